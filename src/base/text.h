@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stoker {
+
+// 18204 as "18,204".
+std::string with_commas(int64_t number);
+
+// "a, b, c", cut short with a count when there are many.
+std::string join(const std::vector<std::string>& words);
+
+// " Did you mean 'x'?" when one of `known` is a slip of the keyboard away from `word`, else "".
+std::string suggestion(std::string_view word, const std::vector<std::string>& known);
+
+// ASCII letters only, so that the locale changes nothing.
+std::string lower_case(std::string_view text);
+
+// The name of an enum value, for any enum that has a `names` overload.
+template <class Enum>
+std::string_view name_of(Enum value) {
+  return names(value)[static_cast<size_t>(value)];
+}
+
+}  // namespace stoker

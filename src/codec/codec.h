@@ -1,0 +1,80 @@
+// Image files to pixels. The format is told by content, never by name.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/image.h"
+
+namespace stoker {
+
+enum class Format : uint8_t { jpeg, png, webp, tiff, bmp, gif, pnm };
+std::span<const std::string_view> names(Format);
+
+enum class Color : uint8_t {
+  rgb,  // these three as Pillow's convert() gives them
+  gray,
+  rgba,
+  index,  // one channel: a palette's indices or a grey image's values, for masks
+};
+std::span<const std::string_view> names(Color);
+
+constexpr int channels_of(Color color) {
+  return color == Color::rgb ? 3 : color == Color::rgba ? 4 : 1;
+}
+
+// Pillow refuses images from the same size on.
+inline constexpr int64_t kDefaultMaxPixels = 178'956'970;
+
+// What a file's header says.
+struct ImageInfo {
+  Format format = Format::jpeg;
+  Size size;                  // as stored, before orientation
+  uint8_t orientation = 1;    // the EXIF value, 1 to 8
+  uint8_t max_reduction = 1;  // the largest DecodeRequest::reduction that this file allows
+};
+
+// The size of an image decoded at 1/reduction.
+constexpr Size reduced_size(Size size, int reduction) {
+  return {(size.width + reduction - 1) / reduction, (size.height + reduction - 1) / reduction};
+}
+
+struct DecodeRequest {
+  Rect crop;          // in stored orientation, in pixels of the reduced image
+  int reduction = 1;  // 1, 2, 4 or 8
+  Color color = Color::rgb;
+  DType dtype = DType::uint8;  // or uint16; values are scaled to the type's range, indices are not
+};
+
+// Reads the header. Throws a decode error that gives the cause; the caller adds the file's name.
+ImageInfo probe(std::span<const uint8_t> file, int64_t max_pixels = kDefaultMaxPixels);
+
+struct DecodeJob {
+  std::span<const uint8_t> file;
+  ImageInfo info;
+  DecodeRequest request;
+  RowSink* sink = nullptr;   // receives the crop
+  std::exception_ptr error;  // set when this file fails; the others go on
+};
+
+class SeekIndexStore;
+
+// One thread's decoders and their scratch memory. It takes several files at once so that it can
+// interleave them, and strips may reach their sinks in any order between files.
+class Decoder {
+ public:
+  // `seek_indexes` may be null, and otherwise outlives the decoder.
+  explicit Decoder(SeekIndexStore* seek_indexes = nullptr);
+  ~Decoder();
+
+  void decode(std::span<DecodeJob> jobs);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace stoker

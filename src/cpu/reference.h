@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/image.h"
+#include "program/program.h"
+
+namespace stoker {
+
+// Runs a program a pixel and a step at a time, rounding to the image's type after each step. It is
+// the definition that the fast paths are tested against. `destination` is as for Renderer.
+void run_reference(const Program& program, const ImageView& input, std::byte* destination);
+
+}  // namespace stoker

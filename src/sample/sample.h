@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "codec/codec.h"
+#include "program/program.h"
+#include "sample/schema.h"
+#include "stoker/tensor.h"
+
+namespace stoker {
+
+struct EncodedFrame {
+  Tensor file;
+  ImageInfo info = {};  // filled in when the field's program is opened
+};
+
+// One field of one sample. Tensors may be views of a source's memory, so replace them rather than
+// writing into them.
+struct Field {
+  Tensor tensor;
+  std::vector<EncodedFrame> encoded;  // a picture's files, until they are decoded into `tensor`
+  std::optional<Program> program;     // a picture's work, planned but not yet run
+  alignas(8) std::array<std::byte, 8> scalar;  // lets a label go without an allocation
+
+  void set_integer(int64_t value);
+  void set_text(std::string_view text);
+};
+
+struct Sample {
+  const Schema* schema = nullptr;
+  std::vector<Field> fields;
+  int64_t index = 0;  // its number in the source
+  int64_t epoch = 0;
+  int64_t position = 0;  // in the epoch's global stream
+  int64_t step = 0;      // batches before this sample's, over all epochs
+
+  // The program of a picture field. The first call reads the header, and throws if that is bad.
+  Program& program(size_t field);
+};
+
+// How many images a picture field holds, and each of them once decoded.
+int64_t frame_count(const Field& field, FieldKind kind);
+ImageView frame_view(const Field& field, FieldKind kind, int64_t frame);
+
+// The shape that a picture field will have when its program has run.
+Shape rendered_shape(const Field& field, FieldKind kind);
+
+}  // namespace stoker
