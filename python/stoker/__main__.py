@@ -1,0 +1,3 @@
+from stoker._cli import main
+
+main()

@@ -1,0 +1,66 @@
+"""Every error derives from `stoker.Error` and from the matching built-in."""
+
+from __future__ import annotations
+
+
+class Error(Exception):
+    """The base of all that stoker raises."""
+
+
+class ArgumentError(Error, ValueError):
+    """A value is outside what a function or op accepts."""
+
+
+class ArgumentTypeError(Error, TypeError):
+    """An argument is missing, unknown or of the wrong type."""
+
+
+class ReadError(Error, OSError):
+    """A file cannot be read or written."""
+
+
+class NotFoundError(ReadError, FileNotFoundError):
+    """A file or folder does not exist."""
+
+
+class StorageTimeoutError(ReadError, TimeoutError):
+    """Storage did not answer in time. This never counts as a bad sample."""
+
+
+class DecodeError(Error, ValueError, OSError):
+    """A file's content is damaged, unsupported or over a limit. Pillow's is an OSError too."""
+
+
+class ShapeError(Error, ValueError):
+    """Samples do not fit an op, or each other."""
+
+
+class StateError(Error, ValueError):
+    """A saved loader state or pipeline does not fit."""
+
+
+class UsageError(Error, RuntimeError):
+    """A loader was used after it was closed, or after a fork."""
+
+
+class DeviceError(Error, RuntimeError):
+    """The GPU or its driver cannot do the work."""
+
+
+# In the order of the engine's ErrorKind.
+BY_KIND: tuple[type[Error], ...] = (
+    ArgumentError,
+    ArgumentTypeError,
+    NotFoundError,
+    ReadError,
+    DecodeError,
+    ShapeError,
+    StateError,
+    UsageError,
+    StorageTimeoutError,
+    DeviceError,
+)
+
+# Tracebacks then show the public name.
+for _error in (Error, *BY_KIND):
+    _error.__module__ = "stoker"
