@@ -1,0 +1,1 @@
+"""What every workload shares: images, measuring, environments and reports."""
