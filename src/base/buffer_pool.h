@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "stoker/tensor.h"
+
+namespace stoker {
+
+// Leases memory, so that a steady run faults in no new pages. A buffer comes back when the last
+// copy of its tensor goes, on any thread; the pool grows for as long as tensors are kept, and they
+// may outlive it.
+class BufferPool {
+ public:
+  BufferPool();
+  BufferPool(const BufferPool&) = delete;
+  BufferPool& operator=(const BufferPool&) = delete;
+  ~BufferPool();
+
+  // Uninitialised, and aligned to 64 bytes.
+  Tensor lease(DType dtype, const Shape& shape);
+  Tensor lease_bytes(int64_t count) { return lease(DType::uint8, {count}); }
+
+  // Frees the idle buffers, and from now on each that comes back.
+  void close();
+
+ private:
+  struct Shelves;
+  std::shared_ptr<Shelves> shelves_;
+};
+
+}  // namespace stoker

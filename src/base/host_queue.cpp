@@ -1,0 +1,49 @@
+#include "base/host_queue.h"
+
+#include "base/fail.h"
+#include "base/thread_context.h"
+
+namespace stoker {
+
+Value HostQueue::call(Handle target, const List& arguments) {
+  const auto call = std::make_shared<Call>();
+  call->target = std::move(target);
+  call->arguments = arguments;
+  std::unique_lock lock(mutex_);
+  if (!closed_) calls_.push_back(call);
+  called_.notify_one();
+  while (!call->finished) {
+    if (closed_) fail(ErrorKind::usage, "the loader was closed");
+    check_interrupt();
+    call->answered.wait_for(lock, kInterruptPeriod);
+  }
+  if (call->error) std::rethrow_exception(call->error);
+  return call->result;
+}
+
+std::shared_ptr<HostQueue::Call> HostQueue::take() {
+  std::unique_lock lock(mutex_);
+  called_.wait(lock, [&] { return closed_ || !calls_.empty(); });
+  if (closed_) return nullptr;
+  std::shared_ptr<Call> call = std::move(calls_.front());
+  calls_.pop_front();
+  return call;
+}
+
+void HostQueue::finish(Call& call, Value result, std::exception_ptr error) {
+  const std::lock_guard lock(mutex_);
+  call.result = std::move(result);
+  call.error = std::move(error);
+  call.finished = true;
+  call.answered.notify_one();
+}
+
+void HostQueue::close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  for (const auto& call : calls_) call->answered.notify_one();
+  calls_.clear();
+  called_.notify_all();
+}
+
+}  // namespace stoker

@@ -1,0 +1,123 @@
+#include "base/system.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+#include <fstream>
+#include <new>
+#include <thread>
+
+namespace stoker {
+namespace {
+
+int64_t read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+std::atomic<uint64_t> fork_count = 0;
+[[maybe_unused]] const int kCountsForks = pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
+
+// cgroup v2 has "QUOTA PERIOD" or "max PERIOD" in one file; v1 has two files, and -1 for no quota.
+std::optional<double> quota_in(const std::string& folder) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
+}
+
+int local_ranks() {
+  for (const char* name : {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
+                           "SLURM_STEP_TASKS_PER_NODE"}) {
+    const char* text = std::getenv(name);
+    const auto ranks = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+    if (ranks > 0) return static_cast<int>(std::min<int64_t>(ranks, 1 << 16));
+  }
+  return 1;
+}
+
+}  // namespace
+
+int64_t wall_nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
+int64_t thread_cpu_nanoseconds() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+uint64_t process_generation() { return fork_count.load(std::memory_order_relaxed); }
+
+void* map_pages(size_t bytes) {
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+#ifdef __linux__
+  if (bytes >= (4 << 20)) madvise(pages, bytes, MADV_HUGEPAGE);
+#endif
+  return pages;
+}
+
+void unmap_pages(void* pages, size_t bytes) { munmap(pages, bytes); }
+
+void become_background_thread(const char* name) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGALRM, SIGCHLD}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+#ifdef __linux__
+  pthread_setname_np(pthread_self(), name);
+  // A batch thread gets its full share of the CPU, but does not preempt the thread that wakes it.
+  const sched_param priority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
+#elif defined(__APPLE__)
+  pthread_setname_np(name);
+#endif
+}
+
+int affinity_cpus() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+std::optional<double> quota_cpus(const std::string& root) {
+  std::optional<double> tightest;
+  std::ifstream groups(root + "/proc/self/cgroup");
+  // Each line is NUMBER:CONTROLLERS:PATH, with no controllers in v2.
+  for (std::string line; std::getline(groups, line);) {
+    const size_t first = line.find(':') + 1;
+    const size_t second = line.find(':', first);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first, second - first);
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+      continue;
+    }
+    const std::string mount = root + "/sys/fs/cgroup" + (controllers.empty() ? "" : "/cpu");
+    for (std::string path = line.substr(second + 1);; path.erase(path.rfind('/'))) {
+      if (const auto quota = quota_in(mount + path)) {
+        tightest = std::min(*quota, tightest.value_or(*quota));
+      }
+      if (path.find('/') == std::string::npos) break;
+    }
+  }
+  return tightest;
+}
+
+int default_thread_count() {
+  const int allowed = affinity_cpus();
+  const int ranks = local_ranks();
+  // A launcher that pins each rank to CPUs of its own has already shared them out.
+  const double machine_share = static_cast<double>(std::thread::hardware_concurrency()) / ranks;
+  double share = allowed <= machine_share ? allowed : static_cast<double>(allowed) / ranks;
+  if (const auto quota = quota_cpus()) share = std::min(share, *quota / ranks);
+  return std::max(1, static_cast<int>(std::floor(share)));
+}
+
+}  // namespace stoker

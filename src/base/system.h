@@ -1,0 +1,34 @@
+// Every call that POSIX does not cover is behind this header.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace stoker {
+
+int64_t wall_nanoseconds();
+int64_t thread_cpu_nanoseconds();
+
+// Differs between a process and its forked child, and costs no system call.
+uint64_t process_generation();
+
+// Whole pages, huge ones where that helps, which go back to the system when they are unmapped.
+void* map_pages(size_t bytes);
+void unmap_pages(void* pages, size_t bytes);
+
+// Names the calling thread for profilers, and leaves signals and its core to the training thread.
+void become_background_thread(const char* name);
+
+// The CPUs that this process may run on.
+int affinity_cpus();
+
+// The tightest CPU quota of this process's cgroup and its ancestors. `root` is put before /proc
+// and /sys.
+std::optional<double> quota_cpus(const std::string& root = "");
+
+// This process's share of the CPUs that affinity and the quota allow the ranks on this machine.
+int default_thread_count();
+
+}  // namespace stoker

@@ -1,0 +1,42 @@
+// How long work on a thread learns that it should stop, shows progress and reaches the host.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+namespace stoker {
+
+class HostQueue;
+
+// Installs itself on the thread that makes it, for as long as it lives.
+class ThreadContext {
+ public:
+  ThreadContext();
+  ThreadContext(const ThreadContext&) = delete;
+  ThreadContext& operator=(const ThreadContext&) = delete;
+  virtual ~ThreadContext();
+
+  static ThreadContext* current();
+
+  // Throws when the work should stop.
+  virtual void check() = 0;
+  virtual void progress(std::string_view /*task*/, int64_t /*done*/, int64_t /*total*/) {}
+
+  // Set on a loader's threads, which may not run the host's code themselves.
+  virtual HostQueue* host_queue() { return nullptr; }
+
+ private:
+  ThreadContext* outer_;
+};
+
+// Every wait and long loop calls check_interrupt() at least this often.
+inline constexpr std::chrono::milliseconds kInterruptPeriod{50};
+
+// Throws after Ctrl-C, or when the loader that owns this thread closes.
+void check_interrupt();
+
+// `total` is 0 while it is unknown. Cheap enough to call for every file.
+void report_progress(std::string_view task, int64_t done, int64_t total);
+
+}  // namespace stoker

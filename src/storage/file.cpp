@@ -1,0 +1,84 @@
+#include "storage/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace stoker {
+
+void fail_on_file(std::string_view path, std::string_view action, int error_number) {
+  fail(error_number == ENOENT ? ErrorKind::not_found : ErrorKind::read, "{}: cannot {}: {}.", path,
+       action, lower_case(std::generic_category().message(error_number)));
+}
+
+// O_NONBLOCK keeps a pipe from hanging the open, and means nothing for a regular file.
+File::File(const std::string& path, std::string shown)
+    : shown_(shown.empty() ? path : std::move(shown)),
+      descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) fail_on_file(shown_, "open the file", errno);
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    close(descriptor_);
+    fail(ErrorKind::read, "{}: this is {}.", shown_,
+         S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
+  }
+  size_ = status.st_size;
+#ifdef __APPLE__
+  const timespec modified = status.st_mtimespec;
+#else
+  const timespec modified = status.st_mtim;
+#endif
+  modified_ = modified.tv_sec * 1'000'000'000 + modified.tv_nsec;
+}
+
+File::~File() { close(descriptor_); }
+
+void File::read(int64_t offset, std::span<uint8_t> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_on_file(shown_, "read the file", errno);
+    if (count == 0) {
+      fail(ErrorKind::read, "{}: the file ends before byte {}; it had {} bytes when it was opened.",
+           shown_, with_commas(offset + 1), with_commas(size_));
+    }
+    offset += count;
+    bytes = bytes.subspan(static_cast<size_t>(count));
+  }
+}
+
+Tensor read_whole_file(const std::string& path) {
+  const File file(path);
+  Tensor content = Tensor::allocate(DType::uint8, {file.size()});
+  file.read(0, {content.as<uint8_t>(), content.size_in_bytes()});
+  return content;
+}
+
+void write_atomically(const std::string& path, std::span<const uint8_t> content) {
+  std::error_code ignored;  // mkstemp reports it
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
+  std::string draft = path + ".draft-XXXXXX";
+  const int descriptor = mkstemp(draft.data());
+  if (descriptor < 0) fail_on_file(path, "write the file", errno);
+  int error = 0;
+  while (!content.empty() && error == 0) {
+    const ssize_t count = write(descriptor, content.data(), content.size());
+    if (count >= 0) content = content.subspan(static_cast<size_t>(count));
+    if (count < 0 && errno != EINTR) error = errno;
+  }
+  if (close(descriptor) != 0 && error == 0) error = errno;
+  if (error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) error = errno;
+  if (error == 0) return;
+  unlink(draft.c_str());
+  fail_on_file(path, "write the file", error);
+}
+
+}  // namespace stoker

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stoker {
+
+// Names packed end to end: four bytes each beyond their letters.
+class NameList {
+ public:
+  NameList() = default;
+  explicit NameList(const std::vector<std::string_view>& names);
+
+  size_t size() const { return ends_.size(); }
+  std::string_view operator[](size_t index) const {
+    const size_t begin = index == 0 ? 0 : ends_[index - 1];
+    return std::string_view(letters_).substr(begin, ends_[index] - begin);
+  }
+
+ private:
+  std::string letters_;
+  std::vector<uint32_t> ends_;
+};
+
+struct ListedFolder {
+  std::string path;  // below the root, with "/" between its parts; empty for the root itself
+  NameList files;    // sorted
+
+  // The first part of the path.
+  std::string_view top() const { return std::string_view(path).substr(0, path.find('/')); }
+};
+
+struct ListingRules {
+  std::function<bool(std::string_view name)> wants_file;
+  bool follow_links = true;  // to folders below the top ones; other links are always followed
+  bool hidden = false;       // also list dot files, and the folders that systems leave behind
+};
+
+// True for what operating systems and tools leave beside people's files.
+bool is_clutter(std::string_view name);
+
+// Every folder from `root` down, in parallel, sorted by top() and then by path. Within one top
+// folder each is listed once, however many links lead to it, and links back to the root or above
+// are ignored.
+std::vector<ListedFolder> list_tree(const std::string& root, const ListingRules& rules);
+
+}  // namespace stoker
