@@ -1,0 +1,102 @@
+# Each target installs what it needs and says so. docs/development.md describes them.
+
+VENV ?= .venv
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+# conda-forge's packages go here where apt cannot be used. Otherwise the folder does not exist.
+conda := $(CURDIR)/build/conda
+export PATH := $(abspath $(VENV))/bin:$(conda)/bin:$(PATH)
+export CMAKE_PREFIX_PATH := $(conda):$(CMAKE_PREFIX_PATH)
+export PYTHONPATH := $(CURDIR)/python
+
+python := $(abspath $(VENV))/bin/python
+system_packages := scripts/system_packages.sh "$(conda)"
+python_packages := scripts/python_packages.sh "$(VENV)"
+configure := cmake -S . -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON
+test_topics := $(filter-out arm bench lint wheel,$(basename $(notdir $(wildcard requirements/*.apt))))
+pytest := "$(python)" -m pytest -q -n $(JOBS) --maxprocesses 4 --dist loadfile
+cpp_files = $(shell find $(wildcard benchmarks bindings cuda examples fuzz include src tests) \
+	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+
+.PHONY: help demo test test-all test-cpp test-gpu bench lint format sanitize build \
+	setup setup-test setup-lint clean
+
+help:
+	@echo 'make demo      run the main job beside a Pillow loop (DATA=folder for your own photos)'
+	@echo 'make test      run the C++ and Python tests (test-all adds the slow ones)'
+	@echo 'make bench     race the peers (ONLY=workload for one)'
+	@echo 'make lint      run the formatters, the linters and the type checker'
+
+demo: build
+	@$(python_packages) -r requirements/demo.txt
+	@"$(python)" -m benchmarks.demo $(if $(DATA),"$(DATA)")
+
+test: test-cpp setup-test
+	$(pytest) -m 'not slow'
+
+test-all: test-cpp setup-test
+	$(pytest)
+
+test-cpp: build
+	build/release/stoker_tests --gtest_brief=1
+
+test-gpu: build setup-test
+	scripts/test_gpu.sh
+
+bench: build
+	@$(system_packages) bench
+	@$(python_packages) -r requirements/bench.txt
+	@"$(python)" -m benchmarks $(ONLY) $(if $(DATA),--photos "$(DATA)")
+
+lint: build setup-lint
+	clang-format --dry-run --Werror $(cpp_files)
+	ruff check .
+	ruff format --check .
+	mypy
+	scripts/clang_tidy.py build/release $(JOBS)
+
+format: setup-lint
+	clang-format -i $(cpp_files)
+	ruff check --fix-only .
+	ruff format .
+
+sanitize: sanitize-address sanitize-thread
+
+sanitize-address: sanitizers := address,undefined
+sanitize-thread: sanitizers := thread
+sanitize-%:
+	@$(system_packages) build
+	$(configure) -B build/$* -DSTOKER_SANITIZE=$(sanitizers) -DSTOKER_TESTS=ON \
+		-DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
+	cmake --build build/$* -j $(JOBS)
+	scripts/run_sharded.sh $(JOBS) build/$*/stoker_tests
+
+with_tests := ON
+demo bench: with_tests := OFF
+build: setup
+	$(configure) -B build/release -DSTOKER_PYTHON=ON -DSTOKER_TESTS=$(with_tests) \
+		-DPython_EXECUTABLE="$(python)"
+	cmake --build build/release -j $(JOBS)
+
+# CMake writes the module into python/stoker, so the editable install only has to point there.
+setup:
+	@$(system_packages) build
+	@$(python_packages) -r requirements/build.txt
+	@$(python_packages) --no-build-isolation -C wheel.cmake=false -C editable.mode=inplace -e .
+
+setup-test:
+	@$(system_packages) $(test_topics)
+	@$(python_packages) $(addprefix -r ,$(wildcard requirements/test*.txt))
+
+# mypy reads the annotations of the packages that the tests install.
+setup-lint: setup-test
+	@$(system_packages) lint
+	@$(python_packages) -r requirements/lint.txt
+
+clean:
+	rm -rf build dist python/stoker/*.so python/stoker/_core.pyi python/stoker/ops.pyi
