@@ -1,0 +1,109 @@
+#include "codec/formats.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "codec/libjpeg.h"
+
+namespace stoker {
+namespace {
+
+// Keeps the bytes of a row, at 16 a pixel, within an int.
+constexpr int64_t kMaxSide = int64_t{1} << 26;
+
+struct Codec {
+  std::string_view title;
+  ImageInfo (*probe)(FileBytes);
+  void (*decode)(const DecodeJob&, CodecScratch&);
+};
+
+const Codec& codec_of(Format format) {
+  static constexpr std::array<Codec, 2> kCodecs = {{
+      {"JPEG", probe_jpeg, decode_with_libjpeg},
+      {"PNG", probe_png, decode_png},
+  }};
+  return kCodecs.at(static_cast<size_t>(format));
+}
+
+std::string_view title_of(Format format) { return codec_of(format).title; }
+
+}  // namespace
+
+std::span<const std::string_view> names(Format) {
+  static constexpr std::array<std::string_view, 7> kNames = {"jpeg", "png", "webp", "tiff",
+                                                             "bmp",  "gif", "pnm"};
+  return kNames;
+}
+
+std::span<const std::string_view> names(Color) {
+  static constexpr std::array<std::string_view, 4> kNames = {"rgb", "gray", "rgba", "index"};
+  return kNames;
+}
+
+ImageInfo probe(std::span<const uint8_t> file, int64_t max_pixels) {
+  const ImageInfo info = codec_of(identify(file)).probe(file);
+  if (info.size.area() > max_pixels) {
+    fail(ErrorKind::decode,
+         "the {} claims {} x {} pixels, more than the limit of {} in all. Raise max_pixels if it "
+         "really is that large.",
+         title_of(info.format), with_commas(info.size.width), with_commas(info.size.height),
+         with_commas(max_pixels));
+  }
+  return info;
+}
+
+void check_request(const DecodeJob& job) {
+  const auto& [crop, reduction, color, dtype] = job.request;
+  if (reduction > job.info.max_reduction ||
+      !std::has_single_bit(static_cast<unsigned>(reduction)) || reduction < 1) {
+    fail(ErrorKind::argument, "this {} cannot be decoded at 1/{} of its size.",
+         title_of(job.info.format), reduction);
+  }
+  const Size size = reduced_size(job.info.size, reduction);
+  if (crop.x < 0 || crop.y < 0 || crop.width < 1 || crop.height < 1 ||
+      crop.width > size.width - crop.x || crop.height > size.height - crop.y) {
+    fail(ErrorKind::argument, "a crop of {} x {} at ({}, {}) does not fit an image of {} x {}.",
+         crop.width, crop.height, crop.x, crop.y, size.width, size.height);
+  }
+  if (dtype != DType::uint8 && dtype != DType::uint16) {
+    fail(ErrorKind::argument, "images decode to uint8 or uint16, not {}.", name_of(dtype));
+  }
+}
+
+void decode_file(const DecodeJob& job, CodecScratch& scratch) {
+  check_request(job);
+  codec_of(job.info.format).decode(job, scratch);
+}
+
+Size checked_size(Format format, int64_t width, int64_t height) {
+  if (std::min(width, height) < 1 || std::max(width, height) > kMaxSide) {
+    fail(ErrorKind::decode, "the {} claims {} x {} pixels; a side must have from 1 to {}.",
+         title_of(format), with_commas(width), with_commas(height), with_commas(kMaxSide));
+  }
+  return {static_cast<int>(width), static_cast<int>(height)};
+}
+
+void fail_cut(Format format, FileBytes file, std::string_view place) {
+  fail(ErrorKind::decode, "the {} ends after {} bytes, {}.", title_of(format),
+       with_commas(std::ssize(file)), place);
+}
+
+void fail_cut_in_row(Format format, FileBytes file, int64_t row, int height) {
+  fail_cut(format, file,
+           fmt::format("in row {} of {}", with_commas(std::min<int64_t>(row + 1, height)),
+                       with_commas(height)));
+}
+
+void fail_damaged(Format format, std::string_view cause) {
+  fail(ErrorKind::decode, "the {} is damaged: {}.", title_of(format), cause);
+}
+
+void fail_unsupported(Format format, std::string_view trait) {
+  fail(ErrorKind::decode, "the {} {}, which stoker cannot read. Convert it to PNG.",
+       title_of(format), trait);
+}
+
+}  // namespace stoker

@@ -1,0 +1,195 @@
+#include "codec/row_writer.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/fail.h"
+
+namespace stoker {
+namespace {
+
+template <class T>
+using Rgba = std::array<T, 4>;
+
+template <class T>
+constexpr T kFull = std::numeric_limits<T>::max();
+
+// ITU-R 601 weights, in Pillow's fixed point.
+template <class T>
+T luma(const Rgba<T>& pixel) {
+  return static_cast<T>((pixel[0] * 19595U + pixel[1] * 38470U + pixel[2] * 7471U + 0x8000U) >> 16);
+}
+
+// The light that an ink and the black ink leave.
+template <class T>
+T light_left(T ink, T black) {
+  const uint32_t paper = kFull<T> - black;
+  return static_cast<T>(paper - (ink * paper + kFull<T> / 2) / kFull<T>);
+}
+
+template <class T, class Load>
+void store_pixels(Color color, size_t count, T* out, Load load) {
+  switch (color) {
+    case Color::rgb:
+      for (size_t x = 0; x < count; ++x, out += 3) {
+        const Rgba<T> pixel = load(x);
+        out[0] = pixel[0];
+        out[1] = pixel[1];
+        out[2] = pixel[2];
+      }
+      return;
+    case Color::rgba:
+      for (size_t x = 0; x < count; ++x, out += 4) {
+        const Rgba<T> pixel = load(x);
+        out[0] = pixel[0];
+        out[1] = pixel[1];
+        out[2] = pixel[2];
+        out[3] = pixel[3];
+      }
+      return;
+    case Color::gray:
+      for (size_t x = 0; x < count; ++x) out[x] = luma(load(x));
+      return;
+    case Color::index:
+      for (size_t x = 0; x < count; ++x) {
+        const Rgba<T> pixel = load(x);
+        if (pixel[0] != pixel[1] || pixel[0] != pixel[2]) {
+          fail(ErrorKind::decode,
+               "the image holds colours such as ({}, {}, {}), not palette indices or grey values.",
+               pixel[0], pixel[1], pixel[2]);
+        }
+        out[x] = pixel[0];
+      }
+      return;
+  }
+}
+
+template <class T>
+void change_color(const PixelFormat& format, const T* in, size_t count, Color color, T* out) {
+  const auto store = [&](auto load) { store_pixels(color, count, out, load); };
+  switch (format.layout) {
+    case PixelLayout::gray:
+      return store([in](size_t x) { return Rgba<T>{in[x], in[x], in[x], kFull<T>}; });
+    case PixelLayout::gray_alpha:
+      return store([in](size_t x) {
+        const T* at = in + 2 * x;
+        return Rgba<T>{at[0], at[0], at[0], at[1]};
+      });
+    case PixelLayout::rgb:
+      return store([in](size_t x) {
+        const T* at = in + 3 * x;
+        return Rgba<T>{at[0], at[1], at[2], kFull<T>};
+      });
+    case PixelLayout::rgba:
+      return store([in](size_t x) {
+        const T* at = in + 4 * x;
+        return Rgba<T>{at[0], at[1], at[2], at[3]};
+      });
+    case PixelLayout::cmyk:
+      return store([in](size_t x) {
+        const T* at = in + 4 * x;
+        return Rgba<T>{light_left(at[0], at[3]), light_left(at[1], at[3]), light_left(at[2], at[3]),
+                       kFull<T>};
+      });
+    case PixelLayout::palette:
+      if constexpr (sizeof(T) == 1) {
+        store([in, colors = format.palette->data()](size_t x) { return colors[in[x]]; });
+      }
+      return;
+  }
+}
+
+void narrow_indices(const uint16_t* in, size_t count, uint8_t* out) {
+  if (const uint16_t largest = *std::max_element(in, in + count); largest > kFull<uint8_t>) {
+    fail(ErrorKind::decode, "the image holds the value {}, which needs depth=16.", largest);
+  }
+  std::transform(in, in + count, out, [](uint16_t value) { return static_cast<uint8_t>(value); });
+}
+
+bool has_color(PixelLayout layout, Color color) {
+  if (color == Color::rgb) return layout == PixelLayout::rgb;
+  if (color == Color::rgba) return layout == PixelLayout::rgba;
+  return layout == PixelLayout::gray;
+}
+
+}  // namespace
+
+Palette black_palette() {
+  Palette palette;
+  palette.fill({0, 0, 0, 255});
+  return palette;
+}
+
+Palette bilevel_palette() {
+  Palette palette = black_palette();
+  palette[1] = {255, 255, 255, 255};
+  return palette;
+}
+
+RowWriter::RowWriter(const DecodeJob& job, PixelFormat format, CodecScratch& scratch)
+    : request_(job.request), sink_(job.sink), format_(format) {
+  if (request_.color == Color::index && format_.layout == PixelLayout::palette) {
+    format_.layout = PixelLayout::gray;
+  }
+  unchanged_ = has_color(format_.layout, request_.color) && format_.dtype == request_.dtype;
+  const size_t widest_row = sizeof(Rgba<uint16_t>) * static_cast<size_t>(request_.crop.width);
+  const auto rows = static_cast<size_t>(std::min(kStripRows, request_.crop.height));
+  spare_row_ = scratch.converted.reserve(widest_row * (rows + 1));
+  strip_ = spare_row_ + widest_row;
+}
+
+void RowWriter::convert_row(const uint8_t* in, uint8_t* out) const {
+  const auto width = static_cast<size_t>(request_.crop.width);
+  const Color color = request_.color;
+  const auto* wide_in = reinterpret_cast<const uint16_t*>(in);
+  auto* wide_out = reinterpret_cast<uint16_t*>(out);
+
+  if (unchanged_) {
+    std::copy_n(in, width * format_.pixel_bytes(), out);
+  } else if (format_.dtype == DType::uint8 && request_.dtype == DType::uint8) {
+    change_color(format_, in, width, color, out);
+  } else if (format_.dtype == request_.dtype) {
+    change_color(format_, wide_in, width, color, wide_out);
+  } else if (request_.dtype == DType::uint16) {
+    change_color(format_, in, width, color, spare_row_);
+    const int scale = color == Color::index ? 1 : 257;
+    std::transform(spare_row_, spare_row_ + width * static_cast<size_t>(channels_of(color)),
+                   wide_out,
+                   [scale](uint8_t value) { return static_cast<uint16_t>(value * scale); });
+  } else if (color == Color::index) {
+    auto* indices = reinterpret_cast<uint16_t*>(spare_row_);
+    change_color(format_, wide_in, width, color, indices);
+    narrow_indices(indices, width, out);
+  } else {
+    // The high byte, as Pillow and libpng take it.
+    std::transform(wide_in, wide_in + width * static_cast<size_t>(format_.channels()), spare_row_,
+                   [](uint16_t value) { return static_cast<uint8_t>(value >> 8); });
+    change_color<uint8_t>(format_, spare_row_, width, color, out);
+  }
+}
+
+void RowWriter::write(const uint8_t* pixels, ptrdiff_t stride, int rows) {
+  for (int first = 0; first < rows; first += kStripRows) {
+    const uint8_t* in = pixels + first * stride;
+    ImageView strip = ImageView::dense(reinterpret_cast<std::byte*>(strip_),
+                                       {request_.crop.width, std::min(kStripRows, rows - first)},
+                                       channels_of(request_.color), request_.dtype);
+    if (unchanged_ && stride > 0) {
+      strip.data = reinterpret_cast<std::byte*>(const_cast<uint8_t*>(in));  // sinks only read
+      strip.stride = stride;
+    } else {
+      for (int y = 0; y < strip.size.height; ++y)
+        convert_row(in + y * stride, strip.row<uint8_t>(y));
+    }
+    sink_->accept(strip, next_row_);
+    next_row_ += strip.size.height;
+  }
+}
+
+void RowWriter::write_crop_of(const uint8_t* image, ptrdiff_t stride) {
+  const Rect crop = request_.crop;
+  write(image + crop.y * stride + crop.x * static_cast<ptrdiff_t>(format_.pixel_bytes()), stride,
+        crop.height);
+}
+
+}  // namespace stoker
