@@ -9,4 +9,7 @@ namespace stoker {
 // the definition that the fast paths are tested against. `destination` is as for Renderer.
 void run_reference(const Program& program, const ImageView& input, std::byte* destination);
 
+// One step of that, into dense memory.
+void run_reference_step(const Step& step, const ImageView& input, std::byte* destination);
+
 }  // namespace stoker

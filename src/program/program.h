@@ -1,39 +1,63 @@
 #pragma once
 
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "base/image.h"
+#include "program/convert.h"
+#include "program/moves.h"
+#include "program/resample.h"
+#include "program/warp.h"
 
 namespace stoker {
 
 enum class Layout : uint8_t { unset, nhwc, nchw };
 
-struct ImageType {
-  Size size;
-  int channels = 3;
-  DType dtype = DType::uint8;
-  float white = 255;  // the value of full brightness
+using Primitive = std::variant<Crop, Extend, Orient, Resample, Warp, Convert>;
 
-  static ImageType of(Size size, int channels, DType dtype);
+struct Step {
+  Primitive primitive;
+  ImageType input;
+  ImageType output;
 };
+static_assert(std::is_trivially_copyable_v<Step>);
 
 // What will be done to one image.
 class Program {
  public:
   explicit Program(const ImageType& input);
 
-  const ImageType& input() const;
-  const ImageType& output() const;
+  const ImageType& input() const { return input_; }
+  const ImageType& output() const { return steps_.empty() ? input_ : steps_.back().output; }
   Size size() const { return output().size; }
-  bool empty() const;
+  bool empty() const { return steps_.empty(); }
+  std::span<const Step> steps() const { return steps_; }
 
   // How the result is written. It is unset, which writes NHWC, until an op or the loader says.
-  Layout layout() const;
-  void set_layout(Layout layout);
+  Layout layout() const { return layout_; }
+  void set_layout(Layout layout) { layout_ = layout; }
+
+  // Throws when the image is of a kind that no primitive takes, or would grow too large.
+  void append(const Primitive& primitive);
+  Step remove_last();
+
+  // These append nothing where the image would stay as it is.
+  void crop(Rect area, const Border& border = {});  // `area` may reach beyond the image
+  void orient(Orient orient);
+  void resize(Size size, Filter filter, bool antialias);
+  void convert(const Convert& convert);
 
   // Turns a stored image upright, by its EXIF value.
   void apply_orientation(int exif_orientation);
+
+ private:
+  ImageType input_;
+  std::vector<Step> steps_;
+  Layout layout_ = Layout::unset;
 };
+
+// The part that two rectangles share, which may have no area.
+Rect intersection(Rect first, Rect second);
 
 }  // namespace stoker

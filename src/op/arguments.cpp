@@ -1,0 +1,146 @@
+#include "op/arguments.h"
+
+#include <algorithm>
+#include <array>
+
+namespace stoker {
+namespace {
+
+constexpr std::array<std::string_view, 5> kPixelTypeNames = {"uint8", "uint16", "float32",
+                                                             "float16", "bfloat16"};
+constexpr std::array kPixelTypes = {DType::uint8, DType::uint16, DType::float32, DType::float16,
+                                    DType::bfloat16};
+constexpr size_t kFirstFloatType = 2;
+
+constexpr std::array<std::string_view, 6> kFilterNames = {"nearest", "bilinear", "bicubic",
+                                                          "lanczos", "area",     "hamming"};
+
+int centred_offset(int length, int image) {
+  return length <= image ? round_to_even((image - length) / 2.0) : (image - length) / 2;
+}
+
+}  // namespace
+
+std::span<const std::string_view> names(Filter /*unused*/) { return kFilterNames; }
+
+std::span<const std::string_view> names(Interpolation /*unused*/) {
+  return std::span(kFilterNames).first(3);
+}
+
+std::span<const std::string_view> names(BorderMode /*unused*/) {
+  static constexpr std::array<std::string_view, 8> kNames = {
+      "constant", "nearest",         "reflect",        "wrap",
+      "mirror",   "pillow_constant", "scipy_constant", "scipy_wrap"};
+  return kNames;
+}
+
+std::span<const std::string_view> names(Padding::Mode /*unused*/) {
+  static constexpr std::array<std::string_view, 5> kNames = {"constant", "edge", "symmetric",
+                                                             "wrap", "reflect"};
+  return kNames;
+}
+
+std::span<const std::string_view> names(PixelType /*unused*/) { return kPixelTypeNames; }
+
+std::span<const std::string_view> names(FloatType /*unused*/) {
+  return std::span(kPixelTypeNames).subspan(kFirstFloatType);
+}
+
+DType dtype_of(PixelType type) { return kPixelTypes[static_cast<size_t>(type)]; }
+DType dtype_of(FloatType type) { return kPixelTypes[kFirstFloatType + static_cast<size_t>(type)]; }
+
+PerChannel ChannelValues::for_image(const ImageType& image, std::string_view argument) const {
+  PerChannel result = PerChannel::all(static_cast<float>(values.front()));
+  if (values.size() == 1) return result;
+  if (values.size() != static_cast<size_t>(image.channels)) {
+    fail(ErrorKind::shape, "{} has {} values, but the image has {} channel{}.", argument,
+         values.size(), image.channels, image.channels == 1 ? "" : "s");
+  }
+  for (int c = 0; c < image.channels; ++c) {
+    result[c] = static_cast<float>(values[static_cast<size_t>(c)]);
+  }
+  return result;
+}
+
+std::string Argument<ChannelValues>::annotation() { return "float | Sequence[float]"; }
+std::string Argument<ChannelValues>::expected() { return "a number, or one for each channel"; }
+bool Argument<ChannelValues>::parse(const Value& value, ChannelValues& target) {
+  return Argument<std::vector<double>>::parse(value, target.values) && !target.values.empty() &&
+         target.values.size() <= kMaxChannels;
+}
+Value Argument<ChannelValues>::dump(const ChannelValues& source) {
+  if (source.values.size() == 1) return source.values.front();
+  return Argument<std::vector<double>>::dump(source.values);
+}
+
+std::string Argument<Margins>::annotation() { return "int | Sequence[int]"; }
+std::string Argument<Margins>::expected() {
+  return "an integer, (left and right, top and bottom) or (left, top, right, bottom)";
+}
+bool Argument<Margins>::parse(const Value& value, Margins& target) {
+  std::vector<int> sides;
+  if (!Argument<std::vector<int>>::parse(value, sides)) return false;
+  const size_t count = sides.size();
+  if (count != 1 && count != 2 && count != 4) return false;
+  target = {sides[0], sides[1 % count], sides[2 % count], sides[3 % count]};
+  return true;
+}
+Value Argument<Margins>::dump(const Margins& source) {
+  if (source.left == source.top && source.top == source.right && source.right == source.bottom) {
+    return source.left;
+  }
+  return List{source.left, source.top, source.right, source.bottom};
+}
+
+void Resizing::declare(Parameters& parameters) {
+  parameters.optional("interpolation", filter, "The filter.");
+  parameters.optional("antialias", antialias,
+                      "Widen the filter when shrinking, as Pillow does. Otherwise the result is "
+                      "that of tf.image.resize.");
+}
+
+void Padding::declare(Parameters& parameters) {
+  parameters.optional("fill", fill, "The value of constant padding.");
+  parameters.optional("padding_mode", mode,
+                      "What is added, named as in numpy.pad: 'symmetric' repeats the edge pixel "
+                      "and 'reflect' does not.");
+}
+
+Border Padding::border(const Program& program) const {
+  return {static_cast<BorderMode>(mode), fill.for_image(program.output(), "the padding's fill")};
+}
+
+void Warping::declare(Parameters& parameters) {
+  parameters.optional("interpolation", interpolation, "How values between pixels are found.");
+  parameters.optional(
+      "border", border,
+      "What lies beyond the image: 'reflect' repeats the edge pixel and 'mirror' does not. The "
+      "modes named for a library treat the last half pixel as it does.");
+  parameters.optional("fill", fill, "The value of a constant border.");
+}
+
+void Warping::warp(Program& program, const Matrix& to_source, Size size) const {
+  const Border beyond{border, fill.for_image(program.output(), "the border's fill")};
+  program.append(Warp{to_source, size, interpolation, beyond});
+}
+
+int round_to_even(double value) {
+  return static_cast<int>(std::nearbyint(std::clamp(value, -0x1p30, 0x1p30)));
+}
+
+double draw_ratio(Rng& rng, Interval interval) {
+  return std::exp(rng.uniform(std::log(interval.low), std::log(interval.high)));
+}
+
+Rect draw_position(Rng& rng, Size size, Size image) {
+  const int y = rng.integer(0, image.height - size.height);
+  const int x = rng.integer(0, image.width - size.width);
+  return {x, y, size.width, size.height};
+}
+
+Rect centred(Size size, Size image) {
+  return {centred_offset(size.width, image.width), centred_offset(size.height, image.height),
+          size.width, size.height};
+}
+
+}  // namespace stoker

@@ -1,0 +1,90 @@
+// Kinds of argument that several image ops take.
+#pragma once
+
+#include "op/operation.h"
+
+namespace stoker {
+
+inline constexpr int kMaxSide = 65535;
+inline constexpr Bounds kSide = between(1, kMaxSide);
+
+std::span<const std::string_view> names(Filter);
+std::span<const std::string_view> names(Interpolation);
+std::span<const std::string_view> names(BorderMode);
+
+// The types that an op may be asked to give.
+enum class PixelType : uint8_t { uint8, uint16, float32, float16, bfloat16 };
+enum class FloatType : uint8_t { float32, float16, bfloat16 };
+std::span<const std::string_view> names(PixelType);
+std::span<const std::string_view> names(FloatType);
+DType dtype_of(PixelType type);
+DType dtype_of(FloatType type);
+
+// One number for all channels, or one for each.
+struct ChannelValues {
+  std::vector<double> values = {0};
+
+  // Throws an error that starts with `argument` when the image has another number of channels.
+  PerChannel for_image(const ImageType& image, std::string_view argument) const;
+};
+STOKER_DECLARE_ARGUMENT(ChannelValues);
+
+// Written as torchvision does: all sides, (left and right, top and bottom), or all four.
+struct Margins {
+  int left = 0;
+  int top = 0;
+  int right = 0;
+  int bottom = 0;
+
+  Rect around(Size size) const {
+    return {-left, -top, left + size.width + right, top + size.height + bottom};
+  }
+};
+STOKER_DECLARE_ARGUMENT(Margins);
+
+// The arguments `interpolation` and `antialias`.
+struct Resizing {
+  Filter filter = Filter::bilinear;
+  bool antialias = true;
+
+  void declare(Parameters& parameters);
+  void resize(Program& program, Size size) const { program.resize(size, filter, antialias); }
+};
+
+// The arguments `fill` and `padding_mode`.
+struct Padding {
+  enum class Mode : uint8_t { constant, edge, symmetric, wrap, reflect };  // as in BorderMode
+
+  ChannelValues fill;
+  Mode mode = Mode::constant;
+
+  void declare(Parameters& parameters);
+  Border border(const Program& program) const;
+};
+std::span<const std::string_view> names(Padding::Mode);
+
+// The arguments `interpolation`, `border` and `fill`.
+struct Warping {
+  Interpolation interpolation = Interpolation::bilinear;
+  BorderMode border = BorderMode::constant;
+  ChannelValues fill;
+
+  void declare(Parameters& parameters);
+  void warp(Program& program, const Matrix& to_source, Size size) const;
+};
+
+// Rounds as Python does, ties to even.
+int round_to_even(double value);
+
+inline double draw(Rng& rng, Interval interval) { return rng.uniform(interval.low, interval.high); }
+
+// Uniform in the logarithm, so that a ratio and its inverse are equally likely.
+double draw_ratio(Rng& rng, Interval interval);
+
+// A rectangle anywhere within an image.
+Rect draw_position(Rng& rng, Size size, Size image);
+
+// A rectangle in the middle of an image, placed as torchvision does; it may be the larger.
+Rect centred(Size size, Size image);
+
+}  // namespace stoker

@@ -1,0 +1,57 @@
+#include <algorithm>
+
+#include "base/elements.h"
+#include "op/operation.h"
+
+namespace stoker {
+namespace {
+
+struct OneHot {
+  std::optional<int> num_classes;
+  double smoothing = 0;
+  std::string field_name = "label";
+  size_t field = 0;
+  int64_t classes = 0;
+
+  void declare(Parameters& parameters) {
+    parameters.doc(
+        "Turns a class number into a float32 vector, with label smoothing if asked.\n\n"
+        "`out[k] = (1 - smoothing) * (k == label) + smoothing / num_classes`. A list of labels "
+        "marks each of them.");
+    parameters.optional("num_classes", num_classes, "None takes it from the source's classes.",
+                        between(1, 1 << 24));
+    parameters.optional("smoothing", smoothing, "The share spread over all classes.",
+                        between(0, 1));
+    parameters.optional("field", field_name, "The field that holds the label.");
+  }
+
+  void bind(Schema& schema) {
+    field = schema.require(field_name, "OneHot");
+    schema.fields[field].ragged = false;
+    classes = num_classes ? *num_classes : static_cast<int64_t>(schema.classes.size());
+    if (classes == 0) {
+      fail(ErrorKind::argument, "OneHot: this source does not list its classes; pass num_classes.");
+    }
+  }
+
+  void apply(Rng& /*rng*/, Sample& sample) const {
+    Tensor& labels = sample.fields[field].tensor;
+    Tensor vector = Tensor::allocate(DType::float32, {classes});
+    const double rest = smoothing / static_cast<double>(classes);
+    std::fill_n(vector.as<float>(), classes, static_cast<float>(rest));
+    for (int64_t i = 0; i < labels.shape.elements(); ++i) {
+      const double label = number_in(element_at(labels, i));
+      if (label < 0 || label >= static_cast<double>(classes) || label != std::floor(label)) {
+        fail(ErrorKind::shape, "OneHot: labels must be integers from 0 to {}; got {}.", classes - 1,
+             label);
+      }
+      vector.as<float>()[static_cast<int64_t>(label)] = static_cast<float>(1 - smoothing + rest);
+    }
+    labels = std::move(vector);
+  }
+};
+
+STOKER_OP(OneHot);
+
+}  // namespace
+}  // namespace stoker

@@ -1,0 +1,108 @@
+#include "program/program.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace stoker {
+namespace {
+
+constexpr int64_t kMaxResultPixels = int64_t{1} << 28;
+constexpr size_t kUsualSteps = 4;
+
+void check_input(const ImageType& type) {
+  if (!is_pixel_type(type.dtype)) {
+    fail(ErrorKind::shape,
+         "image ops cannot work on {} pixels; convert the images to uint8, uint16 or float32.",
+         name_of(type.dtype));
+  }
+  if (type.channels < 1 || type.channels > kMaxChannels) {
+    fail(ErrorKind::shape,
+         "image ops take (height, width, channels) with 1 to {} channels; got ({}, {}, {}).",
+         kMaxChannels, type.size.height, type.size.width, type.channels);
+  }
+}
+
+void check_size(Size size) {
+  if (size.width < 1 || size.height < 1 || size.area() > kMaxResultPixels) {
+    fail(ErrorKind::shape, "an image op would work on {}x{} pixels; the limits are 1 and {}.",
+         size.width, size.height, with_commas(kMaxResultPixels));
+  }
+}
+
+}  // namespace
+
+ImageType ImageType::of(Size size, int channels, DType dtype) {
+  if (dtype == DType::uint16) return {size, channels, dtype, 65535};
+  return {size, channels, dtype, is_floating(dtype) ? 1.0F : 255.0F};
+}
+
+Rect intersection(Rect first, Rect second) {
+  const int x = std::max(first.x, second.x);
+  const int y = std::max(first.y, second.y);
+  return {x, y, std::max(0, std::min(first.right(), second.right()) - x),
+          std::max(0, std::min(first.bottom(), second.bottom()) - y)};
+}
+
+Program::Program(const ImageType& input) : input_(input) {}
+
+void Program::append(const Primitive& primitive) {
+  const ImageType before = output();
+  check_input(before);
+  if (before.size.area() == 0) check_size(before.size);
+  const ImageType after =
+      std::visit([&](const auto& each) { return result_type(each, before); }, primitive);
+  if (after.size != before.size) check_size(after.size);
+  if (steps_.empty()) steps_.reserve(kUsualSteps);
+  steps_.push_back({primitive, before, after});
+}
+
+Step Program::remove_last() {
+  const Step last = steps_.back();
+  steps_.pop_back();
+  return last;
+}
+
+void Program::crop(Rect area, const Border& border) {
+  const Rect whole = Rect::whole(size());
+  if (area == whole) return;
+  if (intersection(area, whole) == area) {
+    append(Crop{area});
+  } else {
+    append(Extend{area, border});
+  }
+}
+
+void Program::orient(Orient orient) {
+  if (orient != Orient{}) append(orient);
+}
+
+void Program::resize(Size size, Filter filter, bool antialias) {
+  const Size from = this->size();
+  if (size == from) return;
+  append(Resample{size, ResampleAxis::between(from.width, size.width),
+                  ResampleAxis::between(from.height, size.height), filter, antialias});
+}
+
+void Program::convert(const Convert& convert) {
+  if (!convert.keeps_values() || result_type(convert, output()) != output()) append(convert);
+}
+
+void Program::apply_orientation(int exif_orientation) {
+  constexpr std::array<Orient, 7> kFromTwoToEight = {{
+      {.flip_x = true},
+      {.flip_x = true, .flip_y = true},
+      {.flip_y = true},
+      {.transpose = true},
+      {.flip_y = true, .transpose = true},
+      {.flip_x = true, .flip_y = true, .transpose = true},
+      {.flip_x = true, .transpose = true},
+  }};
+  if (exif_orientation >= 2 && exif_orientation <= 8) {
+    orient(kFromTwoToEight[static_cast<size_t>(exif_orientation - 2)]);
+  }
+}
+
+}  // namespace stoker
