@@ -12,23 +12,33 @@ namespace stoker {
 namespace {
 
 // Keeps the bytes of a row, at 16 a pixel, within an int.
-constexpr int64_t kMaxSide = int64_t{1} << 26;
+constexpr int64_t kLongestSide = int64_t{1} << 26;
 
-struct Codec {
+struct FormatCodec {
   std::string_view title;
   ImageInfo (*probe)(FileBytes);
   void (*decode)(const DecodeJob&, CodecScratch&);
 };
 
-const Codec& codec_of(Format format) {
-  static constexpr std::array<Codec, 2> kCodecs = {{
+const FormatCodec& codec_of(Format format) {
+  static constexpr std::array<FormatCodec, 7> kCodecs = {{
       {"JPEG", probe_jpeg, decode_with_libjpeg},
       {"PNG", probe_png, decode_png},
+      {"WebP", probe_webp, decode_webp},
+      {"TIFF", probe_tiff, decode_tiff},
+      {"BMP", probe_bmp, decode_bmp},
+      {"GIF", probe_gif, decode_gif},
+      {"PNM", probe_pnm, decode_pnm},
   }};
-  return kCodecs.at(static_cast<size_t>(format));
+  return kCodecs[static_cast<size_t>(format)];
 }
 
 std::string_view title_of(Format format) { return codec_of(format).title; }
+
+std::string in_row(int64_t row, int height) {
+  return fmt::format("in row {} of {}", with_commas(std::min<int64_t>(row + 1, height)),
+                     with_commas(height));
+}
 
 }  // namespace
 
@@ -79,9 +89,9 @@ void decode_file(const DecodeJob& job, CodecScratch& scratch) {
 }
 
 Size checked_size(Format format, int64_t width, int64_t height) {
-  if (std::min(width, height) < 1 || std::max(width, height) > kMaxSide) {
+  if (std::min(width, height) < 1 || std::max(width, height) > kLongestSide) {
     fail(ErrorKind::decode, "the {} claims {} x {} pixels; a side must have from 1 to {}.",
-         title_of(format), with_commas(width), with_commas(height), with_commas(kMaxSide));
+         title_of(format), with_commas(width), with_commas(height), with_commas(kLongestSide));
   }
   return {static_cast<int>(width), static_cast<int>(height)};
 }
@@ -92,13 +102,15 @@ void fail_cut(Format format, FileBytes file, std::string_view place) {
 }
 
 void fail_cut_in_row(Format format, FileBytes file, int64_t row, int height) {
-  fail_cut(format, file,
-           fmt::format("in row {} of {}", with_commas(std::min<int64_t>(row + 1, height)),
-                       with_commas(height)));
+  fail_cut(format, file, in_row(row, height));
 }
 
 void fail_damaged(Format format, std::string_view cause) {
   fail(ErrorKind::decode, "the {} is damaged: {}.", title_of(format), cause);
+}
+
+void fail_damaged_in_row(Format format, std::string_view fault, int64_t row, int height) {
+  fail_damaged(format, fmt::format("its compressed data {} {}", fault, in_row(row, height)));
 }
 
 void fail_unsupported(Format format, std::string_view trait) {

@@ -12,8 +12,18 @@ namespace stoker {
 
 ImageInfo probe_jpeg(FileBytes file);
 ImageInfo probe_png(FileBytes file);
+ImageInfo probe_webp(FileBytes file);
+ImageInfo probe_tiff(FileBytes file);
+ImageInfo probe_bmp(FileBytes file);
+ImageInfo probe_gif(FileBytes file);
+ImageInfo probe_pnm(FileBytes file);
 
 void decode_png(const DecodeJob& job, CodecScratch& scratch);
+void decode_webp(const DecodeJob& job, CodecScratch& scratch);
+void decode_tiff(const DecodeJob& job, CodecScratch& scratch);
+void decode_bmp(const DecodeJob& job, CodecScratch& scratch);
+void decode_gif(const DecodeJob& job, CodecScratch& scratch);
+void decode_pnm(const DecodeJob& job, CodecScratch& scratch);
 
 // Decodes a file of any format on its own, a JPEG through libjpeg-turbo.
 void decode_file(const DecodeJob& job, CodecScratch& scratch);
@@ -33,6 +43,9 @@ Size checked_size(Format format, int64_t width, int64_t height);
 [[noreturn]] void fail_cut_in_row(Format format, FileBytes file, int64_t row, int height);
 // "the PNG is damaged: ..."
 [[noreturn]] void fail_damaged(Format format, std::string_view cause);
+// "the PNG is damaged: its compressed data breaks off in row 3 of 32."
+[[noreturn]] void fail_damaged_in_row(Format format, std::string_view fault, int64_t row,
+                                      int height);
 // "the JPEG has 12 bits a sample, which stoker cannot read. ..."
 [[noreturn]] void fail_unsupported(Format format, std::string_view trait);
 

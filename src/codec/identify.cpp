@@ -14,6 +14,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr size_t kBytesExamined = 1024;
+constexpr size_t kLongestSignature = 18;
 
 struct Signature {
   size_t offset;
@@ -72,6 +73,17 @@ const Signature* find_signature(FileBytes file, std::span<const Signature> signa
 std::optional<Format> announced_format(FileBytes file) {
   if (holds_at(file, 0, "\xFF\xD8\xFF")) return Format::jpeg;
   if (holds_at(file, 0, "\x89PNG\r\n\x1A\n")) return Format::png;
+  if (holds_at(file, 0, "RIFF") && holds_at(file, 8, "WEBP")) return Format::webp;
+  if (holds_at(file, 0, "GIF87a") || holds_at(file, 0, "GIF89a")) return Format::gif;
+  for (const std::string_view start : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (holds_at(file, 0, start)) return Format::tiff;
+  }
+  // These two signatures are so short that text could start with them.
+  if (holds_at(file, 0, "BM") && holds_at(file, 15, "\0\0\0"sv)) return Format::bmp;
+  if (file.size() > 2 && file[0] == 'P' && file[1] >= '1' && file[1] <= '6' &&
+      (file[2] <= ' ' || file[2] == '#')) {
+    return Format::pnm;
+  }
   return std::nullopt;
 }
 
@@ -109,12 +121,12 @@ std::string describe(FileBytes file) {
   if (const Signature* other = find_signature(file, kOtherFiles)) {
     return fmt::format("is {}", other->meaning);
   }
-  if (file.size() < 8) {
+  const FileBytes start = file.first(std::min(file.size(), kBytesExamined));
+  if (is_text(start)) return describe_text(as_text(start));
+  if (file.size() < kLongestSignature) {
     return fmt::format("ends after {} byte{}, too few for an image", file.size(),
                        file.size() == 1 ? "" : "s");
   }
-  const FileBytes start = file.first(std::min(file.size(), kBytesExamined));
-  if (is_text(start)) return describe_text(as_text(start));
   return fmt::format(
       "is not a JPEG, PNG, WebP, TIFF, BMP, GIF or PNM image: it starts with the bytes {:08x}",
       big32(file.data()));

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "base/text.h"
 #include "codec/formats.h"
 #include "codec/inflate.h"
 #include "codec/png_chunks.h"
@@ -65,8 +64,7 @@ uint8_t* inflate_rows(FileBytes file, const PngContent& png, std::span<const Pas
   const int row = pass.y + static_cast<int>((size - pass.offset) / pass.stride) * pass.y_step;
   const int height = png.header.size.height;
   if (!png.ended) fail_cut_in_row(Format::png, file, row, height);
-  fail_damaged(Format::png, fmt::format("its compressed data breaks off in row {} of {}",
-                                        with_commas(row + 1), with_commas(height)));
+  fail_damaged_in_row(Format::png, "breaks off", row, height);
 }
 
 // Unfilters the rows above `bottom`. The others are checked, so no crop changes the verdict.

@@ -68,7 +68,7 @@ PixelLayout layout_of(uint8_t color_type) {
   }
 }
 
-PngHeader read_header(FileBytes file, ChunkReader& reader) {
+PngHeader read_png_header(FileBytes file, ChunkReader& reader) {
   const std::optional<Chunk> chunk = reader.next();
   if (!chunk || !chunk->whole) fail_cut(Format::png, file, "in its header");
   if (chunk->type == "CgBI")
@@ -143,13 +143,13 @@ uint8_t find_orientation(ChunkReader reader) {
 
 ImageInfo probe_png(FileBytes file) {
   ChunkReader reader(file);
-  const Size size = read_header(file, reader).size;
+  const Size size = read_png_header(file, reader).size;
   return {Format::png, size, find_orientation(reader)};
 }
 
 PngContent read_png_content(FileBytes file, ScratchBuffer& buffer) {
   ChunkReader reader(file);
-  PngContent content{read_header(file, reader)};
+  PngContent content{read_png_header(file, reader)};
   uint8_t* joined = nullptr;
   while (const std::optional<Chunk> chunk = reader.next()) {
     content.ended = chunk->type == "IEND";

@@ -86,10 +86,16 @@ void change_color(const PixelFormat& format, const T* in, size_t count, Color co
         return Rgba<T>{at[0], at[1], at[2], at[3]};
       });
     case PixelLayout::cmyk:
-      return store([in](size_t x) {
-        const T* at = in + 4 * x;
+    case PixelLayout::cmyk_alpha:
+      return store([in, step = static_cast<size_t>(format.channels())](size_t x) {
+        const T* at = in + step * x;
         return Rgba<T>{light_left(at[0], at[3]), light_left(at[1], at[3]), light_left(at[2], at[3]),
-                       kFull<T>};
+                       step == 5 ? at[4] : kFull<T>};
+      });
+    case PixelLayout::palette_alpha:
+      return store([in, colors = format.palette->data()](size_t x) {
+        const auto& entry = colors[in[2 * x]];
+        return Rgba<T>{entry[0], entry[1], entry[2], in[2 * x + 1]};
       });
     case PixelLayout::palette:
       if constexpr (sizeof(T) == 1) {
@@ -184,6 +190,27 @@ void RowWriter::write(const uint8_t* pixels, ptrdiff_t stride, int rows) {
     sink_->accept(strip, next_row_);
     next_row_ += strip.size.height;
   }
+}
+
+void RowWriter::write_framed(const uint8_t* pixels, Rect frame, uint8_t background,
+                             ScratchBuffer& buffer) {
+  const Rect crop = request_.crop;
+  const auto pixel_bytes = static_cast<ptrdiff_t>(format_.pixel_bytes());
+  const int left = std::max(crop.x, frame.x);
+  const int width = std::min(crop.right(), frame.right()) - left;
+  const auto at = [&](int y) {
+    return pixels + (ptrdiff_t{y - frame.y} * frame.width + left - frame.x) * pixel_bytes;
+  };
+  if (width == crop.width && frame.y <= crop.y && frame.bottom() >= crop.bottom()) {
+    write(at(crop.y), frame.width * pixel_bytes, crop.height);
+    return;
+  }
+  write_each_row(buffer, [&](int y, uint8_t* row) {
+    std::fill_n(row, crop.width * pixel_bytes, background);
+    if (width > 0 && y >= frame.y && y < frame.bottom()) {
+      std::copy_n(at(y), width * pixel_bytes, row + (left - crop.x) * pixel_bytes);
+    }
+  });
 }
 
 void RowWriter::write_crop_of(const uint8_t* image, ptrdiff_t stride) {

@@ -10,7 +10,16 @@
 
 namespace stoker {
 
-enum class PixelLayout : uint8_t { gray, gray_alpha, rgb, rgba, cmyk, palette };
+enum class PixelLayout : uint8_t {
+  gray,
+  gray_alpha,
+  rgb,
+  rgba,
+  cmyk,
+  cmyk_alpha,
+  palette,
+  palette_alpha
+};
 
 // Red, green, blue and alpha for each index.
 using Palette = std::array<std::array<uint8_t, 4>, 256>;
@@ -23,10 +32,10 @@ Palette bilevel_palette();
 struct PixelFormat {
   PixelLayout layout = PixelLayout::rgb;
   DType dtype = DType::uint8;        // or uint16, aligned and in the machine's byte order
-  const Palette* palette = nullptr;  // for PixelLayout::palette, whose indices are uint8
+  const Palette* palette = nullptr;  // for the palette layouts, whose indices are uint8
 
   constexpr int channels() const {
-    return std::array{1, 2, 3, 4, 4, 1}[static_cast<size_t>(layout)];
+    return std::array{1, 2, 3, 4, 4, 5, 1, 2}[static_cast<size_t>(layout)];
   }
   constexpr size_t pixel_bytes() const { return size_of(dtype) * static_cast<size_t>(channels()); }
 };
@@ -43,6 +52,9 @@ class RowWriter {
 
   // The whole crop, out of an image whose top left pixel is at `image`.
   void write_crop_of(const uint8_t* image, ptrdiff_t stride);
+
+  // The whole crop, where only `frame` has pixels and every byte around it is `background`.
+  void write_framed(const uint8_t* pixels, Rect frame, uint8_t background, ScratchBuffer& buffer);
 
   // The whole crop, from `fill(y, row)`, which makes the crop's columns of the image's row `y`.
   template <class Fill>

@@ -1,0 +1,192 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <memory>
+#include <optional>
+
+#include "base/fail.h"
+#include "codec/formats.h"
+#include "codec/inflate.h"
+#include "codec/orientation.h"
+#include "codec/row_writer.h"
+#include "codec/tiff_file.h"
+#include "codec/tiff_samples.h"
+
+namespace stoker {
+namespace {
+
+// The most bytes that one compressed byte can stand for, where there is such a limit.
+std::optional<uint64_t> most_expansion(uint16_t compression) {
+  switch (compression) {
+    case COMPRESSION_NONE:
+      return 1;
+    case COMPRESSION_PACKBITS:
+      return 64;
+    case COMPRESSION_ADOBE_DEFLATE:
+    case COMPRESSION_DEFLATE:
+      return kMaxInflation;
+    case COMPRESSION_LZW:
+      return 4096;
+    default:
+      return std::nullopt;
+  }
+}
+
+// A TIFF's strips or tiles. A strip is a block as wide as the image.
+class TiffBlocks {
+ public:
+  TiffBlocks(const TiffFile& tiff, Size image) : tiff_(tiff), tiled_(TIFFIsTiled(tiff.get()) != 0) {
+    if (tiled_) {
+      size_ = checked_size(Format::tiff, tiff.tag<uint32_t>(TIFFTAG_TILEWIDTH),
+                           tiff.tag<uint32_t>(TIFFTAG_TILELENGTH));
+      constexpr int64_t kAnyImageMayHave = int64_t{2048} * 2048;
+      if (size_.area() > std::max(4 * image.area(), kAnyImageMayHave)) {
+        fail_damaged(Format::tiff, "its tiles are far larger than the image");
+      }
+    } else {
+      const auto height = static_cast<uint32_t>(image.height);
+      size_ = checked_size(Format::tiff, image.width,
+                           std::min(tiff.tag<uint32_t>(TIFFTAG_ROWSPERSTRIP, height), height));
+    }
+    across_ = static_cast<uint32_t>((image.width + size_.width - 1) / size_.width);
+    down_ = static_cast<uint32_t>((image.height + size_.height - 1) / size_.height);
+  }
+
+  Size size() const { return size_; }
+  size_t bytes() const { return tiled_ ? TIFFTileSize64(get()) : TIFFStripSize64(get()); }
+  size_t stride() const { return tiled_ ? TIFFTileRowSize64(get()) : TIFFScanlineSize64(get()); }
+
+  // Throws unless the file holds every block, whichever of them a crop needs.
+  void check_all_present(FileBytes file, int height) const {
+    const uint32_t count = tiled_ ? TIFFNumberOfTiles(get()) : TIFFNumberOfStrips(get());
+    for (uint32_t block = 0; block < count; ++block) {
+      const uint64_t offset = TIFFGetStrileOffset(get(), block);
+      const uint64_t length = TIFFGetStrileByteCount(get(), block);
+      const int64_t row = int64_t{block / across_ % down_} * size_.height;
+      if (length == 0) fail_damaged_in_row(Format::tiff, "is missing", row, height);
+      if (offset > file.size() || length > file.size() - offset) {
+        fail_cut_in_row(Format::tiff, file, row, height);
+      }
+    }
+    const auto expansion = most_expansion(tiff_.tag<uint16_t>(TIFFTAG_COMPRESSION));
+    if (expansion && bytes() / *expansion > file.size()) {
+      fail_damaged(Format::tiff, "it is too short for the size that it claims");
+    }
+  }
+
+  // Decodes the block that holds a pixel, at least as far as its first `rows` rows.
+  void read(int x, int y, size_t plane, int rows, uint8_t* out) const {
+    const uint32_t block =
+        (static_cast<uint32_t>(plane) * down_ + static_cast<uint32_t>(y / size_.height)) * across_ +
+        static_cast<uint32_t>(x / size_.width);
+    const auto room = static_cast<tmsize_t>(bytes());
+    const tmsize_t decoded = tiled_ ? TIFFReadEncodedTile(get(), block, out, room)
+                                    : TIFFReadEncodedStrip(get(), block, out, room);
+    if (decoded <= 0 || decoded < static_cast<tmsize_t>(stride()) * rows) tiff_.fail_with_message();
+  }
+
+ private:
+  TIFF* get() const { return tiff_.get(); }
+
+  const TiffFile& tiff_;
+  bool tiled_;
+  Size size_;
+  uint32_t across_ = 1;
+  uint32_t down_ = 1;
+};
+
+void decode_tiff_blocks(const DecodeJob& job, const TiffBlocks& blocks, const TiffSamples& samples,
+                        CodecScratch& scratch) {
+  const Rect crop = job.request.crop;
+  const Size block = blocks.size();
+  const size_t pixel_bytes = samples.format().pixel_bytes();
+  const size_t stride = pixel_bytes * static_cast<size_t>(crop.width);
+  const size_t block_stride = blocks.stride();
+  uint8_t* stored = scratch.stored.reserve(blocks.bytes());
+  uint8_t* band =
+      scratch.unpacked.reserve(stride * static_cast<size_t>(std::min(block.height, crop.height)));
+  RowWriter writer(job, samples.format(), scratch);
+
+  for (int y = crop.y, rows = 0; y < crop.bottom(); y += rows) {
+    const int top = y % block.height;
+    rows = std::min(block.height - top, crop.bottom() - y);
+    for (int x = crop.x, columns = 0; x < crop.right(); x += columns) {
+      const int left = x % block.width;
+      columns = std::min(block.width - left, crop.right() - x);
+      for (size_t plane = 0; plane < samples.planes(); ++plane) {
+        blocks.read(x, y, plane, top + rows, stored);
+        const uint8_t* in = stored + static_cast<size_t>(top) * block_stride;
+        uint8_t* out = band + static_cast<size_t>(x - crop.x) * pixel_bytes;
+        for (size_t row = 0; row < static_cast<size_t>(rows); ++row) {
+          samples.unpack(in + row * block_stride, plane, static_cast<size_t>(left),
+                         static_cast<size_t>(columns), out + row * stride);
+        }
+      }
+    }
+    samples.undo_premultiplication(band,
+                                   static_cast<size_t>(crop.width) * static_cast<size_t>(rows));
+    writer.write(band, static_cast<ptrdiff_t>(stride), rows);
+  }
+}
+
+// YCbCr, Lab and other colour spaces, which libtiff converts itself.
+void decode_tiff_as_rgba(const DecodeJob& job, const TiffFile& tiff, CodecScratch& scratch) {
+  std::array<char, 1024> complaint{};  // the size that libtiff asks for
+  TIFFRGBAImage image{};
+  if (TIFFRGBAImageBegin(&image, tiff.get(), 1, complaint.data()) == 0) {
+    fail_unsupported(Format::tiff, fmt::format("has unusual colours (\"{}\")", complaint.data()));
+  }
+  const std::unique_ptr<TIFFRGBAImage, decltype(&TIFFRGBAImageEnd)> ending(&image,
+                                                                           TIFFRGBAImageEnd);
+  image.req_orientation = image.orientation;  // as stored
+  auto* pixels = scratch.stored.reserve<uint32_t>(static_cast<size_t>(job.info.size.area()));
+  if (TIFFRGBAImageGet(&image, pixels, image.width, image.height) == 0) tiff.fail_with_message();
+  if constexpr (std::endian::native == std::endian::big) {
+    TIFFSwabArrayOfLong(pixels, job.info.size.area());
+  }
+  RowWriter(job, {PixelLayout::rgba}, scratch)
+      .write_crop_of(reinterpret_cast<uint8_t*>(pixels), ptrdiff_t{4} * job.info.size.width);
+}
+
+}  // namespace
+
+ImageInfo probe_tiff(FileBytes file) {
+  const TiffFile tiff(file);
+  OrientationFinder finder;
+  uint32_t xmp_bytes = 0;
+  const uint8_t* xmp = nullptr;
+  TIFFGetField(tiff.get(), TIFFTAG_XMLPACKET, &xmp_bytes, &xmp);
+  finder.read_xmp({xmp, xmp_bytes});
+  return {Format::tiff,
+          checked_size(Format::tiff, tiff.tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
+                       tiff.tag<uint32_t>(TIFFTAG_IMAGELENGTH)),
+          // libtiff keeps only the values 1 to 8.
+          static_cast<uint8_t>(tiff.tag<uint16_t>(TIFFTAG_ORIENTATION, finder.orientation()))};
+}
+
+void decode_tiff(const DecodeJob& job, CodecScratch& scratch) {
+  const TiffFile tiff(job.file);
+  const auto compression = tiff.tag<uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+  if (TIFFIsCODECConfigured(compression) == 0) {
+    fail_unsupported(Format::tiff, fmt::format("uses compression {}", compression));
+  }
+  if (tiff.tag<uint32_t>(TIFFTAG_IMAGEDEPTH, 1) != 1) fail_unsupported(Format::tiff, "is a volume");
+  const TiffBlocks blocks(tiff, job.info.size);
+  blocks.check_all_present(job.file, job.info.size.height);
+
+  const auto bands = tiff.tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1);
+  auto photometric =
+      tiff.tag<uint16_t>(TIFFTAG_PHOTOMETRIC, bands < 3 ? PHOTOMETRIC_MINISWHITE : PHOTOMETRIC_RGB);
+  if (photometric == PHOTOMETRIC_YCBCR && compression == COMPRESSION_JPEG &&
+      tiff.tag<uint16_t>(TIFFTAG_PLANARCONFIG) != PLANARCONFIG_SEPARATE) {
+    TIFFSetField(tiff.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+    photometric = PHOTOMETRIC_RGB;
+  }
+  if (photometric <= PHOTOMETRIC_PALETTE || photometric == PHOTOMETRIC_SEPARATED) {
+    decode_tiff_blocks(job, blocks, TiffSamples(tiff, photometric, job.request.color), scratch);
+  } else {
+    decode_tiff_as_rgba(job, tiff, scratch);
+  }
+}
+
+}  // namespace stoker
