@@ -1,0 +1,190 @@
+#include "codec/sample_files.h"
+
+#include <fmt/core.h>
+#include <gif_lib.h>
+#include <gtest/gtest.h>
+#include <tiffio.h>
+#include <unistd.h>
+#include <webp/encode.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <fstream>
+#include <iterator>
+#include <random>
+
+#include "codec/encode.h"
+#include "codec/formats.h"
+
+namespace stoker::samples {
+namespace {
+
+class PictureSink : public RowSink {
+ public:
+  void accept(const ImageView& strip, int first_row) override {
+    EXPECT_EQ(values.size(), static_cast<size_t>(first_row) * strip.row_bytes());
+    for (int y = 0; y < strip.size.height; ++y) {
+      values.insert(values.end(), strip.row<uint8_t>(y), strip.row<uint8_t>(y) + strip.row_bytes());
+    }
+  }
+
+  std::vector<uint8_t> values;
+};
+
+File webp_file(const Picture& picture, bool lossless) {
+  const auto [width, height] = picture.size;
+  const uint8_t* rgb = picture.values.data();
+  uint8_t* bytes = nullptr;
+  const size_t size = lossless ? WebPEncodeLosslessRGB(rgb, width, height, 3 * width, &bytes)
+                               : WebPEncodeRGB(rgb, width, height, 3 * width, 70, &bytes);
+  File file(bytes, bytes + size);
+  WebPFree(bytes);
+  return file;
+}
+
+File tiff_file(const Picture& picture, int compression, bool tiled) {
+  constexpr int kTile = 16;
+  const std::string path = fmt::format("{}stoker-sample-{}.tiff", testing::TempDir(), getpid());
+  TIFF* tiff = TIFFOpen(path.c_str(), "w");
+  const auto [width, height] = picture.size;
+  TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, width);
+  TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, height);
+  TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8);
+  TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, 3);
+  TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB);
+  TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+  TIFFSetField(tiff, TIFFTAG_COMPRESSION, compression);
+  if (tiled) {
+    TIFFSetField(tiff, TIFFTAG_TILEWIDTH, kTile);
+    TIFFSetField(tiff, TIFFTAG_TILELENGTH, kTile);
+    for (int y = 0; y < height; y += kTile) {
+      for (int x = 0; x < width; x += kTile) {
+        Picture part =
+            picture.crop({x, y, std::min(kTile, width - x), std::min(kTile, height - y)});
+        std::array<uint8_t, size_t{3} * kTile * kTile> tile{};
+        for (int row = 0; row < part.size.height; ++row) {
+          std::copy_n(part.view().row<uint8_t>(row), 3 * part.size.width, &tile[3 * kTile * row]);
+        }
+        TIFFWriteTile(tiff, tile.data(), x, y, 0, 0);
+      }
+    }
+  } else {
+    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, 5);
+    for (int y = 0; y < height; ++y) {
+      TIFFWriteScanline(tiff, picture.crop({0, y, width, 1}).values.data(), y);
+    }
+  }
+  TIFFClose(tiff);
+  std::ifstream stream(path, std::ios::binary);
+  File file(std::istreambuf_iterator<char>(stream), {});
+  std::remove(path.c_str());
+  return file;
+}
+
+// The red channel, as indices into a palette of greys.
+File gif_file(const Picture& picture) {
+  File file;
+  const auto write = [](GifFileType* gif, const GifByteType* bytes, int count) {
+    std::copy_n(bytes, count, std::back_inserter(*static_cast<File*>(gif->UserData)));
+    return count;
+  };
+  std::array<GifColorType, 16> colors{};
+  for (uint8_t i = 0; i < colors.size(); ++i) colors[i] = {i, i, i};
+  const ColorMapObject palette{16, 4, false, colors.data()};
+  const auto [width, height] = picture.size;
+  GifFileType* gif = EGifOpen(&file, write, nullptr);
+  EGifPutScreenDesc(gif, width + 3, height + 2, 8, 0, &palette);
+  EGifPutComment(gif, "a frame smaller than its screen");
+  EGifPutImageDesc(gif, 2, 1, width, height, true, nullptr);
+  for (size_t i = 0; i < picture.values.size(); i += 3) EGifPutPixel(gif, picture.values[i] % 16);
+  EGifCloseFile(gif, nullptr);
+  return file;
+}
+
+File bmp_file(const Picture& picture, bool runs) {
+  const auto [width, height] = picture.size;
+  const int palette_bytes = runs ? 16 * 4 : 0;
+  File file = {'B', 'M'};
+  const int planes_and_bits = 1 | (runs ? 4 : 24) << 16;
+  for (const int field : {0, 0, 54 + palette_bytes, 40, width, height, planes_and_bits,
+                          runs ? 2 : 0, 0, 0, 0, 0, 0}) {
+    for (int shift = 0; shift < 32; shift += 8)
+      file.push_back(static_cast<uint8_t>(field >> shift));
+  }
+  for (int i = 0; i < palette_bytes; ++i) file.push_back(static_cast<uint8_t>(i));
+  for (int y = height - 1; y >= 0; --y) {
+    const File row = picture.crop({0, y, width, 1}).values;
+    for (size_t i = 0; i < row.size(); i += 3) {
+      for (const uint8_t byte : runs ? File{1, row[i]} : File{row[i + 2], row[i + 1], row[i]}) {
+        file.push_back(byte);
+      }
+    }
+    file.resize(file.size() + static_cast<size_t>(runs ? 2 : width % 4));
+  }
+  return file;
+}
+
+File ppm_file(const Picture& picture, bool plain) {
+  std::string text = fmt::format("P{}\n# a comment\n{} {}\n255\n", plain ? 3 : 6,
+                                 picture.size.width, picture.size.height);
+  for (const uint8_t value : picture.values) {
+    text += plain ? fmt::format("{} ", value) : std::string(1, static_cast<char>(value));
+  }
+  return {text.begin(), text.end()};
+}
+
+}  // namespace
+
+ImageView Picture::view() {
+  return ImageView::dense(reinterpret_cast<std::byte*>(values.data()), size, channels,
+                          DType::uint8);
+}
+
+Picture Picture::crop(Rect area) const {
+  Picture part{area.size(), channels, {}};
+  for (int y = area.y; y < area.bottom(); ++y) {
+    const auto row = values.begin() + (ptrdiff_t{y} * size.width + area.x) * channels;
+    part.values.insert(part.values.end(), row, row + ptrdiff_t{area.width} * channels);
+  }
+  return part;
+}
+
+Picture noise(Size size, int channels, unsigned seed) {
+  Picture picture{size, channels, File(static_cast<size_t>(size.area() * channels))};
+  std::mt19937 random(seed);
+  for (uint8_t& value : picture.values) value = static_cast<uint8_t>(random());
+  return picture;
+}
+
+std::vector<NamedFile> of_every_format(Size size) {
+  Picture picture = noise(size);
+  return {
+      {"baseline JPEG", encode_jpeg(picture.view(), 60, {.optimize = true}), false},
+      {"progressive JPEG", encode_jpeg(picture.view(), 60, {.progressive = true}), false},
+      {"JPEG with restarts", encode_jpeg(picture.view(), 60, {1, 1, false, true, 1}), false},
+      {"PNG", encode_png(picture.view()), true},
+      {"lossy WebP", webp_file(picture, false), false},
+      {"lossless WebP", webp_file(picture, true), true},
+      {"LZW TIFF", tiff_file(picture, COMPRESSION_LZW, false), true},
+      {"tiled TIFF", tiff_file(picture, COMPRESSION_ADOBE_DEFLATE, true), true},
+      {"BMP", bmp_file(picture, false), true},
+      {"BMP with runs", bmp_file(picture, true), false},
+      {"GIF", gif_file(picture), false},
+      {"raw PPM", ppm_file(picture, false), true},
+      {"plain PPM", ppm_file(picture, true), true},
+  };
+}
+
+Picture decode(FileBytes file, std::optional<Rect> crop, int reduction) {
+  constexpr int64_t kMaxPixels = 100'000;  // keeps a flipped bit in a header quick
+  const ImageInfo info = probe(file, kMaxPixels);
+  const Rect area = crop.value_or(Rect::whole(reduced_size(info.size, reduction)));
+  PictureSink sink;
+  CodecScratch scratch;  // fresh, so that a sanitizer sees its true bounds
+  decode_file({file, info, {area, reduction}, &sink}, scratch);
+  EXPECT_EQ(std::ssize(sink.values), area.size().area() * 3);
+  return {area.size(), 3, std::move(sink.values)};
+}
+
+}  // namespace stoker::samples

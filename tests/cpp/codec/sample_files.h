@@ -1,0 +1,41 @@
+// Small image files of every format, made in memory, and a short way to decode them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codec/bytes.h"
+#include "codec/codec.h"
+
+namespace stoker::samples {
+
+using File = std::vector<uint8_t>;
+
+struct Picture {
+  Size size;
+  int channels = 3;
+  std::vector<uint8_t> values;
+
+  ImageView view();
+  Picture crop(Rect area) const;
+  bool operator==(const Picture&) const = default;
+};
+
+// Noise, in which any misplaced or wrongly interpolated pixel shows.
+Picture noise(Size size, int channels = 3, unsigned seed = 0);
+
+struct NamedFile {
+  std::string name;
+  File bytes;
+  bool lossless;  // decodes to exactly noise(size)
+};
+
+// noise(size) in each format, some in several ways.
+std::vector<NamedFile> of_every_format(Size size);
+
+// Decodes as uint8 RGB with decode_file, which takes JPEGs through libjpeg-turbo.
+Picture decode(FileBytes file, std::optional<Rect> crop = {}, int reduction = 1);
+
+}  // namespace stoker::samples
