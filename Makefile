@@ -15,10 +15,10 @@ export CMAKE_PREFIX_PATH := $(conda):$(CMAKE_PREFIX_PATH)
 export PYTHONPATH := $(CURDIR)/python
 
 python := $(abspath $(VENV))/bin/python
-system_packages := scripts/system_packages.sh "$(conda)"
+system_packages := scripts/system_packages.sh
 python_packages := scripts/python_packages.sh "$(VENV)"
 configure := cmake -S . -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON
-test_topics := $(filter-out arm bench lint wheel,$(basename $(notdir $(wildcard requirements/*.apt))))
+test_lists := $(filter-out %/arm %/lint,$(basename $(wildcard requirements/*.apt)))
 pytest := "$(python)" -m pytest -q -n $(JOBS) --maxprocesses 4 --dist loadfile
 cpp_files = $(shell find $(wildcard benchmarks bindings cuda examples fuzz include src tests) \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
@@ -49,7 +49,6 @@ test-gpu: build setup-test
 	scripts/test_gpu.sh
 
 bench: build
-	@$(system_packages) bench
 	@$(python_packages) -r requirements/bench.txt
 	@"$(python)" -m benchmarks $(ONLY) $(if $(DATA),--photos "$(DATA)")
 
@@ -70,7 +69,7 @@ sanitize: sanitize-address sanitize-thread
 sanitize-address: sanitizers := address,undefined
 sanitize-thread: sanitizers := thread
 sanitize-%:
-	@$(system_packages) build
+	@$(system_packages) requirements/build
 	$(configure) -B build/$* -DSTOKER_SANITIZE=$(sanitizers) -DSTOKER_TESTS=ON \
 		-DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
 	cmake --build build/$* -j $(JOBS)
@@ -85,17 +84,17 @@ build: setup
 
 # CMake writes the module into python/stoker, so the editable install only has to point there.
 setup:
-	@$(system_packages) build
+	@$(system_packages) requirements/build
 	@$(python_packages) -r requirements/build.txt
 	@$(python_packages) --no-build-isolation -C wheel.cmake=false -C editable.mode=inplace -e .
 
 setup-test:
-	@$(system_packages) $(test_topics)
+	@$(system_packages) $(test_lists)
 	@$(python_packages) $(addprefix -r ,$(wildcard requirements/test*.txt))
 
 # mypy reads the annotations of the packages that the tests install.
 setup-lint: setup-test
-	@$(system_packages) lint
+	@$(system_packages) requirements/lint
 	@$(python_packages) -r requirements/lint.txt
 
 clean:

@@ -1,18 +1,18 @@
 #!/usr/bin/env bash
-# Installs the missing system packages of some topics: system_packages.sh CONDA_FOLDER TOPIC...
+# Installs the missing system packages of some lists: system_packages.sh LIST...
 #
-# requirements/TOPIC.apt lists them for apt. Without root or sudo, or where apt's Highway is too
-# old, those of requirements/TOPIC.conda go into CONDA_FOLDER instead. STOKER_SETUP=conda asks for
-# that outright, and STOKER_SETUP=none installs nothing.
+# LIST.apt names them for apt. Without root or sudo, or where apt's Highway is too old, those of
+# LIST.conda go into build/conda instead. STOKER_SETUP=conda asks for that outright, and
+# STOKER_SETUP=none installs nothing.
 set -euo pipefail
-conda_folder=$1
-shift
-topics=("$@")
+cd "$(dirname "$0")/.."
+conda_folder=$PWD/build/conda
+lists=("$@")
 oldest_highway=1.0.3
 
 listed() {
-  for topic in "${topics[@]}"; do
-    if [ -f "requirements/$topic.$1" ]; then sed 's/#.*//' "requirements/$topic.$1"; fi
+  for list in "${lists[@]}"; do
+    if [ -f "$list.$1" ]; then sed 's/#.*//' "$list.$1"; fi
   done | xargs -n1 | sort -u
 }
 

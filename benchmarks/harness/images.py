@@ -15,6 +15,7 @@ import os
 import random
 import shutil
 import sys
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,7 +149,9 @@ def store(folder: Path, number: int, content: bytes) -> None:
     path.write_bytes(content)
 
 
-def write_imagenet(folder: Path, photos: Sequence[Image.Image], files: int) -> None:
+def write_imagenet(
+    folder: Path, photos: Sequence[Image.Image], files: int = IMAGENET_FILES
+) -> None:
     rng = random.Random(1)
     sizes, samplings = deal(IMAGENET_SIZES, files, rng), deal(IMAGENET_SAMPLING, files, rng)
     surplus_bits = 0.0
@@ -163,10 +166,10 @@ def write_imagenet(folder: Path, photos: Sequence[Image.Image], files: int) -> N
         store(folder, number, content)
 
 
-def write_phone(folder: Path, photos: Sequence[Image.Image], files: int) -> None:
+def write_phone(folder: Path, photos: Sequence[Image.Image]) -> None:
     rng = random.Random(2)
-    pictures = [compose(photos, PHONE_SIZE, rng) for _ in range(min(files, 8))]
-    for number in range(files):
+    pictures = [compose(photos, PHONE_SIZE, rng) for _ in range(8)]
+    for number in range(PHONE_FILES):
         picture = pictures[number % len(pictures)]
         # Rolling a mosaic gives new JPEG blocks for a fraction of the cost of composing one.
         cut = rng.randrange(picture.width)
@@ -201,31 +204,36 @@ def resembles_imagenet(found: Statistics) -> bool:
     )
 
 
-def build(
-    folder: Path,
-    write: Callable[[Path, Sequence[Image.Image], int], None],
-    files: int,
-    photos: Path | None,
-) -> Path:
-    """Writes a set unless it is there. An interrupted run leaves no half-made one."""
+def made_once(folder: Path, write: Callable[[Path], None]) -> Path:
+    """Writes a data set unless it is there. An interrupted run leaves no half-made one."""
     if not folder.exists():
-        print(f"Making {files:,} JPEG files in {folder}", file=sys.stderr)
+        print(f"Making {folder}", file=sys.stderr)
         partial = folder.with_name(folder.name + ".partial")
         shutil.rmtree(partial, ignore_errors=True)
-        write(partial, load_photos(photos), files)
+        partial.mkdir(parents=True)
+        write(partial)
         partial.rename(folder)
     return folder
 
 
+def cut_from(
+    photos: Path | None, folder: Path, write: Callable[[Path, Sequence[Image.Image]], None]
+) -> Path:
+    if photos is not None:
+        origin = zlib.crc32(os.fsencode(photos.resolve()))
+        folder = folder.with_name(f"{folder.name}-{origin:08x}")
+    return made_once(folder, lambda partial: write(partial, load_photos(photos)))
+
+
 def imagenet(root: Path, photos: Path | None = None) -> Path:
-    folder = build(root / "imagenet", write_imagenet, IMAGENET_FILES, photos)
+    folder = cut_from(photos, root / "imagenet", write_imagenet)
     if not resembles_imagenet(found := measure(folder)):
-        sys.exit(f"{folder} is unlike ImageNet: {found}. Delete it and name sharper photographs.")
+        sys.exit(f"{folder} is unlike ImageNet: {found}. Name sharper photographs.")
     return folder
 
 
 def phone(root: Path, photos: Path | None = None) -> Path:
-    return build(root / "phone", write_phone, PHONE_FILES, photos)
+    return cut_from(photos, root / "phone", write_phone)
 
 
 def main() -> None:

@@ -1,0 +1,152 @@
+"""The field's common yardstick: a folder of JPEG files to normalised 224x224 batches."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness.workload import Contender, Race, Setting, batch_sizes
+from benchmarks.peers.job import Job, run_peer
+
+NOT_ANTIALIASED = "not antialiased"
+
+
+def pipeline(job: Job, **source: Any) -> Any:
+    import stoker
+    from stoker._recipes import apply_recipe
+
+    recipe = "imagenet-train" if job.training else "imagenet-eval"
+    return apply_recipe(stoker.image_folder(job.folder, **source), recipe, job.batch_size)
+
+
+def later_epochs(job: Job, simd: str | None = None, **source: Any) -> Iterator[int]:
+    if simd:
+        os.environ["STOKER_SIMD"] = simd
+    return batch_sizes(pipeline(job, **source).loader(threads=job.threads))
+
+
+def first_epoch(job: Job) -> Iterator[int]:
+    """Each epoch has a new loader and an empty cache folder, so it builds its index anew."""
+    while True:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["STOKER_CACHE_DIR"] = cache
+            with pipeline(job).loader(threads=job.threads) as loader:
+                yield from (len(images) for images, _ in loader)
+
+
+def peer(
+    label: str, environment: str | None, module: str, job: Job, note: str = "", **options: Any
+) -> Contender:
+    return Contender(label, partial(run_peer, module, job, **options), environment, note)
+
+
+def main_contenders(job: Job) -> list[Contender]:
+    torchvision = partial(peer, environment="torchvision", module="torchvision_loader", job=job)
+    turboloader_note = "from a tar" if job.training else "from a tar; squeezed, not cropped"
+    return [
+        Contender("stoker, first epoch", partial(first_epoch, job), subject=True),
+        Contender("stoker, later epochs", partial(later_epochs, job), subject=True),
+        Contender(
+            "stoker, later epochs, full-size decoding",
+            partial(later_epochs, job, reduced_decoding=None),
+        ),
+        peer("libjpeg-turbo alone", None, "libjpeg_turbo", job, "only decodes the crop, 1 thread"),
+        torchvision("torchvision, no workers", workers=0),
+        torchvision(f"torchvision, {job.threads} workers", workers=job.threads),
+        peer("DALI on the CPU", "dali", "dali_cpu", job),
+        peer("TurboLoader", "turboloader", "turboloader_tar", job, turboloader_note),
+    ]
+
+
+def all_contenders(job: Job) -> list[Contender]:
+    from benchmarks.harness.report import has_avx512
+
+    avx2 = Contender("stoker, later epochs, AVX2 only", partial(later_epochs, job, "avx2"))
+    return [
+        *main_contenders(job),
+        *([avx2] if has_avx512() else []),
+        peer(
+            "torchvision with Pillow",
+            "torchvision",
+            "torchvision_loader",
+            job,
+            workers=0,
+            pillow=True,
+        ),
+        peer("tf.data", "tensorflow", "tf_data", job, antialias=True),
+        peer(
+            "tf.data, plain bilinear",
+            "tensorflow",
+            "tf_data",
+            job,
+            NOT_ANTIALIASED,
+            antialias=False,
+        ),
+        peer(
+            "TurboLoader, plain bilinear",
+            "turboloader",
+            "turboloader_tar",
+            job,
+            NOT_ANTIALIASED,
+            antialias=False,
+        ),
+        peer("SPDL", "spdl", "spdl_ffmpeg", job),
+        peer("Grain with OpenCV", "grain", "grain_opencv", job, NOT_ANTIALIASED),
+        peer(
+            "FFCV",
+            "ffcv",
+            "ffcv_beton",
+            job,
+            "files converted first to at most 500 pixels, quality 90",
+        ),
+    ]
+
+
+def scaling_contenders(folder: Path) -> list[Contender]:
+    def on(threads: int) -> partial[Iterator[int]]:
+        return partial(later_epochs, Job(folder, True, 64, threads))
+
+    return [
+        Contender("stoker, 2 threads", on(2), subject=True),
+        Contender("stoker, 1 thread", on(1)),
+        Contender("stoker, 2 processes of 1 thread", on(1), processes=2),
+    ]
+
+
+def workloads(setting: Setting) -> list[Race]:
+    from benchmarks.harness import images
+
+    imagenet = partial(images.imagenet, setting.data, setting.photos)
+    phone = partial(images.phone, setting.data, setting.photos)
+    return [
+        Race(
+            "imagenet-train",
+            "JPEG files like ImageNet's: an antialiased random resized crop to 224, a flip, "
+            "normalised float32, batches of 64.",
+            lambda: all_contenders(Job(imagenet(), True, 64, setting.threads)),
+            warm_up=images.IMAGENET_FILES,
+        ),
+        Race(
+            "imagenet-eval",
+            "The same files: the shorter side to 256, the centre 224, normalised float32.",
+            lambda: all_contenders(Job(imagenet(), False, 64, setting.threads)),
+            warm_up=images.IMAGENET_FILES,
+        ),
+        Race(
+            "phone",
+            "The job of imagenet-train on 12-megapixel 4:2:0 files, in batches of 2.",
+            lambda: main_contenders(Job(phone(), True, 2, setting.threads)),
+            warm_up=images.PHONE_FILES,
+        ),
+        Race(
+            "scaling",
+            "imagenet-train on two threads, against one and against two separate processes.",
+            lambda: scaling_contenders(imagenet()),
+            warm_up=images.IMAGENET_FILES,
+            clock="wall",
+        ),
+    ]
