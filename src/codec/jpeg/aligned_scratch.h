@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace stoker::jpeg {
+
+// Room for `count` values at the start of a cache line. `storage` only ever grows.
+template <class T>
+T* aligned_scratch(std::vector<T>& storage, size_t count) {
+  constexpr size_t kLine = 64;
+  if (storage.size() < count + kLine) storage.resize(count + kLine);
+  return storage.data() + -reinterpret_cast<uintptr_t>(storage.data()) % kLine / sizeof(T);
+}
+
+}  // namespace stoker::jpeg

@@ -1,0 +1,47 @@
+// stoker's own decoder for baseline JPEG. docs/jpeg.md explains the technique.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "codec/bytes.h"
+#include "codec/codec.h"
+#include "codec/jpeg/header.h"
+#include "codec/jpeg/seek_index.h"
+#include "codec/scratch.h"
+
+namespace stoker::jpeg {
+
+struct IndexedFile {
+  Header header;
+  std::shared_ptr<const SeekIndex> index;  // it fits() the file, whose entropy data is clean
+};
+
+// One thread's decoder. It never judges a file: what it declines is left to libjpeg.
+class BaselineDecoder {
+ public:
+  // `store` may be null, and otherwise outlives the decoder.
+  explicit BaselineDecoder(SeekIndexStore* store = nullptr);
+  ~BaselineDecoder();
+
+  // A file's header and index, if the store has that. Nothing is decoded.
+  std::optional<IndexedFile> find_index(FileBytes file);
+
+  // The same, but a missing index is built by skimming the file, and offered to the store.
+  std::optional<IndexedFile> index(FileBytes file);
+
+  // Returns false when it declines, perhaps after some strips. Throws only what the sink throws, or
+  // for a request that does not fit the image.
+  bool decode(const DecodeJob& job, CodecScratch& scratch);
+
+ private:
+  struct Workspace;
+
+  std::optional<IndexedFile> open(FileBytes file, bool may_build);
+  Workspace& workspace_for(const Header& header);
+
+  SeekIndexStore* store_;
+  std::unique_ptr<Workspace> workspace_;  // large, so it waits for the first JPEG
+};
+
+}  // namespace stoker::jpeg

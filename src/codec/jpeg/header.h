@@ -1,0 +1,59 @@
+// What a baseline JPEG says before its entropy data, as flat values that a device can use too.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/image.h"
+#include "base/portable.h"
+
+namespace stoker::jpeg {
+
+inline constexpr int kMaxComponents = 3;
+inline constexpr int kMaxSide = 65500;  // libjpeg's limit
+inline constexpr int kBlockSize = 64;
+inline constexpr int kMaxCodeLength = 16;
+
+// A Huffman table as the file gives it. The parser has checked that it is not overfull.
+struct HuffmanSpec {
+  uint8_t counts[kMaxCodeLength] = {};  // how many codes have 1, 2, ... 16 bits
+  uint8_t symbols[256] = {};            // in the order of their codes
+
+  bool operator==(const HuffmanSpec&) const = default;
+};
+
+struct Component {
+  int16_t quantizer[kBlockSize] = {};  // in zigzag order
+  HuffmanSpec dc;
+  HuffmanSpec ac;
+};
+
+// The image is a grid of MCUs. Each holds luma_columns x luma_rows blocks of the first component,
+// row by row, and then one block of each other component.
+struct Header {
+  Size size;
+  int component_count = 0;  // 1 for grey, 3 for YCbCr
+  int luma_columns = 1;     // 1 or 2
+  int luma_rows = 1;        // 1 or 2
+  int mcu_columns = 0;
+  int mcu_rows = 0;
+  int restart_interval = 0;  // MCUs between restart markers, or 0
+  uint32_t scan_start = 0;   // where the entropy data starts in the file
+  Component components[kMaxComponents];
+
+  STOKER_PORTABLE int luma_blocks() const { return luma_columns * luma_rows; }
+  STOKER_PORTABLE int mcu_blocks() const { return luma_blocks() + component_count - 1; }
+  STOKER_PORTABLE int mcu_count() const { return mcu_columns * mcu_rows; }
+
+  // The component of an MCU's block.
+  STOKER_PORTABLE int component_of(int block) const {
+    return block < luma_blocks() ? 0 : block - luma_blocks() + 1;
+  }
+};
+
+// Gives nothing for a file that is left to libjpeg: any that is not plainly an 8-bit, single-scan
+// Huffman JPEG in grey, 4:4:4, 4:2:2, 4:2:0 or 4:4:0, and any whose bits 32 cannot count.
+std::optional<Header> parse_header(std::span<const uint8_t> file);
+
+}  // namespace stoker::jpeg

@@ -1,0 +1,120 @@
+// Look-up tables that let a Huffman stream advance without a branch that depends on its data.
+#pragma once
+
+#include <cstdint>
+
+#include "codec/jpeg/header.h"
+
+namespace stoker::jpeg {
+
+inline constexpr int kLookupBits = 11;
+inline constexpr int kLookupSize = 1 << kLookupBits;
+
+// One refill gives 56 bits.
+inline constexpr int kStepsPerRefill = 3;
+inline constexpr int kMaxStepBits = 56 / kStepsPerRefill;
+
+// A stream is decoded a window of blocks at a time, so that one small counter can tell the
+// coefficient, the block and the component. Every size of MCU divides the window.
+inline constexpr int kWindowBlocks = 48;
+inline constexpr uint32_t kWindowEnd = kWindowBlocks * kBlockSize;
+
+// What one look-up does: it decodes a last symbol, and before that a leading one if there is room.
+// The look-up covers the last symbol's code and sign, but not the rest of its value.
+struct alignas(8) Step {
+  static constexpr uint8_t kCareful = kBlockSize;  // a `run` that leaves any block
+
+  uint8_t length = 0;  // all the bits it consumes
+  uint8_t drop = 0;    // 64 - length
+  uint8_t lead_run = 0;
+  int8_t lead_value = 0;
+  uint8_t run = kCareful;    // coefficients before the last symbol's
+  uint8_t end_of_block = 0;  // 63 if the last symbol ends the block
+  uint16_t bias = 0;         // turns the consumed bits, as a number, into the last symbol's value
+};
+
+// Decodes any one symbol, more slowly.
+class CanonicalCode {
+ public:
+  struct Symbol {
+    int length = 0;  // of the code and the value together, or 0 if no code matches
+    int run = 0;     // 63 at the end of a block
+    int value = 0;
+  };
+
+  void build(const HuffmanSpec& spec, bool is_ac);
+
+  // The symbol starts at the top of `bits`.
+  Symbol decode(uint64_t bits) const {
+    const auto top = static_cast<uint16_t>(bits >> 48);
+    uint16_t shorter = 0;
+    for (const uint16_t limit : limits_) shorter += top >= limit ? 1 : 0;
+    if (shorter == kMaxCodeLength) return {};
+    const int code_length = shorter + 1;
+    const Meaning meaning =
+        meanings_[static_cast<uint8_t>((top >> (15 - shorter)) + first_meanings_[shorter])];
+    const uint64_t rest = bits << code_length;
+    const int magnitude = static_cast<int>(rest >> 1 >> (63 - meaning.size));
+    const int negative_offset = (rest >> 63) != 0 ? 0 : (1 << meaning.size) - 1;
+    return {code_length + meaning.size, meaning.run, magnitude - negative_offset};
+  }
+
+  // Calls visit(code, code_length, run, size) for each code of up to `longest` bits, in order.
+  template <class Visit>
+  void for_each_code(int longest, Visit visit) const {
+    int code = 0;
+    for (int length = 1; length <= longest; ++length, code *= 2) {
+      for (; code < limits_[length - 1] >> (kMaxCodeLength - length); ++code) {
+        const Meaning meaning = meanings_[static_cast<uint8_t>(code + first_meanings_[length - 1])];
+        visit(code, length, meaning.run, meaning.size);
+      }
+    }
+  }
+
+ private:
+  struct Meaning {
+    uint8_t run = 0;
+    uint8_t size = 0;  // bits in the value
+  };
+
+  // For each length: the first 16-bit prefix of a longer code, and what turns a code into an index
+  // of `meanings_`, modulo 256.
+  uint16_t limits_[kMaxCodeLength] = {};
+  uint8_t first_meanings_[kMaxCodeLength] = {};
+  Meaning meanings_[256];
+};
+
+// The tables of one file. They are large, so keep one and prepare it again.
+class HuffmanTables {
+ public:
+  // Does nothing when the last file had the same tables and sampling, as files from one source do.
+  void prepare(const Header& header);
+
+  // `place` counts coefficients from the start of the window. At kWindowEnd every step is careful.
+  const Step& step(size_t place, uint64_t bits) const {
+    return steps_[first_step_[place] + (bits >> (64 - kLookupBits))];
+  }
+  const CanonicalCode& code(size_t place) const { return codes_[first_step_[place] / kLookupSize]; }
+
+  // The value of the first symbol of an MCU's `block`, which starts at the top of `bits`.
+  int dc_difference(int block, uint64_t bits) const {
+    const size_t place = size_t{kBlockSize} * block;
+    const Step& first = step(place, bits);
+    if (first.run == Step::kCareful) return code(place).decode(bits).value;
+    const bool leads = first.run != 0;
+    return first.lead_value + (static_cast<int>((bits >> first.drop) + first.bias) & (leads - 1));
+  }
+
+ private:
+  static constexpr int kTableCount = 2 * kMaxComponents;  // DC and AC of each component
+
+  void build_steps(int component, const Component& source);
+  void map_window(const Header& header, const int* owners);
+
+  Step steps_[(kTableCount + 1) * kLookupSize];
+  uint16_t first_step_[kWindowEnd + 1] = {};
+  CanonicalCode codes_[kTableCount];
+  Header prepared_;
+};
+
+}  // namespace stoker::jpeg

@@ -1,0 +1,221 @@
+#include "codec/jpeg/indexer.h"
+
+#include <algorithm>
+
+#include "codec/jpeg/lane_scheduler.h"
+#include "codec/jpeg/marker.h"
+
+namespace stoker::jpeg {
+namespace {
+
+constexpr size_t kShortestPiece = 768;      // bytes; each piece wastes about a window of blocks
+constexpr size_t kLongestPiece = 64 << 10;  // more pieces even out the lanes' work
+constexpr uint32_t kOverlapBits = 1024;     // nearly always enough to fall into step
+
+}  // namespace
+
+std::optional<SeekIndex> Indexer::build(std::span<const uint8_t> file, const Header& header,
+                                        const HuffmanTables& tables) {
+  header_ = &header;
+  tables_ = &tables;
+  block_count_ = static_cast<size_t>(header.mcu_count()) * header.mcu_blocks();
+  if (!copy_scan(file)) return std::nullopt;
+  // A block takes two bits or more, so a header cannot claim memory that its file does not back.
+  if (block_count_ > size_t{4} * interval_ends_.back()) return std::nullopt;
+  if (pieces_.empty()) pieces_.resize(1);
+  if (!(interval_ends_.size() > 1 ? skim_intervals() : skim_pieces())) return std::nullopt;
+  return collect_points(file.size());
+}
+
+size_t Indexer::held_bytes() const {
+  return data_.size() + (pieces_.empty() ? 0 : pieces_[0].boundaries.capacity() * sizeof(uint32_t));
+}
+
+bool Indexer::copy_scan(std::span<const uint8_t> file) {
+  const int interval = header_->restart_interval;
+  const size_t interval_count = interval == 0 ? 1 : (header_->mcu_count() - 1) / interval + 1;
+  std::span<const uint8_t> rest = file.subspan(header_->scan_start);
+  if (data_.size() < rest.size() + kLaneOverreach) data_.resize(rest.size() + kLaneOverreach);
+  stuffings_.clear();
+  interval_ends_.clear();
+  size_t size = 0;
+  for (size_t i = 0; i < interval_count; ++i) {
+    const Unstuffed done = unstuff(rest, rest.size(), &data_[size], &stuffings_, size);
+    size += done.written;
+    interval_ends_.push_back(static_cast<uint32_t>(size));
+    rest = rest.subspan(done.read);
+    const size_t expected = i + 1 == interval_count
+                                ? marker::kEndOfImage
+                                : marker::kFirstRestart + i % marker::kRestartCycle;
+    if (rest.size() < 2 || rest[1] != expected) return false;
+    scan_end_ = static_cast<uint32_t>(file.size() - rest.size());
+    rest = rest.subspan(2);
+  }
+  return true;
+}
+
+bool Indexer::skim_intervals() {
+  const size_t interval_blocks = size_t{1} * header_->restart_interval * header_->mcu_blocks();
+  // A lane addresses its whole window, of which it may use only the end.
+  std::vector<uint32_t>& boundaries = pieces_[0].boundaries;
+  boundaries.resize(kWindowBlocks + 1 + block_count_);
+  uint32_t* const block_ends = &boundaries[kWindowBlocks + 1];
+  const auto last_block = [&](int task) {
+    return std::min(block_count_, (task + 1) * interval_blocks);
+  };
+  const auto open_window = [&](Lane& lane, size_t first) {
+    const size_t blocks = std::min<size_t>(kWindowBlocks, last_block(lane.task) - first);
+    lane.place = static_cast<uint32_t>(kWindowEnd - blocks * kBlockSize);
+    lane.block_ends = block_ends + first + blocks - kWindowBlocks;
+  };
+  const auto start = [&](Lane& lane) {
+    lane.position = lane.task == 0 ? 0 : 8 * interval_ends_[lane.task - 1];
+    open_window(lane, lane.task * interval_blocks);
+  };
+  const auto resume = [&](Lane& lane) {
+    const uint32_t end = 8 * interval_ends_[lane.task];
+    if (lane.place != kWindowEnd || lane.position > end) return Progress::failed;
+    const size_t next = lane.block_ends + kWindowBlocks - block_ends;
+    if (next < last_block(lane.task)) {
+      open_window(lane, next);
+      return Progress::running;
+    }
+    if (next == block_count_) return Progress::finished;
+    block_ends[next - 1] = end;  // the next block starts after the padding
+    return end - lane.position < 8 ? Progress::finished : Progress::failed;
+  };
+  const bool clean = run_tasks(static_cast<int>(interval_ends_.size()), skim_lanes, *tables_,
+                               data_.data(), start, resume);
+  boundaries.erase(boundaries.begin(), boundaries.begin() + kWindowBlocks);
+  boundaries[0] = 0;
+  return clean;
+}
+
+bool Indexer::skim_pieces() {
+  const size_t bytes = interval_ends_.back();
+  const auto end = static_cast<uint32_t>(8 * bytes);
+  const size_t count = std::clamp<size_t>(bytes / kShortestPiece, 1,
+                                          kLaneCount * (bytes / (kLaneCount * kLongestPiece) + 1));
+  if (pieces_.size() < count) pieces_.resize(count);
+  for (size_t i = 0; i < count; ++i) {
+    pieces_[i].boundaries.assign(1, static_cast<uint32_t>(bytes * i / count * 8));
+    pieces_[i].stop = std::min(end, static_cast<uint32_t>(end * (i + 1) / count) + kOverlapBits);
+    pieces_[i].bad_codes.clear();
+  }
+  blocks_left_ = 4 * block_count_ + count * (kOverlapBits + 2 * kWindowBlocks);
+  if (!skim({pieces_.data(), count})) return false;
+
+  Piece& whole = pieces_[0];
+  for (size_t i = 1; i < count; ++i) {
+    if (!join(whole, pieces_[i])) return false;
+  }
+  whole.stop = end;
+  if (whole.boundaries.back() < end && !skim({&whole, 1})) return false;
+  return whole.boundaries.size() > block_count_ && whole.boundaries[block_count_] <= end &&
+         (whole.bad_codes.empty() || whole.bad_codes.front() >= block_count_);
+}
+
+// Adds whole windows to each piece, at least one, until it reaches its stop.
+bool Indexer::skim(std::span<Piece> pieces) {
+  const auto open_window = [&](Lane& lane) {
+    std::vector<uint32_t>& boundaries = pieces[lane.task].boundaries;
+    lane.position = boundaries.back();
+    lane.place = 0;
+    boundaries.resize(boundaries.size() + kWindowBlocks);
+    lane.block_ends = &boundaries[boundaries.size() - kWindowBlocks];
+  };
+  const auto resume = [&](Lane& lane) {
+    Piece& piece = pieces[lane.task];
+    if (lane.place != kWindowEnd) {  // No code: a wrong guess, or damage. End the block and go on.
+      const uint32_t block = lane.place / kBlockSize;
+      piece.bad_codes.push_back(
+          static_cast<uint32_t>(piece.boundaries.size() - 1 - kWindowBlocks + block));
+      lane.block_ends[block] = ++lane.position;
+      lane.place = (block + 1) * kBlockSize;
+      return Progress::running;
+    }
+    if (blocks_left_ < kWindowBlocks) return Progress::failed;
+    blocks_left_ -= kWindowBlocks;
+    if (lane.position >= piece.stop) return Progress::finished;
+    open_window(lane);
+    return Progress::running;
+  };
+  return run_tasks(static_cast<int>(pieces.size()), skim_lanes, *tables_, data_.data(), open_window,
+                   resume);
+}
+
+// Looks for an MCU that both start at the same bit, skimming `whole` further while there is none,
+// and from there on takes the blocks of `next`. If they never meet, `whole` has done next's work.
+bool Indexer::join(Piece& whole, const Piece& next) {
+  const size_t stride = header_->mcu_blocks();
+  const uint32_t end = 8 * interval_ends_.back();
+  size_t ours =
+      std::ranges::lower_bound(whole.boundaries, next.boundaries[0]) - whole.boundaries.begin();
+  ours -= ours % stride;
+  for (size_t theirs = 0; theirs < next.boundaries.size();) {
+    if (ours >= whole.boundaries.size()) {
+      if (whole.boundaries.back() >= end) break;
+      whole.stop = 0;
+      if (!skim({&whole, 1})) return false;
+    } else if (whole.boundaries[ours] < next.boundaries[theirs]) {
+      ours += stride;
+    } else if (whole.boundaries[ours] > next.boundaries[theirs]) {
+      theirs += stride;
+    } else {
+      whole.boundaries.resize(ours);
+      whole.boundaries.insert(whole.boundaries.end(),
+                              next.boundaries.begin() + static_cast<ptrdiff_t>(theirs),
+                              next.boundaries.end());
+      std::erase_if(whole.bad_codes, [&](uint32_t block) { return block >= ours; });
+      for (const uint32_t block : next.bad_codes) {
+        if (block >= theirs)
+          whole.bad_codes.push_back(static_cast<uint32_t>(block - theirs + ours));
+      }
+      break;
+    }
+  }
+  return true;
+}
+
+SeekIndex Indexer::collect_points(size_t file_bytes) const {
+  const Header& header = *header_;
+  SeekIndex index{choose_segment_mcus(header, file_bytes), scan_end_, {}};
+  index.points.reserve(size_t{1} * segments_per_row(header, index.segment_mcus) * header.mcu_rows);
+
+  const uint32_t* boundary = pieces_[0].boundaries.data();
+  const auto dc_difference = [&](int block) {
+    const uint64_t bits = bits_at(data_.data(), *boundary++);
+    return tables_->dc_difference(block, bits);
+  };
+  const int interval = header.restart_interval > 0 ? header.restart_interval : header.mcu_count();
+  const int luma_blocks = header.luma_blocks();
+  int until_restart = interval;
+  size_t markers = 0;
+  size_t stuffings = 0;
+  uint32_t dc[kMaxComponents] = {};
+  for (int row = 0; row < header.mcu_rows; ++row) {
+    for (int column = 0, until_point = 0; column < header.mcu_columns; ++column) {
+      if (until_restart-- == 0) {
+        until_restart = interval - 1;
+        ++markers;
+        dc[0] = dc[1] = dc[2] = 0;
+      }
+      if (until_point-- == 0) {
+        until_point = index.segment_mcus - 1;
+        while (stuffings < stuffings_.size() && stuffings_[stuffings] <= *boundary / 8) ++stuffings;
+        SeekPoint& point = index.points.emplace_back();
+        point.set_bit_offset(
+            static_cast<uint32_t>(*boundary + 8 * (header.scan_start + stuffings + 2 * markers)));
+        for (int i = 0; i < kMaxComponents; ++i) point.dc[i] = static_cast<int16_t>(dc[i]);
+      }
+      for (int block = 0; block < luma_blocks; ++block) dc[0] += dc_difference(0);
+      if (header.component_count > 1) {
+        dc[1] += dc_difference(luma_blocks);
+        dc[2] += dc_difference(luma_blocks + 1);
+      }
+    }
+  }
+  return index;
+}
+
+}  // namespace stoker::jpeg

@@ -1,0 +1,58 @@
+// The inner loops of entropy decoding. A Huffman stream is a chain in which each look-up waits for
+// the last, so several streams, the lanes, take turns and overlap in the processor's pipeline.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <vector>
+
+#include "codec/jpeg/huffman_tables.h"
+
+namespace stoker::jpeg {
+
+inline constexpr int kLaneCount = 4;
+
+// No block is longer, whatever its bits are.
+inline constexpr size_t kMaxBlockBytes = size_t{kBlockSize} * 4;
+
+// Lanes check no bounds within a window, so this much must be readable after their data.
+inline constexpr size_t kLaneOverreach = kWindowBlocks * kMaxBlockBytes + 64;
+
+struct Lane {
+  uint32_t position = 0;            // in bits
+  uint32_t place = 0;               // in the window, in coefficients; the lane runs to kWindowEnd
+  int16_t* coefficients = nullptr;  // for decode_lanes(): the window's, zeroed, in zigzag order
+  uint32_t* block_ends = nullptr;   // for skim_lanes(): the position after each block of the window
+  int task = 0;                     // the caller's
+};
+
+// Both advance up to kLaneCount lanes through `data`, which has no stuffing, until one stops, and
+// return that one. It is at kWindowEnd, or else before bits that are no code.
+// The first writes coefficients, with each DC as a difference, and the second only finds blocks.
+Lane& decode_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes);
+Lane& skim_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes);
+
+inline constexpr size_t kUnstuffOverreach = 64;
+
+struct Unstuffed {
+  size_t read = 0;
+  size_t written = 0;
+};
+
+// Copies entropy data without its stuffed zeros, until a marker or until `count` bytes of `source`
+// are read. It may write kUnstuffOverreach bytes more. `stuffings`, if given, gets where in the
+// copy each zero was dropped: the offset of the byte after it, plus `first_offset`.
+Unstuffed unstuff(std::span<const uint8_t> source, size_t count, uint8_t* copy,
+                  std::vector<uint32_t>* stuffings = nullptr, size_t first_offset = 0);
+
+// The stream from bit `position` on, in the top 57 bits or more.
+inline uint64_t bits_at(const uint8_t* data, uint32_t position) {
+  uint64_t word = 0;
+  std::memcpy(&word, data + position / 8, sizeof word);
+  if constexpr (std::endian::native == std::endian::little) word = __builtin_bswap64(word);
+  return word << (position % 8);
+}
+
+}  // namespace stoker::jpeg
