@@ -14,6 +14,11 @@ namespace {
 // Keeps the bytes of a row, at 16 a pixel, within an int.
 constexpr int64_t kLongestSide = int64_t{1} << 26;
 
+// A Huffman-coded block takes at least a bit. Arithmetic coding, and scans that leave out the DC
+// coefficients, would let a few bytes make libjpeg fill a gigabyte.
+constexpr int64_t kMostJpegPixelsPerByte = 2048;
+constexpr int64_t kAnyJpegMayHave = int64_t{4096} * 4096;
+
 struct FormatCodec {
   std::string_view title;
   ImageInfo (*probe)(FileBytes);
@@ -61,6 +66,12 @@ ImageInfo probe(std::span<const uint8_t> file, int64_t max_pixels) {
          "really is that large.",
          title_of(info.format), with_commas(info.size.width), with_commas(info.size.height),
          with_commas(max_pixels));
+  }
+  if (info.format == Format::jpeg &&
+      info.size.area() > std::max(kAnyJpegMayHave, std::ssize(file) * kMostJpegPixelsPerByte)) {
+    fail_cut(info.format, file,
+             fmt::format("too few for {} x {} pixels", with_commas(info.size.width),
+                         with_commas(info.size.height)));
   }
   return info;
 }

@@ -34,25 +34,14 @@ T paeth(T left, T up, T corner) {
 
 template <size_t kPixelBytes, class Predict>
 void add_predictions(std::span<uint8_t> row, const uint8_t* above, Predict predict) {
-  if constexpr (kPixelBytes == 1) {
-    int left = 0;
-    int corner = 0;
-    for (size_t i = 0; i < row.size(); ++i) {
-      const int up = above[i];
-      left = (row[i] + predict(left, up, corner)) & 255;
-      row[i] = static_cast<uint8_t>(left);
-      corner = up;
-    }
-  } else {
-    Lanes left{};
-    Lanes corner{};
-    for (size_t i = 0; i < row.size(); i += kPixelBytes) {
-      const Lanes up = load_pixel(above + i);
-      left = (load_pixel(&row[i]) + predict(left, up, corner)) & 255;
-      const auto bytes = __builtin_convertvector(left, Bytes8);
-      std::memcpy(&row[i], &bytes, kPixelBytes);
-      corner = up;
-    }
+  Lanes left{};
+  Lanes corner{};
+  for (size_t i = 0; i < row.size(); i += kPixelBytes) {
+    const Lanes up = load_pixel(above + i);
+    left = (load_pixel(&row[i]) + predict(left, up, corner)) & 255;
+    const auto bytes = __builtin_convertvector(left, Bytes8);
+    std::memcpy(&row[i], &bytes, kPixelBytes);
+    corner = up;
   }
 }
 
