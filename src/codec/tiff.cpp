@@ -123,13 +123,12 @@ void decode_tiff_blocks(const DecodeJob& job, const TiffBlocks& blocks, const Ti
         }
       }
     }
-    samples.undo_premultiplication(band,
-                                   static_cast<size_t>(crop.width) * static_cast<size_t>(rows));
+    samples.finish(band, static_cast<size_t>(crop.width) * static_cast<size_t>(rows));
     writer.write(band, static_cast<ptrdiff_t>(stride), rows);
   }
 }
 
-// YCbCr, Lab and other colour spaces, which libtiff converts itself.
+// YCbCr and other colour spaces, which libtiff converts itself.
 void decode_tiff_as_rgba(const DecodeJob& job, const TiffFile& tiff, CodecScratch& scratch) {
   std::array<char, 1024> complaint{};  // the size that libtiff asks for
   TIFFRGBAImage image{};
@@ -182,7 +181,8 @@ void decode_tiff(const DecodeJob& job, CodecScratch& scratch) {
     TIFFSetField(tiff.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     photometric = PHOTOMETRIC_RGB;
   }
-  if (photometric <= PHOTOMETRIC_PALETTE || photometric == PHOTOMETRIC_SEPARATED) {
+  if (photometric <= PHOTOMETRIC_PALETTE || photometric == PHOTOMETRIC_SEPARATED ||
+      photometric == PHOTOMETRIC_CIELAB) {
     decode_tiff_blocks(job, blocks, TiffSamples(tiff, photometric, job.request.color), scratch);
   } else {
     decode_tiff_as_rgba(job, tiff, scratch);

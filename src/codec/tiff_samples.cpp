@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 #include "base/fail.h"
 #include "base/half.h"
@@ -55,6 +56,36 @@ void divide_by_alpha(T* pixels, size_t count, size_t channels) {
   }
 }
 
+// libtiff's own conversion leaves a colour cast, since it does not adapt Lab's white to sRGB's.
+template <class T>
+void lab_to_srgb(T* pixels, size_t count, size_t channels) {
+  constexpr double kFullScale = std::numeric_limits<T>::max();
+  constexpr double kChromaUnit = sizeof(T) == 1 ? 1 : 256;
+  constexpr std::array<std::array<double, 3>, 3> kFromD50Xyz = {
+      {{3.1338561, -1.6168667, -0.4906146},
+       {-0.9787684, 1.9161415, 0.0334540},
+       {0.0719453, -0.2289914, 1.4052427}}};
+  const auto expand = [](double f) {
+    return f > 6.0 / 29 ? f * f * f : (f - 4.0 / 29) * 108 / 841;
+  };
+  const auto chroma = [](T value) {
+    return static_cast<std::make_signed_t<T>>(value) / kChromaUnit;
+  };
+  for (T* pixel = pixels; pixel != pixels + count * channels; pixel += channels) {
+    const double lightness = (pixel[0] * 100 / kFullScale + 16) / 116;
+    const double x = 0.96422 * expand(lightness + chroma(pixel[1]) / 500);
+    const double y = expand(lightness);
+    const double z = 0.82521 * expand(lightness - chroma(pixel[2]) / 200);
+    for (size_t c = 0; c < 3; ++c) {
+      const auto& weights = kFromD50Xyz[c];
+      const double light = std::clamp(weights[0] * x + weights[1] * y + weights[2] * z, 0.0, 1.0);
+      const double coded =
+          light <= 0.0031308 ? 12.92 * light : 1.055 * std::pow(light, 1 / 2.4) - 0.055;
+      pixel[c] = static_cast<T>(std::lrint(coded * kFullScale));
+    }
+  }
+}
+
 }  // namespace
 
 TiffSamples::TiffSamples(const TiffFile& tiff, uint16_t photometric, Color wanted)
@@ -64,6 +95,7 @@ TiffSamples::TiffSamples(const TiffFile& tiff, uint16_t photometric, Color wante
       planar_(tiff.tag<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE),
       scaled_(wanted != Color::index || bits_ < 8),
       inverted_(photometric == PHOTOMETRIC_MINISWHITE),
+      lab_(photometric == PHOTOMETRIC_CIELAB),
       dtype_(bits_ <= 8 ? DType::uint8 : DType::uint16) {
   if (number_format_ == SAMPLEFORMAT_VOID) number_format_ = SAMPLEFORMAT_UINT;
   if (!is_known_number(number_format_, bits_)) {
@@ -82,7 +114,7 @@ void TiffSamples::choose_layout(const TiffFile& tiff, uint16_t photometric, Colo
   const bool gray = photometric == PHOTOMETRIC_MINISBLACK || inverted_;
 
   // GDAL and others label three bands as grey with two extra samples.
-  const bool rgb = photometric == PHOTOMETRIC_RGB || (gray && stored_ == 3);
+  const bool rgb = photometric == PHOTOMETRIC_RGB || lab_ || (gray && stored_ == 3);
   const size_t colors = rgb ? 3 : photometric == PHOTOMETRIC_SEPARATED ? 4 : 1;
   if (stored_ < colors || stored_ > (colors == 1 ? 2 : colors + 4)) {
     fail_unsupported(Format::tiff, fmt::format("has {} bands", stored_));
@@ -200,12 +232,15 @@ void TiffSamples::unpack(const uint8_t* row, size_t plane, size_t first, size_t 
   }
 }
 
-void TiffSamples::undo_premultiplication(uint8_t* pixels, size_t count) const {
-  if (!premultiplied_) return;
+void TiffSamples::finish(uint8_t* pixels, size_t count) const {
+  const auto finish_as = [&](auto* values) {
+    if (lab_) lab_to_srgb(values, count, used_);
+    if (premultiplied_) divide_by_alpha(values, count, used_);
+  };
   if (dtype_ == DType::uint8) {
-    divide_by_alpha(pixels, count, used_);
+    finish_as(pixels);
   } else {
-    divide_by_alpha(reinterpret_cast<uint16_t*>(pixels), count, used_);
+    finish_as(reinterpret_cast<uint16_t*>(pixels));
   }
 }
 

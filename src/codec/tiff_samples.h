@@ -11,7 +11,7 @@ namespace stoker {
 
 class TiffSamples {
  public:
-  // `photometric` is grey, RGB, palette or separated. Throws for samples that make no picture.
+  // `photometric` is grey, RGB, Lab, palette or separated. Throws for samples that make no picture.
   TiffSamples(const TiffFile& tiff, uint16_t photometric, Color wanted);
 
   PixelFormat format() const { return {layout_, dtype_, &palette_}; }
@@ -22,8 +22,8 @@ class TiffSamples {
   // Puts `count` pixels of one plane's row, from pixel `first` on, in their channels of `out`.
   void unpack(const uint8_t* row, size_t plane, size_t first, size_t count, uint8_t* out) const;
 
-  // Needs every plane unpacked.
-  void undo_premultiplication(uint8_t* pixels, size_t count) const;
+  // The steps that need every plane unpacked.
+  void finish(uint8_t* pixels, size_t count) const;
 
  private:
   void choose_layout(const TiffFile& tiff, uint16_t photometric, Color wanted);
@@ -40,6 +40,7 @@ class TiffSamples {
   bool planar_;
   bool scaled_;  // to the range of dtype_; a mask's values are not
   bool inverted_;
+  bool lab_;
   bool premultiplied_ = false;
 
   PixelLayout layout_ = PixelLayout::gray;
