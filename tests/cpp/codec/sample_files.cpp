@@ -90,7 +90,7 @@ File gif_file(const Picture& picture) {
     return count;
   };
   std::array<GifColorType, 16> colors{};
-  for (uint8_t i = 0; i < colors.size(); ++i) colors[i] = {i, i, i};
+  for (uint8_t i = 0; i < 16; ++i) colors[i] = {i, i, i};
   const ColorMapObject palette{16, 4, false, colors.data()};
   const auto [width, height] = picture.size;
   GifFileType* gif = EGifOpen(&file, write, nullptr);
