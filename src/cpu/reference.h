@@ -9,7 +9,10 @@ namespace stoker {
 // the definition that the fast paths are tested against. `destination` is as for Renderer.
 void run_reference(const Program& program, const ImageView& input, std::byte* destination);
 
-// One step of that, into dense memory.
+// Fills in one statistic of an image.
+void measure_reference(Statistic statistic, const Pixels& image, Statistics& statistics);
+
+// One step of a program, into dense memory.
 void run_reference_step(const Step& step, const ImageView& input, std::byte* destination);
 
 }  // namespace stoker

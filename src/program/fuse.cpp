@@ -30,7 +30,11 @@ Kind take_last(Program& fused) {
 }
 
 // Whether the last step treats each pixel alike and alone.
-bool ends_pointwise(const Program& fused) { return last_of<Convert>(fused) != nullptr; }
+bool ends_pointwise(const Program& fused) {
+  if (const auto* tone = last_of<Tone>(fused)) return statistic_for(*tone) == Statistic::none;
+  return last_of<Convert>(fused) != nullptr || last_of<Saturate>(fused) != nullptr ||
+         last_of<Hsv>(fused) != nullptr;
+}
 
 template <class Move>
 void add_before_last(Program& fused, const Move& move) {
@@ -122,7 +126,7 @@ void add(Program& fused, const Orient& orient) {
     warp.to_source = warp.to_source * to_source(orient, warp.size);
     warp.size = size;
     fused.append(warp);
-  } else if (ends_pointwise(fused)) {
+  } else if (ends_pointwise(fused) || last_of<Tone>(fused) != nullptr) {
     add_before_last(fused, orient);
   } else {
     fused.append(orient);

@@ -38,9 +38,9 @@ struct Matrix {
   STOKER_PORTABLE bool is_affine() const { return m[2][0] == 0 && m[2][1] == 0 && m[2][2] == 1; }
 
   STOKER_PORTABLE Point operator()(Point point) const {
-    const double depth = m[2][0] * point.x + m[2][1] * point.y + m[2][2];
-    return {(m[0][0] * point.x + m[0][1] * point.y + m[0][2]) / depth,
-            (m[1][0] * point.x + m[1][1] * point.y + m[1][2]) / depth};
+    const double depth = m[2][0] * point.x + (m[2][1] * point.y + m[2][2]);
+    return {(m[0][0] * point.x + (m[0][1] * point.y + m[0][2])) / depth,
+            (m[1][0] * point.x + (m[1][1] * point.y + m[1][2])) / depth};
   }
 };
 

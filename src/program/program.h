@@ -5,8 +5,11 @@
 #include <vector>
 
 #include "base/image.h"
+#include "program/color.h"
 #include "program/convert.h"
+#include "program/filters.h"
 #include "program/moves.h"
+#include "program/paint.h"
 #include "program/resample.h"
 #include "program/warp.h"
 
@@ -14,7 +17,8 @@ namespace stoker {
 
 enum class Layout : uint8_t { unset, nhwc, nchw };
 
-using Primitive = std::variant<Crop, Extend, Orient, Resample, Warp, Convert>;
+using Primitive = std::variant<Crop, Extend, Orient, Resample, Warp, Convert, Tone, Saturate, Hsv,
+                               Blur, Sharpen, Paint>;
 
 struct Step {
   Primitive primitive;
