@@ -1,6 +1,9 @@
 #include "base/host_queue.h"
 
+#include <utility>
+
 #include "base/fail.h"
+#include "base/system.h"
 #include "base/thread_context.h"
 
 namespace stoker {
@@ -9,6 +12,7 @@ Value HostQueue::call(Handle target, const List& arguments) {
   const auto call = std::make_shared<Call>();
   call->target = std::move(target);
   call->arguments = arguments;
+  call->wall_mark = wall_nanoseconds();
   std::unique_lock lock(mutex_);
   if (!closed_) calls_.push_back(call);
   called_.notify_one();
@@ -27,6 +31,9 @@ std::shared_ptr<HostQueue::Call> HostQueue::take() {
   if (closed_) return nullptr;
   std::shared_ptr<Call> call = std::move(calls_.front());
   calls_.pop_front();
+  const int64_t made = std::exchange(call->wall_mark, wall_nanoseconds());
+  totals_.wait += call->wall_mark - made;
+  call->cpu_mark = thread_cpu_nanoseconds();
   return call;
 }
 
@@ -35,6 +42,8 @@ void HostQueue::finish(Call& call, Value result, std::exception_ptr error) {
   call.result = std::move(result);
   call.error = std::move(error);
   call.finished = true;
+  totals_.wall += wall_nanoseconds() - call.wall_mark;
+  totals_.cpu += thread_cpu_nanoseconds() - call.cpu_mark;
   call.answered.notify_one();
 }
 
@@ -44,6 +53,11 @@ void HostQueue::close() {
   for (const auto& call : calls_) call->answered.notify_one();
   calls_.clear();
   called_.notify_all();
+}
+
+HostQueue::Totals HostQueue::take_totals() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(totals_, {});
 }
 
 }  // namespace stoker

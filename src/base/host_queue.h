@@ -35,7 +35,16 @@ class HostQueue {
     Value result;
     std::exception_ptr error;
     bool finished = false;
+    int64_t wall_mark = 0;  // when it was made, and then when it was taken
+    int64_t cpu_mark = 0;
     std::condition_variable answered;
+  };
+
+  // Nanoseconds that the host's threads spent on calls, and that calls waited for such a thread.
+  struct Totals {
+    int64_t wall = 0;
+    int64_t cpu = 0;
+    int64_t wait = 0;
   };
 
   // The engine's side. The wait can be interrupted, which leaves the call to finish unheard.
@@ -46,10 +55,14 @@ class HostQueue {
   void finish(Call& call, Value result, std::exception_ptr error);
   void close();
 
+  // Since the last time this was asked.
+  Totals take_totals();
+
  private:
   std::mutex mutex_;
   std::condition_variable called_;
   std::deque<std::shared_ptr<Call>> calls_;
+  Totals totals_;
   bool closed_ = false;
 };
 

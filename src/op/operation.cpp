@@ -52,6 +52,7 @@ List describe_ops() {
     Parameters parameters;
     operation->declare(parameters);
     Dict declaration = parameters.describe();
+    if (Value(declaration)["doc"] == Value("")) continue;
     declaration.emplace_back("name", name);
     declaration.emplace_back("level", kLevels[static_cast<size_t>(operation->level())]);
     declarations.emplace_back(std::move(declaration));

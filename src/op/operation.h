@@ -26,12 +26,16 @@
 
 namespace stoker {
 
+class BufferPool;
+
 // One rank's batch, as a batch op sees it. The tensors are the op's to write into or replace.
 struct BatchFields {
-  std::vector<Tensor> tensors;  // by field number; only those that are selected hold data
-  Layout layout;                // of the pictures
-  int64_t first_position;       // of row 0, in the epoch's global stream
-  uint64_t key;                 // of (seed, epoch, op); hash a position into it for each draw
+  std::vector<Tensor> tensors;    // by field number; only those that are selected hold data
+  Layout layout;                  // of the pictures
+  int64_t first_position;         // of row 0, in the epoch's global stream
+  uint64_t key;                   // of (seed, epoch, op); hash a position into it for each draw
+  int64_t step = 0;               // batches before this one, over all epochs
+  BufferPool* buffers = nullptr;  // for the tensors that replace these
 };
 
 enum class OpLevel : uint8_t { image, sample, batch };
@@ -55,7 +59,8 @@ class Operation {
 // A new, checked operation that is not yet bound to a schema.
 std::unique_ptr<Operation> instantiate(const Op& op);
 
-// Parameters::describe() of every op, each with its "name" and "level".
+// Parameters::describe() of every op, each with its "name" and "level". An op with no doc is
+// internal, and left out.
 List describe_ops();
 
 bool register_op(const char* name, std::unique_ptr<Operation> (*create)());

@@ -25,6 +25,9 @@ struct Field {
 
   void set_integer(int64_t value);
   void set_text(std::string_view text);
+
+  // Replaces a picture. Its layout and white level carry over to the ops that follow.
+  void set_pixels(Tensor pixels, FieldKind kind);
 };
 
 struct Sample {
@@ -34,10 +37,19 @@ struct Sample {
   int64_t epoch = 0;
   int64_t position = 0;  // in the epoch's global stream
   int64_t step = 0;      // batches before this sample's, over all epochs
+  size_t ops_done = 0;   // a cache that holds the result of the first ops says how many
 
   // The program of a picture field. The first call reads the header, and throws if that is bad.
   Program& program(size_t field);
+
+  // Sets a field from a tensor or a text. A picture of one axis is taken as an encoded file.
+  void assign(size_t field, const Value& value);
 };
+
+// Whether a program can take pixels of this type as they are. Others become float32 first.
+constexpr bool is_pixel_type(DType dtype) {
+  return dtype == DType::uint8 || dtype == DType::uint16 || dtype == DType::float32;
+}
 
 // How many images a picture field holds, and each of them once decoded.
 int64_t frame_count(const Field& field, FieldKind kind);

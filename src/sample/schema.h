@@ -43,8 +43,10 @@ struct FieldSpec {
   double padding = 0;    // with this value
   bool selected = true;  // in the batch when the pipeline selects nothing
   DecodeOptions decode = {};
+  bool batch_input = false;  // a batch op reads it, so it is collated even when not selected
 
   bool is_picture() const { return kind <= FieldKind::mask; }
+  bool has_layout() const { return kind <= FieldKind::clip; }
 };
 
 // The fields that every sample has. Ops may add fields, but never remove or reorder them.

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stoker/export.h"
+#include "stoker/tensor.h"
+
+namespace stoker {
+
+// One selected field of a batch, with a row for each sample.
+struct Column {
+  enum class Content : uint8_t {
+    numbers,
+    pictures,  // with channels last, for no op and no option chose a layout
+    text,
+    bytes,
+  };
+
+  std::string name;
+  Content content = Content::numbers;
+  Tensor tensor;                     // numbers and pictures
+  std::vector<std::string> strings;  // text and bytes
+};
+
+// A batch's memory is the holder's to read and write for as long as any of its tensors lives.
+struct STOKER_API Batch {
+  std::vector<Column> columns;
+
+  const Column& operator[](std::string_view name) const;
+};
+
+}  // namespace stoker

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "stoker/value.h"
+
+namespace stoker {
+
+// Something that users store, as a dict that starts {"format": name, "version": number}.
+struct StoredFormat {
+  const char* name;
+  int64_t version;
+
+  Value stamp(Dict entries) const;
+
+  // Throws unless `stored` is of this format, in this version or an earlier one.
+  int64_t version_of(const Value& stored) const;
+};
+
+}  // namespace stoker

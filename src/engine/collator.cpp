@@ -1,0 +1,184 @@
+#include "engine/collator.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.h"
+#include "engine/padding.h"
+
+namespace stoker {
+namespace {
+
+bool holds_strings(const FieldSpec& field) { return field.kind >= FieldKind::text; }
+
+}  // namespace
+
+const Column& Batch::operator[](std::string_view name) const {
+  std::vector<std::string> known;
+  for (const Column& column : columns) {
+    if (column.name == name) return column;
+    known.push_back(column.name);
+  }
+  fail(ErrorKind::argument, "the batch has no field '{}'; it has {}.", name, join(known));
+}
+
+Collator::Collator(Run& run, Cursor cursor)
+    : run_(run),
+      cursor_(cursor),
+      slice_(run.timetable.slice_at(cursor.position)),
+      indices_(static_cast<size_t>(slice_.rows)),
+      masked_(indices_.size()),
+      slots_(run.collated.size()) {}
+
+std::span<const int64_t> Collator::look_up(int first_row, int count) {
+  const std::span<int64_t> indices = std::span(indices_).subspan(first_row, count);
+  int64_t position = slice_.first + first_row;
+  for (int64_t& index : indices) {
+    if (position >= run_.timetable.samples) position %= run_.timetable.samples;
+    index = position++;
+  }
+  run_.blueprint->order->look_up(cursor_.epoch, indices);
+  return indices;
+}
+
+std::byte* Collator::place(size_t field, int row, int64_t index, const RowType& type,
+                           Layout layout) {
+  const FieldSpec& spec = run_.blueprint->schema.fields[field];
+  Slot& slot = slots_[field];
+  const std::lock_guard lock(mutex_);
+  if (!slot.first) {
+    if (spec.ragged || holds_strings(spec)) {
+      slot.pieces.resize(indices_.size());
+    } else {
+      slot.rows = run_.batch_buffers.lease(type.dtype, type.shape.with_leading(slice_.rows));
+    }
+    slot.first = type;
+    slot.first_index = index;
+    slot.layout = layout;
+  }
+  check_fits(field, type);
+  if (slot.pieces.empty()) {
+    return slot.rows.data + row * type.shape.elements() * size_of(type.dtype);
+  }
+  return (slot.pieces[row] = run_.file_buffers.lease(type.dtype, type.shape)).data;
+}
+
+void Collator::check_fits(size_t field, const RowType& type) const {
+  const Slot& slot = slots_[field];
+  const RowType& first = *slot.first;
+  const bool same_form = type.dtype == first.dtype && type.shape.rank() == first.shape.rank();
+  if (same_form && (type.shape == first.shape || !slot.pieces.empty())) return;
+  const FieldSpec& spec = run_.blueprint->schema.fields[field];
+  std::string advice;
+  if (same_form) {
+    advice = fmt::format("\n{} pad them with batch(..., ragged='{}').",
+                         spec.is_picture() ? "Give them one size with ops.Resize((height, width)), "
+                                             "a crop or ops.ResizeWithPad, or"
+                                           : "Give them one shape, or",
+                         spec.name);
+  }
+  fail(ErrorKind::shape, "its '{}' is {} {}, but that of {} in the same batch is {} {}.{}",
+       spec.name, name_of(type.dtype), type.shape.to_string(), run_.source.name(slot.first_index),
+       name_of(first.dtype), first.shape.to_string(), advice);
+}
+
+void Collator::note_bad_sample(int64_t index, const std::exception_ptr& error) {
+  const std::lock_guard lock(mutex_);
+  bad_samples_.emplace_back(index, error);
+}
+
+void Collator::report_bad_samples() const {
+  for (const auto& [index, error] : bad_samples_) run_.report_bad_sample(index, error);
+}
+
+Batch Collator::finish() {
+  for (size_t field = 0; field < slots_.size(); ++field) {
+    const FieldSpec& spec = run_.blueprint->schema.fields[field];
+    Slot& slot = slots_[field];
+    if (!slot.first) continue;
+    blank_masked_rows(slot);
+    if (spec.ragged && !holds_strings(spec)) {
+      slot.rows = pad_and_stack(slot.pieces, spec.padding, run_.batch_buffers);
+    }
+  }
+  if (!run_.blueprint->batch_ops.empty()) run_batch_ops();
+  Batch batch;
+  batch.columns.reserve(run_.columns.size());
+  for (const ColumnSpec& spec : run_.columns) batch.columns.push_back(column_of(spec));
+  slots_.clear();
+  return batch;
+}
+
+void Collator::blank_masked_rows(Slot& slot) const {
+  if (run_.options.on_error != OnError::mask) return;
+  for (int row = 0; row < slice_.rows; ++row) {
+    if (masked_[row] == 0) continue;
+    if (slot.pieces.empty()) {
+      const Tensor values = slot.rows.row(row);
+      std::memset(values.data, 0, values.size_in_bytes());
+    } else if (slot.pieces[row].shape.rank() > 0) {
+      slot.pieces[row].shape[0] = 0;
+    }
+  }
+}
+
+void Collator::run_batch_ops() {
+  BatchFields batch{.layout = Layout::unset,
+                    .first_position = slice_.first,
+                    .key = 0,
+                    .step = run_.timetable.step_at(cursor_),
+                    .buffers = &run_.batch_buffers};
+  for (Slot& slot : slots_) {
+    batch.tensors.push_back(std::move(slot.rows));
+    if (batch.layout == Layout::unset) batch.layout = slot.layout;
+  }
+  size_t number = run_.blueprint->sample_ops.size();
+  for (const BoundOp& op : run_.blueprint->batch_ops) {
+    batch.key = make_key(run_.blueprint->seed, cursor_.epoch, number++);
+    op.operation->combine(batch);
+  }
+  for (size_t i = 0; i < slots_.size(); ++i) slots_[i].rows = std::move(batch.tensors[i]);
+}
+
+Column Collator::column_of(const ColumnSpec& spec) const {
+  Column column{spec.name};
+  if (spec.origin == ColumnOrigin::index) {
+    column.tensor = Tensor::copy_of(DType::int64, {slice_.rows}, indices_.data());
+  } else if (spec.origin == ColumnOrigin::path) {
+    column.content = Column::Content::text;
+    for (const int64_t index : indices_) column.strings.push_back(run_.source.name(index));
+  } else if (spec.origin == ColumnOrigin::valid) {
+    column.tensor = Tensor::allocate(DType::boolean, {slice_.rows});
+    for (int row = 0; row < slice_.rows; ++row) {
+      column.tensor.as<bool>()[row] = row < slice_.real_rows && masked_[row] == 0;
+    }
+  } else if (spec.origin != ColumnOrigin::field) {
+    column.tensor = extents_of(spec);
+  } else if (const FieldSpec& field = run_.blueprint->schema.fields[spec.field];
+             holds_strings(field)) {
+    column.content = field.kind == FieldKind::text ? Column::Content::text : Column::Content::bytes;
+    for (const Tensor& piece : slots_[spec.field].pieces) {
+      column.strings.emplace_back(piece.as<char>(), piece.size_in_bytes());
+    }
+  } else {
+    column.tensor = slots_[spec.field].rows;
+    if (field.has_layout() && slots_[spec.field].layout == Layout::unset) {
+      column.content = Column::Content::pictures;
+    }
+  }
+  return column;
+}
+
+Tensor Collator::extents_of(const ColumnSpec& spec) const {
+  const Slot& slot = slots_[spec.field];
+  std::vector<Shape> shapes;
+  for (const Tensor& piece : slot.pieces) shapes.push_back(piece.shape);
+  if (shapes.empty()) shapes.assign(indices_.size(), slot.rows.shape.without_leading());
+  if (spec.origin == ColumnOrigin::shape) return stack_shapes(shapes);
+  if (shapes.front().rank() == 0) {
+    fail(ErrorKind::shape, "'{}' needs a field with at least one axis.", spec.name);
+  }
+  return spec.origin == ColumnOrigin::count ? leading_extents(shapes) : leading_masks(shapes);
+}
+
+}  // namespace stoker

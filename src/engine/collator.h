@@ -1,0 +1,62 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "engine/run.h"
+#include "stoker/batch.h"
+
+namespace stoker {
+
+// One batch while it is being made. Workers fill different rows at the same time.
+class Collator {
+ public:
+  Collator(Run& run, Cursor cursor);
+
+  Cursor cursor() const { return cursor_; }
+  const BatchSlice& slice() const { return slice_; }
+
+  // The samples that belong in the rows from `first_row` on.
+  std::span<const int64_t> look_up(int first_row, int count);
+
+  // Where a row's field is to be written. The first row to come decides the field's type, and its
+  // buffer is leased only then. `index` is the sample's, for errors.
+  std::byte* place(size_t field, int row, int64_t index, const RowType& type,
+                   Layout layout = Layout::unset);
+
+  void replace_index(int row, int64_t index) { indices_[static_cast<size_t>(row)] = index; }
+  void mask_row(int row) { masked_[static_cast<size_t>(row)] = 1; }
+  void note_bad_sample(int64_t index, const std::exception_ptr& error);
+
+  // Counts and logs them. It waits for delivery, as a prefetched batch may never be wanted.
+  void report_bad_samples() const;
+
+  // Once every row is written: pads, runs the batch ops and gives the selected columns.
+  Batch finish();
+
+ private:
+  struct Slot {
+    Tensor rows;                 // a field of one shape
+    std::vector<Tensor> pieces;  // or a ragged one, until it is padded
+    std::optional<RowType> first;
+    int64_t first_index = 0;
+    Layout layout = Layout::unset;
+  };
+
+  void check_fits(size_t field, const RowType& type) const;
+  void blank_masked_rows(Slot& slot) const;
+  void run_batch_ops();
+  Column column_of(const ColumnSpec& spec) const;
+  Tensor extents_of(const ColumnSpec& spec) const;
+
+  Run& run_;
+  Cursor cursor_;
+  BatchSlice slice_;
+  std::vector<int64_t> indices_;
+  std::vector<uint8_t> masked_;
+  std::mutex mutex_;
+  std::vector<Slot> slots_;
+  std::vector<std::pair<int64_t, std::exception_ptr>> bad_samples_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <exception>
+#include <vector>
+
+#include "engine/collator.h"
+#include "engine/sample_error.h"
+
+namespace stoker {
+
+template <class Work>
+std::exception_ptr thrown_by(const Work& work) {
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+// A sample on its way to a row of a batch.
+struct Task {
+  Sample sample;
+  int row = 0;
+  std::exception_ptr error;
+  FailedIn stage = FailedIn::reading;
+
+  // Runs `work` unless the task has failed, and keeps what it throws.
+  template <class Work>
+  void attempt(const Work& work) {
+    if (!error) error = thrown_by(work);
+  }
+};
+
+// Adjacent rows of one batch, which go through reading and the ops together.
+struct Group {
+  int first_row = 0;
+  int rows = 0;
+  std::vector<Task> tasks;
+  int64_t bytes = 0;  // that the tasks hold once they are read
+};
+
+// Fills `group.tasks`. A sample that cannot be read gets its error.
+void read_group(Run& run, Collator& batch, Group& group);
+
+// Returns the bytes read.
+int64_t read_task(Run& run, const Collator& batch, int row, int64_t index, Task& task);
+
+// Copies the group's rows from the source into the batch, when the run gathers.
+void gather_group(Run& run, Collator& batch, const Group& group);
+
+}  // namespace stoker

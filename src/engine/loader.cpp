@@ -1,0 +1,218 @@
+#include "stoker/loader.h"
+
+#include "base/stored_format.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "engine/scheduler.h"
+#include "stoker/warning.h"
+
+namespace stoker {
+namespace {
+
+constexpr StoredFormat kStateFormat{"stoker-loader-state", 1};
+constexpr int64_t kLastEpoch = kEndless;
+
+// As text, because JSON readers and checkpoint formats mangle 64-bit integers.
+std::string hexadecimal(uint64_t number) { return fmt::format("{:016x}", number); }
+
+int64_t counter_in(const Value& state, const char* name) {
+  const int64_t* number = state[name].integer();
+  if (number == nullptr || *number < 0 || *number > kLastEpoch) {
+    fail(ErrorKind::state, "the state's '{}' must be a whole number, 0 or more; got {}.", name,
+         state[name].to_string());
+  }
+  return *number;
+}
+
+void check_epoch(int64_t epoch) {
+  if (epoch < 0 || epoch > kLastEpoch) {
+    fail(ErrorKind::argument, "the epoch must be from 0 to 2**62; got {}.", epoch);
+  }
+}
+
+}  // namespace
+
+struct Loader::State {
+  std::shared_ptr<Scheduler> scheduler;
+  const uint64_t process = process_generation();
+  mutable std::mutex mutex;
+  Cursor cursor;
+  bool was_just_loaded = false;
+
+  bool is_forked() const { return process != process_generation(); }
+
+  Run& run() const {
+    if (is_forked()) {
+      fail(ErrorKind::usage,
+           "this loader was made before the process forked, and its threads are not here. Call "
+           "pipeline.loader() in the child. A loader needs no DataLoader or worker processes "
+           "around it.");
+    }
+    return scheduler->run();
+  }
+
+  Batch fetch(Cursor at) const {
+    Run& shared = run();
+    const int64_t start = wall_nanoseconds();
+    Batch batch = scheduler->fetch(at);
+    shared.statistics.add_delivery(shared.timetable.slice_at(at.position).real_rows,
+                                   wall_nanoseconds() - start);
+    if (shared.blueprint->batch_size) return batch;
+    for (Column& column : batch.columns) {
+      if (column.content < Column::Content::text) column.tensor = column.tensor.row(0);
+    }
+    return batch;
+  }
+};
+
+Loader::Loader(const Pipeline& pipeline, const Dict& options) : state_(std::make_unique<State>()) {
+  LoaderOptions chosen;
+  assign_arguments(chosen, "loader", options);
+  state_->scheduler = std::make_shared<Scheduler>(pipeline.blueprint(), chosen);
+  const Timetable& timetable = state_->run().timetable;
+  if (timetable.samples > 0 && !timetable.has_batch_at(0)) {
+    warn(fmt::format(
+        "there are no batches: drop_last leaves out all {} samples, as a batch takes {}.",
+        timetable.samples, timetable.global_batch()));
+  }
+}
+
+Loader::~Loader() {
+  close();
+  // A child of fork has none of the threads, and its copies of their locks may be held for ever.
+  if (state_->is_forked())
+    static_cast<void>(state_.release());  // NOLINT(bugprone-unused-return-value)
+}
+
+void Loader::close() {
+  if (!state_->is_forked()) state_->scheduler->stop();
+}
+
+std::optional<int64_t> Loader::size() const { return state_->scheduler->run().timetable.batches(); }
+int Loader::threads() const { return state_->scheduler->run().workers; }
+std::shared_ptr<HostQueue> Loader::host_queue() const { return state_->run().host; }
+
+std::vector<std::string> Loader::column_names() const {
+  std::vector<std::string> names;
+  for (const ColumnSpec& column : state_->run().columns) names.push_back(column.name);
+  return names;
+}
+
+std::optional<Cursor> Loader::start() const {
+  const Timetable& timetable = state_->run().timetable;
+  const std::lock_guard lock(state_->mutex);
+  const Cursor cursor{state_->cursor.epoch, state_->was_just_loaded ? state_->cursor.position : 0};
+  return timetable.has_batch_at(cursor.position) ? std::optional(cursor) : std::nullopt;
+}
+
+std::optional<Cursor> Loader::after(Cursor cursor) const {
+  const Cursor next = state_->run().timetable.after(cursor);
+  return next.epoch == cursor.epoch ? std::optional(next) : std::nullopt;
+}
+
+Batch Loader::deliver(Cursor cursor) {
+  const Timetable& timetable = state_->run().timetable;
+  if (!timetable.has_batch_at(cursor.position)) {
+    fail(ErrorKind::argument, "no batch starts at position {}.", cursor.position);
+  }
+  Batch batch = state_->fetch(cursor);
+  const std::lock_guard lock(state_->mutex);
+  state_->cursor = timetable.after(cursor);
+  state_->was_just_loaded = false;
+  return batch;
+}
+
+Batch Loader::batch(int64_t epoch, int64_t number) {
+  const int64_t global_batch = state_->run().timetable.global_batch();
+  const int64_t count = size().value_or(kEndless / global_batch);
+  check_epoch(epoch);
+  if (number < 0 || number >= count) {
+    fail(ErrorKind::argument, "there is no batch {}: an epoch has {}.", number, with_commas(count));
+  }
+  return state_->fetch({epoch, number * global_batch});
+}
+
+int64_t Loader::epoch() const {
+  state_->run();
+  const std::lock_guard lock(state_->mutex);
+  return state_->cursor.epoch;
+}
+
+void Loader::set_epoch(int64_t epoch) {
+  check_epoch(epoch);
+  // Training loops call this after loading a state, and must not lose their place by it.
+  if (epoch == this->epoch()) return;
+  const std::lock_guard lock(state_->mutex);
+  state_->cursor = {epoch, 0};
+  state_->was_just_loaded = false;
+}
+
+Value Loader::state() const {
+  const Run& run = state_->run();
+  const std::lock_guard lock(state_->mutex);
+  return kStateFormat.stamp({{"epoch", state_->cursor.epoch},
+                             {"position", state_->cursor.position},
+                             {"samples", run.source.size()},
+                             {"source", hexadecimal(run.source.fingerprint())},
+                             {"order", hexadecimal(run.blueprint->order_fingerprint())}});
+}
+
+void Loader::load_state(const Value& state) {
+  const Value own = this->state();
+  kStateFormat.version_of(state);
+  Cursor cursor{counter_in(state, "epoch"), counter_in(state, "position")};
+  const char* advice = "To start a new epoch instead, call set_epoch().";
+  if (state["samples"] != own["samples"] || state["source"] != own["source"]) {
+    fail(ErrorKind::state,
+         "the state was saved from other data, of {} samples; this source has {}{}. {}",
+         state["samples"].to_string(), own["samples"].to_string(),
+         state["samples"] == own["samples"] ? ", but their names differ" : "", advice);
+  }
+  if (state["order"] != own["order"]) {
+    fail(ErrorKind::state,
+         "the state was saved with the samples in another order: a seed, a split or a sampler "
+         "differs. {}",
+         advice);
+  }
+  const Run& run = state_->run();
+  if (run.blueprint->order_sets_batches && cursor.position % run.timetable.batch_size != 0) {
+    fail(ErrorKind::state, "the state's position, {}, is inside one of the batches of {}. {}",
+         cursor.position, run.timetable.batch_size, advice);
+  }
+  if (cursor.position > 0 && !run.timetable.has_batch_at(cursor.position)) {
+    cursor = {cursor.epoch + 1, 0};
+  }
+  const std::lock_guard lock(state_->mutex);
+  state_->cursor = cursor;
+  state_->was_just_loaded = true;
+}
+
+Value Loader::stats() const {
+  Run& run = state_->run();
+  if (run.host) {
+    const HostQueue::Totals host = run.host->take_totals();
+    run.statistics.add(Stage::python, {host.wall, host.cpu});
+    run.statistics.add_wait(Stage::python, host.wait);
+  }
+  Dict report = run.statistics.report();
+  report.emplace(report.begin(), "threads", run.workers);
+  return report;
+}
+
+Loader::Iterator Loader::begin() { return Iterator(*this); }
+
+Loader::Iterator::Iterator(Loader& loader) : loader_(&loader), cursor_(loader.start()) {}
+
+const Batch& Loader::Iterator::operator*() {
+  if (!batch_) batch_ = loader_->deliver(cursor_.value());
+  return *batch_;
+}
+
+Loader::Iterator& Loader::Iterator::operator++() {
+  **this;
+  batch_.reset();
+  cursor_ = loader_->after(cursor_.value());
+  return *this;
+}
+
+}  // namespace stoker

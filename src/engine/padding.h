@@ -1,0 +1,17 @@
+// Rows of different shapes as one tensor, and what tells the padding from the values.
+#pragma once
+
+#include <span>
+
+#include "base/buffer_pool.h"
+
+namespace stoker {
+
+// Each piece lies at the start of every axis of its row. The pieces share a type and a rank.
+Tensor pad_and_stack(std::span<const Tensor> pieces, double padding, BufferPool& buffers);
+
+Tensor stack_shapes(std::span<const Shape> shapes);     // int64 (rows, rank)
+Tensor leading_extents(std::span<const Shape> shapes);  // int64 (rows)
+Tensor leading_masks(std::span<const Shape> shapes);    // bool (rows, longest)
+
+}  // namespace stoker

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <deque>
+#include <exception>
+#include <vector>
+
+#include "codec/codec.h"
+#include "cpu/renderer.h"
+#include "engine/statistics.h"
+#include "sample/sample.h"
+
+namespace stoker {
+
+// Decodes pictures and runs their programs, several at a time so that the decoder can interleave
+// them. Each worker has one.
+class Painter {
+ public:
+  explicit Painter(SeekIndexStore* seek_indexes = nullptr);
+  ~Painter();
+
+  // `field` has a program; `destination` has room for its rendered_shape(). If the picture fails,
+  // `error` is set. All of them must live until paint() returns.
+  void add(const Field& field, const FieldSpec& spec, std::byte* destination,
+           std::exception_ptr& error);
+
+  // Pictures added in a row that share a file, as views do, decode it once.
+  void paint(Statistics& statistics);
+
+ private:
+  struct Frame;
+  class Fanout;
+
+  size_t start_file(size_t first, size_t& renderers_used);
+  void decode_started();
+
+  Decoder decoder_;
+  std::vector<Frame> frames_;
+  std::deque<Renderer> renderers_;
+  std::vector<Fanout> fanouts_;  // never grows past its reserve, as the jobs point into it
+  std::vector<DecodeJob> jobs_;
+  int64_t render_nanoseconds_ = 0;
+};
+
+}  // namespace stoker

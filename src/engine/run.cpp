@@ -1,0 +1,102 @@
+#include "engine/run.h"
+
+#include <array>
+
+#include "base/system.h"
+#include "stoker/warning.h"
+
+namespace stoker {
+namespace {
+
+// A batch this small is copied sooner than another thread can be woken for it.
+constexpr int64_t kInlineBatchBytes = 512 << 10;
+
+constexpr size_t kMostLoggedSamples = 1000;
+
+std::vector<bool> fields_to_collate(const Blueprint& blueprint,
+                                    const std::vector<ColumnSpec>& columns) {
+  const std::vector<FieldSpec>& fields = blueprint.schema.fields;
+  std::vector<bool> collated(fields.size());
+  for (const ColumnSpec& column : columns) {
+    if (column.needs_field()) collated[column.field] = true;
+  }
+  const size_t in_samples =
+      blueprint.batch_ops.empty() ? fields.size() : blueprint.batch_ops.front().fields_before;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    collated[i] = i < in_samples && (collated[i] || fields[i].batch_input);
+  }
+  return collated;
+}
+
+bool can_gather(const Blueprint& blueprint, const std::vector<bool>& collated,
+                bool channels_first) {
+  if (!blueprint.sample_ops.empty()) return false;
+  for (size_t i = 0; i < collated.size(); ++i) {
+    const FieldSpec& field = blueprint.schema.fields[i];
+    if (!collated[i]) continue;
+    if (field.ragged || (channels_first && field.has_layout()) || !blueprint.source->row_type(i)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::span<const std::string_view> names(OnError /*unused*/) {
+  static constexpr std::array<std::string_view, 3> kNames = {"raise", "replace", "mask"};
+  return kNames;
+}
+
+void LoaderOptions::declare(Parameters& parameters) {
+  parameters.optional("threads", threads, "Workers; 0 works on the caller's.", between(0, 1024));
+  parameters.optional("on_error", on_error, "What becomes of a bad sample.");
+  parameters.optional("channels_first", channels_first, "NCHW, unless an op chose a layout.");
+  parameters.optional("prefetch", prefetch, "Batches made ahead.", between(1, 1024));
+  parameters.optional("read_ahead", read_ahead, "Bytes read ahead of the workers.", at_least(1));
+}
+
+Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
+    : blueprint(std::move(pipeline)),
+      source(*blueprint->source),
+      options(chosen),
+      timetable(blueprint->timetable()),
+      columns(selected_columns(*blueprint, options.on_error == OnError::mask)),
+      collated(fields_to_collate(*blueprint, columns)),
+      wanted(blueprint->sample_ops.empty() ? collated : std::vector(collated.size(), true)),
+      gathers(can_gather(*blueprint, collated, options.channels_first)),
+      workers(choose_workers()),
+      host(workers > 0 && blueprint->calls_host() ? std::make_shared<HostQueue>() : nullptr) {}
+
+int Run::choose_workers() const {
+  if (options.threads) return *options.threads;
+  const bool is_trivial = gathers && blueprint->batch_ops.empty() &&
+                          source.access() == Access::memory &&
+                          gathered_row_bytes() * timetable.batch_size <= kInlineBatchBytes;
+  return is_trivial ? 0 : default_thread_count();
+}
+
+int64_t Run::gathered_row_bytes() const {
+  int64_t bytes = sizeof(int64_t);
+  for (size_t i = 0; i < collated.size(); ++i) {
+    if (const auto type = collated[i] ? source.row_type(i) : std::nullopt) {
+      bytes += type->shape.elements() * static_cast<int64_t>(size_of(type->dtype));
+    }
+  }
+  return bytes;
+}
+
+void Run::report_bad_sample(int64_t index, const std::exception_ptr& error) {
+  statistics.add_bad_sample();
+  const std::lock_guard lock(logged_mutex_);
+  if (logged_.size() == kMostLoggedSamples || !logged_.insert(index).second) return;
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& cause) {
+    warn(fmt::format("{} a bad sample: {}{}",
+                     options.on_error == OnError::mask ? "masked" : "replaced", cause.what(),
+                     logged_.size() == kMostLoggedSamples ? " Any more are only counted." : ""));
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_set>
+
+#include "base/buffer_pool.h"
+#include "base/host_queue.h"
+#include "engine/statistics.h"
+#include "pipeline/columns.h"
+
+namespace stoker {
+
+enum class OnError : uint8_t { raise, replace, mask };
+std::span<const std::string_view> names(OnError);
+
+struct LoaderOptions {
+  std::optional<int> threads;
+  OnError on_error = OnError::raise;
+  bool channels_first = false;
+  std::optional<int> prefetch;
+  std::optional<int64_t> read_ahead;
+
+  void declare(Parameters& parameters);
+};
+
+// What all the threads of one loader share: its decisions, which are fixed, and its resources.
+struct Run {
+  Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen);
+
+  const std::shared_ptr<const Blueprint> blueprint;
+  const Source& source;
+  const LoaderOptions options;
+  const Timetable timetable;
+  const std::vector<ColumnSpec> columns;
+  const std::vector<bool> collated;  // by field number: goes from the samples into the batch
+  const std::vector<bool> wanted;    // is read from the source
+  const bool gathers;                // rows go straight from the source into the batch
+  const int workers;                 // 0 when the caller does the work itself
+
+  const std::shared_ptr<HostQueue> host;
+  BufferPool file_buffers;
+  BufferPool batch_buffers;
+  Statistics statistics;
+
+  // Bytes of one sample, when `gathers`.
+  int64_t gathered_row_bytes() const;
+
+  // Counts a bad sample, and logs it unless it was logged before.
+  void report_bad_sample(int64_t index, const std::exception_ptr& error);
+
+ private:
+  int choose_workers() const;
+
+  std::mutex logged_mutex_;
+  std::unordered_set<int64_t> logged_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,319 @@
+#include "engine/scheduler.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/system.h"
+#include "base/thread_context.h"
+
+namespace stoker {
+namespace {
+
+// A group is as many samples as fit in kGroupBytes, but no more than the decoder interleaves,
+// unless they are so small that taking a group would cost more than its work.
+constexpr int64_t kGroupBytes = 2 << 20;
+constexpr int64_t kSmallGroupBytes = 128 << 10;
+constexpr int kGroupRows = 8;
+constexpr int kSmallGroupRows = 32;
+constexpr int kFirstGroupRows = 2;  // until the samples' size is known
+
+constexpr std::chrono::milliseconds kPatienceAtStop{700};
+
+int reader_count(const Run& run) {
+  if (run.workers == 0 || run.gathers || run.source.access() == Access::memory) return 0;
+  return run.source.access() == Access::remote ? 32 : std::clamp(run.workers, 4, 32);
+}
+
+// Enough batches that each worker has a group at hand while the oldest batch is being finished.
+size_t working_depth(const Run& run) {
+  if (run.options.prefetch) return static_cast<size_t>(*run.options.prefetch);
+  const int rows = 2 * kGroupRows * run.workers;
+  return static_cast<size_t>(std::max(2, (rows - 1) / run.timetable.batch_size + 2));
+}
+
+size_t extra_reading_depth(const Run& run) {
+  if (reader_count(run) == 0) return 0;
+  const int rows = run.source.access() == Access::remote ? 4096 : 4 * kGroupRows;
+  return static_cast<size_t>(std::clamp(rows / run.timetable.batch_size, 1, 256));
+}
+
+int64_t read_ahead_cap(const Run& run) {
+  const int64_t least = run.source.access() == Access::remote ? 256 << 20 : 16 << 20;
+  return run.options.read_ahead.value_or(std::max(least, 3 * kGroupBytes * run.workers));
+}
+
+}  // namespace
+
+struct Scheduler::Job {
+  Job(Run& run, Cursor cursor) : batch(run, cursor), unfinished_rows(batch.slice().rows) {}
+
+  Collator batch;
+  int next_row = 0;    // the first that no group has yet
+  int taken_rows = 0;  // that workers have taken from the readers
+  int unfinished_rows;
+  std::deque<Group> read_groups;
+  bool is_wanted = true;
+  bool is_done = false;
+  Batch result;
+  std::exception_ptr error;
+  int error_row = 0;
+
+  bool has_uncut_rows() const { return next_row < batch.slice().rows; }
+  bool awaits_reading() const { return taken_rows < batch.slice().rows; }
+};
+
+class Scheduler::Context final : public ThreadContext {
+ public:
+  explicit Context(Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  void check() override { scheduler_.check_open(); }
+  HostQueue* host_queue() override { return scheduler_.run_.host.get(); }
+
+ private:
+  Scheduler& scheduler_;
+};
+
+Scheduler::Scheduler(std::shared_ptr<const Blueprint> blueprint, const LoaderOptions& options)
+    : run_(std::move(blueprint), options),
+      readers_(reader_count(run_)),
+      working_depth_(working_depth(run_)),
+      reading_depth_(working_depth_ + extra_reading_depth(run_)),
+      read_ahead_cap_(read_ahead_cap(run_)),
+      mean_sample_bytes_(run_.gathers ? run_.gathered_row_bytes() : 0) {}
+
+Scheduler::~Scheduler() = default;
+
+void Scheduler::check_open() const {
+  if (stopping_)
+    fail(ErrorKind::usage, "the loader is closed. Make another with pipeline.loader().");
+}
+
+Batch Scheduler::fetch(Cursor cursor) {
+  std::unique_lock turn(fetching_, std::defer_lock);
+  while (!turn.try_lock() &&
+         !turn.try_lock_until(std::chrono::system_clock::now() + kInterruptPeriod)) {
+    check_interrupt();
+  }
+  check_open();
+  if (run_.workers == 0) return fetch_on_this_thread(cursor);
+  const JobPointer job = wait_for(cursor);
+  if (job->error) std::rethrow_exception(job->error);
+  job->batch.report_bad_samples();
+  return std::move(job->result);
+}
+
+Batch Scheduler::fetch_on_this_thread(Cursor cursor) {
+  if (!own_worker_) own_worker_ = std::make_unique<Worker>(run_);
+  Job job(run_, cursor);
+  while (job.has_uncut_rows()) {
+    Group group = cut_group(job);
+    work_on(*own_worker_, job.batch, group);
+    note_read(group);
+  }
+  job.batch.report_bad_samples();
+  return finish(job.batch);
+}
+
+Scheduler::JobPointer Scheduler::wait_for(Cursor cursor) {
+  Lock lock(mutex_);
+  check_open();
+  aim_at(cursor);
+  if (threads_.empty()) start_threads();
+  JobPointer job = jobs_.front();
+  while (
+      !has_finished_.wait_for(lock, kInterruptPeriod, [&] { return job->is_done || stopping_; })) {
+    lock.unlock();
+    check_interrupt();
+    lock.lock();
+  }
+  check_open();
+  jobs_.pop_front();
+  extend_queue(run_.timetable.after((jobs_.empty() ? job : jobs_.back())->batch.cursor()));
+  return job;
+}
+
+void Scheduler::start_threads() {
+  for (int i = 0; i < run_.workers + readers_; ++i) {
+    threads_.emplace_back([self = shared_from_this(), works = i < run_.workers] {
+      become_background_thread(works ? "stoker-work" : "stoker-read");
+      const Context context(*self);
+      works ? self->work_loop() : self->read_loop();
+      const Lock lock(self->mutex_);
+      --self->live_threads_;
+      self->has_finished_.notify_all();
+    });
+    ++live_threads_;
+  }
+}
+
+void Scheduler::aim_at(Cursor cursor) {
+  if (!jobs_.empty() && jobs_.front()->batch.cursor() == cursor) return;
+  while (!jobs_.empty() && jobs_.front()->batch.cursor() != cursor) {
+    jobs_.front()->is_wanted = false;
+    for (const Group& group : jobs_.front()->read_groups) bytes_ahead_ -= group.bytes;
+    jobs_.pop_front();
+  }
+  if (jobs_.empty()) jobs_.push_back(std::make_shared<Job>(run_, cursor));
+  extend_queue(run_.timetable.after(jobs_.back()->batch.cursor()));
+}
+
+void Scheduler::extend_queue(Cursor next) {
+  // The user's own code may change between epochs, as when it sets a dataset's epoch.
+  const bool stops_at_epoch_end = run_.blueprint->calls_user_code();
+  while (jobs_.size() < reading_depth_ && run_.timetable.has_batch_at(next.position) &&
+         !(stops_at_epoch_end && next.position == 0)) {
+    jobs_.push_back(std::make_shared<Job>(run_, next));
+    next = run_.timetable.after(next);
+  }
+  can_read_.notify_one();
+  can_work_.notify_one();
+}
+
+void Scheduler::stop() {
+  Lock lock(mutex_);
+  stopping_ = true;
+  if (run_.host) run_.host->close();
+  can_read_.notify_all();
+  can_work_.notify_all();
+  has_finished_.notify_all();
+  const bool have_ended =
+      has_finished_.wait_for(lock, kPatienceAtStop, [&] { return live_threads_ == 0; });
+  std::vector<std::thread> threads = std::move(threads_);
+  jobs_.clear();
+  lock.unlock();
+  for (std::thread& thread : threads) have_ended ? thread.join() : thread.detach();
+  run_.file_buffers.close();
+  run_.batch_buffers.close();
+}
+
+Scheduler::JobPointer Scheduler::job_to_read() const {
+  if (bytes_ahead_ >= read_ahead_cap_) return nullptr;
+  const auto found = std::find_if(jobs_.begin(), jobs_.end(), std::mem_fn(&Job::has_uncut_rows));
+  return found == jobs_.end() ? nullptr : *found;
+}
+
+Scheduler::JobPointer Scheduler::job_to_work_on() const {
+  for (size_t i = 0; i < std::min(working_depth_, jobs_.size()); ++i) {
+    const Job& job = *jobs_[i];
+    if (readers_ > 0 ? !job.read_groups.empty() : job.has_uncut_rows()) return jobs_[i];
+  }
+  return nullptr;
+}
+
+Group Scheduler::cut_group(Job& job) const {
+  const int batch_rows = job.batch.slice().rows;
+  int64_t rows = kFirstGroupRows;
+  if (mean_sample_bytes_ > 0) {
+    const int64_t small =
+        std::clamp<int64_t>(kSmallGroupBytes / mean_sample_bytes_, kGroupRows, kSmallGroupRows);
+    rows = std::min(kGroupBytes / mean_sample_bytes_, run_.gathers ? batch_rows : small);
+  }
+  if (run_.workers > 0) {
+    rows = std::min(rows, batch_rows * static_cast<int64_t>(working_depth_) / run_.workers);
+  }
+  Group group{job.next_row,
+              static_cast<int>(std::clamp<int64_t>(rows, 1, batch_rows - job.next_row))};
+  job.next_row += group.rows;
+  return group;
+}
+
+void Scheduler::note_read(const Group& group) {
+  if (run_.gathers) return;
+  const int64_t sample_bytes = group.bytes / group.rows + 1;
+  mean_sample_bytes_ =
+      mean_sample_bytes_ == 0 ? sample_bytes : (3 * mean_sample_bytes_ + sample_bytes) / 4;
+}
+
+void Scheduler::read_loop() {
+  Lock lock(mutex_);
+  while (!stopping_) {
+    const JobPointer job = job_to_read();
+    if (!job) {
+      can_read_.wait(lock);
+      continue;
+    }
+    Group group = cut_group(*job);
+    const int64_t expected_bytes = mean_sample_bytes_ * group.rows;
+    bytes_ahead_ += expected_bytes;
+    // Each thread wakes the next, so that no more wake than there is work for.
+    if (job_to_read()) can_read_.notify_one();
+    lock.unlock();
+    const std::exception_ptr error = thrown_by([&] { read_group(run_, job->batch, group); });
+    lock.lock();
+    bytes_ahead_ -= expected_bytes;
+    if (error || !job->is_wanted) {
+      complete(*job, group, error, lock);
+      continue;
+    }
+    note_read(group);
+    bytes_ahead_ += group.bytes;
+    job->read_groups.push_back(std::move(group));
+    can_work_.notify_one();
+  }
+}
+
+void Scheduler::work_loop() {
+  Worker worker(run_);
+  Lock lock(mutex_);
+  while (!stopping_) {
+    const JobPointer job = job_to_work_on();
+    if (!job) {
+      const auto working_end =
+          jobs_.begin() + static_cast<ptrdiff_t>(std::min(working_depth_, jobs_.size()));
+      const bool is_starved = readers_ > 0 && std::any_of(jobs_.begin(), working_end,
+                                                          std::mem_fn(&Job::awaits_reading));
+      const int64_t start = wall_nanoseconds();
+      can_work_.wait(lock);
+      if (is_starved) run_.statistics.add_wait(Stage::read, wall_nanoseconds() - start);
+      continue;
+    }
+    Group group = readers_ > 0 ? std::move(job->read_groups.front()) : cut_group(*job);
+    if (readers_ > 0) {
+      job->read_groups.pop_front();
+      job->taken_rows += group.rows;
+      bytes_ahead_ -= group.bytes;
+      if (job_to_read()) can_read_.notify_one();
+    }
+    if (job_to_work_on()) can_work_.notify_one();
+    lock.unlock();
+    const std::exception_ptr error = thrown_by([&] { work_on(worker, job->batch, group); });
+    group.tasks.clear();
+    lock.lock();
+    if (readers_ == 0) note_read(group);
+    complete(*job, group, error, lock);
+  }
+}
+
+void Scheduler::work_on(Worker& worker, Collator& batch, Group& group) {
+  if (run_.gathers) return gather_group(run_, batch, group);
+  if (group.tasks.empty()) read_group(run_, batch, group);
+  worker.process(batch, group.tasks);
+}
+
+void Scheduler::complete(Job& job, const Group& group, const std::exception_ptr& error,
+                         Lock& lock) {
+  // The first row's error wins, whichever thread meets one first.
+  if (error && (!job.error || group.first_row < job.error_row)) {
+    job.error = error;
+    job.error_row = group.first_row;
+  }
+  job.unfinished_rows -= group.rows;
+  if (job.unfinished_rows > 0 || !job.is_wanted) return;
+  if (!job.error) {
+    lock.unlock();
+    job.error = thrown_by([&] { job.result = finish(job.batch); });
+    lock.lock();
+  }
+  job.is_done = true;
+  has_finished_.notify_all();
+}
+
+Batch Scheduler::finish(Collator& batch) {
+  if (run_.gathers && run_.blueprint->batch_ops.empty()) return batch.finish();
+  Stopwatch stopwatch;
+  Batch finished = batch.finish();
+  run_.statistics.add(Stage::collate, stopwatch.lap());
+  return finished;
+}
+
+}  // namespace stoker

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "engine/worker.h"
+
+namespace stoker {
+
+// Serves any batch of any epoch, and meanwhile makes the ones that follow it.
+//
+// Batches queue in the order in which they will be wanted. Readers cut groups of rows from the
+// front of that queue and read them, up to a cap in bytes. Workers take read groups of the first
+// few batches only, so that read-ahead can go deep while few batch buffers exist.
+class Scheduler : public std::enable_shared_from_this<Scheduler> {
+ public:
+  Scheduler(std::shared_ptr<const Blueprint> blueprint, const LoaderOptions& options);
+  ~Scheduler();
+
+  Run& run() { return run_; }
+
+  // Callers on several threads take turns.
+  Batch fetch(Cursor cursor);
+
+  // Joins the threads. One that is stuck in a system call is left behind, so that exit never hangs.
+  void stop();
+
+ private:
+  struct Job;
+  class Context;
+  using JobPointer = std::shared_ptr<Job>;
+  using Lock = std::unique_lock<std::mutex>;
+
+  Batch fetch_on_this_thread(Cursor cursor);
+  JobPointer wait_for(Cursor cursor);
+  void start_threads();
+  void aim_at(Cursor cursor);
+  void extend_queue(Cursor next);
+  void check_open() const;
+
+  void read_loop();
+  void work_loop();
+  JobPointer job_to_read() const;
+  JobPointer job_to_work_on() const;
+  Group cut_group(Job& job) const;
+  void note_read(const Group& group);
+  void work_on(Worker& worker, Collator& batch, Group& group);
+  void complete(Job& job, const Group& group, const std::exception_ptr& error, Lock& lock);
+  Batch finish(Collator& batch);
+
+  Run run_;
+  const int readers_;
+  const size_t working_depth_;  // batches
+  const size_t reading_depth_;
+  const int64_t read_ahead_cap_;
+
+  std::timed_mutex fetching_;
+  std::unique_ptr<Worker> own_worker_;  // when there are no threads
+
+  std::mutex mutex_;
+  std::condition_variable can_read_;
+  std::condition_variable can_work_;
+  std::condition_variable has_finished_;  // a batch, or a thread
+  std::deque<JobPointer> jobs_;
+  int64_t bytes_ahead_ = 0;
+  int64_t mean_sample_bytes_ = 0;
+  std::vector<std::thread> threads_;
+  size_t live_threads_ = 0;
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace stoker

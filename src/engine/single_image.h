@@ -1,0 +1,22 @@
+// One picture at a time, on the caller's thread.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sample/schema.h"
+#include "stoker/op.h"
+
+namespace stoker {
+
+// The whole picture in `file`. Errors start with `name`.
+Tensor decode_image(const Tensor& file, const std::string& name, const DecodeOptions& options);
+
+enum class Backend : uint8_t { vector, reference };
+
+// Image ops on an (H, W, C) or (H, W) picture, with the draws that a loader makes for the first
+// sample of epoch 0.
+Tensor transform_image(const Tensor& image, const std::vector<Op>& ops, int64_t seed,
+                       Backend backend = Backend::vector);
+
+}  // namespace stoker

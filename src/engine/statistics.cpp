@@ -1,0 +1,51 @@
+#include "engine/statistics.h"
+
+#include <utility>
+
+#include "base/system.h"
+
+namespace stoker {
+
+Elapsed Stopwatch::lap() {
+  const Elapsed before = std::exchange(last_, {wall_nanoseconds(), thread_cpu_nanoseconds()});
+  return {last_.wall - before.wall, last_.cpu - before.cpu};
+}
+
+void Statistics::add(Stage stage, Elapsed elapsed, int64_t bytes) {
+  Totals& totals = stages_[static_cast<size_t>(stage)];
+  totals.wall += elapsed.wall;
+  totals.cpu += elapsed.cpu;
+  totals.bytes += bytes;
+}
+
+void Statistics::add_wait(Stage stage, int64_t nanoseconds) {
+  stages_[static_cast<size_t>(stage)].wait += nanoseconds;
+}
+
+void Statistics::add_delivery(int64_t samples, int64_t waited_nanoseconds) {
+  ++batches_;
+  samples_ += samples;
+  wait_ += waited_nanoseconds;
+}
+
+Dict Statistics::report() const {
+  constexpr std::array kNames = {"read",    "plan",   "decode",        "transform",       "python",
+                                 "collate", "upload", "device_decode", "device_transform"};
+  const auto seconds = [](int64_t nanoseconds) { return static_cast<double>(nanoseconds) * 1e-9; };
+  Dict stages;
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    const Totals& totals = stages_[i];
+    if (i >= static_cast<size_t>(Stage::upload) && totals.wall == 0) continue;
+    stages.emplace_back(kNames[i], Dict{{"wall_seconds", seconds(totals.wall)},
+                                        {"cpu_seconds", seconds(totals.cpu)},
+                                        {"bytes", totals.bytes.load()},
+                                        {"wait_seconds", seconds(totals.wait)}});
+  }
+  return {{"batches", batches_.load()},
+          {"samples", samples_.load()},
+          {"bad_samples", bad_samples_.load()},
+          {"wait_seconds", seconds(wait_)},
+          {"stages", std::move(stages)}};
+}
+
+}  // namespace stoker

@@ -1,0 +1,153 @@
+#include "engine/worker.h"
+
+#include <cstring>
+
+#include "base/thread_context.h"
+#include "op/apply.h"
+
+namespace stoker {
+namespace {
+
+constexpr int kMostStandIns = 100;
+
+bool has_work_left(const Field& field) {
+  return !field.encoded.empty() || (field.program && !field.program->empty());
+}
+
+}  // namespace
+
+Worker::Worker(Run& run) : run_(run) {}
+
+void Worker::process(Collator& batch, std::span<Task> tasks) {
+  run_tasks(batch, tasks);
+  for (Task& task : tasks) {
+    if (task.error) settle_error(batch, task);
+  }
+}
+
+void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
+  const Blueprint& blueprint = *run_.blueprint;
+  Stopwatch stopwatch;
+  for (size_t number = 0; number < blueprint.sample_ops.size(); ++number) {
+    const BoundOp& op = blueprint.sample_ops[number];
+    if (op.operation->reads_pixels()) {
+      run_.statistics.add(Stage::plan, stopwatch.lap());
+      render_in_place(tasks, number);
+      stopwatch.lap();
+    }
+    for (Task& task : tasks) {
+      Sample& sample = task.sample;
+      if (number < sample.ops_done) continue;
+      const uint64_t key = make_key(blueprint.seed, sample.epoch, sample.position, number);
+      task.attempt([&] { apply_op(*op.operation, key, sample, op.fields_before); });
+    }
+    if (op.calls_host) {
+      // With a queue this thread only waited, and the queue has timed the host's threads.
+      const Elapsed elapsed = stopwatch.lap();
+      if (!run_.host) run_.statistics.add(Stage::python, elapsed);
+    }
+  }
+  run_.statistics.add(Stage::plan, stopwatch.lap());
+  for (Task& task : tasks) task.attempt([&] { collate(batch, task); });
+  run_.statistics.add(Stage::collate, stopwatch.lap());
+  painter_.paint(run_.statistics);
+}
+
+// Turns every picture into NHWC pixels, for an op that needs to see them.
+void Worker::render_in_place(std::span<Task> tasks, size_t op_number) {
+  struct Rendering {
+    Task* task;
+    size_t field;
+    Layout layout;
+    Tensor pixels;
+  };
+  const std::vector<FieldSpec>& specs = run_.blueprint->schema.fields;
+  std::vector<Rendering> renderings;
+  for (Task& task : tasks) {
+    if (op_number < task.sample.ops_done) continue;
+    for (size_t i = 0; i < run_.blueprint->sample_ops[op_number].fields_before; ++i) {
+      const Field& field = task.sample.fields[i];
+      if (!has_work_left(field)) continue;
+      task.attempt([&] {
+        Program& program = task.sample.program(i);
+        const Layout layout = program.layout();
+        program.set_layout(Layout::nhwc);
+        const Shape shape = rendered_shape(field, specs[i].kind);
+        renderings.push_back(
+            {&task, i, layout, run_.file_buffers.lease(program.output().dtype, shape)});
+        painter_.add(field, specs[i], renderings.back().pixels.data, task.error);
+      });
+    }
+  }
+  painter_.paint(run_.statistics);
+  for (Rendering& rendering : renderings) {
+    Sample& sample = rendering.task->sample;
+    rendering.task->attempt([&] {
+      sample.program(rendering.field).set_layout(rendering.layout);
+      sample.fields[rendering.field].set_pixels(rendering.pixels, specs[rendering.field].kind);
+    });
+  }
+}
+
+void Worker::collate(Collator& batch, Task& task) {
+  Sample& sample = task.sample;
+  for (size_t i = 0; i < run_.collated.size(); ++i) {
+    if (!run_.collated[i]) continue;
+    const FieldSpec& spec = sample.schema->fields[i];
+    const Field& field = sample.fields[i];
+    const bool can_render = field.program || !field.encoded.empty() ||
+                            (spec.is_picture() && is_pixel_type(field.tensor.dtype));
+    if (can_render && spec.has_layout() && run_.options.channels_first &&
+        sample.program(i).layout() == Layout::unset) {
+      sample.program(i).set_layout(Layout::nchw);
+    }
+    if (field.program || !field.encoded.empty()) {
+      const Program& program = sample.program(i);
+      const RowType type{program.output().dtype, rendered_shape(field, spec.kind)};
+      painter_.add(field, spec, batch.place(i, task.row, sample.index, type, program.layout()),
+                   task.error);
+      continue;
+    }
+    const Tensor& values = field.tensor;
+    if (values.data == nullptr && values.size_in_bytes() > 0) {
+      fail(ErrorKind::shape, "nothing gave the field '{}' a value.", spec.name);
+    }
+    std::byte* row = batch.place(i, task.row, sample.index, {values.dtype, values.shape});
+    if (values.data != nullptr) std::memcpy(row, values.data, values.size_in_bytes());
+  }
+}
+
+// A masked row is first filled from a stand-in too, which gives it a shape.
+void Worker::settle_error(Collator& batch, Task& task) {
+  const Order& order = *run_.blueprint->order;
+  const int64_t index = task.sample.index;
+  const int64_t position = task.sample.position % run_.timetable.samples;
+  const auto named_error = [&] {
+    return name_sample_in(task.error, task.stage, run_.source.locate(task.sample.index));
+  };
+  const std::exception_ptr error = named_error();
+  if (!is_bad_sample(error, task.stage)) std::rethrow_exception(error);
+  if (run_.options.on_error == OnError::raise) {
+    std::rethrow_exception(add_line_to(error, bad_sample_advice(run_.source)));
+  }
+  for (int attempt = 0; attempt < kMostStandIns; ++attempt) {
+    check_interrupt();
+    const int64_t epoch = batch.cursor().epoch;
+    const int64_t stand_in = order.at(epoch, order.stand_in(epoch, position, attempt));
+    read_task(run_, batch, task.row, stand_in, task);
+    run_tasks(batch, {&task, 1});
+    if (task.error && !is_bad_sample(task.error, task.stage)) std::rethrow_exception(named_error());
+    if (task.error) continue;
+    if (run_.options.on_error == OnError::mask) {
+      batch.mask_row(task.row);
+    } else {
+      batch.replace_index(task.row, stand_in);
+    }
+    batch.note_bad_sample(index, error);
+    return;
+  }
+  std::rethrow_exception(add_line_to(
+      error, fmt::format("The {} samples tried in its place were bad too.", kMostStandIns)));
+}
+
+}  // namespace stoker

@@ -1,0 +1,138 @@
+#include "order/order.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/fail.h"
+#include "order/permutation.h"
+
+namespace stoker {
+namespace {
+
+// Keeps the keys of this file's draws apart from each other and from those of ops.
+enum class OrderDraw : uint8_t { shuffle = 1, stand_in = 2 };
+
+class Sequence final : public Order {
+ public:
+  explicit Sequence(int64_t count) : count_(count) {}
+
+  int64_t size() const override { return count_; }
+  void look_up(int64_t /*epoch*/, std::span<int64_t> /*positions*/) const override {}
+
+ private:
+  int64_t count_;
+};
+
+class Listed final : public Order {
+ public:
+  explicit Listed(std::vector<int64_t> indices) : indices_(std::move(indices)) {}
+
+  int64_t size() const override { return std::ssize(indices_); }
+  void look_up(int64_t /*epoch*/, std::span<int64_t> positions) const override {
+    for (int64_t& position : positions) position = indices_[static_cast<size_t>(position)];
+  }
+
+ private:
+  std::vector<int64_t> indices_;
+};
+
+class Shuffled final : public Order {
+ public:
+  Shuffled(OrderPointer upstream, int64_t seed) : upstream_(std::move(upstream)), seed_(seed) {}
+
+  int64_t size() const override { return upstream_->size(); }
+  void look_up(int64_t epoch, std::span<int64_t> positions) const override {
+    const Permutation permutation(size(), make_key(OrderDraw::shuffle, seed_, epoch));
+    for (int64_t& position : positions) position = permutation(position);
+    upstream_->look_up(epoch, positions);
+  }
+
+ private:
+  OrderPointer upstream_;
+  int64_t seed_;
+};
+
+class Sliced final : public Order {
+ public:
+  Sliced(OrderPointer upstream, int64_t first, int64_t count)
+      : upstream_(std::move(upstream)),
+        first_(first),
+        count_(std::clamp<int64_t>(upstream_->size() - first, 0, count)) {}
+
+  int64_t size() const override { return count_; }
+  void look_up(int64_t epoch, std::span<int64_t> positions) const override {
+    for (int64_t& position : positions) position += first_;
+    upstream_->look_up(epoch, positions);
+  }
+
+ private:
+  OrderPointer upstream_;
+  int64_t first_;
+  int64_t count_;
+};
+
+class Repeated final : public Order {
+ public:
+  Repeated(OrderPointer upstream, int64_t times) : upstream_(std::move(upstream)), times_(times) {}
+
+  int64_t size() const override {
+    const int64_t once = upstream_->size();
+    return once > 0 && times_ >= kEndless / once ? kEndless : once * times_;
+  }
+
+  void look_up(int64_t epoch, std::span<int64_t> positions) const override {
+    const int64_t once = upstream_->size();
+    const auto first_pass = static_cast<uint64_t>(epoch) * std::min(times_, kPassesAnEpoch);
+    while (!positions.empty()) {
+      const int64_t pass = positions.front() / once;
+      size_t run = 0;
+      while (run < positions.size() && positions[run] / once == pass) positions[run++] %= once;
+      upstream_->look_up(static_cast<int64_t>(first_pass + pass), positions.first(run));
+      positions = positions.subspan(run);
+    }
+  }
+
+ private:
+  static constexpr int64_t kPassesAnEpoch = int64_t{1} << 32;
+
+  OrderPointer upstream_;
+  int64_t times_;
+};
+
+}  // namespace
+
+int64_t Order::stand_in(int64_t epoch, int64_t position, int attempt) const {
+  Rng rng(make_key(OrderDraw::stand_in, epoch, position, attempt));
+  const int64_t others = std::clamp<int64_t>(size() - 1, 1, int64_t{1} << 32);
+  return (position + 1 + rng.below(others)) % size();
+}
+
+OrderPointer in_sequence(int64_t count) { return std::make_shared<Sequence>(count); }
+
+OrderPointer listed_order(std::vector<int64_t> indices) {
+  return std::make_shared<Listed>(std::move(indices));
+}
+
+OrderPointer shuffled(OrderPointer upstream, int64_t seed) {
+  return std::make_shared<Shuffled>(std::move(upstream), seed);
+}
+
+OrderPointer sliced(OrderPointer upstream, int64_t first, int64_t count) {
+  return std::make_shared<Sliced>(std::move(upstream), first, count);
+}
+
+OrderPointer repeated(OrderPointer upstream, int64_t times) {
+  return std::make_shared<Repeated>(std::move(upstream), times);
+}
+
+std::vector<int64_t> members_of(const Order& order) {
+  if (order.size() == kEndless) {
+    fail(ErrorKind::argument, "the samples never end here; put this step before the endless one.");
+  }
+  std::vector<int64_t> indices(static_cast<size_t>(order.size()));
+  std::iota(indices.begin(), indices.end(), 0);
+  if (!indices.empty()) order.look_up(0, indices);
+  return indices;
+}
+
+}  // namespace stoker

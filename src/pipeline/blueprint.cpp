@@ -1,0 +1,60 @@
+#include "pipeline/blueprint.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/registry.h"
+
+namespace stoker {
+namespace {
+
+Registry<ApplyStep>& step_registry() {
+  static Registry<ApplyStep> registry("pipeline step");
+  return registry;
+}
+
+}  // namespace
+
+Blueprint Blueprint::over(std::shared_ptr<const Source> source, Value description) {
+  Blueprint blueprint;
+  blueprint.source_description = std::move(description);
+  blueprint.schema = source->schema();
+  blueprint.order = in_sequence(source->size());
+  blueprint.source = std::move(source);
+  return blueprint;
+}
+
+Timetable Blueprint::timetable() const {
+  Timetable table{order->size(), batch_size.value_or(1), rank, world, drop_last, pad_last};
+  if (steps && *steps <= table.samples / table.global_batch()) {
+    table.samples = *steps * table.global_batch();
+  }
+  return table;
+}
+
+// Of the first samples, and not of the steps' arguments, which later releases may add to.
+uint64_t Blueprint::order_fingerprint() const {
+  std::vector<int64_t> first(static_cast<size_t>(std::min<int64_t>(order->size(), 64)));
+  for (size_t i = 0; i < first.size(); ++i) first[i] = static_cast<int64_t>(i);
+  if (!first.empty()) order->look_up(0, first);
+  uint64_t key = make_key(order->size());
+  for (const int64_t index : first) key = make_key(key, index);
+  return key;
+}
+
+bool Blueprint::calls_host() const { return source->calls_host() || calls_user_code(); }
+
+bool Blueprint::calls_user_code() const {
+  return (source->calls_host() && source->access() != Access::remote) ||
+         std::any_of(sample_ops.begin(), sample_ops.end(), std::mem_fn(&BoundOp::calls_host)) ||
+         std::any_of(batch_ops.begin(), batch_ops.end(), std::mem_fn(&BoundOp::calls_host));
+}
+
+bool register_step(const char* name, ApplyStep apply) { return step_registry().add(name, apply); }
+
+void apply_step(Tagged description, Blueprint& blueprint) {
+  step_registry().find(description.name)(description, blueprint);
+  blueprint.step_descriptions.push_back(description.describe("step"));
+}
+
+}  // namespace stoker

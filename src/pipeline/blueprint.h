@@ -1,0 +1,77 @@
+// What a pipeline's steps add up to. A step is a struct with
+//
+//   void declare(Parameters&)          its arguments
+//   void apply(Blueprint&) const       its effect
+//
+// followed by STOKER_STEP("name", Name).
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "op/operation.h"
+#include "order/timetable.h"
+#include "source/source.h"
+
+namespace stoker {
+
+struct BoundOp {
+  std::shared_ptr<const Operation> operation;
+  Value description;
+  size_t fields_before;  // the number of fields that exist when it starts
+  bool calls_host;
+};
+
+struct Blueprint {
+  Value source_description;
+  List step_descriptions;
+
+  std::shared_ptr<const Source> source;
+  Schema schema;  // the source's fields, then those that ops add
+  std::vector<BoundOp> sample_ops;
+  std::vector<BoundOp> batch_ops;
+  std::vector<std::string> selection;  // empty for the schema's default
+
+  OrderPointer order;
+  std::optional<int64_t> steps;  // batches an epoch, which cuts an endless order short
+  int64_t seed = 0;              // of the ops' draws
+
+  std::optional<int> batch_size;
+  bool order_sets_batches = false;  // its batches mean something, so their size is fixed
+  bool drop_last = false;
+  bool pad_last = false;
+  int rank = 0;
+  int world = 1;
+
+  static Blueprint over(std::shared_ptr<const Source> source, Value description);
+
+  Timetable timetable() const;
+
+  // Tells orders apart, for saved states.
+  uint64_t order_fingerprint() const;
+
+  // Whether a loader will have to call the host, as for a Python function.
+  bool calls_host() const;
+
+  // The same, leaving out remote storage, which the host serves but the user does not write.
+  bool calls_user_code() const;
+};
+
+// Applies the step, and completes `description` with the defaults.
+using ApplyStep = void (*)(Tagged& description, Blueprint& blueprint);
+bool register_step(const char* name, ApplyStep apply);
+void apply_step(Tagged description, Blueprint& blueprint);
+
+template <class T>
+void apply_step_as(Tagged& description, Blueprint& blueprint) {
+  T step{};
+  description.arguments = assign_arguments(step, description.name, description.arguments);
+  step.apply(blueprint);
+}
+
+#define STOKER_STEP(name, Type) \
+  [[maybe_unused]] const bool kRegistered##Type = register_step(name, &apply_step_as<Type>)
+
+}  // namespace stoker

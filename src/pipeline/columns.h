@@ -1,0 +1,37 @@
+// What a batch can hold: the samples' fields, and columns that the engine derives.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/blueprint.h"
+
+namespace stoker {
+
+enum class ColumnOrigin : uint8_t {
+  field,
+  index,  // "index": the sample's number in its source
+  path,   // "path": its name
+  valid,  // "valid": false for padding and masked samples
+  count,  // "FIELD_count": the field's length along its first axis, before padding
+  shape,  // "FIELD_shape": its whole shape before padding
+  mask,   // "FIELD_mask": true up to its count
+};
+
+struct ColumnSpec {
+  std::string name;
+  ColumnOrigin origin = ColumnOrigin::field;
+  size_t field = 0;
+
+  bool needs_field() const {
+    return origin == ColumnOrigin::field || origin >= ColumnOrigin::count;
+  }
+};
+
+// Throws an error that lists the fields there are.
+ColumnSpec find_column(const Schema& schema, const std::string& name);
+
+// The pipeline's selection, or else its default fields, followed by "valid" if `marks_bad_samples`.
+std::vector<ColumnSpec> selected_columns(const Blueprint& blueprint, bool marks_bad_samples);
+
+}  // namespace stoker

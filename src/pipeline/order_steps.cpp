@@ -1,0 +1,91 @@
+// The steps that rearrange samples without looking at them.
+#include "pipeline/blueprint.h"
+
+namespace stoker {
+namespace {
+
+struct ShuffleStep {
+  int64_t seed = 0;
+
+  void declare(Parameters& parameters) {
+    parameters.optional("seed", seed, "Chooses each epoch's order, and the ops' draws.");
+  }
+
+  void apply(Blueprint& blueprint) const {
+    if (blueprint.order_sets_batches) {
+      fail(ErrorKind::argument, "shuffle: it would break up the batches of the step before it.");
+    }
+    if (blueprint.order->size() == kEndless) {
+      fail(ErrorKind::argument, "shuffle: the samples never end here; put it before repeat().");
+    }
+    blueprint.order = shuffled(blueprint.order, seed);
+    blueprint.seed = seed;
+  }
+};
+
+struct SeedStep {
+  int64_t seed = 0;
+
+  void declare(Parameters& parameters) { parameters.required("seed", seed, "Of the ops' draws."); }
+  void apply(Blueprint& blueprint) const { blueprint.seed = seed; }
+};
+
+struct TakeStep {
+  int64_t count = 0;
+
+  void declare(Parameters& parameters) {
+    parameters.required("count", count, "Samples, or after batch() batches, to keep.", at_least(0));
+  }
+
+  void apply(Blueprint& blueprint) const {
+    if (blueprint.batch_size) {
+      blueprint.steps = std::min(count, blueprint.steps.value_or(count));
+    } else {
+      blueprint.order = sliced(blueprint.order, 0, count);
+    }
+  }
+};
+
+struct RepeatStep {
+  std::optional<int64_t> times;
+
+  void declare(Parameters& parameters) {
+    parameters.optional("times", times, "Passes over the samples; None is endless.", at_least(1));
+  }
+
+  void apply(Blueprint& blueprint) const {
+    if (blueprint.steps) {
+      blueprint.order = sliced(blueprint.order, 0, blueprint.timetable().samples);
+      blueprint.steps.reset();
+    }
+    blueprint.order = repeated(blueprint.order, times.value_or(kEndless));
+  }
+};
+
+struct ShardStep {
+  int rank = 0;
+  int world = 1;
+
+  void declare(Parameters& parameters) {
+    parameters.required("rank", rank, "This process's number.", at_least(0));
+    parameters.required("world", world, "The number of processes.", at_least(1));
+  }
+
+  void apply(Blueprint& blueprint) const {
+    if (rank >= world) {
+      fail(ErrorKind::argument, "shard: rank must be from 0 to {}; got {}.", world - 1, rank);
+    }
+    if (blueprint.world != 1) fail(ErrorKind::argument, "shard: the pipeline is already sharded.");
+    blueprint.rank = rank;
+    blueprint.world = world;
+  }
+};
+
+STOKER_STEP("shuffle", ShuffleStep);
+STOKER_STEP("seed", SeedStep);
+STOKER_STEP("take", TakeStep);
+STOKER_STEP("repeat", RepeatStep);
+STOKER_STEP("shard", ShardStep);
+
+}  // namespace
+}  // namespace stoker

@@ -1,0 +1,129 @@
+// The steps that say what is done to samples, and how they are delivered.
+#include <algorithm>
+
+#include "pipeline/blueprint.h"
+#include "pipeline/columns.h"
+
+namespace stoker {
+namespace {
+
+struct MapStep {
+  std::vector<Value> ops;
+
+  void declare(Parameters& parameters) { parameters.required("ops", ops, "The ops, in order."); }
+
+  void apply(Blueprint& blueprint) const {
+    for (const Value& description : ops) add(Op::from_description(description), blueprint);
+  }
+
+  static void add(const Op& op, Blueprint& blueprint) {
+    const std::shared_ptr<Operation> operation = instantiate(op);
+    const bool is_batch_op = operation->level() == OpLevel::batch;
+    if (!is_batch_op && !blueprint.batch_ops.empty()) {
+      fail(ErrorKind::argument,
+           "{} works on samples, so it must come before {}, which works on batches.", op.name(),
+           *blueprint.batch_ops.front().description["op"].text());
+    }
+    const std::vector<FieldSpec>& fields = blueprint.schema.fields;
+    if (operation->level() == OpLevel::image &&
+        std::none_of(fields.begin(), fields.end(),
+                     [](const FieldSpec& field) { return field.is_picture(); })) {
+      blueprint.schema.require("image", op.name());
+      fail(ErrorKind::argument, "{}: the field 'image' does not hold pictures.", op.name());
+    }
+    const Dict& arguments = *op.description().dict();
+    const bool calls_host = std::any_of(arguments.begin(), arguments.end(), [](const auto& entry) {
+      return entry.second.handle() != nullptr;
+    });
+    (is_batch_op ? blueprint.batch_ops : blueprint.sample_ops)
+        .push_back({operation, op.description(), fields.size(), calls_host});
+    operation->bind(blueprint.schema);
+  }
+};
+
+struct SelectStep {
+  std::vector<std::string> fields;
+  Value inputs;
+  Value targets;
+  Value weights;
+
+  void declare(Parameters& parameters) {
+    parameters.optional("fields", fields, "The fields of a flat batch.");
+    parameters.optional("inputs", inputs, "A field, or a list or dict of them.");
+    parameters.optional("targets", targets, "Likewise.");
+    parameters.optional("weights", weights, "Likewise.");
+  }
+
+  void apply(Blueprint& blueprint) const {
+    const bool is_nested = !inputs.is_null() || !targets.is_null() || !weights.is_null();
+    if (is_nested == !fields.empty() || (is_nested && inputs.is_null())) {
+      fail(ErrorKind::argument_type,
+           "select takes either field names, or inputs= with targets= and weights= as needed.");
+    }
+    blueprint.selection.clear();
+    for (const std::string& name : fields) {
+      if (!choose(name, blueprint)) fail(ErrorKind::argument, "select names '{}' twice.", name);
+    }
+    for (const Value* part : {&inputs, &targets, &weights}) {
+      if (!part->is_null()) choose_all(*part, blueprint);
+    }
+    if (blueprint.selection.empty()) fail(ErrorKind::argument, "select names no field.");
+  }
+
+  // False if the field was chosen before.
+  static bool choose(const std::string& name, Blueprint& blueprint) {
+    find_column(blueprint.schema, name);
+    std::vector<std::string>& chosen = blueprint.selection;
+    if (std::find(chosen.begin(), chosen.end(), name) != chosen.end()) return false;
+    chosen.push_back(name);
+    return true;
+  }
+
+  static void choose_all(const Value& part, Blueprint& blueprint) {
+    if (part.text() != nullptr) {
+      choose(*part.text(), blueprint);
+    } else if (part.list() != nullptr) {
+      for (const Value& item : *part.list()) choose_all(item, blueprint);
+    } else if (part.dict() != nullptr) {
+      for (const auto& entry : *part.dict()) choose_all(entry.second, blueprint);
+    } else {
+      fail(ErrorKind::argument_type, "select: expected a field's name; got {}.", part.to_string());
+    }
+  }
+};
+
+struct BatchStep {
+  int size = 1;
+  bool drop_last = false;
+  bool pad_last = false;
+  std::vector<std::string> ragged;
+
+  void declare(Parameters& parameters) {
+    parameters.required("size", size, "Samples a batch, for one rank.", between(1, 1 << 28));
+    parameters.optional("drop_last", drop_last, "Leave out a short last batch.");
+    parameters.optional("pad_last", pad_last,
+                        "Fill a short last batch; 'valid' marks the filling.");
+    parameters.optional("ragged", ragged, "Fields to pad to the batch's largest shape.");
+  }
+
+  void apply(Blueprint& blueprint) const {
+    if (blueprint.batch_size && (!blueprint.order_sets_batches || size != *blueprint.batch_size)) {
+      fail(ErrorKind::argument, "batch({}): the pipeline already makes batches of {}.", size,
+           *blueprint.batch_size);
+    }
+    if (drop_last && pad_last) fail(ErrorKind::argument, "batch: choose drop_last or pad_last.");
+    blueprint.batch_size = size;
+    blueprint.drop_last = drop_last;
+    blueprint.pad_last = pad_last;
+    for (const std::string& name : ragged) {
+      blueprint.schema.fields[blueprint.schema.require(name, "batch")].ragged = true;
+    }
+  }
+};
+
+STOKER_STEP("map", MapStep);
+STOKER_STEP("select", SelectStep);
+STOKER_STEP("batch", BatchStep);
+
+}  // namespace
+}  // namespace stoker

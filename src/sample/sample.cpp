@@ -1,0 +1,156 @@
+#include "sample/sample.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace stoker {
+namespace {
+
+// A picture's tensor is [frames,] height, width [, channels].
+struct PictureAxes {
+  bool has_frames;
+  bool has_channels;
+};
+
+PictureAxes axes_of(const Field& field, FieldKind kind) {
+  const bool is_mask = kind == FieldKind::mask;
+  const bool is_clip = kind == FieldKind::clip;
+  if (!field.encoded.empty()) return {is_clip || field.encoded.size() > 1, !is_mask};
+  const Shape& shape = field.tensor.shape;
+  const int extra_axes = shape.rank() - (is_clip ? 3 : 2);
+  if (extra_axes < 0 || extra_axes > 1) {
+    fail(ErrorKind::shape, "the {} has shape {}; expected {}.", name_of(kind), shape.to_string(),
+         is_mask   ? "(height, width) or (count, height, width)"
+         : is_clip ? "(frames, height, width, channels)"
+                   : "(height, width) or (height, width, channels)");
+  }
+  return {is_clip || (is_mask && extra_axes == 1), !is_mask && extra_axes == 1};
+}
+
+ImageType type_of_pixels(const Field& field, FieldKind kind) {
+  const ImageView frame = frame_view(field, kind, 0);
+  if (frame.size.area() == 0 || frame.channels < 1 || frame.channels > kMaxChannels) {
+    fail(ErrorKind::shape,
+         "the {} has shape {}; a picture needs at least one pixel, and 1 to {} channels on its "
+         "last axis.",
+         name_of(kind), field.tensor.shape.to_string(), kMaxChannels);
+  }
+  return ImageType::of(frame.size, frame.channels, frame.dtype);
+}
+
+Tensor as_float32(const Tensor& tensor) {
+  Tensor converted = Tensor::allocate(DType::float32, tensor.shape);
+  const int64_t count = tensor.shape.elements();
+  if (tensor.dtype == DType::float64) {
+    std::copy_n(tensor.as<double>(), count, converted.as<float>());
+    return converted;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const Value element = element_at(tensor, i);
+    converted.as<float>()[i] = static_cast<float>(
+        element.flag() != nullptr ? static_cast<double>(*element.flag()) : number_in(element));
+  }
+  return converted;
+}
+
+Program open_encoded(std::vector<EncodedFrame>& frames, const DecodeOptions& options) {
+  for (EncodedFrame& frame : frames) {
+    frame.info = probe(frame.file.bytes(), options.max_pixels);
+    const Size first = frames.front().info.size;
+    if (frame.info.size != first) {
+      fail(ErrorKind::decode, "frame {} is {}x{} pixels, but the first is {}x{}.",
+           &frame - frames.data(), frame.info.size.width, frame.info.size.height, first.width,
+           first.height);
+    }
+  }
+  const ImageInfo& info = frames.front().info;
+  Program program(ImageType::of(info.size, channels_of(options.color), options.dtype()));
+  if (options.exif) program.apply_orientation(info.orientation);
+  return program;
+}
+
+}  // namespace
+
+void Field::set_integer(int64_t value) {
+  std::memcpy(scalar.data(), &value, sizeof(value));
+  tensor = {DType::int64, {}, scalar.data(), nullptr};
+}
+
+void Field::set_text(std::string_view text) {
+  tensor = Tensor::copy_of(DType::uint8, {std::ssize(text)}, text.data());
+}
+
+void Field::set_pixels(Tensor pixels, FieldKind kind) {
+  const std::optional<Program> before = std::exchange(program, std::nullopt);
+  encoded.clear();
+  tensor = std::move(pixels);
+  if (!before || !is_pixel_type(tensor.dtype)) return;
+  ImageType type = type_of_pixels(*this, kind);
+  if (type.dtype == before->output().dtype) type.white = before->output().white;
+  program.emplace(type).set_layout(before->layout());
+}
+
+Program& Sample::program(size_t field) {
+  Field& picture = fields[field];
+  const FieldSpec& spec = schema->fields[field];
+  if (picture.program) return *picture.program;
+  if (!picture.encoded.empty()) {
+    return picture.program.emplace(open_encoded(picture.encoded, spec.decode));
+  }
+  if (!is_pixel_type(picture.tensor.dtype)) picture.tensor = as_float32(picture.tensor);
+  return picture.program.emplace(type_of_pixels(picture, spec.kind));
+}
+
+void Sample::assign(size_t field, const Value& value) {
+  const FieldSpec& spec = schema->fields[field];
+  const Tensor* tensor = value.tensor();
+  if (spec.kind == FieldKind::text && value.text() != nullptr) {
+    fields[field].set_text(*value.text());
+  } else if (tensor == nullptr || spec.kind == FieldKind::text) {
+    fail(ErrorKind::shape, "the field '{}' holds {}, but got {}.", spec.name,
+         spec.kind == FieldKind::text ? "text" : "numbers", value.to_string());
+  } else if (!spec.is_picture()) {
+    fields[field].tensor = *tensor;
+  } else if (tensor->shape.rank() == 1 && tensor->dtype == DType::uint8) {
+    fields[field] = {.encoded = {{*tensor}}};
+  } else {
+    fields[field].set_pixels(*tensor, spec.kind);
+  }
+}
+
+int64_t frame_count(const Field& field, FieldKind kind) {
+  if (!field.encoded.empty()) return std::ssize(field.encoded);
+  return axes_of(field, kind).has_frames ? field.tensor.shape[0] : 1;
+}
+
+ImageView frame_view(const Field& field, FieldKind kind, int64_t frame) {
+  const PictureAxes axes = axes_of(field, kind);
+  const Shape& shape = field.tensor.shape;
+  const int first = axes.has_frames ? 1 : 0;
+  const Size size{static_cast<int>(shape[first + 1]), static_cast<int>(shape[first])};
+  const int channels = axes.has_channels ? static_cast<int>(shape[first + 2]) : 1;
+  ImageView view = ImageView::dense(field.tensor.data, size, channels, field.tensor.dtype);
+  view.data += frame * size.height * view.stride;
+  return view;
+}
+
+Shape rendered_shape(const Field& field, FieldKind kind) {
+  if (!field.program) return field.tensor.shape;
+  const PictureAxes axes = axes_of(field, kind);
+  const ImageType& type = field.program->output();
+  const bool is_planar = field.program->layout() == Layout::nchw && kind != FieldKind::mask;
+  Shape shape;
+  if (axes.has_frames) shape.push_back(frame_count(field, kind));
+  if (is_planar) shape.push_back(type.channels);
+  shape.push_back(type.size.height);
+  shape.push_back(type.size.width);
+  if (!is_planar && (axes.has_channels || type.channels > 1)) shape.push_back(type.channels);
+  return shape;
+}
+
+}  // namespace stoker

@@ -1,0 +1,74 @@
+// Samples that a function of the host makes, such as a Python object's __getitem__.
+#include "base/fail.h"
+#include "base/random.h"
+#include "source/source.h"
+
+namespace stoker {
+namespace {
+
+class Dataset final : public Source {
+ public:
+  struct Arguments {
+    Handle item;
+    int64_t count = 0;
+    std::vector<std::string> fields;
+    std::vector<FieldKind> kinds;
+    std::vector<std::string> classes;
+    std::optional<Tensor> labels;
+    DecodeOptions decode;
+
+    void declare(Parameters& parameters) {
+      parameters.required("item", item, "Takes a sample's number, and gives a list of its fields.");
+      parameters.required("count", count, "The number of samples.", at_least(1));
+      parameters.required("fields", fields, "The fields' names.");
+      parameters.required("kinds", kinds, "Their kinds.");
+      parameters.optional("classes", classes, "What the labels stand for.");
+      parameters.optional("labels", labels, "The field 'label' of every sample, where known.");
+      decode.declare(parameters);
+    }
+  };
+
+  explicit Dataset(const Arguments& arguments) : arguments_(arguments) {
+    arguments.decode.check("from_dataset");
+    if (arguments.fields.size() != arguments.kinds.size()) {
+      fail(ErrorKind::argument, "from_dataset: {} fields but {} kinds.", arguments.fields.size(),
+           arguments.kinds.size());
+    }
+    for (size_t i = 0; i < arguments.fields.size(); ++i) {
+      schema_.add(
+          {.name = arguments.fields[i], .kind = arguments.kinds[i], .decode = arguments.decode},
+          "from_dataset");
+    }
+    schema_.classes = arguments.classes;
+  }
+
+  int64_t size() const override { return arguments_.count; }
+  const Schema& schema() const override { return schema_; }
+  uint64_t fingerprint() const override { return make_key(arguments_.count); }
+
+  // The host's own threads do the waiting, one for each worker.
+  Access access() const override { return Access::memory; }
+  bool calls_host() const override { return true; }
+
+  std::optional<Tensor> column(size_t field) const override {
+    return schema_.fields[field].name == "label" ? arguments_.labels : std::nullopt;
+  }
+
+  void read(Sample& sample, const ReadContext& /*context*/) const override {
+    const List values = items_of(arguments_.item->call({sample.index}));
+    if (values.size() != schema_.fields.size()) {
+      fail(ErrorKind::shape, "{} has {} fields, but the first has {}.", name(sample.index),
+           values.size(), schema_.fields.size());
+    }
+    for (size_t i = 0; i < values.size(); ++i) sample.assign(i, values[i]);
+  }
+
+ private:
+  Arguments arguments_;
+  Schema schema_;
+};
+
+STOKER_SOURCE("dataset", Dataset);
+
+}  // namespace
+}  // namespace stoker

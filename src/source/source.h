@@ -1,0 +1,89 @@
+// A source is numbered samples with named fields. It is a class in a file of its own, with
+//
+//   struct Arguments { void declare(Parameters&); ... };
+//   explicit Name(const Arguments&);       opens it: lists files, reads indexes
+//
+// followed by STOKER_SOURCE("name", Name). After that it is immutable, and read by many threads.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/buffer_pool.h"
+#include "base/parameters.h"
+#include "sample/sample.h"
+
+namespace stoker {
+
+// How long a read may take, which decides who does it and how far ahead.
+enum class Access : uint8_t {
+  memory,  // no waiting: workers read for themselves
+  local,   // a disk, or a network file system
+  remote,  // object storage
+};
+
+struct ReadContext {
+  BufferPool& buffers;
+  const std::vector<bool>& wanted;  // by field number; the others may be left empty
+};
+
+struct RowType {
+  DType dtype;
+  Shape shape;
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual int64_t size() const = 0;
+  virtual const Schema& schema() const = 0;
+  virtual Access access() const { return Access::local; }
+
+  // Whether read() calls a HostObject, for which the loader then needs threads of the host.
+  virtual bool calls_host() const { return false; }
+
+  // Fills the fields of sample number `sample.index`. Errors name the file themselves; those of
+  // kind decode, read and not_found make it a bad sample, which on_error then deals with.
+  virtual void read(Sample& sample, const ReadContext& context) const = 0;
+
+  // The `path` field, and the same with whatever else finds the sample, for errors.
+  virtual std::string name(int64_t index) const;
+  virtual std::string locate(int64_t index) const { return name(index); }
+
+  // What to type as a command's SOURCE, if anything.
+  virtual std::string command_line_name() const { return {}; }
+
+  // Tells data sets apart for saved states and caches. It survives a move to another folder.
+  virtual uint64_t fingerprint() const = 0;
+
+  // One field of every sample, such as the labels, where that is known without reading them.
+  virtual std::optional<Tensor> column(size_t /*field*/) const { return std::nullopt; }
+
+  // A field whose rows all have one type may offer gather(), which copies rows straight into a
+  // batch. The engine uses it when no op works on single samples.
+  virtual std::optional<RowType> row_type(size_t /*field*/) const { return std::nullopt; }
+  virtual void gather(size_t /*field*/, std::span<const int64_t> /*indices*/,
+                      std::byte* /*rows*/) const {}
+};
+
+// Opens the source, and completes `description` with the defaults.
+std::shared_ptr<const Source> open_source(Tagged& description);
+
+using OpenSource = std::shared_ptr<const Source> (*)(Tagged&);
+bool register_source(const char* name, OpenSource open);
+
+template <class T>
+std::shared_ptr<const Source> open_source_as(Tagged& description) {
+  typename T::Arguments arguments;
+  description.arguments = assign_arguments(arguments, description.name, description.arguments);
+  return std::make_shared<T>(arguments);
+}
+
+#define STOKER_SOURCE(name, Type) \
+  [[maybe_unused]] const bool kRegistered##Type = register_source(name, &open_source_as<Type>)
+
+}  // namespace stoker

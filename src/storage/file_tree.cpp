@@ -1,0 +1,85 @@
+#include "storage/file_tree.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/fail.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "storage/file.h"
+
+namespace stoker {
+namespace {
+
+// No picture within the pixel limit comes near it; a stray video or disk image does.
+constexpr int64_t kLargestPictureFile = int64_t{4} << 30;
+
+}  // namespace
+
+const std::vector<std::string>& image_extensions() {
+  static const std::vector<std::string> extensions = {"jpg",  "jpeg", "jpe",  "jfif", "png",
+                                                      "webp", "tif",  "tiff", "bmp",  "gif",
+                                                      "ppm",  "pgm",  "pbm",  "pnm"};
+  return extensions;
+}
+
+std::function<bool(std::string_view)> has_extension(const std::vector<std::string>& extensions) {
+  std::vector<std::string> endings;
+  endings.reserve(extensions.size());
+  for (const std::string& extension : extensions) {
+    endings.push_back((extension.starts_with('.') ? "" : ".") + lower_case(extension));
+  }
+  return [endings](std::string_view name) {
+    return std::any_of(endings.begin(), endings.end(), [&](const std::string& ending) {
+      return name.size() >= ending.size() &&
+             lower_case(name.substr(name.size() - ending.size())) == ending;
+    });
+  };
+}
+
+FileTree::FileTree(const std::string& root) : shown_root_(root) {
+  if (root.empty()) fail(ErrorKind::argument, "the folder's path is empty; use '.' for this one.");
+  while (shown_root_.size() > 1 && shown_root_.back() == '/') shown_root_.pop_back();
+  absolute_root_ = std::filesystem::absolute(root).string();
+}
+
+std::vector<ListedFolder> FileTree::list(const ListingRules& rules) const {
+  return list_tree(shown_root_, rules);
+}
+
+void FileTree::add(ListedFolder folder) {
+  if (folder.files.size() == 0) return;
+  fingerprint_ = hash_text(folder.path, fingerprint_);
+  for (size_t i = 0; i < folder.files.size(); ++i) {
+    fingerprint_ = hash_text(folder.files[i], fingerprint_);
+  }
+  ends_.push_back(size() + static_cast<int64_t>(folder.files.size()));
+  folders_.push_back(std::move(folder));
+}
+
+size_t FileTree::folder_of(int64_t index) const {
+  return static_cast<size_t>(std::upper_bound(ends_.begin(), ends_.end(), index) - ends_.begin());
+}
+
+std::string FileTree::relative_path(int64_t index) const {
+  const size_t number = folder_of(index);
+  const ListedFolder& folder = folders_[number];
+  const int64_t first = number == 0 ? 0 : ends_[number - 1];
+  return (folder.path.empty() ? "" : folder.path + "/").append(folder.files[index - first]);
+}
+
+std::string FileTree::path(int64_t index) const { return shown_root_ + "/" + relative_path(index); }
+
+Tensor FileTree::read(int64_t index, BufferPool& buffers) const {
+  const std::string relative = "/" + relative_path(index);
+  const File file(absolute_root_ + relative, shown_root_ + relative);
+  if (file.size() > kLargestPictureFile) {
+    fail(ErrorKind::decode, "{}: the file has {} bytes; the limit for one picture is {}.",
+         path(index), with_commas(file.size()), with_commas(kLargestPictureFile));
+  }
+  Tensor content = buffers.lease_bytes(file.size());
+  file.read(0, {content.as<uint8_t>(), content.size_in_bytes()});
+  return content;
+}
+
+}  // namespace stoker
