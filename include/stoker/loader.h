@@ -37,7 +37,7 @@ class STOKER_API Loader {
   std::default_sentinel_t end() const { return {}; }
 
   // Any batch, leaving the position alone. Asking for them in order keeps the prefetching useful.
-  Batch batch(int64_t epoch, int64_t number);
+  Batch batch(int64_t epoch, int64_t number) { return fetch(cursor_at(epoch, number)); }
 
   // The epoch advances by itself when its last batch is delivered.
   int64_t epoch() const;
@@ -51,9 +51,12 @@ class STOKER_API Loader {
   void close();
 
   // What Iterator is made of. start() is where an iteration begins, and is empty if the epoch is.
-  // deliver() moves the position past the batch at `cursor`; after() is empty at the epoch's end.
+  // deliver() moves the position past the batch at `cursor`, and fetch() does not; after() is empty
+  // at the epoch's end.
   std::optional<Cursor> start() const;
   Batch deliver(Cursor cursor);
+  Batch fetch(Cursor cursor);
+  Cursor cursor_at(int64_t epoch, int64_t number) const;
   std::optional<Cursor> after(Cursor cursor) const;
 
   // For language bindings: the calls that the host's threads must serve, or null if none can come.

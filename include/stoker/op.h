@@ -9,7 +9,7 @@ namespace stoker {
 
 // One step of work on a sample, by the name and arguments that the op reference gives:
 //
-//   Op("Resize", {{"size", 256}, {"filter", "bicubic"}})
+//   Op("Resize", {{"size", 256}, {"interpolation", "bicubic"}})
 //
 // The arguments are checked here, so a wrong one fails before any file is read.
 class STOKER_API Op {

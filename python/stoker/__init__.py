@@ -1,5 +1,57 @@
 """Feed training from the files you already have, at the speed of the hardware."""
 
-from stoker._errors import Error
+import importlib
+from typing import Any
 
-__all__ = ["Error"]
+from stoker import _core, ops
+from stoker._dataset import from_dataset
+from stoker._errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    DecodeError,
+    DeviceError,
+    Error,
+    NotFoundError,
+    ReadError,
+    ShapeError,
+    StateError,
+    StorageTimeoutError,
+    UsageError,
+)
+from stoker._images import image_folder, read_image, synthetic
+from stoker._loader import Loader
+from stoker._op import transform
+from stoker._pipeline import Pipeline
+
+__version__: str = _core.VERSION
+
+__all__ = [
+    "ArgumentError",
+    "ArgumentTypeError",
+    "DecodeError",
+    "DeviceError",
+    "Error",
+    "Loader",
+    "NotFoundError",
+    "Pipeline",
+    "ReadError",
+    "ShapeError",
+    "StateError",
+    "StorageTimeoutError",
+    "UsageError",
+    "from_dataset",
+    "image_folder",
+    "ops",
+    "read_image",
+    "synthetic",
+    "transform",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """What is slow to import loads on first use."""
+    if name in ("keras", "similarity"):
+        return importlib.import_module(f"stoker.{name}")
+    if name == "watch":
+        return importlib.import_module("stoker._doctor").watch
+    raise AttributeError(f"module 'stoker' has no attribute {name!r}")

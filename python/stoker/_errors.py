@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import traceback
+
 
 class Error(Exception):
     """The base of all that stoker raises."""
@@ -64,3 +66,22 @@ BY_KIND: tuple[type[Error], ...] = (
 # Tracebacks then show the public name.
 for _error in (Error, *BY_KIND):
     _error.__module__ = "stoker"
+
+
+def describe(error: BaseException) -> tuple[int, str]:
+    """The engine's kind for an exception of Python code that it called, and a line for the log."""
+    kind: type[Error] = ReadError
+    if isinstance(error, Error) and type(error) in BY_KIND:
+        return BY_KIND.index(type(error)), str(error)
+    if isinstance(error, TimeoutError):
+        kind = StorageTimeoutError
+    elif isinstance(error, MemoryError) or not isinstance(error, Exception):
+        kind = UsageError
+    return BY_KIND.index(kind), "".join(traceback.format_exception_only(error)).strip()
+
+
+def add_note(error: BaseException, note: str) -> None:
+    """BaseException.add_note, which Python 3.10 lacks."""
+    notes = error.__dict__.setdefault("__notes__", [])
+    if note and note not in notes:
+        notes.append(note)

@@ -47,6 +47,11 @@ class HostQueue {
     int64_t wait = 0;
   };
 
+  explicit HostQueue(int callers) : callers_(callers) {}
+
+  // The most calls that can be waiting at once, and so the host threads that are of use.
+  int callers() const { return callers_; }
+
   // The engine's side. The wait can be interrupted, which leaves the call to finish unheard.
   Value call(Handle target, const List& arguments);
 
@@ -59,6 +64,7 @@ class HostQueue {
   Totals take_totals();
 
  private:
+  int callers_;
   std::mutex mutex_;
   std::condition_variable called_;
   std::deque<std::shared_ptr<Call>> calls_;

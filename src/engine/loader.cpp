@@ -50,19 +50,6 @@ struct Loader::State {
     }
     return scheduler->run();
   }
-
-  Batch fetch(Cursor at) const {
-    Run& shared = run();
-    const int64_t start = wall_nanoseconds();
-    Batch batch = scheduler->fetch(at);
-    shared.statistics.add_delivery(shared.timetable.slice_at(at.position).real_rows,
-                                   wall_nanoseconds() - start);
-    if (shared.blueprint->batch_size) return batch;
-    for (Column& column : batch.columns) {
-      if (column.content < Column::Content::text) column.tensor = column.tensor.row(0);
-    }
-    return batch;
-  }
 };
 
 Loader::Loader(const Pipeline& pipeline, const Dict& options) : state_(std::make_unique<State>()) {
@@ -110,26 +97,38 @@ std::optional<Cursor> Loader::after(Cursor cursor) const {
   return next.epoch == cursor.epoch ? std::optional(next) : std::nullopt;
 }
 
-Batch Loader::deliver(Cursor cursor) {
-  const Timetable& timetable = state_->run().timetable;
-  if (!timetable.has_batch_at(cursor.position)) {
+Batch Loader::fetch(Cursor cursor) {
+  Run& run = state_->run();
+  if (!run.timetable.has_batch_at(cursor.position)) {
     fail(ErrorKind::argument, "no batch starts at position {}.", cursor.position);
   }
-  Batch batch = state_->fetch(cursor);
+  const int64_t start = wall_nanoseconds();
+  Batch batch = state_->scheduler->fetch(cursor);
+  run.statistics.add_delivery(run.timetable.slice_at(cursor.position).real_rows,
+                              wall_nanoseconds() - start);
+  if (run.blueprint->batch_size) return batch;
+  for (Column& column : batch.columns) {
+    if (column.content < Column::Content::text) column.tensor = column.tensor.row(0);
+  }
+  return batch;
+}
+
+Batch Loader::deliver(Cursor cursor) {
+  Batch batch = fetch(cursor);
   const std::lock_guard lock(state_->mutex);
-  state_->cursor = timetable.after(cursor);
+  state_->cursor = state_->run().timetable.after(cursor);
   state_->was_just_loaded = false;
   return batch;
 }
 
-Batch Loader::batch(int64_t epoch, int64_t number) {
+Cursor Loader::cursor_at(int64_t epoch, int64_t number) const {
   const int64_t global_batch = state_->run().timetable.global_batch();
   const int64_t count = size().value_or(kEndless / global_batch);
   check_epoch(epoch);
   if (number < 0 || number >= count) {
     fail(ErrorKind::argument, "there is no batch {}: an epoch has {}.", number, with_commas(count));
   }
-  return state_->fetch({epoch, number * global_batch});
+  return {epoch, number * global_batch};
 }
 
 int64_t Loader::epoch() const {

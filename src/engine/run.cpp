@@ -1,5 +1,6 @@
 #include "engine/run.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/system.h"
@@ -66,7 +67,15 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       wanted(blueprint->sample_ops.empty() ? collated : std::vector(collated.size(), true)),
       gathers(can_gather(*blueprint, collated, options.channels_first)),
       workers(choose_workers()),
-      host(workers > 0 && blueprint->calls_host() ? std::make_shared<HostQueue>() : nullptr) {}
+      readers(choose_readers()),
+      host(workers > 0 && blueprint->calls_host()
+               ? std::make_shared<HostQueue>(workers + (source.calls_host() ? readers : 0))
+               : nullptr) {}
+
+int Run::choose_readers() const {
+  if (workers == 0 || gathers || source.access() == Access::memory) return 0;
+  return source.access() == Access::remote ? 32 : std::clamp(workers, 4, 32);
+}
 
 int Run::choose_workers() const {
   if (options.threads) return *options.threads;

@@ -37,6 +37,7 @@ struct Run {
   const std::vector<bool> wanted;    // is read from the source
   const bool gathers;                // rows go straight from the source into the batch
   const int workers;                 // 0 when the caller does the work itself
+  const int readers;                 // 0 when workers read for themselves
 
   const std::shared_ptr<HostQueue> host;
   BufferPool file_buffers;
@@ -51,6 +52,7 @@ struct Run {
 
  private:
   int choose_workers() const;
+  int choose_readers() const;
 
   std::mutex logged_mutex_;
   std::unordered_set<int64_t> logged_;

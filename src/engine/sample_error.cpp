@@ -25,9 +25,9 @@ std::string quoted_for_shell(const std::string& word) {
 bool is_bad_sample(const std::exception_ptr& error, FailedIn stage) {
   try {
     std::rethrow_exception(error);
-  } catch (const HostError& cause) {
-    return stage == FailedIn::reading && cause.kind() == ErrorKind::read;
   } catch (const Error& cause) {
+    // An exception in the user's op is more likely a bug than a bad sample.
+    if (stage == FailedIn::ops && dynamic_cast<const HostError*>(&cause) != nullptr) return false;
     return cause.kind() == ErrorKind::decode || cause.kind() == ErrorKind::read ||
            cause.kind() == ErrorKind::not_found;
   } catch (...) {

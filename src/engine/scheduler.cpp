@@ -19,11 +19,6 @@ constexpr int kFirstGroupRows = 2;  // until the samples' size is known
 
 constexpr std::chrono::milliseconds kPatienceAtStop{700};
 
-int reader_count(const Run& run) {
-  if (run.workers == 0 || run.gathers || run.source.access() == Access::memory) return 0;
-  return run.source.access() == Access::remote ? 32 : std::clamp(run.workers, 4, 32);
-}
-
 // Enough batches that each worker has a group at hand while the oldest batch is being finished.
 size_t working_depth(const Run& run) {
   if (run.options.prefetch) return static_cast<size_t>(*run.options.prefetch);
@@ -32,7 +27,7 @@ size_t working_depth(const Run& run) {
 }
 
 size_t extra_reading_depth(const Run& run) {
-  if (reader_count(run) == 0) return 0;
+  if (run.readers == 0) return 0;
   const int rows = run.source.access() == Access::remote ? 4096 : 4 * kGroupRows;
   return static_cast<size_t>(std::clamp(rows / run.timetable.batch_size, 1, 256));
 }
@@ -75,7 +70,6 @@ class Scheduler::Context final : public ThreadContext {
 
 Scheduler::Scheduler(std::shared_ptr<const Blueprint> blueprint, const LoaderOptions& options)
     : run_(std::move(blueprint), options),
-      readers_(reader_count(run_)),
       working_depth_(working_depth(run_)),
       reading_depth_(working_depth_ + extra_reading_depth(run_)),
       read_ahead_cap_(read_ahead_cap(run_)),
@@ -133,7 +127,7 @@ Scheduler::JobPointer Scheduler::wait_for(Cursor cursor) {
 }
 
 void Scheduler::start_threads() {
-  for (int i = 0; i < run_.workers + readers_; ++i) {
+  for (int i = 0; i < run_.workers + run_.readers; ++i) {
     threads_.emplace_back([self = shared_from_this(), works = i < run_.workers] {
       become_background_thread(works ? "stoker-work" : "stoker-read");
       const Context context(*self);
@@ -195,7 +189,7 @@ Scheduler::JobPointer Scheduler::job_to_read() const {
 Scheduler::JobPointer Scheduler::job_to_work_on() const {
   for (size_t i = 0; i < std::min(working_depth_, jobs_.size()); ++i) {
     const Job& job = *jobs_[i];
-    if (readers_ > 0 ? !job.read_groups.empty() : job.has_uncut_rows()) return jobs_[i];
+    if (run_.readers > 0 ? !job.read_groups.empty() : job.has_uncut_rows()) return jobs_[i];
   }
   return nullptr;
 }
@@ -260,15 +254,15 @@ void Scheduler::work_loop() {
     if (!job) {
       const auto working_end =
           jobs_.begin() + static_cast<ptrdiff_t>(std::min(working_depth_, jobs_.size()));
-      const bool is_starved = readers_ > 0 && std::any_of(jobs_.begin(), working_end,
-                                                          std::mem_fn(&Job::awaits_reading));
+      const bool is_starved = run_.readers > 0 && std::any_of(jobs_.begin(), working_end,
+                                                              std::mem_fn(&Job::awaits_reading));
       const int64_t start = wall_nanoseconds();
       can_work_.wait(lock);
       if (is_starved) run_.statistics.add_wait(Stage::read, wall_nanoseconds() - start);
       continue;
     }
-    Group group = readers_ > 0 ? std::move(job->read_groups.front()) : cut_group(*job);
-    if (readers_ > 0) {
+    Group group = run_.readers > 0 ? std::move(job->read_groups.front()) : cut_group(*job);
+    if (run_.readers > 0) {
       job->read_groups.pop_front();
       job->taken_rows += group.rows;
       bytes_ahead_ -= group.bytes;
@@ -279,7 +273,7 @@ void Scheduler::work_loop() {
     const std::exception_ptr error = thrown_by([&] { work_on(worker, job->batch, group); });
     group.tasks.clear();
     lock.lock();
-    if (readers_ == 0) note_read(group);
+    if (run_.readers == 0) note_read(group);
     complete(*job, group, error, lock);
   }
 }

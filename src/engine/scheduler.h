@@ -54,7 +54,6 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   Batch finish(Collator& batch);
 
   Run run_;
-  const int readers_;
   const size_t working_depth_;  // batches
   const size_t reading_depth_;
   const int64_t read_ahead_cap_;

@@ -46,14 +46,8 @@ ImageType type_of_pixels(const Field& field, FieldKind kind) {
 Tensor as_float32(const Tensor& tensor) {
   Tensor converted = Tensor::allocate(DType::float32, tensor.shape);
   const int64_t count = tensor.shape.elements();
-  if (tensor.dtype == DType::float64) {
-    std::copy_n(tensor.as<double>(), count, converted.as<float>());
-    return converted;
-  }
   for (int64_t i = 0; i < count; ++i) {
-    const Value element = element_at(tensor, i);
-    converted.as<float>()[i] = static_cast<float>(
-        element.flag() != nullptr ? static_cast<double>(*element.flag()) : number_in(element));
+    converted.as<float>()[i] = static_cast<float>(number_in(element_at(tensor, i)));
   }
   return converted;
 }

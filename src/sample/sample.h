@@ -46,11 +46,6 @@ struct Sample {
   void assign(size_t field, const Value& value);
 };
 
-// Whether a program can take pixels of this type as they are. Others become float32 first.
-constexpr bool is_pixel_type(DType dtype) {
-  return dtype == DType::uint8 || dtype == DType::uint16 || dtype == DType::float32;
-}
-
 // How many images a picture field holds, and each of them once decoded.
 int64_t frame_count(const Field& field, FieldKind kind);
 ImageView frame_view(const Field& field, FieldKind kind, int64_t frame);

@@ -1,0 +1,20 @@
+// Python objects in the engine's hands, and exceptions in both directions.
+#pragma once
+
+#include <exception>
+
+#include "binding.h"
+
+namespace stoker::python {
+
+// The handle may be copied, called and dropped on any thread.
+Handle hold(nb::handle object);
+nb::object held_by(const Handle& handle);
+
+// Releases the objects whose last handle went on a thread without the GIL.
+void release_dropped_objects();
+
+// A HostError that carries `exception` back to Python, traceback and all.
+std::exception_ptr carry(nb::handle exception);
+
+}  // namespace stoker::python

@@ -1,0 +1,92 @@
+#include "stoker/loader.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+
+#include "base/host_queue.h"
+#include "binding.h"
+
+namespace stoker::python {
+namespace {
+
+using Place = std::pair<int64_t, int64_t>;  // a Cursor as a tuple
+
+std::optional<Place> place_of(std::optional<Cursor> cursor) {
+  if (!cursor) return std::nullopt;
+  return Place(cursor->epoch, cursor->position);
+}
+
+nb::object column_to_python(const Column& column) {
+  if (column.content < Column::Content::text) return to_numpy(column.tensor);
+  nb::list strings;
+  for (const std::string& string : column.strings) {
+    strings.append(column.content == Column::Content::text
+                       ? to_python_text(string)
+                       : nb::bytes(string.data(), string.size()));
+  }
+  return std::move(strings);
+}
+
+// The columns, and the numbers of those that are pictures with no chosen layout.
+std::pair<nb::list, nb::list> batch_to_python(const Batch& batch) {
+  std::pair<nb::list, nb::list> converted;
+  for (const Column& column : batch.columns) {
+    if (column.content == Column::Content::pictures)
+      converted.second.append(converted.first.size());
+    converted.first.append(column_to_python(column));
+  }
+  return converted;
+}
+
+STOKER_BINDINGS(loader) {
+  nb::class_<Loader>(module, "Loader")
+      .def("__init__",
+           [](Loader* self, const Pipeline& pipeline, const nb::dict& options) {
+             const Value given = to_value(options);
+             without_gil([&] { new (self) Loader(pipeline, *given.dict()); });
+           })
+      .def("size", &Loader::size)
+      .def("threads", &Loader::threads)
+      .def("column_names",
+           [](const Loader& self) {
+             const std::vector<std::string> names = self.column_names();
+             return Value(List(names.begin(), names.end()));
+           })
+      .def("start", [](const Loader& self) { return place_of(self.start()); })
+      .def("after",
+           [](const Loader& self, Place at) {
+             return place_of(self.after({at.first, at.second}));
+           })
+      .def("deliver",
+           [](Loader& self, Place at) {
+             return batch_to_python(result_without_gil([&] {
+               return self.deliver({at.first, at.second});
+             }));
+           })
+      .def("fetch",
+           [](Loader& self, Place at) {
+             return batch_to_python(result_without_gil([&] {
+               return self.fetch({at.first, at.second});
+             }));
+           })
+      .def("cursor_at",
+           [](const Loader& self, int64_t epoch, int64_t number) {
+             const Cursor cursor = self.cursor_at(epoch, number);
+             return Place(cursor.epoch, cursor.position);
+           })
+      .def("epoch", &Loader::epoch)
+      .def("set_epoch", &Loader::set_epoch)
+      .def("state", &Loader::state)
+      .def("load_state", &Loader::load_state)
+      .def("stats", &Loader::stats)
+      .def("host_queue",
+           [](const Loader& self) {
+             const std::shared_ptr<HostQueue> queue = self.host_queue();
+             return queue ? std::optional(queue) : std::nullopt;
+           })
+      .def("close", [](Loader& self) { without_gil([&] { self.close(); }); });
+}
+
+}  // namespace
+}  // namespace stoker::python

@@ -1,0 +1,87 @@
+#include "stoker/pipeline.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "binding.h"
+#include "pipeline/blueprint.h"
+#include "storage/cache_folder.h"
+
+namespace stoker::python {
+namespace {
+
+Value describe_fields(const Pipeline& pipeline) {
+  Dict fields;
+  for (const FieldSpec& field : pipeline.blueprint()->schema.fields) {
+    fields.emplace_back(field.name, std::string(name_of(field.kind)));
+  }
+  return fields;
+}
+
+// In the order of epoch 0, over all ranks.
+Value indices_of(const Pipeline& pipeline) {
+  const std::vector<int64_t> indices = members_of(*pipeline.blueprint()->order);
+  return Tensor::copy_of(DType::int64, {std::ssize(indices)}, indices.data());
+}
+
+// By sample number, or None if the source cannot tell without reading its samples.
+Value column_of(const Pipeline& pipeline, const std::string& name) {
+  const Source& source = *pipeline.blueprint()->source;
+  if (name == "path" && !source.schema().find(name)) {
+    List paths;
+    for (int64_t i = 0; i < source.size(); ++i) paths.emplace_back(source.name(i));
+    return paths;
+  }
+  const std::optional<Tensor> column = source.column(source.schema().require(name, "column"));
+  return column ? Value(Tensor::copy_of(column->dtype, column->shape, column->data)) : Value();
+}
+
+STOKER_BINDINGS(pipeline) {
+  nb::class_<Pipeline>(module, "Pipeline")
+      .def_static(
+          "open",
+          [](const std::string& source, const nb::dict& arguments) {
+            const Value given = to_value(arguments);
+            return result_without_gil([&] { return Pipeline::open(source, *given.dict()); });
+          })
+      .def_static(
+          "from_description",
+          [](const Value& description) {
+            return result_without_gil([&] { return Pipeline::from_description(description); });
+          })
+      .def("then",
+           [](const Pipeline& self, const std::string& step, const nb::dict& arguments) {
+             const Value given = to_value(arguments);
+             return result_without_gil([&] { return self.then(step, *given.dict()); });
+           })
+      .def("description", &Pipeline::description)
+      .def("to_json", &Pipeline::to_json)
+      .def("equals", &Pipeline::operator==)
+      .def("size", &Pipeline::size)
+      .def("samples",
+           [](const Pipeline& self) {
+             const int64_t samples = self.blueprint()->timetable().samples;
+             return samples == kEndless ? std::nullopt : std::optional(samples);
+           })
+      .def("source_size", [](const Pipeline& self) { return self.blueprint()->source->size(); })
+      .def("batch_size", [](const Pipeline& self) { return self.blueprint()->batch_size; })
+      .def("classes",
+           [](const Pipeline& self) {
+             return Value(List(self.classes().begin(), self.classes().end()));
+           })
+      .def("fields", &describe_fields)
+      .def("indices", &indices_of)
+      .def("column", [](const Pipeline& self, const std::string& name) {
+        return result_without_gil([&] { return column_of(self, name); });
+      });
+
+  module.def("parse_json", [](const Value& text) { return Value::from_json(*text.text()); });
+  module.def("are_equal", &Value::operator==, nb::arg("a").none(), nb::arg("b").none());
+  module.def("default_thread_count", &default_thread_count);
+  module.def("cache_folder", [] { return Value(cache_folder()); });
+}
+
+}  // namespace
+}  // namespace stoker::python

@@ -1,0 +1,130 @@
+// Python objects to and from Value.
+#include <nanobind/ndarray.h>
+
+#include "base/argument.h"
+#include "base/fail.h"
+#include "base/text.h"
+#include "host.h"
+
+namespace stoker::python {
+namespace {
+
+constexpr int kMaxNesting = 64;
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = Code::Complex;
+  if (dtype == DType::boolean) {
+    code = Code::Bool;
+  } else if (dtype <= DType::uint64 || dtype == DType::bfloat16) {
+    code = Code::UInt;  // NumPy's buffers cannot say bfloat16, so that is a view made afterwards
+  } else if (dtype <= DType::int64) {
+    code = Code::Int;
+  } else if (is_floating(dtype)) {
+    code = Code::Float;
+  }
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+std::string text_of(nb::handle text) {
+  const nb::object encoded =
+      nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  if (!encoded) throw nb::python_error();
+  return {PyBytes_AS_STRING(encoded.ptr()), static_cast<size_t>(PyBytes_GET_SIZE(encoded.ptr()))};
+}
+
+// `described` is what _values.simplify gives for an array: (dtype's name, shape, dense buffer).
+Tensor copy_array(nb::handle described) {
+  DType dtype{};
+  const std::string type_name = text_of(described[0]);
+  if (!Argument<DType>::parse(type_name, dtype)) {
+    fail(ErrorKind::argument_type, "stoker takes no arrays of type {}.", type_name);
+  }
+  Shape shape;
+  for (const nb::handle extent : described[1]) shape.push_back(nb::cast<int64_t>(extent));
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(nb::object(described[2]).ptr(), &buffer, PyBUF_SIMPLE) != 0) {
+    throw nb::python_error();
+  }
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, &PyBuffer_Release);
+  return Tensor::copy_of(dtype, shape, buffer.buf);
+}
+
+Value convert(nb::handle object, int nesting) {
+  if (nesting > kMaxNesting) {
+    fail(ErrorKind::argument, "an argument is nested more than {} levels deep.", kMaxNesting);
+  }
+  PyObject* raw = object.ptr();
+  if (object.is_none()) return {};
+  if (PyBool_Check(raw)) return raw == Py_True;
+  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyUnicode_Check(raw)) return text_of(object);
+  if (PyLong_Check(raw)) {
+    int overflow = 0;
+    const int64_t integer = PyLong_AsLongLongAndOverflow(raw, &overflow);
+    if (overflow != 0)
+      fail(ErrorKind::argument, "a whole number is too large: the limit is 2**63.");
+    return integer;
+  }
+  if (PyBytes_Check(raw)) {
+    return Tensor::copy_of(DType::uint8, {PyBytes_GET_SIZE(raw)}, PyBytes_AS_STRING(raw));
+  }
+  if (PyList_Check(raw) || PyTuple_Check(raw)) {
+    List items;
+    for (const nb::handle item : object) items.push_back(convert(item, nesting + 1));
+    return items;
+  }
+  if (PyDict_Check(raw)) {
+    Dict entries;
+    for (const auto entry : nb::borrow<nb::dict>(object)) {
+      entries.emplace_back(text_of(nb::str(entry.first)), convert(entry.second, nesting + 1));
+    }
+    return entries;
+  }
+  const nb::object simple = nb::module_::import_("stoker._values").attr("simplify")(object);
+  const std::string form = text_of(simple[0]);
+  if (form == "array") return copy_array(simple[1]);
+  return form == "plain" ? convert(simple[1], nesting + 1) : Value(hold(object));
+}
+
+}  // namespace
+
+Value to_value(nb::handle object) { return convert(object, 0); }
+
+nb::object to_python_text(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
+
+nb::object to_numpy(const Tensor& tensor) {
+  if (!tensor.owner) return to_numpy(Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data));
+  std::array<size_t, Shape::kMaxRank> shape{};
+  std::copy(tensor.shape.begin(), tensor.shape.end(), shape.begin());
+  const nb::capsule lease(new std::shared_ptr<void>(tensor.owner), [](void* owner) noexcept {
+    delete static_cast<std::shared_ptr<void>*>(owner);
+  });
+  nb::object array = nb::ndarray<nb::numpy>(tensor.data, static_cast<size_t>(tensor.shape.rank()),
+                                            shape.data(), lease, nullptr, dlpack_type(tensor.dtype))
+                         .cast(nb::rv_policy::reference);
+  if (tensor.dtype != DType::bfloat16) return array;
+  return array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+}
+
+nb::object to_python(const Value& value) {
+  if (value.flag() != nullptr) return nb::bool_(*value.flag());
+  if (value.integer() != nullptr) return nb::int_(*value.integer());
+  if (value.real() != nullptr) return nb::float_(*value.real());
+  if (value.text() != nullptr) return to_python_text(*value.text());
+  if (value.tensor() != nullptr) return to_numpy(*value.tensor());
+  if (value.handle() != nullptr) return held_by(*value.handle());
+  if (value.list() != nullptr) {
+    nb::list items;
+    for (const Value& item : *value.list()) items.append(to_python(item));
+    return std::move(items);
+  }
+  if (value.dict() == nullptr) return nb::none();
+  const nb::dict entries;
+  for (const auto& [name, entry] : *value.dict()) entries[to_python_text(name)] = to_python(entry);
+  return entries;
+}
+
+}  // namespace stoker::python

@@ -1,0 +1,50 @@
+"""The named tuples that loaders deliver."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+
+@functools.cache
+def batch_class(names: tuple[str, ...]) -> Any:
+    """A name that is no identifier, such as "image/height", has "_" for its other characters."""
+    identifiers = [re.sub(r"\W", "_", name) for name in names]
+    made: Any = collections.namedtuple("Batch", identifiers, rename=True)  # type: ignore[misc]
+    made.__reduce__ = lambda batch: (_rebuild, (names, tuple(batch)))
+    return made
+
+
+def _rebuild(names: tuple[str, ...], values: Sequence[Any]) -> Any:
+    return batch_class(names)._make(values)
+
+
+def nested_selection(steps: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    """The inputs, targets and weights of the last select(), if it had any."""
+    selections = [step for step in steps if step["step"] == "select"]
+    if not selections or selections[-1]["inputs"] is None:
+        return None
+    parts = {name: selections[-1][name] for name in ("inputs", "targets", "weights")}
+    while list(parts.values())[-1] is None:
+        parts.popitem()
+    return parts
+
+
+def packer(names: Sequence[str], nested: dict[str, Any] | None) -> Callable[[list[Any]], Any]:
+    """Makes a batch from the columns called `names`."""
+    if nested is None:
+        return batch_class(tuple(names))._make  # type: ignore[no-any-return]
+    make = batch_class(tuple(nested))._make
+    number = {name: i for i, name in enumerate(names)}
+
+    def fill(part: Any, columns: list[Any]) -> Any:
+        if isinstance(part, dict):
+            return {key: fill(entry, columns) for key, entry in part.items()}
+        if isinstance(part, list):
+            return tuple(fill(item, columns) for item in part)
+        return None if part is None else columns[number[part]]
+
+    return lambda columns: make(fill(part, columns) for part in nested.values())

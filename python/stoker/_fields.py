@@ -1,0 +1,36 @@
+"""Turns what users' code gives for a field into what the engine takes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from stoker._errors import ShapeError
+from stoker._values import as_array, comes_from
+
+CHANNEL_COUNTS = (1, 3, 4)
+_MODES_WITH_PLAIN_VALUES = ("L", "RGB", "RGBA", "I;16", "I", "F")
+
+
+def is_planar_tensor(value: Any) -> bool:
+    """PyTorch's pictures have their channels first."""
+    return comes_from(value, "torch") and value.ndim == 3 and value.shape[0] in CHANNEL_COUNTS
+
+
+def as_field(value: Any, name: str, kind: str) -> Any:
+    if isinstance(value, (bytes, bytearray)) or (kind == "text" and isinstance(value, str)):
+        return value
+    if kind == "image" and not isinstance(value, np.ndarray):
+        if comes_from(value, "PIL") and value.mode not in _MODES_WITH_PLAIN_VALUES:
+            value = value.convert("RGB")
+        elif is_planar_tensor(value):
+            value = value.permute(1, 2, 0)
+    try:
+        array = as_array(value)
+    except ValueError:  # lists of unequal length
+        array = None
+    if array is None or kind == "text" or array.dtype.kind in "OUSMm":
+        needed = "a str" if kind == "text" else "an array or a number"
+        raise ShapeError(f"the field {name!r} needs {needed}; got {value!r:.80}.")
+    return array

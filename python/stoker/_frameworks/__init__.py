@@ -1,0 +1,31 @@
+"""One module for each framework, imported only when asked for. Each has `open_loader`."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from stoker._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from stoker._loader import Loader
+    from stoker._pipeline import Pipeline
+
+FRAMEWORKS = ("numpy", "torch", "jax", "tensorflow", "keras")
+_ALIASES = {"np": "numpy", "pytorch": "torch", "tf": "tensorflow"}
+
+
+def open_loader(pipeline: Pipeline, framework: str, device: Any, options: dict[str, Any]) -> Loader:
+    name = str(framework).lower()
+    name = _ALIASES.get(name, name)
+    if name not in FRAMEWORKS:
+        choices = ", ".join(map(repr, FRAMEWORKS))
+        raise ArgumentError(f"loader: framework must be one of {choices}; got {framework!r}.")
+    try:
+        module = importlib.import_module(f"{__name__}.{name}")
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+        raise ArgumentError(f"loader: framework={name!r} needs `pip install {name}`.") from error
+    loader: Loader = module.open_loader(pipeline, device, options)
+    return loader

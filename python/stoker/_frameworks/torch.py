@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from stoker._errors import ArgumentError
+from stoker._loader import Loader
+
+if TYPE_CHECKING:
+    from stoker._pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class _Samples:
+    """What scripts written for a DataLoader read from its `dataset` and `sampler`."""
+
+    size: int | None
+    classes: list[str]
+    set_epoch: Callable[[int], None]
+
+    def __len__(self) -> int:
+        if self.size is None:
+            raise TypeError("the samples never end")
+        return self.size
+
+
+class TorchLoader(Loader):
+    def __init__(self, pipeline: Pipeline, device: torch.device, options: dict[str, Any]) -> None:
+        self._device = device
+        self._channels_last = bool(options.pop("channels_last", False))
+        super().__init__(pipeline, {"channels_first": not self._channels_last, **options})
+
+    @property
+    def sampler(self) -> _Samples:
+        """Lightning and distributed scripts call set_epoch() on this."""
+        return _Samples(self.pipeline.num_samples, self.classes, self.set_epoch)
+
+    dataset = sampler
+
+    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+        tensors = [self._as_tensor(column) for column in columns]
+        for number in pictures:
+            picture = tensors[number]
+            has_channels = picture.ndim > 2 + self._is_batched
+            picture = picture.movedim(-1, -3) if has_channels else picture.unsqueeze(-3)
+            tensors[number] = picture if self._channels_last else picture.contiguous()
+        return tensors
+
+    def _as_tensor(self, column: Any) -> Any:
+        if not isinstance(column, np.ndarray):
+            return column
+        if column.dtype.kind == "V":  # bfloat16, which PyTorch does not take from NumPy
+            tensor = torch.from_numpy(column.view(np.int16)).view(torch.bfloat16)
+        else:
+            tensor = torch.from_numpy(column)
+        return tensor if self._device.type == "cpu" else tensor.to(self._device)
+
+
+def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
+    try:
+        chosen = torch.device(device)
+    except (RuntimeError, TypeError) as error:
+        raise ArgumentError(f"loader: {device!r} is not a device; use 'cpu' or 'cuda'.") from error
+    return TorchLoader(pipeline, chosen, options)

@@ -1,0 +1,81 @@
+"""Sources of pictures, and reading one picture."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from numpy.typing import NDArray
+
+from stoker import _core
+from stoker._errors import ArgumentTypeError
+from stoker._pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+AnyPath = str | os.PathLike[str]
+
+
+class DecodeOptions(TypedDict, total=False):
+    """How files become pixels. Every source of pictures takes these."""
+
+    color: Literal["rgb", "gray", "rgba", "index"]
+    depth: Literal[8, 16]
+    exif: bool
+    max_pixels: int
+    reduced_decoding: float | None
+
+
+def path_text(path: AnyPath) -> str:
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        raise ArgumentTypeError(f"expected a path; got {path!r:.80}.")
+    return os.path.expanduser(os.fsdecode(path))
+
+
+def image_folder(
+    path: AnyPath,
+    classes: Sequence[str] | None = None,
+    *,
+    labels: bool = True,
+    extensions: Sequence[str] | None = None,
+    **decode: Unpack[DecodeOptions],
+) -> Pipeline:
+    """The images in a folder, labelled by its sub-folders if it has any.
+
+    classes: The sub-folders to read, in the labels' order; by default all, sorted. Pass
+        `train.classes` to keep a validation folder's labels aligned.
+    labels: False reads every image below the folder, with no label.
+    extensions: The endings of the names to read, in any letter case. Formats are told by content.
+    decode: color="rgb", depth=8, exif=True, max_pixels and reduced_decoding=2.
+    """
+    return Pipeline._open(
+        "image_folder",
+        path=path_text(path),
+        classes=classes,
+        labels=labels,
+        extensions=extensions,
+        **decode,
+    )
+
+
+def synthetic(
+    count: int = 1024,
+    size: int | Sequence[int] = 224,
+    classes: int = 1000,
+    *,
+    channels: int = 3,
+    seed: int = 0,
+) -> Pipeline:
+    """Labelled noise that costs no reading or decoding, to find a model's own ceiling."""
+    return Pipeline._open(
+        "synthetic", count=count, size=size, classes=classes, channels=channels, seed=seed
+    )
+
+
+def read_image(file: AnyPath | bytes, **decode: Unpack[DecodeOptions]) -> NDArray[Any]:
+    """One image, from its path or its bytes, as an (H, W, C) array."""
+    given = path_text(file) if isinstance(file, (str, os.PathLike)) else file
+    pixels: NDArray[Any] = _core.read_image(given, dict(decode))
+    return pixels

@@ -1,0 +1,197 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from stoker import _core, _frameworks
+from stoker._errors import ArgumentTypeError, Error, NotFoundError, ReadError
+from stoker._function import Function
+from stoker._op import Op, show, show_arguments
+from stoker._pipeline_base import PipelineBase
+
+if TYPE_CHECKING:
+    from stoker._loader import Loader
+
+Work: TypeAlias = Op | Function | Callable[..., Any]
+Fields: TypeAlias = str | Sequence[str] | Mapping[str, str]
+
+# Arguments that repr() leaves out when they have these values.
+_UNREMARKABLE: dict[str, Any] = {
+    **dict.fromkeys(["classes", "extensions", "inputs", "targets", "weights", "times"]),
+    **{"labels": True, "color": "rgb", "depth": 8, "exif": True, "reduced_decoding": 2.0},
+    **{"max_pixels": 178_956_970, "drop_last": False, "pad_last": False, "ragged": []},
+    "fields": [],
+}
+
+
+class Pipeline(PipelineBase):
+    """A source, an order, and the work on each sample.
+
+    It is an immutable value: every method gives a new pipeline. Start with a source, such as
+    `stoker.image_folder`, and end with `loader()`.
+    """
+
+    def shuffle(self, seed: int = 0) -> Pipeline:
+        """Another order of all the samples in each epoch. The seed also seeds the ops."""
+        return self._then("shuffle", seed=seed)
+
+    def seed(self, seed: int) -> Pipeline:
+        """Seeds the ops' random draws, and leaves the order as it is."""
+        return self._then("seed", seed=seed)
+
+    def take(self, count: int) -> Pipeline:
+        """Each epoch's first `count` samples or, after `batch()`, batches."""
+        return self._then("take", count=count)
+
+    def repeat(self, times: int | None = None) -> Pipeline:
+        """Several passes as one epoch, each with its own shuffle; by default without end."""
+        return self._then("repeat", times=times)
+
+    def shard(self, rank: int, world: int) -> Pipeline:
+        """This rank's slice of every global batch."""
+        return self._then("shard", rank=rank, world=world)
+
+    def map(self, *ops: Work | Sequence[Work]) -> Pipeline:
+        """Adds ops, or your own functions as `ops.Function` describes."""
+        pipeline = self
+        for op in ops:
+            if isinstance(op, (list, tuple)):
+                pipeline = pipeline.map(*op)
+            else:
+                pipeline = pipeline._then("map", ops=[pipeline._describe(op)])
+        return pipeline
+
+    def _describe(self, op: Any) -> Any:
+        if isinstance(op, Op):
+            return op
+        if isinstance(op, type) and issubclass(op, Op):
+            raise ArgumentTypeError(f"map takes an op, not its class: write {op.__name__}(...).")
+        function = op if isinstance(op, Function) else Function(op)
+        return function._describe(self.fields, on_batches=self.batch_size is not None)
+
+    def select(
+        self,
+        *fields: str,
+        inputs: Fields | None = None,
+        targets: Fields | None = None,
+        weights: Fields | None = None,
+    ) -> Pipeline:
+        """Chooses what a batch holds: named fields, or nested inputs, targets and weights.
+
+        Beside the samples' own fields there are `index`, `path` and `valid`, and for a padded
+        field `NAME_count`, `NAME_shape` and `NAME_mask`.
+        """
+        return self._then("select", fields=fields, inputs=inputs, targets=targets, weights=weights)
+
+    def batch(
+        self,
+        size: int,
+        drop_last: bool = False,
+        *,
+        pad_last: bool = False,
+        ragged: str | Sequence[str] = (),
+    ) -> Pipeline:
+        """Batches of `size` samples for each rank.
+
+        A short last batch is kept, left out with `drop_last`, or filled with `pad_last`, which
+        the field `valid` then marks. Fields named in `ragged` may differ in shape, and are padded.
+        """
+        return self._then("batch", size=size, drop_last=drop_last, pad_last=pad_last, ragged=ragged)
+
+    def loader(
+        self,
+        framework: str = "numpy",
+        device: Any = "cpu",
+        threads: int | None = None,
+        on_error: Literal["raise", "replace", "mask"] = "raise",
+        **options: Any,
+    ) -> Loader:
+        """Threads and buffers that deliver this pipeline's batches.
+
+        framework: "numpy", "torch", "jax", "tensorflow" or "keras".
+        device: "cpu", "cuda" or "cuda:N".
+        threads: By default this rank's share of the CPUs; 0 works on the calling thread.
+        on_error: A bad sample raises, is replaced by another, or is zeroed and marked in `valid`.
+        options: prefetch, read_ahead, seek_index, placement and channels_last; see the manual.
+        """
+        options.update(threads=threads, on_error=on_error)
+        return _frameworks.open_loader(self, framework, device, options)
+
+    def preview(self, *arguments: Any, **options: Any) -> Any:
+        """A grid of the pictures that training will see, to show in a notebook or save."""
+        from stoker._preview import preview
+
+        return preview(self, *arguments, **options)
+
+    def bench(self, *arguments: Any, **options: Any) -> Any:
+        """Measures the pipeline's speed, its memory and each stage's share."""
+        from stoker._bench import bench
+
+        return bench(self, *arguments, **options)
+
+    def to_json(self) -> str:
+        """The pipeline as text that every later release reads. Use pickle for one with functions."""
+        return self._core.to_json()
+
+    @staticmethod
+    def from_json(json: str | bytes | os.PathLike[str]) -> Pipeline:
+        """Opens the source and rebuilds the steps, from `to_json`'s text or the path of a file."""
+        if isinstance(json, os.PathLike):
+            return _from_file(Path(json))
+        if isinstance(json, bytes):
+            is_utf16 = json[:2] in (b"\xff\xfe", b"\xfe\xff")  # as Windows PowerShell saves text
+            json = json.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
+        return _from_description(_core.parse_json(json))
+
+    def __len__(self) -> int:
+        """What a loader gives in an epoch: samples or, after `batch()`, batches."""
+        size = self._core.size()
+        if size is None:
+            raise ArgumentTypeError("the pipeline never ends, so it has no len(); take() ends it.")
+        return size
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Any]:
+        """Epoch 0, as NumPy arrays. Training needs `loader()`, which moves on to the next."""
+        with self.loader() as loader:
+            yield from loader
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pipeline) and self._core.equals(other._core)
+
+    def __hash__(self) -> int:
+        return hash((self._core.source_size(), self._core.size()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_description, (self._core.description(),)
+
+    def __repr__(self) -> str:
+        description = self._core.description()
+        source = description["source"]
+        lines = [f"{source['source']}({show_arguments(source, 'source', _UNREMARKABLE)})"]
+        for step in description["steps"]:
+            if step["step"] == "map":
+                lines.append(f"  .map({', '.join(show(op) for op in step['ops'])})")
+            else:
+                lines.append(f"  .{step['step']}({show_arguments(step, 'step', _UNREMARKABLE)})")
+        return "\n".join(lines)
+
+
+def _from_description(description: Any) -> Pipeline:
+    return Pipeline(_core.Pipeline.from_description(description))
+
+
+def _from_file(path: Path) -> Pipeline:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        kind = NotFoundError if isinstance(error, FileNotFoundError) else ReadError
+        raise kind(f"{path}: cannot read the file: {error.strerror}.") from None
+    try:
+        return Pipeline.from_json(content)
+    except Error as error:
+        raise type(error)(f"{path}: {error}") from None

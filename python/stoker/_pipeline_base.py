@@ -1,0 +1,42 @@
+"""The part of Pipeline that its groups of methods build on."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from stoker import _core
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class PipelineBase:
+    def __init__(self, core: _core.Pipeline) -> None:
+        self._core = core
+
+    @classmethod
+    def _open(cls, source: str, /, **arguments: Any) -> Self:
+        return cls(_core.Pipeline.open(source, arguments))
+
+    def _then(self, step: str, /, **arguments: Any) -> Self:
+        return type(self)(self._core.then(step, arguments))
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The samples' fields, each with its kind."""
+        return dict(self._core.fields())
+
+    @property
+    def classes(self) -> list[str]:
+        """What the labels 0, 1, ... stand for; empty when the source does not say."""
+        return list(self._core.classes())
+
+    @property
+    def batch_size(self) -> int | None:
+        """Samples a batch, for one rank; None before `batch()`."""
+        return self._core.batch_size()
+
+    @property
+    def num_samples(self) -> int | None:
+        """Samples an epoch, over all ranks; None when they never end."""
+        return self._core.samples()

@@ -1,0 +1,57 @@
+"""Reduces Python objects to the few forms that the engine takes."""
+
+from __future__ import annotations
+
+import enum
+import os
+from collections.abc import KeysView, Mapping, ValuesView
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def comes_from(value: object, package: str) -> bool:
+    """Whether the value's class, or a base of it, is a package's, without importing that."""
+    return any(base.__module__.partition(".")[0] == package for base in type(value).__mro__)
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """np.asarray, which also takes tensors that are on a GPU, in bfloat16 or part of a graph."""
+    if not isinstance(value, np.ndarray) and comes_from(value, "torch"):
+        value = value.detach().cpu()
+        if str(value.dtype) == "torch.bfloat16":
+            import ml_dtypes
+
+            return np.asarray(value.float().numpy().astype(ml_dtypes.bfloat16))
+        value = value.numpy()
+    return np.asarray(value)
+
+
+def simplify(value: Any) -> tuple[str, Any]:
+    """("array", (type, shape, buffer)), ("plain", a simpler value), or ("object", None)."""
+    if isinstance(value, np.generic):
+        return "plain", value.item()
+    if isinstance(value, np.dtype) or (isinstance(value, type) and hasattr(value, "dtype")):
+        return "plain", np.dtype(value).name
+    if isinstance(value, np.ndarray) or hasattr(type(value), "__array__"):
+        array = as_array(value)
+        if array.dtype.kind in "OUS":
+            return "plain", array.tolist()
+        dense = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+        return "array", (array.dtype.name, array.shape, dense.reshape(-1).view(np.uint8))
+    if hasattr(type(value), "_is_op"):
+        return "plain", value._description
+    if isinstance(value, os.PathLike):
+        return "plain", os.fsdecode(value)
+    if isinstance(value, (bytearray, memoryview)):
+        return "plain", bytes(value)
+    if isinstance(value, (range, KeysView, ValuesView)):
+        return "plain", list(value)
+    if isinstance(value, Mapping):
+        return "plain", dict(value)
+    if isinstance(value, enum.Enum):  # such as torchvision's InterpolationMode
+        return "plain", value.name.lower()
+    if type(value).__name__ in ("dtype", "DType"):  # PyTorch's and TensorFlow's
+        return "plain", getattr(value, "name", str(value).removeprefix("torch."))
+    return "object", None
