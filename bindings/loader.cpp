@@ -25,7 +25,7 @@ nb::object column_to_python(const Column& column) {
                        ? to_python_text(string)
                        : nb::bytes(string.data(), string.size()));
   }
-  return std::move(strings);
+  return strings;
 }
 
 // The columns, and the numbers of those that are pictures with no chosen layout.

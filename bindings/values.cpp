@@ -119,7 +119,7 @@ nb::object to_python(const Value& value) {
   if (value.list() != nullptr) {
     nb::list items;
     for (const Value& item : *value.list()) items.append(to_python(item));
-    return std::move(items);
+    return items;
   }
   if (value.dict() == nullptr) return nb::none();
   const nb::dict entries;

@@ -186,17 +186,7 @@ void Loader::load_state(const Value& state) {
   state_->was_just_loaded = true;
 }
 
-Value Loader::stats() const {
-  Run& run = state_->run();
-  if (run.host) {
-    const HostQueue::Totals host = run.host->take_totals();
-    run.statistics.add(Stage::python, {host.wall, host.cpu});
-    run.statistics.add_wait(Stage::python, host.wait);
-  }
-  Dict report = run.statistics.report();
-  report.emplace(report.begin(), "threads", run.workers);
-  return report;
-}
+Value Loader::stats() const { return state_->run().report(); }
 
 Loader::Iterator Loader::begin() { return Iterator(*this); }
 

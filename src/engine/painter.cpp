@@ -8,9 +8,6 @@
 namespace stoker {
 namespace {
 
-// Enough to interleave, and few enough that their renderers' memory stays in cache.
-constexpr size_t kFilesAtOnce = 8;
-
 Rect enclosing(Rect a, Rect b) {
   const int x = std::min(a.x, b.x);
   const int y = std::min(a.y, b.y);
@@ -35,7 +32,7 @@ struct Painter::Frame {
   Renderer* renderer = nullptr;
 
   bool shares_file_with(const Frame& other) const {
-    return other.encoded != nullptr && other.error == error &&
+    return encoded != nullptr && other.encoded != nullptr && other.error == error &&
            other.encoded->file.data == encoded->file.data &&
            other.options->color == options->color && other.options->depth == options->depth;
   }
@@ -66,17 +63,13 @@ class Painter::Fanout final : public RowSink {
     nanoseconds_ += wall_nanoseconds() - start;
   }
 
-  std::exception_ptr& error() const { return *frames_.front().error; }
-
  private:
   std::span<const Frame> frames_;
   Rect decoded_;
   int64_t& nanoseconds_;
 };
 
-Painter::Painter(SeekIndexStore* seek_indexes) : decoder_(seek_indexes), renderers_(1) {
-  fanouts_.reserve(kFilesAtOnce);
-}
+Painter::Painter(SeekIndexStore* seek_indexes) : decoder_(seek_indexes), renderers_(1) {}
 Painter::~Painter() = default;
 
 void Painter::add(const Field& field, const FieldSpec& spec, std::byte* destination,
@@ -95,27 +88,21 @@ void Painter::paint(Statistics& statistics) {
   render_nanoseconds_ = 0;
   int64_t bytes_in = 0;
   int64_t bytes_out = 0;
-  size_t renderers_used = 0;
-  for (size_t next = 0; next < frames_.size();) {
-    const Frame& frame = frames_[next];
-    const int64_t start = wall_nanoseconds();
-    bytes_out += output_bytes(*frame.program);
+  for (size_t first = 0, end = 0; first < frames_.size(); first = end) {
+    const Frame& frame = frames_[first];
+    do {
+      bytes_out += output_bytes(*frames_[end++].program);
+    } while (end < frames_.size() && frame.shares_file_with(frames_[end]));
+    if (*frame.error) continue;
     try {
-      if (frame.encoded != nullptr) {
-        bytes_in += static_cast<int64_t>(frame.encoded->file.size_in_bytes());
-        next = start_file(next, renderers_used) - 1;
+      if (frame.encoded == nullptr) {
+        paint_pixels(frame);
       } else {
-        const Program fused = fuse(*frame.program);
-        renderers_.front().start(fused, frame.destination);
-        renderers_.front().accept(frame.pixels, 0);
+        bytes_in += static_cast<int64_t>(frame.encoded->file.size_in_bytes());
+        paint_file(std::span(frames_).subspan(first, end - first));
       }
     } catch (...) {
       *frame.error = std::current_exception();
-    }
-    render_nanoseconds_ += wall_nanoseconds() - start;
-    if (++next == frames_.size() || jobs_.size() == kFilesAtOnce) {
-      decode_started();
-      renderers_used = 0;
     }
   }
   frames_.clear();
@@ -129,11 +116,16 @@ void Painter::paint(Statistics& statistics) {
   statistics.add(Stage::decode, {total.wall - wall, total.cpu - cpu}, bytes_in);
 }
 
-// Plans the frames that share the file of frame `first`, and returns where they end.
-size_t Painter::start_file(size_t first, size_t& renderers_used) {
-  size_t end = first + 1;
-  while (end < frames_.size() && frames_[first].shares_file_with(frames_[end])) ++end;
-  const std::span<Frame> frames = std::span(frames_).subspan(first, end - first);
+void Painter::paint_pixels(const Frame& frame) {
+  const int64_t start = wall_nanoseconds();
+  const Program fused = fuse(*frame.program);
+  renderers_.front().start(fused, frame.destination);
+  renderers_.front().accept(frame.pixels, 0);
+  render_nanoseconds_ += wall_nanoseconds() - start;
+}
+
+void Painter::paint_file(std::span<Frame> frames) {
+  const int64_t start = wall_nanoseconds();
   for (Frame& frame : frames) frame.plan_with_margin(frame.options->reduced_decoding.value_or(0));
   const auto reductions_differ = [](const Frame& a, const Frame& b) {
     return a.plan->decode.reduction != b.plan->decode.reduction;
@@ -142,27 +134,20 @@ size_t Painter::start_file(size_t first, size_t& renderers_used) {
     for (Frame& frame : frames) frame.plan_with_margin(0);
   }
   DecodeRequest request = frames.front().plan->decode;
+  while (renderers_.size() < frames.size()) renderers_.emplace_back();
+  auto renderer = renderers_.begin();
   for (Frame& frame : frames) {
     request.crop = enclosing(request.crop, frame.plan->decode.crop);
-    // Renderer 0 is kept for pictures that need no decoding.
-    if (++renderers_used == renderers_.size()) renderers_.emplace_back();
-    frame.renderer = &renderers_[renderers_used];
+    frame.renderer = &*renderer++;
     frame.renderer->start(frame.plan->program, frame.destination);
   }
-  const EncodedFrame& encoded = *frames.front().encoded;
-  jobs_.push_back({encoded.file.bytes(), encoded.info, request,
-                   &fanouts_.emplace_back(frames, request.crop, render_nanoseconds_)});
-  return end;
-}
+  render_nanoseconds_ += wall_nanoseconds() - start;
 
-void Painter::decode_started() {
-  if (jobs_.empty()) return;
-  decoder_.decode(jobs_);
-  for (size_t i = 0; i < jobs_.size(); ++i) {
-    if (jobs_[i].error && !fanouts_[i].error()) fanouts_[i].error() = jobs_[i].error;
-  }
-  jobs_.clear();
-  fanouts_.clear();
+  Fanout fanout(frames, request.crop, render_nanoseconds_);
+  const EncodedFrame& encoded = *frames.front().encoded;
+  DecodeJob job{encoded.file.bytes(), encoded.info, request, &fanout};
+  decoder_.decode({&job, 1});
+  if (job.error) std::rethrow_exception(job.error);
 }
 
 }  // namespace stoker

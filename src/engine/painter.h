@@ -11,8 +11,7 @@
 
 namespace stoker {
 
-// Decodes pictures and runs their programs, several at a time so that the decoder can interleave
-// them. Each worker has one.
+// Decodes pictures and runs their programs, strip by strip. Each worker has one.
 class Painter {
  public:
   explicit Painter(SeekIndexStore* seek_indexes = nullptr);
@@ -30,14 +29,12 @@ class Painter {
   struct Frame;
   class Fanout;
 
-  size_t start_file(size_t first, size_t& renderers_used);
-  void decode_started();
+  void paint_file(std::span<Frame> frames);
+  void paint_pixels(const Frame& frame);
 
   Decoder decoder_;
   std::vector<Frame> frames_;
-  std::deque<Renderer> renderers_;
-  std::vector<Fanout> fanouts_;  // never grows past its reserve, as the jobs point into it
-  std::vector<DecodeJob> jobs_;
+  std::deque<Renderer> renderers_;  // one for each view of a file
   int64_t render_nanoseconds_ = 0;
 };
 

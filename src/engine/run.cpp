@@ -5,6 +5,7 @@
 
 #include "base/system.h"
 #include "stoker/warning.h"
+#include "storage/cache_folder.h"
 
 namespace stoker {
 namespace {
@@ -42,6 +43,13 @@ bool can_gather(const Blueprint& blueprint, const std::vector<bool>& collated,
   return true;
 }
 
+std::unique_ptr<SeekIndexStore> open_seek_indexes(const Source& source,
+                                                  const LoaderOptions& options) {
+  if (!options.seek_index) return nullptr;
+  return std::make_unique<SeekIndexStore>(cache_folder(), source.cache_name(),
+                                          options.seek_index_memory);
+}
+
 }  // namespace
 
 std::span<const std::string_view> names(OnError /*unused*/) {
@@ -55,6 +63,8 @@ void LoaderOptions::declare(Parameters& parameters) {
   parameters.optional("channels_first", channels_first, "NCHW, unless an op chose a layout.");
   parameters.optional("prefetch", prefetch, "Batches made ahead.", between(1, 1024));
   parameters.optional("read_ahead", read_ahead, "Bytes read ahead of the workers.", at_least(1));
+  parameters.optional("seek_index", seek_index, "Keep and use JPEG seek indexes.");
+  parameters.optional("seek_index_memory", seek_index_memory, "Bytes of them.", at_least(0));
 }
 
 Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
@@ -70,7 +80,8 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       readers(choose_readers()),
       host(workers > 0 && blueprint->calls_host()
                ? std::make_shared<HostQueue>(workers + (source.calls_host() ? readers : 0))
-               : nullptr) {}
+               : nullptr),
+      seek_indexes(open_seek_indexes(source, options)) {}
 
 int Run::choose_readers() const {
   if (workers == 0 || gathers || source.access() == Access::memory) return 0;
@@ -93,6 +104,25 @@ int64_t Run::gathered_row_bytes() const {
     }
   }
   return bytes;
+}
+
+Dict Run::report() {
+  if (host) {
+    const HostQueue::Totals totals = host->take_totals();
+    statistics.add(Stage::python, {totals.wall, totals.cpu});
+    statistics.add_wait(Stage::python, totals.wait);
+  }
+  Dict report = statistics.report();
+  report.emplace(report.begin(), "threads", workers);
+  if (seek_indexes) {
+    const SeekIndexStore::Counters counters = seek_indexes->counters();
+    report.emplace_back("seek_index", Dict{{"hits", counters.hits},
+                                           {"misses", counters.misses},
+                                           {"entries", counters.entries},
+                                           {"memory_bytes", counters.memory_bytes},
+                                           {"disk_bytes", counters.disk_bytes}});
+  }
+  return report;
 }
 
 void Run::report_bad_sample(int64_t index, const std::exception_ptr& error) {

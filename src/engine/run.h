@@ -6,6 +6,7 @@
 
 #include "base/buffer_pool.h"
 #include "base/host_queue.h"
+#include "codec/seek_index_store.h"
 #include "engine/statistics.h"
 #include "pipeline/columns.h"
 
@@ -20,6 +21,8 @@ struct LoaderOptions {
   bool channels_first = false;
   std::optional<int> prefetch;
   std::optional<int64_t> read_ahead;
+  bool seek_index = true;
+  int64_t seek_index_memory = kDefaultSeekIndexMemory;
 
   void declare(Parameters& parameters);
 };
@@ -40,12 +43,15 @@ struct Run {
   const int readers;                 // 0 when workers read for themselves
 
   const std::shared_ptr<HostQueue> host;
+  const std::unique_ptr<SeekIndexStore> seek_indexes;  // null when turned off
   BufferPool file_buffers;
   BufferPool batch_buffers;
   Statistics statistics;
 
   // Bytes of one sample, when `gathers`.
   int64_t gathered_row_bytes() const;
+
+  Dict report();
 
   // Counts a bad sample, and logs it unless it was logged before.
   void report_bad_sample(int64_t index, const std::exception_ptr& error);

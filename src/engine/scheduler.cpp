@@ -9,7 +9,7 @@
 namespace stoker {
 namespace {
 
-// A group is as many samples as fit in kGroupBytes, but no more than the decoder interleaves,
+// A group is as many samples as fit in kGroupBytes, but few enough to share a batch out evenly,
 // unless they are so small that taking a group would cost more than its work.
 constexpr int64_t kGroupBytes = 2 << 20;
 constexpr int64_t kSmallGroupBytes = 128 << 10;
@@ -176,6 +176,7 @@ void Scheduler::stop() {
   jobs_.clear();
   lock.unlock();
   for (std::thread& thread : threads) have_ended ? thread.join() : thread.detach();
+  if (run_.seek_indexes) run_.seek_indexes->flush();
   run_.file_buffers.close();
   run_.batch_buffers.close();
 }
@@ -304,6 +305,9 @@ void Scheduler::complete(Job& job, const Group& group, const std::exception_ptr&
 
 Batch Scheduler::finish(Collator& batch) {
   if (run_.gathers && run_.blueprint->batch_ops.empty()) return batch.finish();
+  if (run_.seek_indexes && run_.timetable.after(batch.cursor()).position == 0) {
+    run_.seek_indexes->flush();
+  }
   Stopwatch stopwatch;
   Batch finished = batch.finish();
   run_.statistics.add(Stage::collate, stopwatch.lap());

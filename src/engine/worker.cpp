@@ -16,7 +16,7 @@ bool has_work_left(const Field& field) {
 
 }  // namespace
 
-Worker::Worker(Run& run) : run_(run) {}
+Worker::Worker(Run& run) : run_(run), painter_(run.seek_indexes.get()) {}
 
 void Worker::process(Collator& batch, std::span<Task> tasks) {
   run_tasks(batch, tasks);

@@ -54,6 +54,7 @@ class ImageFolder final : public Source {
   const Schema& schema() const override { return schema_; }
   std::string name(int64_t index) const override { return files_.path(index); }
   std::string command_line_name() const override { return files_.root(); }
+  std::string cache_name() const override { return files_.absolute_root(); }
   uint64_t fingerprint() const override { return files_.fingerprint(); }
 
   void read(Sample& sample, const ReadContext& context) const override {

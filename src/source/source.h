@@ -60,6 +60,9 @@ class Source {
   // Tells data sets apart for saved states and caches. It survives a move to another folder.
   virtual uint64_t fingerprint() const = 0;
 
+  // Groups its entries in the disk cache. Better if it survives a file being added.
+  virtual std::string cache_name() const { return std::to_string(fingerprint()); }
+
   // One field of every sample, such as the labels, where that is known without reading them.
   virtual std::optional<Tensor> column(size_t /*field*/) const { return std::nullopt; }
 

@@ -40,7 +40,7 @@ std::function<bool(std::string_view)> has_extension(const std::vector<std::strin
 FileTree::FileTree(const std::string& root) : shown_root_(root) {
   if (root.empty()) fail(ErrorKind::argument, "the folder's path is empty; use '.' for this one.");
   while (shown_root_.size() > 1 && shown_root_.back() == '/') shown_root_.pop_back();
-  absolute_root_ = std::filesystem::absolute(root).string();
+  absolute_root_ = std::filesystem::absolute(shown_root_).string();
 }
 
 std::vector<ListedFolder> FileTree::list(const ListingRules& rules) const {
