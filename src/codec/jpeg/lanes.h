@@ -12,7 +12,7 @@
 
 namespace stoker::jpeg {
 
-inline constexpr int kLaneCount = 4;
+inline constexpr int kLaneCount = 3;
 
 // No block is longer, whatever its bits are.
 inline constexpr size_t kMaxBlockBytes = size_t{kBlockSize} * 4;
