@@ -132,7 +132,7 @@ class Pipeline(PipelineBase):
         return bench(self, *arguments, **options)
 
     def to_json(self) -> str:
-        """The pipeline as text that every later release reads. Use pickle for one with functions."""
+        """The pipeline as text that every later release reads. Functions need pickle instead."""
         return self._core.to_json()
 
     @staticmethod

@@ -82,7 +82,7 @@ void Painter::add(const Field& field, const FieldSpec& spec, std::byte* destinat
   }
 }
 
-void Painter::paint(Statistics& statistics) {
+void Painter::paint(LoaderStatistics& statistics) {
   if (frames_.empty()) return;
   Stopwatch stopwatch;
   render_nanoseconds_ = 0;

@@ -23,7 +23,7 @@ class Painter {
            std::exception_ptr& error);
 
   // Pictures added in a row that share a file, as views do, decode it once.
-  void paint(Statistics& statistics);
+  void paint(LoaderStatistics& statistics);
 
  private:
   struct Frame;

@@ -46,7 +46,7 @@ struct Run {
   const std::unique_ptr<SeekIndexStore> seek_indexes;  // null when turned off
   BufferPool file_buffers;
   BufferPool batch_buffers;
-  Statistics statistics;
+  LoaderStatistics statistics;
 
   // Bytes of one sample, when `gathers`.
   int64_t gathered_row_bytes() const;

@@ -17,7 +17,7 @@ Tensor render_alone(Sample& sample, Backend backend) {
     return pixels;
   }
   thread_local Painter painter;
-  Statistics unread;
+  LoaderStatistics unread;
   std::exception_ptr error;
   painter.add(field, sample.schema->fields[0], pixels.data, error);
   painter.paint(unread);

@@ -11,24 +11,24 @@ Elapsed Stopwatch::lap() {
   return {last_.wall - before.wall, last_.cpu - before.cpu};
 }
 
-void Statistics::add(Stage stage, Elapsed elapsed, int64_t bytes) {
+void LoaderStatistics::add(Stage stage, Elapsed elapsed, int64_t bytes) {
   Totals& totals = stages_[static_cast<size_t>(stage)];
   totals.wall += elapsed.wall;
   totals.cpu += elapsed.cpu;
   totals.bytes += bytes;
 }
 
-void Statistics::add_wait(Stage stage, int64_t nanoseconds) {
+void LoaderStatistics::add_wait(Stage stage, int64_t nanoseconds) {
   stages_[static_cast<size_t>(stage)].wait += nanoseconds;
 }
 
-void Statistics::add_delivery(int64_t samples, int64_t waited_nanoseconds) {
+void LoaderStatistics::add_delivery(int64_t samples, int64_t waited_nanoseconds) {
   ++batches_;
   samples_ += samples;
   wait_ += waited_nanoseconds;
 }
 
-Dict Statistics::report() const {
+Dict LoaderStatistics::report() const {
   constexpr std::array kNames = {"read",    "plan",   "decode",        "transform",       "python",
                                  "collate", "upload", "device_decode", "device_transform"};
   const auto seconds = [](int64_t nanoseconds) { return static_cast<double>(nanoseconds) * 1e-9; };

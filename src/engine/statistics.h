@@ -39,7 +39,7 @@ class Stopwatch {
 };
 
 // A loader's totals. Threads add to them once a group of samples, which keeps the cost under 1%.
-class Statistics {
+class LoaderStatistics {
  public:
   void add(Stage stage, Elapsed elapsed, int64_t bytes = 0);
 

@@ -94,7 +94,7 @@ TEST_F(LoaderTest, BatchesOutliveTheirLoader) {
   const Batch batch = loader->batch(0, 0);
   const uint64_t before = checksum_of(batch);
   loader->close();
-  EXPECT_TRUE(fails_with([&] { loader->batch(0, 1); }, ErrorKind::usage, "closed"));
+  EXPECT_TRUE(fails_with(ErrorKind::usage, "closed", [&] { loader->batch(0, 1); }));
   loader.reset();
   EXPECT_EQ(checksum_of(batch), before);
   EXPECT_EQ(batch["image"].tensor.shape, (Shape{5, 16, 16, 3}));

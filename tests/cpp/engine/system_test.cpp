@@ -53,7 +53,7 @@ TEST(ParallelFor, RunsEachItemOnceAndRethrowsTheFirstError) {
     if (i >= 10) fail(ErrorKind::read, "item {}.", i);
   };
   EXPECT_TRUE(
-      fails_with([&] { parallel_for(1000, 4, fail_from_ten); }, ErrorKind::read, "item 10."));
+      fails_with(ErrorKind::read, "item 10.", [&] { parallel_for(1000, 4, fail_from_ten); }));
 }
 
 }  // namespace
