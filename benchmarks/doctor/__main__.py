@@ -1,0 +1,123 @@
+"""Runs each script under the doctor and then cured, and compares the savings.
+
+python -m benchmarks.doctor [NAME...] [--keep FOLDER]
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.doctor.cases import CASES, Case
+
+SCRIPTS = Path(__file__).with_name("scripts")
+STOKER = (sys.executable, "-m", "stoker")
+MOST_ERROR = 0.2
+LEAST_GAIN = 1.5
+ROW = "{:<24} {:<31} {:>9} {:>8} {:>6} {:>6}  {}"
+
+
+def run_script(case: Case, *arguments: str, record: Path | None = None) -> tuple[float, str]:
+    """Seconds an epoch by the script's own stopwatch, and its final loss."""
+    command = [sys.executable, str(SCRIPTS / f"{case.script}.py"), *arguments]
+    if record:
+        command = [*STOKER, "doctor", "--json", str(record), "--", *command]
+    environment = {**os.environ, "KERAS_BACKEND": case.backend or "torch"}
+    environment.update(CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu", TF_CPP_MIN_LOG_LEVEL="3")
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    seconds = re.search(r"seconds an epoch: (\S+)", done.stdout)
+    if done.returncode or not seconds:
+        sys.exit(f"{case.script} failed:\n{done.stderr}")
+    if record:
+        record.with_suffix(".txt").write_text(done.stderr)
+    return float(seconds[1]), "".join(re.findall(r"final loss: (\S+)", done.stdout))
+
+
+def check_cure(case: Case, finding: dict[str, Any], seconds: float) -> tuple[list[str], list[str]]:
+    """The table's figures, and the faults."""
+    remedy = next((r for r in finding["remedies"] if r["kind"] == case.remedy), None)
+    if remedy is None:
+        return ["", "", "", ""], [f"no remedy {case.remedy}"]
+    cured, _ = run_script(case, "--cure", f"--workers={remedy['workers'] or 0}")
+    predicted, measured = remedy["share_saved"], 1 - cured / seconds
+    error = predicted / measured - 1
+    faults = ["prediction"] * (abs(error) > MOST_ERROR) + ["weak cure"] * (
+        seconds < LEAST_GAIN * cured
+    )
+    return [
+        f"{predicted:.0%}",
+        f"{measured:.0%}",
+        f"{error:+.0%}",
+        f"{seconds / cured:.1f}x",
+    ], faults
+
+
+def check_case(case: Case, folder: Path) -> bool:
+    record = folder / f"{case.script}.json"
+    seconds, loss = run_script(case, record=record)
+    diagnosis = json.loads(record.read_text())["diagnosis"]
+    finding = next(iter(diagnosis["findings"]), {"subject": "", "remedies": []})
+    is_right = (diagnosis["verdict"], diagnosis["cause"]) == (case.verdict, case.cause)
+    faults = [] if is_right and case.subject in finding["subject"] else ["verdict"]
+    figures, remarks = ["", "", "", ""], []
+    if case.remedy:
+        figures, more = check_cure(case, finding, seconds)
+        faults += more
+    else:
+        _, unwatched_loss = run_script(case)
+        faults += ["loss changed"] * (loss != unwatched_loss)
+        remarks += ["same loss unwatched"] * (loss == unwatched_loss)
+    remarks += ["busy machine"] * any("Other processes" in note for note in diagnosis["notes"])
+    result = ", ".join([f"WRONG: {', '.join(faults)}" if faults else "ok", *remarks])
+    found = f"{diagnosis['verdict']}: {diagnosis['cause']}"
+    print(ROW.format(case.script, found, *figures, result), flush=True)
+    return not faults
+
+
+def check_comparison(case: Case, folder: Path) -> bool:
+    """Interpolation order 0 against 1 must be traced to the warp."""
+    before, after, result = (
+        folder / f"{name}.json" for name in ("order0", case.script, "compared")
+    )
+    run_script(case, "--order=0", record=before)
+    print(flush=True)
+    subprocess.run([*STOKER, "compare", before, after, "--json", result], check=True)
+    comparison = json.loads(result.read_text())
+    is_right = comparison["verdict"] == "slower" and case.subject in comparison["cause"]
+    print(f"\ncompare, order 0 against 1: {'ok' if is_right else 'WRONG'}")
+    return is_right
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.doctor", description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", help="run only the scripts whose names hold one of these"
+    )
+    parser.add_argument("--keep", type=Path, help="a folder for the records and reports")
+    options = parser.parse_args()
+    cases = [c for c in CASES if any(name in c.script for name in options.names or [""])]
+    if not cases:
+        parser.error("no script has such a name")
+    start = time.monotonic()
+    print("Savings are shares of the uncured time.")
+    print(ROW.format("script", "verdict", "predicted", "measured", "error", "gain", ""))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        results = [check_case(case, folder) for case in cases]
+        results += [
+            check_comparison(case, folder) for case in cases if case.script == "keras_affine"
+        ]
+    print(f"{sum(results)} of {len(results)} right, in {time.monotonic() - start:.0f} s")
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,266 @@
+"""Times every operation of two warm-up steps of a PyTorch model, forward and backward.
+
+The backward pass runs no Python, so stack samples cannot split it. Autograd numbers its nodes as
+it makes them, which ties each node to the operation that made it.
+"""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ..origins import origin
+from . import costs, threads
+from .meters import Account, CpuMeter, CudaMeter
+from .sites import Site, Sites
+
+if TYPE_CHECKING:
+    from ..session import Session
+
+INSPECTED_STEPS = (1, 2)
+_MOST_CALLS = 300_000
+_READBACKS = {
+    *("item", "tolist", "numpy", "nonzero", "unique", "masked_select", "equal", "allclose"),
+    *("__bool__", "__float__", "__int__", "__index__", "__repr__", "__format__", "__array__"),
+}
+_MOVES = {"to", "cuda", "cpu", "copy_", "tensor", "as_tensor"}
+
+
+class Inspector:
+    def __init__(self, session: Session, torch: Any) -> None:
+        self.is_active = False
+        self._session, self._torch = session, torch
+        self._sites = Sites(torch.nn.Module._call_impl.__code__)
+        self._paths: dict[int, str] = {}
+        self._model_lines: set[tuple[str, int]] = set()
+        self._first_nodes: list[int] = []
+        self._node_sites: list[Site] = []
+        self._handles: list[Any] = []
+        self._steps = self._calls = 0
+        self._mode: Any = None
+        self._examples = threads.Examples(torch)
+        guarded = session.journal.guarded
+        self._account_for = guarded("the layers", self._account_for_operation)
+        self._entered = guarded("the layers", self._enter_module)
+        self._left = guarded("the layers", self._leave_module)
+
+    def schedule(self, device: Any) -> None:
+        self._device = device
+        timeline, guarded = self._session.timeline, self._session.journal.guarded
+        if device.type in ("cpu", "cuda"):  # others have no clock that this can read
+            timeline.after_fetch = guarded("the layers", self._begin)
+            timeline.before_fetch = guarded("the layers", self._end)
+
+    def abandon(self) -> None:
+        self.is_active = False
+        self._session.timeline.before_fetch = self._session.timeline.after_fetch = None
+        self._unhook()
+
+    def _begin(self) -> None:
+        torch = self._torch
+        if self._mode is not None or self._session.timeline.steps not in INSPECTED_STEPS:
+            return
+        compiler = sys.modules.get("torch._dynamo.utils")
+        if compiler and compiler.counters.get("frames"):
+            self.abandon()  # hooks would make torch.compile compile again
+            return
+        inspector = self
+
+        class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc,name-defined]
+            def __torch_function__(
+                self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+            ) -> Any:
+                return inspector._operate(func, args, kwargs or {})
+
+        hooks = torch.nn.modules.module
+        self._handles = [
+            hooks.register_module_forward_pre_hook(self._entered),
+            hooks.register_module_forward_hook(self._left, always_call=True),
+        ]
+        self._thread, self._step = threading.get_ident(), self._session.timeline.steps
+        self._mode = Mode().__enter__()
+        is_gpu = self._device.type == "cuda"
+        self._meter = CudaMeter(torch, self._device) if is_gpu else CpuMeter()
+        self.is_active = True
+
+    def _unhook(self) -> None:
+        while self._handles:
+            self._handles.pop().remove()
+        overrides = self._torch.overrides
+        if self._mode in overrides._get_current_function_mode_stack():
+            above = []  # the script may have entered modes of its own since
+            while (top := overrides._pop_mode()) is not self._mode:
+                above.append(top)
+            for mode in reversed(above):
+                overrides._push_mode(mode)
+        self._mode = None
+        self._sites.forget_activations()
+        self._sites.modules.clear()
+
+    def _end(self) -> None:
+        steps = self._session.timeline.steps
+        if self._mode is not None:
+            self.is_active = False
+            self._unhook()
+            self._meter.settle()
+            self._steps += steps > self._step
+        if steps > INSPECTED_STEPS[-1]:
+            self.abandon()
+            if self._steps and self._calls < _MOST_CALLS:
+                self._report()
+
+    def _report(self) -> None:
+        torch, device = self._torch, self._device
+        is_gpu = device.type == "cuda"
+        speeds = costs.measure_speeds(
+            lambda shape: torch.ones(shape, device=device, dtype=torch.float32),
+            lambda _: is_gpu and torch.cuda.synchronize(device),
+            is_gpu,
+        )
+        sites = [site.summary(self._steps, speeds) for site in self._sites.by_key.values()]
+        self._session.fact("layers", {"sites": sites, "is_complete": True})
+        self._session.fact("model_lines", sorted(self._model_lines))
+        if is_gpu and any(site["kind"] == "copy" for site in sites):
+            pinned = torch.empty(1 << 24, dtype=torch.uint8, pin_memory=True)
+            seconds = costs.best_seconds(lambda: pinned.to(device))
+            self._session.fact("pinned_bytes_per_second", pinned.numel() / seconds)
+        elif not is_gpu:
+            self._examples.schedule(self._session)
+
+    def _is_watching(self) -> bool:
+        return self.is_active and threading.get_ident() == self._thread
+
+    def _enter_module(self, module: Any, _: Any) -> None:
+        if not self._is_watching():
+            return
+        sites = self._sites
+        self._meter.charge(sites.of_module(sites.modules[-1]).between if sites.modules else None)
+        if id(module) not in self._paths:
+            for path, member in module.named_modules():
+                is_keras = hasattr(member, "trainable_weights")
+                self._paths.setdefault(id(member), member.name if is_keras else path)
+        sites.modules.append(module)
+        site = sites.of_module(module)
+        site.calls += 1
+        site.members[self._paths[id(module)] or type(module).__name__] = None
+        self._meter.charge(None)
+
+    def _leave_module(self, module: Any, *_: Any) -> None:
+        if self._is_watching() and self._sites.modules:
+            self._meter.charge(self._sites.of_module(module).between)
+            self._sites.modules.pop()
+
+    def _operate(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name = getattr(func, "__name__", "")
+        if name == "backward" or not self._is_watching():
+            return func(*args, **kwargs)
+        self._calls += 1
+        if self._calls >= _MOST_CALLS:  # the script has left its loop
+            self.is_active = False
+        between, forward = [0.0], [0.0]
+        self._meter.charge(between)
+        first_node = self._torch.autograd._get_sequence_nr()
+        result = func(*args, **kwargs)
+        self._meter.charge(forward)
+        self._account_for(func, args, kwargs, result, first_node, between, forward)
+        self._meter.charge(None)
+        return result
+
+    def _account_for_operation(
+        self,
+        func: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        result: Any,
+        first_node: int,
+        between: Account,
+        forward: Account,
+    ) -> None:
+        name = getattr(func, "__name__", "")
+        inputs = list(costs.tensors_in(self._torch, (args, tuple(kwargs.values()))))
+        outputs = [] if name == "__get__" else list(costs.tensors_in(self._torch, result))
+        if name == "__setitem__":
+            outputs = inputs[-1:]
+        demand = costs.torch_demand(name, args, inputs, outputs) if outputs else None
+        kind = _crossing(name, inputs, outputs) or ("arithmetic" if demand and demand.flops else "")
+        site, frame = self._sites.at(sys._getframe(), kind)
+        is_differentiable = self._torch.autograd._get_sequence_nr() > first_node
+        is_in_model = is_differentiable or bool(self._sites.modules)
+        if site.kind == "code" and not is_in_model:
+            site, frame = self._sites.at(sys._getframe(), "loop")
+        self._meter.credit(site.between, between)
+        self._meter.credit(site.forward, forward)
+        if is_differentiable:
+            self._first_nodes.append(first_node)
+            self._node_sites.append(site)
+        if not demand and kind != "sync":
+            return
+        site.operations += demand.operations if demand else 1
+        if demand:
+            site.flops += demand.flops
+            site.bytes += demand.bytes / (2 if kind == "copy" else 1)
+            self._examples.offer(func, args, kwargs, demand.flops)
+        if kind == "copy" and inputs:
+            site.is_pinned = inputs[-1].is_pinned()
+        if frame is not None:
+            site.lines[frame.f_lineno] += 1
+            if is_differentiable:
+                self._model_lines.add((origin(frame.f_code.co_filename)[1], frame.f_lineno))
+            if frame is not site.activation and not site.members:
+                site.activation = frame
+                site.calls += 1
+
+    @contextlib.contextmanager
+    def backward(self, losses: Any) -> Iterator[None]:
+        handles: list[Any] = []
+        running: list[Account | None] = [None]
+
+        def start(account: Account) -> Any:
+            def hook(_: Any) -> None:
+                if running[0] is not account:
+                    self._meter.charge(running[0])
+                    running[0] = account
+
+            return hook
+
+        self._sites.forget_activations()
+        self.is_active = False  # checkpointed modules run again in there
+        with self._session.journal.attempt("the backward pass"):
+            for node, site in self._nodes(losses):
+                handles.append(node.register_prehook(start(site.backward)))
+        self._meter.charge(None)
+        try:
+            yield
+        finally:
+            self._meter.charge(running[0])
+            for handle in handles:
+                handle.remove()
+            self._meter.charge(None)
+            self.is_active = True
+
+    def _nodes(self, losses: Any) -> Iterator[tuple[Any, Site]]:
+        waiting = [loss.grad_fn for loss in costs.tensors_in(self._torch, losses)]
+        seen = set()
+        while waiting:
+            node = waiting.pop()
+            if node is None or node in seen or not node.next_functions:
+                continue
+            seen.add(node)
+            waiting.extend(following for following, _ in node.next_functions)
+            if place := bisect.bisect_right(self._first_nodes, node._sequence_nr()):
+                yield node, self._node_sites[place - 1]
+
+
+def _crossing(name: str, inputs: list[Any], outputs: list[Any]) -> str:
+    """Whether an operation makes the host wait for a value, or copies one to the GPU."""
+    if name in _READBACKS and inputs and inputs[0].is_cuda:
+        return "sync"
+    if name in _MOVES and outputs:
+        is_from_gpu = bool(inputs) and inputs[-1 if name == "copy_" else 0].is_cuda
+        if is_from_gpu != outputs[0].is_cuda:
+            return "sync" if is_from_gpu else "copy"
+    return ""

@@ -1,0 +1,60 @@
+"""Hands out a step's time, piece by piece, on the CPU or on a GPU's own clock."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Any
+
+from ..clocks import ThreadClock, cpu_clock_ids
+from ..devices import record_cuda_event
+
+Account = list[float]  # of one element, so that it can be added to later
+
+
+class CpuMeter:
+    def __init__(self) -> None:
+        self._clock = ThreadClock(cpu_clock_ids().get(threading.get_ident()))
+        self._queueing = self._clock.queueing()
+        self._mark = time.perf_counter()
+
+    def charge(self, account: Account | None) -> None:
+        """Adds the time since the last call to `account`, less any spent queueing for a core."""
+        elapsed = time.perf_counter() - self._mark
+        if elapsed > 2e-4:
+            queueing = self._clock.queueing()
+            elapsed = max(0.0, elapsed - (queueing - self._queueing))
+            self._queueing = queueing
+        if account is not None:
+            account[0] += elapsed
+        self._mark = time.perf_counter()
+
+    def credit(self, account: Account, charged: Account) -> None:
+        """Moves time whose owner was not known when it was charged."""
+        account[0] += charged[0]
+
+    def settle(self) -> None:
+        self._clock.close()
+
+
+class CudaMeter:
+    def __init__(self, torch: Any, device: Any) -> None:
+        self._torch, self._device = torch, device
+        self._marks: list[tuple[Account | None, Any]] = []
+        self._credits: list[tuple[Account, Account]] = []
+        self.charge(None)
+
+    def charge(self, account: Account | None) -> None:
+        if not self._torch.cuda.is_current_stream_capturing():
+            self._marks.append((account, record_cuda_event(self._torch, self._device)))
+
+    def credit(self, account: Account, charged: Account) -> None:
+        self._credits.append((account, charged))
+
+    def settle(self) -> None:
+        self._torch.cuda.synchronize(self._device)
+        for (_, start), (account, end) in zip(self._marks, self._marks[1:], strict=False):
+            if account is not None:
+                account[0] += max(0.0, start.elapsed_time(end)) / 1e3
+        for account, charged in self._credits:
+            account[0] += charged[0]

@@ -1,0 +1,55 @@
+"""Whose code a file is: the user's, Python's or a package's."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from types import CodeType
+
+USER = ""
+_PROBE = os.path.dirname(__file__)
+_STOKER = os.path.dirname(os.path.dirname(_PROBE))
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
+
+
+@functools.cache
+def origin(path: str) -> tuple[str, str]:
+    """The package (`USER` for none) and a short file name that is the same on every machine."""
+    is_doctors = path.startswith(os.path.dirname(_PROBE) + os.sep)
+    if is_doctors and not path.endswith("watching.py"):  # its frame marks where a fetch begins
+        return "doctor", os.path.basename(path)
+    if path.startswith(_STOKER + os.sep):
+        return "stoker", os.path.relpath(path, os.path.dirname(_STOKER))
+    if installed := _INSTALLED.match(path):
+        return installed[1].partition("/")[0].removesuffix(".py"), installed[1]
+    if path.startswith(_STANDARD_LIBRARY + os.sep):
+        return "python", os.path.relpath(path, _STANDARD_LIBRARY)
+    if path.startswith(("<frozen ", "<@", "<decorator")):
+        return "python", path
+    name = os.path.basename(path)
+    if name.startswith("__autograph_generated_file"):
+        return "tensorflow", "tensorflow/autograph"
+    return USER, name
+
+
+def function_name(code: CodeType) -> str:
+    name: str = getattr(code, "co_qualname", code.co_name)  # from Python 3.11
+    return name.replace(".<locals>", "")
+
+
+def is_comprehension(name: str) -> bool:
+    return name.endswith(("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>"))
+
+
+def describe_function(function: object) -> tuple[str, str]:
+    """A callable's name, and its `file:line` if the user wrote it."""
+    while inner := getattr(function, "__wrapped__", None) or getattr(function, "func", None):
+        function = inner
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return type(function).__name__, ""
+    package, file = origin(code.co_filename)
+    where = f"{file}:{code.co_firstlineno}" if package == USER else ""
+    return f"{function_name(code)}()", where

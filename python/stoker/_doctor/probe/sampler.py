@@ -1,0 +1,156 @@
+"""Samples the Python stack of every thread of this process."""
+
+from __future__ import annotations
+
+import random
+import sys
+import threading
+from collections.abc import Callable
+from types import CodeType, FrameType
+
+from .clocks import ThreadClock, cpu_clock_ids, now
+from .journal import Journal
+from .origins import function_name, origin
+
+_FIRST_INTERVAL = 0.012
+_SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
+_SAMPLES_PER_FLUSH = 12
+_DEEPEST_STACK = 200
+
+# With Python's usual 5 ms, the sampler would get the GIL where the program next gives it up, so
+# NumPy calls and reads would be blamed for the pure Python before them.
+_PROMPT_SWITCH_INTERVAL = 1e-4
+
+
+class _Thread:
+    def __init__(self, clock_id: int | None) -> None:
+        self.clock = ThreadClock(clock_id)
+        self._running, self._queueing = self.clock.running(), self.clock.queueing()
+        self.stack: int | None = None
+
+    def advance(self) -> tuple[float, float]:
+        """Seconds run and queued since the last call."""
+        running = self.clock.running()
+        if running == self._running:
+            return 0.0, 0.0
+        queueing = self.clock.queueing()
+        elapsed = running - self._running, max(0.0, queueing - self._queueing)
+        self._running, self._queueing = running, queueing
+        return elapsed
+
+
+class Sampler:
+    """Journals `(time, role, stack, wall, running, queueing)`, and each stack once."""
+
+    def __init__(self, journal: Journal, role_of: Callable[[int], str]) -> None:
+        self._journal = journal
+        self._role_of = role_of
+        self._threads: dict[int, _Thread] = {}
+        self._frames: dict[tuple[int, int], int] = {}
+        self._codes: list[CodeType] = []  # kept alive, since their ids are keys
+        self._stacks: dict[tuple[int, ...], int] = {}
+        self._usual_switch_interval = sys.getswitchinterval()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(
+            target=journal.guarded("stacks", self._run), name="stoker-doctor", daemon=True
+        )
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def release(self) -> None:
+        """Undoes what sampling did to the process. A forked child calls this for its parent's."""
+        self._switch_promptly(False)
+        for thread in self._threads.values():
+            thread.clock.close()
+
+    def _run(self) -> None:
+        jitter = random.Random()  # or the samples could fall into step with the loop
+        last, count = now(), 0
+        try:
+            while True:
+                interval = _FIRST_INTERVAL * (1 + count / _SAMPLES_TO_DOUBLE_INTERVAL)
+                if self._stopping.wait(interval * jitter.uniform(0.5, 1.5)):
+                    return
+                time = now()
+                self._sample(time, time - last)
+                last, count = time, count + 1
+                if count % _SAMPLES_PER_FLUSH == 0 or count == 3 or interval > 0.1:
+                    self._journal.flush()
+                    if self._journal.is_abandoned():
+                        return
+        finally:
+            self.release()
+
+    def _sample(self, time: float, wall: float) -> None:
+        frames = sys._current_frames()
+        del frames[threading.get_ident()]
+        if frames.keys() - self._threads.keys():
+            self._meet_threads()
+        busy = 0
+        for ident, frame in frames.items():
+            if (thread := self._threads.get(ident)) is None:
+                continue
+            try:
+                running, queueing = thread.advance()
+            except OSError:  # it ended, and another thread may have its id
+                self._threads.pop(ident).clock.close()
+                continue
+            role = self._role_of(ident)
+            if running or role != "thread" or thread.stack is None:
+                thread.stack = self._stack_id(frame)
+            elif frame.f_code.co_name in ("wait", "_worker", "select"):
+                continue  # pools hold many idle threads
+            busy += running > 0.2 * wall
+            micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
+            self._journal.add("sample", (time, role, thread.stack, *micros))
+        # Several busy threads would pay for switching promptly among themselves.
+        self._switch_promptly(busy <= 1)
+
+    def _meet_threads(self) -> None:
+        clock_ids = cpu_clock_ids()
+        alive = sys._current_frames().keys()
+        if len(self._threads) > len(alive) + 64:
+            for ident in self._threads.keys() - alive:
+                self._threads.pop(ident).clock.close()
+        for ident in alive - self._threads.keys():
+            try:
+                self._threads[ident] = _Thread(clock_ids.get(ident))
+            except OSError:
+                continue
+
+    def _switch_promptly(self, promptly: bool) -> None:
+        current = sys.getswitchinterval()
+        is_prompt = abs(current - _PROMPT_SWITCH_INTERVAL) < 2e-6
+        if promptly and not is_prompt:
+            self._usual_switch_interval = current
+            sys.setswitchinterval(_PROMPT_SWITCH_INTERVAL)
+        elif is_prompt and not promptly:
+            sys.setswitchinterval(self._usual_switch_interval)
+
+    def _stack_id(self, frame: FrameType | None) -> int:
+        ids: list[int] = []
+        while frame is not None and len(ids) < _DEEPEST_STACK:
+            key = (id(frame.f_code), frame.f_lasti)
+            found = self._frames.get(key)
+            ids.append(self._add_frame(key, frame) if found is None else found)
+            frame = frame.f_back
+        stack = tuple(ids)
+        if stack not in self._stacks:
+            self._stacks[stack] = len(self._stacks)
+            self._journal.add("stack", stack[::-1])
+        return self._stacks[stack]
+
+    def _add_frame(self, key: tuple[int, int], frame: FrameType) -> int:
+        code = frame.f_code
+        self._codes.append(code)
+        self._frames[key] = len(self._frames)
+        line = frame.f_lineno or code.co_firstlineno
+        self._journal.add(
+            "frame", (*origin(code.co_filename), function_name(code), line, code.co_filename)
+        )
+        return self._frames[key]

@@ -1,0 +1,155 @@
+"""One process's measurements, from start to finish."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import json
+import os
+import platform
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from . import hooks
+from .clocks import now
+from .journal import Journal
+from .patches import Patches
+from .quota import allowed_cpus
+from .sampler import Sampler
+from .timeline import MOST_STEPS, Timeline
+
+ENVIRONMENT_VARIABLE = "STOKER_DOCTOR"
+REPLAYED_STEPS = 30
+_SETTING_PREFIXES = ("OMP_", "MKL_", "OPENBLAS_", "KERAS_BACKEND", "XLA_FLAGS", "CUDA_VISIBLE")
+
+
+class Options(NamedTuple):
+    folder: str
+    steps: int | None = None
+    stops_script: bool = False  # after `steps`; otherwise only the watching stops
+    replay: bool = False
+    layers: bool = True
+
+
+class Session:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.journal = Journal(options.folder)
+        self.patches = Patches()
+        self.timeline = Timeline(self.journal, self._after_step)
+        self.timeline.after_untrained_fetch = self._after_untrained_fetch
+        self.experiments: dict[str, Callable[[], None]] = {}  # run once the training is over
+        self._sampler = Sampler(self.journal, self.timeline.role_of)
+        self._pid = os.getpid()
+        self.journal.add("process", (self._pid, os.getppid()))
+
+    def fact(self, name: str, value: Any) -> None:
+        self.journal.add("fact", (name, value))
+
+    def setting(self, name: str, value: Any) -> None:
+        self.journal.add("setting", (name, value))
+
+    def finish(self, experiment: bool = True) -> None:
+        if not self.timeline.is_open or os.getpid() != self._pid:
+            return
+        self.fact("finished", now())
+        self._sampler.stop()
+        self.timeline.close()
+        self.patches.undo()
+        if self.timeline.steps:
+            self._describe_process()
+        self.journal.flush()
+        for what, run in self.experiments.items() if experiment else ():
+            with self.journal.attempt(what):
+                run()
+        self.experiments.clear()
+        self.journal.flush()
+        self.journal.close()
+
+    def _finish_at_exit(self) -> None:
+        self.finish(experiment=not hasattr(sys, "last_value"))
+
+    def _after_step(self, count: int) -> None:
+        if count == 1:
+            self._describe_process()
+            if self.options.stops_script:
+                self._finish_before_frameworks()
+        limit = self.options.steps
+        if limit and self.options.replay:
+            self.timeline.is_replaying = count >= limit
+            limit += REPLAYED_STEPS
+        if limit and count >= limit:
+            self._stop()
+        elif count >= MOST_STEPS and not limit:
+            self.fact("full", True)
+            self.finish(experiment=False)
+
+    def _after_untrained_fetch(self, fetches: int) -> None:
+        # With PyTorch alone, a pass with no backward comes before the training: say, for a mean.
+        may_be_training = "torch" not in sys.modules or bool({"jax", "tensorflow"} & {*sys.modules})
+        if self.options.steps and fetches > self.options.steps + 4 and may_be_training:
+            self._stop()
+
+    def _stop(self) -> None:
+        self.fact("stopped", True)
+        self.finish()
+        if self.options.stops_script:
+            raise SystemExit(0)
+
+    def _finish_before_frameworks(self) -> None:
+        """Exit handlers run last first, and not at all in the children of multiprocessing."""
+        atexit.register(self._finish_at_exit)
+        if util := sys.modules.get("multiprocessing.util"):
+            util.Finalize(None, self._finish_at_exit, exitpriority=100)
+
+    def _describe_process(self) -> None:
+        versions = {"python": platform.python_version()}
+        for name, module in list(sys.modules.items()):
+            if "." not in name and name[0] != "_" and name not in sys.stdlib_module_names:
+                version = getattr(module, "__dict__", {}).get("__version__")
+                if isinstance(version, str):
+                    versions[name] = str(version)
+        self.fact("versions", versions)
+        self.fact("rank", os.environ.get("RANK") or os.environ.get("LOCAL_RANK"))
+        self.fact("cpus", len(allowed_cpus()))
+        for name, value in os.environ.items():
+            if name.startswith(_SETTING_PREFIXES):
+                self.setting(name, value)
+
+
+_current: Session | None = None
+
+
+def current() -> Session | None:
+    return _current if _current and _current.timeline.is_open else None
+
+
+def start(options: Options) -> Session:
+    global _current
+    _current = session = Session(options)
+    hooks.install(session)
+    session._sampler.start()
+    if options.stops_script:
+        atexit.register(session._finish_at_exit)
+    return session
+
+
+def start_from_environment() -> None:
+    if text := os.environ.get(ENVIRONMENT_VARIABLE):
+        with contextlib.suppress(OSError):  # a process that has outlived the doctor
+            start(Options(*json.loads(text)))
+
+
+def _start_again_in_child() -> None:
+    if (inherited := current()) is None:
+        return
+    inherited.timeline.is_open = False
+    inherited._sampler.release()
+    inherited.patches.undo()
+    inherited.journal.close()
+    with contextlib.suppress(OSError):
+        start(inherited.options)
+
+
+os.register_at_fork(after_in_child=_start_again_in_child)

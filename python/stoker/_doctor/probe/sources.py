@@ -1,0 +1,62 @@
+"""What the training loop draws its batches from."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .journal import Journal
+
+SECRET = re.compile(r"(?i)key|token|secret|passw|credential|auth")
+Shapes = tuple[tuple[Any, ...], ...]
+_serials = itertools.count()
+
+
+class Source:
+    """One loader. `describe(owner)` gives its `settings`, and `stages` where it times them."""
+
+    def __init__(self, kind: str, owner: Any, describe: Callable[[Any], dict[str, Any]]) -> None:
+        self.kind = kind
+        self.serial = next(_serials)
+        self.last_fetched = 0.0
+        self._owner = weakref.ref(owner)  # the script decides when its workers end
+        self._describe = describe
+        self._fetches = 0
+
+    def count_fetch(self, journal: Journal, exhausted: bool) -> None:
+        """Journals the description at doubling intervals: stage timers grow as it runs."""
+        self._fetches += 1
+        is_due = exhausted or self._fetches & (self._fetches - 1) == 0
+        if is_due and (owner := self._owner()) is not None:
+            with journal.attempt(f"the {self.kind} loader"):
+                journal.add("source", (self.serial, {"kind": self.kind, **self._describe(owner)}))
+
+
+def plain_attributes(owner: object, depth: int = 1) -> dict[str, Any]:
+    """An object's public numbers and short strings: the settings that two runs may differ in."""
+    found: dict[str, Any] = {}
+    for name, value in list(getattr(owner, "__dict__", {}).items())[:80]:
+        if name.startswith("_") or SECRET.search(name) or name.endswith(("_index", "_seen")):
+            continue
+        if isinstance(value, bool | int | float):
+            found[name] = value
+        elif isinstance(value, str):
+            if len(value) <= 40 and "/" not in value:
+                found[name] = value
+        elif depth and not isinstance(value, type):
+            inner = plain_attributes(value, depth - 1)
+            found.update({f"{name}.{key}": item for key, item in inner.items()})
+    return found
+
+
+def shapes_of(batch: Any, depth: int = 3) -> Shapes:
+    """The shapes of a batch's first few arrays."""
+    if (shape := getattr(batch, "shape", None)) is not None:
+        return (tuple(shape),)
+    parts = batch.values() if isinstance(batch, Mapping) else batch
+    if depth and isinstance(batch, Mapping | tuple | list):
+        return sum((shapes_of(part, depth - 1) for part in itertools.islice(parts, 4)), ())
+    return ()

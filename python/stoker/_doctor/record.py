@@ -1,0 +1,180 @@
+"""What was measured in one run. These classes are the stored format: see `storage`.
+
+Times are in seconds, and moments count from the start of the run. A new field needs a default,
+so that older files still open.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+Setting = str | float | bool | None
+
+
+@dataclass(frozen=True)
+class Frame:
+    package: str  # empty for the user's own code
+    file: str
+    function: str
+    line: int
+    calls: tuple[str, ...] = ()  # the names that this line calls
+
+    @property
+    def is_users(self) -> bool:
+        return not self.package
+
+
+@dataclass(frozen=True)
+class Sample:
+    """All the sightings of one stack.
+
+    The role is `fetch` or `loop` for the training thread, in or out of the loader; `thread` for
+    its other threads; `worker` for its child processes. The period is `start`, `steps` (measured
+    ones), `pause` (between epochs) or `end`.
+    """
+
+    role: str
+    period: str
+    stack: tuple[int, ...]  # into the rank's frames, outermost first
+    count: int
+    seconds: float
+    running: float = 0.0
+    queueing: float = 0.0  # ready to run, with no core free
+
+
+@dataclass(frozen=True)
+class Step:
+    start: float
+    seconds: float
+    fetch: float = 0.0  # what the training thread spent in the loader
+    wait: float = 0.0  # the part of that in which the model's device had nothing to do
+    fetch_running: float = 0.0
+    backward: float = 0.0
+    pause_before: float = 0.0
+    opens_epoch: bool = False
+    has_new_shape: bool = False
+    is_warm_up: bool = False
+    is_replayed: bool = False
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage of a loader that times itself. Times are for one batch, summed over threads."""
+
+    name: str
+    kind: str
+    seconds: float
+    running: float | None = None
+    parallelism: int = 1
+    where: str = ""
+
+
+@dataclass(frozen=True)
+class Loader:
+    kind: str
+    workers: int = 0
+    collate: str = ""
+    stages: tuple[Stage, ...] = ()
+
+
+@dataclass(frozen=True)
+class Site:
+    """A layer class or a function of the model. Figures are for one step, over all its calls.
+
+    The kind is `layer`, `code` (the user's), `optimizer`, `loop` (outside the model), `sync` or
+    `copy`. `least` is what its arithmetic and memory traffic need at the machine's measured best,
+    and `fixed` is the part of its time that a larger batch would not lengthen.
+    """
+
+    name: str
+    kind: str
+    forward: float
+    backward: float = 0.0
+    where: str = ""
+    members: tuple[str, ...] = ()
+    calls: float = 0.0
+    operations: float = 0.0
+    flops: float = 0.0
+    bytes: float = 0.0
+    least: float = 0.0
+    fixed: float = 0.0
+    is_pinned: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return self.forward + self.backward
+
+
+@dataclass(frozen=True)
+class ThreadTrial:
+    used: int
+    fitting: int
+    time_ratio: float  # of the model's arithmetic with `fitting` threads to that with `used`
+
+
+@dataclass(frozen=True)
+class Rank:
+    """One training process, with its workers."""
+
+    number: int = 0
+    framework: str = ""
+    device: str = "cpu"
+    gpu: str = ""  # its UUID
+    batch_size: int | None = None
+    distinct_shapes: int = 0
+    loader: Loader | None = None
+    steps: tuple[Step, ...] = ()
+    tail: float = 0.0  # from the last step to the end
+    frames: tuple[Frame, ...] = ()
+    samples: tuple[Sample, ...] = ()
+    sites: tuple[Site, ...] = ()
+    sites_are_complete: bool = True
+    model_lines: tuple[str, ...] = ()  # the user's `file:line`s that are differentiated
+    thread_trial: ThreadTrial | None = None
+    pinned_bytes_per_second: float | None = None
+    is_device_timed: bool = False
+    steps_are_fetches: bool = False  # no backward pass was seen
+    hidden_waits: str = ""  # why the waits for data could not be timed
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The machine over a short stretch. CPU use is in cores."""
+
+    end: float
+    seconds: float
+    own: float = 0.0
+    others: float = 0.0
+    queueing: float = 0.0  # own threads waiting for a core
+    throttled: float = 0.0  # the share of quota periods that were cut short
+    disk_bytes_per_second: float = 0.0
+    gpus: dict[str, float] = field(default_factory=dict)  # by UUID, the share of time busy
+
+
+@dataclass(frozen=True)
+class Machine:
+    processor: str = ""
+    cpus: int = 1
+    quota: float | None = None
+    memory: int = 0
+    gpus: tuple[str, ...] = ()
+
+    @property
+    def cores(self) -> float:
+        return min(self.cpus, self.quota or self.cpus)
+
+
+@dataclass(frozen=True)
+class Run:
+    """The ending is `finished`, `stopped` (by a step limit), `full`, `interrupted` or `failed`."""
+
+    command: tuple[str, ...] = ()
+    date: str = ""
+    seconds: float = 0.0
+    ending: str = "finished"
+    machine: Machine = Machine()
+    versions: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Setting] = field(default_factory=dict)
+    ranks: tuple[Rank, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    problems: tuple[str, ...] = ()

@@ -1,0 +1,57 @@
+"""A run that is measured from inside its own process."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from stoker._doctor.assemble import assemble
+from stoker._doctor.monitor import Monitor
+from stoker._doctor.probe import session
+from stoker._doctor.probe.clocks import now
+from stoker._doctor.report import Files, Report
+from stoker._errors import ArgumentError
+
+
+class Recorder:
+    """Makes one report for each `start` and `stop`.
+
+    Under `stoker doctor`, or inside another recorder, it leaves the measuring and the report to
+    that one.
+    """
+
+    def __init__(self, steps: int | None, files: Files, quiet: bool, layers: bool) -> None:
+        if steps is not None and (not isinstance(steps, int) or steps < 1):
+            raise ArgumentError(f"steps must be a whole number from 1, not {steps!r}.")
+        self.report: Report | None = None
+        self._steps, self._files, self._quiet, self._layers = steps, files, quiet, layers
+        self._session: session.Session | None = None
+
+    @property
+    def is_recording(self) -> bool:
+        return self._session is not None
+
+    def start(self) -> None:
+        if self.is_recording or session.current():
+            return
+        self._folder = tempfile.TemporaryDirectory(prefix="stoker-", ignore_cleanup_errors=True)
+        self._start, self._pid = now(), os.getpid()
+        self._monitor = Monitor(self._pid, self._start)
+        options = session.Options(self._folder.name, self._steps, layers=self._layers)
+        self._session = session.start(options)
+
+    def stop(self, error: BaseException | None = None) -> None:
+        if self._session is None or os.getpid() != self._pid:
+            return
+        ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+        span, machine = (self._start, now()), self._monitor.stop()
+        finished, self._session = self._session, None
+        with self._folder as folder:
+            finished.finish(experiment=error is None)
+            run = assemble(Path(folder), sys.argv, span, ending if error else "finished", *machine)
+        self.report = Report(run)
+        if not self._quiet:
+            print(self.report, file=sys.stderr)
+        self.report.save(**self._files._asdict())

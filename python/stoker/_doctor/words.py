@@ -1,0 +1,33 @@
+"""Figures as the reports write them."""
+
+from __future__ import annotations
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 0.9995:
+        return f"{seconds:.1f} s" if seconds < 100 else f"{seconds:,.0f} s"
+    if seconds >= 0.001:
+        return f"{seconds * 1e3:.1f} ms" if seconds < 0.00995 else f"{seconds * 1e3:.0f} ms"
+    return f"{seconds * 1e6:.0f} us"
+
+
+def percent(share: float) -> str:
+    return f"{min(1.0, max(0.0, share)):.0%}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.1f}x" if ratio < 9.95 else f"{ratio:.0f}x"
+
+
+def counted(number: float, noun: str) -> str:
+    text = f"{number:,.0f}" if number >= 10 else f"{number:.1f}".removesuffix(".0")
+    return f"{text} {noun}" if text == "1" else f"{text} {noun}s"
+
+
+def placed(name: str, where: str) -> str:
+    return f"{name} at {where}" if where else name
+
+
+def printable(text: str) -> str:
+    """Names come from the user's files, and must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
