@@ -42,7 +42,7 @@ class TorchLoader(Loader):
     dataset = sampler
 
     def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
-        tensors = [self._as_tensor(column) for column in columns]
+        tensors = [as_tensor(column, self._device) for column in columns]
         for number in pictures:
             picture = tensors[number]
             has_channels = picture.ndim > 2 + self._is_batched
@@ -50,19 +50,23 @@ class TorchLoader(Loader):
             tensors[number] = picture if self._channels_last else picture.contiguous()
         return tensors
 
-    def _as_tensor(self, column: Any) -> Any:
-        if not isinstance(column, np.ndarray):
-            return column
-        if column.dtype.kind == "V":  # bfloat16, which PyTorch does not take from NumPy
-            tensor = torch.from_numpy(column.view(np.int16)).view(torch.bfloat16)
-        else:
-            tensor = torch.from_numpy(column)
-        return tensor if self._device.type == "cpu" else tensor.to(self._device)
+
+def as_tensor(column: Any, device: torch.device) -> Any:
+    if not isinstance(column, np.ndarray):
+        return column
+    if column.dtype.kind == "V":  # bfloat16, which PyTorch does not take from NumPy
+        tensor = torch.from_numpy(column.view(np.int16)).view(torch.bfloat16)
+    else:
+        tensor = torch.from_numpy(column)
+    return tensor if device.type == "cpu" else tensor.to(device)
+
+
+def find_place(device: Any) -> torch.device:
+    try:
+        return torch.device(device)
+    except (RuntimeError, TypeError) as error:
+        raise ArgumentError(f"loader: {device!r} is not a device; use 'cpu' or 'cuda'.") from error
 
 
 def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
-    try:
-        chosen = torch.device(device)
-    except (RuntimeError, TypeError) as error:
-        raise ArgumentError(f"loader: {device!r} is not a device; use 'cpu' or 'cuda'.") from error
-    return TorchLoader(pipeline, chosen, options)
+    return TorchLoader(pipeline, find_place(device), options)

@@ -1,0 +1,150 @@
+"""How Keras reads a dataset, and how to serve that from a stream of prefetched batches.
+
+Keras never iterates a PyDataset. Each pass is a generator of Keras's that asks for every index
+once, and `fit` permutes them, so nothing could be made ahead. As the samples are shuffled already,
+a pass gets the batches in the loader's order, whatever it asks for. Keras announces neither its
+passes nor its looks at the shapes, so they are told by who is calling. Every other caller, a Keras
+that works differently included, gets the batch that it names, which is slower but always right.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import importlib
+import importlib.util
+import inspect
+import operator
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from stoker._errors import ArgumentError, UsageError
+from stoker._loader import Cursor, Loader
+
+_PACKAGES = ("keras", "tf_keras")
+_PROBES = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset", "_peek_and_restore")
+_MOST_PASSES = 8  # at once: training, validation, a callback's, and those Keras has dropped
+
+
+class NoSuchBatchError(ArgumentError, IndexError):
+    """Keras's iterators raise a ValueError, and Python's sequences an IndexError."""
+
+
+def dataset_bases() -> tuple[type, ...]:
+    """The classes that the Kerases in use accept; none if Keras is not installed."""
+    wanted = "tf_keras" if os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True") else None
+    names = [name for name in _PACKAGES if sys.modules.get(name) or name == wanted]
+    names = names or [name for name in _PACKAGES if importlib.util.find_spec(name)][:1]
+    return tuple(importlib.import_module(name).utils.Sequence for name in names)
+
+
+@functools.cache
+def with_bases(cls: type, bases: tuple[type, ...]) -> Any:
+    return type(cls.__name__, (cls, *bases), {"__module__": cls.__module__, "__doc__": cls.__doc__})
+
+
+def _is_keras(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _PACKAGES
+
+
+def _is_pass(frame: FrameType) -> bool:
+    return _is_keras(frame) and bool(frame.f_code.co_flags & inspect.CO_GENERATOR)
+
+
+def _is_probe(frame: FrameType | None) -> bool:
+    while frame and not (frame.f_code.co_name in _PROBES and _is_keras(frame)):
+        frame = frame.f_back
+    return frame is not None
+
+
+def _refuse_automatic_sharding() -> None:
+    distributions = getattr(sys.modules.get("keras"), "distribution", None)
+    chosen = distributions.distribution() if distributions else None
+    if getattr(chosen, "auto_shard_dataset", False) and getattr(chosen, "num_data_shards", 1) > 1:
+        raise UsageError(
+            "Keras is sharing the batches out among processes itself. Set the distribution's "
+            "auto_shard_dataset to False, and give each process pipeline.shard(rank, world)."
+        )
+
+
+class Passes:
+    """Answers Keras's calls on a dataset with a loader's batches. `caller` is the calling frame."""
+
+    def __init__(self) -> None:
+        self._turn = threading.RLock()  # TensorFlow reads from threads of its own
+        self._next: collections.OrderedDict[FrameType, Cursor | None] = collections.OrderedDict()
+        self._resumed: Cursor | None = None
+        self._begun_epoch: int | None = None
+        self._spent_epoch: int | None = None
+        self._indexed: set[int] = set()
+
+    def note_move(self, loader: Loader) -> None:
+        """For when the loader has been given an epoch or a state."""
+        with self._turn:
+            start = loader._core.start()
+            self._resumed = start if start and start[1] > 0 else None
+            self._begun_epoch = self._spent_epoch = None
+            self._indexed.clear()
+
+    def count(self, loader: Loader, caller: FrameType) -> int | None:
+        """Batches an epoch; a pass that finishes a resumed epoch is told what is left."""
+        size: int | None = loader._core.size()
+        # Keras 3 keeps its first answer for all epochs, while Keras 2's get_size asks before each.
+        asks_for_one_pass = _is_pass(caller) or caller.f_code.co_name == "get_size"
+        if size is None or not asks_for_one_pass or not self._is_resumed(loader):
+            return size
+        return sum(1 for _ in _cursors_from(loader, self._resumed))
+
+    def batch(self, loader: Loader, index: int, caller: FrameType) -> Any:
+        with self._turn:
+            if caller in self._next or (_is_pass(caller) and not _is_probe(caller)):
+                return self._next_of_pass(loader, caller)
+            size = loader._core.size()
+            index = operator.index(index)
+            number = index + size if index < 0 and size else index
+            if number < 0 or (size is not None and number >= size):
+                raise NoSuchBatchError(f"there is no batch {index}: an epoch has {size}.")
+            if not _is_probe(caller):
+                self._indexed.add(number)
+            return loader._next_batch(loader._core.cursor_at(loader.epoch, number), moves=False)
+
+    def end_epoch(self, loader: Loader, caller: FrameType) -> None:
+        """Keras also calls this before the first epoch, and in the middle of a long pass."""
+        with self._turn:
+            self._spent_epoch = self._begun_epoch
+            # A look at one batch before `fit` does not use an epoch up.
+            needed = loader._core.size() if _is_keras(caller) else 1
+            if needed and len(self._indexed) >= needed:
+                loader._core.set_epoch(loader.epoch + 1)
+            self._indexed.clear()
+
+    def _is_resumed(self, loader: Loader) -> bool:
+        epoch = loader.epoch
+        return self._resumed is not None and self._resumed[0] == epoch != self._spent_epoch
+
+    def _start(self, loader: Loader) -> Cursor:
+        _refuse_automatic_sharding()
+        if self._resumed and self._is_resumed(loader):
+            return self._resumed
+        # With steps_per_epoch, starting the same epoch again would train on the same few samples.
+        return loader.epoch + (loader.epoch == self._spent_epoch), 0
+
+    def _next_of_pass(self, loader: Loader, caller: FrameType) -> Any:
+        cursor = self._next.pop(caller, None) or self._start(loader)
+        batch = loader._next_batch(cursor)
+        self._begun_epoch = cursor[0]
+        if after := loader._core.after(cursor):
+            self._next[caller] = after
+            if len(self._next) > _MOST_PASSES:
+                self._next.popitem(last=False)
+        return batch
+
+
+def _cursors_from(loader: Loader, cursor: Cursor | None) -> Iterator[Cursor]:
+    while cursor:
+        yield cursor
+        cursor = loader._core.after(cursor)

@@ -1,0 +1,122 @@
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stoker._errors import ArgumentError
+from stoker._frameworks._keras_protocol import Passes, dataset_bases, with_bases
+from stoker._loader import Loader
+
+if TYPE_CHECKING:
+    from stoker._pipeline import Pipeline
+
+
+def _converter(device: Any) -> Callable[[Any], Any]:
+    """Every back end shares NumPy's memory, so only another device needs its own tensors."""
+    if str(device) == "cpu":
+        return lambda column: column
+    keras = sys.modules.get("keras")
+    backend = keras.backend.backend() if keras else "tensorflow"
+    if backend == "torch":
+        from stoker._frameworks import torch
+
+        place = torch.find_place(device)
+        return lambda column: torch.as_tensor(column, place)
+    if backend == "jax":
+        from stoker._frameworks import jax
+
+        place = jax.find_place(device)
+        return lambda column: jax.as_array(column, place)
+    from stoker._frameworks import tensorflow
+
+    place = tensorflow.find_place(device)
+    return lambda column: tensorflow.as_tensor(column, place)
+
+
+class KerasLoader(Loader):
+    """A loader that `fit`, `evaluate` and `predict` take, as it is also a PyDataset."""
+
+    # The loader has threads of its own, and wants none of Keras's.
+    workers = 1
+    use_multiprocessing = False
+    max_queue_size = 1
+
+    def __init__(self, pipeline: Pipeline, device: Any, options: dict[str, Any]) -> None:
+        self._as_tensor = _converter(device)
+        super().__init__(pipeline, options)
+        self._check_selection()
+        self._passes = Passes()
+        self._stream: Iterator[Any] = iter(())
+
+    @property
+    def num_batches(self) -> int | None:
+        return self._passes.count(self, sys._getframe(1))
+
+    def on_epoch_begin(self) -> None:
+        pass
+
+    def on_epoch_end(self) -> None:
+        self._passes.end_epoch(self, sys._getframe(1))
+
+    def set_epoch(self, epoch: int) -> None:
+        super().set_epoch(epoch)
+        self._note_move()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._note_move()
+
+    def __len__(self) -> int:
+        return self._passes.count(self, sys._getframe(1)) or super().__len__()
+
+    def __getitem__(self, index: int) -> Any:
+        """A batch of the present epoch. Looking at one does not move the loader."""
+        return self._passes.batch(self, index, sys._getframe(1))
+
+    def __next__(self) -> Any:
+        """Batches without end, one epoch after another."""
+        batch = next(self._stream, None)
+        if batch is None:
+            self._stream = iter(self)
+            return next(self._stream)
+        return batch
+
+    def _note_move(self) -> None:
+        self._passes.note_move(self)
+        self._stream = iter(())
+
+    def _check_selection(self) -> None:
+        if not self._is_batched:
+            raise ArgumentError("loader: Keras takes batches; add .batch(size) to the pipeline.")
+        fields = self.pipeline.fields
+        for name in self._names:
+            if fields.get(name, "text" if name == "path" else "") in ("text", "bytes"):
+                raise ArgumentError(
+                    f"loader: Keras cannot take the text in {name!r}; select() it out."
+                )
+        if self._nested is None and self._names[2:] not in ([], ["valid"]):
+            raise ArgumentError(
+                f"loader: Keras reads a batch as (inputs, targets, sample weights), and this one is "
+                f"({', '.join(self._names)}). Select two fields, or say which is which with "
+                "select(inputs=, targets=, weights=)."
+            )
+
+    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+        return [
+            self._as_tensor(np.asarray(column, np.float32) if name == "valid" else column)
+            for name, column in zip(self._names, columns, strict=True)
+        ]
+
+
+def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
+    bases = dataset_bases()
+    if not bases:
+        raise ArgumentError("loader: framework='keras' needs `pip install keras`.")
+    if pipeline.num_samples is None:
+        # Keras 2's Sequence has to end, but it takes any other object that has __next__.
+        bases = tuple(base for base in bases if hasattr(base, "num_batches"))
+    loader: Loader = with_bases(KerasLoader, bases)(pipeline, device, options)
+    return loader
