@@ -16,7 +16,7 @@ import random
 import shutil
 import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -71,13 +71,18 @@ class Statistics:
         )
 
 
+def shipped_photos() -> list[Path]:
+    """The free photographs that come inside scikit-image's package."""
+    folder = Path(str(importlib.resources.files("skimage")), "data")
+    return [folder / name for name in SCIKIT_IMAGE_PHOTOS if (folder / name).exists()]
+
+
 def photo_paths(folder: Path | None) -> list[Path]:
     """The photographs in `folder`, else in the public test files, else scikit-image's."""
     if folder is None and (data := os.environ.get("STOKER_TEST_DATA")):
         folder = Path(data, "large-photos")
     if folder is None:
-        shipped = Path(str(importlib.resources.files("skimage")), "data")
-        return [shipped / name for name in SCIKIT_IMAGE_PHOTOS if (shipped / name).exists()]
+        return shipped_photos()
     suffixes = Image.registered_extensions()
     return sorted(path for path in folder.rglob("*") if path.suffix.lower() in suffixes)
 
@@ -149,13 +154,11 @@ def store(folder: Path, number: int, content: bytes) -> None:
     path.write_bytes(content)
 
 
-def write_imagenet(
-    folder: Path, photos: Sequence[Image.Image], files: int = IMAGENET_FILES
-) -> None:
+def like_imagenet(photos: Sequence[Image.Image], files: int) -> Iterator[bytes]:
     rng = random.Random(1)
     sizes, samplings = deal(IMAGENET_SIZES, files, rng), deal(IMAGENET_SAMPLING, files, rng)
     surplus_bits = 0.0
-    for number, (size, sampling) in enumerate(zip(sizes, samplings, strict=True)):
+    for size, sampling in zip(sizes, samplings, strict=True):
         # The quality drifts to wherever these photographs give ImageNet's bits a pixel.
         surplus_files = surplus_bits / (IMAGENET_BITS_PER_PIXEL * IMAGENET_PIXELS)
         usual = 96 if sampling == "4:4:4" else rng.randint(85, 96)
@@ -163,6 +166,11 @@ def write_imagenet(
         # Half the files carry Huffman tables of their own, so a decoder cannot build them once.
         content = encode(compose(photos, size, rng), sampling, quality, rng.random() < 0.5)
         surplus_bits += 8 * len(content) - IMAGENET_BITS_PER_PIXEL * size[0] * size[1]
+        yield content
+
+
+def write_imagenet(folder: Path, photos: Sequence[Image.Image]) -> None:
+    for number, content in enumerate(like_imagenet(photos, IMAGENET_FILES)):
         store(folder, number, content)
 
 

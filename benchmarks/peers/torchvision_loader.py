@@ -26,7 +26,7 @@ def batches(job: Job, workers: int, pillow: bool = False) -> Iterator[int]:
     )
     # Real epochs are long. One that never ends keeps the workers from draining every 16 batches.
     order = torch.utils.data.RandomSampler(dataset, num_samples=2**40)
-    # Normalising whole uint8 batches into one buffer costs a fraction of v2.Normalize on each image.
+    # Normalising whole batches into one buffer costs a fraction of v2.Normalize on each image.
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (MEAN_255, STD_255))
     normalised = torch.empty(job.batch_size, 3, SIDE, SIDE)
     for images, _ in DataLoader(dataset, job.batch_size, sampler=order, num_workers=workers):

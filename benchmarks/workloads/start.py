@@ -29,8 +29,8 @@ def make_million(folder: Path) -> None:
 
 def list_files(folder: Path) -> dict[str, float]:
     import psutil
-    import stoker
 
+    import stoker
     from benchmarks.harness.process import peak_resident_bytes
 
     process = psutil.Process()

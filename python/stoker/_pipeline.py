@@ -12,7 +12,9 @@ from stoker._op import Op, show, show_arguments
 from stoker._pipeline_base import PipelineBase
 
 if TYPE_CHECKING:
+    from stoker._bench import Speed
     from stoker._loader import Loader
+    from stoker._preview import Preview
 
 Work: TypeAlias = Op | Function | Callable[..., Any]
 Fields: TypeAlias = str | Sequence[str] | Mapping[str, str]
@@ -119,17 +121,19 @@ class Pipeline(PipelineBase):
         options.update(threads=threads, on_error=on_error)
         return _frameworks.open_loader(self, framework, device, options)
 
-    def preview(self, *arguments: Any, **options: Any) -> Any:
+    def preview(
+        self, count: int = 16, *, columns: int | None = None, epoch: int = 0, **options: Any
+    ) -> Preview:
         """A grid of the pictures that training will see, to show in a notebook or save."""
         from stoker._preview import preview
 
-        return preview(self, *arguments, **options)
+        return preview(self, count, columns=columns, epoch=epoch, **options)
 
-    def bench(self, *arguments: Any, **options: Any) -> Any:
+    def bench(self, seconds: float = 5.0, **options: Any) -> Speed:
         """Measures the pipeline's speed, its memory and each stage's share."""
         from stoker._bench import bench
 
-        return bench(self, *arguments, **options)
+        return bench(self, seconds, **options)
 
     def to_json(self) -> str:
         """The pipeline as text that every later release reads. Functions need pickle instead."""

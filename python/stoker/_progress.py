@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import sys
 import time
+from collections.abc import Callable, Iterator
 
 _LOG_FILE_PERIOD = 10.0  # seconds between lines, where a line cannot be rewritten
+_REDRAW_PERIOD = 0.25
 _last_line = 0.0
 
 
@@ -27,6 +30,25 @@ def show(task: str, done: int, total: int) -> None:
 def hide() -> None:
     if _can_rewrite():
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def progress(task: str, total: float = 0) -> Iterator[Callable[[float], None]]:
+    """The same line for work in Python. Gives `advance(amount)`; short work shows nothing."""
+    done = 0.0
+    due = time.monotonic() + (_REDRAW_PERIOD if _can_rewrite() else _LOG_FILE_PERIOD)
+
+    def advance(amount: float) -> None:
+        nonlocal done, due
+        done += amount
+        if (now := time.monotonic()) >= due:
+            due = now + _REDRAW_PERIOD
+            show(task, int(done), round(total))
+
+    try:
+        yield advance
+    finally:
+        hide()
 
 
 def log_warning(message: str) -> None:

@@ -18,7 +18,7 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _options(
+def _top_level_options(
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
@@ -29,7 +29,7 @@ def _options(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        callback=_options,
+        callback=_top_level_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

@@ -1,0 +1,83 @@
+"""The arguments that several commands share, and the pipeline they describe."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stoker._errors import ArgumentError, StateError
+from stoker._pipeline import Pipeline
+from stoker._recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
+from stoker._sources import open_source
+
+Source = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A folder of images, a table, or a pattern of TFRecord or tar files.",
+        show_default=False,
+    ),
+]
+Recipe = Annotated[
+    str | None,
+    typer.Option(
+        "--recipe",
+        metavar="NAME",
+        help=f"One of {', '.join(RECIPES)}.",
+        show_default=DEFAULT_RECIPE,
+    ),
+]
+PipelineFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--pipeline",
+        metavar="FILE.json",
+        help="A pipeline saved from to_json(), in place of a recipe. SOURCE replaces its source.",
+    ),
+]
+BatchSize = Annotated[
+    int | None, typer.Option("--batch-size", min=1, help="In place of the recipe's own.")
+]
+Threads = Annotated[
+    int | None, typer.Option("--threads", min=1, help="Worker threads.", show_default="all CPUs")
+]
+OnError = Annotated[
+    str,
+    typer.Option("--on-error", help="With 'replace', a bad file gets a stand-in and is counted."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+
+def build_pipeline(
+    source: str | None,
+    recipe: str | None,
+    pipeline_file: Path | None,
+    batch_size: int | None = None,
+) -> Pipeline:
+    if pipeline_file is None:
+        if source is None:
+            raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
+        return apply_recipe(open_source(source), recipe or DEFAULT_RECIPE, batch_size)
+    if recipe is not None or batch_size is not None:
+        raise ArgumentError("--pipeline holds the whole job; drop --recipe and --batch-size.")
+    if source is None:
+        return Pipeline.from_json(pipeline_file)
+    return _over_another_source(pipeline_file, source)
+
+
+def _over_another_source(path: Path, source: str) -> Pipeline:
+    """The saved source is never opened: it may be on another machine."""
+    try:
+        description = json.loads(path.read_bytes())
+        saved = description["source"]
+        is_folder = saved["source"] == "image_folder"
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise StateError(f"{path}: this is not a pipeline saved from to_json().") from None
+    if is_folder and Path(source).is_dir():
+        saved["path"] = source  # keeps its other options, such as the classes and the colours
+    else:
+        description["source"] = open_source(source)._core.description()["source"]
+    return Pipeline.from_json(json.dumps(description))

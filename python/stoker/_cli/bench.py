@@ -1,0 +1,55 @@
+from __future__ import annotations
+
+import json
+from typing import Annotated
+
+import typer
+
+from stoker._bench import bench
+from stoker._cli import _options as options
+
+PLACEMENTS = {
+    "cpu": "Decoding and augmenting on the CPU",
+    "gpu": "Decoding and augmenting on the GPU",
+}
+
+
+def command(
+    source: options.Source = None,
+    recipe: options.Recipe = None,
+    pipeline: options.PipelineFile = None,
+    batch_size: options.BatchSize = None,
+    threads: options.Threads = None,
+    device: Annotated[
+        str, typer.Option(help="With 'cuda', compares working on the CPU and on the GPU.")
+    ] = "cpu",
+    seconds: Annotated[float, typer.Option(help="How long to run.")] = 5.0,
+    on_error: options.OnError = "raise",
+    as_json: options.AsJson = False,
+) -> None:
+    """Measure how fast a pipeline runs, and where its time goes."""
+    pipe = options.build_pipeline(source, recipe, pipeline, batch_size)
+    if device == "cpu":
+        speed = bench(pipe, seconds, threads=threads, on_error=on_error)
+        print(json.dumps(speed.to_dict(), indent=2) if as_json else speed)
+        return
+
+    speeds = {
+        name: bench(
+            pipe, seconds, threads=threads, on_error=on_error, device=device, placement=name
+        )
+        for name in PLACEMENTS
+    }
+    slower, faster = sorted(speeds, key=lambda name: speeds[name].images_per_second)
+    if as_json:
+        placements = {name: speed.to_dict() for name, speed in speeds.items()}
+        print(
+            json.dumps(
+                placements[faster] | {"placement": faster, "placements": placements}, indent=2
+            )
+        )
+        return
+    for name, speed in speeds.items():
+        print(f"{PLACEMENTS[name]}\n{speed}\n")
+    gain = speeds[faster].images_per_second / speeds[slower].images_per_second
+    print(f'placement="{faster}" is {gain:.1f} times as fast, with no model sharing the GPU.')

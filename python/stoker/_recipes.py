@@ -1,0 +1,56 @@
+"""Well-known jobs by name, for `--recipe`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from stoker import ops
+from stoker._errors import ArgumentError
+from stoker._pipeline import Pipeline
+
+DEFAULT_RECIPE = "imagenet-train"
+
+
+def _imagenet_train(source: Pipeline, batch_size: int | None) -> Pipeline:
+    work = (ops.RandomResizedCrop(224), ops.HorizontalFlip(), ops.Normalize.imagenet())
+    return source.shuffle(seed=0).map(*work).batch(batch_size or 64)
+
+
+def _imagenet_eval(source: Pipeline, batch_size: int | None) -> Pipeline:
+    work = (ops.Resize(256), ops.CenterCrop(224), ops.Normalize.imagenet())
+    return source.map(*work).batch(batch_size or 64)
+
+
+def _keras_affine(source: Pipeline, batch_size: int | None) -> Pipeline:
+    work = (
+        ops.Resize((299, 299), interpolation="nearest"),
+        ops.RandomAffine(
+            10, translate=(0.2, 0.2), shear=0.2, interpolation="bilinear", border="nearest"
+        ),
+        ops.HorizontalFlip(),
+        ops.Rescale(1 / 255),
+    )
+    return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 32)
+
+
+def _records_randaugment(source: Pipeline, batch_size: int | None) -> Pipeline:
+    work = (ops.DistortedBoxCrop(224), ops.RandAugment(2, 5))
+    return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 128)
+
+
+def _one_hot(source: Pipeline) -> list[ops.OneHot]:
+    return [ops.OneHot()] if source.classes else []
+
+
+RECIPES: dict[str, Callable[[Pipeline, int | None], Pipeline]] = {
+    "imagenet-train": _imagenet_train,
+    "imagenet-eval": _imagenet_eval,
+    "keras-affine": _keras_affine,
+    "records-randaugment": _records_randaugment,
+}
+
+
+def apply_recipe(source: Pipeline, name: str, batch_size: int | None = None) -> Pipeline:
+    if name not in RECIPES:
+        raise ArgumentError(f"there is no recipe named {name!r}. Choose from {', '.join(RECIPES)}.")
+    return RECIPES[name](source, batch_size)

@@ -1,0 +1,129 @@
+import itertools
+import json
+import shutil
+import time
+
+import numpy as np
+import pytest
+
+import stoker
+from stoker import ops
+from stoker._recipes import RECIPES, apply_recipe
+
+BATCHES = {
+    "imagenet-train": ((224, 224, 3), np.float32, (), 64),
+    "imagenet-eval": ((224, 224, 3), np.float32, (), 64),
+    "keras-affine": ((299, 299, 3), np.float32, (3,), 32),
+    "records-randaugment": ((224, 224, 3), np.uint8, (3,), 128),
+}
+
+
+@pytest.fixture
+def small(pets):
+    return stoker.image_folder(pets).map(ops.CenterCrop(32)).batch(4)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_recipe_gives_its_batches(pets, name):
+    shape, dtype, label_shape, size = BATCHES[name]
+    pipe = apply_recipe(stoker.image_folder(pets), name)
+    image, label = next(iter(pipe))
+    assert (image.shape, image.dtype, label.shape) == ((12, *shape), dtype, (12, *label_shape))
+    assert pipe.batch_size == size
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_recipe_takes_a_folder_without_labels(pets, name):
+    batch = next(iter(apply_recipe(stoker.image_folder(pets / "cat"), name, batch_size=3)))
+    assert len(batch.image) == 3
+
+
+def test_figures_follow_from_the_clocks(small, monkeypatch):
+    # A second passes at each reading: one at the start, one for each batch, one between epochs.
+    monkeypatch.setattr(time, "perf_counter", itertools.count().__next__)
+    monkeypatch.setattr(time, "process_time", itertools.count(step=0.5).__next__)
+    speed = small.bench(seconds=9, threads=1)
+    assert (speed.first_epoch.images, speed.first_epoch.seconds) == (12, 4)
+    assert (speed.later_epochs.images, speed.later_epochs.seconds) == (16, 5)
+    assert (speed.images_per_second, speed.images_per_cpu_second) == (16 / 5, 32)
+    assert speed.first_batch_seconds == 1
+    assert sum(speed.stage_shares.values()) == pytest.approx(1)
+
+
+def test_an_endless_pipeline_has_only_a_first_epoch(pets):
+    speed = stoker.image_folder(pets).repeat().map(ops.CenterCrop(32)).batch(4).bench(0.02)
+    assert speed.later_epochs is None
+    assert speed.images_per_second == speed.first_epoch.images_per_second
+    assert "not reached" in str(speed)
+
+
+def test_a_pipeline_with_no_batch_is_refused(pets):
+    with pytest.raises(stoker.Error, match="no batch"):
+        stoker.image_folder(pets).batch(100, drop_last=True).bench()
+
+
+@pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf")])
+def test_seconds_are_checked(small, seconds):
+    with pytest.raises(ValueError, match="seconds"):
+        small.bench(seconds)
+
+
+def test_report_in_words(command, pets):
+    report = command("bench", pets, "--seconds", 0.01, "--threads", 1)
+    for words in ("images a second", "a CPU-second", "decode", "Peak memory", "First batch"):
+        assert words in report
+
+
+def test_report_as_json(command, pets):
+    options = ["--recipe", "imagenet-eval", "--batch-size", 5, "--threads", 3, "--seconds", 1e-6]
+    figures = json.loads(command("bench", pets, *options, "--json"))
+    assert (figures["threads"], figures["first_epoch"]["images"]) == (3, 5)
+    assert figures["later_epochs"] is None
+    assert figures["peak_memory_bytes"] > 10e6
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_saved_pipeline_as_editors_save_it(command, small, tmp_path, encoding):
+    text = json.dumps(json.loads(small.to_json()), indent=2).replace("\n", "\r\n")
+    (saved := tmp_path / "job.json").write_bytes(text.encode(encoding))
+    figures = json.loads(command("bench", "--pipeline", saved, "--seconds", 1e-6, "--json"))
+    assert figures["first_epoch"]["images"] == 4
+
+
+def test_source_replaces_a_saved_one_that_is_gone(command, pets, tmp_path):
+    old = shutil.copytree(pets, tmp_path / "old")
+    (saved := tmp_path / "job.json").write_text(stoker.image_folder(old).batch(50).to_json())
+    shutil.rmtree(old)
+    report = command("bench", pets / "cat", "--pipeline", saved, "--seconds", 1e-6, "--json")
+    assert json.loads(report)["first_epoch"]["images"] == 4
+
+
+@pytest.mark.parametrize("content", ["", "[1]", '{"format": "other"}', "[" * 100_000], ids=len)
+@pytest.mark.parametrize("source", [[], ["synthetic"]])
+def test_a_bad_pipeline_file_is_named(command, tmp_path, content, source):
+    (saved := tmp_path / "job.json").write_text(content)
+    with pytest.raises(SystemExit, match=r"job\.json"):
+        command("bench", *source, "--pipeline", saved)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "name a SOURCE"),
+        (["nowhere"], "nowhere"),
+        ([".", "--recipe", "imagenet"], "Choose from imagenet-train"),
+        (["--recipe", "imagenet-eval", "--pipeline", "job.json"], "drop --recipe"),
+    ],
+)
+def test_mistakes_are_explained(command, arguments, message):
+    with pytest.raises(SystemExit, match=message):
+        command("bench", *arguments)
+
+
+def test_a_bad_file_stops_it_or_is_counted(command, pets, tmp_path):
+    folder = shutil.copytree(pets, tmp_path / "pets")
+    (folder / "cat" / "page.jpg").write_text("<html>")
+    with pytest.raises(SystemExit, match=r"page\.jpg"):
+        command("bench", folder)
+    report = command("bench", folder, "--on-error", "replace", "--seconds", 1e-6, "--json")
+    assert json.loads(report)["bad_samples"] >= 1
