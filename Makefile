@@ -23,8 +23,8 @@ pytest := "$(python)" -m pytest -q -n $(JOBS) --maxprocesses 4 --dist loadfile
 cpp_files = $(shell find $(wildcard benchmarks bindings cuda examples fuzz include src tests) \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: help demo test test-all test-cpp test-gpu bench lint format sanitize build \
-	setup setup-test setup-lint clean
+.PHONY: help demo test test-all test-cpp test-gpu test-arm test-install bench lint format \
+	sanitize wheel build setup setup-test setup-lint clean
 
 help:
 	@echo 'make demo      run the main job beside a Pillow loop (DATA=folder for your own photos)'
@@ -74,6 +74,25 @@ sanitize-%:
 		-DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
 	cmake --build build/$* -j $(JOBS)
 	scripts/run_sharded.sh $(JOBS) build/$*/stoker_tests
+
+test-arm:
+	@$(system_packages) requirements/build requirements/arm
+	@scripts/arm_sysroot.sh
+	$(configure) -B build/arm --toolchain cmake/aarch64-linux-gnu.cmake -DSTOKER_TESTS=ON \
+		-DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
+	cmake --build build/arm -j $(JOBS)
+	scripts/run_sharded.sh $(JOBS) qemu-aarch64 -cpu neoverse-n1 -L build/arm-sysroot \
+		build/arm/stoker_tests
+
+wheel:
+	@$(python_packages) -r requirements/wheel.txt
+	scripts/build_wheel.sh
+
+test-install: wheel
+	@$(system_packages) requirements/build
+	scripts/check_install.sh dist/stoker-*.whl
+	scripts/check_install.sh dist/stoker-*.tar.gz
+	scripts/check_install.sh "git+file://$(CURDIR)"
 
 with_tests := ON
 demo bench: with_tests := OFF

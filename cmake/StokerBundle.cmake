@@ -1,0 +1,15 @@
+# For a self-contained wheel. STOKER_BUNDLE is the folder that scripts/wheel_libraries.py made.
+
+# The compiler's C++ library is newer than that of the oldest systems the wheel runs on.
+if(NOT APPLE)
+  target_link_options(_core PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+# The repairing tools follow this path to the libraries, and then remove it.
+set_target_properties(_core PROPERTIES INSTALL_RPATH ${STOKER_BUNDLE}/lib)
+
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+    "import importlib.metadata as m; print(*(f.locate() for f in m.files('nanobind') if f.name == 'LICENSE'), sep=';')"
+  OUTPUT_VARIABLE nanobind_licences OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+install(FILES ${nanobind_licences} DESTINATION stoker/licenses/nanobind)
+install(DIRECTORY ${STOKER_BUNDLE}/licenses DESTINATION stoker)

@@ -1,0 +1,51 @@
+#!/usr/bin/env python3
+"""Checks an installed stoker: its command runs, and it decodes as Pillow does in any import order.
+
+Other packages bundle their own libjpeg, and the order of imports has broken decoding before. Those
+that are installed here are tried before stoker and after it.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+NEIGHBOURS = ("PIL.Image", "cv2", "torchvision", "tensorflow")
+# Progressive JPEG goes through libjpeg-turbo, and baseline through stoker's own decoder.
+FILES = {
+    "baseline.jpg": {},
+    "progressive.jpg": {"progressive": True},
+    "plain.png": {},
+    "lossless.webp": {"lossless": True},
+    "packed.tiff": {"compression": "tiff_lzw"},
+    "palette.gif": {},
+}
+COMPARE = """
+import pathlib, sys, numpy
+for path in pathlib.Path(sys.argv[1]).iterdir():
+    assert numpy.array_equal(stoker.read_image(path), PIL.Image.open(path).convert("RGB")), path
+"""
+
+
+def main() -> None:
+    present = [name for name in NEIGHBOURS if importlib.util.find_spec(name)]
+    noise = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, options in FILES.items():
+            Image.fromarray(noise).resize((400, 300)).save(Path(folder, name), **options)
+        for order in (["stoker", *present], [*present, "stoker"]):
+            script = f"import {', '.join(order)}{COMPARE}"
+            subprocess.run([sys.executable, "-c", script, folder], check=True)
+            print(f"Pixels equal Pillow's after: import {', '.join(order)}", flush=True)
+        command = Path(sys.executable).with_name("stoker")
+        subprocess.run([command, "bench", folder, "--seconds", "0.5"], check=True)
+
+
+if __name__ == "__main__":
+    main()
