@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import shlex
 import statistics
@@ -59,7 +60,7 @@ class _Side:
         times = [step.seconds for step in self.measures.steps]
         blocks = min(_BLOCKS, len(times))
         edges = [len(times) * block // blocks for block in range(blocks + 1)]
-        means = [statistics.fmean(times[a:b]) for a, b in zip(edges, edges[1:], strict=False)]
+        means = [statistics.fmean(times[a:b]) for a, b in itertools.pairwise(edges)]
         return statistics.stdev(means) / math.sqrt(blocks) / self.measures.step
 
     def crowding(self) -> float:

@@ -26,7 +26,7 @@ def _words(path: Path) -> list[str]:
 
 
 def find_quota(root: Path = Path("/")) -> Quota | None:
-    """The tightest quota among the group and its ancestors, which is also the one that throttles."""
+    """The tightest quota of the group and its ancestors: that is the one that throttles."""
     quotas = []
     for line in _words(root / "proc/self/cgroup"):
         controllers, _, group = line.partition(":")[2].partition(":")

@@ -7,6 +7,7 @@ provided that a backward pass lies between: that tells training from validation.
 from __future__ import annotations
 
 import enum
+import itertools
 import threading
 import time
 from collections import Counter, deque
@@ -235,7 +236,7 @@ class Timeline:
         self._pending.clear()
         self._journal.add("fact", ("steps_are_fetches", True))
         self._touched = {source for source in self._touched if counts[source] * 2 > longest}
-        for fetch, following in zip(pending, pending[1:], strict=False):
+        for fetch, following in itertools.pairwise(pending):
             if counts[fetch.source] * 2 > longest:
                 self._pending.append(fetch)
                 if fetch.event is Event.BATCH:

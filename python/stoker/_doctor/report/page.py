@@ -111,8 +111,8 @@ def _costs(costs: Sequence[Cost], colour: str, whole: str) -> str:
         for cost in costs[:_MOST_ROWS]
         if cost.share >= 0.005
     ]
-    head = f'<tr><th></th><th class="number">a step</th><th class="number">of {whole}</th><th></th></tr>'
-    return f"<table>{head}{''.join(rows)}</table>" if rows else ""
+    head = f'<th class="number">a step</th><th class="number">of {whole}</th>'
+    return f"<table><tr><th></th>{head}<th></th></tr>{''.join(rows)}</table>" if rows else ""
 
 
 def _circumstances(run: Run) -> str:

@@ -135,8 +135,8 @@ def _notes(measures: Measures, replayed_step: float | None) -> tuple[str, ...]:
     is_crowded = measures.other_cores > 0.15 * run.machine.cpus
     if is_crowded and measures.mean(lambda reading: reading.queueing) > 0.1 * measures.own_cores:
         notes.append(
-            f"Other processes used {measures.other_cores:.1f} of {counted(run.machine.cpus, 'core')}"
-            " and competed with this run, so its times are longer and less sure than when alone."
+            f"Other processes competed for the CPU ({measures.other_cores:.1f} of"
+            f" {counted(run.machine.cpus, 'core')}): times are longer, and predictions less sure."
         )
     if rank.device == "cuda" and measures.gpu_busy is None:
         notes.append("GPU use is unknown: install nvidia-ml-py to see it.")

@@ -164,7 +164,7 @@ def slow_start(measures: Measures) -> Finding | None:
         verdict="elsewhere",
         cause="start_up",
         subject=name,
-        headline=f"Slow start-up: {duration(start)} of {duration(whole)} pass before the first step.",
+        headline=f"Slow start-up: it takes {duration(start)} of the run's {duration(whole)}.",
         explanation=f"{name} takes {duration(seconds)}.",
         seconds_at_stake=seconds / count,
         remedies=(remedy("fix", advice, whole / count, (whole - seconds) / count),),

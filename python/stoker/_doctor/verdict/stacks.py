@@ -18,6 +18,7 @@ _WAITING_FUNCTIONS = {
     "OrderedEnqueuer.get",
     "OrderedEnqueuer._run",
     "Loader._next_batch",
+    "_serve",
 }
 _PRODUCERS = (
     "torch/utils/data/_utils/fetch.py",
@@ -25,7 +26,7 @@ _PRODUCERS = (
     "tensorflow/python/ops/script_ops.py",
     "stoker/_loader",
     "stoker/_doctor/watching.py",
-    "stoker/_python",
+    "stoker/_host",
 )
 _DECODERS = re.compile(
     r"PIL/(ImageFile|\w+ImagePlugin)\.py|torchvision/io/|(imageio|tifffile|av|soundfile|decord"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..sources import Source
@@ -24,17 +25,29 @@ def _describe(loader: Any) -> dict[str, Any]:
         }
         for name, stage in stats["stages"].items()
     ]
-    return {"workers": stats["threads"], "batches": stats["batches"], "stages": stages}
+    settings = {"threads": stats["threads"], "batch_size": loader.batch_size}
+    settings["pipeline"] = " ".join(repr(loader.pipeline).split())[:2000]
+    return {
+        "workers": stats["threads"],
+        "settings": settings,
+        "batches": stats["batches"],
+        "stages": stages,
+    }
 
 
 def install(session: Session, module: Any) -> None:
     sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
 
-    def next_batch(original: Any, loader: Any, *args: Any, **kwargs: Any) -> Any:
+    def fetch(loader: Any, produce: Callable[[], Any]) -> Any:
         if loader not in sources:
             sources[loader] = Source("stoker", loader, _describe)
-        return session.timeline.fetch(
-            sources[loader], Event.BATCH, lambda: original(loader, *args, **kwargs)
-        )
+        return session.timeline.fetch(sources[loader], Event.BATCH, produce)
 
+    def next_batch(original: Any, loader: Any, *args: Any, **kwargs: Any) -> Any:
+        return fetch(loader, lambda: original(loader, *args, **kwargs))
+
+    def next_of_epoch(original: Any, epoch: Any) -> Any:
+        return fetch(epoch._loader, lambda: original(epoch))
+
+    session.patches.wrap(module._Epoch, "__next__", next_of_epoch)  # this one sees epochs end
     session.patches.wrap(module.Loader, "_next_batch", next_batch)

@@ -264,7 +264,12 @@ def time_layers(keras: Any, model: Any, inputs: Any) -> dict[str, Any]:
         if total is None or None in inner:
             continue
         name, where = _name_of(call.layer)
-        blank = {"name": name, "kind": "code" if where else "layer", "where": where, "members": []}
+        blank: dict[str, Any] = {
+            "name": name,
+            "kind": "code" if where else "layer",
+            "where": where,
+            "members": [],
+        }
         site = sites.setdefault((name, where), blank)
         site["members"].append(call.layer.name)
         site["calls"] = len(site["members"])

@@ -1,0 +1,55 @@
+"""The benchmark's images: synthetic, or from a real source with ImageNet's usual preparation."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from stoker import ops
+from stoker._errors import ArgumentError
+from stoker._images import image_folder, synthetic
+from stoker._pipeline import Pipeline
+from stoker._sources import open_source
+
+IMAGENET_CLASSES = 1000
+_VALIDATION_FOLDERS = ("val", "validation", "test")
+
+
+class Data(NamedTuple):
+    name: str
+    classes: int
+    train: Pipeline
+    validation: Pipeline
+
+
+def _prepared(pipeline: Pipeline) -> Pipeline:
+    return pipeline.map(ops.Rescale(1 / 127.5, -1)).select("image", "label")
+
+
+def synthetic_data(side: int) -> Data:
+    pipeline = _prepared(synthetic(size=side, classes=IMAGENET_CLASSES).repeat())
+    return Data("ImageNet_Synthetic", IMAGENET_CLASSES, pipeline, pipeline)
+
+
+def _splits(source: str) -> tuple[Pipeline, Pipeline]:
+    root = Path(source).expanduser()
+    if not (root / "train").is_dir():
+        whole = open_source(source)
+        return whole, whole
+    train = image_folder(root / "train")
+    held_out = next((root / name for name in _VALIDATION_FOLDERS if (root / name).is_dir()), None)
+    return train, image_folder(held_out, classes=train.classes) if held_out else train
+
+
+def real_data(source: str, side: int) -> Data:
+    train, validation = _splits(source)
+    if not {"image", "label"} <= train.fields.keys() or train.batch_size is not None:
+        raise ArgumentError(f"{source}: the benchmark needs single images with labels.")
+    augment = (ops.RandomResizedCrop(side), ops.HorizontalFlip())
+    centre = (ops.Resize(side * 8 // 7), ops.CenterCrop(side))
+    return Data(
+        name=source,
+        classes=max(IMAGENET_CLASSES, len(train.classes)),
+        train=_prepared(train.shuffle(seed=0).repeat().map(*augment)),
+        validation=_prepared(validation.repeat().map(*centre)),
+    )

@@ -1,0 +1,1 @@
+"""Drop-ins and callbacks for Keras."""
