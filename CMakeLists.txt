@@ -71,6 +71,5 @@ if(STOKER_BENCHMARKS)
 endif()
 
 if(STOKER_FUZZ)
-  target_compile_options(stoker_engine PRIVATE -fsanitize=fuzzer-no-link)
   add_subdirectory(fuzz)
 endif()

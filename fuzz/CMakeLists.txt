@@ -1,0 +1,23 @@
+# Each *_fuzzer.cpp is a libFuzzer target. fuzz/run.sh builds and runs them.
+
+# They need only the codecs, and the whole engine is slow to build with instrumentation.
+add_library(fuzzed_code STATIC ${PROJECT_SOURCE_DIR}/src/storage/file.cpp)
+stoker_add_sources(fuzzed_code ${PROJECT_SOURCE_DIR}/src/base)
+stoker_add_sources(fuzzed_code ${PROJECT_SOURCE_DIR}/src/codec)
+target_compile_options(fuzzed_code PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
+target_include_directories(fuzzed_code PUBLIC
+  $<TARGET_PROPERTY:stoker_engine,INCLUDE_DIRECTORIES> ${PROJECT_SOURCE_DIR}/tests/cpp)
+target_compile_definitions(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,COMPILE_DEFINITIONS>)
+target_link_libraries(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,LINK_LIBRARIES>)
+
+file(GLOB fuzzer_sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+foreach(source IN LISTS fuzzer_sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(${name} PRIVATE fuzzed_code)
+endforeach()
+
+add_executable(write_seeds write_seeds.cpp)
+target_link_options(write_seeds PRIVATE -fsanitize=fuzzer-no-link)
+target_link_libraries(write_seeds PRIVATE fuzzed_code)

@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Builds the fuzzers with Clang under ASan and UBSan, writes their seeds and runs them side by side.
+#
+#   fuzz/run.sh [SECONDS [NAME...]]     by default 1200 seconds of each
+#
+# Corpora, logs and the inputs that failed are kept in build/fuzz.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+seconds=${1:-1200}
+names=("${@:2}")
+[ ${#names[@]} -gt 0 ] || names=(jpeg_parser jpeg_decoder seek_index)
+build=build/fuzz
+
+cmake -S . -B $build -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON \
+  -DCMAKE_CXX_COMPILER="${CXX:-clang++}" \
+  -DSTOKER_FUZZ=ON -DSTOKER_SANITIZE=address,undefined -DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
+cmake --build $build --target write_seeds "${names[@]/%/_fuzzer}"
+$build/fuzz/write_seeds $build/corpus
+
+runs=()
+for name in "${names[@]}"; do
+  "$build/fuzz/${name}_fuzzer" "$build/corpus/$name" -max_total_time="$seconds" -max_len=16384 \
+    -timeout=60 -print_final_stats=1 -artifact_prefix="$build/$name-" >"$build/$name.log" 2>&1 &
+  runs+=($!)
+done
+trap 'kill "${runs[@]}" 2>/dev/null || true' INT TERM
+
+status=0
+for i in "${!names[@]}"; do
+  log=$build/${names[i]}.log
+  if wait "${runs[i]}"; then
+    echo "${names[i]}: $(grep '^Done' "$log")"
+  else
+    echo "${names[i]}: failed; see $log"
+    status=1
+  fi
+done
+exit $status

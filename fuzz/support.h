@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+#include "jpeg/comparison.h"
+
+namespace stoker::jpeg::comparison {
+
+inline void require(bool holds, const char* claim) {
+  if (holds) return;
+  std::fprintf(stderr, "It is not true that %s.\n", claim);
+  std::abort();
+}
+
+// The files whose indexes the index fuzzer reads. All are large enough to have one stored.
+inline std::vector<Bytes> indexed_files() {
+  return {make_jpeg({.size = {96, 33}, .quality = 98, .options = {1, 1}}),
+          make_jpeg({.size = {160, 40}, .quality = 98, .options = {.optimize = true}}),
+          make_jpeg({.size = {130, 24}, .quality = 98, .options = {2, 1, false, false, 3}}),
+          make_jpeg({.size = {520, 16}, .channels = 1, .quality = 95})};
+}
+
+}  // namespace stoker::jpeg::comparison

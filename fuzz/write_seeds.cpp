@@ -1,0 +1,51 @@
+// write_seeds FOLDER writes each fuzzer's first inputs into FOLDER/NAME.
+#include <fmt/core.h>
+
+#include "codec/jpeg/index_pack.h"
+#include "codec/seek_index_store.h"
+#include "storage/file.h"
+#include "support.h"
+
+namespace stoker::jpeg::comparison {
+namespace {
+
+void write_seeds(const std::string& folder) {
+  int count = 0;
+  const auto write = [&](const char* fuzzer, const Bytes& seed) {
+    write_atomically(fmt::format("{}/{}/seed-{}", folder, fuzzer, count++), seed);
+  };
+
+  Rng rng(0);
+  for (int i = 0; i < 200; ++i) {
+    Bytes file = make_jpeg(random_recipe(rng, i % 4 == 0 ? 100 : 36));
+    if (i < 40) {
+      const Bytes adobe = {0xFF, 0xEE, 0, 14, 'A', 'd', 'o', 'b', 'e', 0, 100, 0, 0, 0, 0, 1};
+      Bytes head(file.begin(), file.begin() + parse_header(file)->scan_start);
+      if (i % 2 == 0) head.insert(head.begin() + 2, adobe.begin(), adobe.end());
+      write("jpeg_parser", head);
+    }
+    // Spare data lets a changed stream still fill the image, and so reach the pixel kernels.
+    if (i % 2 == 1) file.insert(file.end() - 2, 64, 0x24);
+    write("jpeg_decoder", file);
+  }
+
+  std::vector<KeyedIndex> indexes;
+  for (const Bytes& file : indexed_files()) {
+    const IndexedFile indexed = BaselineDecoder().index(file).value();
+    require(can_afford_index(indexed.header, file.size()), "a seed's index is stored");
+    indexes.push_back({SeekIndexStore::key_of(file), indexed.index});
+    write("seek_index", write_pack({&indexes.back(), 1}));
+  }
+  write("seek_index", write_pack(indexes));
+}
+
+}  // namespace
+}  // namespace stoker::jpeg::comparison
+
+int main(int argc, char** argv) {
+  if (argc != 2) {
+    fmt::print(stderr, "usage: write_seeds FOLDER\n");
+    return 2;
+  }
+  stoker::jpeg::comparison::write_seeds(argv[1]);
+}

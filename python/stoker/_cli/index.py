@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+import json
+import time
+from typing import Any
+
+from stoker import _core
+from stoker._cli import _options as options
+from stoker._errors import ArgumentError
+from stoker._sources import open_source
+
+
+def command(
+    source: options.Source = None,
+    pipeline: options.PipelineFile = None,
+    threads: options.Threads = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Build the JPEG seek index ahead of training, so that the first epoch is as fast as the rest.
+
+    The index goes in the cache folder; the files themselves are only read.
+    """
+    if pipeline is not None:
+        pipe = options.build_pipeline(source, None, pipeline)
+    elif source is not None:
+        pipe = open_source(source)
+    else:
+        raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
+    start = time.monotonic()
+    figures = _core.index_source(pipe._core, threads)
+    figures["seconds"] = round(time.monotonic() - start, 3)
+    print(json.dumps(figures, indent=2) if as_json else _describe(figures))
+    if figures["unreadable"]:
+        raise SystemExit(1)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _describe(figures: dict[str, Any]) -> str:
+    indexed, built = figures["indexed"], figures["built"]
+    lines = ["Found no JPEG to index."]
+    if indexed:
+        known = f" ({indexed - built:,} had an index already)" if built < indexed else ""
+        size, share = figures["index_bytes"], figures["index_bytes"] / figures["file_bytes"]
+        shown = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.1f} KB"
+        lines = [
+            f"Indexed {_count(indexed, 'JPEG')} in {figures['seconds']:.1f} s{known}.",
+            f"The index takes {shown}, {share:.1%} of their size, in {figures['folder']}",
+        ]
+    if figures["too_small"]:
+        lines.append(f"Too small to need one: {_count(figures['too_small'], 'JPEG')}.")
+    if figures["other"]:
+        lines.append(
+            f"Not indexed: {_count(figures['other'], 'image')} (progressive, CMYK or damaged JPEGs,"
+            " or other formats). `stoker check` lists the damaged ones."
+        )
+    if figures["unreadable"]:
+        lines.append(
+            f"Could not read {_count(figures['unreadable'], 'sample')}. The first: "
+            f"{figures['first_unreadable']}"
+        )
+    return "\n".join(lines).encode(errors="backslashreplace").decode()

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "source/source.h"
+
+namespace stoker {
+
+// Builds the seek index of every JPEG in `source` that lacks one, and writes them to the disk
+// cache. Returns the figures that `stoker index` prints. Throws if the cache cannot be written.
+Dict index_source(const Source& source, int threads);
+
+}  // namespace stoker
