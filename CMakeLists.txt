@@ -23,6 +23,10 @@ target_compile_definitions(stoker_engine PUBLIC HWY_DISABLED_TARGETS=${STOKER_DI
 target_link_libraries(stoker_engine
   PUBLIC Threads::Threads fmt::fmt PkgConfig::libraries GIF::GIF
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+# fmt 9's light header has all that the engine uses. fmt 12 must be asked to keep it so.
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+  target_compile_definitions(stoker_engine PUBLIC FMT_DEPRECATED_HEAVY_CORE FMT_DEPRECATED=)
+endif()
 
 if(STOKER_LIBRARY)
   include(StokerLibrary)

@@ -100,7 +100,7 @@ def _as_seen(picture: NDArray[Any], kind: str, work: Sequence[dict[str, Any]]) -
         picture = picture.transpose(1, 2, 0)
     if kind == "mask":
         # Odd multipliers give neighbouring numbers unlike colours, and leave 0 black.
-        return np.asarray(picture[..., :1].astype(np.int64) * (157, 83, 211)).astype(np.uint8)
+        return np.asarray(picture[..., :1].astype(np.int64) * (157, 83, 211) % 256, np.uint8)
 
     levels = _levels(picture, work)
     if levels.shape[2] in (2, 4):
