@@ -10,9 +10,9 @@ that works differently included, gets the batch that it names, which is slower b
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import importlib
-import importlib.util
 import inspect
 import operator
 import os
@@ -35,11 +35,13 @@ class NoSuchBatchError(ArgumentError, IndexError):
 
 
 def dataset_bases() -> tuple[type, ...]:
-    """The classes that the Kerases in use accept; none if Keras is not installed."""
+    """The classes that the Kerases in use accept; none if no Keras can be imported."""
     wanted = "tf_keras" if os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True") else None
     names = [name for name in _PACKAGES if sys.modules.get(name) or name == wanted]
-    names = names or [name for name in _PACKAGES if importlib.util.find_spec(name)][:1]
-    return tuple(importlib.import_module(name).utils.Sequence for name in names)
+    for attempt in [names] if names else [[name] for name in _PACKAGES]:
+        with contextlib.suppress(ImportError):
+            return tuple(importlib.import_module(name).utils.Sequence for name in attempt)
+    return ()
 
 
 @functools.cache
@@ -47,16 +49,16 @@ def with_bases(cls: type, bases: tuple[type, ...]) -> Any:
     return type(cls.__name__, (cls, *bases), {"__module__": cls.__module__, "__doc__": cls.__doc__})
 
 
-def _is_keras(frame: FrameType) -> bool:
+def is_keras(frame: FrameType) -> bool:
     return frame.f_globals.get("__name__", "").partition(".")[0] in _PACKAGES
 
 
-def _is_pass(frame: FrameType) -> bool:
-    return _is_keras(frame) and bool(frame.f_code.co_flags & inspect.CO_GENERATOR)
+def is_pass(frame: FrameType) -> bool:
+    return is_keras(frame) and bool(frame.f_code.co_flags & inspect.CO_GENERATOR)
 
 
-def _is_probe(frame: FrameType | None) -> bool:
-    while frame and not (frame.f_code.co_name in _PROBES and _is_keras(frame)):
+def is_probe(frame: FrameType | None) -> bool:
+    while frame and not (frame.f_code.co_name in _PROBES and is_keras(frame)):
         frame = frame.f_back
     return frame is not None
 
@@ -94,21 +96,21 @@ class Passes:
         """Batches an epoch; a pass that finishes a resumed epoch is told what is left."""
         size: int | None = loader._core.size()
         # Keras 3 keeps its first answer for all epochs, while Keras 2's get_size asks before each.
-        asks_for_one_pass = _is_pass(caller) or caller.f_code.co_name == "get_size"
+        asks_for_one_pass = is_pass(caller) or caller.f_code.co_name == "get_size"
         if size is None or not asks_for_one_pass or not self._is_resumed(loader):
             return size
         return sum(1 for _ in _cursors_from(loader, self._resumed))
 
     def batch(self, loader: Loader, index: int, caller: FrameType) -> Any:
         with self._turn:
-            if caller in self._next or (_is_pass(caller) and not _is_probe(caller)):
+            if caller in self._next or (is_pass(caller) and not is_probe(caller)):
                 return self._next_of_pass(loader, caller)
             size = loader._core.size()
             index = operator.index(index)
             number = index + size if index < 0 and size else index
             if number < 0 or (size is not None and number >= size):
                 raise NoSuchBatchError(f"there is no batch {index}: an epoch has {size}.")
-            if not _is_probe(caller):
+            if not is_probe(caller):
                 self._indexed.add(number)
             return loader._next_batch(loader._core.cursor_at(loader.epoch, number), moves=False)
 
@@ -117,8 +119,7 @@ class Passes:
         with self._turn:
             self._spent_epoch = self._begun_epoch
             # A look at one batch before `fit` does not use an epoch up.
-            needed = loader._core.size() if _is_keras(caller) else 1
-            if needed and len(self._indexed) >= needed:
+            if not is_keras(caller) or len(self._indexed) == loader._core.size():
                 loader._core.set_epoch(loader.epoch + 1)
             self._indexed.clear()
 

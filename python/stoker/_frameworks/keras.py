@@ -76,11 +76,15 @@ class KerasLoader(Loader):
         """A batch of the present epoch. Looking at one does not move the loader."""
         return self._passes.batch(self, index, sys._getframe(1))
 
+    def __iter__(self) -> Iterator[Any]:
+        # Keras 2 takes one batch of an endless loader with next(), and the rest through iter().
+        return self if self.pipeline.num_samples is None else super().__iter__()
+
     def __next__(self) -> Any:
         """Batches without end, one epoch after another."""
         batch = next(self._stream, None)
         if batch is None:
-            self._stream = iter(self)
+            self._stream = super().__iter__()
             return next(self._stream)
         return batch
 
@@ -114,7 +118,8 @@ class KerasLoader(Loader):
 def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
     bases = dataset_bases()
     if not bases:
-        raise ArgumentError("loader: framework='keras' needs `pip install keras`.")
+        raise ArgumentError("loader: framework='keras' needs `pip install keras`, and the back end that "
+            "KERAS_BACKEND names.")
     if pipeline.num_samples is None:
         # Keras 2's Sequence has to end, but it takes any other object that has __next__.
         bases = tuple(base for base in bases if hasattr(base, "num_batches"))

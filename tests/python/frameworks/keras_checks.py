@@ -201,7 +201,7 @@ def test_a_wrapper_gets_the_batches_that_it_names(model):
         with pytest.raises(IndexError, match="no batch 6"):
             loader[6]
     epochs = [places(epoch) for epoch in epochs_of(SHUFFLED, 3)]
-    assert seen in (epochs[:2], epochs[1:])  # a probe through the wrapper looks like an epoch
+    assert seen == (epochs[:2] if IS_LEGACY else epochs[1:])  # Keras 3 ends an epoch at the start
 
 
 @pytest.mark.parametrize(
