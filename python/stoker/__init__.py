@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from stoker import _core, ops
+from stoker._arrays import arrays
 from stoker._dataset import from_dataset
 from stoker._errors import (
     ArgumentError,
@@ -39,6 +40,7 @@ __all__ = [
     "StateError",
     "StorageTimeoutError",
     "UsageError",
+    "arrays",
     "from_dataset",
     "image_folder",
     "ops",

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/thread_context.h"
+#include "engine/gather.h"
 
 namespace stoker {
 
@@ -45,7 +46,15 @@ void gather_group(Run& run, Collator& batch, const Group& group) {
     const std::optional<RowType> type =
         run.collated[field] ? run.source.row_type(field) : std::nullopt;
     if (!type) continue;
-    run.source.gather(field, indices, batch.place(field, group.first_row, indices[0], *type));
+    const bool makes_planes = run.options.channels_first && type->layout == Layout::unset &&
+                              run.blueprint->schema.fields[field].has_layout();
+    const RowType placed = makes_planes ? planar_type(*type) : *type;
+    std::byte* rows = batch.place(field, group.first_row, indices[0], placed, placed.layout);
+    if (makes_planes) {
+      gather_planes(run.source, field, indices, rows);
+    } else {
+      run.source.gather(field, indices, rows);
+    }
     bytes += type->shape.elements() * static_cast<int64_t>(size_of(type->dtype)) * group.rows;
   }
   const int64_t elapsed = wall_nanoseconds() - start;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/system.h"
+#include "engine/gather.h"
 #include "stoker/warning.h"
 #include "storage/cache_folder.h"
 
@@ -36,9 +37,9 @@ bool can_gather(const Blueprint& blueprint, const std::vector<bool>& collated,
   for (size_t i = 0; i < collated.size(); ++i) {
     const FieldSpec& field = blueprint.schema.fields[i];
     if (!collated[i]) continue;
-    if (field.ragged || (channels_first && field.has_layout()) || !blueprint.source->row_type(i)) {
-      return false;
-    }
+    const std::optional<RowType> type = blueprint.source->row_type(i);
+    if (field.ragged || !type) return false;
+    if (channels_first && field.has_layout() && !can_gather_planes(*type)) return false;
   }
   return true;
 }

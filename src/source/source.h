@@ -33,6 +33,7 @@ struct ReadContext {
 struct RowType {
   DType dtype;
   Shape shape;
+  Layout layout = Layout::unset;  // of pictures that are not stored with their channels last
 };
 
 class Source {

@@ -1,0 +1,9 @@
+"""Sources over arrays, which the engine reads where they lie."""
+
+from stoker import _core
+from stoker._arrays.files import open_array_file
+from stoker._arrays.source import arrays
+
+__all__ = ["arrays"]
+
+_core.set_array_file_opener(open_array_file)

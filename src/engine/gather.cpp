@@ -1,0 +1,46 @@
+#include "engine/gather.h"
+
+#include <algorithm>
+
+#include "kernel/format.h"
+
+namespace stoker {
+namespace {
+
+// Rows pass through a buffer of about this size, which stays in the core's cache.
+constexpr size_t kStagingBytes = 24 << 10;
+
+}  // namespace
+
+bool can_gather_planes(const RowType& stored) {
+  if (stored.layout == Layout::nchw) return true;
+  if (stored.shape.rank() != 3) return false;
+  return stored.shape[2] == 1 ||
+         (stored.shape[2] == 3 && size_of(stored.dtype) <= 4 && format_kernels() != nullptr);
+}
+
+RowType planar_type(const RowType& stored) {
+  return {stored.dtype, {stored.shape[2], stored.shape[0], stored.shape[1]}, Layout::nchw};
+}
+
+void gather_planes(const Source& source, size_t field, std::span<const int64_t> indices,
+                   std::byte* rows) {
+  const RowType type = source.row_type(field).value();
+  if (type.shape[2] == 1) return source.gather(field, indices, rows);
+  const size_t width = size_of(type.dtype);
+  const auto pixels = static_cast<size_t>(type.shape[0] * type.shape[1]);
+  const size_t row_bytes = 3 * pixels * width;
+  const size_t at_once = std::max<size_t>(kStagingBytes / row_bytes, 1);
+  thread_local std::vector<std::byte> staging;
+  staging.resize(std::max(staging.size(), at_once * row_bytes));
+  while (!indices.empty()) {
+    const size_t count = std::min(at_once, indices.size());
+    source.gather(field, indices.first(count), staging.data());
+    for (size_t i = 0; i < count; ++i, rows += row_bytes) {
+      format_kernels()->split_rgb(&staging[i * row_bytes], width, rows, pixels * width, pixels);
+    }
+    indices = indices.subspan(count);
+  }
+}
+
+}  // namespace stoker

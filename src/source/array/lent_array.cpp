@@ -1,0 +1,107 @@
+#include "source/array/lent_array.h"
+
+#include <algorithm>
+
+#include "base/argument.h"
+#include "base/fail.h"
+#include "storage/mapped_file.h"
+
+namespace stoker {
+namespace {
+
+// Never destroyed, since the host may be gone by then.
+Handle& array_file_opener() {
+  static auto* opener = new Handle();
+  return *opener;
+}
+
+const std::byte* memory_at(int64_t address) {
+  return reinterpret_cast<const std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+Handle holder_of(const Value& given) {
+  if (given.handle() != nullptr) return *given.handle();
+  if (given["file"].text() == nullptr) {
+    fail(ErrorKind::argument_type, "expected an array or the path of one; got {}.",
+         given.to_string());
+  }
+  if (!array_file_opener()) {
+    fail(ErrorKind::usage, "{}: files of arrays open from Python only; pass a Tensor.",
+         *given["file"].text());
+  }
+  return *array_file_opener()->call({given}).handle();
+}
+
+void map_file(const std::string& path, int64_t offset, StridedArray& array) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  if (file->size() - offset < array.rows() * array.row_bytes()) {
+    fail(ErrorKind::read, "{}: the file changed while it was being opened.", path);
+  }
+  array.data = file->data() + offset;
+  array.owner = file;
+  array.file = file.get();
+}
+
+}  // namespace
+
+void set_array_file_opener(Handle opener) { array_file_opener() = std::move(opener); }
+
+LentArray LentArray::borrow(const Value& given, bool text_is_classes) {
+  LentArray lent;
+  StridedArray& values = lent.values;
+  if (given.tensor() != nullptr) {
+    values = StridedArray::of(*given.tensor());
+    return lent;
+  }
+  const Handle holder = holder_of(given);
+  const Value place = holder->call({text_is_classes});
+  if (!Argument<DType>::parse(place["dtype"], values.dtype)) {
+    fail(ErrorKind::argument_type, "stoker takes no arrays of type {}.",
+         place["dtype"].to_string());
+  }
+  values.owner = holder;
+  Argument<std::vector<std::string>>::parse(place["classes"].is_null() ? List() : place["classes"],
+                                            lent.classes);
+  Argument<std::string>::parse(place["content"], lent.content);
+  if (const Tensor* table = place["items"].tensor()) {
+    lent.read_table(*table);
+    return lent;
+  }
+  for (const Value& extent : *place["shape"].list()) values.shape.push_back(*extent.integer());
+  const List& strides = *place["strides"].list();
+  for (size_t axis = 0; axis < strides.size(); ++axis)
+    values.strides[axis] = *strides[axis].integer();
+  values.is_swapped = *place["swapped"].flag();
+  if (const std::string* path = place["file"].text()) {
+    map_file(*path, *place["offset"].integer(), values);
+  } else {
+    values.data = memory_at(*place["address"].integer());
+  }
+  return lent;
+}
+
+void LentArray::read_table(const Tensor& table) {
+  items = table;
+  const int64_t count = table.shape[0];
+  const int64_t width = table.shape[1];
+  values.shape = {count};
+  for (int axis = 1; axis < width; ++axis) {
+    const int64_t* extents = table.as<int64_t>() + axis;
+    int64_t largest = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      largest = std::max(largest, extents[i * width]);
+      is_ragged_ |= extents[i * width] != extents[0];
+    }
+    values.shape.push_back(largest);
+  }
+}
+
+Tensor LentArray::row(int64_t index) const {
+  if (!items) return values.row(index);
+  const int64_t* entry = items->as<int64_t>() + index * items->shape[1];
+  Tensor item{values.dtype, {}, const_cast<std::byte*>(memory_at(entry[0])), nullptr};
+  for (int64_t axis = 1; axis < items->shape[1]; ++axis) item.shape.push_back(entry[axis]);
+  return item;
+}
+
+}  // namespace stoker

@@ -1,0 +1,48 @@
+// Arrays that belong to someone else, in any memory order, and copying from them.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+
+#include "stoker/tensor.h"
+
+namespace stoker {
+
+class MappedFile;
+
+struct StridedArray {
+  DType dtype = DType::uint8;
+  Shape shape;
+  std::array<int64_t, Shape::kMaxRank> strides{};  // in bytes, and of either sign
+  const std::byte* data = nullptr;
+  bool is_swapped = false;                 // its bytes are in the other order than this machine's
+  std::shared_ptr<const void> owner = {};  // keeps the memory alive
+  const MappedFile* file = nullptr;        // the owner, if it is one
+
+  static StridedArray of(const Tensor& tensor);
+
+  int64_t rows() const { return shape[0]; }
+  int64_t row_bytes() const;
+
+  // Whether each row lies in memory just as it would in a Tensor.
+  bool has_dense_rows() const;
+
+  // Throws if the memory can no longer be read.
+  void check_readable() const;
+
+  // Writes the given rows one after another, dense and in this machine's byte order.
+  void gather(std::span<const int64_t> indices, std::byte* target) const;
+
+  // Likewise `count` rows, `step` apart.
+  void copy_rows(int64_t first, int64_t count, int64_t step, std::byte* target) const;
+
+  // Views that do not own their memory where the layout allows, and otherwise copies.
+  Tensor row(int64_t index) const;
+  Tensor whole() const;
+
+  // Of the type, the shape and a few of the values.
+  uint64_t fingerprint(uint64_t seed) const;
+};
+
+}  // namespace stoker
