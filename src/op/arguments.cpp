@@ -73,6 +73,30 @@ Value Argument<ChannelValues>::dump(const ChannelValues& source) {
   return Argument<std::vector<double>>::dump(source.values);
 }
 
+std::string Argument<Point>::annotation() { return "float | Sequence[float]"; }
+std::string Argument<Point>::expected() { return "a number or (x, y)"; }
+bool Argument<Point>::parse(const Value& value, Point& target) {
+  std::vector<double> numbers;
+  if (!Argument<std::vector<double>>::parse(value, numbers)) return false;
+  if (numbers.empty() || numbers.size() > 2) return false;
+  target = {numbers.front(), numbers.back()};
+  return true;
+}
+Value Argument<Point>::dump(const Point& source) { return List{source.x, source.y}; }
+
+std::string Argument<Spread>::annotation() { return Argument<Interval>::annotation(); }
+std::string Argument<Spread>::expected() {
+  return "a number that is not negative, or (low, high) with low <= high";
+}
+bool Argument<Spread>::parse(const Value& value, Spread& target) {
+  target.symmetric = items_of(value).size() == 1;
+  return Argument<Interval>::parse(value, target.interval) &&
+         (!target.symmetric || target.interval.high >= 0);
+}
+Value Argument<Spread>::dump(const Spread& source) {
+  return source.symmetric ? Value(source.interval.high) : Argument<Interval>::dump(source.interval);
+}
+
 std::string Argument<Margins>::annotation() { return "int | Sequence[int]"; }
 std::string Argument<Margins>::expected() {
   return "an integer, (left and right, top and bottom) or (left, top, right, bottom)";
@@ -128,14 +152,35 @@ int round_to_even(double value) {
   return static_cast<int>(std::nearbyint(std::clamp(value, -0x1p30, 0x1p30)));
 }
 
-double draw_ratio(Rng& rng, Interval interval) {
-  return std::exp(rng.uniform(std::log(interval.low), std::log(interval.high)));
+Size draw_shape(Rng& rng, Size image, Interval share, Interval ratio) {
+  const double area = static_cast<double>(image.area()) * draw(rng, share);
+  const double shape = std::exp(rng.uniform(std::log(ratio.low), std::log(ratio.high)));
+  return {round_to_even(std::sqrt(area * shape)), round_to_even(std::sqrt(area / shape))};
+}
+
+Rect draw_resized_crop(Rng& rng, Size image, Interval share, Interval ratio) {
+  constexpr int kAttempts = 10;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const Size crop = draw_shape(rng, image, share, ratio);
+    if (crop.area() > 0 && crop.width <= image.width && crop.height <= image.height) {
+      return draw_position(rng, crop, image);
+    }
+  }
+  const int width = clamped(round_to_even(image.height * ratio.high), 1, image.width);
+  const int height = clamped(round_to_even(image.width / ratio.low), 1, image.height);
+  return {(image.width - width) / 2, (image.height - height) / 2, width, height};
 }
 
 Rect draw_position(Rng& rng, Size size, Size image) {
   const int y = rng.integer(0, image.height - size.height);
   const int x = rng.integer(0, image.width - size.width);
   return {x, y, size.width, size.height};
+}
+
+Rect draw_centre(Rng& rng, Size size, Size image) {
+  const int y = rng.integer(0, image.height - 1) - size.height / 2;
+  const int x = rng.integer(0, image.width - 1) - size.width / 2;
+  return intersection({x, y, size.width, size.height}, Rect::whole(image));
 }
 
 Rect centred(Size size, Size image) {

@@ -29,6 +29,20 @@ struct ChannelValues {
 };
 STOKER_DECLARE_ARGUMENT(ChannelValues);
 
+// Written (x, y); a single number is both.
+STOKER_DECLARE_ARGUMENT(Point);
+
+// Written (low, high), or as one number: how far it reaches either side of the op's neutral value.
+struct Spread {
+  Interval interval;
+  bool symmetric = true;
+
+  Interval around(double neutral) const {
+    return symmetric ? Interval{neutral - interval.high, neutral + interval.high} : interval;
+  }
+};
+STOKER_DECLARE_ARGUMENT(Spread);
+
 // Written as torchvision does: all sides, (left and right, top and bottom), or all four.
 struct Margins {
   int left = 0;
@@ -78,11 +92,32 @@ int round_to_even(double value);
 
 inline double draw(Rng& rng, Interval interval) { return rng.uniform(interval.low, interval.high); }
 
-// Uniform in the logarithm, so that a ratio and its inverse are equally likely.
-double draw_ratio(Rng& rng, Interval interval);
+template <class Items>
+const auto& draw_item(Rng& rng, const Items& items) {
+  return items[static_cast<size_t>(rng.below(std::ssize(items)))];
+}
+
+// Puts `count` of the items at the front, in a random order.
+template <class Items>
+void draw_to_front(Rng& rng, Items& items, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const auto choices = static_cast<int64_t>(items.size() - i);
+    std::swap(items[i], items[i + static_cast<size_t>(rng.below(choices))]);
+  }
+}
+
+// A size with a uniform share of an image's area. The logarithm of its width over its height is
+// uniform too, so that a ratio and its inverse are equally likely.
+Size draw_shape(Rng& rng, Size image, Interval share, Interval ratio);
+
+// Such a rectangle within the image, or its middle when several draws do not fit.
+Rect draw_resized_crop(Rng& rng, Size image, Interval share, Interval ratio);
 
 // A rectangle anywhere within an image.
 Rect draw_position(Rng& rng, Size size, Size image);
+
+// A rectangle whose centre is any pixel of an image, cut off at the image's edges.
+Rect draw_centre(Rng& rng, Size size, Size image);
 
 // A rectangle in the middle of an image, placed as torchvision does; it may be the larger.
 Rect centred(Size size, Size image);

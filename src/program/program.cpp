@@ -25,6 +25,13 @@ void check_input(const ImageType& type) {
   }
 }
 
+bool needs_white(const Primitive& primitive) {
+  if (const auto* tone = std::get_if<Tone>(&primitive)) return tone->curve != Curve::shift;
+  if (const auto* saturate = std::get_if<Saturate>(&primitive)) return saturate->factor != 0;
+  if (const auto* paint = std::get_if<Paint>(&primitive)) return paint->clamps;
+  return std::holds_alternative<Hsv>(primitive) || std::holds_alternative<Sharpen>(primitive);
+}
+
 void check_size(Size size) {
   if (size.width < 1 || size.height < 1 || size.area() > kMaxResultPixels) {
     fail(ErrorKind::shape, "an image op would work on {}x{} pixels; the limits are 1 and {}.",
@@ -51,6 +58,11 @@ Program::Program(const ImageType& input) : input_(input) {}
 void Program::append(const Primitive& primitive) {
   const ImageType before = output();
   check_input(before);
+  if (before.white <= 0 && needs_white(primitive)) {
+    fail(ErrorKind::shape,
+         "a colour op needs values that run from black at 0 to white; put it before Normalize, or "
+         "before a Rescale that has an offset.");
+  }
   if (before.size.area() == 0) check_size(before.size);
   const ImageType after =
       std::visit([&](const auto& each) { return result_type(each, before); }, primitive);
@@ -88,6 +100,18 @@ void Program::resize(Size size, Filter filter, bool antialias) {
 
 void Program::convert(const Convert& convert) {
   if (!convert.keeps_values() || result_type(convert, output()) != output()) append(convert);
+}
+
+void Program::fill(Rect area, const PerChannel& color) {
+  if (area.size().area() > 0) append(Paint{area, color});
+}
+
+void Program::saturate(float factor) {
+  if (factor != 1 && output().channels >= 3) append(Saturate{factor, output().channels});
+}
+
+void Program::change_hsv(const Hsv& hsv) {
+  if ((hsv.turns != 0 || hsv.saturation != 1) && output().channels >= 3) append(hsv);
 }
 
 void Program::apply_orientation(int exif_orientation) {

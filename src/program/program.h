@@ -51,6 +51,9 @@ class Program {
   void orient(Orient orient);
   void resize(Size size, Filter filter, bool antialias);
   void convert(const Convert& convert);
+  void fill(Rect area, const PerChannel& color);
+  void saturate(float factor);
+  void change_hsv(const Hsv& hsv);
 
   // Turns a stored image upright, by its EXIF value.
   void apply_orientation(int exif_orientation);

@@ -1,6 +1,4 @@
-#include <algorithm>
-
-#include "base/elements.h"
+#include "op/format/labels.h"
 #include "op/operation.h"
 
 namespace stoker {
@@ -37,16 +35,7 @@ struct OneHot {
   void apply(Rng& /*rng*/, Sample& sample) const {
     Tensor& labels = sample.fields[field].tensor;
     Tensor vector = Tensor::allocate(DType::float32, {classes});
-    const double rest = smoothing / static_cast<double>(classes);
-    std::fill_n(vector.as<float>(), classes, static_cast<float>(rest));
-    for (int64_t i = 0; i < labels.shape.elements(); ++i) {
-      const double label = number_in(element_at(labels, i));
-      if (label < 0 || label >= static_cast<double>(classes) || label != std::floor(label)) {
-        fail(ErrorKind::shape, "OneHot: labels must be integers from 0 to {}; got {}.", classes - 1,
-             label);
-      }
-      vector.as<float>()[static_cast<int64_t>(label)] = static_cast<float>(1 - smoothing + rest);
-    }
+    write_one_hot(labels, smoothing, {vector.as<float>(), static_cast<size_t>(classes)}, "OneHot");
     labels = std::move(vector);
   }
 };

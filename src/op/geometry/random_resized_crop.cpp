@@ -4,8 +4,6 @@ namespace stoker {
 namespace {
 
 struct RandomResizedCrop {
-  static constexpr int kAttempts = 10;
-
   Size size;
   Interval scale{0.08, 1};
   Interval ratio{3.0 / 4, 4.0 / 3};
@@ -22,23 +20,8 @@ struct RandomResizedCrop {
     resizing.declare(parameters);
   }
 
-  Rect draw_crop(Rng& rng, Size image) const {
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      const double area = static_cast<double>(image.area()) * draw(rng, scale);
-      const double shape = draw_ratio(rng, ratio);
-      const Size crop{round_to_even(std::sqrt(area * shape)),
-                      round_to_even(std::sqrt(area / shape))};
-      if (crop.area() > 0 && crop.width <= image.width && crop.height <= image.height) {
-        return draw_position(rng, crop, image);
-      }
-    }
-    const int width = clamped(round_to_even(image.height * ratio.high), 1, image.width);
-    const int height = clamped(round_to_even(image.width / ratio.low), 1, image.height);
-    return {(image.width - width) / 2, (image.height - height) / 2, width, height};
-  }
-
   void plan(Rng& rng, Program& program) const {
-    program.crop(draw_crop(rng, program.size()));
+    program.crop(draw_resized_crop(rng, program.size(), scale, ratio));
     resizing.resize(program, size);
   }
 };

@@ -1,0 +1,17 @@
+#include "op/operation.h"
+
+namespace stoker {
+namespace {
+
+struct Invert {
+  static void declare(Parameters& parameters) {
+    parameters.doc("Gives the negative.\n\n`out = white - in`");
+  }
+
+  static void plan(Rng& /*rng*/, Program& program) { program.append(Tone{Curve::invert}); }
+};
+
+STOKER_OP(Invert);
+
+}  // namespace
+}  // namespace stoker

@@ -1,0 +1,48 @@
+#include <numeric>
+
+#include "op/arguments.h"
+
+namespace stoker {
+namespace {
+
+struct OneOf {
+  std::vector<NestedOp> ops;
+  std::optional<std::vector<double>> weights;
+
+  void declare(Parameters& parameters) {
+    parameters.doc(
+        "Applies one of several ops, chosen at random.\n\n"
+        "Op `i` is chosen with chance `weights[i] / sum(weights)`. Its own `p` still applies.");
+    parameters.required("ops", ops, "The image ops.");
+    parameters.optional("weights", weights, "One for each op; None makes them equal.",
+                        between(0, 1e300));
+  }
+
+  double total_weight() const { return std::accumulate(weights->begin(), weights->end(), 0.0); }
+
+  void check() const {
+    if (ops.empty()) fail(ErrorKind::argument, "OneOf: ops must hold at least one op.");
+    if (weights && (weights->size() != ops.size() || total_weight() <= 0)) {
+      fail(ErrorKind::argument,
+           "OneOf: weights must be {} numbers, one for each op, and not all 0.", ops.size());
+    }
+  }
+
+  size_t draw_weighted(Rng& rng) const {
+    const double drawn = rng.uniform() * total_weight();
+    size_t chosen = 0;
+    for (double reached = weights->front(); reached <= drawn && chosen + 1 < ops.size();) {
+      reached += (*weights)[++chosen];
+    }
+    return chosen;
+  }
+
+  void plan(Rng& rng, Program& program) const {
+    (weights ? ops[draw_weighted(rng)] : draw_item(rng, ops)).plan(rng, program);
+  }
+};
+
+STOKER_OP(OneOf);
+
+}  // namespace
+}  // namespace stoker
