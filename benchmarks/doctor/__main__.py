@@ -84,13 +84,11 @@ def check_case(case: Case, folder: Path) -> bool:
 
 def check_comparison(case: Case, folder: Path) -> bool:
     """Interpolation order 0 against 1 must be traced to the warp."""
-    before, after, result = (
-        folder / f"{name}.json" for name in ("order0", case.script, "compared")
-    )
+    before, after = folder / "order0.json", folder / f"{case.script}.json"
     run_script(case, "--order=0", record=before)
     print(flush=True)
-    subprocess.run([*STOKER, "compare", before, after, "--json", result], check=True)
-    comparison = json.loads(result.read_text())
+    subprocess.run([*STOKER, "compare", before, after], check=True)
+    comparison = json.loads(subprocess.check_output([*STOKER, "compare", before, after, "--json"]))
     is_right = comparison["verdict"] == "slower" and case.subject in comparison["cause"]
     print(f"\ncompare, order 0 against 1: {'ok' if is_right else 'WRONG'}")
     return is_right

@@ -31,7 +31,7 @@ CASES = (
     Case("torch_checkpoints", "elsewhere", "checkpoint", "save_checkpoint()", "fix"),
     Case("lightning_transform", "input-bound", "function", "ElasticTransform", "fix"),
     Case("keras_healthy", "healthy", "compute", backend="tensorflow"),
-    Case("keras_affine", "input-bound", "function", "affine_transform", "fix", "jax"),
+    Case("keras_affine", "input-bound", "function", "affine_transform", "fix", "tensorflow"),
     Case("keras_balanced_sampler", "input-bound", "sampling", "examples_of()", "fix", "jax"),
     Case("keras_tf_data_map", "input-bound", "stage", "map(distort)", "workers", "tensorflow"),
     Case("keras_callback", "elsewhere", "callback", "Spectrum", "fix", "torch"),

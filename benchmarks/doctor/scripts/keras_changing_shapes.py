@@ -5,7 +5,7 @@ import itertools
 import keras
 import numpy as np
 from common import options
-from keras_common import train
+from keras_common import train, weights
 
 
 def batches():
@@ -18,10 +18,10 @@ layers = keras.layers
 model = keras.Sequential(
     [
         keras.Input((None, 32)),
-        layers.Dense(256, activation="relu"),
-        layers.Dense(128, activation="relu"),
+        layers.Dense(256, activation="relu", kernel_initializer=weights),
+        layers.Dense(128, activation="relu", kernel_initializer=weights),
         layers.GlobalAveragePooling1D(),
-        layers.Dense(10),
+        layers.Dense(10, kernel_initializer=weights),
     ]
 )
 train(model, batches(), steps_per_epoch=16)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from json import dumps
+import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stoker._cli._options import AsJson
 from stoker._errors import ArgumentError
 from stoker._models.catalogue import APPLICATIONS, find_application
 
@@ -49,10 +52,9 @@ def command(
     log_dir: Annotated[
         Path | None, typer.Option(help="Write metric.log and benchmark_run.log here.")
     ] = None,
-    json: Annotated[Path | None, typer.Option(help="Write the figures to this file.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Time the training of a Keras application, on synthetic ImageNet or on real images."""
-    from stoker._doctor.storage import write_text
     from stoker._models import training
     from stoker._models.data import real_data, synthetic_data
     from stoker._models.logger import BenchmarkFileLogger
@@ -66,17 +68,17 @@ def command(
     loggers = [BenchmarkFileLogger(log_dir / folder) if log_dir else None for _, folder in runs]
     keras = training.load_keras(backend, gpus)
     plan = training.Plan(application, batch_size, epochs, train_images, eval_images, gpus, eager)
-    results = [
-        training.train(keras, plan, images, logger)
-        for (images, _), logger in zip(runs, loggers, strict=True)
-    ]
-    print(*map(_describe, results), sep="\n")
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):  # Keras's progress
+        results = [
+            training.train(keras, plan, images, logger)
+            for (images, _), logger in zip(runs, loggers, strict=True)
+        ]
     best, real = results[0].examples_per_second, results[-1].examples_per_second
     cost = 1 - real / best if input_cost and best and real else None
+    if as_json:
+        figures = {"runs": [dataclasses.asdict(result) for result in results], "input_cost": cost}
+        print(json.dumps(figures, indent=2))
+        return
+    print(*map(_describe, results), sep="\n")
     if cost is not None:
         print(f"Input costs {max(0.0, cost):.0%} of each step.")
-    if json:
-        figures = {"runs": [dataclasses.asdict(result) for result in results], "input_cost": cost}
-        write_text(
-            json, dumps({"format": "stoker-models", "version": 1, **figures}, indent=1) + "\n"
-        )

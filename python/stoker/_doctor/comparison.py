@@ -63,12 +63,6 @@ class _Side:
         means = [statistics.fmean(times[a:b]) for a, b in itertools.pairwise(edges)]
         return statistics.stdev(means) / math.sqrt(blocks) / self.measures.step
 
-    def crowding(self) -> float:
-        """The share of its time that the run may have lost to other processes."""
-        m = self.measures
-        queueing, busy = m.mean(lambda reading: reading.queueing), m.own_cores + m.other_cores
-        return queueing / (queueing + m.own_cores) * m.other_cores / busy if m.own_cores else 0.0
-
 
 def _sampling_error(cost: Cost | None) -> float:
     return cost.seconds / math.sqrt(cost.sightings) if cost and cost.sightings else 0.0
@@ -172,7 +166,7 @@ def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")
     change = new.step_seconds * scale / old.step_seconds - 1
     error = math.hypot(before.relative_error(), after.relative_error() * (1 + change))
     noise = max(_LEAST_NOISE, _STANDARD_ERRORS * error)
-    crowding = (1 - before.crowding()) / (1 - after.crowding()) - 1
+    crowding = after.measures.crowding / before.measures.crowding - 1
     if abs(crowding) > 0.05:
         noise = max(noise, _LEAST_NOISE + abs(crowding)) if crowding * change > 0 else noise
         busier = names[crowding > 0]

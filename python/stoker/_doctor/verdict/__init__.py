@@ -132,8 +132,7 @@ def _notes(measures: Measures, replayed_step: float | None) -> tuple[str, ...]:
     if replayed_step:
         gain = times(measures.step / replayed_step)
         notes.append(f"With one batch replayed, a step took {duration(replayed_step)} ({gain}).")
-    is_crowded = measures.other_cores > 0.15 * run.machine.cpus
-    if is_crowded and measures.mean(lambda reading: reading.queueing) > 0.1 * measures.own_cores:
+    if measures.is_crowded:
         notes.append(
             f"Other processes competed for the CPU ({measures.other_cores:.1f} of"
             f" {counted(run.machine.cpus, 'core')}): times are longer, and predictions less sure."

@@ -201,7 +201,8 @@ class _InputCase:
         """The fewest workers that gain nearly all there is to gain, and the step with them."""
         measures = self.measures
         cores = measures.cores_for_rank
-        model_cpu = min(max(0.0, measures.cpu - running), self.best * cores)
+        model_cpu = min(max(0.0, measures.cpu - running) * measures.crowding, self.best * cores)
+        running *= measures.crowding
 
         def step_with(count: int) -> float:
             return max(self.best, (running + blocked) / count, (running + model_cpu) / cores)
@@ -232,8 +233,9 @@ class _InputCase:
         }.get(loader.kind)
         if advice is None or after > 0.9 * self.step:
             return None
-        idle = counted(self.measures.idle_cores, "core")
-        return self._remedy("workers", f"{advice}, with {idle} idle", after, count)
+        if not self.measures.is_crowded:
+            advice += f", with {counted(self.measures.idle_cores, 'core')} idle"
+        return self._remedy("workers", advice, after, count)
 
     def _staged(self, stage: Stage) -> tuple[_Cause, list[Remedy]]:
         stages, measures = self.loader.stages, self.measures
@@ -250,7 +252,7 @@ class _InputCase:
             inner = self._sampled_cause(self.work)
             kind = "storage" if inner.kind == "storage" else kind
             evidence.append(f"It runs Python: {inner.explanation}.")
-            running = stage.seconds * (1 - self.work.blocked / self.work.seconds)
+            running = stage.seconds * self.work.running / self.work.seconds
         is_pool = self.loader.kind == "stoker"  # its stages share their threads
         others = self.step * (1 - share) if is_pool else sum(map(elapsed, stages)) - elapsed(stage)
         advice = _FIXES.get(kind, f"make {subject} cheap, or cache its output")
@@ -258,7 +260,7 @@ class _InputCase:
         remedies = [self._remedy("fix", advice, after)]
         if is_pool:
             busy = sum(item.running or 0.0 for item in stages)
-            more = self._more_workers(busy, everything - busy)
+            more = self._more_workers(busy, max(0.0, everything - busy * measures.crowding))
         else:
             evidence.insert(0, self._idle_cpu(stage, running))
             more = self._parallel_calls(stage, running, others, is_python)
@@ -267,23 +269,27 @@ class _InputCase:
             remedies.insert(0 if is_enough else 1, more)
         return _Cause(kind, subject, explanation, share, tuple(filter(None, evidence))), remedies
 
+    def _blocked(self, stage: Stage, running: float) -> float:
+        return max(0.0, stage.seconds - running * self.measures.crowding)
+
     def _idle_cpu(self, stage: Stage, running: float) -> str:
-        idle = self.measures.idle_cores
+        idle = self.measures.run.machine.cores - self.measures.own_cores
         if idle < 0.25 * self.measures.run.machine.cores:
             return ""
         reason = f"the stage handles {counted(stage.parallelism, 'element')} at a time"
-        if running < stage.seconds / 2:
+        if self._blocked(stage, running) > stage.seconds / 2:
             reason += ", and mostly waits"
         cores = counted(self.measures.run.machine.cores, "core")
-        return f"The CPU is idle ({idle:.1f} of {cores}) because {reason}."
+        return f"The job leaves {idle:.1f} of {cores} idle because {reason}."
 
     def _parallel_calls(
         self, stage: Stage, running: float, others: float, is_python: bool
     ) -> Remedy | None:
-        is_waiting = running < stage.seconds / 2
+        blocked = self._blocked(stage, running)
+        is_waiting = blocked > stage.seconds / 2
         if not stage.name.startswith(("map(", "interleave(")) or (is_python and not is_waiting):
             return None  # Python that computes holds the GIL
-        count, after = self._best_parallelism(running, stage.seconds - running, stage.parallelism)
+        count, after = self._best_parallelism(running, blocked, stage.parallelism)
         if after > 0.9 * self.step:
             return None
         # Autotuning stops at the number of cores, which is too few for calls that wait.

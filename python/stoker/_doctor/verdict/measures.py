@@ -121,9 +121,24 @@ class Measures:
         machine = self.run.machine
         return max(0.0, min(machine.cores, machine.cpus - self.other_cores) - self.own_cores)
 
+    @functools.cached_property
+    def crowding(self) -> float:
+        """How many times longer computing takes because other processes have the cores."""
+        if not self.own_cores:
+            return 1.0
+        waiting = self.mean(lambda reading: reading.queueing)
+        spare = self.run.machine.cores - self.own_cores  # any queue beyond this is the job's own
+        return 1 + max(0.0, min(waiting, spare, self.other_cores)) / self.own_cores
+
+    @property
+    def is_crowded(self) -> bool:
+        return self.crowding > 1.1 and self.other_cores > 0.15 * self.run.machine.cpus
+
     @property
     def cores_for_rank(self) -> float:
-        return max(0.1, self.own_cores + self.idle_cores) / len(self.run.ranks)
+        """Where processes compete, a job's share grows with its threads: none are idle or taken."""
+        cores = self.run.machine.cores if self.is_crowded else self.own_cores + self.idle_cores
+        return max(0.1, cores) / len(self.run.ranks)
 
     @property
     def cpu(self) -> float:
