@@ -14,6 +14,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(StokerFlags)
 include(StokerDependencies)
 include(StokerSources)
+include(StokerVectorTargets)
 
 # An object library, so that the linker keeps the ops and sources that register themselves.
 add_library(stoker_engine OBJECT)

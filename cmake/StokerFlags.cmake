@@ -15,11 +15,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # GCC 12 gives false -Wrestrict warnings about std::string.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>>")
 
-set(STOKER_DISABLED_TARGETS HWY_SSSE3)
 if(STOKER_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-Og -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=${STOKER_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${STOKER_SANITIZE})
-  # Instrumented kernels are slow to compile, so only AVX2 and the portable ones are built.
-  set(STOKER_DISABLED_TARGETS "(HWY_SSE4|HWY_SSSE3|(HWY_AVX2-1))")
 endif()
