@@ -24,10 +24,7 @@ def _imagenet_eval(source: Pipeline, batch_size: int | None) -> Pipeline:
 def _keras_affine(source: Pipeline, batch_size: int | None) -> Pipeline:
     work = (
         ops.Resize((299, 299), interpolation="nearest"),
-        ops.RandomAffine(
-            10, translate=(0.2, 0.2), shear=0.2, interpolation="bilinear", border="nearest"
-        ),
-        ops.HorizontalFlip(),
+        ops.KerasAugment(10, 0.2, 0.2, shear_range=0.2, horizontal_flip=True),
         ops.Rescale(1 / 255),
     )
     return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 32)

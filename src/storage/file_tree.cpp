@@ -72,10 +72,14 @@ std::string FileTree::path(int64_t index) const { return shown_root_ + "/" + rel
 
 Tensor FileTree::read(int64_t index, BufferPool& buffers) const {
   const std::string relative = "/" + relative_path(index);
-  const File file(absolute_root_ + relative, shown_root_ + relative);
+  return read_picture_file(absolute_root_ + relative, shown_root_ + relative, buffers);
+}
+
+Tensor read_picture_file(const std::string& path, const std::string& shown, BufferPool& buffers) {
+  const File file(path, shown);
   if (file.size() > kLargestPictureFile) {
-    fail(ErrorKind::decode, "{}: the file has {} bytes; the limit for one picture is {}.",
-         path(index), with_commas(file.size()), with_commas(kLargestPictureFile));
+    fail(ErrorKind::decode, "{}: the file has {} bytes; the limit for one picture is {}.", shown,
+         with_commas(file.size()), with_commas(kLargestPictureFile));
   }
   Tensor content = buffers.lease_bytes(file.size());
   file.read(0, {content.as<uint8_t>(), content.size_in_bytes()});

@@ -15,6 +15,9 @@ const std::vector<std::string>& image_extensions();
 // A test for file names that end in one of `extensions`, in any letter case.
 std::function<bool(std::string_view)> has_extension(const std::vector<std::string>& extensions);
 
+// Errors name the file as `shown`.
+Tensor read_picture_file(const std::string& path, const std::string& shown, BufferPool& buffers);
+
 // Files below one root, numbered in the order in which their folders were added.
 class FileTree {
  public:
