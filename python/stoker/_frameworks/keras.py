@@ -103,7 +103,7 @@ class KerasLoader(Loader):
                 )
         if self._nested is None and self._names[2:] not in ([], ["valid"]):
             raise ArgumentError(
-                f"loader: Keras reads a batch as (inputs, targets, sample weights), and this one is "
+                "loader: Keras reads a batch as (inputs, targets, sample weights), and this one is "
                 f"({', '.join(self._names)}). Select two fields, or say which is which with "
                 "select(inputs=, targets=, weights=)."
             )
@@ -118,8 +118,10 @@ class KerasLoader(Loader):
 def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
     bases = dataset_bases()
     if not bases:
-        raise ArgumentError("loader: framework='keras' needs `pip install keras`, and the back end that "
-            "KERAS_BACKEND names.")
+        raise ArgumentError(
+            "loader: framework='keras' needs `pip install keras`, and the back end that "
+            "KERAS_BACKEND names."
+        )
     if pipeline.num_samples is None:
         # Keras 2's Sequence has to end, but it takes any other object that has __next__.
         bases = tuple(base for base in bases if hasattr(base, "num_batches"))

@@ -1,1 +1,35 @@
-"""Drop-ins and callbacks for Keras."""
+"""Drop-ins for Keras's image loaders, and callbacks. Only the callbacks need Keras."""
+
+import importlib
+from typing import Any
+
+from stoker.keras._dataframe import DataFrameIterator
+from stoker.keras._flows import DirectoryIterator, NumpyArrayIterator
+from stoker.keras._generator import ImageDataGenerator
+from stoker.keras._image_dataset import ImageDataset, image_dataset_from_directory
+from stoker.keras._iterator import Iterator
+
+__all__ = [
+    "DataFrameIterator",
+    "DirectoryIterator",
+    "ImageDataGenerator",
+    "ImageDataset",
+    "Iterator",
+    "NumpyArrayIterator",
+    "image_dataset_from_directory",
+]
+
+_CALLBACKS = (
+    "BaseBenchmarkLogger",
+    "BenchmarkFileLogger",
+    "DoctorCallback",
+    "ExamplesPerSecondCallback",
+    "LoggingMetricCallback",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "callbacks" or name in _CALLBACKS:
+        callbacks = importlib.import_module("stoker.keras.callbacks")
+        return callbacks if name == "callbacks" else getattr(callbacks, name)
+    raise AttributeError(f"module 'stoker.keras' has no attribute {name!r}")

@@ -54,9 +54,10 @@ class Recorder(keras.metrics.Metric):
         return self.steps + 0
 
 
-def make_model():
+def make_model(*first_layers):
     """The identity, which learns nothing."""
-    model = keras.Sequential([keras.layers.Dense(1, use_bias=False, kernel_initializer="ones")])
+    identity = keras.layers.Dense(1, use_bias=False, kernel_initializer="ones")
+    model = keras.Sequential([*first_layers, identity])
     model.recorder = Recorder()
     model.compile(keras.optimizers.SGD(0.0), "mse", weighted_metrics=[model.recorder])
     return model
@@ -215,3 +216,49 @@ def test_a_wrapper_gets_the_batches_that_it_names(model):
 def test_what_keras_would_misread_is_refused(pipeline, message):
     with pytest.raises(stoker.ArgumentError, match=message):
         pipeline.loader(framework="keras")
+
+
+def numbered_images():
+    return np.arange(COUNT, dtype=np.uint8).reshape(-1, 1, 1, 1).repeat(2, 1).repeat(2, 2)
+
+
+@pytest.fixture(scope="module")
+def image_model():
+    model = make_model(keras.layers.GlobalMaxPooling2D())
+    model.build((None, 2, 2, 1))
+    return model
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_a_flow_gives_fit_every_sample_once_an_epoch(image_model, shuffle):
+    generator = stoker.keras.ImageDataGenerator(horizontal_flip=True)
+    flow = generator.flow(numbered_images(), np.zeros(COUNT), 4, shuffle)
+    first, second = fit(image_model, flow, epochs=2)
+    assert image_model.recorder.weight.numpy().tolist() == [1] * COUNT
+    assert first != second
+    if not shuffle:
+        assert image_model.predict(flow, verbose=0)[:, 0].tolist() == list(range(COUNT))
+
+
+def test_a_flow_with_extra_inputs_trains():
+    image, extra = keras.Input((2, 2, 1)), keras.Input((1,))
+    model = keras.Model([image, extra], keras.layers.GlobalMaxPooling2D()(image) - extra)
+    model.compile("sgd", "mse")
+    inputs = (numbered_images(), np.arange(COUNT, dtype=np.float32)[:, None])
+    generator = stoker.keras.ImageDataGenerator()
+    assert model.evaluate(generator.flow(inputs, np.ones(COUNT), 11), verbose=0) == 1
+    assert not model.predict(generator.flow(inputs, batch_size=11), verbose=0).any()
+
+
+def test_an_image_dataset_trains_and_predicts(image_model, tmp_path):
+    for number, image in enumerate(numbered_images()):
+        path = tmp_path / str(number // 11) / f"{number:02}.png"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(stoker._core.encode_png(image))
+    options = {"color_mode": "grayscale", "image_size": 2, "batch_size": 4}
+    shuffled = stoker.keras.image_dataset_from_directory(tmp_path, **options)
+    first, second = fit(image_model, shuffled.cache().prefetch(-1), epochs=2)
+    assert image_model.recorder.weight.numpy().tolist() == [1] * COUNT
+    assert first != second
+    plain = stoker.keras.image_dataset_from_directory(tmp_path, None, shuffle=False, **options)
+    assert image_model.predict(plain, verbose=0)[:, 0].tolist() == list(range(COUNT))

@@ -1,0 +1,70 @@
+"""Finds and opens pictures as Keras does."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from stoker._errors import Error, NotFoundError, ReadError
+from stoker._images import read_image
+from stoker._pipeline import Pipeline
+from stoker.keras._settings import one_of
+
+CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
+LISTING_THREADS = 16  # on a network file system, listing is mostly waiting
+
+
+def subfolders(directory: str) -> list[str]:
+    try:
+        with os.scandir(directory) as entries:
+            return sorted(entry.name for entry in entries if entry.is_dir())
+    except OSError as error:
+        kind = NotFoundError if isinstance(error, FileNotFoundError) else ReadError
+        raise kind(f"{directory}: cannot list the folder: {error.strerror}.") from None
+
+
+def files_below(
+    directory: str, folders: Sequence[str], endings: tuple[str, ...], follow_links: bool
+) -> list[list[str]]:
+    """For each folder its pictures at any depth, sorted, as paths from `directory`."""
+
+    def list_one(folder: str) -> list[str]:
+        top = os.path.join(directory, folder)
+        found = []
+        for root, _, names in sorted(os.walk(top, followlinks=follow_links)):
+            prefix = os.path.join(folder, root[len(top) :].lstrip(os.sep), "")
+            found += [
+                prefix + name
+                for name in sorted(names)
+                # macOS leaves a ._ file, which is no picture, beside each file that it copies.
+                if name.lower().endswith(endings) and not name.startswith("._")
+            ]
+        return found
+
+    with ThreadPoolExecutor(LISTING_THREADS) as pool:
+        return list(pool.map(list_one, folders))
+
+
+def open_files(root: str, paths: Sequence[str], color_mode: str, depth: int = 8) -> Pipeline:
+    """Keras ignores EXIF orientation, and decodes at full size."""
+    color = one_of("color_mode", color_mode, CHANNELS).removesuffix("scale")
+    return Pipeline._open(
+        "image_files",
+        root=root,
+        paths=paths,
+        color=color,
+        depth=depth,
+        exif=False,
+        reduced_decoding=None,
+    )
+
+
+def grey_depth(path: str) -> int:
+    """The bits in a grey picture's values. Eight are widened to sixteen by repeating them."""
+    try:
+        deep = read_image(path, color="gray", depth=16)
+        is_grey = (read_image(path, depth=16) == deep).all()
+    except Error:  # reported when its batch is read
+        return 8
+    return 16 if is_grey and (deep % 257).any() else 8

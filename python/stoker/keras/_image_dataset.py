@@ -1,0 +1,345 @@
+"""Keras's image_dataset_from_directory."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker import ops
+from stoker._errors import ArgumentError, UsageError
+from stoker._frameworks._keras_protocol import Passes, dataset_bases, is_keras, with_bases
+from stoker._images import AnyPath, path_text
+from stoker._op import Op
+from stoker.keras import _files, _settings
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_ENDINGS = (".bmp", ".gif", ".jpeg", ".jpg", ".png")
+_FILTERS = {name: name for name in ("bilinear", "nearest", "bicubic", "area")} | {
+    "lanczos3": "lanczos"
+}
+_STAND_INS = {"lanczos5": "lanczos3", "gaussian": "bilinear", "mitchellcubic": "bicubic"}
+_OF_TF_DATA = frozenset(
+    [
+        "_variant_tensor",
+        "apply",
+        "batch",
+        "concatenate",
+        "element_spec",
+        "enumerate",
+        "filter",
+        "flat_map",
+        "ignore_errors",
+        "interleave",
+        "map",
+        "padded_batch",
+        "ragged_batch",
+        "rebatch",
+        "reduce",
+        "repeat",
+        "shard",
+        "unbatch",
+        "with_options",
+    ]
+)
+
+
+class EagerArray(np.ndarray[Any, Any]):
+    """An array that has a TensorFlow tensor's `numpy()`, as loops over a dataset call that."""
+
+    def numpy(self) -> Any:
+        return np.asarray(self)[()]
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(super().__getitem__(key)).view(EagerArray)
+
+    def __array_wrap__(self, array: Any, *details: Any) -> Any:
+        return np.asarray(array)[()]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    paths: list[str]
+    labels: NDArray[np.int32] | None
+    class_names: list[str] | None
+    label_mode: str | None
+    color_mode: str
+    work: list[Op]
+    batch_size: int | None
+    seed: int | None  # None keeps the order
+
+    def cut(self, part: slice) -> _Plan:
+        labels = None if self.labels is None else self.labels[part]
+        return replace(self, paths=self.paths[part], labels=labels)
+
+
+class ImageDataset:
+    """What `image_dataset_from_directory` gives: batches of NumPy arrays, which `fit` takes.
+
+    Methods of tf.data.Dataset that are not here, such as `map`, act on `as_dataset()`.
+    """
+
+    # The engine has threads of its own, and wants none of Keras's.
+    workers = 1
+    use_multiprocessing = False
+    max_queue_size = 1
+
+    def __new__(cls, plan: _Plan) -> Self:
+        made: Self = object.__new__(with_bases(cls, dataset_bases()))
+        return made
+
+    def __init__(self, plan: _Plan) -> None:
+        self.class_names = plan.class_names
+        self.file_paths = plan.paths
+        self._plan = plan
+        pipeline = _files.open_files("", plan.paths, plan.color_mode)
+        if plan.seed is not None:
+            pipeline = pipeline.shuffle(plan.seed)
+        pipeline = pipeline.map(plan.work).select("image", "index")
+        self.pipeline = pipeline if plan.batch_size is None else pipeline.batch(plan.batch_size)
+        self._loader = self.pipeline.loader()
+        self._passes = Passes()
+        self._has_iterated = False
+
+    def take(self, count: int) -> ImageDataset:
+        """The first batches' files. It never shares one with `skip(count)`, in any epoch."""
+        return self if count < 0 else ImageDataset(self._plan.cut(slice(self._files_in(count))))
+
+    def skip(self, count: int) -> ImageDataset:
+        first = self._files_in(len(self) if count < 0 else count)
+        return ImageDataset(self._plan.cut(slice(first, None)))
+
+    def shuffle(
+        self,
+        buffer_size: Any = None,
+        seed: int | None = None,
+        reshuffle_each_iteration: bool = True,
+    ) -> ImageDataset:
+        """Shuffles all the files, whatever the buffer's size."""
+        seed = _settings.seed_or_random(seed)
+        plan = _shuffled(self._plan, seed)
+        return ImageDataset(replace(plan, seed=seed if reshuffle_each_iteration else None))
+
+    def prefetch(self, buffer_size: Any = None) -> Self:
+        """Does nothing, as batches are made ahead already."""
+        return self
+
+    def cache(self, filename: Any = "") -> Self:
+        """Does nothing: each epoch reads the files, in a new order if they are shuffled."""
+        return self
+
+    def cardinality(self) -> EagerArray:
+        return np.array(len(self)).view(EagerArray)
+
+    def as_numpy_iterator(self) -> NumpyIterator:
+        return NumpyIterator(self._epoch())
+
+    def as_dataset(self) -> Any:
+        """The same batches as a tf.data.Dataset."""
+        try:
+            import tensorflow as tf
+        except ImportError as error:
+            raise UsageError("tf.data's methods need `pip install tensorflow`.") from error
+
+        def describe(array: NDArray[Any]) -> Any:
+            is_batched = self._plan.batch_size is not None
+            return tf.TensorSpec(
+                (None, *array.shape[1:]) if is_batched else array.shape, array.dtype
+            )
+
+        look = self._with_labels(*self._loader._next_batch((0, 0), moves=False))
+        signature = tf.nest.map_structure(describe, look)
+        dataset = tf.data.Dataset.from_generator(self._epoch, output_signature=signature)
+        dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
+        dataset.class_names, dataset.file_paths = self.class_names, self.file_paths
+        return dataset
+
+    def on_epoch_end(self) -> None:
+        self._passes.end_epoch(self._loader, sys._getframe(1))
+
+    def __len__(self) -> int:
+        return len(self.pipeline)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(_as_eager, self._epoch())
+
+    def __getitem__(self, index: int) -> Any:
+        caller = sys._getframe(1)
+        if is_keras(caller) and self._plan.batch_size is None:
+            raise UsageError("Keras takes batches; give image_dataset_from_directory a batch_size.")
+        return self._with_labels(*self._passes.batch(self._loader, index, caller))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _OF_TF_DATA:
+            raise AttributeError(f"'ImageDataset' object has no attribute {name!r}")
+        return getattr(self.as_dataset(), name)
+
+    def _files_in(self, batches: int) -> int:
+        return int(batches) * (self._plan.batch_size or 1)
+
+    def _epoch(self) -> Iterator[Any]:
+        """As in tf.data, each iteration has its own shuffle, even if the last was abandoned."""
+        loader = self._loader
+        if self._has_iterated:
+            loader.set_epoch(loader.epoch + 1)
+        self._has_iterated = True
+        epoch = loader.epoch
+        for number in range(len(self)):
+            cursor = loader._core.cursor_at(epoch, number)
+            yield self._with_labels(*loader._next_batch(cursor, moves=False))
+
+    def _with_labels(self, images: NDArray[Any], indices: NDArray[Any]) -> Any:
+        plan = self._plan
+        if plan.labels is None:
+            return images
+        labels = np.asarray(plan.labels[indices])
+        if plan.label_mode == "int":
+            return images, labels
+        column = labels[..., np.newaxis]
+        if plan.label_mode == "categorical":
+            column = column == np.arange(len(plan.class_names or ()))
+        return images, column.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class NumpyIterator:
+    """tf.data's has a method `next`."""
+
+    batches: Iterator[Any]
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self.batches)
+
+    next = __next__
+
+
+def _as_eager(batch: Any) -> Any:
+    return tuple(map(_as_eager, batch)) if isinstance(batch, tuple) else batch.view(EagerArray)
+
+
+def _shuffled(plan: _Plan, seed: int) -> _Plan:
+    """The permutation that Keras makes from this seed."""
+    order = np.random.RandomState(seed).permutation(len(plan.paths))
+    labels = None if plan.labels is None else plan.labels[order]
+    return replace(plan, paths=[plan.paths[index] for index in order], labels=labels, seed=seed)
+
+
+def image_dataset_from_directory(
+    directory: AnyPath,
+    labels: str | Sequence[int] | None = "inferred",
+    label_mode: str | None = "int",
+    class_names: Sequence[str] | None = None,
+    color_mode: str = "rgb",
+    batch_size: int | None = 32,
+    image_size: int | Sequence[int] = (256, 256),
+    shuffle: bool = True,
+    seed: int | None = None,
+    validation_split: float | None = None,
+    subset: str | None = None,
+    interpolation: str = "bilinear",
+    follow_links: bool = False,
+    crop_to_aspect_ratio: bool = False,
+    pad_to_aspect_ratio: bool = False,
+    data_format: str | None = None,
+    format: str = "tf",
+    verbose: bool = True,
+) -> Any:
+    """Keras's function of this name, on stoker's engine.
+
+    Gives an ImageDataset or, with subset="both", a list of two. `format` makes no difference.
+    """
+    _settings.one_of("label_mode", label_mode, ("int", "categorical", "binary", None))
+    _settings.one_of("format", format, ("tf", "grain"))
+    _check_split(validation_split, subset, shuffle and seed is None)
+    work = _resizing(image_size, interpolation.lower(), crop_to_aspect_ratio, pad_to_aspect_ratio)
+    if _settings.data_format_or_default(data_format) == "channels_first":
+        work.append(ops.ChannelsFirst())
+    root = path_text(directory)
+    paths, numbers, names = _list(root, labels if label_mode else None, class_names, follow_links)
+    say = _settings.say if verbose else lambda message: None
+    classes = "" if names is None else f" belonging to {len(names)} classes"
+    say(f"Found {len(paths)} files{classes}.")
+    if label_mode == "binary" and names is not None and len(names) != 2:
+        raise ArgumentError(f"label_mode='binary' needs 2 classes; there are {len(names)}.")
+
+    plan = _Plan(paths, numbers, names, label_mode, color_mode, work, batch_size, seed=None)
+    if shuffle:
+        plan = _shuffled(plan, _settings.seed_or_random(seed))
+    boundary = len(paths) - int((validation_split or 0) * len(paths))
+    datasets = []
+    for name in ("training", "validation") if subset == "both" else (subset,):
+        part = plan.cut(slice(boundary, None) if name == "validation" else slice(boundary))
+        if name:
+            say(f"Using {len(part.paths)} files for {name}.")
+        if not part.paths:
+            raise ArgumentError(
+                f"{root}: no {name + ' ' if name else ''}images; looked for names ending in "
+                f"{', '.join(_ENDINGS)}{' in its sub-folders' if labels == 'inferred' else ''}."
+            )
+        keeps_order = subset == "both" and name == "validation"
+        datasets.append(ImageDataset(replace(part, seed=None) if keeps_order else part))
+    return datasets if subset == "both" else datasets[0]
+
+
+def _check_split(share: float | None, subset: str | None, is_unseeded: bool) -> None:
+    _settings.check_validation_split(share)
+    _settings.one_of("subset", subset, ("training", "validation", "both", None))
+    if bool(share) != bool(subset):
+        raise ArgumentError("give both validation_split and subset, or neither.")
+    if share and is_unseeded:
+        raise ArgumentError("a shuffled validation_split needs a seed, or its parts would overlap.")
+
+
+def _resizing(size: Any, interpolation: str, crops: bool, pads: bool) -> list[Op]:
+    if crops and pads:
+        raise ArgumentError("give crop_to_aspect_ratio or pad_to_aspect_ratio, not both.")
+    if _settings.one_of("interpolation", interpolation, _FILTERS | _STAND_INS) in _STAND_INS:
+        stand_in = _STAND_INS[interpolation]
+        warnings.warn(f"interpolation={interpolation!r} is run as {stand_in!r}.", stacklevel=3)
+        interpolation = stand_in
+    op = ops.SmartResize if crops else ops.ResizeWithPad if pads else ops.Resize
+    size = (size, size) if np.ndim(size) == 0 else size
+    resize = op(size, _FILTERS[interpolation], antialias=interpolation == "area")
+    # As in TensorFlow, nearest keeps the bytes, and the other filters' results are not rounded.
+    return [resize] if interpolation == "nearest" else [ops.Cast("float32"), resize]
+
+
+def _list(
+    root: str, labels: Any, class_names: Sequence[str] | None, follow_links: bool
+) -> tuple[list[str], NDArray[np.int32] | None, list[str] | None]:
+    """The paths, their labels and the classes."""
+    folders = [name for name in _files.subfolders(root) if not name.startswith(".")]
+    is_inferred = isinstance(labels, str)
+    if is_inferred:
+        _settings.one_of("labels", labels, ["inferred"])
+    if class_names is not None:
+        if not is_inferred:
+            raise ArgumentError("class_names needs labels='inferred' and a label_mode.")
+        if unknown := [name for name in class_names if name not in folders]:
+            raise ArgumentError(
+                f"{root}: class_names has {unknown}, but the folders are {folders}."
+            )
+        folders = list(class_names)
+    listed = _files.files_below(root, folders if is_inferred else [""], _ENDINGS, follow_links)
+    paths = [os.path.join(root, name) for files in listed for name in files]
+    if is_inferred:
+        counts = np.array([len(files) for files in listed], np.int64)
+        return paths, np.arange(len(folders), dtype=np.int32).repeat(counts), folders
+    if labels is None:
+        return paths, None, None
+    if len(labels) != len(paths):
+        raise ArgumentError(f"{root}: there are {len(paths)} images, but {len(labels)} labels.")
+    given = np.asarray(labels)
+    narrow = {"i": np.int32, "f": np.float32}.get(given.dtype.kind, given.dtype)
+    return paths, given.astype(narrow), [str(label) for label in np.unique(given)]

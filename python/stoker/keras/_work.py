@@ -1,0 +1,116 @@
+"""Turns a generator's settings into work for the engine, leaving to Python only what it must."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker import ops
+from stoker._function import Function
+from stoker._pipeline import Pipeline
+from stoker.keras import _transforms
+from stoker.keras._augmenter import EPSILON, Augmenter
+
+# Keras calls users' code from one thread, and scripts rely on that.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Images:
+    """A source whose first op gives pictures of one size, in one field or a few."""
+
+    pipeline: Pipeline
+    channels: int
+    holds_bytes: bool  # all values are from 0 to 255
+
+
+def add_work(pipeline: Pipeline, images: Images, generator: Any, data_format: str) -> Pipeline:
+    """Augments and standardises, and selects the pictures and their indices."""
+    rest = _PythonWork(generator, channel_axis=0 if data_format == "channels_first" else -1)
+    if generator is None:
+        pipeline = pipeline.map(ops.Cast("float32"))
+    elif _overrides(generator, "get_random_transform") or _overrides(generator, "apply_transform"):
+        rest.transforms = rest.standardizes = True
+    else:
+        draws = generator._describe_draws()
+        if images.channels > _transforms.MOST_CHANNELS:
+            rest.channel_shift, draws["channel_shift_range"] = draws["channel_shift_range"], 0
+        if not _engine_can_brighten(generator, images):
+            rest.brightness, draws["brightness_range"] = draws["brightness_range"], None
+        pipeline = pipeline._then("map", ops=[draws])
+        rescale = _as_one_rescale(generator, images.channels)
+        rest.standardizes = rescale is None or rest.is_needed()
+        if not rest.standardizes:
+            pipeline = pipeline.map(rescale or ())
+    if rest.is_needed():
+        work = Function(rest, fields=list(pipeline.fields), outputs="result")
+        return pipeline.map(work).select("result", "index")
+    layout = ops.ChannelsFirst() if data_format == "channels_first" else ()
+    return pipeline.map(layout).select("image", "index")
+
+
+def _overrides(generator: Any, method: str) -> bool:
+    return getattr(getattr(generator, method), "__func__", None) is not getattr(Augmenter, method)
+
+
+def _engine_can_brighten(generator: Augmenter, images: Images) -> bool:
+    """It does not stretch the values first, or spare an alpha channel."""
+    stays_in_range = generator.interpolation_order < 2 and 0 <= generator.cval <= 255
+    is_plain = images.holds_bytes and images.channels < 4
+    return generator.dialect == "new" and is_plain and stays_in_range
+
+
+def _as_one_rescale(generator: Augmenter, channels: int) -> Any:
+    """standardize() as an op, or None where it is more than a line for each channel."""
+    samplewise = generator.samplewise_center or generator.samplewise_std_normalization
+    is_custom = generator.preprocessing_function or _overrides(generator, "standardize")
+    if samplewise or is_custom or generator.zca_whitening or channels > _transforms.MOST_CHANNELS:
+        return None
+    mean = generator.mean if generator.featurewise_center else 0
+    std = generator.std if generator.featurewise_std_normalization else 1 - EPSILON
+    if mean is None or std is None:
+        return None
+    terms = [np.asarray(term, float) for term in (generator.rescale or 1, mean, std)]
+    per_channel = (channels, 1, 1) if generator.channel_axis == 1 else (1, 1, channels)
+    if any(np.broadcast_shapes(term.shape, per_channel) != per_channel for term in terms):
+        return None
+    factor, centre, deviation = (term.ravel() for term in terms)
+    divisor = deviation + EPSILON
+    return ops.Rescale((factor / divisor).tolist(), (-centre / divisor).tolist())
+
+
+@dataclass
+class _PythonWork:
+    generator: Any
+    channel_axis: int
+    transforms: bool = False
+    channel_shift: float = 0
+    brightness: list[float] | None = None
+    standardizes: bool = False
+
+    def is_needed(self) -> bool:
+        return bool(self.transforms or self.channel_shift or self.brightness or self.standardizes)
+
+    def __call__(self, *groups: NDArray[Any], rng: np.random.Generator) -> Any:
+        generator = self.generator
+        image = groups[0] if len(groups) == 1 else np.concatenate(groups, axis=-1)
+        image = np.asarray(image, np.float32)
+        if self.channel_shift:
+            image = _transforms.shift_channels(image, rng.uniform(-1, 1) * self.channel_shift)
+        if self.brightness:
+            image = _transforms.brighten(image, rng.uniform(*self.brightness), generator.dialect)
+        image = np.moveaxis(image, -1, self.channel_axis)
+        if self.transforms:
+            with _ONE_AT_A_TIME:
+                np.random.seed(rng.integers(2**32))
+                image = generator.apply_transform(
+                    image, generator.get_random_transform(image.shape)
+                )
+        if self.standardizes:
+            with _ONE_AT_A_TIME:
+                image = generator.standardize(image)
+        return np.asarray(image, np.float32)
