@@ -16,6 +16,11 @@
 #include "stoker/error.h"
 #include "storage/file.h"
 
+// Where the library has it, this makes XXH3 use the widest vectors that the processor has.
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
+
 namespace stoker {
 
 // A pack never changes once it is written, and its name is the hash of its content. So writers need

@@ -9,7 +9,7 @@
 namespace stoker::jpeg {
 
 struct BaselineDecoder::Workspace {
-  HuffmanTables tables;
+  HuffmanTableCache tables;
   Indexer indexer;
   CropDecoder crops;
 };
@@ -18,48 +18,60 @@ BaselineDecoder::BaselineDecoder(SeekIndexStore* store) : store_(store) {}
 
 BaselineDecoder::~BaselineDecoder() = default;
 
-std::optional<IndexedFile> BaselineDecoder::find_index(FileBytes file) { return open(file, false); }
-
-std::optional<IndexedFile> BaselineDecoder::index(FileBytes file) { return open(file, true); }
-
-std::optional<IndexedFile> BaselineDecoder::open(FileBytes file, bool may_build) {
+std::optional<IndexedFile> BaselineDecoder::find_index(FileBytes file) {
   const std::optional<Header> header = parse_header(file);
   if (!header) return std::nullopt;
-  const bool is_stored = store_ != nullptr && can_afford_index(*header, file.size());
-  const uint64_t key = is_stored ? SeekIndexStore::key_of(file) : 0;
-  if (is_stored) {
-    std::shared_ptr<const SeekIndex> found = store_->find(key);
-    if (found && fits(*found, *header, file.size())) return IndexedFile{*header, std::move(found)};
-  }
-  if (!may_build) return std::nullopt;
+  std::shared_ptr<const SeekIndex> found = look_up(file, *header).index;
+  if (!found) return std::nullopt;
+  return IndexedFile{*header, std::move(found)};
+}
 
-  Workspace& workspace = workspace_for(*header);
-  std::optional<SeekIndex> built = workspace.indexer.build(file, *header, workspace.tables);
-  // One huge image must not leave every thread holding its size.
-  if (workspace.indexer.held_bytes() > size_t{32} << 20) workspace.indexer = {};
-  if (!built) return std::nullopt;
-  auto index = std::make_shared<const SeekIndex>(std::move(*built));
-  if (is_stored) store_->insert(key, index);
-  return IndexedFile{*header, std::move(index)};
+std::optional<IndexedFile> BaselineDecoder::index(FileBytes file) {
+  const std::optional<Header> header = parse_header(file);
+  if (!header) return std::nullopt;
+  Entry entry = look_up(file, *header);
+  if (!entry.index) build(entry, file, *header, workspace().tables.tables_for(*header));
+  if (!entry.index) return std::nullopt;
+  return IndexedFile{*header, std::move(entry.index)};
 }
 
 bool BaselineDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
   check_request(job);
-  const std::optional<IndexedFile> file = index(job.file);
-  if (!file || file->header.size != job.info.size) return false;
-  const Header& header = file->header;
-  const bool is_gray = header.component_count == 1 && job.request.color != Color::rgb;
+  const std::optional<Header> header = parse_header(job.file);
+  if (!header || header->size != job.info.size) return false;
+  Entry entry = look_up(job.file, *header);
+  const HuffmanTables& tables = workspace().tables.tables_for(*header);
+  if (!entry.index) build(entry, job.file, *header, tables);
+  if (!entry.index) return false;
+
+  const bool is_gray = header->component_count == 1 && job.request.color != Color::rgb;
   const PixelFormat format{is_gray ? PixelLayout::gray : PixelLayout::rgb};
   RowWriter writer(job, format, scratch);
-  Workspace& workspace = workspace_for(header);
-  return workspace.crops.decode({job.file, header, *file->index, workspace.tables},
-                                plan_crop(header, job.request.crop, job.request.reduction),
-                                format.channels(), writer);
+  return workspace().crops.decode({job.file, *header, *entry.index, tables},
+                                  plan_crop(*header, job.request.crop, job.request.reduction),
+                                  format.channels(), writer);
 }
 
-BaselineDecoder::Workspace& BaselineDecoder::workspace_for(const Header& header) {
+BaselineDecoder::Entry BaselineDecoder::look_up(FileBytes file, const Header& header) {
+  if (store_ == nullptr || !can_afford_index(header, file.size())) return {};
+  const uint64_t key = SeekIndexStore::key_of(file);
+  std::shared_ptr<const SeekIndex> found = store_->find(key);
+  return {key, found && fits(*found, header, file.size()) ? std::move(found) : nullptr};
+}
+
+void BaselineDecoder::build(Entry& entry, FileBytes file, const Header& header,
+                            const HuffmanTables& tables) {
+  Indexer& indexer = workspace().indexer;
+  std::optional<SeekIndex> built = indexer.build(file, header, tables);
+  // One huge image must not leave every thread holding its size.
+  if (indexer.held_bytes() > size_t{32} << 20) indexer = {};
+  if (!built) return;
+  entry.index = std::make_shared<const SeekIndex>(std::move(*built));
+  if (entry.key) store_->insert(*entry.key, entry.index);
+}
+
+BaselineDecoder::Workspace& BaselineDecoder::workspace() {
   if (!workspace_) workspace_ = std::make_unique<Workspace>();
-  workspace_->tables.prepare(header);
   return *workspace_;
 }
 

@@ -12,6 +12,8 @@
 
 namespace stoker::jpeg {
 
+class HuffmanTables;
+
 struct IndexedFile {
   Header header;
   std::shared_ptr<const SeekIndex> index;  // it fits() the file, whose entropy data is clean
@@ -37,8 +39,14 @@ class BaselineDecoder {
  private:
   struct Workspace;
 
-  std::optional<IndexedFile> open(FileBytes file, bool may_build);
-  Workspace& workspace_for(const Header& header);
+  struct Entry {
+    std::optional<uint64_t> key;  // unless the index is not to be stored
+    std::shared_ptr<const SeekIndex> index;
+  };
+
+  Entry look_up(FileBytes file, const Header& header);
+  void build(Entry& entry, FileBytes file, const Header& header, const HuffmanTables& tables);
+  Workspace& workspace();
 
   SeekIndexStore* store_;
   std::unique_ptr<Workspace> workspace_;  // large, so it waits for the first JPEG

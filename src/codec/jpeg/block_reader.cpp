@@ -8,7 +8,8 @@
 namespace stoker::jpeg {
 namespace {
 
-void add_dc_predictions(const Header& header, SeekPoint state, int16_t* block, const int16_t* end) {
+SeekPoint add_dc_predictions(const Header& header, SeekPoint state, int16_t* block,
+                             const int16_t* end) {
   const auto predict = [&](int16_t& predictor) {
     predictor = *block = static_cast<int16_t>(*block + predictor);
     block += kBlockSize;
@@ -22,6 +23,7 @@ void add_dc_predictions(const Header& header, SeekPoint state, int16_t* block, c
       predict(state.dc[2]);
     }
   }
+  return state;
 }
 
 }  // namespace
@@ -33,7 +35,13 @@ BlockReader::Blocks BlockReader::read(const SeekableFile& file, Rect mcus) {
   runs_.clear();
   data_size_ = 0;
   for (int row = 0; row < mcus.height; ++row) {
-    add_runs(file, mcus.y + row, mcus.x - lead_in, mcus.right(), row * row_blocks);
+    // Long runs stop the lanes less often, and short ones at the end let them finish together.
+    const size_t segment_blocks = file.index.segment_mcus * mcu_blocks;
+    const size_t blocks_left = (mcus.height - 1 - row) * row_blocks;
+    const size_t run_segments =
+        std::max<size_t>(1, blocks_left / (kLaneCount - 1) / segment_blocks);
+    add_runs(file, mcus.y + row, mcus.x - lead_in, mcus.right(), row * row_blocks,
+             static_cast<int>(run_segments));
   }
   // A lane addresses its whole window, of which it may use only the end.
   int16_t* const blocks =
@@ -44,24 +52,26 @@ BlockReader::Blocks BlockReader::read(const SeekableFile& file, Rect mcus) {
 }
 
 void BlockReader::add_runs(const SeekableFile& file, int row, int first_column, int end_column,
-                           size_t first_block) {
+                           size_t first_block, int run_segments) {
   const Header& header = file.header;
   const SeekIndex& index = file.index;
   const int interval = header.restart_interval;
   const int segment_mcus = index.segment_mcus;
   size_t segment =
       size_t{1} * row * segments_per_row(header, segment_mcus) + first_column / segment_mcus;
-  for (int column = first_column; column < end_column; column += segment_mcus, ++segment) {
+  for (int column = first_column; column < end_column;) {
+    const int mcus = std::min(run_segments * segment_mcus, end_column - column);
     SeekPoint state = index.points[segment];
+    segment += (mcus - 1) / segment_mcus + 1;
     size_t from = state.bit_offset() / 8;
-    const size_t to = segment + 1 < index.points.size()
-                          ? (index.points[segment + 1].bit_offset() + 7) / 8
-                          : index.scan_end;
+    const size_t to = segment < index.points.size() ? (index.points[segment].bit_offset() + 7) / 8
+                                                    : index.scan_end;
     if (const size_t needed = data_size_ + (to - from) + kLaneOverreach; data_.size() < needed) {
       data_.resize(2 * needed);
     }
     int mcu = row * header.mcu_columns + column;
-    for (const int end = mcu + std::min(segment_mcus, end_column - column); mcu < end;) {
+    column += mcus;
+    for (const int end = mcu + mcus; mcu < end;) {
       const int count = std::min(end - mcu, interval == 0 ? end : interval - mcu % interval);
       const Unstuffed done = unstuff(file.bytes.subspan(from), to - from, &data_[data_size_]);
       const size_t end_block = first_block + size_t{1} * count * header.mcu_blocks();
@@ -71,34 +81,35 @@ void BlockReader::add_runs(const SeekableFile& file, int row, int first_column, 
       data_size_ += done.written;
       first_block = end_block;
       mcu += count;
-      from = std::min(to, from + done.read + 2);  // past a restart marker, if the segment goes on
+      from = std::min(to, from + done.read + 2);  // past a restart marker, if more follows
       state = {};
     }
   }
 }
 
 bool BlockReader::decode_runs(const SeekableFile& file, int16_t* blocks) {
-  const auto open_window = [&](Lane& lane, size_t first_block) {
+  const auto open_window = [&](Lane& lane) {
+    const size_t first_block = runs_[lane.task].first_block;
     const size_t count = std::min<size_t>(kWindowBlocks, runs_[lane.task].end_block - first_block);
     int16_t* const first = blocks + first_block * kBlockSize;
-    std::fill_n(first, count * kBlockSize, 0);
+    clear_blocks(first, count);
     lane.place = static_cast<uint32_t>(kWindowEnd - count * kBlockSize);
     lane.coefficients = first - lane.place;
   };
   const auto start = [&](Lane& lane) {
     lane.position = runs_[lane.task].start;
-    open_window(lane, runs_[lane.task].first_block);
+    open_window(lane);
   };
   const auto resume = [&](Lane& lane) {
-    const Run& run = runs_[lane.task];
+    Run& run = runs_[lane.task];
     if (lane.place != kWindowEnd || lane.position > run.end) return Progress::failed;
     const int16_t* const reached = lane.coefficients + kWindowEnd;
-    if (const size_t next = (reached - blocks) / kBlockSize; next < run.end_block) {
-      open_window(lane, next);
-      return Progress::running;
-    }
-    add_dc_predictions(file.header, run.state, blocks + run.first_block * kBlockSize, reached);
-    return Progress::finished;
+    run.state =
+        add_dc_predictions(file.header, run.state, blocks + run.first_block * kBlockSize, reached);
+    run.first_block = (reached - blocks) / kBlockSize;
+    if (run.first_block == run.end_block) return Progress::finished;
+    open_window(lane);
+    return Progress::running;
   };
   return run_tasks(static_cast<int>(runs_.size()), decode_lanes, file.tables, data_.data(), start,
                    resume);

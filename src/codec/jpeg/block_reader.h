@@ -35,13 +35,13 @@ class BlockReader {
   struct Run {
     uint32_t start = 0;  // bits of data_
     uint32_t end = 0;
-    size_t first_block = 0;
+    size_t first_block = 0;  // of those not yet decoded
     size_t end_block = 0;
-    SeekPoint state;
+    SeekPoint state;  // before first_block
   };
 
   void add_runs(const SeekableFile& file, int row, int first_column, int end_column,
-                size_t first_block);
+                size_t first_block, int run_segments);
   bool decode_runs(const SeekableFile& file, int16_t* blocks);
 
   std::vector<Run> runs_;

@@ -1,8 +1,9 @@
 #include "codec/jpeg/huffman_tables.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <cstddef>
+#include <cstring>
 
 namespace stoker::jpeg {
 namespace {
@@ -16,79 +17,87 @@ int extend(int bits, int size) {
 
 bool same_codes(const Component& a, const Component& b) { return a.dc == b.dc && a.ac == b.ac; }
 
-// A symbol that can end a step, with one of its signs.
-struct Ending {
-  int prefix = 0;  // the code and the sign
-  int prefix_length = 0;
-  Step step;
-};
+// Steps are built as numbers, whose fields never carry into one another. The bias may wrap, so it
+// is the top one.
+static_assert(std::endian::native == std::endian::little && offsetof(Step, length) == 0 &&
+              offsetof(Step, bias) == 6);
 
-// Those of one code, by rising length of the prefix.
+constexpr uint64_t in_field(size_t offset, int value) {
+  return static_cast<uint64_t>(int64_t{value}) << 8 * offset;
+}
+
+void put(Step& step, uint64_t number) {
+  std::memcpy(static_cast<void*>(&step), &number, sizeof step);
+}
+
+// The steps that decode just one symbol, for each number of bits that a leading symbol may leave:
+// those for `room` bits start at entry 2^room. An entry is 0 where the symbol does not fit.
 class Endings {
  public:
-  explicit Endings(const CanonicalCode& code) {
+  explicit Endings(const CanonicalCode& code, int least_room) {
+    std::fill(&steps_[1 << least_room], std::end(steps_), 0);
     code.for_each_code(kLookupBits, [&](int bits, int length, int run, int size) {
-      if (length + size > kMaxStepBits) return;
-      Step step;
-      step.length = static_cast<uint8_t>(length + size);
-      step.drop = static_cast<uint8_t>(64 - step.length);
-      step.run = static_cast<uint8_t>(run == kEndOfBlockRun ? 0 : run);
-      step.end_of_block = run == kEndOfBlockRun ? kEndOfBlockRun : 0;
-      step.bias = static_cast<uint16_t>(-(bits << size));
-      if (size == 0) return add({bits, length, step});
-      if (length == kLookupBits) return;
-      add({2 * bits + 1, length + 1, step});
-      step.bias += extend(0, size);
-      add({2 * bits, length + 1, step});
+      const bool ends_block = run == kEndOfBlockRun;
+      const uint64_t step =
+          in_field(offsetof(Step, length), length + size) +
+          in_field(offsetof(Step, drop), 64 - length - size) +
+          in_field(ends_block ? offsetof(Step, end_of_block) : offsetof(Step, run), run) +
+          in_field(offsetof(Step, bias), -(bits << size));
+      if (size == 0) return add(step, bits, length, least_room);
+      add(step, 2 * bits + 1, length + 1, least_room);
+      add(step + in_field(offsetof(Step, bias), extend(0, size)), 2 * bits, length + 1, least_room);
     });
   }
 
-  // Writes a step for each ending that fits after a leading symbol, which may be empty.
-  void write(Step* table, int lead_bits, int lead_length, int lead_run, int lead_value) const {
-    const int room = kLookupBits - lead_length;
-    Step* const range = table + (lead_bits << room);
-    for (int i = 0; i < count_ && endings_[i].prefix_length <= room; ++i) {
-      const Ending& ending = endings_[i];
-      Step step = ending.step;
-      if (step.length + lead_length > kMaxStepBits) continue;
-      step.bias -= lead_bits << step.length;
-      step.length += lead_length;
-      step.drop -= lead_length;
-      step.lead_run = static_cast<uint8_t>(lead_run);
-      step.lead_value = static_cast<int8_t>(lead_value);
-      step.run += lead_length > 0 ? lead_run + 1 : 0;
-      const int free_bits = room - ending.prefix_length;
-      std::fill_n(range + (ending.prefix << free_bits), 1 << free_bits, step);
-    }
-  }
-
-  int shortest() const { return count_ > 0 ? endings_[0].prefix_length : kLookupBits; }
+  const uint64_t* within(int room) const { return &steps_[1 << room]; }
 
  private:
-  void add(const Ending& ending) {
-    int at = count_++;
-    for (; at > 0 && endings_[at - 1].prefix_length > ending.prefix_length; --at) {
-      endings_[at] = endings_[at - 1];
+  // `prefix` is the code and the sign.
+  void add(uint64_t step, int prefix, int prefix_length, int least_room) {
+    const int least = std::max(
+        {least_room, prefix_length, static_cast<int>(step & 63) + kLookupBits - kMaxStepBits});
+    for (int room = least; room <= kLookupBits; ++room) {
+      const int free_bits = room - prefix_length;
+      std::fill_n(&steps_[(1 << room) + (prefix << free_bits)], 1 << free_bits, step);
     }
-    endings_[at] = ending;
   }
 
-  std::array<Ending, 512> endings_;
-  int count_ = 0;
+  uint64_t steps_[2 * kLookupSize];
 };
 
 // `alone` are the endings of `code` itself, and `after` those of the code that follows it.
 void write_table(Step* table, const CanonicalCode& code, const Endings& alone,
                  const Endings& after) {
-  std::fill_n(table, kLookupSize, Step{});
-  alone.write(table, 0, 0, 0, 0);
-  const int longest_lead = kLookupBits - after.shortest();
-  code.for_each_code(longest_lead, [&](int bits, int length, int run, int size) {
-    if (run == kEndOfBlockRun || size > kMaxLeadSize || length + size > longest_lead) return;
+  const uint64_t* const singles = alone.within(kLookupBits);
+  const auto write_singles = [&](int first, int end) {
+    for (int i = first; i < end; ++i) {
+      put(table[i], singles[i] != 0 ? singles[i] : std::bit_cast<uint64_t>(Step{}));
+    }
+  };
+  int written = 0;
+  code.for_each_code(kLookupBits - 1, [&](int bits, int length, int run, int size) {
+    const int room = kLookupBits - length - size;
+    if (run == kEndOfBlockRun || size > kMaxLeadSize || room < 1) return;
+    write_singles(written, bits << size << room);
+    const uint64_t* const endings = after.within(room);
+    const uint64_t lead = in_field(offsetof(Step, length), length + size) -
+                          in_field(offsetof(Step, drop), length + size) +
+                          in_field(offsetof(Step, lead_run), run) +
+                          in_field(offsetof(Step, run), run + 1);
     for (int value = 0; value < 1 << size; ++value) {
-      after.write(table, bits << size | value, length + size, run, extend(value, size));
+      const int lead_bits = bits << size | value;
+      const uint64_t fields =
+          lead + in_field(offsetof(Step, lead_value), extend(value, size) & 255);
+      const uint64_t lead_in_bias = in_field(offsetof(Step, bias), lead_bits);
+      written = lead_bits << room;
+      const uint64_t single = singles[written];
+      for (int i = 0; i < 1 << room; ++i) {
+        const uint64_t pair = endings[i] + fields - (lead_in_bias << (endings[i] & 63));
+        put(table[written++], endings[i] != 0 ? pair : single);
+      }
     }
   });
+  write_singles(written, kLookupSize);
 }
 
 }  // namespace
@@ -110,17 +119,19 @@ void CanonicalCode::build(const HuffmanSpec& spec, bool is_ac) {
   }
 }
 
+bool HuffmanTables::has_codes_of(const Header& header) const {
+  return std::ranges::equal(std::span(header.components, header.component_count),
+                            std::span(prepared_.components, prepared_.component_count), same_codes);
+}
+
 void HuffmanTables::prepare(const Header& header) {
-  const std::span components(header.components, header.component_count);
-  if (header.mcu_blocks() == prepared_.mcu_blocks() &&
-      std::ranges::equal(components, std::span(prepared_.components, prepared_.component_count),
-                         same_codes)) {
-    return;
-  }
+  const bool keeps_steps = has_codes_of(header);
+  if (keeps_steps && header.mcu_blocks() == prepared_.mcu_blocks()) return;
+  const Component* const components = header.components;
   int owners[kMaxComponents] = {};  // components with equal tables share them, to spare the cache
   for (int i = 0; i < header.component_count; ++i) {
     while (!same_codes(components[owners[i]], components[i])) ++owners[i];
-    if (owners[i] == i) build_steps(i, components[i]);
+    if (owners[i] == i && !keeps_steps) build_steps(i, components[i]);
   }
   map_window(header, owners);
   prepared_ = header;
@@ -131,9 +142,17 @@ void HuffmanTables::build_steps(int component, const Component& source) {
   const size_t ac = dc + 1;
   codes_[dc].build(source.dc, false);
   codes_[ac].build(source.ac, true);
-  const Endings ac_endings(codes_[ac]);
-  write_table(&steps_[dc * kLookupSize], codes_[dc], Endings(codes_[dc]), ac_endings);
+  const Endings ac_endings(codes_[ac], 1);
+  write_table(&steps_[dc * kLookupSize], codes_[dc], Endings(codes_[dc], kLookupBits), ac_endings);
   write_table(&steps_[ac * kLookupSize], codes_[ac], ac_endings, ac_endings);
+}
+
+const HuffmanTables& HuffmanTableCache::tables_for(const Header& header) {
+  const size_t other = 1 - favourite_;
+  if (sets_[other].has_codes_of(header)) favourite_ = other;
+  HuffmanTables& tables = sets_[sets_[favourite_].has_codes_of(header) ? favourite_ : other];
+  tables.prepare(header);
+  return tables;
 }
 
 void HuffmanTables::map_window(const Header& header, const int* owners) {

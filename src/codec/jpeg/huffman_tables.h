@@ -89,6 +89,7 @@ class HuffmanTables {
  public:
   // Does nothing when the last file had the same tables and sampling, as files from one source do.
   void prepare(const Header& header);
+  bool has_codes_of(const Header& header) const;
 
   // `place` counts coefficients from the start of the window. At kWindowEnd every step is careful.
   const Step& step(size_t place, uint64_t bits) const {
@@ -115,6 +116,18 @@ class HuffmanTables {
   uint16_t first_step_[kWindowEnd + 1] = {};
   CanonicalCode codes_[kTableCount];
   Header prepared_;
+};
+
+// Many data sets mix files that have the standard tables with files that each have their own. Of
+// the two sets here, the one that last served a second file is never the one that is rebuilt.
+class HuffmanTableCache {
+ public:
+  // Call it once for a file. The result lasts until the next call.
+  const HuffmanTables& tables_for(const Header& header);
+
+ private:
+  HuffmanTables sets_[2];
+  size_t favourite_ = 0;
 };
 
 }  // namespace stoker::jpeg

@@ -76,6 +76,7 @@ template <int kSide>
 HWY_INLINE int gather(const int16_t* blocks, const uint32_t* offsets, const int16_t* quantizer,
                       Slot* natural) {
   int extent = 0;
+#pragma GCC unroll 8
   for (int first = 0; first < kBlockSize; first += 8) {
     const uint8_t* const positions = &kNaturalPositions[first];
     const V16 factors = hn::LoadDup128(D16(), quantizer + first);
@@ -108,50 +109,65 @@ HWY_INLINE int gather(const int16_t* blocks, const uint32_t* offsets, const int1
   return extent;
 }
 
-// Samples kN and kSide - 1 - kN of one transform. The frequencies come in the pairs (0, 2), (1, 3),
-// (4, 6) and (5, 7), so that a sparse block, with only the first four, takes half the work.
+// Frequencies are multiplied two at a time. A sparse block has only the first four, and two pairs.
+template <bool kSparse>
+constexpr int kPairs[4][2] = {{0, kSparse ? 2 : 4}, {1, 3}, {2, 6}, {5, 7}};
+
+template <int kSide, bool kSparse, int kN, int kPair, int kSign = 1>
+HWY_INLINE V32 weigh(V16 frequencies) {
+  constexpr int kFirst = kSign * idct_weight(kSide, kN, kPairs<kSparse>[kPair][0]);
+  constexpr int kSecond = kSign * idct_weight(kSide, kN, kPairs<kSparse>[kPair][1]);
+  return weigh_pairs(frequencies, kFirst, kSecond);
+}
+
+// Samples kN and kSide - 1 - kN of one transform, from its pairs of frequencies.
 template <int kSide, bool kSparse, int kN>
-HWY_INLINE void transform(V16 f02, V16 f13, V16 f46, V16 f57, V32 rounding, V32& sample,
+HWY_INLINE void transform(V16 p0, V16 p1, V16 p2, V16 p3, V32 rounding, V32& sample,
                           V32& mirrored) {
-  constexpr auto kWeight = [](int k) { return idct_weight(kSide, kN, k); };
-  constexpr std::array kW = {kWeight(0), kWeight(1), kWeight(2), kWeight(3),
-                             kWeight(4), kWeight(5), kWeight(6), kWeight(7)};
   // A weight of 32768 fits in 16 bits only as its negative.
-  V32 even = kSide == 2 ? hn::Sub(rounding, weigh_pairs(f02, -kW[0], 0))
-                        : hn::Add(rounding, weigh_pairs(f02, kW[0], kW[2]));
-  V32 odd = weigh_pairs(f13, kW[1], kW[3]);
+  V32 even = kSide == 2 ? hn::Sub(rounding, weigh<kSide, kSparse, kN, 0, -1>(p0))
+                        : hn::Add(rounding, weigh<kSide, kSparse, kN, 0>(p0));
+  V32 odd = weigh<kSide, kSparse, kN, 1>(p1);
   if constexpr (!kSparse) {
-    if constexpr (kSide > 2) even = hn::Add(even, weigh_pairs(f46, kW[4], kW[6]));
-    odd = hn::Add(odd, weigh_pairs(f57, kW[5], kW[7]));
+    odd = hn::Add(odd, weigh<kSide, kSparse, kN, 3>(p3));
+    if constexpr (kN < kSide / 4) {
+      even = hn::Add(even, weigh<kSide, kSparse, kN, 2>(p2));
+    } else if constexpr (kSide > 2) {  // negated, it is a product that another sample has too
+      even = hn::Sub(even, weigh<kSide, kSparse, kN, 2, -1>(p2));
+    }
   }
   sample = hn::Add(even, odd);
   mirrored = hn::Sub(even, odd);
 }
 
-// The columns, too, are taken in those pairs. pairs[half][row][pair] is the first pass's result.
-constexpr int kPairFirsts[4] = {0, 1, 4, 5};
+// The first pass's result, by half of the batch, row, and pair of columns.
 template <int kSide>
 using ColumnPairs = Slot[2][kSide][4];
 
+template <bool kSparse, bool kUpper>
+HWY_INLINE V16 frequencies_of(const Slot* column, int pair) {
+  return interleave<int16_t, kUpper>(column[8 * kPairs<kSparse>[pair][0]].load(),
+                                     column[8 * kPairs<kSparse>[pair][1]].load());
+}
+
+template <int kSide, bool kSparse, bool kUpper, int kN>
+HWY_INLINE void transform_column(const Slot* column, V32& sample, V32& mirrored) {
+  transform<kSide, kSparse, kN>(
+      frequencies_of<kSparse, kUpper>(column, 0), frequencies_of<kSparse, kUpper>(column, 1),
+      frequencies_of<kSparse, kUpper>(column, 2), frequencies_of<kSparse, kUpper>(column, 3),
+      hn::Set(D32(), 1 << (column_shift(kSide) - 1)), sample, mirrored);
+}
+
 template <int kSide, bool kSparse, bool kUpper, int kN = 0>
-HWY_INLINE void transform_column_pair(const Slot* first, int pair, ColumnPairs<kSide>& pairs) {
-  const Slot* const second = first + 2;
-  const auto frequencies = [](const Slot* column, size_t k) HWY_ATTR {
-    return interleave<int16_t, kUpper>(column[8 * k].load(), column[8 * (k + 2)].load());
-  };
-  const V16 a02 = frequencies(first, 0), a13 = frequencies(first, 1);
-  const V16 a46 = frequencies(first, 4), a57 = frequencies(first, 5);
-  const V16 b02 = frequencies(second, 0), b13 = frequencies(second, 1);
-  const V16 b46 = frequencies(second, 4), b57 = frequencies(second, 5);
+HWY_INLINE void transform_column_pair(const Slot* natural, int pair, ColumnPairs<kSide>& pairs) {
   constexpr int kShift = column_shift(kSide);
-  const V32 rounding = hn::Set(D32(), 1 << (kShift - 1));
   V32 a, a_mirrored, b, b_mirrored;
-  transform<kSide, kSparse, kN>(a02, a13, a46, a57, rounding, a, a_mirrored);
-  transform<kSide, kSparse, kN>(b02, b13, b46, b57, rounding, b, b_mirrored);
+  transform_column<kSide, kSparse, kUpper, kN>(natural + kPairs<kSparse>[pair][0], a, a_mirrored);
+  transform_column<kSide, kSparse, kUpper, kN>(natural + kPairs<kSparse>[pair][1], b, b_mirrored);
   pairs[kUpper][kN][pair].store(shift_into_pairs<kShift>(a, b));
   pairs[kUpper][kSide - 1 - kN][pair].store(shift_into_pairs<kShift>(a_mirrored, b_mirrored));
   if constexpr (kN + 1 < kSide / 2) {
-    transform_column_pair<kSide, kSparse, kUpper, kN + 1>(first, pair, pairs);
+    transform_column_pair<kSide, kSparse, kUpper, kN + 1>(natural, pair, pairs);
   }
 }
 
@@ -160,14 +176,14 @@ template <int kSide, bool kSparse, int kN>
 HWY_INLINE void transform_row(const Slot* row, V16& samples, V16& mirrored) {
   constexpr int kShift = row_shift(kSide);
   const V32 rounding = hn::Set(D32(), 257 << (kShift - 1));  // 128.5
-  const V16 f02 = row[0].load(), f13 = row[1].load();
-  const V16 f46 = kSparse || kSide == 2 ? f02 : row[2].load(), f57 = kSparse ? f13 : row[3].load();
+  const V16 p0 = row[0].load(), p1 = row[1].load();
+  const V16 p2 = kSparse || kSide == 2 ? p0 : row[2].load(), p3 = kSparse ? p1 : row[3].load();
   V32 a, a_mirrored, b, b_mirrored;
-  transform<kSide, kSparse, kN>(f02, f13, f46, f57, rounding, a, a_mirrored);
+  transform<kSide, kSparse, kN>(p0, p1, p2, p3, rounding, a, a_mirrored);
   if constexpr (kSide == 2) {
     samples = mirrored = shift_into_pairs<kShift>(a, a_mirrored);
   } else {
-    transform<kSide, kSparse, kN + 1>(f02, f13, f46, f57, rounding, b, b_mirrored);
+    transform<kSide, kSparse, kN + 1>(p0, p1, p2, p3, rounding, b, b_mirrored);
     samples = shift_into_pairs<kShift>(a, b);
     mirrored = shift_into_pairs<kShift>(b_mirrored, a_mirrored);
   }
@@ -229,9 +245,9 @@ HWY_NOINLINE bool transform_gathered(const Slot* HWY_RESTRICT natural, uint8_t* 
   }
   ColumnPairs<kSide> pairs;
   for (int pair = 0; pair < kFrequencies / 2; ++pair) {
-    if (kSide == 2 && pair == 2) continue;  // columns 4 and 6 have no weight
-    transform_column_pair<kSide, kSparse, false>(natural + kPairFirsts[pair], pair, pairs);
-    transform_column_pair<kSide, kSparse, true>(natural + kPairFirsts[pair], pair, pairs);
+    if (kSide == 2 && pair == 2) continue;  // columns 2 and 6 have no weight
+    transform_column_pair<kSide, kSparse, false>(natural, pair, pairs);
+    transform_column_pair<kSide, kSparse, true>(natural, pair, pairs);
   }
   for (int row = 0; row < kSide; ++row) {
     store_row<kSide, kSparse>(pairs, row, lines + row * line_stride);

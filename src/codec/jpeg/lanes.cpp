@@ -164,6 +164,11 @@ Lane& skim_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lan
   return HWY_DYNAMIC_DISPATCH(skim_lanes)(tables, data, lanes);
 }
 
+// Out of line, as compilers that see a small limit on the size pick a slow string instruction.
+void clear_blocks(int16_t* blocks, size_t count) {
+  std::memset(blocks, 0, count * kBlockSize * sizeof *blocks);
+}
+
 Unstuffed unstuff(std::span<const uint8_t> source, size_t count, uint8_t* copy,
                   std::vector<uint32_t>* stuffings, size_t first_offset) {
   return HWY_DYNAMIC_DISPATCH(unstuff)(source, count, copy, stuffings, first_offset);

@@ -23,7 +23,7 @@ inline constexpr size_t kLaneOverreach = kWindowBlocks * kMaxBlockBytes + 64;
 struct Lane {
   uint32_t position = 0;            // in bits
   uint32_t place = 0;               // in the window, in coefficients; the lane runs to kWindowEnd
-  int16_t* coefficients = nullptr;  // for decode_lanes(): the window's, zeroed, in zigzag order
+  int16_t* coefficients = nullptr;  // for decode_lanes(): the window's, cleared, in zigzag order
   uint32_t* block_ends = nullptr;   // for skim_lanes(): the position after each block of the window
   int task = 0;                     // the caller's
 };
@@ -33,6 +33,8 @@ struct Lane {
 // The first writes coefficients, with each DC as a difference, and the second only finds blocks.
 Lane& decode_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes);
 Lane& skim_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes);
+
+void clear_blocks(int16_t* blocks, size_t count);
 
 inline constexpr size_t kUnstuffOverreach = 64;
 
