@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from numpy.typing import NDArray
@@ -28,6 +28,13 @@ class DecodeOptions(TypedDict, total=False):
     reduced_decoding: float | None
 
 
+class SourceOptions(DecodeOptions, total=False):
+    """Those of a source whose files may be remote."""
+
+    storage_options: Mapping[str, Any] | None
+    timeout: float
+
+
 def path_text(path: AnyPath) -> str:
     if not isinstance(path, (str, bytes, os.PathLike)):
         raise ArgumentTypeError(f"expected a path; got {path!r:.80}.")
@@ -40,7 +47,7 @@ def image_folder(
     *,
     labels: bool = True,
     extensions: Sequence[str] | None = None,
-    **decode: Unpack[DecodeOptions],
+    **options: Unpack[SourceOptions],
 ) -> Pipeline:
     """The images in a folder, labelled by its sub-folders if it has any.
 
@@ -48,7 +55,8 @@ def image_folder(
         `train.classes` to keep a validation folder's labels aligned.
     labels: False reads every image below the folder, with no label.
     extensions: The endings of the names to read, in any letter case. Formats are told by content.
-    decode: color="rgb", depth=8, exif=True, max_pixels and reduced_decoding=2.
+    options: color="rgb", depth=8, exif=True, max_pixels and reduced_decoding=2; and for a folder
+        at gs://, s3:// or https://, storage_options and timeout=60.
     """
     return Pipeline._open(
         "image_folder",
@@ -56,7 +64,7 @@ def image_folder(
         classes=classes,
         labels=labels,
         extensions=extensions,
-        **decode,
+        **options,
     )
 
 

@@ -25,6 +25,10 @@ _UNREMARKABLE: dict[str, Any] = {
     **{"labels": True, "color": "rgb", "depth": 8, "exif": True, "reduced_decoding": 2.0},
     **{"max_pixels": 178_956_970, "drop_last": False, "pad_last": False, "ragged": []},
     "fields": [],
+    **{"storage_options": None, "timeout": 60.0, "label_offset": 0},
+    **dict.fromkeys(
+        ["image", "label", "features", "defaults", "counts", "split", "lanes", "block"]
+    ),
 }
 
 

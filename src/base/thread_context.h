@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <mutex>
 #include <string_view>
 
 namespace stoker {
@@ -35,6 +36,9 @@ inline constexpr std::chrono::milliseconds kInterruptPeriod{50};
 
 // Throws after Ctrl-C, or when the loader that owns this thread closes.
 void check_interrupt();
+
+// Waits for the mutex, but can be interrupted.
+std::unique_lock<std::timed_mutex> lock_interruptibly(std::timed_mutex& mutex);
 
 // `total` is 0 while it is unknown. Cheap enough to call for every file.
 void report_progress(std::string_view task, int64_t done, int64_t total);

@@ -19,6 +19,7 @@ class ImageFolder final : public Source {
     std::optional<std::vector<std::string>> classes;
     bool labels = true;
     std::optional<std::vector<std::string>> extensions;
+    StorageOptions storage;
     DecodeOptions decode;
 
     void declare(Parameters& parameters) {
@@ -26,11 +27,12 @@ class ImageFolder final : public Source {
       parameters.optional("classes", classes, "The class folders to read, in the labels' order.");
       parameters.optional("labels", labels, "False reads every image, with no label.");
       parameters.optional("extensions", extensions, "The file name endings that count as images.");
+      storage.declare(parameters);
       decode.declare(parameters);
     }
   };
 
-  explicit ImageFolder(const Arguments& arguments) : files_(arguments.path) {
+  explicit ImageFolder(const Arguments& arguments) : files_(arguments.path, arguments.storage) {
     arguments.decode.check("image_folder");
     const std::vector<std::string> extensions = arguments.extensions.value_or(image_extensions());
     std::vector<ListedFolder> folders = files_.list({has_extension(extensions)});
@@ -52,6 +54,8 @@ class ImageFolder final : public Source {
 
   int64_t size() const override { return files_.size(); }
   const Schema& schema() const override { return schema_; }
+  Access access() const override { return files_.is_remote() ? Access::remote : Access::local; }
+  bool calls_host() const override { return files_.is_remote(); }
   std::string name(int64_t index) const override { return files_.path(index); }
   std::string command_line_name() const override { return files_.root(); }
   std::string cache_name() const override { return files_.absolute_root(); }

@@ -15,6 +15,7 @@
 #include "base/buffer_pool.h"
 #include "base/parameters.h"
 #include "sample/sample.h"
+#include "storage/shared_read.h"
 
 namespace stoker {
 
@@ -28,6 +29,14 @@ enum class Access : uint8_t {
 struct ReadContext {
   BufferPool& buffers;
   const std::vector<bool>& wanted;  // by field number; the others may be left empty
+  Neighbours neighbours = {};
+};
+
+// Of a source whose consecutive samples lie side by side in large files.
+struct Packing {
+  int64_t sample_bytes = 1;         // on average
+  std::vector<int64_t> shard_ends;  // the number of the first sample after each file
+  bool is_streamed = false;         // a sample is found only by reading its file up to there
 };
 
 struct RowType {
@@ -46,6 +55,9 @@ class Source {
 
   // Whether read() calls a HostObject, for which the loader then needs threads of the host.
   virtual bool calls_host() const { return false; }
+
+  // Lets remote samples be shuffled in blocks and fetched together.
+  virtual std::optional<Packing> packing() const { return std::nullopt; }
 
   // Fills the fields of sample number `sample.index`. Errors name the file themselves; those of
   // kind decode, read and not_found make it a bad sample, which on_error then deals with.

@@ -1,20 +1,12 @@
 #include "storage/file_tree.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "storage/file.h"
 
 namespace stoker {
-namespace {
-
-// No picture within the pixel limit comes near it; a stray video or disk image does.
-constexpr int64_t kLargestPictureFile = int64_t{4} << 30;
-
-}  // namespace
 
 const std::vector<std::string>& image_extensions() {
   static const std::vector<std::string> extensions = {"jpg",  "jpeg", "jpe",  "jfif", "png",
@@ -37,14 +29,15 @@ std::function<bool(std::string_view)> has_extension(const std::vector<std::strin
   };
 }
 
-FileTree::FileTree(const std::string& root) : shown_root_(root) {
+FileTree::FileTree(const std::string& root, const StorageOptions& options)
+    : storage_(open_storage(root, options)), shown_root_(root) {
   if (root.empty()) fail(ErrorKind::argument, "the folder's path is empty; use '.' for this one.");
   while (shown_root_.size() > 1 && shown_root_.back() == '/') shown_root_.pop_back();
-  absolute_root_ = std::filesystem::absolute(shown_root_).string();
+  absolute_root_ = storage_->absolute(shown_root_);
 }
 
 std::vector<ListedFolder> FileTree::list(const ListingRules& rules) const {
-  return list_tree(shown_root_, rules);
+  return storage_->list(shown_root_, rules);
 }
 
 void FileTree::add(ListedFolder folder) {
@@ -71,19 +64,7 @@ std::string FileTree::relative_path(int64_t index) const {
 std::string FileTree::path(int64_t index) const { return shown_root_ + "/" + relative_path(index); }
 
 Tensor FileTree::read(int64_t index, BufferPool& buffers) const {
-  const std::string relative = "/" + relative_path(index);
-  return read_picture_file(absolute_root_ + relative, shown_root_ + relative, buffers);
-}
-
-Tensor read_picture_file(const std::string& path, const std::string& shown, BufferPool& buffers) {
-  const File file(path, shown);
-  if (file.size() > kLargestPictureFile) {
-    fail(ErrorKind::decode, "{}: the file has {} bytes; the limit for one picture is {}.", shown,
-         with_commas(file.size()), with_commas(kLargestPictureFile));
-  }
-  Tensor content = buffers.lease_bytes(file.size());
-  file.read(0, {content.as<uint8_t>(), content.size_in_bytes()});
-  return content;
+  return storage_->read(path(index), &buffers);
 }
 
 }  // namespace stoker

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/buffer_pool.h"
-#include "storage/listing.h"
+#include "storage/storage.h"
 
 namespace stoker {
 
@@ -15,14 +15,11 @@ const std::vector<std::string>& image_extensions();
 // A test for file names that end in one of `extensions`, in any letter case.
 std::function<bool(std::string_view)> has_extension(const std::vector<std::string>& extensions);
 
-// Errors name the file as `shown`.
-Tensor read_picture_file(const std::string& path, const std::string& shown, BufferPool& buffers);
-
 // Files below one root, numbered in the order in which their folders were added.
 class FileTree {
  public:
   // Later changes of the working directory do not move the root.
-  explicit FileTree(const std::string& root);
+  explicit FileTree(const std::string& root, const StorageOptions& options = {});
 
   std::vector<ListedFolder> list(const ListingRules& rules) const;
   void add(ListedFolder folder);
@@ -30,6 +27,7 @@ class FileTree {
   int64_t size() const { return ends_.empty() ? 0 : ends_.back(); }
   const std::string& root() const { return shown_root_; }
   const std::string& absolute_root() const { return absolute_root_; }
+  bool is_remote() const { return storage_->is_remote(); }
   size_t folder_of(int64_t index) const;
   std::string relative_path(int64_t index) const;
 
@@ -42,6 +40,7 @@ class FileTree {
   uint64_t fingerprint() const { return fingerprint_; }
 
  private:
+  StoragePointer storage_;
   std::string shown_root_;
   std::string absolute_root_;
   std::vector<ListedFolder> folders_;

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <set>
 #include <tuple>
@@ -88,6 +89,21 @@ std::set<FolderId> ids_from_here_up(const std::string& root) {
   }
 }
 
+void sort_folders(std::vector<ListedFolder>& folders) {
+  std::sort(folders.begin(), folders.end(), [](const ListedFolder& a, const ListedFolder& b) {
+    return std::pair(a.top(), std::string_view(a.path)) <
+           std::pair(b.top(), std::string_view(b.path));
+  });
+}
+
+bool has_clutter(std::string_view path) {
+  for (size_t begin = 0, end = 0; begin < path.size(); begin = end + 1) {
+    end = std::min(path.find('/', begin), path.size());
+    if (is_clutter(path.substr(begin, end - begin))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 NameList::NameList(const std::vector<std::string_view>& names) {
@@ -151,10 +167,26 @@ std::vector<ListedFolder> list_tree(const std::string& root, const ListingRules&
       candidates->clear();
     }
   }
-  std::sort(listed.begin(), listed.end(), [](const ListedFolder& a, const ListedFolder& b) {
-    return std::pair(a.top(), std::string_view(a.path)) <
-           std::pair(b.top(), std::string_view(b.path));
-  });
+  sort_folders(listed);
+  return listed;
+}
+
+std::vector<ListedFolder> group_by_folder(const std::vector<std::string_view>& paths,
+                                          const ListingRules& rules) {
+  std::map<std::string_view, std::vector<std::string_view>> by_folder = {{"", {}}};
+  for (const std::string_view path : paths) {
+    const size_t name_start = path.rfind('/') + 1;
+    const std::string_view name = path.substr(name_start);
+    if (!rules.hidden && has_clutter(path)) continue;
+    auto& names = by_folder[path.substr(0, std::max<size_t>(name_start, 1) - 1)];
+    if (!name.empty() && rules.wants_file(name)) names.push_back(name);
+  }
+  std::vector<ListedFolder> listed;
+  for (auto& [folder, names] : by_folder) {
+    std::sort(names.begin(), names.end());
+    listed.push_back({std::string(folder), NameList(names)});
+  }
+  sort_folders(listed);
   return listed;
 }
 

@@ -47,4 +47,8 @@ bool is_clutter(std::string_view name);
 // are ignored.
 std::vector<ListedFolder> list_tree(const std::string& root, const ListingRules& rules);
 
+// The same from the paths of files, for storage that has no folders of its own.
+std::vector<ListedFolder> group_by_folder(const std::vector<std::string_view>& paths,
+                                          const ListingRules& rules);
+
 }  // namespace stoker

@@ -1,0 +1,25 @@
+// Lends the engine fsspec, through stoker._storage.
+#include "base/thread_context.h"
+#include "host.h"
+#include "storage/remote_storage.h"
+
+namespace stoker::python {
+namespace {
+
+Handle connect_through_fsspec(const std::string& url, const StorageOptions& options) {
+  const nb::gil_scoped_acquire gil;
+  try {
+    const nb::object client = nb::module_::import_("stoker._storage").attr("Client");
+    return hold(client(to_python_text(url), to_python(options.storage_options), options.timeout));
+  } catch (const nb::python_error& error) {
+    std::rethrow_exception(carry(error.value()));
+  }
+}
+
+STOKER_BINDINGS(storage) {
+  set_storage_connector(&connect_through_fsspec);
+  module.def("check_interrupt", &check_interrupt, nb::call_guard<nb::gil_scoped_release>());
+}
+
+}  // namespace
+}  // namespace stoker::python

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/storage.h"
+
+namespace stoker {
+
+// As a shell does: "a-{08..10}.{x,y}" stands for six names. Braces with neither form stay.
+std::vector<std::string> expand_braces(const std::string& pattern);
+
+bool has_wildcards(std::string_view pattern);
+
+// The files that the patterns stand for, in the patterns' order and, within a wildcard's matches,
+// by name. A pattern may have braces and wildcards, or end in TensorFlow's "@count". Throws if a
+// name is missing or a wildcard matches nothing.
+std::vector<FileEntry> find_files(const Storage& storage, const std::vector<std::string>& patterns);
+
+// The same for names that are not patterns.
+std::vector<FileEntry> require_files(const Storage& storage, const std::vector<std::string>& paths);
+
+}  // namespace stoker

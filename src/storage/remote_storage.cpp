@@ -1,0 +1,76 @@
+#include "storage/remote_storage.h"
+
+#include <atomic>
+
+#include "base/fail.h"
+
+namespace stoker {
+namespace {
+
+std::atomic<ConnectToStorage> storage_connector = nullptr;
+
+FileEntry entry_in(const Value& described) {
+  const List& parts = *described.list();
+  return {*parts[0].text(), *parts[1].integer(), *parts[2].text()};
+}
+
+class RemoteStorage final : public Storage {
+ public:
+  explicit RemoteStorage(Handle client) : client_(std::move(client)) {}
+
+  bool is_remote() const override { return true; }
+  std::string absolute(const std::string& path) const override { return path; }
+
+  std::vector<std::optional<FileEntry>> look_up(
+      const std::vector<std::string>& paths) const override {
+    const Value found = client_->call({"look_up", List(paths.begin(), paths.end())});
+    std::vector<std::optional<FileEntry>> entries;
+    for (const Value& each : *found.list()) {
+      entries.push_back(each.is_null() ? std::nullopt : std::optional(entry_in(each)));
+    }
+    return entries;
+  }
+
+  std::vector<FileEntry> match(const std::string& pattern) const override {
+    const Value found = client_->call({"match", pattern});
+    std::vector<FileEntry> entries;
+    for (const Value& each : *found.list()) entries.push_back(entry_in(each));
+    return entries;
+  }
+
+  std::vector<ListedFolder> list(const std::string& root,
+                                 const ListingRules& rules) const override {
+    const Value found = client_->call({"list", root});
+    std::vector<std::string_view> paths;
+    for (const Value& each : *found.list()) paths.emplace_back(*each.text());
+    return group_by_folder(paths, rules);
+  }
+
+  Tensor read(const std::string& path, BufferPool* /*buffers*/) const override {
+    return *client_->call({"read", path}).tensor();
+  }
+
+  Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
+                    BufferPool* /*buffers*/) const override {
+    if (count == 0) return Tensor::allocate(DType::uint8, {0});
+    return *client_->call({"read", file.path, offset, offset + count, file.size}).tensor();
+  }
+
+ private:
+  Handle client_;
+};
+
+}  // namespace
+
+void set_storage_connector(ConnectToStorage connect) { storage_connector = connect; }
+
+StoragePointer open_remote_storage(const std::string& url, const StorageOptions& options) {
+  const ConnectToStorage connect = storage_connector;
+  if (connect == nullptr) {
+    fail(ErrorKind::argument,
+         "{}: remote storage is read through Python's fsspec. From C++, mount the bucket.", url);
+  }
+  return std::make_shared<RemoteStorage>(connect(url, options));
+}
+
+}  // namespace stoker

@@ -1,0 +1,156 @@
+#include "storage/storage.h"
+
+#include <glob.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "storage/file.h"
+#include "storage/open_files.h"
+#include "storage/remote_storage.h"
+
+namespace stoker {
+namespace {
+
+// No picture within the pixel limit comes near it; a stray video or disk image does.
+constexpr int64_t kLargestWholeFile = int64_t{4} << 30;
+
+Tensor read_part(const File& file, int64_t offset, int64_t count, BufferPool* buffers) {
+  Tensor bytes =
+      buffers != nullptr ? buffers->lease_bytes(count) : Tensor::allocate(DType::uint8, {count});
+  file.read(offset, {bytes.as<uint8_t>(), bytes.size_in_bytes()});
+  return bytes;
+}
+
+std::string without_wildcards(std::string_view path) {
+  std::string escaped;
+  for (const char c : path) {
+    if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c;
+  }
+  return escaped;
+}
+
+class LocalStorage final : public Storage {
+ public:
+  LocalStorage() {
+    std::error_code gone;  // absolute paths work without it
+    base_ = std::filesystem::current_path(gone).string();
+  }
+  ~LocalStorage() override { close_files_of(this); }
+
+  bool is_remote() const override { return false; }
+
+  std::string absolute(const std::string& path) const override {
+    return path.starts_with('/') ? path : join_path(base_, path);
+  }
+
+  std::vector<std::optional<FileEntry>> look_up(
+      const std::vector<std::string>& paths) const override {
+    std::vector<std::optional<FileEntry>> entries;
+    entries.reserve(paths.size());
+    for (const std::string& path : paths) entries.push_back(entry_of(path));
+    return entries;
+  }
+
+  std::vector<FileEntry> match(const std::string& pattern) const override {
+    const std::string base = pattern.starts_with('/') ? "" : join_path(base_, "");
+    glob_t found{};
+    const std::unique_ptr<glob_t, void (*)(glob_t*)> release(&found, &globfree);
+    glob((without_wildcards(base) + pattern).c_str(), GLOB_NOSORT, nullptr, &found);
+    std::vector<FileEntry> entries;
+    for (size_t i = 0; i < found.gl_pathc; ++i) {
+      if (auto entry = entry_of(found.gl_pathv[i] + base.size())) entries.push_back(*entry);
+    }
+    return entries;
+  }
+
+  std::vector<ListedFolder> list(const std::string& root,
+                                 const ListingRules& rules) const override {
+    return list_tree(root, rules);
+  }
+
+  Tensor read(const std::string& path, BufferPool* buffers) const override {
+    const File file(absolute(path), path);
+    if (file.size() > kLargestWholeFile) {
+      fail(ErrorKind::decode, "{}: the file has {} bytes; the limit for one file is {}.", path,
+           with_commas(file.size()), with_commas(kLargestWholeFile));
+    }
+    return read_part(file, 0, file.size(), buffers);
+  }
+
+  Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
+                    BufferPool* buffers) const override {
+    const auto open = [&] { return std::make_shared<File>(absolute(file.path), file.path); };
+    return read_part(*keep_open(this, file.path, open), offset, count, buffers);
+  }
+
+ private:
+  std::optional<FileEntry> entry_of(const std::string& path) const {
+    struct stat status {};
+    if (stat(absolute(path).c_str(), &status) != 0) {
+      if (errno == EACCES) fail_on_file(path, "open the file", errno);
+      return std::nullopt;
+    }
+    if (!S_ISREG(status.st_mode)) return std::nullopt;
+      // A copy can keep the time of modification, but not that of the change of status.
+#ifdef __APPLE__
+    const timespec changed = status.st_ctimespec;
+#else
+    const timespec changed = status.st_ctim;
+#endif
+    return FileEntry{path, status.st_size, fmt::format("{}.{}", changed.tv_sec, changed.tv_nsec)};
+  }
+
+  std::string base_;
+};
+
+}  // namespace
+
+void StorageOptions::declare(Parameters& parameters) {
+  parameters.optional("storage_options", storage_options, "For fsspec's file system.");
+  parameters.optional("timeout", timeout, "Seconds that one remote read may take, with retries.",
+                      between(0.01, 1e6));
+}
+
+std::optional<std::string> Storage::read_if_present(const std::string& path) const {
+  try {
+    if (!is_remote() && !look_up({path}).front()) return std::nullopt;
+    const Tensor content = read(path, nullptr);
+    return std::string(content.as<char>(), content.size_in_bytes());
+  } catch (const Error& error) {
+    // A bucket that may not be listed says "forbidden" of what it does not have.
+    const bool is_hidden = is_remote() && error.kind() == ErrorKind::read;
+    if (error.kind() == ErrorKind::not_found || is_hidden) return std::nullopt;
+    throw;
+  }
+}
+
+bool is_url(std::string_view path) {
+  const size_t end = path.find("://");
+  return end != std::string_view::npos && end > 0 &&
+         std::all_of(path.begin(), path.begin() + end,
+                     [](unsigned char c) { return std::isalnum(c) != 0 || c == '+' || c == '-'; });
+}
+
+StoragePointer open_storage(const std::string& path, const StorageOptions& options) {
+  if (!options.storage_options.is_null() && options.storage_options.dict() == nullptr) {
+    fail(ErrorKind::argument_type, "storage_options must be a dict.");
+  }
+  if (is_url(path)) return open_remote_storage(path, options);
+  return std::make_shared<LocalStorage>();
+}
+
+std::string join_path(std::string_view folder, std::string_view name) {
+  return fmt::format("{}{}{}", folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
+}
+
+std::string_view folder_part(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
+std::string_view name_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+}  // namespace stoker

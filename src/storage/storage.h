@@ -1,0 +1,76 @@
+// Where files come from: this machine, or an address such as gs://bucket/name. A source declares
+// StorageOptions, calls open_storage() once, and gives is_remote() as its calls_host().
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/buffer_pool.h"
+#include "base/parameters.h"
+#include "storage/listing.h"
+
+namespace stoker {
+
+struct StorageOptions {
+  Value storage_options;
+  double timeout = 60;
+
+  void declare(Parameters& parameters);
+};
+
+struct FileEntry {
+  std::string path;
+  int64_t size = 0;
+  std::string version;  // changes with the content: a time, or the server's tag
+};
+
+// Any number of threads may use it at once. Errors name the file.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  virtual bool is_remote() const = 0;
+
+  // Means the same file in any working directory.
+  virtual std::string absolute(const std::string& path) const = 0;
+
+  // Empty for each path that is not a file.
+  virtual std::vector<std::optional<FileEntry>> look_up(
+      const std::vector<std::string>& paths) const = 0;
+
+  // The files that fit a pattern with *, ? and [], in no particular order.
+  virtual std::vector<FileEntry> match(const std::string& pattern) const = 0;
+
+  // As list_tree().
+  virtual std::vector<ListedFolder> list(const std::string& root,
+                                         const ListingRules& rules) const = 0;
+
+  // Refuses a file of more than 4 GiB. `buffers` may be null.
+  virtual Tensor read(const std::string& path, BufferPool* buffers) const = 0;
+
+  // Exactly `count` bytes. Local files stay open between calls, as far as the process's limit lets.
+  virtual Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
+                            BufferPool* buffers) const = 0;
+
+  // For the small files that may lie beside the data.
+  std::optional<std::string> read_if_present(const std::string& path) const;
+};
+
+using StoragePointer = std::shared_ptr<const Storage>;
+
+// Whether `path` starts with a protocol, as in s3://.
+bool is_url(std::string_view path);
+
+// The storage that serves `path` and the paths like it. Relative ones stay tied to the present
+// working directory.
+StoragePointer open_storage(const std::string& path, const StorageOptions& options = {});
+
+// "a/b" from "a" or "a/", and "b"; an empty folder is the working directory.
+std::string join_path(std::string_view folder, std::string_view name);
+std::string_view folder_part(std::string_view path);
+std::string_view name_part(std::string_view path);
+
+}  // namespace stoker
