@@ -61,7 +61,7 @@ class Watched(Generic[T]):
             except StopIteration:
                 return
             yield batch
-            if self._recorder.is_recording:
+            if self._recorder.is_recording or not timeline.has_seen_backward:
                 timeline.mark_trained()
 
     def __len__(self) -> int:

@@ -4,6 +4,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+import types
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -16,7 +17,11 @@ def _start_probe() -> None:
     spec = importlib.util.spec_from_file_location(name, path)
     if spec and spec.loader:
         sys.modules[name] = probe = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(probe)
+        sys.modules["stoker"] = types.ModuleType("stoker")  # imports look up the top of a name
+        try:
+            spec.loader.exec_module(probe)
+        finally:
+            del sys.modules["stoker"]
         probe.start_from_environment()
 
 

@@ -11,8 +11,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import hooks
 from .clocks import now
+from .hooks import install_hooks
 from .journal import Journal
 from .patches import Patches
 from .quota import allowed_cpus
@@ -128,7 +128,7 @@ def current() -> Session | None:
 def start(options: Options) -> Session:
     global _current
     _current = session = Session(options)
-    hooks.install(session)
+    install_hooks(session)
     session._sampler.start()
     if options.stops_script:
         atexit.register(session._finish_at_exit)

@@ -75,6 +75,7 @@ class Timeline:
         self.is_framed = False  # a framework is marking the steps
         self.is_muted = False  # a callback is running, and its fetches are its own business
         self.is_replaying = False
+        self.has_seen_backward = False
         self.device: DeviceTimer | None = None
         self.before_fetch: Callable[[], None] | None = None
         self.after_fetch: Callable[[], None] | None = None
@@ -161,6 +162,7 @@ class Timeline:
 
     def mark_trained(self, backward_seconds: float = 0.0) -> None:
         self._backward += backward_seconds
+        self.has_seen_backward |= backward_seconds > 0
         if not self.is_framed:
             self.thread = threading.get_ident()
             self._is_trained = True

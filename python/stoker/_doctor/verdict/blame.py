@@ -136,7 +136,8 @@ def main_culprit(seen: Sequence[Seen]) -> Culprit:
     for item in seen:
         own = {label(f): f for f in item.stack if f.is_users and _is_named(f)}
         for depth, (name, frame) in enumerate(own.items()):
-            groups[name].append((frame, None, item))
+            if depth or len(own) == 1:  # the outermost has all the time, which says nothing
+                groups[name].append((frame, None, item))
             depths[name] = max(depths[name], depth)
     wider = [_culprit(group) for name, group in groups.items() if name != "the script"]
     wider = [c for c in wider if c.seconds >= total(seen) / 2 and c.seconds > 1.3 * top.seconds]

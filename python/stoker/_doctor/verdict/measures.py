@@ -63,6 +63,9 @@ class Measures:
             if activity == "waiting" and rank.loader:
                 activity = "code"
             groups[activity].append(item)
+        loop_functions = {frame.function for item in groups["model"] for frame in item.stack}
+        for activity in ("logging", "code"):
+            groups[activity] = [_from_loop(item, loop_functions) for item in groups[activity]]
         return groups
 
     def spent(self, *activities: str) -> float:
@@ -160,6 +163,13 @@ class Measures:
         weights = [(r, w) for r, w in self._reading_weights if r.end >= settled]
         weights = weights or self._reading_weights
         return sum(r.gpus.get(uuid, 0.0) * w for r, w in weights) / sum(w for _, w in weights)
+
+
+def _from_loop(item: Seen, loop_functions: set[str]) -> Seen:
+    """Drops the frames above the training loop itself, which the model's stacks have too."""
+    own = [(index, frame) for index, frame in enumerate(item.stack) if frame.is_users]
+    shared = list(itertools.takewhile(lambda pair: pair[1].function in loop_functions, own))
+    return item._replace(stack=item.stack[shared[-1][0] :]) if shared else item
 
 
 def scaled(seen: list[Seen], seconds: float) -> list[Seen]:

@@ -5,20 +5,23 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from . import keras_fit, pytorch, stoker_loader, tf_data
+from .keras_fit import hook_keras
+from .pytorch import hook_pytorch
+from .stoker_loader import hook_stoker
+from .tf_data import hook_tf_data
 
 if TYPE_CHECKING:
     from ..session import Session
 
 _HOOKS = {
-    "torch": pytorch.install,
-    "keras": keras_fit.install,
-    "tensorflow.python.data.ops.iterator_ops": tf_data.install,
-    "stoker._loader": stoker_loader.install,
+    "torch": hook_pytorch,
+    "keras": hook_keras,
+    "tensorflow.python.data.ops.iterator_ops": hook_tf_data,
+    "stoker._loader": hook_stoker,
 }
 
 
-def install(session: Session) -> None:
+def install_hooks(session: Session) -> None:
     for name, hook in _HOOKS.items():
         guarded = session.journal.guarded(name.partition(".")[0], functools.partial(hook, session))
         session.patches.when_imported(name, guarded)

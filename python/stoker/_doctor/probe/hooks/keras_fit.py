@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..clocks import now
 from ..devices import JaxTimer
-from ..layers import compiled
+from ..layers.compiled import describe_arrays, time_layers
 from ..sources import Source, plain_attributes
 from ..timeline import Event
 
@@ -108,13 +108,13 @@ class _Fit:
     def _time_layers(self, model: Any) -> None:
         is_input_bound = self._timeline.total_fetch_seconds > 0.6 * (now() - self._started)
         if self._example is not None and not is_input_bound:
-            self._session.fact("layers", compiled.time_layers(self._keras, model, self._example))
+            self._session.fact("layers", time_layers(self._keras, model, self._example))
 
     def keep_example(self, batch: Any) -> None:
         if self._example is None and self._callbacks is not None:
             with self._session.journal.attempt("the model's inputs"):
                 inputs = batch[0] if isinstance(batch, tuple | list) else batch
-                self._example = compiled.describe_arrays(self._keras, inputs)
+                self._example = describe_arrays(self._keras, inputs)
 
     def next_for_torch(self, original: Any, epochs: Any) -> Any:
         return self._timeline.fetch(self.source_of(epochs), Event.BATCH, lambda: original(epochs))
@@ -157,7 +157,7 @@ def _device_type(backend: str) -> str:
     return "cuda" if module.config.get_visible_devices("GPU") else "cpu"
 
 
-def install(session: Session, keras: Any) -> None:
+def hook_keras(session: Session, keras: Any) -> None:
     fit, wrap = _Fit(session, keras), session.patches.wrap
     for name in ("on_epoch_begin", "on_train_batch_end", "on_train_end"):
         wrap(keras.callbacks.CallbackList, name, getattr(fit, name))

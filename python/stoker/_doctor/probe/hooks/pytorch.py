@@ -100,6 +100,6 @@ def _hook_training(session: Session, torch: Any) -> None:
     session.patches.on_undo(inspector.abandon)
 
 
-def install(session: Session, torch: Any) -> None:
+def hook_pytorch(session: Session, torch: Any) -> None:
     _hook_loaders(session, torch.utils.data.dataloader)
     _hook_training(session, torch)

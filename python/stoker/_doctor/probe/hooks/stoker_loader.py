@@ -35,7 +35,7 @@ def _describe(loader: Any) -> dict[str, Any]:
     }
 
 
-def install(session: Session, module: Any) -> None:
+def hook_stoker(session: Session, module: Any) -> None:
     sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
 
     def fetch(loader: Any, produce: Callable[[], Any]) -> Any:

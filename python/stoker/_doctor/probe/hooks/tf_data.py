@@ -112,7 +112,7 @@ def _describe(iterator: Any) -> dict[str, Any]:
     return {"batches": model.nodes[model.output].num_elements, "stages": stages[::-1]}
 
 
-def install(session: Session, iterator_ops: Any) -> None:
+def hook_tf_data(session: Session, iterator_ops: Any) -> None:
     sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
     is_eager = iterator_ops.context.executing_eagerly
 

@@ -15,7 +15,7 @@ from typing import Any
 from ..clocks import now
 from ..origins import describe_function
 from ..patches import Patches
-from . import costs
+from .costs import best_seconds, measure_speeds
 
 _BUDGET_SECONDS = 12.0
 _LARGER_BATCH = 4
@@ -99,9 +99,9 @@ class _Experiment:
         self._results: dict[str, dict[str, float]] = {}
         self._deadline = now() + _BUDGET_SECONDS
         one = keras.ops.ones((1,))
-        self._launch = costs.best_seconds(self._backend.with_gradient(lambda w, _: w, [one], []))
+        self._launch = best_seconds(self._backend.with_gradient(lambda w, _: w, [one], []))
         is_gpu = "cpu" not in str(one.device).lower()
-        self._speeds = costs.measure_speeds(keras.ops.ones, self._backend.wait, is_gpu)
+        self._speeds = measure_speeds(keras.ops.ones, self._backend.wait, is_gpu)
 
     def _specs(self, value: Any) -> list[Spec]:
         return [item for item in self._keras.tree.flatten(value) if isinstance(item, Spec)]
@@ -184,7 +184,7 @@ class _Experiment:
 
         wanted = weights + [value for value, c in zip(inputs, chosen, strict=True) if c]
         run = self._backend.with_gradient(function, wanted, [state, inputs])
-        return max(0.0, costs.best_seconds(run, 7) - self._launch)
+        return max(0.0, best_seconds(run, 7) - self._launch)
 
     def measure(self, call: _Call) -> dict[str, float] | None:
         """The cost of a call with its children. None once the time for experiments is spent."""

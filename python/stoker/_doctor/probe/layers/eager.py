@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..origins import origin
-from . import costs, threads
+from .costs import best_seconds, measure_speeds, tensors_in, torch_demand
 from .meters import Account, CpuMeter, CudaMeter
 from .sites import Site, Sites
+from .threads import Examples
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -42,7 +43,7 @@ class Inspector:
         self._handles: list[Any] = []
         self._steps = self._calls = 0
         self._mode: Any = None
-        self._examples = threads.Examples(torch)
+        self._examples = Examples(torch)
         guarded = session.journal.guarded
         self._account_for = guarded("the layers", self._account_for_operation)
         self._entered = guarded("the layers", self._enter_module)
@@ -116,7 +117,7 @@ class Inspector:
     def _report(self) -> None:
         torch, device = self._torch, self._device
         is_gpu = device.type == "cuda"
-        speeds = costs.measure_speeds(
+        speeds = measure_speeds(
             lambda shape: torch.ones(shape, device=device, dtype=torch.float32),
             lambda _: is_gpu and torch.cuda.synchronize(device),
             is_gpu,
@@ -126,7 +127,7 @@ class Inspector:
         self._session.fact("model_lines", sorted(self._model_lines))
         if is_gpu and any(site["kind"] == "copy" for site in sites):
             pinned = torch.empty(1 << 24, dtype=torch.uint8, pin_memory=True)
-            seconds = costs.best_seconds(lambda: pinned.to(device))
+            seconds = best_seconds(lambda: pinned.to(device))
             self._session.fact("pinned_bytes_per_second", pinned.numel() / seconds)
         elif not is_gpu:
             self._examples.schedule(self._session)
@@ -181,11 +182,11 @@ class Inspector:
         forward: Account,
     ) -> None:
         name = getattr(func, "__name__", "")
-        inputs = list(costs.tensors_in(self._torch, (args, tuple(kwargs.values()))))
-        outputs = [] if name == "__get__" else list(costs.tensors_in(self._torch, result))
+        inputs = list(tensors_in(self._torch, (args, tuple(kwargs.values()))))
+        outputs = [] if name == "__get__" else list(tensors_in(self._torch, result))
         if name == "__setitem__":
             outputs = inputs[-1:]
-        demand = costs.torch_demand(name, args, inputs, outputs) if outputs else None
+        demand = torch_demand(name, args, inputs, outputs) if outputs else None
         kind = _crossing(name, inputs, outputs) or ("arithmetic" if demand and demand.flops else "")
         site, frame = self._sites.at(sys._getframe(), kind)
         is_differentiable = self._torch.autograd._get_sequence_nr() > first_node
@@ -243,7 +244,7 @@ class Inspector:
             self.is_active = True
 
     def _nodes(self, losses: Any) -> Iterator[tuple[Any, Site]]:
-        waiting = [loss.grad_fn for loss in costs.tensors_in(self._torch, losses)]
+        waiting = [loss.grad_fn for loss in tensors_in(self._torch, losses)]
         seen = set()
         while waiting:
             node = waiting.pop()
