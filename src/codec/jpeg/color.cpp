@@ -17,9 +17,9 @@ namespace {
 
 #if STOKER_JPEG_VECTORS
 
-HWY_INLINE V16 thrice(V16 value) { return hn::Add(hn::Add(value, value), value); }
+STOKER_JPEG_INLINE V16 thrice(V16 value) { return hn::Add(hn::Add(value, value), value); }
 
-HWY_INLINE V16 column_sums(const uint8_t* near, const uint8_t* far) {
+STOKER_JPEG_INLINE V16 column_sums(const uint8_t* near, const uint8_t* far) {
   const hn::Half<D8> bytes;
   return hn::Add(thrice(hn::PromoteTo(D16(), hn::LoadU(bytes, near))),
                  hn::PromoteTo(D16(), hn::LoadU(bytes, far)));
@@ -56,7 +56,7 @@ void upsample_row(const Upsampling& up, int y, const uint8_t* near, const uint8_
 // The coefficients exceed 16 bits, so a whole one is split off each. What is left of red's and
 // blue's, halved, rounds to the same result for all 256 values.
 template <bool kUpper>
-HWY_INLINE void convert_half(V8 y8, V8 cb8, V8 cr8, V16& red, V16& green, V16& blue) {
+STOKER_JPEG_INLINE void convert_half(V8 y8, V8 cb8, V8 cr8, V16& red, V16& green, V16& blue) {
   constexpr int kOne = 1 << 16;
   const D16 d;
   const V8 zero = hn::Zero(D8());

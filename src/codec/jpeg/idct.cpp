@@ -32,14 +32,14 @@ constexpr size_t kBatch = kWords;
 struct alignas(2 * kWords) Slot {
   int16_t words[kWords];
 
-  HWY_INLINE V16 load() const { return hn::Load(D16(), words); }
-  HWY_INLINE void store(V16 value) { hn::Store(value, D16(), words); }
+  STOKER_JPEG_INLINE V16 load() const { return hn::Load(D16(), words); }
+  STOKER_JPEG_INLINE void store(V16 value) { hn::Store(value, D16(), words); }
 };
 
 // Eight coefficients of one block in each 128 bits; those blocks are `step` apart in `offsets`.
 template <class D>
-HWY_INLINE hn::Vec<D> load_eights(D d, const int16_t* blocks, const uint32_t* offsets,
-                                  size_t step) {
+STOKER_JPEG_INLINE hn::Vec<D> load_eights(D d, const int16_t* blocks, const uint32_t* offsets,
+                                          size_t step) {
   if constexpr (hn::MaxLanes(D()) == 8) {
     return hn::Load(d, blocks + *offsets);
   } else {
@@ -52,14 +52,15 @@ HWY_INLINE hn::Vec<D> load_eights(D d, const int16_t* blocks, const uint32_t* of
 
 // Blocks are dealt to lanes so that the interleaving in store_row() leaves them in order.
 template <int kSide>
-HWY_INLINE V16 load_lane(const int16_t* blocks, const uint32_t* offsets, size_t lane) {
+STOKER_JPEG_INLINE V16 load_lane(const int16_t* blocks, const uint32_t* offsets, size_t lane) {
   constexpr size_t kTogether = 16 / kSide;
   const size_t first = lane / kTogether * kTogether * (kWords / 8) + lane % kTogether;
   return load_eights(D16(), blocks, offsets + first, kTogether);
 }
 
 // Finishes an 8 x 8 transposition for the four coefficients whose pairs are given.
-HWY_INLINE void store_four(V16 a, V16 b, V16 c, V16 d, const uint8_t* positions, Slot* natural) {
+STOKER_JPEG_INLINE void store_four(V16 a, V16 b, V16 c, V16 d, const uint8_t* positions,
+                                   Slot* natural) {
   const V16 first_low = interleave<int32_t, false>(a, b);
   const V16 first_high = interleave<int32_t, false>(c, d);
   const V16 second_low = interleave<int32_t, true>(a, b);
@@ -73,10 +74,9 @@ HWY_INLINE void store_four(V16 a, V16 b, V16 c, V16 d, const uint8_t* positions,
 // Gives one dequantised vector for each coefficient. Returns how many of them, in zigzag order and
 // in eights, come before the rest are zero in every block.
 template <int kSide>
-HWY_INLINE int gather(const int16_t* blocks, const uint32_t* offsets, const int16_t* quantizer,
-                      Slot* natural) {
+STOKER_JPEG_INLINE int gather(const int16_t* blocks, const uint32_t* offsets,
+                              const int16_t* quantizer, Slot* natural) {
   int extent = 0;
-#pragma GCC unroll 8
   for (int first = 0; first < kBlockSize; first += 8) {
     const uint8_t* const positions = &kNaturalPositions[first];
     const V16 factors = hn::LoadDup128(D16(), quantizer + first);
@@ -114,7 +114,7 @@ template <bool kSparse>
 constexpr int kPairs[4][2] = {{0, kSparse ? 2 : 4}, {1, 3}, {2, 6}, {5, 7}};
 
 template <int kSide, bool kSparse, int kN, int kPair, int kSign = 1>
-HWY_INLINE V32 weigh(V16 frequencies) {
+STOKER_JPEG_INLINE V32 weigh(V16 frequencies) {
   constexpr int kFirst = kSign * idct_weight(kSide, kN, kPairs<kSparse>[kPair][0]);
   constexpr int kSecond = kSign * idct_weight(kSide, kN, kPairs<kSparse>[kPair][1]);
   return weigh_pairs(frequencies, kFirst, kSecond);
@@ -122,8 +122,8 @@ HWY_INLINE V32 weigh(V16 frequencies) {
 
 // Samples kN and kSide - 1 - kN of one transform, from its pairs of frequencies.
 template <int kSide, bool kSparse, int kN>
-HWY_INLINE void transform(V16 p0, V16 p1, V16 p2, V16 p3, V32 rounding, V32& sample,
-                          V32& mirrored) {
+STOKER_JPEG_INLINE void transform(V16 p0, V16 p1, V16 p2, V16 p3, V32 rounding, V32& sample,
+                                  V32& mirrored) {
   // A weight of 32768 fits in 16 bits only as its negative.
   V32 even = kSide == 2 ? hn::Sub(rounding, weigh<kSide, kSparse, kN, 0, -1>(p0))
                         : hn::Add(rounding, weigh<kSide, kSparse, kN, 0>(p0));
@@ -145,13 +145,13 @@ template <int kSide>
 using ColumnPairs = Slot[2][kSide][4];
 
 template <bool kSparse, bool kUpper>
-HWY_INLINE V16 frequencies_of(const Slot* column, int pair) {
+STOKER_JPEG_INLINE V16 frequencies_of(const Slot* column, int pair) {
   return interleave<int16_t, kUpper>(column[8 * kPairs<kSparse>[pair][0]].load(),
                                      column[8 * kPairs<kSparse>[pair][1]].load());
 }
 
 template <int kSide, bool kSparse, bool kUpper, int kN>
-HWY_INLINE void transform_column(const Slot* column, V32& sample, V32& mirrored) {
+STOKER_JPEG_INLINE void transform_column(const Slot* column, V32& sample, V32& mirrored) {
   transform<kSide, kSparse, kN>(
       frequencies_of<kSparse, kUpper>(column, 0), frequencies_of<kSparse, kUpper>(column, 1),
       frequencies_of<kSparse, kUpper>(column, 2), frequencies_of<kSparse, kUpper>(column, 3),
@@ -159,7 +159,8 @@ HWY_INLINE void transform_column(const Slot* column, V32& sample, V32& mirrored)
 }
 
 template <int kSide, bool kSparse, bool kUpper, int kN = 0>
-HWY_INLINE void transform_column_pair(const Slot* natural, int pair, ColumnPairs<kSide>& pairs) {
+STOKER_JPEG_INLINE void transform_column_pair(const Slot* natural, int pair,
+                                              ColumnPairs<kSide>& pairs) {
   constexpr int kShift = column_shift(kSide);
   V32 a, a_mirrored, b, b_mirrored;
   transform_column<kSide, kSparse, kUpper, kN>(natural + kPairs<kSparse>[pair][0], a, a_mirrored);
@@ -173,7 +174,7 @@ HWY_INLINE void transform_column_pair(const Slot* natural, int pair, ColumnPairs
 
 // Samples kN and kN + 1 of a row as pairs, and the two that mirror them.
 template <int kSide, bool kSparse, int kN>
-HWY_INLINE void transform_row(const Slot* row, V16& samples, V16& mirrored) {
+STOKER_JPEG_INLINE void transform_row(const Slot* row, V16& samples, V16& mirrored) {
   constexpr int kShift = row_shift(kSide);
   const V32 rounding = hn::Set(D32(), 257 << (kShift - 1));  // 128.5
   const V16 p0 = row[0].load(), p1 = row[1].load();
@@ -189,12 +190,12 @@ HWY_INLINE void transform_row(const Slot* row, V16& samples, V16& mirrored) {
   }
 }
 
-HWY_INLINE void store_samples(V16 samples, uint8_t* line, size_t vector) {
+STOKER_JPEG_INLINE void store_samples(V16 samples, uint8_t* line, size_t vector) {
   hn::StoreU(hn::BitCast(D8(), samples), D8(), line + vector * 2 * kWords);
 }
 
 template <int kSide, bool kSparse>
-HWY_INLINE void store_row(const ColumnPairs<kSide>& pairs, int row, uint8_t* line) {
+STOKER_JPEG_INLINE void store_row(const ColumnPairs<kSide>& pairs, int row, uint8_t* line) {
   if constexpr (kSide == 8) {
 #pragma GCC unroll 2
     for (size_t half = 0; half < 2; ++half) {
@@ -224,7 +225,7 @@ HWY_INLINE void store_row(const ColumnPairs<kSide>& pairs, int row, uint8_t* lin
 
 using Magnitudes = hn::RebindToUnsigned<D16>;
 
-HWY_INLINE hn::Vec<Magnitudes> column_sum(const Slot* column, size_t rows) {
+STOKER_JPEG_INLINE hn::Vec<Magnitudes> column_sum(const Slot* column, size_t rows) {
   auto sum = hn::BitCast(Magnitudes(), hn::Abs(column->load()));
 #pragma GCC unroll 8
   for (size_t k = 1; k < rows; ++k) {
@@ -256,7 +257,7 @@ HWY_NOINLINE bool transform_gathered(const Slot* HWY_RESTRICT natural, uint8_t* 
 }
 
 // Whether only the first four rows and columns hold anything.
-HWY_INLINE bool is_sparse(const Slot* natural, int extent) {
+STOKER_JPEG_INLINE bool is_sparse(const Slot* natural, int extent) {
   constexpr int kLastInCorner = 24;  // in zigzag order
   if (extent > kLastInCorner + 8) return false;
   V16 any = hn::Zero(D16());
@@ -269,8 +270,9 @@ HWY_INLINE bool is_sparse(const Slot* natural, int extent) {
 }
 
 template <int kSide>
-HWY_INLINE bool transform_batch(const int16_t* blocks, const uint32_t* offsets,
-                                const int16_t* quantizer, uint8_t* lines, size_t line_stride) {
+STOKER_JPEG_INLINE bool transform_batch(const int16_t* blocks, const uint32_t* offsets,
+                                        const int16_t* quantizer, uint8_t* lines,
+                                        size_t line_stride) {
   Slot natural[kBlockSize];
   const int extent = gather<kSide>(blocks, offsets, quantizer, natural);
   return is_sparse(natural, extent) ? transform_gathered<kSide, true>(natural, lines, line_stride)

@@ -12,6 +12,14 @@
 #undef STOKER_JPEG_VECTORS
 #define STOKER_JPEG_VECTORS (HWY_TARGET != HWY_SCALAR)
 
+// With sanitizers, forcing all of a transform inline takes minutes to compile.
+#undef STOKER_JPEG_INLINE
+#if HWY_IS_DEBUG_BUILD
+#define STOKER_JPEG_INLINE HWY_NOINLINE inline
+#else
+#define STOKER_JPEG_INLINE HWY_INLINE
+#endif
+
 #if STOKER_JPEG_VECTORS
 HWY_BEFORE_NAMESPACE();
 namespace stoker::jpeg::HWY_NAMESPACE {
@@ -32,7 +40,7 @@ using V32 = hn::Vec<D32>;
 inline constexpr size_t kWords = hn::MaxLanes(D16());
 
 // In each block, the eight values of `a` and then those of `b`, clamped to bytes.
-HWY_INLINE V8 pack_bytes(V16 a, V16 b) {
+STOKER_JPEG_INLINE V8 pack_bytes(V16 a, V16 b) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   return V8{_mm512_packus_epi16(a.raw, b.raw)};
 #elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
@@ -44,7 +52,7 @@ HWY_INLINE V8 pack_bytes(V16 a, V16 b) {
 }
 
 // Each 32-bit lane of `pairs` holds two values: gives first * `first_weight` + second * the other.
-HWY_INLINE V32 weigh_pairs(V16 pairs, int first_weight, int second_weight) {
+STOKER_JPEG_INLINE V32 weigh_pairs(V16 pairs, int first_weight, int second_weight) {
   const uint32_t weights =
       static_cast<uint32_t>(second_weight) << 16 | static_cast<uint16_t>(first_weight);
   const V16 factors = hn::BitCast(D16(), hn::Set(D32(), static_cast<int32_t>(weights)));
@@ -56,7 +64,7 @@ HWY_INLINE V32 weigh_pairs(V16 pairs, int first_weight, int second_weight) {
 
 // Pairs `first` >> kShift with `second` >> kShift. Both results must fit in 16 bits.
 template <int kShift>
-HWY_INLINE V16 shift_into_pairs(V32 first, V32 second) {
+STOKER_JPEG_INLINE V16 shift_into_pairs(V32 first, V32 second) {
   if constexpr (kShift < 16) {
     second = hn::ShiftLeft<16 - kShift>(second);
   } else if constexpr (kShift > 16) {
@@ -67,7 +75,7 @@ HWY_INLINE V16 shift_into_pairs(V32 first, V32 second) {
 
 // Interleaves the lower or upper halves of each block, in units of `Unit`.
 template <class Unit, bool kUpper, class V>
-HWY_INLINE V16 interleave(V a, V b) {
+STOKER_JPEG_INLINE V16 interleave(V a, V b) {
   const hn::Repartition<Unit, D16> d;
   if constexpr (kUpper) {
     return hn::BitCast(D16(), hn::InterleaveUpper(d, hn::BitCast(d, a), hn::BitCast(d, b)));
