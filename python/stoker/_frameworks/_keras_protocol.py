@@ -45,8 +45,25 @@ def dataset_bases() -> tuple[type, ...]:
 
 
 @functools.cache
-def with_bases(cls: type, bases: tuple[type, ...]) -> Any:
+def _with_bases(cls: type, bases: tuple[type, ...]) -> Any:
     return type(cls.__name__, (cls, *bases), {"__module__": cls.__module__, "__doc__": cls.__doc__})
+
+
+class KerasDataset:
+    """Its instances also derive from the dataset class of each Keras in use."""
+
+    # The engine has threads of its own, and wants none of Keras's.
+    workers = 1
+    use_multiprocessing = False
+    max_queue_size = 1
+
+    def __new__(cls, *arguments: Any, **named: Any) -> Any:
+        own: type = cls
+        return object.__new__(_with_bases(own, cls._bases(*arguments, **named)))
+
+    @classmethod
+    def _bases(cls, *arguments: Any, **named: Any) -> tuple[type, ...]:
+        return dataset_bases()
 
 
 def is_keras(frame: FrameType) -> bool:
@@ -71,6 +88,15 @@ def _refuse_automatic_sharding() -> None:
             "Keras is sharing the batches out among processes itself. Set the distribution's "
             "auto_shard_dataset to False, and give each process pipeline.shard(rank, world)."
         )
+
+
+def batch_at(loader: Loader, index: int) -> Any:
+    """A batch of the present epoch, without moving the loader."""
+    size = loader._core.size()
+    number = operator.index(index) + (size if index < 0 and size else 0)
+    if number < 0 or (size is not None and number >= size):
+        raise NoSuchBatchError(f"there is no batch {index}: an epoch has {size}.")
+    return loader._next_batch(loader._core.cursor_at(loader.epoch, number), moves=False)
 
 
 class Passes:
@@ -105,14 +131,10 @@ class Passes:
         with self._turn:
             if caller in self._next or (is_pass(caller) and not is_probe(caller)):
                 return self._next_of_pass(loader, caller)
-            size = loader._core.size()
-            index = operator.index(index)
-            number = index + size if index < 0 and size else index
-            if number < 0 or (size is not None and number >= size):
-                raise NoSuchBatchError(f"there is no batch {index}: an epoch has {size}.")
+            batch = batch_at(loader, index)
             if not is_probe(caller):
-                self._indexed.add(number)
-            return loader._next_batch(loader._core.cursor_at(loader.epoch, number), moves=False)
+                self._indexed.add(index)
+            return batch
 
     def end_epoch(self, loader: Loader, caller: FrameType) -> None:
         """Keras also calls this before the first epoch, and in the middle of a long pass."""

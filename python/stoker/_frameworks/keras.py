@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stoker._errors import ArgumentError
-from stoker._frameworks._keras_protocol import Passes, dataset_bases, with_bases
+from stoker._frameworks._keras_protocol import KerasDataset, Passes, dataset_bases
 from stoker._loader import Loader
 
 if TYPE_CHECKING:
@@ -36,13 +36,8 @@ def _converter(device: Any) -> Callable[[Any], Any]:
     return lambda column: tensorflow.as_tensor(column, place)
 
 
-class KerasLoader(Loader):
+class KerasLoader(Loader, KerasDataset):
     """A loader that `fit`, `evaluate` and `predict` take, as it is also a PyDataset."""
-
-    # The loader has threads of its own, and wants none of Keras's.
-    workers = 1
-    use_multiprocessing = False
-    max_queue_size = 1
 
     def __init__(self, pipeline: Pipeline, device: Any, options: dict[str, Any]) -> None:
         self._as_tensor = _converter(device)
@@ -50,6 +45,18 @@ class KerasLoader(Loader):
         self._check_selection()
         self._passes = Passes()
         self._stream: Iterator[Any] = iter(())
+
+    @classmethod
+    def _bases(cls, pipeline: Pipeline, *others: Any) -> tuple[type, ...]:
+        bases = dataset_bases()
+        if not bases:
+            raise ArgumentError(
+                "loader: framework='keras' needs `pip install keras`, and the back end that "
+                "KERAS_BACKEND names."
+            )
+        # Keras 2's Sequence has to end, but it takes any other object that has __next__.
+        is_finite = pipeline.num_samples is not None
+        return tuple(base for base in bases if is_finite or hasattr(base, "num_batches"))
 
     @property
     def num_batches(self) -> int | None:
@@ -115,15 +122,4 @@ class KerasLoader(Loader):
         ]
 
 
-def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
-    bases = dataset_bases()
-    if not bases:
-        raise ArgumentError(
-            "loader: framework='keras' needs `pip install keras`, and the back end that "
-            "KERAS_BACKEND names."
-        )
-    if pipeline.num_samples is None:
-        # Keras 2's Sequence has to end, but it takes any other object that has __next__.
-        bases = tuple(base for base in bases if hasattr(base, "num_batches"))
-    loader: Loader = with_bases(KerasLoader, bases)(pipeline, device, options)
-    return loader
+open_loader = KerasLoader

@@ -62,7 +62,7 @@ class FileIterator(Iterator):
 
         is_grey = color_mode == "grayscale" and filenames
         depth = _files.grey_depth(os.path.join(directory, filenames[0])) if is_grey else 8
-        resize = ops.SmartResize if keep_aspect_ratio else ops.Resize
+        resize: Any = ops.SmartResize if keep_aspect_ratio else ops.Resize
         self._source = Images(
             _files.open_files(directory, filenames, color_mode, depth).map(
                 resize(self.target_size, "area" if interpolation == "box" else interpolation)
@@ -222,7 +222,7 @@ class NumpyArrayIterator(Iterator):
         images = self._given if holds_bytes else np.asarray(self.x, np.float32)
         if self.data_format == "channels_first":
             images = np.moveaxis(images, 1, -1)
-        groups = {
+        groups: dict[str, Any] = {
             f"image{number or ''}": each for number, each in enumerate(channel_groups(images))
         }
         source = arrays(**groups, kinds=dict.fromkeys(groups, "image"))

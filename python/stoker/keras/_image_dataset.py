@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from stoker import ops
 from stoker._errors import ArgumentError, UsageError
-from stoker._frameworks._keras_protocol import Passes, dataset_bases, is_keras, with_bases
+from stoker._frameworks._keras_protocol import KerasDataset, Passes, is_keras
 from stoker._images import AnyPath, path_text
 from stoker._op import Op
 from stoker.keras import _files, _settings
@@ -81,20 +81,11 @@ class _Plan:
         return replace(self, paths=self.paths[part], labels=labels)
 
 
-class ImageDataset:
+class ImageDataset(KerasDataset):
     """What `image_dataset_from_directory` gives: batches of NumPy arrays, which `fit` takes.
 
     Methods of tf.data.Dataset that are not here, such as `map`, act on `as_dataset()`.
     """
-
-    # The engine has threads of its own, and wants none of Keras's.
-    workers = 1
-    use_multiprocessing = False
-    max_queue_size = 1
-
-    def __new__(cls, plan: _Plan) -> Self:
-        made: Self = object.__new__(with_bases(cls, dataset_bases()))
-        return made
 
     def __init__(self, plan: _Plan) -> None:
         self.class_names = plan.class_names
@@ -308,7 +299,7 @@ def _resizing(size: Any, interpolation: str, crops: bool, pads: bool) -> list[Op
         stand_in = _STAND_INS[interpolation]
         warnings.warn(f"interpolation={interpolation!r} is run as {stand_in!r}.", stacklevel=3)
         interpolation = stand_in
-    op = ops.SmartResize if crops else ops.ResizeWithPad if pads else ops.Resize
+    op: Any = ops.SmartResize if crops else ops.ResizeWithPad if pads else ops.Resize
     size = (size, size) if np.ndim(size) == 0 else size
     resize = op(size, _FILTERS[interpolation], antialias=interpolation == "area")
     # As in TensorFlow, nearest keeps the bytes, and the other filters' results are not rounded.

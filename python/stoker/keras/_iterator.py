@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._errors import UsageError
-from stoker._frameworks._keras_protocol import Passes, dataset_bases, is_keras, is_probe, with_bases
+from stoker._frameworks._keras_protocol import (
+    KerasDataset,
+    Passes,
+    batch_at,
+    is_keras,
+    is_pass,
+    is_probe,
+)
 from stoker._images import synthetic
 from stoker._loader import Loader
 from stoker.keras import _settings, _work
@@ -24,22 +31,13 @@ if TYPE_CHECKING:
     from stoker._pipeline import Pipeline
 
 
-class Iterator:
+class Iterator(KerasDataset):
     """Batches without end through `next`, and one epoch's by index, as `fit` reads them.
 
     A subclass may make its own batches, in `_get_batches_of_transformed_samples(index_array)`.
     """
 
     white_list_formats = ("png", "jpg", "jpeg", "bmp", "ppm", "tif", "tiff")
-
-    # The engine has threads of its own, and wants none of Keras's.
-    workers = 1
-    use_multiprocessing = False
-    max_queue_size = 1
-
-    def __new__(cls, *arguments: Any, **named: Any) -> Self:
-        made: Self = object.__new__(with_bases(cls, dataset_bases()))
-        return made
 
     def __init__(
         self,
@@ -73,6 +71,9 @@ class Iterator:
         self._passes = Passes()
         self._loader: Loader | None = None
         self._made_for: Any = None
+        self._process = os.getpid()
+        self._epoch = 0  # for a forked worker, which cannot ask the loader
+        self._was_streamed_to_keras = False
         self._streamed_epoch: int | None = None
         self._indexed: set[tuple[int, int]] = set()
         self._repeats = 0
@@ -106,9 +107,13 @@ class Iterator:
 
     def on_epoch_end(self) -> None:
         with self.lock:
-            # Batches made from index_array are not counted, so every call has to shuffle anew.
-            caller = sys._getframe(0 if self._needs_index_array() else 1)
-            self._passes.end_epoch(self._open(), caller)
+            loader = self._open()
+            if self._was_streamed_to_keras:
+                self._passes.end_epoch(loader, sys._getframe(1))
+            else:
+                loader.set_epoch(loader.epoch + 1)
+            self._was_streamed_to_keras = False
+            self._epoch = loader.epoch
 
     def next(self) -> Any:
         return self.__next__()
@@ -131,20 +136,20 @@ class Iterator:
             self.batch_index = (number + 1) % len(self)
             if self._needs_index_array():
                 return self._batch_by_index_array(number)
-            cursor = loader._core.cursor_at(loader.epoch, number)
-            return self._finish(*loader._next_batch(cursor, moves=False))
+            return self._finish(*batch_at(loader, number))
 
     def __getitem__(self, index: int) -> Any:
         caller = sys._getframe(1)
         with self.lock:
             if self._needs_index_array() and 0 <= index < len(self):
                 batch = self._batch_by_index_array(index)
+            elif self.shuffle and is_pass(caller):  # otherwise `fit` does need its permutation
+                self._was_streamed_to_keras |= not is_probe(caller)
+                batch = self._finish(*self._passes.batch(self._open(), index, caller))
             else:
-                if not is_keras(caller) or not (self.shuffle or is_probe(caller)):
+                if not is_probe(caller):
                     self._draw_afresh_if_repeated(index)
-                # Where the samples are not shuffled, `fit` does need to permute the batches.
-                asker = caller if self.shuffle else sys._getframe()
-                batch = self._finish(*self._passes.batch(self._open(), index, asker))
+                batch = self._finish(*batch_at(self._open(), index))
         return _with_tuples(batch) if is_keras(caller) else batch
 
     def _get_batches_of_transformed_samples(self, index_array: Any) -> Any:
@@ -154,7 +159,7 @@ class Iterator:
         images = []
         with source.loader(threads=0) as loader:
             for index in index_array:
-                groups = loader._next_batch(loader._core.cursor_at(0, index), moves=False)
+                groups = batch_at(loader, index)
                 image = np.concatenate(groups, axis=-1).astype(np.float32)
                 image = np.moveaxis(image, -1, 0 if self.data_format == "channels_first" else -1)
                 images.append(
@@ -186,7 +191,14 @@ class Iterator:
     def _open(self) -> Loader:
         """Scripts change settings and call fit() on the generator after the flow is made."""
         generator = self.image_data_generator
-        own = (self.batch_size, self.shuffle, self._seed(), self._repeats, id(generator))
+        own = (
+            self.batch_size,
+            self.shuffle,
+            self._seed(),
+            self._repeats,
+            id(generator),
+            os.getpid(),
+        )
         wanted = own, getattr(generator, "_revision", None)
         if self._loader is not None and wanted == self._made_for:
             return self._loader
@@ -194,8 +206,12 @@ class Iterator:
         draws = hash((self._seed(), self._repeats)) % 2**62
         pipeline = self._in_order(images.pipeline).seed(draws)
         pipeline = _work.add_work(pipeline, images, generator, self.data_format)
-        loader = pipeline.batch(self.batch_size).loader()
-        if self._loader is not None:
+        # One of several worker processes gets scattered batches, so it cannot work ahead.
+        is_forked = os.getpid() != self._process
+        loader = pipeline.batch(self.batch_size).loader(threads=0 if is_forked else None)
+        if is_forked:
+            loader.set_epoch(self._epoch)
+        elif self._loader is not None:
             loader.set_epoch(self._loader.epoch)
             self._loader.close()
         self._loader, self._made_for = loader, wanted

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import os
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +17,9 @@ from stoker._pipeline import Pipeline
 from stoker.keras import _transforms
 from stoker.keras._augmenter import EPSILON, Augmenter
 
-# Keras calls users' code from one thread, and scripts rely on that.
-_ONE_AT_A_TIME = threading.RLock()
+# Keras calls users' code from one thread, and scripts rely on that. A lock for each process, as a
+# fork may copy one that is held.
+_TURNS: dict[int, threading.RLock] = collections.defaultdict(threading.RLock)
 
 
 @dataclass(frozen=True)
@@ -102,15 +105,16 @@ class _PythonWork:
         if self.channel_shift:
             image = _transforms.shift_channels(image, rng.uniform(-1, 1) * self.channel_shift)
         if self.brightness:
-            image = _transforms.brighten(image, rng.uniform(*self.brightness), generator.dialect)
+            low, high = self.brightness
+            image = _transforms.brighten(image, rng.uniform(low, high), generator.dialect)
         image = np.moveaxis(image, -1, self.channel_axis)
         if self.transforms:
-            with _ONE_AT_A_TIME:
+            with _TURNS[os.getpid()]:
                 np.random.seed(rng.integers(2**32))
                 image = generator.apply_transform(
                     image, generator.get_random_transform(image.shape)
                 )
         if self.standardizes:
-            with _ONE_AT_A_TIME:
+            with _TURNS[os.getpid()]:
                 image = generator.standardize(image)
         return np.asarray(image, np.float32)

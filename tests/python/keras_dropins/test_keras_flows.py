@@ -1,6 +1,7 @@
 """Flows and image datasets, against Keras's own."""
 
 import inspect
+import multiprocessing
 import subprocess
 import sys
 
@@ -258,6 +259,23 @@ def test_equal_seeds_align_images_and_masks(tmp_path):
     for _, image, mask, other in zip(range(7), images, masks, others, strict=False):
         np.testing.assert_allclose(image, mask[..., 18:], atol=1.01)
         assert np.abs(image - other[..., 18:]).max() > 50
+
+
+def send_batch(flow, queue):
+    queue.put(flow[0])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_gets_the_parents_batch():
+    flow = ImageDataGenerator(**MOTION, preprocessing_function=np.abs).flow(IMAGES, seed=1)
+    next(flow)
+    flow.on_epoch_end()
+    forking = multiprocessing.get_context("fork")
+    queue = forking.Queue()
+    worker = forking.Process(target=send_batch, args=(flow, queue), daemon=True)
+    worker.start()
+    np.testing.assert_array_equal(queue.get(timeout=60), flow[0])
+    worker.join()
 
 
 def test_overridden_methods_are_called():
