@@ -30,6 +30,9 @@ Value to_value(nb::handle object);
 nb::object to_python(const Value& value);
 nb::object to_numpy(const Tensor& tensor);
 
+// A DLPack capsule of a tensor that lies on a CUDA device.
+nb::object to_cuda_capsule(const Tensor& tensor, int device);
+
 // Bytes that are not UTF-8 survive the round trip, as in os.fsdecode.
 nb::object to_python_text(std::string_view text);
 

@@ -10,6 +10,8 @@
 namespace stoker::python {
 namespace {
 
+constexpr int kDlpackCuda = 2;
+
 using Place = std::pair<int64_t, int64_t>;  // a Cursor as a tuple
 
 std::optional<Place> place_of(std::optional<Cursor> cursor) {
@@ -17,7 +19,14 @@ std::optional<Place> place_of(std::optional<Cursor> cursor) {
   return Place(cursor->epoch, cursor->position);
 }
 
+// A column on a GPU, for a framework's from_dlpack.
+struct DeviceArray {
+  Tensor tensor;
+  int device;
+};
+
 nb::object column_to_python(const Column& column) {
+  if (column.device) return nb::cast(DeviceArray{column.tensor, *column.device});
   if (column.content < Column::Content::text) return to_numpy(column.tensor);
   nb::list strings;
   for (const std::string& string : column.strings) {
@@ -40,6 +49,15 @@ std::pair<nb::list, nb::list> batch_to_python(const Batch& batch) {
 }
 
 STOKER_BINDINGS(loader) {
+  nb::class_<DeviceArray>(module, "DeviceArray")
+      // The consumer's stream needs no waiting: a batch is complete before it is delivered.
+      .def("__dlpack__",
+           [](const DeviceArray& self, const nb::kwargs& /*options*/) {
+             return to_cuda_capsule(self.tensor, self.device);
+           })
+      .def("__dlpack_device__",
+           [](const DeviceArray& self) { return std::pair(kDlpackCuda, self.device); });
+
   nb::class_<Loader>(module, "Loader")
       .def("__init__",
            [](Loader* self, const Pipeline& pipeline, const nb::dict& options) {

@@ -16,14 +16,29 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
   Code code = Code::Complex;
   if (dtype == DType::boolean) {
     code = Code::Bool;
-  } else if (dtype <= DType::uint64 || dtype == DType::bfloat16) {
-    code = Code::UInt;  // NumPy's buffers cannot say bfloat16, so that is a view made afterwards
+  } else if (dtype == DType::bfloat16) {
+    code = Code::Bfloat;
+  } else if (dtype <= DType::uint64) {
+    code = Code::UInt;
   } else if (dtype <= DType::int64) {
     code = Code::Int;
   } else if (is_floating(dtype)) {
     code = Code::Float;
   }
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+template <class... Framework>
+nb::object export_tensor(const Tensor& tensor, int device_type, int device) {
+  std::array<size_t, Shape::kMaxRank> shape{};
+  std::copy(tensor.shape.begin(), tensor.shape.end(), shape.begin());
+  const nb::capsule lease(new std::shared_ptr<void>(tensor.owner), [](void* owner) noexcept {
+    delete static_cast<std::shared_ptr<void>*>(owner);
+  });
+  return nb::ndarray<Framework...>(tensor.data, static_cast<size_t>(tensor.shape.rank()),
+                                   shape.data(), lease, nullptr, dlpack_type(tensor.dtype),
+                                   device_type, device)
+      .cast(nb::rv_policy::reference);
 }
 
 std::string text_of(nb::handle text) {
@@ -97,16 +112,15 @@ nb::object to_python_text(std::string_view text) {
 
 nb::object to_numpy(const Tensor& tensor) {
   if (!tensor.owner) return to_numpy(Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data));
-  std::array<size_t, Shape::kMaxRank> shape{};
-  std::copy(tensor.shape.begin(), tensor.shape.end(), shape.begin());
-  const nb::capsule lease(new std::shared_ptr<void>(tensor.owner), [](void* owner) noexcept {
-    delete static_cast<std::shared_ptr<void>*>(owner);
-  });
-  nb::object array = nb::ndarray<nb::numpy>(tensor.data, static_cast<size_t>(tensor.shape.rank()),
-                                            shape.data(), lease, nullptr, dlpack_type(tensor.dtype))
-                         .cast(nb::rv_policy::reference);
-  if (tensor.dtype != DType::bfloat16) return array;
-  return array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  if (tensor.dtype != DType::bfloat16)
+    return export_tensor<nb::numpy>(tensor, nb::device::cpu::value, 0);
+  // NumPy takes in no bfloat16, but can view other memory as that.
+  return to_numpy({DType::uint16, tensor.shape, tensor.data, tensor.owner})
+      .attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+}
+
+nb::object to_cuda_capsule(const Tensor& tensor, int device) {
+  return export_tensor<>(tensor, nb::device::cuda::value, device);
 }
 
 nb::object to_python(const Value& value) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,9 @@ struct Column {
   Content content = Content::numbers;
   Tensor tensor;                     // numbers and pictures
   std::vector<std::string> strings;  // text and bytes
+
+  // The CUDA device that holds the tensor, if any. Its values are complete, for any stream to use.
+  std::optional<int> device;
 };
 
 // A batch's memory is the holder's to read and write for as long as any of its tensors lives.

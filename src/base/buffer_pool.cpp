@@ -28,6 +28,7 @@ struct BufferPool::Shelves {
     uint64_t last_used = 0;
   };
 
+  PageSource source;
   std::mutex mutex;
   std::map<size_t, Shelf> by_size;
   size_t idle_bytes = 0;
@@ -42,16 +43,16 @@ struct BufferPool::Shelves {
       shelf.last_used = ++leases;
       if (!shelf.idle.empty()) return pop(size, shelf);
     }
-    return map_pages(size);
+    return source.map(size);
   }
 
   void put(void* buffer, size_t size) {
     // In a forked child, a thread that no longer exists may hold the mutex.
-    if (process != process_generation()) return unmap_pages(buffer, size);
+    if (process != process_generation()) return source.unmap(buffer, size);
     const std::lock_guard lock(mutex);
     by_size[size].idle.push_back(buffer);
     idle_bytes += size;
-    shrink_to(closed ? 0 : kIdleAllowance + 2 * by_size.rbegin()->first);
+    shrink_to(closed ? 0 : source.idle_allowance + 2 * by_size.rbegin()->first);
   }
 
   void* pop(size_t size, Shelf& shelf) {
@@ -70,12 +71,17 @@ struct BufferPool::Shelves {
       auto& [size, shelf] = *std::min_element(
           by_size.begin(), by_size.end(),
           [&](const auto& a, const auto& b) { return age(a.second) < age(b.second); });
-      unmap_pages(pop(size, shelf), size);
+      source.unmap(pop(size, shelf), size);
     }
   }
 };
 
-BufferPool::BufferPool() : shelves_(std::make_shared<Shelves>()) {}
+BufferPool::BufferPool() : BufferPool({&map_pages, &unmap_pages, kIdleAllowance}) {}
+
+BufferPool::BufferPool(PageSource source) : shelves_(std::make_shared<Shelves>()) {
+  shelves_->source = std::move(source);
+}
+
 BufferPool::~BufferPool() { close(); }
 
 Tensor BufferPool::lease(DType dtype, const Shape& shape) {

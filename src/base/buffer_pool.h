@@ -1,10 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "stoker/tensor.h"
 
 namespace stoker {
+
+// Where a pool gets its memory, and how much of it may lie idle beside two of its largest buffers.
+struct PageSource {
+  std::function<void*(size_t bytes)> map;
+  std::function<void(void* pages, size_t bytes)> unmap;
+  size_t idle_allowance;
+};
 
 // Leases memory, so that a steady run faults in no new pages. A buffer comes back when the last
 // copy of its tensor goes, on any thread; the pool grows for as long as tensors are kept, and they
@@ -12,6 +20,7 @@ namespace stoker {
 class BufferPool {
  public:
   BufferPool();
+  explicit BufferPool(PageSource source);
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
   ~BufferPool();

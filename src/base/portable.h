@@ -6,3 +6,10 @@
 #else
 #define STOKER_PORTABLE
 #endif
+
+// Before a loop that a device must unroll to keep its arrays in registers.
+#ifdef __CUDA_ARCH__
+#define STOKER_UNROLL _Pragma("unroll")
+#else
+#define STOKER_UNROLL
+#endif

@@ -42,7 +42,7 @@ std::string join(const std::vector<std::string>& words) {
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& known) {
-  size_t best = std::min<size_t>(word.size() / 3, 3) + 1;
+  size_t best = std::min<size_t>((word.size() + 1) / 3, 3) + 1;
   std::string found;
   for (const std::string& candidate : known) {
     const size_t distance = edit_distance(lower_case(word), lower_case(candidate));

@@ -28,7 +28,8 @@ Collator::Collator(Run& run, Cursor cursor)
       slice_(run.timetable.slice_at(cursor.position)),
       indices_(static_cast<size_t>(slice_.rows)),
       masked_(indices_.size()),
-      slots_(run.collated.size()) {}
+      slots_(run.collated.size()),
+      on_device_(run.device ? std::make_unique<device::DeviceBatch>(*run.device) : nullptr) {}
 
 std::span<const int64_t> Collator::look_up(int first_row, int count) {
   const std::span<int64_t> indices = std::span(indices_).subspan(first_row, count);
@@ -49,6 +50,8 @@ std::byte* Collator::place(size_t field, int row, int64_t index, const RowType& 
   if (!slot.first) {
     if (spec.ragged || holds_strings(spec)) {
       slot.pieces.resize(indices_.size());
+    } else if (run_.dispatched[field]) {
+      slot.rows = run_.device->batches->lease(type.dtype, type.shape.with_leading(slice_.rows));
     } else {
       slot.rows = run_.batch_buffers.lease(type.dtype, type.shape.with_leading(slice_.rows));
     }
@@ -87,7 +90,27 @@ void Collator::note_bad_sample(int64_t index, const std::exception_ptr& error) {
   bad_samples_.emplace_back(index, error);
 }
 
-void Collator::report_bad_samples() const {
+void Collator::send_to_device(Batch& batch) {
+  for (size_t i = 0; i < batch.columns.size(); ++i) {
+    const ColumnSpec& spec = run_.columns[i];
+    Column& column = batch.columns[i];
+    if (column.content >= Column::Content::text) continue;
+    column.device = run_.device->ordinal;
+    if (spec.origin != ColumnOrigin::field || !run_.dispatched[spec.field]) {
+      column.tensor = on_device_->add_upload(column.tensor);
+    }
+  }
+  on_device_->queue();
+}
+
+void Collator::hand_over() {
+  if (on_device_) {
+    const device::DeviceTimes times = on_device_->wait();
+    run_.statistics.add(Stage::upload, {times.upload, 0}, times.uploaded_bytes);
+    run_.statistics.add(Stage::device_decode, {times.decode, 0});
+    run_.statistics.add(Stage::device_transform, {times.transform, 0});
+    on_device_.reset();
+  }
   for (const auto& [index, error] : bad_samples_) run_.report_bad_sample(index, error);
 }
 
@@ -96,7 +119,7 @@ Batch Collator::finish() {
     const FieldSpec& spec = run_.blueprint->schema.fields[field];
     Slot& slot = slots_[field];
     if (!slot.first) continue;
-    blank_masked_rows(slot);
+    blank_masked_rows(field);
     if (spec.ragged && !holds_strings(spec)) {
       slot.rows = pad_and_stack(slot.pieces, spec.padding, run_.batch_buffers);
     }
@@ -109,11 +132,14 @@ Batch Collator::finish() {
   return batch;
 }
 
-void Collator::blank_masked_rows(Slot& slot) const {
+void Collator::blank_masked_rows(size_t field) {
   if (run_.options.on_error != OnError::mask) return;
+  Slot& slot = slots_[field];
   for (int row = 0; row < slice_.rows; ++row) {
     if (masked_[row] == 0) continue;
-    if (slot.pieces.empty()) {
+    if (run_.dispatched[field]) {
+      on_device_->add_blank(slot.rows.row(row));
+    } else if (slot.pieces.empty()) {
       const Tensor values = slot.rows.row(row);
       std::memset(values.data, 0, values.size_in_bytes());
     } else if (slot.pieces[row].shape.rank() > 0) {

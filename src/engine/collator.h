@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "device/device_batch.h"
 #include "engine/run.h"
 #include "stoker/batch.h"
 
@@ -28,11 +29,18 @@ class Collator {
   void mask_row(int row) { masked_[static_cast<size_t>(row)] = 1; }
   void note_bad_sample(int64_t index, const std::exception_ptr& error);
 
-  // Counts and logs them. It waits for delivery, as a prefetched batch may never be wanted.
-  void report_bad_samples() const;
+  // Null unless the batch is bound for a GPU. place() gives device memory for dispatched fields.
+  device::DeviceBatch* on_device() { return on_device_.get(); }
 
   // Once every row is written: pads, runs the batch ops and gives the selected columns.
   Batch finish();
+
+  // Queues the device's work, and makes every tensor of `batch` the device's.
+  void send_to_device(Batch& batch);
+
+  // At delivery: waits for the device, and counts and logs the bad samples, which a prefetched
+  // batch that is never wanted must not do.
+  void hand_over();
 
  private:
   struct Slot {
@@ -44,7 +52,7 @@ class Collator {
   };
 
   void check_fits(size_t field, const RowType& type) const;
-  void blank_masked_rows(Slot& slot) const;
+  void blank_masked_rows(size_t field);
   void run_batch_ops();
   Column column_of(const ColumnSpec& spec) const;
   Tensor extents_of(const ColumnSpec& spec) const;
@@ -57,6 +65,7 @@ class Collator {
   std::mutex mutex_;
   std::vector<Slot> slots_;
   std::vector<std::pair<int64_t, std::exception_ptr>> bad_samples_;
+  std::unique_ptr<device::DeviceBatch> on_device_;
 };
 
 }  // namespace stoker

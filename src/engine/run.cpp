@@ -16,6 +16,10 @@ constexpr int64_t kInlineBatchBytes = 512 << 10;
 
 constexpr size_t kMostLoggedSamples = 1000;
 
+bool any_is_set(const std::vector<bool>& flags) {
+  return std::find(flags.begin(), flags.end(), true) != flags.end();
+}
+
 std::vector<bool> fields_to_collate(const Blueprint& blueprint,
                                     const std::vector<ColumnSpec>& columns) {
   const std::vector<FieldSpec>& fields = blueprint.schema.fields;
@@ -58,6 +62,11 @@ std::span<const std::string_view> names(OnError /*unused*/) {
   return kNames;
 }
 
+std::span<const std::string_view> names(Placement /*unused*/) {
+  static constexpr std::array<std::string_view, 3> kNames = {"auto", "cpu", "gpu"};
+  return kNames;
+}
+
 void LoaderOptions::declare(Parameters& parameters) {
   parameters.optional("threads", threads, "Workers; 0 works on the caller's.", between(0, 1024));
   parameters.optional("on_error", on_error, "What becomes of a bad sample.");
@@ -66,6 +75,11 @@ void LoaderOptions::declare(Parameters& parameters) {
   parameters.optional("read_ahead", read_ahead, "Bytes read ahead of the workers.", at_least(1));
   parameters.optional("seek_index", seek_index, "Keep and use JPEG seek indexes.");
   parameters.optional("seek_index_memory", seek_index_memory, "Bytes of them.", at_least(0));
+  parameters.optional("cuda", cuda, "The number of the GPU to deliver to.", at_least(0));
+  parameters.optional("placement", placement,
+                      "Where pictures for a GPU are decoded and augmented.");
+  parameters.optional("device_workspace", device_workspace, "Bytes of GPU memory to work in.",
+                      at_least(device::kLeastWorkspace));
 }
 
 Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
@@ -77,12 +91,45 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       collated(fields_to_collate(*blueprint, columns)),
       wanted(blueprint->sample_ops.empty() ? collated : std::vector(collated.size(), true)),
       gathers(can_gather(*blueprint, collated, options.channels_first)),
+      dispatched(choose_dispatched()),
       workers(choose_workers()),
       readers(choose_readers()),
       host(workers > 0 && blueprint->calls_host()
                ? std::make_shared<HostQueue>(workers + (source.calls_host() ? readers : 0))
                : nullptr),
-      seek_indexes(open_seek_indexes(source, options)) {}
+      seek_indexes(open_seek_indexes(source, options)),
+      device(open_device()),
+      batch_buffers(device ? device->pinned : host_batch_buffers_) {}
+
+std::vector<bool> Run::choose_dispatched() const {
+  const bool insists = options.placement == Placement::gpu;
+  if (insists && !options.cuda)
+    fail(ErrorKind::argument, "loader: placement='gpu' needs device='cuda'.");
+  std::vector<bool> chosen(collated.size());
+  for (size_t i = 0; options.cuda && !gathers && i < chosen.size(); ++i) {
+    const FieldSpec& field = blueprint->schema.fields[i];
+    if (!collated[i] || !field.has_layout()) continue;
+    chosen[i] = !field.ragged && blueprint->batch_ops.empty();
+    if (chosen[i] || !insists) continue;
+    fail(ErrorKind::argument,
+         "loader: '{}' must be made on the CPU, as {}. Use placement='auto' or 'cpu'.", field.name,
+         field.ragged ? "it is ragged" : "an op works on whole batches");
+  }
+  return chosen;
+}
+
+std::unique_ptr<device::Device> Run::open_device() const {
+  if (!options.cuda) return nullptr;
+  return std::make_unique<device::Device>(*options.cuda,
+                                          any_is_set(dispatched) ? options.device_workspace : 0);
+}
+
+void Run::close() {
+  if (seek_indexes) seek_indexes->flush();
+  file_buffers.close();
+  batch_buffers.close();
+  if (device) device->close();
+}
 
 int Run::choose_readers() const {
   if (workers == 0 || gathers || source.access() == Access::memory) return 0;
@@ -91,7 +138,7 @@ int Run::choose_readers() const {
 
 int Run::choose_workers() const {
   if (options.threads) return *options.threads;
-  const bool is_trivial = gathers && blueprint->batch_ops.empty() &&
+  const bool is_trivial = gathers && !options.cuda && blueprint->batch_ops.empty() &&
                           source.access() == Access::memory &&
                           gathered_row_bytes() * timetable.batch_size <= kInlineBatchBytes;
   return is_trivial ? 0 : default_thread_count();
@@ -122,6 +169,13 @@ Dict Run::report() {
                                            {"entries", counters.entries},
                                            {"memory_bytes", counters.memory_bytes},
                                            {"disk_bytes", counters.disk_bytes}});
+  }
+  if (device) {
+    report.emplace_back(
+        "placement", any_is_set(dispatched) && options.placement != Placement::cpu ? "gpu" : "cpu");
+    report.emplace_back("device_bytes",
+                        device->batches->allocated_bytes() +
+                            (any_is_set(dispatched) ? options.device_workspace : 0));
   }
   return report;
 }

@@ -23,7 +23,9 @@ constexpr std::chrono::milliseconds kPatienceAtStop{700};
 size_t working_depth(const Run& run) {
   if (run.options.prefetch) return static_cast<size_t>(*run.options.prefetch);
   const int rows = 2 * kGroupRows * run.workers;
-  return static_cast<size_t>(std::max(2, (rows - 1) / run.timetable.batch_size + 2));
+  // On a GPU one more batch is at work there.
+  return static_cast<size_t>(
+      std::max(run.device ? 3 : 2, (rows - 1) / run.timetable.batch_size + 2));
 }
 
 size_t extra_reading_depth(const Run& run) {
@@ -89,10 +91,11 @@ Batch Scheduler::fetch(Cursor cursor) {
     check_interrupt();
   }
   check_open();
+  if (run_.device) run_.device->batches->fence_returned();
   if (run_.workers == 0) return fetch_on_this_thread(cursor);
   const JobPointer job = wait_for(cursor);
   if (job->error) std::rethrow_exception(job->error);
-  job->batch.report_bad_samples();
+  job->batch.hand_over();
   return std::move(job->result);
 }
 
@@ -104,8 +107,9 @@ Batch Scheduler::fetch_on_this_thread(Cursor cursor) {
     work_on(*own_worker_, job.batch, group);
     note_read(group);
   }
-  job.batch.report_bad_samples();
-  return finish(job.batch);
+  Batch batch = finish(job.batch);
+  job.batch.hand_over();
+  return batch;
 }
 
 Scheduler::JobPointer Scheduler::wait_for(Cursor cursor) {
@@ -176,9 +180,7 @@ void Scheduler::stop() {
   jobs_.clear();
   lock.unlock();
   for (std::thread& thread : threads) have_ended ? thread.join() : thread.detach();
-  if (run_.seek_indexes) run_.seek_indexes->flush();
-  run_.file_buffers.close();
-  run_.batch_buffers.close();
+  run_.close();
 }
 
 Scheduler::JobPointer Scheduler::job_to_read() const {
@@ -304,13 +306,17 @@ void Scheduler::complete(Job& job, const Group& group, const std::exception_ptr&
 }
 
 Batch Scheduler::finish(Collator& batch) {
-  if (run_.gathers && run_.blueprint->batch_ops.empty()) return batch.finish();
+  if (run_.gathers && run_.blueprint->batch_ops.empty() && !run_.device) return batch.finish();
   if (run_.seek_indexes && run_.timetable.after(batch.cursor()).position == 0) {
     run_.seek_indexes->flush();
   }
   Stopwatch stopwatch;
   Batch finished = batch.finish();
   run_.statistics.add(Stage::collate, stopwatch.lap());
+  if (run_.device) {
+    batch.send_to_device(finished);
+    run_.statistics.add(Stage::upload, {0, stopwatch.lap().cpu});
+  }
   return finished;
 }
 

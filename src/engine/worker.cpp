@@ -16,7 +16,10 @@ bool has_work_left(const Field& field) {
 
 }  // namespace
 
-Worker::Worker(Run& run) : run_(run), painter_(run.seek_indexes.get()) {}
+Worker::Worker(Run& run) : run_(run), painter_(run.seek_indexes.get()) {
+  if (!run.device) return;
+  dispatcher_.emplace(painter_, run.seek_indexes.get(), run.options.placement != Placement::cpu);
+}
 
 void Worker::process(Collator& batch, std::span<Task> tasks) {
   run_tasks(batch, tasks);
@@ -49,7 +52,8 @@ void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
   }
   run_.statistics.add(Stage::plan, stopwatch.lap());
   for (Task& task : tasks) task.attempt([&] { collate(batch, task); });
-  run_.statistics.add(Stage::collate, stopwatch.lap());
+  // Dispatching is mostly finding or building indexes, and decoding what the device cannot.
+  run_.statistics.add(dispatcher_ ? Stage::decode : Stage::collate, stopwatch.lap());
   painter_.paint(run_.statistics);
 }
 
@@ -94,18 +98,22 @@ void Worker::collate(Collator& batch, Task& task) {
   for (size_t i = 0; i < run_.collated.size(); ++i) {
     if (!run_.collated[i]) continue;
     const FieldSpec& spec = sample.schema->fields[i];
-    const Field& field = sample.fields[i];
+    Field& field = sample.fields[i];
     const bool can_render = field.program || !field.encoded.empty() ||
                             (spec.is_picture() && is_pixel_type(field.tensor.dtype));
     if (can_render && spec.has_layout() && run_.options.channels_first &&
         sample.program(i).layout() == Layout::unset) {
       sample.program(i).set_layout(Layout::nchw);
     }
-    if (field.program || !field.encoded.empty()) {
+    if (field.program || !field.encoded.empty() || (can_render && run_.dispatched[i])) {
       const Program& program = sample.program(i);
       const RowType type{program.output().dtype, rendered_shape(field, spec.kind)};
-      painter_.add(field, spec, batch.place(i, task.row, sample.index, type, program.layout()),
-                   task.error);
+      std::byte* row = batch.place(i, task.row, sample.index, type, program.layout());
+      if (run_.dispatched[i]) {
+        dispatcher_->add(field, spec, {*batch.on_device(), task.row, row}, task.error);
+      } else {
+        painter_.add(field, spec, row, task.error);
+      }
       continue;
     }
     const Tensor& values = field.tensor;
@@ -113,6 +121,8 @@ void Worker::collate(Collator& batch, Task& task) {
       fail(ErrorKind::shape, "nothing gave the field '{}' a value.", spec.name);
     }
     std::byte* row = batch.place(i, task.row, sample.index, {values.dtype, values.shape});
+    if (run_.dispatched[i])
+      row = batch.on_device()->add_copy(task.row, values.size_in_bytes(), row);
     if (values.data != nullptr) std::memcpy(row, values.data, values.size_in_bytes());
   }
 }
@@ -134,6 +144,7 @@ void Worker::settle_error(Collator& batch, Task& task) {
     check_interrupt();
     const int64_t epoch = batch.cursor().epoch;
     const int64_t stand_in = order.at(epoch, order.stand_in(epoch, position, attempt));
+    if (batch.on_device() != nullptr) batch.on_device()->discard_row(task.row);
     read_task(run_, batch, task.row, stand_in, task);
     run_tasks(batch, {&task, 1});
     if (task.error && !is_bad_sample(task.error, task.stage)) std::rethrow_exception(named_error());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/dispatcher.h"
 #include "engine/group.h"
 #include "engine/painter.h"
 
@@ -21,6 +22,7 @@ class Worker {
 
   Run& run_;
   Painter painter_;
+  std::optional<Dispatcher> dispatcher_;
 };
 
 }  // namespace stoker

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from stoker import _core
 from stoker._errors import ArgumentError, DeviceError
 from stoker._loader import Loader
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 def as_array(column: Any, place: Any) -> Any:
     """`place` is a device, a sharding, or None for host memory, which JAX shares and not copies."""
+    if isinstance(column, _core.DeviceArray):
+        return jax.dlpack.from_dlpack(column)
     if not isinstance(column, np.ndarray):
         return column
     if place is not None:
@@ -21,6 +24,12 @@ def as_array(column: Any, place: Any) -> Any:
     # Not committed to the CPU, so that jit still takes it to where the parameters are.
     with jax.default_device(jax.local_devices(backend="cpu")[0]):
         return jax.device_put(column)
+
+
+def cuda_number(place: Any) -> int | None:
+    """The GPU that the engine itself delivers to; JAX copies batches to any other place."""
+    is_cuda = isinstance(place, jax.Device) and "cuda" in place.client.platform_version.lower()
+    return int(place.local_hardware_id) if is_cuda else None
 
 
 def find_place(device: Any) -> Any:
@@ -37,14 +46,15 @@ def find_place(device: Any) -> Any:
         return jax.local_devices(backend=platform)[int(number or 0)]
     except (RuntimeError, IndexError) as error:
         raise DeviceError(
-            f"loader: JAX has no device {device!r}; it sees {jax.local_devices()}."
+            f"loader: JAX has no device {device!r}; it sees {jax.local_devices()}. "
+            "Install jax[cuda] and check nvidia-smi, or pass device='cpu'."
         ) from error
 
 
 class JaxLoader(Loader):
     def __init__(self, pipeline: Pipeline, device: Any, options: dict[str, Any]) -> None:
         self._place = find_place(device)
-        super().__init__(pipeline, options)
+        super().__init__(pipeline, {"cuda": cuda_number(self._place), **options})
 
     def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
         return [as_array(column, self._place) for column in columns]

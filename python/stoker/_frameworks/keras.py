@@ -14,34 +14,37 @@ if TYPE_CHECKING:
     from stoker._pipeline import Pipeline
 
 
-def _converter(device: Any) -> Callable[[Any], Any]:
-    """Every back end shares NumPy's memory, so only another device needs its own tensors."""
+def _converter(device: Any) -> tuple[Callable[[Any], Any], int | None]:
+    """Makes the back end's tensors, and the number of the GPU that the engine delivers to.
+
+    Every back end shares NumPy's memory, so only another device needs its own tensors.
+    """
     if str(device) == "cpu":
-        return lambda column: column
+        return lambda column: column, None
     keras = sys.modules.get("keras")
     backend = keras.backend.backend() if keras else "tensorflow"
     if backend == "torch":
         from stoker._frameworks import torch
 
         place = torch.find_place(device)
-        return lambda column: torch.as_tensor(column, place)
+        return lambda column: torch.as_tensor(column, place), torch.cuda_number(place)
     if backend == "jax":
         from stoker._frameworks import jax
 
         place = jax.find_place(device)
-        return lambda column: jax.as_array(column, place)
+        return lambda column: jax.as_array(column, place), jax.cuda_number(place)
     from stoker._frameworks import tensorflow
 
     place = tensorflow.find_place(device)
-    return lambda column: tensorflow.as_tensor(column, place)
+    return lambda column: tensorflow.as_tensor(column, place), None
 
 
 class KerasLoader(Loader, KerasDataset):
     """A loader that `fit`, `evaluate` and `predict` take, as it is also a PyDataset."""
 
     def __init__(self, pipeline: Pipeline, device: Any, options: dict[str, Any]) -> None:
-        self._as_tensor = _converter(device)
-        super().__init__(pipeline, options)
+        self._as_tensor, cuda = _converter(device)
+        super().__init__(pipeline, {"cuda": cuda, **options})
         self._check_selection()
         self._passes = Passes()
         self._stream: Iterator[Any] = iter(())
@@ -116,10 +119,15 @@ class KerasLoader(Loader, KerasDataset):
             )
 
     def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
-        return [
-            self._as_tensor(np.asarray(column, np.float32) if name == "valid" else column)
-            for name, column in zip(self._names, columns, strict=True)
-        ]
+        tensors = [self._as_tensor(column) for column in columns]
+        if "valid" in self._names:
+            number = self._names.index("valid")
+            valid = tensors[number]  # Keras wants weights in floating point
+            if isinstance(columns[number], np.ndarray):
+                tensors[number] = self._as_tensor(columns[number].astype(np.float32))
+            else:
+                tensors[number] = valid * 1.0
+        return tensors
 
 
 open_loader = KerasLoader

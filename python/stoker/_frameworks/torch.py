@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from stoker._errors import ArgumentError
+from stoker import _core
+from stoker._errors import ArgumentError, DeviceError
 from stoker._loader import Loader
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ class TorchLoader(Loader):
     def __init__(self, pipeline: Pipeline, device: torch.device, options: dict[str, Any]) -> None:
         self._device = device
         self._channels_last = bool(options.pop("channels_last", False))
-        super().__init__(pipeline, {"channels_first": not self._channels_last, **options})
+        layout = {"channels_first": not self._channels_last}
+        super().__init__(pipeline, {**layout, "cuda": cuda_number(device), **options})
 
     @property
     def sampler(self) -> _Samples:
@@ -52,6 +54,8 @@ class TorchLoader(Loader):
 
 
 def as_tensor(column: Any, device: torch.device) -> Any:
+    if isinstance(column, _core.DeviceArray):
+        return torch.from_dlpack(column.__dlpack__())
     if not isinstance(column, np.ndarray):
         return column
     if column.dtype.kind == "V":  # bfloat16, which PyTorch does not take from NumPy
@@ -59,6 +63,19 @@ def as_tensor(column: Any, device: torch.device) -> Any:
     else:
         tensor = torch.from_numpy(column)
     return tensor if device.type == "cpu" else tensor.to(device)
+
+
+def cuda_number(device: torch.device) -> int | None:
+    """The GPU that the engine itself delivers to; PyTorch copies batches to any other device."""
+    if device.type != "cuda" or torch.version.hip:
+        return None
+    if not torch.cuda.is_available():
+        cause = "finds no GPU that its CUDA can use; check nvidia-smi and the driver's version"
+        if torch.version.cuda is None:
+            cause = "was built without CUDA; install a build with it"
+        raise DeviceError(f'loader: PyTorch {cause}, or pass device="cpu".')
+    torch.cuda.init()
+    return torch.cuda.current_device() if device.index is None else device.index
 
 
 def find_place(device: Any) -> torch.device:

@@ -65,26 +65,34 @@ STOKER_PORTABLE inline bool block_mean(int16_t dc, int16_t quantizer, uint8_t* s
 
 // Turns 64 dequantised coefficients, in natural order, into kSide x kSide samples (8, 4 or 2).
 // Returns false when a column exceeds kMaxColumnSum; such a file is left to libjpeg.
-template <int kSide>
+// A device, which cannot hand a file on, goes without that check.
+template <int kSide, bool kChecksRange = true>
 STOKER_PORTABLE inline bool inverse_dct(const int16_t* block, uint8_t* samples, ptrdiff_t stride) {
   int columns[kSide][8] = {};
+  STOKER_UNROLL
   for (int column = 0; column < 8; ++column) {
     if (idct_weight(kSide, 0, column) == 0) continue;
     int magnitude = 0;
+    STOKER_UNROLL
     for (int k = 0; k < 8; ++k) {
       const int value = block[k * 8 + column];
       magnitude += value < 0 ? -value : value;
     }
-    if (magnitude > kMaxColumnSum) return false;
+    if (kChecksRange && magnitude > kMaxColumnSum) return false;
+    STOKER_UNROLL
     for (int n = 0; n < kSide; ++n) {
       int sum = 1 << (column_shift(kSide) - 1);
+      STOKER_UNROLL
       for (int k = 0; k < 8; ++k) sum += idct_weight(kSide, n, k) * block[k * 8 + column];
       columns[n][column] = sum >> column_shift(kSide);
     }
   }
+  STOKER_UNROLL
   for (int row = 0; row < kSide; ++row) {
+    STOKER_UNROLL
     for (int n = 0; n < kSide; ++n) {
       int sum = 1 << (row_shift(kSide) - 1);
+      STOKER_UNROLL
       for (int k = 0; k < 8; ++k) sum += idct_weight(kSide, n, k) * columns[row][k];
       samples[row * stride + n] = clamp_sample((sum >> row_shift(kSide)) + 128);
     }

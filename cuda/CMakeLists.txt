@@ -1,0 +1,27 @@
+# The optional CUDA module. It links the CUDA runtime statically and finds the driver when it runs,
+# so it builds with no GPU and needs nothing installed but the driver.
+set(STOKER_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING
+  "GPUs to compile for; the driver compiles the virtual one for any other at first use")
+
+add_library(stoker_cuda MODULE backend.cu driver.cu kernels.cu)
+target_include_directories(stoker_cuda PRIVATE ../include ../src)
+target_link_libraries(stoker_cuda PRIVATE ${CMAKE_DL_LIBS})
+# No fused multiply-adds, which would round table ops otherwise than the CPU does.
+target_compile_options(stoker_cuda PRIVATE -std=c++20 --expt-relaxed-constexpr --fmad=false)
+target_link_options(stoker_cuda PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(stoker_cuda PROPERTIES
+  CUDA_ARCHITECTURES "${STOKER_CUDA_ARCHITECTURES}"
+  CUDA_RUNTIME_LIBRARY Static
+  CUDA_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The engine looks for the module beside itself.
+if(SKBUILD)
+  install(TARGETS stoker_cuda LIBRARY DESTINATION stoker)
+elseif(STOKER_PYTHON)
+  add_custom_command(TARGET stoker_cuda POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:stoker_cuda> ${PROJECT_SOURCE_DIR}/python/stoker)
+endif()
+if(STOKER_LIBRARY AND NOT SKBUILD)
+  install(TARGETS stoker_cuda LIBRARY)
+endif()

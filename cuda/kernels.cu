@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "device/kernels.h"
+#include "launch.h"
+
+namespace stoker::cuda {
+namespace {
+
+// Every frame gets as many blocks as the largest, so a large one shares its tiles among few.
+constexpr int kBlocksALaunch = 16384;
+
+template <class Work>
+__global__ void __launch_bounds__(Work::kThreads) run_tiles(const device::Frame* frames, int step) {
+  __shared__ typename Work::Shared shared;
+  device::Place place{frames[blockIdx.y], step, static_cast<int>(blockIdx.x),
+                      static_cast<int>(threadIdx.x)};
+  for (const int tiles = Work::tiles(place.frame, step); place.tile < tiles;
+       place.tile += static_cast<int>(gridDim.x)) {
+#pragma unroll
+    for (int phase = 0; phase < Work::kPhases; ++phase) {
+      Work::run(phase, place, shared);
+      if (Work::kPhases > 1) __syncthreads();
+    }
+  }
+}
+
+}  // namespace
+
+cudaError_t launch_kernel(device::Kernel kernel, const device::Frame* frames, int count, int step,
+                          int most_tiles, cudaStream_t stream) {
+  const dim3 grid(std::min(most_tiles, device::divided_up(kBlocksALaunch, count)), count);
+  device::with_kernel(kernel, [&](auto work) {
+    using Work = decltype(work);
+    run_tiles<Work><<<grid, Work::kThreads, 0, stream>>>(frames, step);
+  });
+  return cudaGetLastError();
+}
+
+}  // namespace stoker::cuda

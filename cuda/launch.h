@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "device/backend.h"
+
+namespace stoker::cuda {
+
+cudaError_t launch_kernel(device::Kernel kernel, const device::Frame* frames, int count, int step,
+                          int most_tiles, cudaStream_t stream);
+
+}  // namespace stoker::cuda

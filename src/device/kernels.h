@@ -1,0 +1,28 @@
+#pragma once
+
+#include "device/backend.h"
+#include "device/jpeg_kernels.h"
+#include "device/step_kernels.h"
+
+namespace stoker::device {
+
+// Calls `use` with a value of the kernel's type.
+template <class Use>
+auto with_kernel(Kernel kernel, const Use& use) {
+  switch (kernel) {
+    case Kernel::segments:
+      return use(SegmentKernel{});
+    case Kernel::color:
+      return use(ColorKernel{});
+    case Kernel::statistics:
+      return use(StatisticsKernel{});
+    case Kernel::resample:
+      return use(ResampleKernel{});
+    case Kernel::rgb8_step:
+      return use(StepKernel<true>{});
+    default:
+      return use(StepKernel<false>{});
+  }
+}
+
+}  // namespace stoker::device

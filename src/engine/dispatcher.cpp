@@ -1,0 +1,103 @@
+#include "engine/dispatcher.h"
+
+#include <cstring>
+
+namespace stoker {
+namespace {
+
+class CopyingSink final : public RowSink {
+ public:
+  explicit CopyingSink(const ImageView& image) : image_(image) {}
+
+  void accept(const ImageView& strip, int first_row) override {
+    for (int y = 0; y < strip.size.height; ++y) {
+      std::memcpy(image_.row(first_row + y), strip.row(y), strip.row_bytes());
+    }
+  }
+
+ private:
+  ImageView image_;
+};
+
+// The conversions that end a program, which would make the upload four times as large.
+Program final_conversions(const Program& program) {
+  const std::span<const Step> steps = program.steps();
+  size_t first = steps.size();
+  while (first > 0 && std::holds_alternative<Convert>(steps[first - 1].primitive)) --first;
+  Program tail(first < steps.size() ? steps[first].input : program.output());
+  for (const Step& step : steps.subspan(first)) tail.append(step.primitive);
+  tail.set_layout(program.layout());
+  return tail;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Painter& painter, SeekIndexStore* seek_indexes, bool uses_device)
+    : painter_(painter),
+      indexer_(seek_indexes),
+      decoder_(seek_indexes),
+      uses_device_(uses_device) {}
+
+void Dispatcher::add(Field& field, const FieldSpec& spec, device::Destination destination,
+                     std::exception_ptr& error) {
+  if (uses_device_ && send_unrendered(field, spec, destination)) return;
+  Program& program = field.program.value();
+  const int64_t frames = frame_count(field, spec.kind);
+  const Program tail = final_conversions(program);
+  if (frames != 1 || !device::suits_device(tail, 0)) {
+    const size_t bytes = frames * program.output().bytes();
+    painter_.add(field, spec,
+                 destination.batch.add_copy(destination.row, bytes, destination.output), error);
+    return;
+  }
+  for (size_t i = 0; i < tail.steps().size(); ++i) program.remove_last();
+  program.set_layout(Layout::nhwc);
+  painter_.add(field, spec, device::pack_pixels(fuse(tail), destination).data, error);
+}
+
+// The choice depends on the picture alone, and not on whether it has an index, so that runs repeat.
+bool Dispatcher::send_unrendered(const Field& field, const FieldSpec& spec,
+                                 device::Destination destination) {
+  const Program& program = field.program.value();
+  const int64_t frames = frame_count(field, spec.kind);
+  const double margin = spec.decode.reduced_decoding.value_or(0);
+  std::vector<Plan> plans;
+  for (int64_t i = 0; i < frames; ++i) {
+    const EncodedFrame* file = field.encoded.empty() ? nullptr : &field.encoded[i];
+    plans.push_back(plan_decoding(program, file != nullptr ? file->info : ImageInfo{},
+                                  spec.decode.color, margin));
+    if (!device::suits_device(plans.back().program,
+                              file != nullptr ? file->file.size_in_bytes() : 0))
+      return false;
+  }
+  for (int64_t i = 0; i < frames; ++i, destination.output += program.output().bytes()) {
+    const Plan& plan = plans[i];
+    if (field.encoded.empty()) {
+      CopyingSink(device::pack_pixels(plan.program, destination))
+          .accept(frame_view(field, spec.kind, i).crop(plan.decode.crop), 0);
+    } else {
+      send_file(field.encoded[i], plan, destination);
+    }
+  }
+  return true;
+}
+
+void Dispatcher::send_file(const EncodedFrame& file, const Plan& plan,
+                           const device::Destination& destination) {
+  const DecodeRequest& request = plan.decode;
+  if (file.info.format == Format::jpeg && request.dtype == DType::uint8 &&
+      request.color != Color::rgba) {
+    // Building a missing index takes the CPU less than decoding the crop would.
+    const std::optional<jpeg::IndexedFile> indexed = indexer_.index(file.file.bytes());
+    if (indexed && indexed->header.size == file.info.size &&
+        (request.color == Color::rgb || indexed->header.component_count == 1)) {
+      return device::pack_jpeg(plan.program, file.file.bytes(), *indexed, request, destination);
+    }
+  }
+  CopyingSink sink(device::pack_pixels(plan.program, destination));
+  DecodeJob job{file.file.bytes(), file.info, request, &sink};
+  decoder_.decode({&job, 1});
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+}  // namespace stoker

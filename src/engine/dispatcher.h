@@ -1,0 +1,31 @@
+#pragma once
+
+#include "device/packing.h"
+#include "engine/painter.h"
+#include "program/planner.h"
+
+namespace stoker {
+
+// Divides the work on a picture that is bound for a GPU between this thread and the device. Each
+// worker of such a loader has one.
+class Dispatcher {
+ public:
+  // With `uses_device` false the device only converts and lays out what the CPU has rendered.
+  Dispatcher(Painter& painter, SeekIndexStore* seek_indexes, bool uses_device);
+
+  // As Painter::add, and likewise complete only after paint(). It may shorten the field's program.
+  void add(Field& field, const FieldSpec& spec, device::Destination destination,
+           std::exception_ptr& error);
+
+ private:
+  bool send_unrendered(const Field& field, const FieldSpec& spec, device::Destination destination);
+  void send_file(const EncodedFrame& file, const Plan& plan,
+                 const device::Destination& destination);
+
+  Painter& painter_;
+  jpeg::BaselineDecoder indexer_;
+  Decoder decoder_;
+  bool uses_device_;
+};
+
+}  // namespace stoker
