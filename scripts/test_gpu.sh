@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# The checks that need a GPU: the tests, every kernel under compute-sanitizer, and the
+# benchmark. The package is already built.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python -m pytest -q tests/gpu
+for tool in memcheck racecheck initcheck; do
+  compute-sanitizer --tool "$tool" --error-exitcode 1 python -m tests.gpu.exercise_kernels
+done
+python -m benchmarks.gpu "$@"
