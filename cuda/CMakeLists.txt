@@ -3,11 +3,15 @@
 set(STOKER_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING
   "GPUs to compile for; the driver compiles the virtual one for any other at first use")
 
+# CMake before 3.25.2 does not know nvcc's flag for C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+
 add_library(stoker_cuda MODULE backend.cu driver.cu kernels.cu)
 target_include_directories(stoker_cuda PRIVATE ../include ../src)
 target_link_libraries(stoker_cuda PRIVATE ${CMAKE_DL_LIBS})
 # No fused multiply-adds, which would round table ops otherwise than the CPU does.
-target_compile_options(stoker_cuda PRIVATE -std=c++20 --expt-relaxed-constexpr --fmad=false)
+target_compile_options(stoker_cuda PRIVATE --expt-relaxed-constexpr --fmad=false)
 target_link_options(stoker_cuda PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(stoker_cuda PROPERTIES
   CUDA_ARCHITECTURES "${STOKER_CUDA_ARCHITECTURES}"

@@ -64,7 +64,7 @@ def test_a_crop_one_pixel_off_would_fail(folder):
 
 ONE_PRIMITIVE_EACH = """
 RandomCrop(64,padding=30) HorizontalFlip() RandomAffine(30,shear=10,interpolation='bilinear')
-RandomAffine(30,interpolation='bicubic',border='reflect') Perspective() Invert() Solarize()
+RandomAffine(30,interpolation='bicubic',border='reflect') RandomPerspective() Invert() Solarize()
 Posterize(3) Equalize() AutoContrast() Gamma((0.5,2)) ColorJitter(brightness=0.5)
 ColorJitter(contrast=0.5) ColorJitter(saturation=0.5) ColorJitter(hue=0.3) Grayscale()
 GaussianBlur() GaussianNoise(10) Sharpness(2) Cutout(20) ChannelShift(30)
