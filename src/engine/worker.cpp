@@ -143,7 +143,7 @@ void Worker::settle_error(Collator& batch, Task& task) {
   for (int attempt = 0; attempt < kMostStandIns; ++attempt) {
     check_interrupt();
     const int64_t epoch = batch.cursor().epoch;
-    const int64_t stand_in = order.at(epoch, order.stand_in(epoch, position, attempt));
+    const int64_t stand_in = order.stand_in(epoch, position, attempt);
     if (batch.on_device() != nullptr) batch.on_device()->discard_row(task.row);
     read_task(run_, batch, task.row, stand_in, task);
     run_tasks(batch, {&task, 1});

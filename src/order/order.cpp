@@ -65,6 +65,12 @@ class Sliced final : public Order {
     upstream_->look_up(epoch, positions);
   }
 
+  // Of a finite order, the samples outside the slice may be someone's test set.
+  int64_t stand_in(int64_t epoch, int64_t position, int attempt) const override {
+    return upstream_->size() == kEndless ? upstream_->stand_in(epoch, position + first_, attempt)
+                                         : Order::stand_in(epoch, position, attempt);
+  }
+
  private:
   OrderPointer upstream_;
   int64_t first_;
@@ -82,18 +88,27 @@ class Repeated final : public Order {
 
   void look_up(int64_t epoch, std::span<int64_t> positions) const override {
     const int64_t once = upstream_->size();
-    const auto first_pass = static_cast<uint64_t>(epoch) * std::min(times_, kPassesAnEpoch);
     while (!positions.empty()) {
       const int64_t pass = positions.front() / once;
       size_t run = 0;
       while (run < positions.size() && positions[run] / once == pass) positions[run++] %= once;
-      upstream_->look_up(static_cast<int64_t>(first_pass + pass), positions.first(run));
+      upstream_->look_up(epoch_of(epoch, pass), positions.first(run));
       positions = positions.subspan(run);
     }
   }
 
+  int64_t stand_in(int64_t epoch, int64_t position, int attempt) const override {
+    const int64_t once = upstream_->size();
+    return upstream_->stand_in(epoch_of(epoch, position / once), position % once, attempt);
+  }
+
  private:
   static constexpr int64_t kPassesAnEpoch = int64_t{1} << 32;
+
+  int64_t epoch_of(int64_t epoch, int64_t pass) const {
+    return static_cast<int64_t>(static_cast<uint64_t>(epoch) * std::min(times_, kPassesAnEpoch) +
+                                pass);
+  }
 
   OrderPointer upstream_;
   int64_t times_;
@@ -104,7 +119,7 @@ class Repeated final : public Order {
 int64_t Order::stand_in(int64_t epoch, int64_t position, int attempt) const {
   Rng rng(make_key(OrderDraw::stand_in, epoch, position, attempt));
   const int64_t others = std::clamp<int64_t>(size() - 1, 1, int64_t{1} << 32);
-  return (position + 1 + rng.below(others)) % size();
+  return at(epoch, (position + 1 + rng.below(others)) % size());
 }
 
 OrderPointer in_sequence(int64_t count) { return std::make_shared<Sequence>(count); }

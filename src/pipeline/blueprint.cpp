@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/registry.h"
+#include "pipeline/metadata.h"
 
 namespace stoker {
 namespace {
@@ -20,6 +21,7 @@ Blueprint Blueprint::over(std::shared_ptr<const Source> source, Value descriptio
   blueprint.source_description = std::move(description);
   blueprint.schema = source->schema();
   blueprint.order = in_sequence(source->size());
+  blueprint.metadata = std::make_shared<MetadataCache>();
   blueprint.source = std::move(source);
   return blueprint;
 }

@@ -17,6 +17,8 @@
 
 namespace stoker {
 
+class MetadataCache;
+
 struct BoundOp {
   std::shared_ptr<const Operation> operation;
   Value description;
@@ -29,7 +31,8 @@ struct Blueprint {
   List step_descriptions;
 
   std::shared_ptr<const Source> source;
-  Schema schema;  // the source's fields, then those that ops add
+  std::shared_ptr<MetadataCache> metadata;  // shared by all the pipelines over the source
+  Schema schema;                            // the source's fields, then those that ops add
   std::vector<BoundOp> sample_ops;
   std::vector<BoundOp> batch_ops;
   std::vector<std::string> selection;  // empty for the schema's default

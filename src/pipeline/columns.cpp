@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-ColumnSpec find_column(const Schema& schema, const std::string& name) {
+ColumnSpec find_column(const Schema& schema, const std::string& name, std::string_view owner) {
   using Named = std::pair<std::string_view, ColumnOrigin>;
   constexpr std::array<Named, 3> kOfSamples = {{{"index", ColumnOrigin::index},
                                                 {"path", ColumnOrigin::path},
@@ -26,7 +26,7 @@ ColumnSpec find_column(const Schema& schema, const std::string& name) {
     const auto field = schema.find(std::string_view(name).substr(0, name.size() - ending.size()));
     if (field) return {name, origin, *field};
   }
-  fail(ErrorKind::argument, "select: the samples have no field '{}'; they have {}.{}", name,
+  fail(ErrorKind::argument, "{}: the samples have no field '{}'; they have {}.{}", owner, name,
        join(known), suggestion(name, known));
 }
 

@@ -29,7 +29,8 @@ struct ColumnSpec {
 };
 
 // Throws an error that lists the fields there are.
-ColumnSpec find_column(const Schema& schema, const std::string& name);
+ColumnSpec find_column(const Schema& schema, const std::string& name,
+                       std::string_view owner = "select");
 
 // The pipeline's selection, or else its default fields, followed by "valid" if `marks_bad_samples`.
 std::vector<ColumnSpec> selected_columns(const Blueprint& blueprint, bool marks_bad_samples);

@@ -113,8 +113,11 @@ struct BatchStep {
     }
     if (drop_last && pad_last) fail(ErrorKind::argument, "batch: choose drop_last or pad_last.");
     blueprint.batch_size = size;
-    blueprint.drop_last = drop_last;
-    blueprint.pad_last = pad_last;
+    // What a sampler chose for its last batch stays, unless something else is asked for.
+    if (drop_last || pad_last) {
+      blueprint.drop_last = drop_last;
+      blueprint.pad_last = pad_last;
+    }
     for (const std::string& name : ragged) {
       blueprint.schema.fields[blueprint.schema.require(name, "batch")].ragged = true;
     }

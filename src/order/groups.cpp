@@ -1,0 +1,27 @@
+#include "order/groups.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/buffer_pool.h"
+
+namespace stoker {
+
+// A pool's memory has huge pages, without which random reads of a large table wait for the TLB.
+Groups::Groups(std::span<const int64_t> samples, std::span<const int64_t> group_of, int64_t count)
+    : total_(std::count_if(group_of.begin(), group_of.end(), [](int64_t g) { return g >= 0; })),
+      table_(BufferPool().lease(DType::int64, {total_ + count + 1})) {
+  int64_t* sorted = table_.as<int64_t>();
+  int64_t* ends = sorted + total_;
+  std::fill_n(ends, count + 1, 0);
+  for (const int64_t group : group_of) {
+    if (group >= 0) ++ends[group];
+  }
+  std::partial_sum(ends, ends + count + 1, ends);
+  // Filling each group from its end turns the ends into starts.
+  for (size_t i = samples.size(); i-- > 0;) {
+    if (group_of[i] >= 0) sorted[--ends[group_of[i]]] = samples[i];
+  }
+}
+
+}  // namespace stoker

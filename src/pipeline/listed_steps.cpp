@@ -1,0 +1,63 @@
+// Steps that the drop-ins build on, with no method of their own.
+#include "base/text.h"
+#include "pipeline/blueprint.h"
+
+namespace stoker {
+namespace {
+
+struct ListedStep {
+  Tensor samples;
+
+  void declare(Parameters& parameters) {
+    parameters.required("samples", samples, "Their numbers in the source, as int64.");
+  }
+
+  void apply(Blueprint& blueprint) const {
+    if (samples.dtype != DType::int64) fail(ErrorKind::argument, "listed: samples must be int64.");
+    std::vector<int64_t> indices(samples.as<int64_t>(),
+                                 samples.as<int64_t>() + samples.shape.elements());
+    for (const int64_t index : indices) {
+      if (index >= 0 && index < blueprint.source->size()) continue;
+      fail(ErrorKind::argument, "index {} is out of range for {} samples.", with_commas(index),
+           with_commas(blueprint.source->size()));
+    }
+    blueprint.order = listed_order(std::move(indices));
+  }
+};
+
+class CopiedOrder final : public Order {
+ public:
+  CopiedOrder(OrderPointer upstream, int64_t copies)
+      : upstream_(std::move(upstream)), copies_(copies) {}
+
+  int64_t size() const override {
+    return upstream_->size() >= kEndless / copies_ ? kEndless : upstream_->size() * copies_;
+  }
+
+  void look_up(int64_t epoch, std::span<int64_t> positions) const override {
+    for (int64_t& position : positions) position /= copies_;
+    upstream_->look_up(epoch, positions);
+  }
+
+ private:
+  OrderPointer upstream_;
+  int64_t copies_;
+};
+
+struct CopiesStep {
+  int count = 1;
+
+  void declare(Parameters& parameters) {
+    parameters.required("count", count, "Times that each sample comes in a row.", at_least(1));
+  }
+
+  void apply(Blueprint& blueprint) const {
+    blueprint.order = std::make_shared<CopiedOrder>(blueprint.order, count);
+  }
+};
+
+STOKER_STEP("listed", ListedStep);
+STOKER_STEP("copies", CopiesStep);
+
+}  // namespace
+}  // namespace stoker

@@ -1,0 +1,218 @@
+#include "pipeline/metadata.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <unordered_map>
+
+#include "base/elements.h"
+#include "base/parallel.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "base/thread_context.h"
+#include "pipeline/columns.h"
+
+namespace stoker {
+namespace {
+
+constexpr int64_t kSamplesReadAtOnce = 64;
+constexpr size_t kInterruptEvery = 1 << 16;
+
+// Labels of shape (1,) are as common as those of shape ().
+Value value_of_row(const Tensor& column, int64_t row) {
+  const bool is_single = column.shape.rank() == 1 || column.shape.elements() == column.shape[0];
+  return is_single ? element_at(column, row) : Value(column.row(row));
+}
+
+Value value_in(Sample& sample, const ColumnSpec& column) {
+  const FieldSpec& spec = sample.schema->fields[column.field];
+  const Field& field = sample.fields[column.field];
+  const Tensor& tensor = field.tensor;
+  if (column.origin == ColumnOrigin::field) {
+    if (spec.kind >= FieldKind::text) return std::string(tensor.as<char>(), tensor.size_in_bytes());
+    if (tensor.shape.elements() == 1) return element_at(tensor, 0);
+    return Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data);
+  }
+  if (!field.encoded.empty()) sample.program(column.field);
+  const Shape shape = rendered_shape(field, spec.kind);
+  if (column.origin == ColumnOrigin::count) return shape.rank() > 0 ? shape[0] : 1;
+  return Tensor::copy_of(DType::int64, {shape.rank()}, shape.begin());
+}
+
+void read_values(const Source& source, const ColumnSpec& column, std::span<const int64_t> samples,
+                 List& values) {
+  BufferPool buffers;
+  std::vector<bool> wanted(source.schema().fields.size());
+  wanted[column.field] = true;
+  const int64_t total = std::ssize(samples);
+  const auto read_some = [&](int64_t part) {
+    const int64_t first = part * kSamplesReadAtOnce;
+    for (const int64_t index :
+         samples.subspan(first, std::min(kSamplesReadAtOnce, total - first))) {
+      check_interrupt();
+      Sample sample{&source.schema(), std::vector<Field>(wanted.size()), index};
+      source.read(sample, {buffers, wanted});
+      try {
+        values[index] = value_in(sample, column);
+      } catch (const Error& error) {
+        fail(error.kind(), "{}: {}", source.locate(index), error.what());
+      }
+    }
+  };
+  const std::string task = fmt::format("reading each sample's {}", column.name);
+  parallel_for((total + kSamplesReadAtOnce - 1) / kSamplesReadAtOnce,
+               source.calls_host() ? 1 : default_thread_count(), read_some, [&](int64_t parts) {
+                 report_progress(task, std::min(parts * kSamplesReadAtOnce, total), total);
+               });
+}
+
+// Gives each distinct value a number. Small whole numbers, the usual labels, need no hashing.
+class ValueNumbers {
+ public:
+  explicit ValueNumbers(size_t samples) : small_limit_(static_cast<int64_t>(samples) + 1024) {}
+
+  // The number's place, which holds -1 for a new value; null for one that names no group.
+  int64_t* find(const Value& value) {
+    if (value.integer() != nullptr) return find_whole(*value.integer());
+    if (value.flag() != nullptr) return find_whole(*value.flag() ? 1 : 0);
+    if (value.text() != nullptr) return &texts_.try_emplace(*value.text(), -1).first->second;
+    const double real = number_in(value);
+    if (!std::isfinite(real)) return nullptr;
+    if (real == std::floor(real) && std::abs(real) < 0x1p62) {
+      return find_whole(static_cast<int64_t>(real));
+    }
+    return &reals_.try_emplace(real, -1).first->second;
+  }
+
+ private:
+  int64_t* find_whole(int64_t whole) {
+    if (whole < 0 || whole >= small_limit_) return &wholes_.try_emplace(whole, -1).first->second;
+    const auto place = static_cast<size_t>(whole);
+    if (place >= small_.size()) small_.resize(std::bit_ceil(place + 1), -1);
+    return &small_[place];
+  }
+
+  int64_t small_limit_;
+  std::vector<int64_t> small_;
+  std::unordered_map<int64_t, int64_t> wholes_;
+  std::unordered_map<double, int64_t> reals_;
+  std::unordered_map<std::string, int64_t> texts_;
+};
+
+}  // namespace
+
+std::vector<int64_t> distinct_samples(const Blueprint& blueprint, std::string_view owner) {
+  const auto refuse = [&] {
+    fail(ErrorKind::argument,
+         "{} needs each sample once, so it must come before repeat(), balanced(), weighted(), "
+         "bucketed(), and any take() of batches.",
+         owner);
+  };
+  if (blueprint.order_sets_batches || blueprint.steps || blueprint.order->size() == kEndless) {
+    refuse();
+  }
+  std::vector<int64_t> samples = members_of(*blueprint.order);
+  if (!std::is_sorted(samples.begin(), samples.end())) std::sort(samples.begin(), samples.end());
+  if (std::adjacent_find(samples.begin(), samples.end()) != samples.end()) refuse();
+  return samples;
+}
+
+Metadata::Metadata(const Blueprint& blueprint, const Value& given, std::span<const int64_t> samples,
+                   std::string_view owner)
+    : source_(*blueprint.source), samples_(samples), owner_(owner) {
+  if (given.text() != nullptr) {
+    use_column(blueprint, *given.text());
+  } else {
+    use_values(given);
+  }
+}
+
+void Metadata::use_column(const Blueprint& blueprint, const std::string& name) {
+  name_ = name;
+  const Schema& schema = source_.schema();
+  const ColumnSpec column = find_column(schema, name, owner_);
+  if (column.origin == ColumnOrigin::index) {
+    value_ = [samples = samples_](size_t member) { return samples[member]; };
+    return;
+  }
+  if (column.origin == ColumnOrigin::path) {
+    value_ = [&source = source_, samples = samples_](size_t i) { return source.name(samples[i]); };
+    return;
+  }
+  const bool is_field = column.origin == ColumnOrigin::field;
+  if (is_field ? schema.fields[column.field].is_picture()
+               : column.origin != ColumnOrigin::count && column.origin != ColumnOrigin::shape) {
+    fail(ErrorKind::argument, "{}: '{}' is not known before samples are loaded.", owner_, name);
+  }
+  if (std::optional<Tensor> known = is_field ? source_.column(column.field) : std::nullopt) {
+    value_ = [values = *known, samples = samples_](size_t member) {
+      return value_of_row(values, samples[member]);
+    };
+    return;
+  }
+  const std::lock_guard lock(blueprint.metadata->mutex);
+  List& values = blueprint.metadata->columns[name];
+  values.resize(static_cast<size_t>(source_.size()));
+  std::vector<int64_t> unread;
+  std::copy_if(samples_.begin(), samples_.end(), std::back_inserter(unread),
+               [&](int64_t index) { return values[index].is_null(); });
+  read_values(source_, column, unread, values);
+  value_ = [&values, samples = samples_](size_t member) { return values[samples[member]]; };
+}
+
+void Metadata::use_values(const Value& values) {
+  const Tensor* tensor = values.tensor();
+  if (values.list() == nullptr && (tensor == nullptr || tensor->shape.rank() == 0)) {
+    fail(ErrorKind::argument_type,
+         "{}: expected a field's name or a value for each sample; got {}.", owner_,
+         values.to_string());
+  }
+  const int64_t count = tensor != nullptr ? tensor->shape[0] : std::ssize(*values.list());
+  const bool covers_source = count == source_.size();
+  if (!covers_source && count != std::ssize(samples_)) {
+    fail(ErrorKind::shape, "{}: got {} values for {} samples.", owner_, with_commas(count),
+         with_commas(std::ssize(samples_)));
+  }
+  value_ = [values, covers_source, samples = samples_](size_t member) {
+    const int64_t row = covers_source ? samples[member] : static_cast<int64_t>(member);
+    return values.tensor() != nullptr ? value_of_row(*values.tensor(), row) : (*values.list())[row];
+  };
+}
+
+void Metadata::refuse(size_t member, std::string_view expected) const {
+  fail(ErrorKind::argument, "{}: the {} of {} is {}; {}.", owner_, name_,
+       source_.locate(samples_[member]), value_(member).to_string(), expected);
+}
+
+Categories Metadata::categories() const {
+  Categories result{std::vector<int64_t>(samples_.size()), {}};
+  ValueNumbers numbers(samples_.size());
+  for (size_t i = 0; i < samples_.size(); ++i) {
+    if (i % kInterruptEvery == 0) check_interrupt();
+    Value value = value_(i);
+    int64_t* number = numbers.find(value);
+    if (number == nullptr) {
+      refuse(i, value.tensor() != nullptr
+                    ? "expected one number or string. For one-hot labels, pass their argmax"
+                    : "expected a finite number or a string");
+    }
+    if (*number < 0) {
+      *number = std::ssize(result.values);
+      result.values.push_back(std::move(value));
+    }
+    result.numbers[i] = *number;
+  }
+  return result;
+}
+
+std::vector<double> Metadata::finite_numbers() const {
+  std::vector<double> numbers(samples_.size());
+  for (size_t i = 0; i < samples_.size(); ++i) {
+    const Value value = value_(i);
+    numbers[i] = value.flag() != nullptr ? (*value.flag() ? 1 : 0) : number_in(value);
+    if (!std::isfinite(numbers[i])) refuse(i, "expected one finite number");
+  }
+  return numbers;
+}
+
+}  // namespace stoker

@@ -1,0 +1,145 @@
+// The steps that keep some of the samples, the same ones in every epoch.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/text.h"
+#include "order/split.h"
+#include "pipeline/metadata.h"
+
+namespace stoker {
+namespace {
+
+// A shuffle that came before is made again over the samples that stay.
+void keep_only(std::vector<int64_t> samples, Blueprint& blueprint) {
+  std::optional<Tagged> shuffle;
+  for (const Value& step : blueprint.step_descriptions) {
+    if (step["step"] == Value("shuffle")) shuffle = Tagged::parse("step", step);
+  }
+  if (!shuffle) {
+    // A source that joins other pipelines may have brought an order with it.
+    const std::vector<int64_t> before = members_of(*blueprint.order);
+    if (!std::is_sorted(before.begin(), before.end()))
+      shuffle = {"shuffle", {{"seed", blueprint.seed}}};
+  }
+  blueprint.order = listed_order(std::move(samples));
+  if (!shuffle) return;
+  Blueprint reshuffled = blueprint;
+  apply_step(*shuffle, reshuffled);
+  blueprint.order = reshuffled.order;
+}
+
+struct FilterStep {
+  Value keep;
+
+  void declare(Parameters& parameters) {
+    parameters.required("keep", keep, "A flag for each sample, or a field of them.");
+  }
+
+  void apply(Blueprint& blueprint) const {
+    const std::vector<int64_t> samples = distinct_samples(blueprint, "filter");
+    const std::vector<double> flags = Metadata(blueprint, keep, samples, "filter").finite_numbers();
+    std::vector<int64_t> kept;
+    for (size_t i = 0; i < samples.size(); ++i) {
+      if (flags[i] != 0) kept.push_back(samples[i]);
+    }
+    keep_only(std::move(kept), blueprint);
+  }
+};
+
+struct SplitStep {
+  std::vector<double> sizes;
+  int part = 0;
+  int64_t seed = 0;
+  Value stratify;
+  Value group;
+
+  void declare(Parameters& parameters) {
+    parameters.required("sizes", sizes, "Of the parts: shares of 1, or counts.", at_least(0));
+    parameters.required("part", part, "The one that this pipeline keeps.", at_least(0));
+    parameters.optional("seed", seed, "Chooses the parts.");
+    parameters.optional("stratify", stratify, "Classes that each part gets its share of.");
+    parameters.optional("group", group, "Samples with the same value stay in one part.");
+  }
+
+  void apply(Blueprint& blueprint) const {
+    if (part >= std::ssize(sizes)) {
+      fail(ErrorKind::argument, "split: there is no part {} among {}.", part, sizes.size());
+    }
+    const std::vector<int64_t> samples = distinct_samples(blueprint, "split");
+    const std::vector<int64_t> counts = counts_of(std::ssize(samples));
+    std::vector<int64_t> unit_of(samples.size());
+    std::iota(unit_of.begin(), unit_of.end(), 0);
+    if (!group.is_null())
+      unit_of = Metadata(blueprint, group, samples, "split").categories().numbers;
+    const std::vector<SplitUnit> units = units_of(blueprint, samples, unit_of);
+    const auto parts = std::count_if(sizes.begin(), sizes.end(), [](double s) { return s > 0; });
+    if (std::ssize(units) < parts) {
+      fail(ErrorKind::argument, "split: {} {} cannot fill {} parts.", units.size(),
+           group.is_null() ? "samples" : "groups", parts);
+    }
+    const std::vector<size_t> part_of = split_units(units, counts, seed);
+    std::vector<int64_t> kept;
+    for (size_t i = 0; i < samples.size(); ++i) {
+      if (part_of[unit_of[i]] == static_cast<size_t>(part)) kept.push_back(samples[i]);
+    }
+    keep_only(std::move(kept), blueprint);
+  }
+
+  std::vector<int64_t> counts_of(int64_t samples) const {
+    const double sum = std::accumulate(sizes.begin(), sizes.end(), 0.0);
+    if (sum == 0 || (std::abs(sum - 1) > 1e-6 && sum != static_cast<double>(samples))) {
+      fail(ErrorKind::argument,
+           "split: the sizes add up to {:.10g}; expected 1, or the {} samples.", sum,
+           with_commas(samples));
+    }
+    std::vector<int64_t> counts;
+    double reached = 0;
+    int64_t given = 0;
+    for (const double size : sizes) {
+      reached += size;
+      const int64_t end = std::llround(reached / sum * static_cast<double>(samples));
+      counts.push_back(std::max<int64_t>(end - given, size > 0 ? 1 : 0));
+      given = end;
+    }
+    return counts;
+  }
+
+  // A group of several classes counts for the one that most of its samples have, if there is one.
+  std::vector<SplitUnit> units_of(const Blueprint& blueprint, const std::vector<int64_t>& samples,
+                                  const std::vector<int64_t>& unit_of) const {
+    if (samples.empty()) return {};
+    std::vector<SplitUnit> units(*std::max_element(unit_of.begin(), unit_of.end()) + 1);
+    for (const int64_t unit : unit_of) ++units[unit].size;
+    if (stratify.is_null()) return units;
+    const Categories strata = Metadata(blueprint, stratify, samples, "split").categories();
+    std::vector<int64_t> lead(units.size());
+    for (size_t i = 0; i < samples.size(); ++i) {
+      const int64_t unit = unit_of[i];
+      if (lead[unit] == 0) units[unit].stratum = strata.numbers[i];
+      lead[unit] += units[unit].stratum == strata.numbers[i] ? 1 : -1;
+    }
+    return units;
+  }
+};
+
+// Every sample once, in order and on one rank, after the sample ops: for measuring them.
+struct SurveyStep {
+  void declare(Parameters& /*parameters*/) {}
+
+  void apply(Blueprint& blueprint) const {
+    blueprint.order = listed_order(distinct_samples(blueprint, "statistics"));
+    blueprint.batch_ops.clear();
+    blueprint.batch_size.reset();
+    blueprint.drop_last = blueprint.pad_last = false;
+    blueprint.rank = 0;
+    blueprint.world = 1;
+  }
+};
+
+STOKER_STEP("filter", FilterStep);
+STOKER_STEP("split", SplitStep);
+STOKER_STEP("survey", SurveyStep);
+
+}  // namespace
+}  // namespace stoker
