@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 from stoker import _core, ops
-from stoker._arrays import arrays
+from stoker._arrays import arrays, windows
 from stoker._dataset import from_dataset
 from stoker._errors import (
     ArgumentError,
@@ -47,6 +47,7 @@ __all__ = [
     "read_image",
     "synthetic",
     "transform",
+    "windows",
 ]
 
 

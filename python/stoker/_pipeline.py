@@ -10,6 +10,8 @@ from stoker._errors import ArgumentTypeError, Error, NotFoundError, ReadError
 from stoker._function import Function
 from stoker._op import Op, show, show_arguments
 from stoker._pipeline_base import PipelineBase
+from stoker._sampling import SamplingSteps
+from stoker._statistics import ArraySteps
 
 if TYPE_CHECKING:
     from stoker._bench import Speed
@@ -24,6 +26,7 @@ _UNREMARKABLE: dict[str, Any] = {
     **dict.fromkeys(["classes", "extensions", "inputs", "targets", "weights", "times"]),
     **{"labels": True, "color": "rgb", "depth": 8, "exif": True, "reduced_decoding": 2.0},
     **{"max_pixels": 178_956_970, "drop_last": False, "pad_last": False, "ragged": []},
+    **dict.fromkeys(["kinds", "seed", "steps", "group", "stratify", "max_per_class", "boundaries"]),
     "fields": [],
     **{"storage_options": None, "timeout": 60.0, "label_offset": 0},
     **dict.fromkeys(
@@ -32,7 +35,7 @@ _UNREMARKABLE: dict[str, Any] = {
 }
 
 
-class Pipeline(PipelineBase):
+class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
     """A source, an order, and the work on each sample.
 
     It is an immutable value: every method gives a new pipeline. Start with a source, such as

@@ -3,7 +3,8 @@
 from stoker import _core
 from stoker._arrays.files import open_array_file
 from stoker._arrays.source import arrays
+from stoker._arrays.windows import windows
 
-__all__ = ["arrays"]
+__all__ = ["arrays", "windows"]
 
 _core.set_array_file_opener(open_array_file)

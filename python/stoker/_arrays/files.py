@@ -1,4 +1,4 @@
-"""Opens .npy and .npz files. Large arrays are mapped, and pickles are never loaded."""
+"""Opens .npy, .npz and text files. Large arrays are mapped, and pickles are never loaded."""
 
 from __future__ import annotations
 
@@ -20,12 +20,13 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from stoker import _core
+from stoker._arrays.delimited import read_numbers
 from stoker._arrays.lending import Lender, describe_layout
 from stoker._errors import ArgumentError, DecodeError, Error, NotFoundError, ReadError
 
 _SMALLEST_MAPPED = 256 << 10  # a process may have only some 65,000 maps
 _LARGEST_INFLATED_IN_MEMORY = 64 << 20
-_ZIP_MAGIC = b"PK"
+_ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 
 
 @dataclass(frozen=True)
@@ -53,21 +54,38 @@ class _FileLender:
         return self.place
 
 
+class _TableLender(Lender):
+    def __init__(self, values: NDArray[Any], columns: list[str]) -> None:
+        super().__init__(values, "the table")
+        self._columns = columns
+
+    def __call__(self, text_is_classes: bool) -> dict[str, Any]:
+        return {**super().__call__(text_is_classes), "columns": self._columns}
+
+
 def open_array_file(description: Mapping[str, Any]) -> Lender | _FileLender:
-    """`description` has the "file", and for an .npz the "member" or else the "field" wanted."""
+    """`description` has the "file"; for an .npz the "member", or else the "field" wanted; and for
+    delimited "text" the reader's options."""
     path = description["file"]
     with _opened(path) as file:
-        start = file.peek(len(npy.MAGIC_PREFIX))[: len(npy.MAGIC_PREFIX)]
-        if start.startswith(_ZIP_MAGIC):
+        if file.peek().startswith(_ZIP_MAGIC):
             return _open_member(file, path, description)
+        if is_text_file(path):
+            return _TableLender(*read_numbers(file.read(), path, **description.get("text", {})))
         size = os.fstat(file.fileno()).st_size
         return _lend(file, _read_header(file, path, size), path, path, file.tell())
+
+
+def is_text_file(path: str) -> bool:
+    with _opened(path) as file:
+        is_binary = file.peek().startswith((npy.MAGIC_PREFIX, b"\x80", *_ZIP_MAGIC))
+    return not is_binary and not path.lower().endswith((".npy", ".npz"))
 
 
 def members_of(path: str) -> list[str] | None:
     """The names of the arrays in an .npz file; None for a file of another sort."""
     with _opened(path) as file:
-        if not file.peek(2).startswith(_ZIP_MAGIC):
+        if not file.peek().startswith(_ZIP_MAGIC):
             return None
         return list(_members(zipfile.ZipFile(file)))
 
@@ -98,7 +116,10 @@ def _open_member(file: IO[bytes], path: str, description: Mapping[str, Any]) -> 
     archive = zipfile.ZipFile(file)
     members = _members(archive)
     if not members:
-        raise DecodeError(f"{path}: the archive holds no .npy arrays. Pickles are never loaded.")
+        raise DecodeError(
+            f"{path}: the archive holds no .npy arrays. Pickles are never loaded; "
+            "save a spreadsheet as CSV."
+        )
     name = description.get("member")
     if name is None:
         name = next(iter(members)) if len(members) == 1 else description.get("field")
@@ -126,7 +147,7 @@ def _read_header(stream: IO[bytes], shown: str, size: int) -> _Header:
         header = _Header(*read(stream))
     except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
         raise DecodeError(
-            f"{shown}: the header of the file, of {size:,} bytes, is cut or damaged ({error!s:.200})."
+            f"{shown}: the file, of {size:,} bytes, has a cut or damaged header ({error!s:.200})."
         ) from None
     if header.dtype.hasobject:
         raise DecodeError(

@@ -4,7 +4,6 @@
 
 #include "base/argument.h"
 #include "base/fail.h"
-#include "storage/mapped_file.h"
 
 namespace stoker {
 namespace {
@@ -32,7 +31,13 @@ Handle holder_of(const Value& given) {
   return *array_file_opener()->call({given}).handle();
 }
 
-void map_file(const std::string& path, int64_t offset, StridedArray& array) {
+std::vector<std::string> names_in(const Value& list) {
+  std::vector<std::string> names;
+  if (!list.is_null()) Argument<std::vector<std::string>>::parse(list, names);
+  return names;
+}
+
+void map_file(const std::string& path, int64_t offset, GuardedArray& array) {
   const auto file = std::make_shared<const MappedFile>(path);
   if (file->size() - offset < array.rows() * array.row_bytes()) {
     fail(ErrorKind::read, "{}: the file changed while it was being opened.", path);
@@ -48,9 +53,9 @@ void set_array_file_opener(Handle opener) { array_file_opener() = std::move(open
 
 LentArray LentArray::borrow(const Value& given, bool text_is_classes) {
   LentArray lent;
-  StridedArray& values = lent.values;
+  GuardedArray& values = lent.values;
   if (given.tensor() != nullptr) {
-    values = StridedArray::of(*given.tensor());
+    values = {StridedArray::of(*given.tensor())};
     return lent;
   }
   const Handle holder = holder_of(given);
@@ -60,8 +65,8 @@ LentArray LentArray::borrow(const Value& given, bool text_is_classes) {
          place["dtype"].to_string());
   }
   values.owner = holder;
-  Argument<std::vector<std::string>>::parse(place["classes"].is_null() ? List() : place["classes"],
-                                            lent.classes);
+  lent.classes = names_in(place["classes"]);
+  lent.columns = names_in(place["columns"]);
   Argument<std::string>::parse(place["content"], lent.content);
   if (const Tensor* table = place["items"].tensor()) {
     lent.read_table(*table);

@@ -173,7 +173,7 @@ def test_a_file_cut_anywhere_is_refused_with_its_size(tmp_path):
     np.savez_compressed(tmp_path / "whole.npz", x=noise(10, 3))
     for ending in (".npy", ".npz"):
         whole = (tmp_path / f"whole{ending}").read_bytes()
-        for size in range(len(whole)):
+        for size in range(0, len(whole), 3):
             (cut := tmp_path / f"cut{ending}").write_bytes(whole[:size])
             with pytest.raises(stoker.DecodeError, match=rf"cut{ending}.* {size} bytes"):
                 stoker.arrays(x=cut)

@@ -1,4 +1,4 @@
-#include "source/array/strided.h"
+#include "base/strided.h"
 
 #include <algorithm>
 #include <cstring>
@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "storage/mapped_file.h"
 
 namespace stoker {
 namespace {
@@ -113,10 +112,6 @@ int64_t StridedArray::row_bytes() const {
 
 bool StridedArray::has_dense_rows() const { return !is_swapped && RowCopier(*this).is_one_run(); }
 
-void StridedArray::check_readable() const {
-  if (file != nullptr) file->check_whole();
-}
-
 void StridedArray::gather(std::span<const int64_t> indices, std::byte* target) const {
   const int64_t bytes = row_bytes();
   if (bytes == 0) return;
@@ -145,20 +140,24 @@ void StridedArray::copy_rows(int64_t first, int64_t count, int64_t step, std::by
   if (is_swapped) swap_bytes(dtype, target, bytes * count);
 }
 
+std::optional<Tensor> StridedArray::view(int64_t first, int64_t count, int64_t step) const {
+  const std::byte* start = data + first * strides[0];
+  const bool is_dense = has_dense_rows() && (count == 1 || step * strides[0] == row_bytes());
+  if (!is_dense || !is_aligned_for(dtype, start)) return std::nullopt;
+  Tensor rows{dtype, shape, const_cast<std::byte*>(start), nullptr};
+  rows.shape[0] = count;
+  return rows;
+}
+
 Tensor StridedArray::row(int64_t index) const {
-  const std::byte* start = data + index * strides[0];
-  if (has_dense_rows() && is_aligned_for(dtype, start)) {
-    return {dtype, shape.without_leading(), const_cast<std::byte*>(start), nullptr};
-  }
+  if (const std::optional<Tensor> one = view(index, 1, 1)) return one->row(0);
   Tensor copy = Tensor::allocate(dtype, shape.without_leading());
   copy_rows(index, 1, 1, copy.data);
   return copy;
 }
 
 Tensor StridedArray::whole() const {
-  if (has_dense_rows() && strides[0] == row_bytes() && is_aligned_for(dtype, data)) {
-    return {dtype, shape, const_cast<std::byte*>(data), nullptr};
-  }
+  if (const std::optional<Tensor> all = view(0, rows(), 1)) return *all;
   Tensor copy = Tensor::allocate(dtype, shape);
   copy_rows(0, rows(), 1, copy.data);
   return copy;

@@ -3,13 +3,12 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "stoker/tensor.h"
 
 namespace stoker {
-
-class MappedFile;
 
 struct StridedArray {
   DType dtype = DType::uint8;
@@ -18,7 +17,6 @@ struct StridedArray {
   const std::byte* data = nullptr;
   bool is_swapped = false;                 // its bytes are in the other order than this machine's
   std::shared_ptr<const void> owner = {};  // keeps the memory alive
-  const MappedFile* file = nullptr;        // the owner, if it is one
 
   static StridedArray of(const Tensor& tensor);
 
@@ -28,16 +26,16 @@ struct StridedArray {
   // Whether each row lies in memory just as it would in a Tensor.
   bool has_dense_rows() const;
 
-  // Throws if the memory can no longer be read.
-  void check_readable() const;
-
   // Writes the given rows one after another, dense and in this machine's byte order.
   void gather(std::span<const int64_t> indices, std::byte* target) const;
 
   // Likewise `count` rows, `step` apart.
   void copy_rows(int64_t first, int64_t count, int64_t step, std::byte* target) const;
 
-  // Views that do not own their memory where the layout allows, and otherwise copies.
+  // The same rows as a tensor that does not own its memory, if they lie as a tensor's would.
+  std::optional<Tensor> view(int64_t first, int64_t count, int64_t step) const;
+
+  // Views where the layout allows, and otherwise copies.
   Tensor row(int64_t index) const;
   Tensor whole() const;
 

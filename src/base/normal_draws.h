@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "base/random.h"
+
+namespace stoker {
+
+// Fills `draws` with independent standard normal numbers, some twenty times as fast as Rng::normal.
+void draw_normals(Rng& rng, std::span<float> draws);
+
+}  // namespace stoker
