@@ -135,6 +135,12 @@ class DirectoryIterator(FileIterator):
                 "Remove it, or name the classes with classes=.",
                 stacklevel=3,
             )
+        if not names:
+            warnings.warn(
+                f"{root} has no sub-folders, so no classes. To read its own images, give the "
+                "folder above it, classes=[its name] and class_mode=None.",
+                stacklevel=3,
+            )
         self.num_classes = len(names)
         self.class_indices = {name: label for label, name in enumerate(names)}
         listed = _files.files_below(root, names, self.white_list_formats, follow_links)
@@ -218,6 +224,8 @@ class NumpyArrayIterator(Iterator):
         return np.asarray(self._given, self.dtype)
 
     def _as_source(self) -> Images:
+        if self.n == 0:
+            return Images(_files.open_files("", [], "rgb"), 3, holds_bytes=True)
         holds_bytes = self._given.dtype == np.uint8
         images = self._given if holds_bytes else np.asarray(self.x, np.float32)
         if self.data_format == "channels_first":

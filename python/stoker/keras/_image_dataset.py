@@ -301,7 +301,7 @@ def _resizing(size: Any, interpolation: str, crops: bool, pads: bool) -> list[Op
         interpolation = stand_in
     op: Any = ops.SmartResize if crops else ops.ResizeWithPad if pads else ops.Resize
     size = (size, size) if np.ndim(size) == 0 else size
-    resize = op(size, _FILTERS[interpolation], antialias=interpolation == "area")
+    resize = op(size, _FILTERS[interpolation], antialias=False)
     # As in TensorFlow, nearest keeps the bytes, and the other filters' results are not rounded.
     return [resize] if interpolation == "nearest" else [ops.Cast("float32"), resize]
 

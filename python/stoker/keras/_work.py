@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import os
 import threading
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import ops
+from stoker._errors import ShapeError
 from stoker._function import Function
 from stoker._pipeline import Pipeline
 from stoker.keras import _transforms
@@ -60,6 +62,10 @@ def _overrides(generator: Any, method: str) -> bool:
     return getattr(getattr(generator, method), "__func__", None) is not getattr(Augmenter, method)
 
 
+def _is_custom(generator: Augmenter) -> bool:
+    return bool(generator.preprocessing_function) or _overrides(generator, "standardize")
+
+
 def _engine_can_brighten(generator: Augmenter, images: Images) -> bool:
     """It does not stretch the values first, or spare an alpha channel."""
     stays_in_range = generator.interpolation_order < 2 and 0 <= generator.cval <= 255
@@ -70,8 +76,8 @@ def _engine_can_brighten(generator: Augmenter, images: Images) -> bool:
 def _as_one_rescale(generator: Augmenter, channels: int) -> Any:
     """standardize() as an op, or None where it is more than a line for each channel."""
     samplewise = generator.samplewise_center or generator.samplewise_std_normalization
-    is_custom = generator.preprocessing_function or _overrides(generator, "standardize")
-    if samplewise or is_custom or generator.zca_whitening or channels > _transforms.MOST_CHANNELS:
+    is_linear = not (samplewise or generator.zca_whitening or _is_custom(generator))
+    if not is_linear or channels > _transforms.MOST_CHANNELS:
         return None
     mean = generator.mean if generator.featurewise_center else 0
     std = generator.std if generator.featurewise_std_normalization else 1 - EPSILON
@@ -108,6 +114,7 @@ class _PythonWork:
             low, high = self.brightness
             image = _transforms.brighten(image, rng.uniform(low, high), generator.dialect)
         image = np.moveaxis(image, -1, self.channel_axis)
+        shape = image.shape
         if self.transforms:
             with _TURNS[os.getpid()]:
                 np.random.seed(rng.integers(2**32))
@@ -115,6 +122,15 @@ class _PythonWork:
                     image, generator.get_random_transform(image.shape)
                 )
         if self.standardizes:
-            with _TURNS[os.getpid()]:
+            with _TURNS[os.getpid()] if _is_custom(generator) else contextlib.nullcontext():
                 image = generator.standardize(image)
-        return np.asarray(image, np.float32)
+        return _with_shape(image, shape)
+
+
+def _with_shape(result: Any, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Keras assigns the result into the batch, which repeats a single channel."""
+    if result is not None:
+        with contextlib.suppress(ValueError):
+            return np.broadcast_to(np.asarray(result, np.float32), shape)
+    got = None if result is None else f"the shape {np.shape(result)}"
+    raise ShapeError(f"preprocessing must give an image of the shape {shape}; it gave {got}.")

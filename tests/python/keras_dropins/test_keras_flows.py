@@ -299,6 +299,27 @@ def test_overridden_methods_are_called():
     assert sorted([*next(flow), *next(flow)]) == [0, 1, 2, 3, 4]
 
 
+def test_a_preprocessing_function_must_keep_the_shape():
+    def first_batch(function):
+        return next(ImageDataGenerator(preprocessing_function=function).flow(IMAGES, shuffle=False))
+
+    np.testing.assert_array_equal(first_batch(lambda x: x[..., :1]), IMAGES[..., [0, 0, 0]])
+    for function, message in ((lambda x: None, "gave None"), (lambda x: x[:5], r"\(5, 16, 3\)")):
+        with pytest.raises(stoker.ShapeError, match=message):
+            first_batch(function)
+
+
+def test_a_hidden_folder_is_a_class_with_a_warning_and_macos_files_are_left_out(tmp_path):
+    for name in (".ipynb_checkpoints/notes.txt", "cat/1.png", "cat/._1.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"<html>")
+    with pytest.warns(UserWarning, match="hidden folder .ipynb_checkpoints"):
+        flow = ImageDataGenerator().flow_from_directory(tmp_path)
+    assert (flow.filenames, flow.classes.tolist()) == (["cat/1.png"], [1])
+    with pytest.raises(stoker.DecodeError, match=r"cat/1\.png"):
+        next(flow)
+
+
 def test_save_to_dir_writes_each_picture(tmp_path):
     next(
         ImageDataGenerator(rescale=1 / 255).flow(IMAGES[:2], save_to_dir=tmp_path, save_prefix="p")
@@ -309,7 +330,9 @@ def test_save_to_dir_writes_each_picture(tmp_path):
 
 
 def test_a_folder_with_no_classes_is_an_empty_flow(tmp_path):
-    flow = ImageDataGenerator().flow_from_directory(tmp_path)
+    with pytest.warns(UserWarning, match="no sub-folders"):
+        flow = ImageDataGenerator().flow_from_directory(tmp_path)
+    assert len(ImageDataGenerator().flow(IMAGES, subset="validation")) == 0
     assert (len(flow), flow.samples, flow.class_indices) == (0, 0, {})
     with pytest.raises(stoker.UsageError, match="no images"):
         next(flow)
@@ -321,6 +344,7 @@ def test_a_folder_with_no_classes_is_an_empty_flow(tmp_path):
         {},
         {"label_mode": "categorical", "crop_to_aspect_ratio": True, "batch_size": None},
         {"label_mode": "binary", "class_names": ["dog", "Cat"], "pad_to_aspect_ratio": True},
+        {"interpolation": "area"},
         {"labels": None, "interpolation": "nearest", "data_format": "channels_first"},
         {"labels": [3, 1, 2] * 8, "validation_split": 0.25, "subset": "validation"},
     ],
