@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from stoker import _core, ops
+from stoker._annotated import clips, coco, image_pairs
 from stoker._arrays import arrays, windows
 from stoker._dataset import from_dataset
 from stoker._errors import (
@@ -41,8 +42,11 @@ __all__ = [
     "StorageTimeoutError",
     "UsageError",
     "arrays",
+    "clips",
+    "coco",
     "from_dataset",
     "image_folder",
+    "image_pairs",
     "ops",
     "read_image",
     "synthetic",

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _SAMPLES_TO_TRY = 8  # for one that shows the fields, so that on_error covers sample 0 too
+_KINDS_BY_NAME = {"masks": "mask", "boxes": "boxes", "keypoints": "keypoints"}
 
 
 def from_dataset(
@@ -50,6 +51,8 @@ def from_dataset(
         raise ArgumentError(f"from_dataset: {len(names)} fields, but an item has {len(values)}.")
     if isinstance(fields, Mapping):
         kinds = list(fields.values())
+    elif "image" in kinds:
+        kinds = [_KINDS_BY_NAME.get(name, kind) for name, kind in zip(names, kinds, strict=True)]
     is_rgb = tuple(comes_from(value, "PIL") and value.mode == "RGB" for value in values)
     return Pipeline._open(
         "dataset",

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from stoker import _batch, _core
+from stoker._annotations import as_lists
 from stoker._errors import ArgumentTypeError, UsageError
 from stoker._host import HostThreads
 
@@ -26,10 +27,13 @@ class Loader:
 
     def __init__(self, pipeline: Pipeline, options: dict[str, Any]) -> None:
         self.pipeline = pipeline
-        self._core = _core.Loader(pipeline._core, options)
+        core, pack_lists = pipeline._core, None
+        if options.pop("as_lists", False):
+            core, pack_lists = as_lists(pipeline, options)
+        self._core = _core.Loader(core, options)
         self._names: list[str] = self._core.column_names()
         self._nested = _batch.nested_selection(pipeline._core.description()["steps"])
-        self._pack = _batch.packer(self._names, self._nested)
+        self._pack = pack_lists or _batch.packer(self._names, self._nested)
         self._is_batched = pipeline.batch_size is not None
         queue = self._core.host_queue()
         self._host = HostThreads(queue) if queue else None

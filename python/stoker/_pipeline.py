@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from stoker import _core, _frameworks
+from stoker._annotations import Annotations
 from stoker._errors import ArgumentTypeError, Error, NotFoundError, ReadError
 from stoker._function import Function
 from stoker._op import Op, show, show_arguments
@@ -35,7 +36,7 @@ _UNREMARKABLE: dict[str, Any] = {
 }
 
 
-class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
+class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
     """A source, an order, and the work on each sample.
 
     It is an immutable value: every method gives a new pipeline. Start with a source, such as
@@ -123,7 +124,7 @@ class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
         device: "cpu", "cuda" or "cuda:N".
         threads: By default this rank's share of the CPUs; 0 works on the calling thread.
         on_error: A bad sample raises, is replaced by another, or is zeroed and marked in `valid`.
-        options: prefetch, read_ahead, seek_index, placement and channels_last; see the manual.
+        options: prefetch, read_ahead, seek_index, placement, channels_last and as_lists.
         """
         options.update(threads=threads, on_error=on_error)
         return _frameworks.open_loader(self, framework, device, options)

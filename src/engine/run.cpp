@@ -35,6 +35,17 @@ std::vector<bool> fields_to_collate(const Blueprint& blueprint,
   return collated;
 }
 
+// Ops may look at any field, but only one that reads pixels at a mask, which is costly to make.
+std::vector<bool> fields_to_read(const Blueprint& blueprint, std::vector<bool> wanted) {
+  for (const BoundOp& op : blueprint.sample_ops) {
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const bool is_mask = blueprint.schema.fields[i].kind == FieldKind::mask;
+      if (!is_mask || op.operation->reads_pixels()) wanted[i] = true;
+    }
+  }
+  return wanted;
+}
+
 bool can_gather(const Blueprint& blueprint, const std::vector<bool>& collated,
                 bool channels_first) {
   if (!blueprint.sample_ops.empty()) return false;
@@ -89,7 +100,7 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       timetable(blueprint->timetable()),
       columns(selected_columns(*blueprint, options.on_error == OnError::mask)),
       collated(fields_to_collate(*blueprint, columns)),
-      wanted(blueprint->sample_ops.empty() ? collated : std::vector(collated.size(), true)),
+      wanted(fields_to_read(*blueprint, collated)),
       gathers(can_gather(*blueprint, collated, options.channels_first)),
       dispatched(choose_dispatched()),
       workers(choose_workers()),

@@ -6,6 +6,13 @@
 namespace stoker {
 namespace {
 
+FieldKind kind_of_new_field(std::string_view name) {
+  if (name == "image") return FieldKind::image;
+  if (name == "mask" || name == "masks") return FieldKind::mask;
+  if (name == "boxes") return FieldKind::boxes;
+  return name == "keypoints" ? FieldKind::keypoints : FieldKind::array;
+}
+
 // The function gets a key for its draws, then the fields; it gives a list of the outputs.
 struct HostFunction {
   Handle function;
@@ -26,8 +33,7 @@ struct HostFunction {
     for (const std::string& name : fields) read.push_back(schema.require(name, owner));
     for (const std::string& name : outputs) {
       const std::optional<size_t> found = schema.find(name);
-      const FieldKind kind = name == "image" ? FieldKind::image : FieldKind::array;
-      written.push_back(found ? *found : schema.add({name, kind}, owner));
+      written.push_back(found ? *found : schema.add({name, kind_of_new_field(name)}, owner));
     }
   }
 

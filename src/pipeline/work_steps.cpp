@@ -3,6 +3,7 @@
 
 #include "pipeline/blueprint.h"
 #include "pipeline/columns.h"
+#include "sample/annotations.h"
 
 namespace stoker {
 namespace {
@@ -31,6 +32,7 @@ struct MapStep {
       blueprint.schema.require("image", op.name());
       fail(ErrorKind::argument, "{}: the field 'image' does not hold pictures.", op.name());
     }
+    if (operation->level() == OpLevel::image) prepare_annotations(blueprint.schema, op.name());
     const Dict& arguments = *op.description().dict();
     const bool calls_host = std::any_of(arguments.begin(), arguments.end(), [](const auto& entry) {
       return entry.second.handle() != nullptr;

@@ -43,15 +43,6 @@ ImageType type_of_pixels(const Field& field, FieldKind kind) {
   return ImageType::of(frame.size, frame.channels, frame.dtype);
 }
 
-Tensor as_float32(const Tensor& tensor) {
-  Tensor converted = Tensor::allocate(DType::float32, tensor.shape);
-  const int64_t count = tensor.shape.elements();
-  for (int64_t i = 0; i < count; ++i) {
-    converted.as<float>()[i] = static_cast<float>(number_in(element_at(tensor, i)));
-  }
-  return converted;
-}
-
 Program open_encoded(std::vector<EncodedFrame>& frames, const DecodeOptions& options) {
   for (EncodedFrame& frame : frames) {
     frame.info = probe(frame.file.bytes(), options.max_pixels);
@@ -115,6 +106,16 @@ void Sample::assign(size_t field, const Value& value) {
   } else {
     fields[field].set_pixels(*tensor, spec.kind);
   }
+}
+
+Tensor as_float32(const Tensor& tensor) {
+  if (tensor.dtype == DType::float32) return tensor;
+  Tensor converted = Tensor::allocate(DType::float32, tensor.shape);
+  const int64_t count = tensor.shape.elements();
+  for (int64_t i = 0; i < count; ++i) {
+    converted.as<float>()[i] = static_cast<float>(number_in(element_at(tensor, i)));
+  }
+  return converted;
 }
 
 int64_t frame_count(const Field& field, FieldKind kind) {

@@ -46,6 +46,9 @@ struct Sample {
   void assign(size_t field, const Value& value);
 };
 
+// The tensor itself if it has that type already.
+Tensor as_float32(const Tensor& tensor);
+
 // How many images a picture field holds, and each of them once decoded.
 int64_t frame_count(const Field& field, FieldKind kind);
 ImageView frame_view(const Field& field, FieldKind kind, int64_t frame);

@@ -45,6 +45,12 @@ struct FieldSpec {
   DecodeOptions decode = {};
   bool batch_input = false;  // a batch op reads it, so it is collated even when not selected
 
+  // How a mask, boxes or keypoints move with the image.
+  std::optional<bool> per_object = {};  // it has a row for each box; if unset, its name decides
+  std::optional<int> ignore = {};       // a mask's value beyond the image's edge
+  std::vector<int> mirrored = {};       // the keypoint that each one becomes in a mirror
+  bool converted_boxes = false;         // no longer corners in pixels, so they cannot move
+
   bool is_picture() const { return kind <= FieldKind::mask; }
   bool has_layout() const { return kind <= FieldKind::clip; }
 };

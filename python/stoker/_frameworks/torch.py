@@ -33,6 +33,8 @@ class TorchLoader(Loader):
     def __init__(self, pipeline: Pipeline, device: torch.device, options: dict[str, Any]) -> None:
         self._device = device
         self._channels_last = bool(options.pop("channels_last", False))
+        if self._channels_last and options.get("as_lists"):
+            raise ArgumentError("loader: choose either as_lists or channels_last.")
         layout = {"channels_first": not self._channels_last}
         super().__init__(pipeline, {**layout, "cuda": cuda_number(device), **options})
 

@@ -37,6 +37,7 @@ FieldKind guess_kind(const std::string& name, const LentArray& array, bool besid
   const Shape& shape = array.values.shape;
   const int rank = shape.rank();
   if (beside_pictures && name == "mask" && rank == 3) return FieldKind::mask;
+  if (beside_pictures && name == "masks" && rank == 4) return FieldKind::mask;
   if (looks_like_pictures(name, array)) return FieldKind::image;
   if (!array.content.empty()) return array.content == "text" ? FieldKind::text : FieldKind::bytes;
   if (name == "clip" && rank == 5 && shape[4] <= kMaxChannels) return FieldKind::clip;

@@ -1,0 +1,80 @@
+"""How masks, boxes and keypoints are treated, and batches in the form that detectors take."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from stoker import _batch, _core
+from stoker._errors import ArgumentError
+from stoker._pipeline_base import PipelineBase
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# With no select(), targets have these too where the source does, for torchvision's evaluation.
+_EVALUATION_FIELDS = ("image_id", "area", "iscrowd", "original_size")
+_PICTURE_KINDS = ("image", "clip")
+
+
+class Annotations(PipelineBase):
+    def annotations(
+        self,
+        *,
+        ignore: int | None = None,
+        flip_pairs: Sequence[Sequence[int]] | None = None,
+        per_object: str | Sequence[str] | None = None,
+    ) -> Self:
+        """Says how masks, boxes and keypoints follow their image. Put it before `map()`.
+
+        ignore: What a mask gets where an op or a batch pads its image, in place of 0.
+        flip_pairs: The keypoints that swap when the image is mirrored, as in `[(1, 2), (3, 4)]`.
+        per_object: The fields with a row for each box, which is dropped with the box. By default
+            labels, class_labels, masks, keypoints, area, iscrowd and difficult.
+        """
+        return self._then(
+            "annotations", ignore=ignore, flip_pairs=flip_pairs, per_object=per_object
+        )
+
+
+def as_lists(
+    pipeline: PipelineBase, options: dict[str, Any]
+) -> tuple[_core.Pipeline, Callable[[list[Any]], Any]]:
+    """A pipeline that pads every field and gives its shapes, and what undoes the padding."""
+    steps = pipeline._core.description()["steps"]
+    if pipeline.batch_size is None or _batch.nested_selection(steps):
+        raise ArgumentError("loader: as_lists needs batch(), and no select(inputs=...).")
+    kinds = pipeline.fields
+    names = _chosen_columns(pipeline, options)
+    if not any(step["step"] == "select" for step in steps):
+        names += [name for name in _EVALUATION_FIELDS if name in kinds and name not in names]
+    image = next((name for name in names if kinds.get(name) in _PICTURE_KINDS), None)
+    if image is None:
+        raise ArgumentError(f"loader: as_lists needs an image; the batch has {', '.join(names)}.")
+    padded = [name for name in names if kinds.get(name, "text") not in ("text", "bytes", "label")]
+    selected = list(dict.fromkeys(names + [f"{name}_shape" for name in padded]))
+    core = pipeline._then("ragged", fields=padded)._then("select", fields=selected)._core
+    make = _batch.batch_class(("images", "targets"))
+
+    def pack(values: list[Any]) -> Any:
+        columns = dict(zip(selected, values, strict=True))
+        for name in padded:
+            columns[name] = _unpadded(columns[name], columns[f"{name}_shape"].tolist())
+        if "image_id" in names and kinds["image_id"] != "text":  # evaluators use it as a key
+            columns["image_id"] = [number.tolist() for number in columns["image_id"]]
+        images = list(columns[image])
+        rest = [name for name in names if name != image]
+        return make(images, [{name: columns[name][i] for name in rest} for i in range(len(images))])
+
+    return core, pack
+
+
+def _chosen_columns(pipeline: PipelineBase, options: dict[str, Any]) -> list[str]:
+    idle = _core.Loader(pipeline._core, {**options, "seek_index": False})
+    names: list[str] = idle.column_names()
+    idle.close()
+    return names
+
+
+def _unpadded(rows: Any, shapes: list[list[int]]) -> list[Any]:
+    return [rows[(i, *map(slice, shape))] for i, shape in enumerate(shapes)]

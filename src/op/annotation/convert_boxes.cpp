@@ -1,0 +1,109 @@
+#include <array>
+
+#include "op/operation.h"
+#include "sample/annotations.h"
+
+namespace stoker {
+namespace {
+
+enum class BoxFormat : uint8_t {
+  xyxy,
+  xywh,
+  cxcywh,
+  yxyx,
+  rel_xyxy,
+  rel_xywh,
+  rel_cxcywh,
+  rel_yxyx,
+};
+
+std::span<const std::string_view> names(BoxFormat /*unused*/) {
+  static constexpr std::array<std::string_view, 8> kNames = {
+      "xyxy", "xywh", "cxcywh", "yxyx", "rel_xyxy", "rel_xywh", "rel_cxcywh", "rel_yxyx"};
+  return kNames;
+}
+
+using FourNumbers = std::array<double, 4>;
+
+bool is_relative(BoxFormat format) { return format >= BoxFormat::rel_xyxy; }
+BoxFormat in_pixels(BoxFormat format) {
+  return static_cast<BoxFormat>(static_cast<int>(format) % 4);
+}
+
+FourNumbers to_corners(FourNumbers box, BoxFormat format) {
+  const auto [a, b, c, d] = box;
+  if (format == BoxFormat::xywh) return {a, b, a + c, b + d};
+  if (format == BoxFormat::cxcywh) return {a - c / 2, b - d / 2, a + c / 2, b + d / 2};
+  return format == BoxFormat::yxyx ? FourNumbers{b, a, d, c} : box;
+}
+
+FourNumbers from_corners(FourNumbers box, BoxFormat format) {
+  const auto [left, top, right, bottom] = box;
+  if (format == BoxFormat::xywh) return {left, top, right - left, bottom - top};
+  if (format == BoxFormat::cxcywh) {
+    return {(left + right) / 2, (top + bottom) / 2, right - left, bottom - top};
+  }
+  return to_corners(box, format);
+}
+
+struct ConvertBoxes {
+  static constexpr bool kAlways = true;
+
+  BoxFormat format = BoxFormat::xyxy;
+  BoxFormat source = BoxFormat::xyxy;
+  std::string field_name = "boxes";
+  size_t field = 0;
+  size_t field_count = 0;
+
+  void declare(Parameters& parameters) {
+    parameters.doc(
+        "Writes boxes in another format, as float32.\n\n"
+        "'xyxy' is (left, top, right, bottom), 'xywh' (left, top, width, height), 'cxcywh' the "
+        "centre and the size, and 'yxyx' (top, left, bottom, right). With 'rel_' they are "
+        "fractions of the image's size. Image ops need 'xyxy', so convert before or after them.");
+    parameters.required("format", format, "The format to write.");
+    parameters.optional("source", source, "The format that the boxes have.");
+    parameters.optional("field", field_name, "The field that holds them.");
+  }
+
+  void bind(Schema& schema) {
+    field = schema.require(field_name, "ConvertBoxes");
+    field_count = schema.fields.size();
+    FieldSpec& boxes = schema.fields[field];
+    if (boxes.is_picture() || boxes.kind >= FieldKind::text) {
+      fail(ErrorKind::argument, "ConvertBoxes: the field '{}' does not hold boxes.", field_name);
+    }
+    if (boxes.converted_boxes && source == BoxFormat::xyxy) {
+      fail(ErrorKind::argument, "ConvertBoxes: '{}' was converted before; give that as source.",
+           field_name);
+    }
+    boxes.kind = FieldKind::boxes;
+    boxes.converted_boxes = format != BoxFormat::xyxy;
+  }
+
+  void apply(Rng& /*rng*/, Sample& sample) const {
+    const bool rescales = is_relative(format) != is_relative(source);
+    const std::optional<Size> frame = rescales ? frame_of(sample, field_count) : Size{1, 1};
+    if (!frame) fail(ErrorKind::shape, "ConvertBoxes: a 'rel_' format needs an image.");
+    const Tensor boxes = checked_boxes(sample, field);
+    const Tensor converted = Tensor::allocate(DType::float32, boxes.shape);
+    for (int64_t row = 0; row < boxes.shape[0]; ++row) {
+      const float* from = boxes.as<float>() + 4 * row;
+      FourNumbers box = to_corners({from[0], from[1], from[2], from[3]}, in_pixels(source));
+      for (size_t i = 0; i < box.size(); ++i) {
+        const int length = i % 2 == 0 ? frame->width : frame->height;
+        box[i] = is_relative(format) ? box[i] / length : box[i] * length;
+      }
+      float* to = converted.as<float>() + 4 * row;
+      for (const double number : from_corners(box, in_pixels(format))) {
+        *to++ = static_cast<float>(number);
+      }
+    }
+    sample.fields[field].tensor = converted;
+  }
+};
+
+STOKER_OP(ConvertBoxes);
+
+}  // namespace
+}  // namespace stoker

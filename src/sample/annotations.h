@@ -1,0 +1,48 @@
+// Masks, boxes and keypoints move with their image: the steps that were appended to its program say
+// how. Functions that take a `field_count` look at that many of the sample's first fields.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "program/motion.h"
+#include "sample/sample.h"
+
+namespace stoker {
+
+inline bool is_annotation(const FieldSpec& field) {
+  return field.kind >= FieldKind::mask && field.kind <= FieldKind::keypoints;
+}
+
+// Settles which fields have a row for each box, and lets their length vary. Called before an op
+// that may move or drop boxes is added; `owner` starts the errors.
+void prepare_annotations(Schema& schema, std::string_view owner);
+
+// Does to the annotations what `steps` do to the image.
+void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count);
+
+// Replaces each box by what `change` gives. If that is nothing, the box is dropped together with
+// its row of every per-object field.
+void change_boxes(Sample& sample, size_t field_count,
+                  const std::function<std::optional<Box>(const Box&)>& change);
+
+// FieldSpec::mirrored from the pairs of keypoints that swap, such as the two eyes.
+std::vector<int> mirror_order(const std::vector<std::vector<int>>& pairs);
+
+// A field of boxes as float32 (count, 4), or an error.
+Tensor checked_boxes(const Sample& sample, size_t field);
+
+// The present size of the first image or clip, or else of the first mask.
+std::optional<Size> frame_of(Sample& sample, size_t field_count);
+
+// Whether one size could be the other, resized and rounded.
+bool have_same_shape(Size first, Size second);
+
+// The steps from annotations drawn on a picture of size `drawn` to the image in `field`, on which
+// no op has worked yet. Tools differ on whether they heed EXIF orientation, and the sizes tell.
+// Throws a decode error, which calls the annotations `what`, if they cannot be this image's.
+Program steps_to_image(Size drawn, Sample& sample, size_t field, std::string_view what);
+
+}  // namespace stoker

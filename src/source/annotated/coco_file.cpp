@@ -1,0 +1,234 @@
+#include "source/annotated/coco_file.h"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+
+#include "base/fail.h"
+#include "base/thread_context.h"
+#include "source/annotated/segmentation.h"
+#include "stoker/warning.h"
+
+namespace stoker {
+namespace {
+
+constexpr size_t kNoImage = SIZE_MAX;
+
+// LVIS names no files, but its addresses end in COCO's folder and name.
+std::string file_name_in(const std::string& address) {
+  const size_t last = address.rfind('/');
+  if (last == std::string::npos || last == 0) return address;
+  return address.substr(address.rfind('/', last - 1) + 1);
+}
+
+// Windows PowerShell saves UTF-16. In JSON all that is not ASCII lies in strings, and can be
+// escaped.
+std::string escaped_utf16(std::string_view text) {
+  const size_t high = text.front() == '\xFE' ? 0 : 1;
+  std::string ascii;
+  for (size_t i = 2; i + 1 < text.size(); i += 2) {
+    const int unit =
+        static_cast<uint8_t>(text[i + high]) << 8 | static_cast<uint8_t>(text[i + 1 - high]);
+    ascii += unit < 128 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
+  }
+  return ascii;
+}
+
+// The lists may come in any order, so objects hold a slot for their image until all is read.
+class CocoParser {
+ public:
+  CocoParser(std::string_view text, const std::string& name, bool keeps_masks)
+      : json_(text, name), name_(name), keeps_masks_(keeps_masks) {}
+
+  CocoFile parse() {
+    if (json_.peek() == '[') {
+      json_.refuse("this is a list, as results are; annotations are an object with 'images'");
+    }
+    json_.object([&](std::string_view key) {
+      if (key == "images") {
+        json_.array([&] { read_image(); });
+      } else if (key == "annotations") {
+        json_.array([&] { read_annotation(); });
+      } else if (key == "categories") {
+        json_.array([&] { read_category(); });
+      } else {
+        json_.skip();
+      }
+    });
+    json_.expect_end();
+    if (file_.images.empty()) fail(ErrorKind::decode, "{}: it lists no 'images'.", name_);
+    link_objects();
+    return std::move(file_);
+  }
+
+ private:
+  std::string read_id() {
+    return json_.peek() == '"' ? json_.text() : std::to_string(json_.integer());
+  }
+
+  size_t slot_of(const std::string& id) {
+    const auto [entry, is_new] = slots_.try_emplace(id, slots_.size());
+    if (is_new) image_in_slot_.push_back(kNoImage);
+    return entry->second;
+  }
+
+  int read_side() {
+    const int64_t side = json_.integer();
+    if (side < 0 || side > 1 << 20) json_.refuse("a width or height must be from 0 to 1,048,576");
+    return static_cast<int>(side);
+  }
+
+  void read_image() {
+    CocoImage image;
+    std::string address;
+    json_.object([&](std::string_view key) {
+      if (key == "id") {
+        file_.has_text_ids |= json_.peek() == '"';
+        image.id = read_id();
+      } else if (key == "file_name") {
+        image.file_name = json_.text();
+      } else if (key == "coco_url" && json_.peek() == '"') {
+        address = json_.text();
+      } else if (key == "width") {
+        image.size.width = read_side();
+      } else if (key == "height") {
+        image.size.height = read_side();
+      } else {
+        json_.skip();
+      }
+    });
+    if (image.file_name.empty()) image.file_name = file_name_in(address);
+    if (image.id.empty()) json_.refuse("the image that ends here has no 'id'");
+    if (image.file_name.empty()) json_.refuse("the image that ends here has no 'file_name'");
+    std::replace(image.file_name.begin(), image.file_name.end(), '\\', '/');
+    const size_t slot = slot_of(image.id);
+    if (image_in_slot_[slot] != kNoImage) {
+      json_.refuse(fmt::format("two images have the id {}", image.id));
+    }
+    image_in_slot_[slot] = file_.images.size();
+    file_.images.push_back(std::move(image));
+  }
+
+  void read_category() {
+    std::optional<int64_t> id;
+    CocoCategory category;
+    json_.object([&](std::string_view key) {
+      if (key == "id") {
+        id = json_.integer();
+      } else if (key == "name") {
+        category.name = read_id();
+      } else if (key == "keypoints") {
+        json_.array([&] { category.keypoints.push_back(read_id()); });
+      } else {
+        json_.skip();
+      }
+    });
+    if (!id) json_.refuse("the category that ends here has no 'id'");
+    if (category.name.empty()) category.name = std::to_string(*id);
+    if (file_.categories.try_emplace(*id, category).first->second.name != category.name) {
+      json_.refuse(fmt::format("two categories have the id {}", *id));
+    }
+  }
+
+  std::optional<Box> read_box() {
+    numbers_.clear();
+    json_.array([&] { numbers_.push_back(json_.number()); });
+    if (numbers_.empty()) return std::nullopt;
+    if (numbers_.size() != 4) json_.refuse("a 'bbox' must be [x, y, width, height]");
+    // Boxes that were dragged upwards or leftwards have a negative size.
+    const Point far{numbers_[0] + numbers_[2], numbers_[1] + numbers_[3]};
+    return Box{std::min(numbers_[0], far.x), std::min(numbers_[1], far.y),
+               std::max(numbers_[0], far.x), std::max(numbers_[1], far.y)};
+  }
+
+  CocoObject::Extent read_keypoints() {
+    const size_t first = file_.keypoints.size();
+    json_.array([&] { file_.keypoints.push_back(static_cast<float>(json_.number())); });
+    const size_t size = file_.keypoints.size() - first;
+    if (size % 3 != 0) json_.refuse("'keypoints' must be x, y and visibility for each point");
+    return {first, size};
+  }
+
+  void read_annotation() {
+    CocoObject object{.image = kNoImage, .segmentation = {file_.segmentations.size(), 0}};
+    std::optional<int64_t> category;
+    std::optional<Box> box;
+    std::optional<double> area;
+    json_.object([&](std::string_view key) {
+      if (key == "image_id") {
+        object.image = slot_of(read_id());
+      } else if (key == "category_id") {
+        category = json_.integer();
+      } else if (key == "bbox") {
+        box = read_box();
+      } else if (key == "area") {
+        area = json_.number();
+      } else if (key == "iscrowd" || key == "is_crowd") {
+        object.is_crowd |= json_.number() != 0;
+      } else if (key == "segmentation") {
+        file_.segmentations.resize(object.segmentation.first);
+        pack_segmentation(json_, file_.segmentations);
+      } else if (key == "keypoints") {
+        object.keypoints = read_keypoints();
+      } else {
+        json_.skip();
+      }
+    });
+    object.segmentation.size = file_.segmentations.size() - object.segmentation.first;
+    if (!box && object.segmentation.size > 0) {
+      box = box_of_segmentation(file_.segmentation_of(object)).value_or(Box{});
+    }
+    if (object.image == kNoImage || !category || !box) {
+      json_.refuse(fmt::format(
+          "the annotation that ends here has no '{}'; coco() reads instances and keypoints",
+          object.image == kNoImage ? "image_id" : (category ? "bbox" : "category_id")));
+    }
+    if (!keeps_masks_) {
+      file_.segmentations.clear();
+      object.segmentation = {};
+    }
+    object.category = *category;
+    object.box = {static_cast<float>(box->left), static_cast<float>(box->top),
+                  static_cast<float>(box->right), static_cast<float>(box->bottom)};
+    object.area =
+        static_cast<float>(area.value_or((box->right - box->left) * (box->bottom - box->top)));
+    file_.objects.push_back(object);
+    if (file_.objects.size() % 4096 == 0) check_interrupt();
+  }
+
+  void link_objects() {
+    for (CocoObject& object : file_.objects) {
+      object.image = image_in_slot_[object.image];
+      std::string& name = file_.categories[object.category].name;
+      if (name.empty()) name = std::to_string(object.category);
+    }
+    const size_t orphans = std::erase_if(
+        file_.objects, [](const CocoObject& object) { return object.image == kNoImage; });
+    if (orphans > 0) {
+      warn(fmt::format("{}: left out {} annotation(s) whose image_id is not among the images.",
+                       name_, orphans));
+    }
+    std::stable_sort(file_.objects.begin(), file_.objects.end(),
+                     [](const CocoObject& a, const CocoObject& b) { return a.image < b.image; });
+  }
+
+  JsonCursor json_;
+  std::string name_;
+  bool keeps_masks_;
+  CocoFile file_;
+  std::unordered_map<std::string, size_t> slots_;
+  std::vector<size_t> image_in_slot_;
+  std::vector<double> numbers_;
+};
+
+}  // namespace
+
+CocoFile CocoFile::parse(std::string_view text, const std::string& name, bool keeps_masks) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    return CocoParser(escaped_utf16(text), name, keeps_masks).parse();
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return CocoParser(text, name, keeps_masks).parse();
+}
+
+}  // namespace stoker

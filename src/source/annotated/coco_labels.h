@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/parameters.h"
+#include "source/annotated/coco_file.h"
+
+namespace stoker {
+
+struct CategoryChoice {
+  std::optional<std::vector<Value>> classes;
+  std::optional<std::vector<int>> labels;
+  bool contiguous = false;
+
+  void declare(Parameters& parameters);
+};
+
+// How categories become labels. Those with no label are left out.
+struct CocoLabels {
+  std::map<int64_t, int64_t> of_category;
+  std::vector<std::string> classes;
+
+  static CocoLabels choose(const CocoFile& file, const CategoryChoice& choice);
+};
+
+// The keypoints whose names differ only in "left" and "right", if the categories agree on them.
+std::vector<std::vector<int>> left_right_pairs(const CocoFile& file);
+
+}  // namespace stoker

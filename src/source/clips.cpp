@@ -1,0 +1,204 @@
+// Videos that are saved as folders of frames.
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "source/source.h"
+#include "stoker/warning.h"
+#include "storage/file_tree.h"
+
+namespace stoker {
+namespace {
+
+enum class ClipSampling : uint8_t { windows, random, spread };
+
+std::span<const std::string_view> names(ClipSampling /*unused*/) {
+  static constexpr std::array<std::string_view, 3> kNames = {"windows", "random", "spread"};
+  return kNames;
+}
+
+// Sorts as text in the order of its numbers, so that frame 2 comes before frame 10.
+std::string with_padded_numbers(std::string_view name) {
+  constexpr std::string_view kDigits = "0123456789";
+  constexpr size_t kWidth = 20;
+  std::string padded;
+  while (!name.empty()) {
+    const size_t digits = std::min(name.find_first_not_of(kDigits), name.size());
+    if (digits > 0 && digits < kWidth) padded.append(kWidth - digits, '0');
+    const size_t length = std::max<size_t>(digits, 1);
+    padded += name.substr(0, length);
+    name.remove_prefix(length);
+  }
+  return padded;
+}
+
+NameList in_playing_order(const NameList& files) {
+  std::vector<std::pair<std::string, std::string_view>> keyed;
+  keyed.reserve(files.size());
+  for (size_t i = 0; i < files.size(); ++i) {
+    keyed.emplace_back(with_padded_numbers(files[i]), files[i]);
+  }
+  std::sort(keyed.begin(), keyed.end());
+  std::vector<std::string_view> sorted;
+  sorted.reserve(keyed.size());
+  for (const auto& entry : keyed) sorted.push_back(entry.second);
+  return NameList(sorted);
+}
+
+class Clips final : public Source {
+ public:
+  struct Arguments {
+    std::string path;
+    int frames = 0;
+    int stride = 1;
+    std::optional<int> step;
+    ClipSampling sampling = ClipSampling::windows;
+    int64_t seed = 0;
+    std::optional<std::vector<std::string>> classes;
+    DecodeOptions decode;
+    StorageOptions storage;
+
+    void declare(Parameters& parameters) {
+      parameters.required("path", path, "The folder.");
+      parameters.required("frames", frames, "Frames a clip.", between(1, 1 << 16));
+      parameters.optional("stride", stride, "From one frame of a clip to the next.", at_least(1));
+      parameters.optional("step", step, "From one window's start to the next.", at_least(1));
+      parameters.optional("sampling", sampling, "Which clips a video gives.");
+      parameters.optional("seed", seed, "Of the random starts.");
+      parameters.optional("classes", classes, "The class folders to read, in the labels' order.");
+      decode.declare(parameters);
+      storage.declare(parameters);
+    }
+  };
+
+  explicit Clips(const Arguments& arguments)
+      : arguments_(arguments), files_(arguments.path, arguments.storage) {
+    arguments.decode.check("clips");
+    std::vector<ListedFolder> folders = files_.list({has_extension(image_extensions())});
+    std::erase_if(folders, [](const ListedFolder& folder) { return folder.files.size() == 0; });
+    const bool has_classes = std::any_of(folders.begin(), folders.end(), lies_in_class);
+    if (has_classes) keep_classes(folders);
+    for (ListedFolder& folder : folders) add_video(std::move(folder));
+    if (videos_.empty()) {
+      fail(ErrorKind::not_found, "{}: no folders of frames{}; looked for names ending in {}.",
+           files_.root(), arguments.classes ? " of those classes" : "", join(image_extensions()));
+    }
+    schema_.fields = {{.name = "clip", .kind = FieldKind::clip, .decode = arguments.decode},
+                      {.name = "video", .selected = false},
+                      {.name = "start", .selected = false}};
+    if (has_classes) schema_.fields.push_back({"label", FieldKind::label});
+  }
+
+  int64_t size() const override { return clip_ends_.back(); }
+  const Schema& schema() const override { return schema_; }
+  Access access() const override { return calls_host() ? Access::remote : Access::local; }
+  bool calls_host() const override { return files_.is_remote(); }
+  std::string cache_name() const override { return files_.absolute_root(); }
+  uint64_t fingerprint() const override { return make_key(files_.fingerprint(), size()); }
+
+  std::string name(int64_t index) const override {
+    return std::string(folder_part(files_.path(videos_[video_of(index)].first_file)));
+  }
+
+  void read(Sample& sample, const ReadContext& context) const override {
+    const size_t number = video_of(sample.index);
+    const Video& video = videos_[number];
+    const int64_t window = sample.index - (number == 0 ? 0 : clip_ends_[number - 1]);
+    const int64_t start = arguments_.sampling == ClipSampling::random
+                              ? Rng(make_key(arguments_.seed, sample.epoch, sample.position))
+                                    .below(last_start(video.length) + 1)
+                              : window * step();
+    const auto frame_at = [&](int64_t i) {
+      if (arguments_.sampling == ClipSampling::spread) {
+        return (2 * i + 1) * video.length / (int64_t{2} * arguments_.frames);
+      }
+      return std::min(start + i * arguments_.stride, video.length - 1);
+    };
+    for (int i = 0; context.wanted[kClip] && i < arguments_.frames; ++i) {
+      sample.fields[kClip].encoded.push_back(
+          {files_.read(video.first_file + frame_at(i), context.buffers)});
+    }
+    sample.fields[kVideo].set_integer(static_cast<int64_t>(number));
+    sample.fields[kStart].set_integer(frame_at(0));
+    if (schema_.fields.size() > kLabel) sample.fields[kLabel].set_integer(video.label);
+  }
+
+  std::optional<Tensor> column(size_t field) const override {
+    if (field != kVideo && field != kLabel) return std::nullopt;
+    Tensor values = Tensor::allocate(DType::int64, {size()});
+    for (int64_t i = 0; i < size(); ++i) {
+      const size_t video = video_of(i);
+      values.as<int64_t>()[i] =
+          field == kLabel ? videos_[video].label : static_cast<int64_t>(video);
+    }
+    return values;
+  }
+
+ private:
+  enum : size_t { kClip, kVideo, kStart, kLabel };
+
+  struct Video {
+    int64_t first_file;
+    int64_t length;
+    int64_t label;
+  };
+
+  static bool lies_in_class(const ListedFolder& folder) { return folder.top() != folder.path; }
+
+  int64_t step() const {
+    return arguments_.step ? *arguments_.step : int64_t{arguments_.frames} * arguments_.stride;
+  }
+
+  int64_t last_start(int64_t length) const {
+    return std::max<int64_t>(0, length - 1 - int64_t{arguments_.frames - 1} * arguments_.stride);
+  }
+
+  size_t video_of(int64_t index) const {
+    return static_cast<size_t>(std::upper_bound(clip_ends_.begin(), clip_ends_.end(), index) -
+                               clip_ends_.begin());
+  }
+
+  int64_t label_of(const ListedFolder& folder) const {
+    const std::vector<std::string>& classes = schema_.classes;
+    return std::find(classes.begin(), classes.end(), folder.top()) - classes.begin();
+  }
+
+  void keep_classes(std::vector<ListedFolder>& folders) {
+    std::vector<std::string>& classes = schema_.classes;
+    if (arguments_.classes) classes = *arguments_.classes;
+    for (const ListedFolder& folder : folders) {
+      const bool is_new = classes.empty() || classes.back() != folder.top();
+      if (!arguments_.classes && lies_in_class(folder) && is_new)
+        classes.emplace_back(folder.top());
+    }
+    const size_t left_out = std::erase_if(folders, [&](const ListedFolder& folder) {
+      return !lies_in_class(folder) || label_of(folder) == std::ssize(classes);
+    });
+    if (left_out == 0) return;
+    warn(fmt::format("{}: left out {} folder(s) of frames that lie in none of the class folders.",
+                     files_.root(), left_out));
+  }
+
+  void add_video(ListedFolder folder) {
+    const auto length = static_cast<int64_t>(folder.files.size());
+    const bool has_windows = arguments_.sampling == ClipSampling::windows;
+    const int64_t before = clip_ends_.empty() ? 0 : clip_ends_.back();
+    clip_ends_.push_back(before + 1 + (has_windows ? last_start(length) / step() : 0));
+    videos_.push_back({files_.size(), length, label_of(folder)});
+    folder.files = in_playing_order(folder.files);
+    files_.add(std::move(folder));
+  }
+
+  Arguments arguments_;
+  FileTree files_;
+  std::vector<Video> videos_;
+  std::vector<int64_t> clip_ends_;
+  Schema schema_;
+};
+
+STOKER_SOURCE("clips", Clips);
+
+}  // namespace
+}  // namespace stoker
