@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from stoker import _batch, _core
 from stoker._errors import ArgumentError
 from stoker._pipeline_base import PipelineBase
+from stoker._values import as_array
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -59,9 +60,9 @@ def as_lists(
     def pack(values: list[Any]) -> Any:
         columns = dict(zip(selected, values, strict=True))
         for name in padded:
-            columns[name] = _unpadded(columns[name], columns[f"{name}_shape"].tolist())
+            columns[name] = _unpadded(columns[name], as_array(columns[f"{name}_shape"]).tolist())
         if "image_id" in names and kinds["image_id"] != "text":  # evaluators use it as a key
-            columns["image_id"] = [number.tolist() for number in columns["image_id"]]
+            columns["image_id"] = [as_array(number).tolist() for number in columns["image_id"]]
         images = list(columns[image])
         rest = [name for name in names if name != image]
         return make(images, [{name: columns[name][i] for name in rest} for i in range(len(images))])
@@ -70,7 +71,7 @@ def as_lists(
 
 
 def _chosen_columns(pipeline: PipelineBase, options: dict[str, Any]) -> list[str]:
-    idle = _core.Loader(pipeline._core, {**options, "seek_index": False})
+    idle = _core.Loader(pipeline._core, {"on_error": options["on_error"], "seek_index": False})
     names: list[str] = idle.column_names()
     idle.close()
     return names
