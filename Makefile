@@ -66,14 +66,18 @@ format: setup-lint
 
 sanitize: sanitize-address sanitize-thread
 
-sanitize-address: sanitizers := address,undefined
-sanitize-thread: sanitizers := thread
-sanitize-%:
+# Older compilers' sanitizers crash at random under newer kernels' address randomisation.
+sanitize-address sanitize-thread: sanitize-%: sanitized-%
+	scripts/run_sharded.sh $(JOBS) $(shell setarch -R echo setarch -R 2>/dev/null) \
+		build/$*/stoker_tests
+
+sanitized-address: sanitizers := address,undefined
+sanitized-thread: sanitizers := thread
+sanitized-address sanitized-thread: sanitized-%:
 	@$(system_packages) requirements/build
 	$(configure) -B build/$* -DSTOKER_SANITIZE=$(sanitizers) -DSTOKER_TESTS=ON \
 		-DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
 	cmake --build build/$* -j $(JOBS)
-	scripts/run_sharded.sh $(JOBS) build/$*/stoker_tests
 
 test-arm:
 	@$(system_packages) requirements/build requirements/arm

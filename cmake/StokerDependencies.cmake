@@ -40,10 +40,6 @@ if(STOKER_TESTS)
   find_package(GTest QUIET)
   stoker_need(GTest_FOUND libgtest-dev gtest googletest)
 endif()
-if(STOKER_BENCHMARKS)
-  find_package(benchmark QUIET)
-  stoker_need(benchmark_FOUND libbenchmark-dev benchmark google-benchmark)
-endif()
 
 if(missing_debian)
   message(FATAL_ERROR

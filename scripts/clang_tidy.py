@@ -13,32 +13,27 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+APART = ("benchmarks", "examples", "fuzz")
 # Kernels are the same source for every vector target, so this machine's own is enough.
 ONE_VECTOR_TARGET = ["--extra-arg=-DHWY_COMPILE_ONLY_STATIC", "--extra-arg=-march=native"]
 
 
-def units(build: Path) -> list[Path]:
-    """What the build compiles, and the programs that are built apart from it."""
+def units(build: Path) -> list[list[str]]:
+    """Arguments for what the build compiles, and for the programs that are built apart from it."""
     commands = json.loads((build / "compile_commands.json").read_text())
     compiled = {Path(command["file"]) for command in commands}
     ours = [
-        path
-        for path in compiled
-        if path.suffix in (".cpp", ".cxx")
-        and path.is_relative_to(ROOT)
-        and "site-packages" not in path.parts
+        [str(path), "-p", str(build)]
+        for path in sorted(compiled)
+        if path.suffix in (".cpp", ".cxx") and "site-packages" not in path.parts
     ]
-    apart = [path for name in ("benchmarks", "examples", "fuzz") for path in sources(name)]
-    return sorted({*ours, *apart}, key=lambda path: path.suffix, reverse=True)
+    flags = ["-std=c++20", *(f"-I{ROOT / folder}" for folder in ("include", "src", "tests/cpp"))]
+    apart = [path for name in APART for path in (ROOT / name).rglob("*.cpp")]
+    return ours + [[str(path), "--", *flags] for path in apart]
 
 
-def sources(folder: str) -> list[Path]:
-    return list((ROOT / folder).rglob("*.cpp"))
-
-
-def passes(build: Path, unit: Path) -> bool:
-    includes = [f"--extra-arg=-I{ROOT / folder}" for folder in ("include", "src", "tests/cpp")]
-    command = ["clang-tidy", "--quiet", "-p", str(build), *includes, *ONE_VECTOR_TARGET, str(unit)]
+def passes(unit: list[str]) -> bool:
+    command = ["clang-tidy", "--quiet", *ONE_VECTOR_TARGET, *unit]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)
@@ -48,7 +43,7 @@ def passes(build: Path, unit: Path) -> bool:
 def main() -> None:
     build, jobs = Path(sys.argv[1]), int(sys.argv[2])
     with ThreadPoolExecutor(jobs) as pool:
-        passed = list(pool.map(lambda unit: passes(build, unit), units(build)))
+        passed = list(pool.map(passes, units(build)))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} units are clean")
     sys.exit(0 if passed and all(passed) else 1)
 

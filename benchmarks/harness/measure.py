@@ -21,7 +21,9 @@ def spread(values: Sequence[float]) -> dict[str, float]:
 
 
 def rate(turns: Sequence[Turn], clock: str) -> float:
-    return sum(turn["samples"] for turn in turns) / sum(turn[f"{clock}_seconds"] for turn in turns)
+    # A turn can be shorter than one tick of the CPU clock.
+    seconds = max(sum(turn[f"{clock}_seconds"] for turn in turns), 1e-9)
+    return sum(turn["samples"] for turn in turns) / seconds
 
 
 def ratio(subject: Sequence[Turn], other: Sequence[Turn], clock: str) -> dict[str, float]:
