@@ -10,6 +10,11 @@ target_include_directories(fuzzed_code PUBLIC
 target_compile_definitions(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,COMPILE_DEFINITIONS>)
 target_link_libraries(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,LINK_LIBRARIES>)
 
+# Tracing each comparison of the inner loops guides nothing, and takes most of the time.
+file(GLOB inner_loops ${PROJECT_SOURCE_DIR}/src/codec/jpeg/*.cpp)
+list(FILTER inner_loops INCLUDE REGEX "(lanes|idct|color).cpp")
+set_source_files_properties(${inner_loops} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
+
 file(GLOB fuzzer_sources CONFIGURE_DEPENDS *_fuzzer.cpp)
 foreach(source IN LISTS fuzzer_sources)
   cmake_path(GET source STEM name)

@@ -43,7 +43,7 @@ void compare_headers(FileBytes file, const Header& header) {
   require(Size{static_cast<int>(codec.image_width), static_cast<int>(codec.image_height)} ==
               header.size,
           "the sizes agree");
-  require(probe(file, INT64_MAX).size == header.size, "the probe finds the same size");
+  require(probe_jpeg(file).size == header.size, "the probe finds the same size");
   require(codec.jpeg_color_space == (header.component_count == 1 ? JCS_GRAYSCALE : JCS_YCbCr),
           "the colour spaces agree");
   require(jpeg_has_multiple_scans(&codec) == FALSE && codec.arith_code == FALSE,
@@ -67,6 +67,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const std::optional<Header> header = parse_header({data, size})) {
     compare_headers({data, size}, *header);
     tables.prepare(*header);
+    tables.prepare_skimming();
   }
   return 0;
 }

@@ -9,6 +9,8 @@
 namespace stoker::jpeg {
 
 struct BaselineDecoder::Workspace {
+  Workspace() {}  // not defaulted, which would have make_unique clear all the tables
+
   HuffmanTableCache tables;
   Indexer indexer;
   CropDecoder crops;
@@ -40,7 +42,7 @@ bool BaselineDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
   const std::optional<Header> header = parse_header(job.file);
   if (!header || header->size != job.info.size) return false;
   Entry entry = look_up(job.file, *header);
-  const HuffmanTables& tables = workspace().tables.tables_for(*header);
+  HuffmanTables& tables = workspace().tables.tables_for(*header);
   if (!entry.index) build(entry, job.file, *header, tables);
   if (!entry.index) return false;
 
@@ -60,7 +62,7 @@ BaselineDecoder::Entry BaselineDecoder::look_up(FileBytes file, const Header& he
 }
 
 void BaselineDecoder::build(Entry& entry, FileBytes file, const Header& header,
-                            const HuffmanTables& tables) {
+                            HuffmanTables& tables) {
   Indexer& indexer = workspace().indexer;
   std::optional<SeekIndex> built = indexer.build(file, header, tables);
   // One huge image must not leave every thread holding its size.

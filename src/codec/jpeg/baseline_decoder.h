@@ -45,7 +45,7 @@ class BaselineDecoder {
   };
 
   Entry look_up(FileBytes file, const Header& header);
-  void build(Entry& entry, FileBytes file, const Header& header, const HuffmanTables& tables);
+  void build(Entry& entry, FileBytes file, const Header& header, HuffmanTables& tables);
   Workspace& workspace();
 
   SeekIndexStore* store_;

@@ -39,7 +39,7 @@ BlockReader::Blocks BlockReader::read(const SeekableFile& file, Rect mcus) {
     const size_t segment_blocks = file.index.segment_mcus * mcu_blocks;
     const size_t blocks_left = (mcus.height - 1 - row) * row_blocks;
     const size_t run_segments =
-        std::max<size_t>(1, blocks_left / (kLaneCount - 1) / segment_blocks);
+        std::max<size_t>(1, blocks_left / (kDecodingLanes - 1) / segment_blocks);
     add_runs(file, mcus.y + row, mcus.x - lead_in, mcus.right(), row * row_blocks,
              static_cast<int>(run_segments));
   }
@@ -111,8 +111,8 @@ bool BlockReader::decode_runs(const SeekableFile& file, int16_t* blocks) {
     open_window(lane);
     return Progress::running;
   };
-  return run_tasks(static_cast<int>(runs_.size()), decode_lanes, file.tables, data_.data(), start,
-                   resume);
+  return run_tasks<kDecodingLanes>(static_cast<int>(runs_.size()), decode_lanes, file.tables,
+                                   data_.data(), start, resume);
 }
 
 }  // namespace stoker::jpeg

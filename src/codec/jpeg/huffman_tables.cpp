@@ -8,7 +8,6 @@
 namespace stoker::jpeg {
 namespace {
 
-constexpr int kEndOfBlockRun = kBlockSize - 1;
 constexpr int kMaxLeadSize = 7;  // Step::lead_value is one byte
 
 int extend(int bits, int size) {
@@ -25,6 +24,8 @@ static_assert(std::endian::native == std::endian::little && offsetof(Step, lengt
 constexpr uint64_t in_field(size_t offset, int value) {
   return static_cast<uint64_t>(int64_t{value}) << 8 * offset;
 }
+
+constexpr uint64_t kCarefulStep = in_field(offsetof(Step, run), Step::kCareful);
 
 void put(Step& step, uint64_t number) {
   std::memcpy(static_cast<void*>(&step), &number, sizeof step);
@@ -65,20 +66,18 @@ class Endings {
   uint64_t steps_[2 * kLookupSize];
 };
 
-// `alone` are the endings of `code` itself, and `after` those of the code that follows it.
-void write_table(Step* table, const CanonicalCode& code, const Endings& alone,
+void write_singles(Step* table, const uint64_t* singles, int first, int end) {
+  for (int i = first; i < end; ++i) put(table[i], singles[i] != 0 ? singles[i] : kCarefulStep);
+}
+
+// `singles` are the steps of `code` itself, and `after` the endings of the code that follows it.
+void write_pairs(Step* table, const CanonicalCode& code, const uint64_t* singles,
                  const Endings& after) {
-  const uint64_t* const singles = alone.within(kLookupBits);
-  const auto write_singles = [&](int first, int end) {
-    for (int i = first; i < end; ++i) {
-      put(table[i], singles[i] != 0 ? singles[i] : std::bit_cast<uint64_t>(Step{}));
-    }
-  };
   int written = 0;
   code.for_each_code(kLookupBits - 1, [&](int bits, int length, int run, int size) {
     const int room = kLookupBits - length - size;
     if (run == kEndOfBlockRun || size > kMaxLeadSize || room < 1) return;
-    write_singles(written, bits << size << room);
+    write_singles(table, singles, written, bits << size << room);
     const uint64_t* const endings = after.within(room);
     const uint64_t lead = in_field(offsetof(Step, length), length + size) -
                           in_field(offsetof(Step, drop), length + size) +
@@ -97,7 +96,7 @@ void write_table(Step* table, const CanonicalCode& code, const Endings& alone,
       }
     }
   });
-  write_singles(written, kLookupSize);
+  write_singles(table, singles, written, kLookupSize);
 }
 
 }  // namespace
@@ -119,6 +118,15 @@ void CanonicalCode::build(const HuffmanSpec& spec, bool is_ac) {
   }
 }
 
+HuffmanTables::HuffmanTables() {
+  const Step careful = std::bit_cast<Step>(kCarefulStep);
+  std::fill_n(&steps_[size_t{kTableCount} * kLookupSize], kLookupSize, careful);
+  std::fill_n(&skim_steps_[size_t{kTableCount} * kSkimSize], kSkimSize,
+              SkimStep{.run = Step::kCareful});
+  first_step_[kWindowEnd] = kTableCount * kLookupSize;
+  first_skim_step_[kWindowEnd] = kTableCount * kSkimSize;
+}
+
 bool HuffmanTables::has_codes_of(const Header& header) const {
   return std::ranges::equal(std::span(header.components, header.component_count),
                             std::span(prepared_.components, prepared_.component_count), same_codes);
@@ -127,27 +135,30 @@ bool HuffmanTables::has_codes_of(const Header& header) const {
 void HuffmanTables::prepare(const Header& header) {
   const bool keeps_steps = has_codes_of(header);
   if (keeps_steps && header.mcu_blocks() == prepared_.mcu_blocks()) return;
-  const Component* const components = header.components;
-  int owners[kMaxComponents] = {};  // components with equal tables share them, to spare the cache
-  for (int i = 0; i < header.component_count; ++i) {
-    while (!same_codes(components[owners[i]], components[i])) ++owners[i];
-    if (owners[i] == i && !keeps_steps) build_steps(i, components[i]);
+  for (int i = 0; i < header.component_count && !keeps_steps; ++i) {
+    owners_[i] = 0;
+    while (!same_codes(header.components[owners_[i]], header.components[i])) ++owners_[i];
+    if (owners_[i] == i) build_steps(i, header.components[i]);
+    can_skim_ = false;
   }
-  map_window(header, owners);
   prepared_ = header;
+  map_window(first_step_, kLookupSize, 2);
 }
 
 void HuffmanTables::build_steps(int component, const Component& source) {
-  const size_t dc = size_t{2} * component;
-  const size_t ac = dc + 1;
-  codes_[dc].build(source.dc, false);
-  codes_[ac].build(source.ac, true);
-  const Endings ac_endings(codes_[ac], 1);
-  write_table(&steps_[dc * kLookupSize], codes_[dc], Endings(codes_[dc], kLookupBits), ac_endings);
-  write_table(&steps_[ac * kLookupSize], codes_[ac], ac_endings, ac_endings);
+  CanonicalCode* const codes = &codes_[size_t{kTablesPerComponent} * component];
+  const auto table = [&](size_t kind) { return &steps_[(codes - codes_ + kind) * kLookupSize]; };
+  codes[kDc].build(source.dc, false);
+  codes[kAc].build(source.ac, true);
+  codes[kLastAc] = codes[kAc];
+  const Endings dc(codes[kDc], kLookupBits);
+  const Endings ac(codes[kAc], 1);
+  write_pairs(table(kDc), codes[kDc], dc.within(kLookupBits), ac);
+  write_pairs(table(kAc), codes[kAc], ac.within(kLookupBits), ac);
+  write_singles(table(kLastAc), ac.within(kLookupBits), 0, kLookupSize);
 }
 
-const HuffmanTables& HuffmanTableCache::tables_for(const Header& header) {
+HuffmanTables& HuffmanTableCache::tables_for(const Header& header) {
   const size_t other = 1 - favourite_;
   if (sets_[other].has_codes_of(header)) favourite_ = other;
   HuffmanTables& tables = sets_[sets_[favourite_].has_codes_of(header) ? favourite_ : other];
@@ -155,14 +166,18 @@ const HuffmanTables& HuffmanTableCache::tables_for(const Header& header) {
   return tables;
 }
 
-void HuffmanTables::map_window(const Header& header, const int* owners) {
+// The `last_places` of each block get kLastAc.
+void HuffmanTables::map_window(uint16_t* first_steps, int table_size, int last_places) const {
   for (int block = 0; block < kWindowBlocks; ++block) {
-    const int dc = 2 * owners[header.component_of(block % header.mcu_blocks())];
-    uint16_t* const places = &first_step_[size_t{kBlockSize} * block];
-    std::fill_n(places, kBlockSize, static_cast<uint16_t>((dc + 1) * kLookupSize));
-    places[0] = static_cast<uint16_t>(dc * kLookupSize);
+    const int owner = owners_[prepared_.component_of(block % prepared_.mcu_blocks())];
+    const auto first_of = [&](Table table) {
+      return static_cast<uint16_t>((kTablesPerComponent * owner + table) * table_size);
+    };
+    uint16_t* const places = &first_steps[size_t{kBlockSize} * block];
+    std::fill_n(places, kBlockSize, first_of(kAc));
+    std::fill(places + kBlockSize - last_places, places + kBlockSize, first_of(kLastAc));
+    places[0] = first_of(kDc);
   }
-  first_step_[kWindowEnd] = kTableCount * kLookupSize;
 }
 
 }  // namespace stoker::jpeg

@@ -10,6 +10,11 @@ namespace stoker::jpeg {
 inline constexpr int kLookupBits = 11;
 inline constexpr int kLookupSize = 1 << kLookupBits;
 
+inline constexpr int kSkimBits = 12;
+inline constexpr int kSkimSize = 1 << kSkimBits;
+
+inline constexpr int kEndOfBlockRun = kBlockSize - 1;
+
 // One refill gives 56 bits.
 inline constexpr int kStepsPerRefill = 3;
 inline constexpr int kMaxStepBits = 56 / kStepsPerRefill;
@@ -24,13 +29,21 @@ inline constexpr uint32_t kWindowEnd = kWindowBlocks * kBlockSize;
 struct alignas(8) Step {
   static constexpr uint8_t kCareful = kBlockSize;  // a `run` that leaves any block
 
-  uint8_t length = 0;  // all the bits it consumes
-  uint8_t drop = 0;    // 64 - length
-  uint8_t lead_run = 0;
-  int8_t lead_value = 0;
-  uint8_t run = kCareful;    // coefficients before the last symbol's
-  uint8_t end_of_block = 0;  // 63 if the last symbol ends the block
-  uint16_t bias = 0;         // turns the consumed bits, as a number, into the last symbol's value
+  uint8_t length;  // all the bits it consumes
+  uint8_t drop;    // 64 - length
+  uint8_t lead_run;
+  int8_t lead_value;
+  uint8_t run;           // coefficients before the last symbol's
+  uint8_t end_of_block;  // 63 if the last symbol ends the block
+  uint16_t bias;         // turns the consumed bits, as a number, into the last symbol's value
+};
+
+// The same for skimming, over any number of symbols.
+struct alignas(4) SkimStep {
+  uint8_t length;
+  uint8_t end_of_block;
+  uint8_t unused;
+  uint8_t run;
 };
 
 // Decodes any one symbol, more slowly.
@@ -87,13 +100,21 @@ class CanonicalCode {
 // The tables of one file. They are large, so keep one and prepare it again.
 class HuffmanTables {
  public:
+  HuffmanTables();
+
   // Does nothing when the last file had the same tables and sampling, as files from one source do.
   void prepare(const Header& header);
   bool has_codes_of(const Header& header) const;
 
+  // Adds what skim_step() needs, which a file with an index does without.
+  void prepare_skimming();
+
   // `place` counts coefficients from the start of the window. At kWindowEnd every step is careful.
   const Step& step(size_t place, uint64_t bits) const {
     return steps_[first_step_[place] + (bits >> (64 - kLookupBits))];
+  }
+  const SkimStep& skim_step(size_t place, uint64_t bits) const {
+    return skim_steps_[first_skim_step_[place] + (bits >> (64 - kSkimBits))];
   }
   const CanonicalCode& code(size_t place) const { return codes_[first_step_[place] / kLookupSize]; }
 
@@ -107,14 +128,21 @@ class HuffmanTables {
   }
 
  private:
-  static constexpr int kTableCount = 2 * kMaxComponents;  // DC and AC of each component
+  // Near its end a block may fill up at any symbol, so kLastAc takes them one at a time.
+  enum Table : uint8_t { kDc, kAc, kLastAc, kTablesPerComponent };
+  static constexpr int kTableCount = kTablesPerComponent * kMaxComponents;
 
   void build_steps(int component, const Component& source);
-  void map_window(const Header& header, const int* owners);
+  void map_window(uint16_t* first_steps, int table_size, int last_places) const;
 
+  // Only the tables that files use are ever written, so the others cost no memory.
   Step steps_[(kTableCount + 1) * kLookupSize];
+  SkimStep skim_steps_[(kTableCount + 1) * kSkimSize];
   uint16_t first_step_[kWindowEnd + 1] = {};
+  uint16_t first_skim_step_[kWindowEnd + 1] = {};
   CanonicalCode codes_[kTableCount];
+  int owners_[kMaxComponents] = {};  // components with equal codes share the first one's tables
+  bool can_skim_ = false;
   Header prepared_;
 };
 
@@ -123,7 +151,7 @@ class HuffmanTables {
 class HuffmanTableCache {
  public:
   // Call it once for a file. The result lasts until the next call.
-  const HuffmanTables& tables_for(const Header& header);
+  HuffmanTables& tables_for(const Header& header);
 
  private:
   HuffmanTables sets_[2];

@@ -15,13 +15,14 @@ constexpr uint32_t kOverlapBits = 1024;     // nearly always enough to fall into
 }  // namespace
 
 std::optional<SeekIndex> Indexer::build(std::span<const uint8_t> file, const Header& header,
-                                        const HuffmanTables& tables) {
+                                        HuffmanTables& tables) {
   header_ = &header;
   tables_ = &tables;
   block_count_ = static_cast<size_t>(header.mcu_count()) * header.mcu_blocks();
   if (!copy_scan(file)) return std::nullopt;
   // A block takes two bits or more, so a header cannot claim memory that its file does not back.
   if (block_count_ > size_t{4} * interval_ends_.back()) return std::nullopt;
+  tables.prepare_skimming();
   if (pieces_.empty()) pieces_.resize(1);
   if (!(interval_ends_.size() > 1 ? skim_intervals() : skim_pieces())) return std::nullopt;
   return collect_points(file.size());
@@ -84,8 +85,8 @@ bool Indexer::skim_intervals() {
     block_ends[next - 1] = end;  // the next block starts after the padding
     return end - lane.position < 8 ? Progress::finished : Progress::failed;
   };
-  const bool clean = run_tasks(static_cast<int>(interval_ends_.size()), skim_lanes, *tables_,
-                               data_.data(), start, resume);
+  const bool clean = run_tasks<kSkimmingLanes>(static_cast<int>(interval_ends_.size()), skim_lanes,
+                                               *tables_, data_.data(), start, resume);
   boundaries.erase(boundaries.begin(), boundaries.begin() + kWindowBlocks);
   boundaries[0] = 0;
   return clean;
@@ -94,8 +95,8 @@ bool Indexer::skim_intervals() {
 bool Indexer::skim_pieces() {
   const size_t bytes = interval_ends_.back();
   const auto end = static_cast<uint32_t>(8 * bytes);
-  const size_t count = std::clamp<size_t>(bytes / kShortestPiece, 1,
-                                          kLaneCount * (bytes / (kLaneCount * kLongestPiece) + 1));
+  const size_t count = std::clamp<size_t>(
+      bytes / kShortestPiece, 1, kSkimmingLanes * (bytes / (kSkimmingLanes * kLongestPiece) + 1));
   if (pieces_.size() < count) pieces_.resize(count);
   for (size_t i = 0; i < count; ++i) {
     pieces_[i].boundaries.assign(1, static_cast<uint32_t>(bytes * i / count * 8));
@@ -140,8 +141,8 @@ bool Indexer::skim(std::span<Piece> pieces) {
     open_window(lane);
     return Progress::running;
   };
-  return run_tasks(static_cast<int>(pieces.size()), skim_lanes, *tables_, data_.data(), open_window,
-                   resume);
+  return run_tasks<kSkimmingLanes>(static_cast<int>(pieces.size()), skim_lanes, *tables_,
+                                   data_.data(), open_window, resume);
 }
 
 // Looks for an MCU that both start at the same bit, skimming `whole` further while there is none,

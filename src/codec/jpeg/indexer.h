@@ -19,7 +19,7 @@ class Indexer {
  public:
   // Gives nothing unless the entropy data is clean from its start to the end-of-image marker.
   std::optional<SeekIndex> build(std::span<const uint8_t> file, const Header& header,
-                                 const HuffmanTables& tables);
+                                 HuffmanTables& tables);
 
   size_t held_bytes() const;
 

@@ -12,7 +12,7 @@ enum class Progress : uint8_t { running, finished, failed };
 // Keeps the lanes busy with tasks 0 to `task_count` - 1, and says whether none failed.
 // `start(lane)` opens the first window of lane.task. `resume(lane)` is called whenever `advance`
 // stops at that lane, and either lets it run on or ends its task.
-template <class Advance, class Start, class Resume>
+template <size_t kLaneCount, class Advance, class Start, class Resume>
 bool run_tasks(int task_count, Advance advance, const HuffmanTables& tables, const uint8_t* data,
                Start start, Resume resume) {
   Lane lanes[kLaneCount];

@@ -33,6 +33,15 @@ HWY_INLINE void refill(const uint8_t* data, Lane& lane, Cursor& cursor, uint32_t
   cursor.bits = bits_at(data, position) | 1;
 }
 
+template <bool kSkim>
+HWY_INLINE const auto& look_up(const HuffmanTables& tables, const Cursor& cursor) {
+  if constexpr (kSkim) {
+    return tables.skim_step(cursor.place, cursor.bits);
+  } else {
+    return tables.step(cursor.place, cursor.bits);
+  }
+}
+
 // Decodes one symbol by the rules. Like libjpeg, it ends a run that is too long at the block's end.
 template <bool kSkim>
 HWY_INLINE bool step_carefully(const HuffmanTables& tables, const uint8_t* data, Lane& lane,
@@ -56,7 +65,7 @@ HWY_INLINE bool step_carefully(const HuffmanTables& tables, const uint8_t* data,
 // leading symbol that fills its block. The end of a block is a zero written to its last place.
 template <bool kSkim>
 HWY_INLINE bool step(const HuffmanTables& tables, const uint8_t* data, Lane& lane, Cursor& cursor) {
-  const Step& step = tables.step(cursor.place, cursor.bits);
+  const auto& step = look_up<kSkim>(tables, cursor);
   size_t target = cursor.place + step.run;
   if (HWY_UNLIKELY((target ^ cursor.place) >= kBlockSize)) {
     return step_carefully<kSkim>(tables, data, lane, cursor);
@@ -94,7 +103,7 @@ HWY_NOINLINE Lane& run_lanes(const HuffmanTables& tables, const uint8_t* data, L
   }
 }
 
-template <bool kSkim, size_t kCount = kLaneCount>
+template <bool kSkim, size_t kCount = kSkim ? kSkimmingLanes : kDecodingLanes>
 Lane& run_some_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes) {
   if constexpr (kCount > 1) {
     if (lanes.size() < kCount) return run_some_lanes<kSkim, kCount - 1>(tables, data, lanes);

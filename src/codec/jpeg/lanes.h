@@ -12,7 +12,9 @@
 
 namespace stoker::jpeg {
 
-inline constexpr int kLaneCount = 3;
+// As many as x86-64 has registers for.
+inline constexpr size_t kDecodingLanes = 3;
+inline constexpr size_t kSkimmingLanes = 4;
 
 // No block is longer, whatever its bits are.
 inline constexpr size_t kMaxBlockBytes = size_t{kBlockSize} * 4;
@@ -28,7 +30,7 @@ struct Lane {
   int task = 0;                     // the caller's
 };
 
-// Both advance up to kLaneCount lanes through `data`, which has no stuffing, until one stops, and
+// Both advance their lanes through `data`, which has no stuffing, until one stops, and
 // return that one. It is at kWindowEnd, or else before bits that are no code.
 // The first writes coefficients, with each DC as a difference, and the second only finds blocks.
 Lane& decode_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes);

@@ -18,8 +18,7 @@ void expect_exact(FileBytes file, const DecodeRequest& request, BaselineDecoder&
 }
 
 size_t find_marker(const Bytes& file, uint8_t marker) {
-  const uint8_t wanted[] = {0xFF, marker};
-  return std::ranges::search(file, wanted).begin() - file.begin();
+  return as_text(file).find(std::string{'\xFF', static_cast<char>(marker)});
 }
 
 TEST(BaselineDecoder, EqualsLibjpegOnRandomImagesOnEveryTarget) {

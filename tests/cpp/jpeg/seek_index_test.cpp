@@ -106,8 +106,7 @@ TEST_F(SeekIndexes, OffsetsAddressTheFilesOwnBytes) {
   const Bytes file = make_jpeg(
       {.size = {256, 64}, .quality = 100, .options = {.restart_interval = 1}, .noise = 255});
   const auto index = BaselineDecoder().index(file)->index;
-  const uint8_t stuffing[] = {0xFF, 0x00};
-  ASSERT_FALSE(std::ranges::search(file, stuffing).empty());
+  ASSERT_NE(as_text(file).find(std::string{'\xFF', '\0'}), std::string::npos);
   ASSERT_GT(index->points.size(), 8U);
   for (const SeekPoint& point : std::span(index->points).subspan(1)) {
     EXPECT_EQ(point.bit_offset() % 8, 0U);
