@@ -14,8 +14,8 @@ namespace {
 Outcome decode_through(SeekIndex index, FileBytes file, const DecodeRequest& request) {
   SeekIndexStore store("", "");
   store.insert(SeekIndexStore::key_of(file), std::make_shared<const SeekIndex>(std::move(index)));
-  Decoder decoder(&store);
-  return with_decoder(file, request, decoder);
+  BaselineDecoder decoder(&store);
+  return with_ours(file, request, decoder);
 }
 
 void try_entry(FileBytes stored, uint64_t key, FileBytes file) {
@@ -30,8 +30,10 @@ void try_entry(FileBytes stored, uint64_t key, FileBytes file) {
         XXH3_64bits_withSeed(&forged[sizeof key], forged.size() - sizeof key, key);
     std::memcpy(forged.data(), &checksum, sizeof checksum);
     if ((index = read_index(forged, key))) {
-      require(decode_through(std::move(*index), file, request).error.empty(),
-              "no index makes a clean file fail");
+      const Outcome outcome = decode_through(std::move(*index), file, request);
+      require(outcome.error == "declined" ||
+                  std::ssize(outcome.pixels) == 3 * request.crop.size().area(),
+              "a file with a false index is decoded or declined");
     }
   }
 }

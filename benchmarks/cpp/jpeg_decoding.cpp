@@ -170,10 +170,11 @@ int run(const Options& options) {
     if (round > 0) continue;
     const SeekIndexStore::Counters counters = store.counters();
     const size_t differences = count_differences(jobs, libjpeg, ours);
-    fmt::print("{} files, {} crops, {}: {} indexed, in {:.2f}% of their size; {} differ\n",
-               files.size(), options.crop,
-               hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()), counters.entries,
-               100 * static_cast<double>(counters.memory_bytes) / file_bytes, differences);
+    fmt::print(
+        "{} files, {} crops, {}: {} indexed, in memory of {:.2f}% of their size; {} differ\n",
+        files.size(), options.crop, hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()),
+        counters.entries, 100 * static_cast<double>(counters.memory_bytes) / file_bytes,
+        differences);
     if (differences > 0) return 1;
   }
   report(rounds);

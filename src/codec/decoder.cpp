@@ -18,7 +18,8 @@ Decoder::~Decoder() = default;
 void Decoder::decode(std::span<DecodeJob> jobs) {
   for (DecodeJob& job : jobs) {
     try {
-      if (job.info.format == Format::jpeg && state_->baseline.decode(job, state_->scratch))
+      if (job.info.format == Format::jpeg && state_->baseline.is_worthwhile(job.file) &&
+          state_->baseline.decode(job, state_->scratch))
         continue;
       decode_file(job, state_->scratch);
     } catch (...) {

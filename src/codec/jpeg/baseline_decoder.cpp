@@ -37,6 +37,13 @@ std::optional<IndexedFile> BaselineDecoder::index(FileBytes file) {
   return IndexedFile{*header, std::move(entry.index)};
 }
 
+bool BaselineDecoder::is_worthwhile(FileBytes file) {
+  constexpr size_t kBreakEvenBytes = 5000;
+  if (file.size() >= kBreakEvenBytes) return true;
+  const std::optional<Header> header = parse_header(file);
+  return header && workspace().tables.has_seen(*header);
+}
+
 bool BaselineDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
   check_request(job);
   const std::optional<Header> header = parse_header(job.file);

@@ -32,6 +32,10 @@ class BaselineDecoder {
   // The same, but a missing index is built by skimming the file, and offered to the store.
   std::optional<IndexedFile> index(FileBytes file);
 
+  // False for a tiny file with Huffman codes of its own, which libjpeg decodes in less time than
+  // our tables take to build.
+  bool is_worthwhile(FileBytes file);
+
   // Returns false when it declines, perhaps after some strips. Throws only what the sink throws, or
   // for a request that does not fit the image.
   bool decode(const DecodeJob& job, CodecScratch& scratch);

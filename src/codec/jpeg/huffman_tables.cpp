@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 namespace stoker::jpeg {
 namespace {
@@ -15,6 +16,11 @@ int extend(int bits, int size) {
 }
 
 bool same_codes(const Component& a, const Component& b) { return a.dc == b.dc && a.ac == b.ac; }
+
+bool have_same_codes(const Header& a, const Header& b) {
+  return std::equal(a.components, a.components + a.component_count, b.components,
+                    b.components + b.component_count, same_codes);
+}
 
 // Steps are built as numbers, whose fields never carry into one another. The bias may wrap, so it
 // is the top one.
@@ -128,8 +134,7 @@ HuffmanTables::HuffmanTables() {
 }
 
 bool HuffmanTables::has_codes_of(const Header& header) const {
-  return std::ranges::equal(std::span(header.components, header.component_count),
-                            std::span(prepared_.components, prepared_.component_count), same_codes);
+  return have_same_codes(header, prepared_);
 }
 
 void HuffmanTables::prepare(const Header& header) {
@@ -164,6 +169,11 @@ HuffmanTables& HuffmanTableCache::tables_for(const Header& header) {
   HuffmanTables& tables = sets_[sets_[favourite_].has_codes_of(header) ? favourite_ : other];
   tables.prepare(header);
   return tables;
+}
+
+bool HuffmanTableCache::has_seen(const Header& header) {
+  return sets_[0].has_codes_of(header) || sets_[1].has_codes_of(header) ||
+         have_same_codes(header, std::exchange(last_unseen_, header));
 }
 
 // The `last_places` of each block get kLastAc.

@@ -153,9 +153,13 @@ class HuffmanTableCache {
   // Call it once for a file. The result lasts until the next call.
   HuffmanTables& tables_for(const Header& header);
 
+  // Whether tables for these codes exist, or the last call asked for the same ones in vain.
+  bool has_seen(const Header& header);
+
  private:
   HuffmanTables sets_[2];
   size_t favourite_ = 0;
+  Header last_unseen_;
 };
 
 }  // namespace stoker::jpeg

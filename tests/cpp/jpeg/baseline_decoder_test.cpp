@@ -98,6 +98,18 @@ TEST(BaselineDecoder, DeclinesWhatIsNotBaseline) {
   EXPECT_TRUE(decoder.index(make_jpeg({.size = size})));
 }
 
+TEST(BaselineDecoder, TakesTinyFilesOnlyWhenTheirCodesRecur) {
+  const auto file = [](int side, bool optimize, uint64_t seed) {
+    return make_jpeg({.size = {side, side}, .options = {.optimize = optimize}, .seed = seed});
+  };
+  BaselineDecoder decoder;
+  EXPECT_FALSE(decoder.is_worthwhile(file(32, true, 1)));
+  EXPECT_FALSE(decoder.is_worthwhile(file(32, true, 2)));
+  EXPECT_TRUE(decoder.is_worthwhile(file(200, true, 3)));
+  EXPECT_FALSE(decoder.is_worthwhile(file(32, false, 4)));
+  EXPECT_TRUE(decoder.is_worthwhile(file(32, false, 5)));
+}
+
 TEST(BaselineDecoder, AcceptsBytesAfterTheImageAndBeforeItsEndMarker) {
   BaselineDecoder decoder;
   Bytes file = make_jpeg({.size = {64, 64}});
@@ -118,6 +130,7 @@ TEST(BaselineDecoder, LeavesOverflowingCoefficientsToLibjpeg) {
   std::fill_n(&file[find_marker(file, 0xDB) + 5], kBlockSize, 255);
   BaselineDecoder ours;
   Decoder decoder;
+  with_decoder(file, {{0, 0, 1, 1}}, decoder);  // so that it has seen the codes
   for (const int reduction : {1, 2, 4, 8}) {
     const DecodeRequest request{{0, 0, 32 / reduction, 32 / reduction}, reduction};
     EXPECT_EQ(with_ours(file, request, ours).error, "declined");
@@ -135,7 +148,9 @@ TEST(BaselineDecoder, ADamagedFileGetsLibjpegsVerdictWithAndWithoutAnIndex) {
     recipe.size = {72, 56};
     const Bytes clean = make_jpeg(recipe);
     const size_t scan = parse_header(clean)->scan_start;
-    with_decoder(clean, {{0, 0, 1, 1}}, indexed);
+    // Twice, so that the decoders have seen these codes and take so small a file.
+    for (Decoder* decoder : {&plain, &plain, &indexed, &indexed})
+      with_decoder(clean, {{0, 0, 1, 1}}, *decoder);
     for (int j = 0; j < 20; ++j) {
       Bytes file = clean;
       const size_t at = scan + rng.below(std::ssize(file) - static_cast<int64_t>(scan));

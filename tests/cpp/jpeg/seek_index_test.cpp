@@ -80,8 +80,8 @@ TEST_F(SeekIndexes, ADamagedFileGetsNoIndex) {
   SeekIndexStore store("", "");
   Bytes file = files_[1];
   file.erase(file.end() - 200, file.end() - 2);
-  Decoder decoder(&store);
-  EXPECT_EQ(with_decoder(file, {{0, 0, 8, 8}}, decoder).error, "");
+  EXPECT_FALSE(BaselineDecoder(&store).index(file));
+  EXPECT_EQ(with_libjpeg(file, {{0, 0, 8, 8}}).error, "");
   EXPECT_EQ(store.counters().entries, 0);
 }
 
@@ -218,8 +218,9 @@ TEST_F(SeekIndexes, AnIndexThatLiesReadsNothingOutOfBounds) {
     if (i % 10 == 1) index.segment_mcus = rng.integer(-1, 9);
     SeekIndexStore store("", "");
     store.insert(SeekIndexStore::key_of(file), std::make_shared<const SeekIndex>(index));
-    Decoder decoder(&store);
-    EXPECT_EQ(with_decoder(file, {{0, 0, 128, 48}}, decoder).error, "");
+    BaselineDecoder decoder(&store);
+    const Outcome outcome = with_ours(file, {{0, 0, 128, 48}}, decoder);
+    EXPECT_TRUE(outcome.error == "declined" || outcome.pixels.size() == 128 * 48 * 3);
     rebuilt += static_cast<int>(store.counters().built - 1);
   }
   EXPECT_GT(rebuilt, 50);
