@@ -26,3 +26,5 @@ endforeach()
 add_executable(write_seeds write_seeds.cpp)
 target_link_options(write_seeds PRIVATE -fsanitize=fuzzer-no-link)
 target_link_libraries(write_seeds PRIVATE fuzzed_code)
+
+add_subdirectory(records)

@@ -9,19 +9,26 @@ cd "$(dirname "$0")/.."
 
 seconds=${1:-1200}
 names=("${@:2}")
-[ ${#names[@]} -gt 0 ] || names=(jpeg_parser jpeg_decoder seek_index)
+[ ${#names[@]} -gt 0 ] || names=(jpeg_parser jpeg_decoder seek_index tfrecord example tar)
 build=build/fuzz
 
 cmake -S . -B $build -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON \
   -DCMAKE_CXX_COMPILER="${CXX:-clang++}" \
   -DSTOKER_FUZZ=ON -DSTOKER_SANITIZE=address,undefined -DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
-cmake --build $build --target write_seeds "${names[@]/%/_fuzzer}"
-$build/fuzz/write_seeds $build/corpus
+
+# The decoders are slow to build, so each family has its own folder and its own writer of seeds.
+folder_of() { [ -f "fuzz/records/$1_fuzzer.cpp" ] && echo fuzz/records || echo fuzz; }
+for name in "${names[@]}"; do
+  [ "$(folder_of "$name")" = fuzz ] && writer=write_seeds || writer=write_record_seeds
+  cmake --build $build --target $writer "${name}_fuzzer"
+  "$build/$(folder_of "$name")/$writer" $build/corpus
+done
 
 runs=()
 for name in "${names[@]}"; do
-  "$build/fuzz/${name}_fuzzer" "$build/corpus/$name" -max_total_time="$seconds" -max_len=16384 \
-    -timeout=60 -print_final_stats=1 -artifact_prefix="$build/$name-" >"$build/$name.log" 2>&1 &
+  "$build/$(folder_of "$name")/${name}_fuzzer" "$build/corpus/$name" -max_len=16384 \
+    -max_total_time="$seconds" -timeout=60 -print_final_stats=1 \
+    -artifact_prefix="$build/$name-" >"$build/$name.log" 2>&1 &
   runs+=($!)
 done
 trap 'kill "${runs[@]}" 2>/dev/null || true' INT TERM

@@ -1,18 +1,11 @@
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
 #include <vector>
 
 #include "jpeg/comparison.h"
+#include "require.h"
 
 namespace stoker::jpeg::comparison {
-
-inline void require(bool holds, const char* claim) {
-  if (holds) return;
-  std::fprintf(stderr, "It is not true that %s.\n", claim);
-  std::abort();
-}
 
 // The files whose indexes the index fuzzer reads. All are large enough to have one stored.
 inline std::vector<Bytes> indexed_files() {

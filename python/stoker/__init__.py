@@ -24,6 +24,7 @@ from stoker._images import image_folder, read_image, synthetic
 from stoker._loader import Loader
 from stoker._op import transform
 from stoker._pipeline import Pipeline
+from stoker._shards import tar_shards, tfrecords
 
 __version__: str = _core.VERSION
 
@@ -50,6 +51,8 @@ __all__ = [
     "ops",
     "read_image",
     "synthetic",
+    "tar_shards",
+    "tfrecords",
     "transform",
     "windows",
 ]

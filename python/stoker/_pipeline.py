@@ -29,7 +29,7 @@ _UNREMARKABLE: dict[str, Any] = {
     **{"max_pixels": 178_956_970, "drop_last": False, "pad_last": False, "ragged": []},
     **dict.fromkeys(["kinds", "seed", "steps", "group", "stratify", "max_per_class", "boundaries"]),
     "fields": [],
-    **{"storage_options": None, "timeout": 60.0, "label_offset": 0},
+    **{"storage_options": None, "timeout": 60.0, "label_offset": 0, "raw": False},
     **dict.fromkeys(
         ["image", "label", "features", "defaults", "counts", "split", "lanes", "block"]
     ),
@@ -43,9 +43,19 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
     `stoker.image_folder`, and end with `loader()`.
     """
 
-    def shuffle(self, seed: int = 0) -> Pipeline:
-        """Another order of all the samples in each epoch. The seed also seeds the ops."""
-        return self._then("shuffle", seed=seed)
+    def shuffle(
+        self,
+        seed: int = 0,
+        *,
+        lanes: int | None = None,
+        block: int | Literal["shard"] | None = None,
+    ) -> Pipeline:
+        """Another order of all the samples in each epoch. The seed also seeds the ops.
+
+        Remote shards get a block shuffle, which `lanes` and `block` tune or ask for elsewhere:
+        each batch draws on `lanes` places, and `block` consecutive samples come from each.
+        """
+        return self._then("shuffle", seed=seed, lanes=lanes, block=block)
 
     def seed(self, seed: int) -> Pipeline:
         """Seeds the ops' random draws, and leaves the order as it is."""

@@ -29,6 +29,13 @@ struct SharedLoop {
     if (item >= count) return false;
     try {
       work(item);
+    } catch (const Error& error) {
+      // Ctrl-C arrives this way while the caller's thread waits in the host's code.
+      if (error.kind() == ErrorKind::usage && !interrupted) {
+        stop(count, -1);
+        interrupted = true;
+      }
+      stop(count, item);
     } catch (...) {
       stop(count, item);
     }

@@ -31,13 +31,12 @@ std::string with_commas(int64_t number) {
   return digits;
 }
 
-std::string join(const std::vector<std::string>& words) {
-  constexpr size_t kMostShown = 20;
+std::string join(const std::vector<std::string>& words, size_t most_shown) {
   std::string joined;
-  for (size_t i = 0; i < std::min(words.size(), kMostShown); ++i) {
+  for (size_t i = 0; i < std::min(words.size(), most_shown); ++i) {
     joined += (i == 0 ? "" : ", ") + words[i];
   }
-  if (words.size() > kMostShown) joined += fmt::format(" and {} more", words.size() - kMostShown);
+  if (words.size() > most_shown) joined += fmt::format(" and {} more", words.size() - most_shown);
   return joined;
 }
 

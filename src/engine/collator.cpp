@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/text.h"
 #include "engine/padding.h"
@@ -29,16 +30,18 @@ Collator::Collator(Run& run, Cursor cursor)
       indices_(static_cast<size_t>(slice_.rows)),
       masked_(indices_.size()),
       slots_(run.collated.size()),
-      on_device_(run.device ? std::make_unique<device::DeviceBatch>(*run.device) : nullptr) {}
+      on_device_(run.device ? std::make_unique<device::DeviceBatch>(*run.device) : nullptr) {
+  if (run.read_plan) neighbours_ = run.read_plan->neighbours_in(cursor);
+}
+
+Neighbours Collator::take_neighbours(int row) {
+  return neighbours_.empty() ? Neighbours() : std::exchange(neighbours_[row], {});
+}
 
 std::span<const int64_t> Collator::look_up(int first_row, int count) {
   const std::span<int64_t> indices = std::span(indices_).subspan(first_row, count);
-  int64_t position = slice_.first + first_row;
-  for (int64_t& index : indices) {
-    if (position >= run_.timetable.samples) position %= run_.timetable.samples;
-    index = position++;
-  }
-  run_.blueprint->order->look_up(cursor_.epoch, indices);
+  run_.timetable.look_up(*run_.blueprint->order, {cursor_.epoch, slice_.first + first_row},
+                         indices);
   return indices;
 }
 

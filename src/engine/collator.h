@@ -20,6 +20,9 @@ class Collator {
   // The samples that belong in the rows from `first_row` on.
   std::span<const int64_t> look_up(int first_row, int count);
 
+  // For the row's first read only, since what they share lives until all of them have let go.
+  Neighbours take_neighbours(int row);
+
   // Where a row's field is to be written. The first row to come decides the field's type, and its
   // buffer is leased only then. `index` is the sample's, for errors.
   std::byte* place(size_t field, int row, int64_t index, const RowType& type,
@@ -61,6 +64,7 @@ class Collator {
   Cursor cursor_;
   BatchSlice slice_;
   std::vector<int64_t> indices_;
+  std::vector<Neighbours> neighbours_;
   std::vector<uint8_t> masked_;
   std::mutex mutex_;
   std::vector<Slot> slots_;

@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-int64_t read_task(Run& run, const Collator& batch, int row, int64_t index, Task& task) {
+int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task) {
   const Schema& schema = run.blueprint->schema;
   task = {.sample = {.schema = &schema,
                      .fields = std::vector<Field>(schema.fields.size()),
@@ -15,7 +15,9 @@ int64_t read_task(Run& run, const Collator& batch, int row, int64_t index, Task&
                      .position = batch.slice().first + row,
                      .step = run.timetable.step_at(batch.cursor())},
           .row = row};
-  task.attempt([&] { run.source.read(task.sample, {run.file_buffers, run.wanted}); });
+  task.attempt([&] {
+    run.source.read(task.sample, {run.file_buffers, run.wanted, batch.take_neighbours(row)});
+  });
   if (task.error) return 0;
   task.stage = FailedIn::ops;
   size_t bytes = 0;
@@ -33,6 +35,8 @@ void read_group(Run& run, Collator& batch, Group& group) {
   for (int i = 0; i < group.rows; ++i) {
     check_interrupt();
     group.bytes += read_task(run, batch, group.first_row + i, indices[i], group.tasks[i]);
+    // The batch is lost, and each further read would wait as long.
+    if (is_timeout(group.tasks[i].error)) std::rethrow_exception(group.tasks[i].error);
   }
   run.statistics.add(Stage::read, stopwatch.lap(), group.bytes);
 }

@@ -44,7 +44,7 @@ struct Group {
 void read_group(Run& run, Collator& batch, Group& group);
 
 // Returns the bytes read.
-int64_t read_task(Run& run, const Collator& batch, int row, int64_t index, Task& task);
+int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task);
 
 // Copies the group's rows from the source into the batch, when the run gathers.
 void gather_group(Run& run, Collator& batch, const Group& group);

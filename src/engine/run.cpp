@@ -14,6 +14,7 @@ namespace {
 // A batch this small is copied sooner than another thread can be woken for it.
 constexpr int64_t kInlineBatchBytes = 512 << 10;
 
+constexpr int64_t kBytesForWorker = 6 << 20;  // three of its groups
 constexpr size_t kMostLoggedSamples = 1000;
 
 bool any_is_set(const std::vector<bool>& flags) {
@@ -110,6 +111,7 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
                : nullptr),
       seek_indexes(open_seek_indexes(source, options)),
       device(open_device()),
+      read_plan(plan_reads()),
       batch_buffers(device ? device->pinned : host_batch_buffers_) {}
 
 std::vector<bool> Run::choose_dispatched() const {
@@ -142,9 +144,23 @@ void Run::close() {
   if (device) device->close();
 }
 
+int64_t Run::queue_bytes() const {
+  const bool is_remote = source.access() == Access::remote;
+  const int64_t least = is_remote ? 256 << 20 : 16 << 20;
+  const int64_t bytes = options.read_ahead.value_or(std::max(least, kBytesForWorker * workers));
+  return is_remote && source.packing() ? (bytes + 1) / 2 : bytes;
+}
+
+std::unique_ptr<ReadPlan> Run::plan_reads() const {
+  const auto packing = source.access() == Access::remote ? source.packing() : std::nullopt;
+  if (!packing) return nullptr;
+  return std::make_unique<ReadPlan>(*blueprint->order, timetable, packing->sample_bytes,
+                                    queue_bytes());
+}
+
 int Run::choose_readers() const {
   if (workers == 0 || gathers || source.access() == Access::memory) return 0;
-  return source.access() == Access::remote ? 32 : std::clamp(workers, 4, 32);
+  return source.access() == Access::remote ? 64 : std::clamp(workers, 4, 32);
 }
 
 int Run::choose_workers() const {

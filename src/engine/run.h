@@ -8,6 +8,7 @@
 #include "base/host_queue.h"
 #include "codec/seek_index_store.h"
 #include "device/device.h"
+#include "engine/read_plan.h"
 #include "engine/statistics.h"
 #include "pipeline/columns.h"
 
@@ -53,12 +54,16 @@ struct Run {
   const std::shared_ptr<HostQueue> host;
   const std::unique_ptr<SeekIndexStore> seek_indexes;  // null when turned off
   const std::unique_ptr<device::Device> device;        // null for batches in host memory
+  const std::unique_ptr<ReadPlan> read_plan;           // for remote shards
   BufferPool file_buffers;
   BufferPool& batch_buffers;  // pinned, if they will be uploaded
   LoaderStatistics statistics;
 
   // Bytes of one sample, when `gathers`.
   int64_t gathered_row_bytes() const;
+
+  // Bytes of samples that may wait for a worker. A read plan may hold as many again.
+  int64_t queue_bytes() const;
 
   Dict report();
   void close();
@@ -71,6 +76,7 @@ struct Run {
   std::unique_ptr<device::Device> open_device() const;
   int choose_workers() const;
   int choose_readers() const;
+  std::unique_ptr<ReadPlan> plan_reads() const;
 
   BufferPool host_batch_buffers_;
   std::mutex logged_mutex_;

@@ -35,6 +35,17 @@ bool is_bad_sample(const std::exception_ptr& error, FailedIn stage) {
   }
 }
 
+bool is_timeout(const std::exception_ptr& error) {
+  try {
+    if (error) std::rethrow_exception(error);
+  } catch (const Error& cause) {
+    return cause.kind() == ErrorKind::timeout;
+  } catch (...) {
+    return false;
+  }
+  return false;
+}
+
 std::exception_ptr name_sample_in(const std::exception_ptr& error, FailedIn stage,
                                   const std::string& sample) {
   try {

@@ -11,6 +11,7 @@ enum class FailedIn : uint8_t { reading, ops };
 
 // Whether the fault lies in the sample's data, so that on_error applies.
 bool is_bad_sample(const std::exception_ptr& error, FailedIn stage);
+bool is_timeout(const std::exception_ptr& error);
 
 // The same error, saying which sample it concerns.
 std::exception_ptr name_sample_in(const std::exception_ptr& error, FailedIn stage,

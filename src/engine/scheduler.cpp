@@ -34,11 +34,6 @@ size_t extra_reading_depth(const Run& run) {
   return static_cast<size_t>(std::clamp(rows / run.timetable.batch_size, 1, 256));
 }
 
-int64_t read_ahead_cap(const Run& run) {
-  const int64_t least = run.source.access() == Access::remote ? 256 << 20 : 16 << 20;
-  return run.options.read_ahead.value_or(std::max(least, 3 * kGroupBytes * run.workers));
-}
-
 }  // namespace
 
 struct Scheduler::Job {
@@ -74,7 +69,7 @@ Scheduler::Scheduler(std::shared_ptr<const Blueprint> blueprint, const LoaderOpt
     : run_(std::move(blueprint), options),
       working_depth_(working_depth(run_)),
       reading_depth_(working_depth_ + extra_reading_depth(run_)),
-      read_ahead_cap_(read_ahead_cap(run_)),
+      read_ahead_cap_(run_.queue_bytes()),
       mean_sample_bytes_(run_.gathers ? run_.gathered_row_bytes() : 0) {}
 
 Scheduler::~Scheduler() = default;
@@ -85,11 +80,7 @@ void Scheduler::check_open() const {
 }
 
 Batch Scheduler::fetch(Cursor cursor) {
-  std::unique_lock turn(fetching_, std::defer_lock);
-  while (!turn.try_lock() &&
-         !turn.try_lock_until(std::chrono::system_clock::now() + kInterruptPeriod)) {
-    check_interrupt();
-  }
+  const auto turn = lock_interruptibly(fetching_);
   check_open();
   if (run_.device) run_.device->batches->fence_returned();
   if (run_.workers == 0) return fetch_on_this_thread(cursor);

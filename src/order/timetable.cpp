@@ -1,8 +1,29 @@
 #include "order/timetable.h"
 
 #include <algorithm>
+#include <array>
 
 namespace stoker {
+namespace {
+
+// Of the positions from `begin` to `end` sorted by lane, the one at `row`.
+int64_t position_by_lane(int64_t begin, int64_t end, int64_t row, int lanes) {
+  const int64_t rounds = (end - begin) / lanes;
+  // The lanes that have one more than `rounds` start at that of `begin`, and may wrap around.
+  const int64_t first_lane = begin % lanes;
+  const int64_t after_longer = first_lane + (end - begin) % lanes;
+  const std::array<int64_t, 4> ends = {std::max<int64_t>(after_longer - lanes, 0), first_lane,
+                                       std::min<int64_t>(after_longer, lanes), lanes};
+  for (int64_t part = 0, lane = 0;; lane = ends[part++]) {
+    const int64_t each = rounds + (part % 2 == 0 ? 1 : 0);
+    const int64_t rows = (ends[part] - lane) * each;
+    if (row < rows)
+      return begin + (lane + row / each - first_lane + lanes) % lanes + row % each * lanes;
+    row -= rows;
+  }
+}
+
+}  // namespace
 
 std::optional<int64_t> Timetable::batches() const {
   if (samples == kEndless) return std::nullopt;
@@ -23,6 +44,19 @@ BatchSlice Timetable::slice_at(int64_t position) const {
 int64_t Timetable::step_at(Cursor cursor) const {
   const auto earlier = static_cast<uint64_t>(cursor.epoch) * batches().value_or(0);
   return static_cast<int64_t>(earlier + cursor.position / global_batch());
+}
+
+void Timetable::look_up(const Order& order, Cursor first, std::span<int64_t> indices) const {
+  int64_t position = first.position;
+  for (int64_t& index : indices) {
+    if (position >= samples) position %= samples;
+    index = position++;
+    if (lanes == 1) continue;
+    const int64_t row = index % global_batch();
+    const int64_t begin = index - row;
+    index = position_by_lane(begin, std::min(begin + global_batch(), samples), row, lanes);
+  }
+  order.look_up(first.epoch, indices);
 }
 
 Cursor Timetable::after(Cursor cursor) const {

@@ -25,11 +25,18 @@ struct Timetable {
   bool drop_last = false;
   bool pad_last = false;
 
+  // The order's position p belongs to lane p % lanes. A global batch lists its samples lane by
+  // lane, so that each rank's slice holds lanes of its own.
+  int lanes = 1;
+
   int64_t global_batch() const { return int64_t{batch_size} * world; }
   std::optional<int64_t> batches() const;
   bool has_batch_at(int64_t position) const;
   BatchSlice slice_at(int64_t position) const;
   int64_t step_at(Cursor cursor) const;
+
+  // The samples of the rows from `first` on.
+  void look_up(const Order& order, Cursor first, std::span<int64_t> indices) const;
 
   // The next batch, which after an epoch's last is the first of the next.
   Cursor after(Cursor cursor) const;

@@ -28,6 +28,7 @@ Blueprint Blueprint::over(std::shared_ptr<const Source> source, Value descriptio
 
 Timetable Blueprint::timetable() const {
   Timetable table{order->size(), batch_size.value_or(1), rank, world, drop_last, pad_last};
+  if (!order_sets_batches) table.lanes = lanes;
   if (steps && *steps <= table.samples / table.global_batch()) {
     table.samples = *steps * table.global_batch();
   }

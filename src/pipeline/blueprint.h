@@ -39,6 +39,7 @@ struct Blueprint {
 
   OrderPointer order;
   std::optional<int64_t> steps;  // batches an epoch, which cuts an endless order short
+  int lanes = 1;                 // of a block shuffle
   int64_t seed = 0;              // of the ops' draws
 
   std::optional<int> batch_size;

@@ -4,25 +4,6 @@
 namespace stoker {
 namespace {
 
-struct ShuffleStep {
-  int64_t seed = 0;
-
-  void declare(Parameters& parameters) {
-    parameters.optional("seed", seed, "Chooses each epoch's order, and the ops' draws.");
-  }
-
-  void apply(Blueprint& blueprint) const {
-    if (blueprint.order_sets_batches) {
-      fail(ErrorKind::argument, "shuffle: it would break up the batches of the step before it.");
-    }
-    if (blueprint.order->size() == kEndless) {
-      fail(ErrorKind::argument, "shuffle: the samples never end here; put it before repeat().");
-    }
-    blueprint.order = shuffled(blueprint.order, seed);
-    blueprint.seed = seed;
-  }
-};
-
 struct SeedStep {
   int64_t seed = 0;
 
@@ -81,7 +62,6 @@ struct ShardStep {
   }
 };
 
-STOKER_STEP("shuffle", ShuffleStep);
 STOKER_STEP("seed", SeedStep);
 STOKER_STEP("take", TakeStep);
 STOKER_STEP("repeat", RepeatStep);

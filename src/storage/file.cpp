@@ -7,7 +7,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <random>
 #include <system_error>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -55,30 +57,59 @@ void File::read(int64_t offset, std::span<uint8_t> bytes) const {
   }
 }
 
+Tensor File::read(int64_t offset, int64_t count, BufferPool* buffers) const {
+  Tensor bytes =
+      buffers != nullptr ? buffers->lease_bytes(count) : Tensor::allocate(DType::uint8, {count});
+  read(offset, {bytes.as<uint8_t>(), bytes.size_in_bytes()});
+  return bytes;
+}
+
+DraftFile::DraftFile(std::string path, unsigned permissions) : path_(std::move(path)) {
+  std::error_code ignored;  // opening reports it
+  std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), ignored);
+  do {
+    draft_ = fmt::format("{}.draft-{:08x}", path_, std::random_device()());
+    descriptor_ = open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions);
+  } while (descriptor_ < 0 && errno == EEXIST);
+  if (descriptor_ < 0) fail_on_file(path_, "write the file", errno);
+}
+
+DraftFile::~DraftFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!draft_.empty()) unlink(draft_.c_str());
+}
+
+void DraftFile::append(std::span<const uint8_t> content) {
+  size_ += std::ssize(content);
+  while (!content.empty()) {
+    const ssize_t count = write(descriptor_, content.data(), content.size());
+    if (count >= 0) content = content.subspan(static_cast<size_t>(count));
+    if (count < 0 && errno != EINTR) fail_on_file(path_, "write the file", errno);
+  }
+}
+
+void DraftFile::publish() {
+  if (close(std::exchange(descriptor_, -1)) != 0 ||
+      std::rename(draft_.c_str(), path_.c_str()) != 0) {
+    fail_on_file(path_, "write the file", errno);
+  }
+  draft_.clear();
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code missing;
+  return std::filesystem::is_directory(path, missing);
+}
+
 Tensor read_whole_file(const std::string& path) {
   const File file(path);
-  Tensor content = Tensor::allocate(DType::uint8, {file.size()});
-  file.read(0, {content.as<uint8_t>(), content.size_in_bytes()});
-  return content;
+  return file.read(0, file.size(), nullptr);
 }
 
 void write_atomically(const std::string& path, std::span<const uint8_t> content) {
-  std::error_code ignored;  // mkstemp reports it
-  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
-  std::string draft = path + ".draft-XXXXXX";
-  const int descriptor = mkstemp(draft.data());
-  if (descriptor < 0) fail_on_file(path, "write the file", errno);
-  int error = 0;
-  while (!content.empty() && error == 0) {
-    const ssize_t count = write(descriptor, content.data(), content.size());
-    if (count >= 0) content = content.subspan(static_cast<size_t>(count));
-    if (count < 0 && errno != EINTR) error = errno;
-  }
-  if (close(descriptor) != 0 && error == 0) error = errno;
-  if (error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) error = errno;
-  if (error == 0) return;
-  unlink(draft.c_str());
-  fail_on_file(path, "write the file", error);
+  DraftFile draft(path);
+  draft.append(content);
+  draft.publish();
 }
 
 }  // namespace stoker

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/buffer_pool.h"
 #include "stoker/tensor.h"
 
 namespace stoker {
@@ -25,12 +26,39 @@ class File {
   // Fills all of `bytes`, or throws.
   void read(int64_t offset, std::span<uint8_t> bytes) const;
 
+  // `buffers` may be null.
+  Tensor read(int64_t offset, int64_t count, BufferPool* buffers) const;
+
  private:
   std::string shown_;
   int descriptor_;
   int64_t size_ = 0;
   int64_t modified_ = 0;
 };
+
+// A file being written, which no reader sees until it is published. It makes the folders above it.
+class DraftFile {
+ public:
+  // `permissions` are narrowed by the umask.
+  explicit DraftFile(std::string path, unsigned permissions = 0600);
+  DraftFile(const DraftFile&) = delete;
+  DraftFile& operator=(const DraftFile&) = delete;
+  ~DraftFile();
+
+  int descriptor() const { return descriptor_; }
+  int64_t size() const { return size_; }
+
+  void append(std::span<const uint8_t> content);
+  void publish();
+
+ private:
+  std::string path_;
+  std::string draft_;
+  int descriptor_ = -1;
+  int64_t size_ = 0;
+};
+
+bool is_folder(const std::string& path);
 
 Tensor read_whole_file(const std::string& path);
 

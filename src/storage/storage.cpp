@@ -20,22 +20,6 @@ namespace {
 // No picture within the pixel limit comes near it; a stray video or disk image does.
 constexpr int64_t kLargestWholeFile = int64_t{4} << 30;
 
-Tensor read_part(const File& file, int64_t offset, int64_t count, BufferPool* buffers) {
-  Tensor bytes =
-      buffers != nullptr ? buffers->lease_bytes(count) : Tensor::allocate(DType::uint8, {count});
-  file.read(offset, {bytes.as<uint8_t>(), bytes.size_in_bytes()});
-  return bytes;
-}
-
-std::string without_wildcards(std::string_view path) {
-  std::string escaped;
-  for (const char c : path) {
-    if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';
-    escaped += c;
-  }
-  return escaped;
-}
-
 class LocalStorage final : public Storage {
  public:
   LocalStorage() {
@@ -62,7 +46,7 @@ class LocalStorage final : public Storage {
     const std::string base = pattern.starts_with('/') ? "" : join_path(base_, "");
     glob_t found{};
     const std::unique_ptr<glob_t, void (*)(glob_t*)> release(&found, &globfree);
-    glob((without_wildcards(base) + pattern).c_str(), GLOB_NOSORT, nullptr, &found);
+    glob((escape_wildcards(base) + pattern).c_str(), GLOB_NOSORT, nullptr, &found);
     std::vector<FileEntry> entries;
     for (size_t i = 0; i < found.gl_pathc; ++i) {
       if (auto entry = entry_of(found.gl_pathv[i] + base.size())) entries.push_back(*entry);
@@ -81,13 +65,13 @@ class LocalStorage final : public Storage {
       fail(ErrorKind::decode, "{}: the file has {} bytes; the limit for one file is {}.", path,
            with_commas(file.size()), with_commas(kLargestWholeFile));
     }
-    return read_part(file, 0, file.size(), buffers);
+    return file.read(0, file.size(), buffers);
   }
 
   Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
                     BufferPool* buffers) const override {
     const auto open = [&] { return std::make_shared<File>(absolute(file.path), file.path); };
-    return read_part(*keep_open(this, file.path, open), offset, count, buffers);
+    return keep_open(this, file.path, open)->read(offset, count, buffers);
   }
 
  private:
@@ -144,6 +128,16 @@ StoragePointer open_storage(const std::string& path, const StorageOptions& optio
   }
   if (is_url(path)) return open_remote_storage(path, options);
   return std::make_shared<LocalStorage>();
+}
+
+std::string escape_wildcards(std::string_view path) {
+  if (is_url(path)) return std::string(path);  // fsspec has no way to
+  std::string escaped;
+  for (const char c : path) {
+    if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c;
+  }
+  return escaped;
 }
 
 std::string join_path(std::string_view folder, std::string_view name) {

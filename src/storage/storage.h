@@ -68,6 +68,9 @@ bool is_url(std::string_view path);
 // working directory.
 StoragePointer open_storage(const std::string& path, const StorageOptions& options = {});
 
+// A pattern that matches `path` alone.
+std::string escape_wildcards(std::string_view path);
+
 // "a/b" from "a" or "a/", and "b"; an empty folder is the working directory.
 std::string join_path(std::string_view folder, std::string_view name);
 std::string_view folder_part(std::string_view path);

@@ -1,0 +1,52 @@
+// Writing shards, and telling their format.
+#include <nanobind/stl/string.h>
+
+#include "base/argument.h"
+#include "base/fail.h"
+#include "binding.h"
+#include "record/example.h"
+
+#include "record/manifest.h"
+#include "storage/patterns.h"
+
+namespace stoker::python {
+namespace {
+
+std::vector<std::string> texts_in(const Value& list) {
+  std::vector<std::string> texts;
+  if (!Argument<std::vector<std::string>>::parse(list, texts)) {
+    fail(ErrorKind::argument_type, "expected a list of names; got {}.", list.to_string());
+  }
+  return texts;
+}
+
+// Empty when the start of a plain file is of neither format.
+std::string format_starting_with(const nb::bytes& start) {
+  const FileBytes bytes(static_cast<const uint8_t*>(start.data()), start.size());
+  for (const ShardFormat* format : {&kTfRecordFormat, &kTarFormat}) {
+    if (format->recognises(bytes)) return format->name;
+  }
+  return {};
+}
+
+STOKER_BINDINGS(records) {
+  module.def("encode_record", [](const Value& features) {
+    const std::string record = frame_tfrecord(encode_example(*features.dict()));
+    return nb::bytes(record.data(), record.size());
+  });
+  module.def("write_manifest",
+             [](const Value& folder, const Value& names, bool is_tar, const Value& classes) {
+               without_gil([&] {
+                 write_manifest(is_tar ? kTarFormat : kTfRecordFormat, *folder.text(),
+                                texts_in(names), texts_in(classes));
+               });
+             });
+  module.def("shard_format", &format_starting_with);
+  module.def("expand_braces", [](const Value& pattern) {
+    const std::vector<std::string> names = expand_braces(*pattern.text());
+    return Value(List(names.begin(), names.end()));
+  });
+}
+
+}  // namespace
+}  // namespace stoker::python

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "order/timetable.h"
+#include "storage/shared_read.h"
+
+namespace stoker {
+
+// Looks ahead through this rank's batches for samples with consecutive numbers, which remote shards
+// then fetch in one request. It works for any order, and no byte is fetched for another rank.
+class ReadPlan {
+ public:
+  // `budget` bounds the bytes that are fetched before their samples are due.
+  ReadPlan(const Order& order, const Timetable& timetable, int64_t sample_bytes, int64_t budget);
+
+  // One for each row. Quick when batches are asked for in turn; not for several threads at once.
+  std::vector<Neighbours> neighbours_in(Cursor batch);
+
+ private:
+  void plan_from(Cursor batch);
+
+  const Order& order_;
+  const Timetable timetable_;
+  const int64_t longest_run_;
+  const int64_t most_rows_;
+  int64_t rows_ = 0;  // to plan next; few at first, so that the first batch comes soon
+  Cursor next_{-1, 0};
+  std::deque<std::vector<Neighbours>> planned_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,26 @@
+// Which features become which fields, from a source's arguments and its first records.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "record/catalogue.h"
+
+namespace stoker {
+
+struct FieldChoice {
+  Value image;  // a key; None looks for the usual ones, and False for none
+  Value label;
+  Value features;
+  Value defaults;
+  Value classes;  // their names, or how many there are
+  int64_t label_offset = 0;
+
+  void declare(Parameters& parameters);
+};
+
+std::vector<FieldRequest> choose_fields(const FieldChoice& choice, const ShardFormat& format,
+                                        const Catalogue& catalogue,
+                                        std::span<const Record> examples);
+
+}  // namespace stoker

@@ -1,0 +1,247 @@
+#include "record/field_reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstring>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "record/example.h"
+
+namespace stoker {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "raw arrays and casts assume it");
+
+// Padding may make an array far larger than the record that it comes from.
+constexpr int64_t kMostPaddedElements = int64_t{1} << 28;
+
+Tensor zeros(DType dtype, const Shape& shape) {
+  double elements = 1;
+  for (const int64_t extent : shape) elements *= static_cast<double>(extent);
+  if (elements > kMostPaddedElements) {
+    fail(ErrorKind::decode, "padding a feature would give it the shape {}; the limit is {} values.",
+         shape.to_string(), with_commas(kMostPaddedElements));
+  }
+  Tensor tensor = Tensor::allocate(dtype, shape);
+  if (elements > 0) std::memset(tensor.data, 0, tensor.size_in_bytes());
+  return tensor;
+}
+
+template <class Number>
+void store_as(DType dtype, std::span<const Number> numbers, std::byte* out) {
+  if (numbers.empty()) return;
+  if (dtype == (std::is_integral_v<Number> ? DType::int64 : DType::float32)) {
+    std::memcpy(out, numbers.data(), numbers.size_bytes());
+    return;
+  }
+  const size_t width = size_of(dtype);
+  for (const Number number : numbers) {
+    const auto single = static_cast<float>(number);
+    const auto twice = static_cast<double>(number);
+    const int64_t whole = dtype == DType::boolean      ? number != 0
+                          : std::is_integral_v<Number> ? static_cast<int64_t>(number)
+                          : std::abs(twice) < 0x1p63   ? static_cast<int64_t>(twice)
+                                                       : 0;
+    const void* cast = &whole;
+    if (dtype == DType::float32) cast = &single;
+    if (dtype == DType::float64) cast = &twice;
+    std::memcpy(out, cast, width);
+    out += width;
+  }
+}
+
+int64_t longest_step(const FeatureValues& values) {
+  const auto& sizes = values.step_sizes;
+  return sizes.empty() ? 0 : *std::max_element(sizes.begin(), sizes.end());
+}
+
+std::string_view without_spaces(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  const size_t begin = std::min(text.find_first_not_of(" \t\r\n"), text.size());
+  return text.substr(begin, text.find_last_not_of(" \t\r\n") + 1 - begin);
+}
+
+}  // namespace
+
+bool FieldReader::is_wanted(const std::vector<bool>& wanted) const {
+  return wanted[field_] || (has_lengths_ && wanted[field_ + 1]);
+}
+
+std::optional<DType> FieldReader::scalar_type() const {
+  const bool is_label = kind_ == FieldKind::label;
+  if (!is_single_ || is_sequence_ || (type_ == ValueType::bytes && !is_label)) return std::nullopt;
+  return request_.dtype.value_or(type_ == ValueType::floats ? DType::float32 : DType::int64);
+}
+
+bool FieldReader::holds_raw_arrays() const {
+  return type_ == ValueType::bytes && request_.dtype && kind_ != FieldKind::label;
+}
+
+const Feature* FieldReader::find_in(const Record& record) const {
+  for (const std::string& key : request_.keys) {
+    if (const Feature* feature = record.find(key)) return feature;
+  }
+  return nullptr;
+}
+
+void FieldReader::read(const Record& record, std::span<Field> fields) const {
+  const FeatureValues values = values_in(record);
+  Field& field = fields[field_];
+  if (type_ != ValueType::bytes || kind_ == FieldKind::label) return read_numbers(values, fields);
+  if (holds_raw_arrays()) return read_raw(values, field);
+  if (kind_ == FieldKind::array) return read_strings(values, fields);
+  const bool is_picture = kind_ <= FieldKind::mask;
+  const bool may_be_several = kind_ == FieldKind::clip || kind_ == FieldKind::mask;
+  if (values.size() == 0 && !is_picture) return field.set_text("");
+  if (values.size() == 0 || (values.size() > 1 && !may_be_several)) {
+    fail(ErrorKind::decode, "'{}' has {} values; expected one {}.", request_.keys.front(),
+         values.size(), is_picture ? "image file" : "string");
+  }
+  if (!is_picture) field.tensor = record.tensor_of(values.strings.front());
+  for (size_t i = 0; is_picture && i < values.strings.size(); ++i) {
+    field.encoded.push_back({record.tensor_of(values.strings[i])});
+  }
+}
+
+FeatureValues FieldReader::values_in(const Record& record) const {
+  const Feature* feature = find_in(record);
+  FeatureValues values = feature != nullptr ? values_of(*feature) : FeatureValues();
+  if (values.size() == 0 && !request_.fallback.is_null()) return fallback_;
+  const bool is_list = is_sequence_ || !is_single_;
+  if (feature == nullptr && !is_list && !(request_.may_be_missing && kind_ >= FieldKind::text)) {
+    fail(ErrorKind::decode, "it has no '{}', only {}. defaults= can stand in for a missing one.",
+         request_.keys.size() > 1 ? request_.name : request_.keys.front(),
+         join(keys_of({&record, 1})));
+  }
+  if (values.size() > 0 && values.type != type_) {
+    fail(ErrorKind::decode, "'{}' holds {} here, but {} in the first records.", feature->key,
+         name_of(values.type), name_of(type_));
+  }
+  if (is_sequence_ && !values.is_sequence) values.step_sizes.assign(values.size(), 1);
+  if (kind_ == FieldKind::label) number_the_labels(values);
+  return values;
+}
+
+// A label out of range is a mistake in the arguments, which on_error must not hide.
+void FieldReader::number_the_labels(FeatureValues& values) const {
+  const int64_t offset = request_.label_offset;
+  for (const FileBytes string : values.strings) {
+    const std::string_view text = without_spaces(as_text(string));
+    int64_t label = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), label);
+    const bool is_number = error == std::errc() && end == text.data() + text.size();
+    // In a tar file a number is a class's position, even where the classes are named by numbers.
+    const auto named = label_of_class_.find(text);
+    if (named != label_of_class_.end() && !(is_number && request_.keys.front().ends_with("cls"))) {
+      label = named->second + offset;
+    } else if (!is_number) {
+      fail(ErrorKind::shape, "the label is '{:.80}', which is not a whole number{}.", text,
+           request_.classes.empty() ? "; to read class names, list them in classes="
+                                    : " or one of the classes");
+    }
+    values.integers.push_back(label);
+  }
+  values.strings.clear();
+  values.type = ValueType::integers;
+  const int64_t count = request_.class_count;
+  for (int64_t& label : values.integers) {
+    if (label >= offset && (count == 0 || label - offset < count)) {
+      label -= offset;
+      continue;
+    }
+    fail(ErrorKind::shape, "the label is {}, but labels must be {}. {}", label,
+         count == 0 ? fmt::format("at least {}", offset)
+                    : fmt::format("from {} to {}", offset, offset + count - 1),
+         label < 0     ? "Pass label=False to read samples that have no labels."
+         : offset == 0 ? "If they start at 1, pass label_offset=1."
+                       : "Check label_offset= and classes=.");
+  }
+}
+
+Shape FieldReader::shape_for(int64_t count, const FeatureValues& values) const {
+  Shape shape;
+  if (is_sequence_) shape.push_back(std::ssize(values.step_sizes));
+  int open_axis = -1;
+  for (const int64_t extent : request_.shape.value_or(
+           is_single_ && !holds_raw_arrays() ? std::vector<int64_t>() : std::vector<int64_t>{-1})) {
+    if (extent < 0) open_axis = shape.rank();
+    shape.push_back(extent < 0 ? 1 : extent);
+  }
+  const int64_t fixed = shape.elements();
+  if (open_axis >= 0) shape[open_axis] = fixed > 0 ? count / fixed : 0;
+  const bool has_even_steps = longest_step(values) * std::ssize(values.step_sizes) == values.size();
+  if (shape.elements() == count && (!is_sequence_ || has_even_steps)) return shape;
+  if (request_.shape) {
+    fail(ErrorKind::decode, "'{}' has {} values, which do not fit its shape {}.",
+         request_.keys.front(), count,
+         Value(List(request_.shape->begin(), request_.shape->end())).to_string());
+  }
+  fail(ErrorKind::decode,
+       "'{0}' has {1} values{2}, where the first records have one. To read it as a list, pass "
+       "features={{'{3}': {{'key': '{0}', 'shape': [-1]}}}}.",
+       request_.keys.front(), is_sequence_ ? longest_step(values) : count,
+       is_sequence_ ? " in a step" : "", request_.name);
+}
+
+void FieldReader::read_numbers(const FeatureValues& values, std::span<Field> fields) const {
+  const bool is_real = type_ == ValueType::floats;
+  const DType dtype = request_.dtype.value_or(is_real ? DType::float32 : DType::int64);
+  if (!is_castable(dtype)) {
+    fail(ErrorKind::argument, "'{}' cannot be read as {}; use ops.Cast.", request_.name,
+         name_of(dtype));
+  }
+  const auto store = [&](int64_t first, int64_t count, std::byte* out) {
+    if (is_real) return store_as(dtype, std::span(values.floats).subspan(first, count), out);
+    store_as(dtype, std::span(values.integers).subspan(first, count), out);
+  };
+  Field& field = fields[field_];
+  if (!has_lengths_) {
+    const Shape shape = shape_for(values.size(), values);
+    field.tensor = shape.rank() == 0 ? Tensor{dtype, shape, field.scalar.data(), nullptr}
+                                     : Tensor::allocate(dtype, shape);
+    return store(0, values.size(), field.tensor.data);
+  }
+  const int64_t steps = std::ssize(values.step_sizes);
+  field.tensor = zeros(dtype, {steps, longest_step(values)});
+  const Tensor& lengths = fields[field_ + 1].tensor = zeros(DType::int64, {steps});
+  for (int64_t step = 0, first = 0; step < steps; first += values.step_sizes[step++]) {
+    lengths.as<int64_t>()[step] = values.step_sizes[step];
+    store(first, values.step_sizes[step], field.tensor.row(step).data);
+  }
+}
+
+void FieldReader::read_strings(const FeatureValues& values, std::span<Field> fields) const {
+  const bool is_nested = is_sequence_ && !is_single_;
+  const int64_t width = is_nested ? longest_step(values) : 1;
+  Shape shape = is_nested ? Shape{std::ssize(values.step_sizes), width} : Shape{values.size()};
+  const Tensor& lengths = fields[field_ + 1].tensor = zeros(DType::int64, shape);
+  int64_t longest = 0;
+  for (const FileBytes string : values.strings) longest = std::max(longest, std::ssize(string));
+  shape.push_back(longest);
+  const Tensor& letters = fields[field_].tensor = zeros(DType::uint8, shape);
+  auto string = values.strings.begin();
+  for (int64_t row = 0; row < shape[0]; ++row) {
+    for (int64_t i = 0; i < (is_nested ? values.step_sizes[row] : 1); ++i, ++string) {
+      lengths.as<int64_t>()[row * width + i] = std::ssize(*string);
+      std::copy(string->begin(), string->end(),
+                letters.as<uint8_t>() + (row * width + i) * longest);
+    }
+  }
+}
+
+void FieldReader::read_raw(const FeatureValues& values, Field& field) const {
+  int64_t bytes = 0;
+  for (const FileBytes string : values.strings) bytes += std::ssize(string);
+  const auto width = static_cast<int64_t>(size_of(*request_.dtype));
+  if (bytes % width != 0) {
+    fail(ErrorKind::decode, "'{}' has {} bytes, which is not a whole number of {} values.",
+         request_.keys.front(), bytes, name_of(*request_.dtype));
+  }
+  field.tensor = Tensor::allocate(*request_.dtype, shape_for(bytes / width, values));
+  auto* out = field.tensor.as<uint8_t>();
+  for (const FileBytes string : values.strings) out = std::copy(string.begin(), string.end(), out);
+}
+
+}  // namespace stoker

@@ -1,0 +1,257 @@
+#include "record/shard.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/thread_context.h"
+#include "record/wire.h"
+#include "storage/file.h"
+
+namespace stoker {
+namespace {
+
+constexpr int64_t kLargestRequest = 8 << 20;
+
+}  // namespace
+
+std::string Shard::cache_path(std::string_view ending) const {
+  if (context_.cache.empty()) return {};
+  const std::string identity =
+      fmt::format("{}\n{}\n{}\n{}", context_.format.name, context_.storage->absolute(file_.path),
+                  file_.size, file_.version);
+  return fmt::format("{}/{:016x}.{}", context_.cache, hash_text(identity), ending);
+}
+
+bool Shard::load_index() {
+  std::optional<ShardIndex> index;
+  try {
+    index = ShardIndex::parse(read_whole_file(cache_path("index")).bytes());
+  } catch (const Error&) {
+    return false;
+  }
+  if (!index) return false;
+  if (index->is_compressed) {
+    copy_ = std::make_unique<InflatedCopy>(context_.storage, file_, cache_path("inflated"));
+    if (!copy_->adopt(index->size)) return false;
+  }
+  index_ = *std::move(index);
+  return true;
+}
+
+void Shard::save_index() const {
+  if (context_.cache.empty()) return;
+  try {
+    write_atomically(cache_path("index"), as_file_bytes(index_.serialise()));
+  } catch (const Error&) {
+    // The next run scans again.
+  }
+}
+
+Stash::Fetch Shard::fetcher() const {
+  return [this](int64_t offset, int64_t count) {
+    return context_.storage->read_range(file_, offset, count, nullptr);
+  };
+}
+
+bool Shard::is_compressed() const {
+  const Tensor start = fetcher()(0, std::min(context_.format.header_size, file_.size));
+  return !context_.format.recognises(start.bytes()) && is_deflated(start.bytes());
+}
+
+void Shard::scan() {
+  const ShardFormat& format = context_.format;
+  const auto window_on = [](int64_t size, Stash::Fetch fetch, bool is_remote) {
+    return is_remote ? ByteWindow(size, std::move(fetch), kLargestRequest, kLargestRequest)
+                     : ByteWindow(size, std::move(fetch), 2 << 10, 256 << 10);
+  };
+  ByteWindow file = window_on(file_.size, fetcher(), context_.storage->is_remote());
+  std::string fault;
+  if (!format.recognises(file.at(0, format.header_size))) {
+    const FileBytes start = file.at(0, format.header_size);
+    if (const std::string_view other = foreign_compression(start); !other.empty()) {
+      fail(ErrorKind::decode, "{}: this is a {} file; shards may be plain, gzip or zlib.",
+           file_.path, other);
+    }
+    if (is_deflated(start)) {
+      copy_ = std::make_unique<InflatedCopy>(context_.storage, file_, cache_path("inflated"));
+      fault = copy_->make();
+      const auto read_copy = [this](int64_t offset, int64_t count) {
+        return copy_->read(offset, count, nullptr);
+      };
+      file = window_on(copy_->size(), read_copy, false);
+    }
+  }
+  const ShardFormat& other = &format == &kTarFormat ? kTfRecordFormat : kTarFormat;
+  if (other.recognises(file.at(0, other.header_size))) {
+    fail(ErrorKind::decode, "{}: this is a {} file; open it with stoker.{}.", file_.path,
+         other.name, other.source);
+  }
+  index_ = scan_shard(format, file);
+  index_.is_compressed = copy_ != nullptr;
+  // A last record that is itself cut short already tells of the loss.
+  const bool ends_badly = !index_.damage.empty() && index_.offsets.back() == index_.size &&
+                          !format.piece_at(file, index_.offsets.end()[-2])->damage.empty();
+  if (!ends_badly) index_.loss = fault;
+}
+
+void Shard::check_count(int64_t count) const {
+  if (index_.records() <= count || !index_.damage.empty()) return;
+  fail(ErrorKind::argument, "{}: it has {} records, but its count is given as {}.", file_.path,
+       with_commas(index_.records()), with_commas(count));
+}
+
+void Shard::open(std::optional<int64_t> count) {
+  if (!load_index()) {
+    scan();
+    save_index();
+  }
+  open_with(std::move(index_));
+  if (!count) return;
+  check_count(*count);
+  count_ = *count;
+  found_ = std::min(count_, index_.records());
+}
+
+void Shard::open_with(ShardIndex index) {
+  index_ = std::move(index);
+  found_ = index_.records();
+  count_ = found_ + (index_.loss.empty() ? 0 : 1);
+}
+
+void Shard::open_as_stream(int64_t count) {
+  if (load_index()) return open(count);
+  if (count > file_.size) {
+    fail(ErrorKind::argument, "{}: its {} bytes cannot hold {} records.", file_.path,
+         with_commas(file_.size), with_commas(count));
+  }
+  is_stream_ = true;
+  count_ = count;
+  index_.size = file_.size;
+  index_.offsets.resize(count + 1);
+}
+
+void Shard::walk_to(int64_t records) {
+  if (!is_stream_ || found_ >= records) return;
+  const auto lock = lock_interruptibly(walking_);
+  const auto fetch_up_to = [&](int64_t end) {
+    while (fetched_ < end) {
+      // Guesses generously, since what is left over serves the next records.
+      const int64_t missing = records - found_;
+      const int64_t guess =
+          index_.offsets[found_] + (missing + missing / 8 + 1) * (file_.size / count_ + 1);
+      const int64_t count = std::min({std::max({guess, end, fetched_ + 4096}), file_.size,
+                                      fetched_ + kLargestRequest}) -
+                            fetched_;
+      context_.stash.put(this, {fetched_, fetcher()(fetched_, count)});
+      fetched_ += count;
+    }
+  };
+  const auto peek = [&](int64_t offset, int64_t count) {
+    fetch_up_to(offset + count);
+    return context_.stash.peek(this, offset, offset + count, fetcher());
+  };
+  ByteWindow file(file_.size, peek, 0, 0);
+  while (found_ < records && !has_ended_) {
+    const int64_t offset = index_.offsets[found_];
+    const std::optional<Piece> piece = context_.format.piece_at(file, offset);
+    has_ended_ = !piece;
+    if (has_ended_) break;
+    if (!piece->damage.empty() && index_.damage.empty()) {
+      index_.damage = place_of(found_, offset) + ": " + piece->damage;
+    }
+    fetch_up_to(piece->end);
+    index_.offsets[found_ + 1] = piece->end;
+    if (found_ + 1 == count_) finish_walk(file);
+    ++found_;
+  }
+}
+
+void Shard::finish_walk(ByteWindow& file) {
+  if (!context_.format.piece_at(file, index_.offsets.back())) return save_index();
+  if (!index_.damage.empty()) return;
+  fail(ErrorKind::argument, "{}: its count is given as {}, but more records follow at offset {}.{}",
+       file_.path, with_commas(count_), index_.offsets.back(),
+       &context_.format == &kTarFormat
+           ? " If a sample's members are not adjacent, leave counts= out."
+           : "");
+}
+
+Tensor Shard::read_bytes(Extent extent, BufferPool* buffers) {
+  const int64_t count = extent.end - extent.begin;
+  if (copy_) return copy_->read(extent.begin, count, buffers);
+  if (is_stream_) return context_.stash.take(this, extent.begin, extent.end, fetcher());
+  return context_.storage->read_range(file_, extent.begin, count, buffers);
+}
+
+// One chunk for each stretch of the file that the records cover.
+std::vector<Chunk> Shard::fetch(int64_t first, int64_t end, BufferPool* buffers) {
+  walk_to(end);
+  std::vector<Extent> extents;
+  for (int64_t i = first; i < std::min(end, found_.load()); ++i) index_.append_extents(i, extents);
+  std::erase_if(extents, [](Extent extent) { return extent.end - extent.begin > kLargestRecord; });
+  std::sort(extents.begin(), extents.end(), [](Extent a, Extent b) { return a.begin < b.begin; });
+  std::vector<Chunk> chunks;
+  for (size_t i = 0; i < extents.size();) {
+    Extent stretch = extents[i++];
+    while (i < extents.size() && extents[i].begin == stretch.end) stretch.end = extents[i++].end;
+    chunks.push_back({stretch.begin, read_bytes(stretch, buffers)});
+  }
+  return chunks;
+}
+
+Record Shard::read(int64_t record, BufferPool& buffers, const Neighbours& neighbours) {
+  const std::vector<Chunk>* together = nullptr;
+  if (neighbours.shared && !copy_ && context_.storage->is_remote()) {
+    together = &neighbours.shared->get(this, [&] {
+      return fetch(std::max<int64_t>(record - neighbours.before, 0),
+                   std::min(record + neighbours.after + 1, count_), nullptr);
+    });
+  }
+  walk_to(record + 1);
+  if (record >= found_) fail_as_missing(record);
+  std::vector<Extent> extents;
+  index_.append_extents(record, extents);
+  Record result{.is_raw = context_.is_raw};
+  for (const Extent extent : extents) {
+    if (extent.end - extent.begin > kLargestRecord) {
+      fail(ErrorKind::decode, "{}: it spans {} bytes; the limit is 2 GiB.", locate(record),
+           with_commas(extent.end - extent.begin));
+    }
+    const Chunk* chunk = nullptr;
+    for (size_t i = 0; together != nullptr && i < together->size(); ++i) {
+      if ((*together)[i].holds(extent.begin, extent.end)) chunk = &(*together)[i];
+    }
+    if (chunk == nullptr) {
+      result.chunks.push_back({extent.begin, read_bytes(extent, &buffers)});
+      continue;
+    }
+    // A copy, so that one sample that is kept does not keep the whole request alive.
+    const Chunk part = chunk->part(extent.begin, extent.end);
+    result.chunks.push_back({extent.begin, buffers.lease_bytes(part.size())});
+    std::memcpy(result.chunks.back().bytes.data, part.bytes.data, part.size());
+  }
+  try {
+    context_.format.parse(result);
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", locate(record), error.what());
+  }
+  return result;
+}
+
+void Shard::fail_as_missing(int64_t record) const {
+  if (!index_.loss.empty()) fail(ErrorKind::decode, "{}: {}", locate(record), index_.loss);
+  fail(ErrorKind::decode, "{}: the shard ends after {} of its {} records.", locate(record),
+       with_commas(found_), with_commas(count_));
+}
+
+std::string Shard::locate(int64_t record) const {
+  std::vector<Extent> extents;
+  if (record < found_) index_.append_extents(record, extents);
+  return fmt::format("{}, {}{}", file_.path,
+                     place_of(record, extents.empty() ? index_.size : extents.front().begin),
+                     copy_ ? " of the inflated data" : "");
+}
+
+}  // namespace stoker

@@ -1,0 +1,119 @@
+#include "record/shard_set.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/hash.h"
+#include "base/parallel.h"
+#include "base/random.h"
+#include "base/thread_context.h"
+#include "stoker/warning.h"
+#include "storage/cache_folder.h"
+
+namespace stoker {
+namespace {
+
+// More than the cores, because they mostly wait.
+constexpr int kScanningThreads = 16;
+
+std::string shard_cache_folder() {
+  const std::string folder = cache_folder();
+  return folder.empty() ? folder : folder + "/shards";
+}
+
+}  // namespace
+
+ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList list, bool is_raw)
+    : context_{format, std::move(storage), shard_cache_folder(), is_raw} {
+  for (ListedShard& listed : list) shards_.emplace_back(context_, std::move(listed.file));
+  // What the cache holds plays no part here, since this decides the order of a shuffle.
+  packing_.is_streamed =
+      is_remote() && !list.empty() &&
+      std::all_of(list.begin(), list.end(), [](const auto& s) { return s.count && !s.index; }) &&
+      !shards_.front().is_compressed();
+  for_each_shard("Indexing shards", [&](int64_t i) {
+    if (list[i].index) {
+      shards_[i].open_with(*std::move(list[i].index));
+    } else if (packing_.is_streamed) {
+      shards_[i].open_as_stream(*list[i].count);
+    } else {
+      shards_[i].open(list[i].count);
+    }
+  });
+  int64_t bytes = 0;
+  for (const Shard& shard : shards_) {
+    packing_.shard_ends.push_back(size() + shard.size());
+    bytes += shard.content_size();
+    const std::string_view path = shard.file().path;
+    const std::string_view name = name_part(is_remote() ? path.substr(0, path.find('?')) : path);
+    fingerprint_ = hash_text(name, make_key(fingerprint_, shard.size()));
+  }
+  packing_.sample_bytes = bytes / std::max<int64_t>(size(), 1) + 1;
+  warn_of_damage();
+}
+
+void ShardSet::for_each_shard(std::string_view task,
+                              const std::function<void(int64_t)>& work) const {
+  parallel_for(std::ssize(shards_), kScanningThreads, work,
+               [&](int64_t done) { report_progress(task, done, std::ssize(shards_)); });
+}
+
+void ShardSet::warn_of_damage() const {
+  std::string first;
+  int64_t damaged = 0;
+  for (const Shard& shard : shards_) {
+    const ShardIndex& index = shard.index();
+    if ((index.damage.empty() && index.loss.empty()) || ++damaged > 1) continue;
+    first = shard.file().path + (index.damage.empty() ? ": " + index.loss : ", " + index.damage);
+  }
+  if (damaged == 0) return;
+  warn(damaged == 1 ? first : fmt::format("{} {} more shard(s) are damaged.", first, damaged - 1));
+}
+
+uint64_t ShardSet::version() const {
+  uint64_t key = fingerprint_;
+  for (const Shard& shard : shards_) {
+    const FileEntry& file = shard.file();
+    key = hash_text(context_.storage->absolute(file.path) + file.version, make_key(key, file.size));
+  }
+  return key;
+}
+
+std::pair<Shard&, int64_t> ShardSet::find(int64_t index) const {
+  const std::vector<int64_t>& ends = packing_.shard_ends;
+  const auto number = std::upper_bound(ends.begin(), ends.end(), index) - ends.begin();
+  return {shards_[number], index - (number == 0 ? 0 : ends[number - 1])};
+}
+
+Record ShardSet::read(int64_t index, BufferPool& buffers, const Neighbours& neighbours) const {
+  const auto [shard, record] = find(index);
+  return shard.read(record, buffers, neighbours);
+}
+
+std::string ShardSet::name(int64_t index) const {
+  const auto [shard, record] = find(index);
+  return fmt::format("{}#{}", shard.file().path, record);
+}
+
+std::string ShardSet::locate(int64_t index) const {
+  const auto [shard, record] = find(index);
+  return shard.locate(record);
+}
+
+void ShardSet::visit_all(std::string_view task,
+                         const std::function<void(int64_t, const Neighbours&)>& visit) const {
+  const int64_t step = (4 << 20) / packing_.sample_bytes + 1;
+  for_each_shard(task, [&](int64_t number) {
+    const int64_t end = packing_.shard_ends[number];
+    for (int64_t first = end - shards_[number].size(); first < end; first += step) {
+      check_interrupt();
+      const int64_t count = std::min(step, end - first);
+      Neighbours neighbours{0, count - 1, std::make_shared<SharedRead>()};
+      for (; neighbours.after >= 0; ++neighbours.before, --neighbours.after) {
+        visit(first + neighbours.before, neighbours);
+      }
+    }
+  });
+}
+
+}  // namespace stoker
