@@ -17,14 +17,14 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-import stoker
 import torch
 import torchvision
-from stoker import ops
 from torchvision.io import ImageReadMode, decode_image, decode_jpeg, read_file
 from torchvision.transforms import v2
 
+import stoker
 from benchmarks.harness import images
+from stoker import ops
 
 BATCH = 256
 LEAST_FILES = 10_240  # over a gigabyte, so that reads miss the CPU's caches as a real data set's do

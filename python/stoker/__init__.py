@@ -21,6 +21,7 @@ from stoker._errors import (
     UsageError,
 )
 from stoker._images import image_folder, read_image, synthetic
+from stoker._joining import concat, mix
 from stoker._loader import Loader
 from stoker._op import transform
 from stoker._pipeline import Pipeline
@@ -45,9 +46,11 @@ __all__ = [
     "arrays",
     "clips",
     "coco",
+    "concat",
     "from_dataset",
     "image_folder",
     "image_pairs",
+    "mix",
     "ops",
     "read_image",
     "synthetic",

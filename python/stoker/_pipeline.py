@@ -11,7 +11,9 @@ from stoker._errors import ArgumentTypeError, Error, NotFoundError, ReadError
 from stoker._function import Function
 from stoker._op import Op, show, show_arguments
 from stoker._pipeline_base import PipelineBase
+from stoker._ranks import find_rank
 from stoker._sampling import SamplingSteps
+from stoker._sizes import byte_count
 from stoker._statistics import ArraySteps
 
 if TYPE_CHECKING:
@@ -69,9 +71,29 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         """Several passes as one epoch, each with its own shuffle; by default without end."""
         return self._then("repeat", times=times)
 
-    def shard(self, rank: int, world: int) -> Pipeline:
-        """This rank's slice of every global batch."""
+    def shard(self, rank: int | None = None, world: int | None = None) -> Pipeline:
+        """This rank's slice of every global batch.
+
+        With no arguments it asks PyTorch, JAX and Ray Train, and then the variables of torchrun,
+        MPI, SLURM and TF_CONFIG; a process that trains alone gets everything.
+        """
+        if rank is None and world is None:
+            rank, world = find_rank()
+        elif rank is None or world is None:
+            raise ArgumentTypeError("shard takes both rank and world, or neither.")
         return self._then("shard", rank=rank, world=world)
+
+    def cache(
+        self, memory: float | str = 0, disk: float | str = 0, *, freeze: bool = False
+    ) -> Pipeline:
+        """Keeps samples as they are here, encoded or after the ops so far, for later epochs.
+
+        memory, disk: Budgets, in bytes or like "8GB". Samples beyond both are made again each time.
+        freeze: Allows ops that may be random, and Python functions; their first result stays.
+        """
+        budgets = {"memory": memory, "disk": disk}
+        sizes = {name: byte_count(size, f"cache: {name}") for name, size in budgets.items()}
+        return self._then("cache", **sizes, freeze=freeze)
 
     def map(self, *ops: Work | Sequence[Work]) -> Pipeline:
         """Adds ops, or your own functions as `ops.Function` describes."""

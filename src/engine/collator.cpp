@@ -161,9 +161,8 @@ void Collator::run_batch_ops() {
     batch.tensors.push_back(std::move(slot.rows));
     if (batch.layout == Layout::unset) batch.layout = slot.layout;
   }
-  size_t number = run_.blueprint->sample_ops.size();
   for (const BoundOp& op : run_.blueprint->batch_ops) {
-    batch.key = make_key(run_.blueprint->seed, cursor_.epoch, number++);
+    batch.key = make_key(run_.blueprint->seed, cursor_.epoch, op.number);
     op.operation->combine(batch);
   }
   for (size_t i = 0; i < slots_.size(); ++i) slots_[i].rows = std::move(batch.tensors[i]);

@@ -41,7 +41,7 @@ void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
     for (Task& task : tasks) {
       Sample& sample = task.sample;
       if (number < sample.ops_done) continue;
-      const uint64_t key = make_key(blueprint.seed, sample.epoch, sample.position, number);
+      const uint64_t key = make_key(blueprint.seed, sample.epoch, sample.position, op.number);
       task.attempt([&] { apply_op(*op.operation, key, sample, op.fields_before); });
     }
     if (op.calls_host) {
@@ -121,8 +121,9 @@ void Worker::collate(Collator& batch, Task& task) {
       fail(ErrorKind::shape, "nothing gave the field '{}' a value.", spec.name);
     }
     std::byte* row = batch.place(i, task.row, sample.index, {values.dtype, values.shape});
-    if (run_.dispatched[i])
+    if (run_.dispatched[i]) {
       row = batch.on_device()->add_copy(task.row, values.size_in_bytes(), row);
+    }
     if (values.data != nullptr) std::memcpy(row, values.data, values.size_in_bytes());
   }
 }

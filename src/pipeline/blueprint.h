@@ -24,6 +24,7 @@ struct BoundOp {
   Value description;
   size_t fields_before;  // the number of fields that exist when it starts
   bool calls_host;
+  size_t number;  // among the user's ops, so that a cache between them changes no draw
 };
 
 struct Blueprint {
@@ -35,6 +36,7 @@ struct Blueprint {
   Schema schema;                            // the source's fields, then those that ops add
   std::vector<BoundOp> sample_ops;
   std::vector<BoundOp> batch_ops;
+  size_t mapped_ops = 0;
   std::vector<std::string> selection;  // empty for the schema's default
 
   OrderPointer order;

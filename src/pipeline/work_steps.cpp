@@ -38,7 +38,8 @@ struct MapStep {
       return entry.second.handle() != nullptr;
     });
     (is_batch_op ? blueprint.batch_ops : blueprint.sample_ops)
-        .push_back({operation, op.description(), fields.size(), calls_host});
+        .push_back(
+            {operation, op.description(), fields.size(), calls_host, blueprint.mapped_ops++});
     operation->bind(blueprint.schema);
   }
 };

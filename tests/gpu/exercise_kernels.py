@@ -3,8 +3,9 @@
 import io
 
 import numpy as np
-import stoker
 from PIL import Image
+
+import stoker
 from stoker import ops
 
 rng = np.random.default_rng(0)

@@ -4,8 +4,9 @@ import sys
 
 import numpy as np
 import pytest
-import stoker
 import torch
+
+import stoker
 from stoker import ops
 
 

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import stoker
 import torch
+
+import stoker
 from stoker import ops
 
 

@@ -2,8 +2,9 @@ import os
 
 import numpy as np
 import pytest
-import stoker
 from PIL import Image
+
+import stoker
 from stoker import ops
 
 

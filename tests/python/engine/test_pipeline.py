@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+
 import stoker
 from stoker import ops
 

@@ -3,8 +3,9 @@ import traceback
 
 import numpy as np
 import pytest
-import stoker
 from PIL import Image, ImageOps
+
+import stoker
 from stoker import ops
 
 

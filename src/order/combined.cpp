@@ -1,0 +1,85 @@
+#include "order/combined.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace stoker {
+namespace {
+
+class Concatenated final : public Order {
+ public:
+  explicit Concatenated(std::vector<OrderPart> parts) : parts_(std::move(parts)) {
+    for (const OrderPart& part : parts_) starts_.push_back(starts_.back() + part.order->size());
+  }
+
+  int64_t size() const override { return starts_.back(); }
+
+  void look_up(int64_t epoch, std::span<int64_t> positions) const override {
+    for (int64_t& position : positions) {
+      const auto start = std::upper_bound(starts_.begin(), starts_.end(), position) - 1;
+      const OrderPart& part = parts_[start - starts_.begin()];
+      position = part.first + part.order->at(epoch, position - *start);
+    }
+  }
+
+ private:
+  std::vector<OrderPart> parts_;
+  std::vector<int64_t> starts_ = {0};
+};
+
+// One pattern of turns repeats for ever, so any position is found with no state.
+class Interleaved final : public Order {
+ public:
+  Interleaved(std::vector<OrderPart> parts, std::span<const double> weights, int64_t count)
+      : parts_(std::move(parts)), count_(count) {
+    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    for (size_t part = 0; part < parts_.size(); ++part) {
+      quotas_.push_back(std::max<int64_t>(1, std::llround(weights[part] / total * kTurns)));
+      for (int64_t i = 0; i < quotas_.back(); ++i) turns_.push_back({part, i});
+    }
+    std::stable_sort(turns_.begin(), turns_.end(), [&](Turn a, Turn b) {
+      return (2 * a.number + 1) * quotas_[b.part] < (2 * b.number + 1) * quotas_[a.part];
+    });
+  }
+
+  int64_t size() const override { return count_; }
+
+  void look_up(int64_t epoch, std::span<int64_t> positions) const override {
+    for (int64_t& position : positions) {
+      const uint64_t overall = (static_cast<uint64_t>(epoch) * count_ + position) % kEndless;
+      const Turn turn = turns_[overall % turns_.size()];
+      const auto drawn =
+          static_cast<int64_t>(overall / turns_.size()) * quotas_[turn.part] + turn.number;
+      const OrderPart& part = parts_[turn.part];
+      position =
+          part.first + part.order->at(drawn / part.order->size(), drawn % part.order->size());
+    }
+  }
+
+ private:
+  static constexpr double kTurns = 100'000;
+
+  struct Turn {
+    size_t part;
+    int64_t number;  // among that part's turns
+  };
+
+  std::vector<OrderPart> parts_;
+  int64_t count_;
+  std::vector<int64_t> quotas_;
+  std::vector<Turn> turns_;
+};
+
+}  // namespace
+
+OrderPointer concatenated(std::vector<OrderPart> parts) {
+  return std::make_shared<Concatenated>(std::move(parts));
+}
+
+OrderPointer interleaved(std::vector<OrderPart> parts, std::span<const double> weights,
+                         int64_t count) {
+  return std::make_shared<Interleaved>(std::move(parts), weights, count);
+}
+
+}  // namespace stoker

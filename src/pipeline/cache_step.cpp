@@ -1,0 +1,148 @@
+// Keeps samples as they are at this point of the pipeline: encoded, or after the ops so far.
+#include <algorithm>
+
+#include "base/elements.h"
+#include "pipeline/blueprint.h"
+#include "sample/blob.h"
+#include "storage/blob_cache.h"
+
+namespace stoker {
+namespace {
+
+struct SampleCache {
+  BlobCache blobs;
+  size_t field_count;
+  size_t ops_done;  // by a cached sample, the one that stores it included; 0 for encoded samples
+
+  void keep(const Sample& sample) {
+    if (!blobs.has_room_for(blob_size(sample, field_count))) return;
+    blobs.keep(sample.index, to_blob(sample, field_count));
+  }
+};
+
+class CachedSource final : public Source {
+ public:
+  CachedSource(std::shared_ptr<const Source> source, std::shared_ptr<SampleCache> cache)
+      : source_(std::move(source)), cache_(std::move(cache)), all_(cache_->field_count, true) {}
+
+  int64_t size() const override { return source_->size(); }
+  const Schema& schema() const override { return source_->schema(); }
+  Access access() const override { return source_->access(); }
+  bool calls_host() const override { return source_->calls_host(); }
+  std::optional<Packing> packing() const override { return source_->packing(); }
+  std::string name(int64_t index) const override { return source_->name(index); }
+  std::string locate(int64_t index) const override { return source_->locate(index); }
+  std::string command_line_name() const override { return source_->command_line_name(); }
+  std::string cache_name() const override { return source_->cache_name(); }
+  uint64_t fingerprint() const override { return source_->fingerprint(); }
+  std::optional<Tensor> column(size_t field) const override { return source_->column(field); }
+
+  void read(Sample& sample, const ReadContext& context) const override {
+    if (!applies_to(sample, context)) return source_->read(sample, context);
+    if (const std::optional<Tensor> blob = cache_->blobs.find(sample.index, context.buffers)) {
+      from_blob(*blob, sample, cache_->field_count);
+      sample.ops_done = cache_->ops_done;
+      return;
+    }
+    source_->read(sample, {context.buffers, all_, context.neighbours});
+    if (cache_->ops_done == 0) cache_->keep(sample);
+  }
+
+ private:
+  // Not to a look at the labels alone, nor, after ops, to a reader that will not run them.
+  bool applies_to(const Sample& sample, const ReadContext& context) const {
+    if (cache_->ops_done > 0) return sample.schema != &schema();
+    bool has_pictures = false;
+    for (size_t i = 0; i < cache_->field_count; ++i) {
+      if (schema().fields[i].is_picture() && context.wanted[i]) return true;
+      has_pictures |= schema().fields[i].is_picture();
+    }
+    return !has_pictures;
+  }
+
+  std::shared_ptr<const Source> source_;
+  std::shared_ptr<SampleCache> cache_;
+  std::vector<bool> all_;
+};
+
+class StoreInCache final : public Operation {
+ public:
+  explicit StoreInCache(std::shared_ptr<SampleCache> cache) : cache_(std::move(cache)) {}
+
+  OpLevel level() const override { return OpLevel::sample; }
+  bool reads_pixels() const override { return true; }
+  void apply(Rng& /*rng*/, Sample& sample) const override { cache_->keep(sample); }
+
+  void declare(Parameters& /*parameters*/) override {}
+  void check() const override {}
+  void bind(Schema& /*schema*/) override {}
+  void plan(Rng& /*rng*/, Program& /*program*/) const override {}
+  void combine(BatchFields& /*batch*/) const override {}
+
+ private:
+  std::shared_ptr<SampleCache> cache_;
+};
+
+// An image op is random if it draws anything beyond the one draw against its probability.
+bool may_be_random(const BoundOp& op) {
+  const double probability = number_in(op.description["p"]);
+  if (probability > 0 && probability < 1) return true;
+  if (op.operation->level() != OpLevel::image) {
+    return op.description["op"] != Value("OneHot") && op.description["op"] != Value("Cache");
+  }
+  for (const int channels : {3, 1, 4}) {
+    Program program(ImageType::of({2048, 1536}, channels, DType::uint8));
+    Rng used(0);
+    try {
+      op.operation->plan(used, program);
+    } catch (const Error&) {  // it is for another kind of image
+      continue;
+    }
+    const uint64_t next = used.bits();
+    Rng fresh(0);
+    const uint64_t first = fresh.bits();
+    return next != first && next != fresh.bits();
+  }
+  return true;
+}
+
+struct CacheStep {
+  int64_t memory = 0;
+  int64_t disk = 0;
+  bool freeze = false;
+
+  void declare(Parameters& parameters) {
+    parameters.optional("memory", memory, "Bytes of memory to use.", at_least(0));
+    parameters.optional("disk", disk, "Bytes of the cache folder to use after that.", at_least(0));
+    parameters.optional("freeze", freeze, "Cache ops even if they may be random.");
+  }
+
+  void apply(Blueprint& blueprint) const {
+    std::vector<BoundOp>& ops = blueprint.sample_ops;
+    if (memory == 0 && disk == 0) {
+      fail(ErrorKind::argument, "cache needs a budget, such as memory=\"8GB\" or disk=\"100GB\".");
+    }
+    const auto random = std::find_if(ops.begin(), ops.end(), may_be_random);
+    if (!blueprint.batch_ops.empty()) {
+      fail(ErrorKind::argument, "cache keeps samples, so it must come before ops on batches.");
+    }
+    if (random != ops.end() && !freeze) {
+      const Handle* function = random->description["function"].handle();
+      fail(ErrorKind::argument,
+           "cache: {} may be random, and a cache would repeat its first draw in every epoch. Put "
+           "cache() before it, or pass freeze=True if that is what you want.",
+           function != nullptr ? "a Python function" : *random->description["op"].text());
+    }
+    const size_t fields = blueprint.schema.fields.size();
+    const std::shared_ptr<SampleCache> cache(
+        new SampleCache{{memory, disk}, fields, ops.empty() ? 0 : ops.size() + 1});
+    blueprint.source = std::make_shared<CachedSource>(blueprint.source, cache);
+    if (ops.empty()) return;
+    ops.push_back({std::make_shared<StoreInCache>(cache), Dict{{"op", "Cache"}}, fields, false, 0});
+  }
+};
+
+STOKER_STEP("cache", CacheStep);
+
+}  // namespace
+}  // namespace stoker

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "pipeline/blueprint.h"
+#include "stoker/pipeline.h"
+
+namespace stoker {
+
+// The sources of several pipelines as one, numbered one after another. It has the fields that they
+// all have, and classes are matched by name. The steps concat and mix then bring in their orders.
+class JoinedSource final : public Source {
+ public:
+  struct Part {
+    Pipeline pipeline;
+    int64_t first;                // the number here of its sample 0
+    std::vector<size_t> fields;   // its number for each field here
+    std::vector<int64_t> labels;  // the label here for each of its own; empty if they are the same
+
+    const Source& source() const { return *pipeline.blueprint()->source; }
+  };
+
+  explicit JoinedSource(const std::vector<Pipeline>& pipelines);
+
+  const std::vector<Part>& parts() const { return parts_; }
+
+  int64_t size() const override;
+  const Schema& schema() const override { return schema_; }
+  Access access() const override;
+  bool calls_host() const override;
+  std::optional<Packing> packing() const override;
+  void read(Sample& sample, const ReadContext& context) const override;
+  std::string name(int64_t index) const override;
+  std::string locate(int64_t index) const override;
+  uint64_t fingerprint() const override;
+  std::optional<Tensor> column(size_t field) const override;
+
+ private:
+  void choose_fields();
+  void merge_classes();
+  const Part& part_of(int64_t index) const;
+  int64_t relabelled(const Part& part, const Tensor& labels, int64_t position) const;
+
+  std::vector<Part> parts_;
+  Schema schema_;
+};
+
+// A pipeline over the joined sources, which are not opened again.
+Pipeline join_pipelines(const std::vector<Pipeline>& pipelines);
+
+}  // namespace stoker

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "base/buffer_pool.h"
+
+namespace stoker {
+
+// Numbered blobs in memory and then on disk, each within a budget. What came first stays: under a
+// shuffle, evicting would only trade one later hit for another, and so a cache of a third of the
+// data serves a third of the reads.
+//
+// The disk's part is a file with no name in the cache folder, which goes with the process, however
+// that ends. Any thread may call anything; a forked child finds nothing and keeps nothing.
+class BlobCache {
+ public:
+  BlobCache(int64_t memory_budget, int64_t disk_budget);
+  BlobCache(const BlobCache&) = delete;
+  BlobCache& operator=(const BlobCache&) = delete;
+  ~BlobCache();
+
+  // The result is not to be written to.
+  std::optional<Tensor> find(int64_t number, BufferPool& buffers);
+
+  bool has_room_for(int64_t bytes);
+  void keep(int64_t number, const Tensor& blob);
+
+ private:
+  struct Entry {
+    std::shared_ptr<void> memory;  // or else
+    int64_t offset = 0;
+    int64_t size = 0;
+  };
+
+  bool open_file();
+  void give_up_on_disk(int error_number);
+
+  const uint64_t process_;
+  std::mutex mutex_;
+  std::unordered_map<int64_t, Entry> entries_;
+  int64_t memory_left_;
+  int64_t disk_left_;
+  int64_t file_size_ = 0;
+  int descriptor_ = -1;
+};
+
+}  // namespace stoker
