@@ -16,7 +16,7 @@ cmake -S . -B $build -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON \
   -DCMAKE_CXX_COMPILER="${CXX:-clang++}" \
   -DSTOKER_FUZZ=ON -DSTOKER_SANITIZE=address,undefined -DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
 
-# The decoders are slow to build, so each family has its own folder and its own writer of seeds.
+# Each family has its own folder and its own writer of seeds.
 folder_of() { [ -f "fuzz/records/$1_fuzzer.cpp" ] && echo fuzz/records || echo fuzz; }
 for name in "${names[@]}"; do
   [ "$(folder_of "$name")" = fuzz ] && writer=write_seeds || writer=write_record_seeds

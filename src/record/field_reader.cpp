@@ -94,12 +94,12 @@ void FieldReader::read(const Record& record, std::span<Field> fields) const {
   if (kind_ == FieldKind::array) return read_strings(values, fields);
   const bool is_picture = kind_ <= FieldKind::mask;
   const bool may_be_several = kind_ == FieldKind::clip || kind_ == FieldKind::mask;
-  if (values.size() == 0 && !is_picture) return field.set_text("");
-  if (values.size() == 0 || (values.size() > 1 && !may_be_several)) {
+  if ((values.size() == 0 && is_picture) || (values.size() > 1 && !may_be_several)) {
     fail(ErrorKind::decode, "'{}' has {} values; expected one {}.", request_.keys.front(),
          values.size(), is_picture ? "image file" : "string");
   }
-  if (!is_picture) field.tensor = record.tensor_of(values.strings.front());
+  if (!is_picture)
+    field.tensor = record.tensor_of(values.size() > 0 ? values.strings.front() : FileBytes());
   for (size_t i = 0; is_picture && i < values.strings.size(); ++i) {
     field.encoded.push_back({record.tensor_of(values.strings[i])});
   }

@@ -5,16 +5,10 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/thread_context.h"
 #include "record/wire.h"
 #include "storage/file.h"
 
 namespace stoker {
-namespace {
-
-constexpr int64_t kLargestRequest = 8 << 20;
-
-}  // namespace
 
 std::string Shard::cache_path(std::string_view ending) const {
   if (context_.cache.empty()) return {};
@@ -120,64 +114,6 @@ void Shard::open_with(ShardIndex index) {
   count_ = found_ + (index_.loss.empty() ? 0 : 1);
 }
 
-void Shard::open_as_stream(int64_t count) {
-  if (load_index()) return open(count);
-  if (count > file_.size) {
-    fail(ErrorKind::argument, "{}: its {} bytes cannot hold {} records.", file_.path,
-         with_commas(file_.size), with_commas(count));
-  }
-  is_stream_ = true;
-  count_ = count;
-  index_.size = file_.size;
-  index_.offsets.resize(count + 1);
-}
-
-void Shard::walk_to(int64_t records) {
-  if (!is_stream_ || found_ >= records) return;
-  const auto lock = lock_interruptibly(walking_);
-  const auto fetch_up_to = [&](int64_t end) {
-    while (fetched_ < end) {
-      // Guesses generously, since what is left over serves the next records.
-      const int64_t missing = records - found_;
-      const int64_t guess =
-          index_.offsets[found_] + (missing + missing / 8 + 1) * (file_.size / count_ + 1);
-      const int64_t count = std::min({std::max({guess, end, fetched_ + 4096}), file_.size,
-                                      fetched_ + kLargestRequest}) -
-                            fetched_;
-      context_.stash.put(this, {fetched_, fetcher()(fetched_, count)});
-      fetched_ += count;
-    }
-  };
-  const auto peek = [&](int64_t offset, int64_t count) {
-    fetch_up_to(offset + count);
-    return context_.stash.peek(this, offset, offset + count, fetcher());
-  };
-  ByteWindow file(file_.size, peek, 0, 0);
-  while (found_ < records && !has_ended_) {
-    const int64_t offset = index_.offsets[found_];
-    const std::optional<Piece> piece = context_.format.piece_at(file, offset);
-    has_ended_ = !piece;
-    if (has_ended_) break;
-    if (!piece->damage.empty() && index_.damage.empty()) {
-      index_.damage = place_of(found_, offset) + ": " + piece->damage;
-    }
-    fetch_up_to(piece->end);
-    index_.offsets[found_ + 1] = piece->end;
-    if (found_ + 1 == count_) finish_walk(file);
-    ++found_;
-  }
-}
-
-void Shard::finish_walk(ByteWindow& file) {
-  if (!context_.format.piece_at(file, index_.offsets.back())) return save_index();
-  if (!index_.damage.empty()) return;
-  fail(ErrorKind::argument, "{}: its count is given as {}, but more records follow at offset {}.{}",
-       file_.path, with_commas(count_), index_.offsets.back(),
-       &context_.format == &kTarFormat
-           ? " If a sample's members are not adjacent, leave counts= out."
-           : "");
-}
-
 Tensor Shard::read_bytes(Extent extent, BufferPool* buffers) {
   const int64_t count = extent.end - extent.begin;
   if (copy_) return copy_->read(extent.begin, count, buffers);
@@ -187,9 +123,9 @@ Tensor Shard::read_bytes(Extent extent, BufferPool* buffers) {
 
 // One chunk for each stretch of the file that the records cover.
 std::vector<Chunk> Shard::fetch(int64_t first, int64_t end, BufferPool* buffers) {
-  walk_to(end);
+  find_records(first, end);
   std::vector<Extent> extents;
-  for (int64_t i = first; i < std::min(end, found_.load()); ++i) index_.append_extents(i, extents);
+  for (int64_t i = first; i < end && is_found(i); ++i) index_.append_extents(i, extents);
   std::erase_if(extents, [](Extent extent) { return extent.end - extent.begin > kLargestRecord; });
   std::sort(extents.begin(), extents.end(), [](Extent a, Extent b) { return a.begin < b.begin; });
   std::vector<Chunk> chunks;
@@ -209,8 +145,8 @@ Record Shard::read(int64_t record, BufferPool& buffers, const Neighbours& neighb
                    std::min(record + neighbours.after + 1, count_), nullptr);
     });
   }
-  walk_to(record + 1);
-  if (record >= found_) fail_as_missing(record);
+  find_records(record, record + 1);
+  if (!is_found(record)) fail_as_missing(record);
   std::vector<Extent> extents;
   index_.append_extents(record, extents);
   Record result{.is_raw = context_.is_raw};
@@ -243,12 +179,12 @@ Record Shard::read(int64_t record, BufferPool& buffers, const Neighbours& neighb
 void Shard::fail_as_missing(int64_t record) const {
   if (!index_.loss.empty()) fail(ErrorKind::decode, "{}: {}", locate(record), index_.loss);
   fail(ErrorKind::decode, "{}: the shard ends after {} of its {} records.", locate(record),
-       with_commas(found_), with_commas(count_));
+       with_commas(found_ + count_ - std::min<int64_t>(found_from_, count_)), with_commas(count_));
 }
 
 std::string Shard::locate(int64_t record) const {
   std::vector<Extent> extents;
-  if (record < found_) index_.append_extents(record, extents);
+  if (is_found(record)) index_.append_extents(record, extents);
   return fmt::format("{}, {}{}", file_.path,
                      place_of(record, extents.empty() ? index_.size : extents.front().begin),
                      copy_ ? " of the inflated data" : "");

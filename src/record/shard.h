@@ -15,6 +15,8 @@
 
 namespace stoker {
 
+inline constexpr int64_t kLargestRequest = 8 << 20;
+
 // What the shards of one source share.
 struct ShardContext {
   const ShardFormat& format;
@@ -56,22 +58,31 @@ class Shard {
   void check_count(int64_t count) const;
 
   Stash::Fetch fetcher() const;
-  void walk_to(int64_t records);
-  void finish_walk(ByteWindow& file);
+  bool is_found(int64_t record) const { return record < found_ || record >= found_from_; }
   std::vector<Chunk> fetch(int64_t first, int64_t end, BufferPool* buffers);
   Tensor read_bytes(Extent extent, BufferPool* buffers);
   [[noreturn]] void fail_as_missing(int64_t record) const;
+
+  // Of a stream, in shard_stream.cpp.
+  void find_records(int64_t first, int64_t end);
+  void walk_forwards(int64_t end);
+  void walk_near_end(int64_t first);
+  void finish_walk(ByteWindow& file, int64_t offset);
+  int64_t generous_size_of(int64_t records) const;
 
   ShardContext& context_;
   const FileEntry file_;
   ShardIndex index_;
   std::unique_ptr<InflatedCopy> copy_;
   int64_t count_ = 0;
-  std::atomic<int64_t> found_ = 0;  // the index is final up to this record
+
+  // The index is final below the one record, and from the other on.
+  std::atomic<int64_t> found_ = 0;
+  std::atomic<int64_t> found_from_ = INT64_MAX;
 
   bool is_stream_ = false;
   std::timed_mutex walking_;
-  int64_t fetched_ = 0;  // of a stream: the bytes up to here have passed through the stash
+  Extent unfetched_;  // the other bytes of a stream have passed through the stash
   bool has_ended_ = false;
 };
 

@@ -21,7 +21,8 @@ std::optional<MemberName> name_in_sample(const TarMember& member) {
   const std::string_view path = member.path;
   const std::string_view name = name_part(path);
   const std::string_view top = path.substr(0, path.find('/'));
-  const bool is_metadata = top.size() >= 4 && top.starts_with("__") && top.ends_with("__");
+  const bool is_metadata =
+      top == "__MACOSX" || (top.size() >= 4 && top.starts_with("__") && top.ends_with("__"));
   const bool is_content = member.kind == TarMember::Kind::file || !member.damage.empty();
   const size_t dot = name.find('.');
   if (!is_content || is_metadata || is_clutter(name) || dot == std::string_view::npos) {

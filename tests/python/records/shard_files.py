@@ -81,6 +81,11 @@ def column(pipeline, name, **options):
         return [value.tolist() if hasattr(value, "tolist") else value for (value,) in loader]
 
 
+def validity(pipeline):
+    with pipeline.select("label", "valid").loader(threads=0, on_error="mask") as loader:
+        return [bool(valid) for _, valid in loader]
+
+
 def assert_numbered_images(source, count):
     assert isinstance(source, stoker.Pipeline)
     assert column(source, "label") == list(range(count))

@@ -87,7 +87,8 @@ def test_public_tfds_folder(tf, data):
     first = next(as_tensorflow_reads(tf, path))
     assert len(source) == 25
     assert column(source, "steps/action")[0] == np.reshape(first["steps/action"], (-1, 7)).tolist()
-    assert column(source, "steps/is_last")[0][-1] is True
+    assert column(source, "steps/is_first")[0] == first["steps/is_first"]
+    assert isinstance(column(source, "steps/is_first")[0][0], bool)
     frames = [
         tf.io.decode_jpeg(file, dct_method="INTEGER_ACCURATE")
         for file in first["steps/observation/image_0"]
