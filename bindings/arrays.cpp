@@ -33,6 +33,10 @@ STOKER_BINDINGS(arrays) {
     const Schema& schema = nb::cast<const Pipeline&>(core).blueprint()->schema;
     return schema.fields[schema.require(name, "statistics")].ragged;
   });
+  module.def("shard_ends", [](nb::handle core) {
+    const Packing packing = nb::cast<const Pipeline&>(core).blueprint()->source->packing().value();
+    return Value(List(packing.shard_ends.begin(), packing.shard_ends.end()));
+  });
   module.def("metadata", [](nb::handle core, const std::string& name, const std::string& owner) {
     const Blueprint& blueprint = *nb::cast<const Pipeline&>(core).blueprint();
     return result_without_gil([&] { return metadata_of(blueprint, name, owner); });

@@ -24,9 +24,10 @@ def column(pipeline: PipelineBase, name: str, owner: str) -> Any:
 
 
 def storable(values: Any) -> Any:
-    array = values if isinstance(values, list) else as_array(values)
-    is_short = isinstance(array, np.ndarray) and array.ndim == 1 and len(array) <= _LONGEST_LIST
-    return array.tolist() if is_short else array
+    if isinstance(values, list):
+        return values
+    array = as_array(values)
+    return array.tolist() if array.ndim == 1 and len(array) <= _LONGEST_LIST else array
 
 
 def per_sample(pipeline: PipelineBase, given: Any, owner: str) -> Any:

@@ -21,7 +21,7 @@ from stoker._errors import ArgumentError, DecodeError
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # " " is any run of white space
 _ROWS_TO_JUDGE = 40
-_COMMENTS = ("#", "%", "//")
+_COMMENTS = ("#", "%", "//", "```")
 
 
 class _Row(NamedTuple):
@@ -203,8 +203,8 @@ class _Table:
             return True
         if all(map(cells.is_number, re.split(r"[,;|\s]+", " ".join(found).strip()))):
             return False
-        words = sum(cells.is_word(found[column]) for column in self._numeric)
-        return words > sum(cells.is_number(found[column]) for column in self._numeric)
+        judged = [found[column] for column in self._numeric]
+        return sum(map(cells.is_word, judged)) > sum(map(cells.is_number, judged))
 
     def _refuse_if_commas_may_be_decimal(self, rows: list[list[str]]) -> None:
         is_doubtful = self._delimiter == "," and self._width == 2 and len(self._title) == 1
@@ -259,7 +259,8 @@ class _Table:
                         values.fromlist(list(map(float, wanted)))
                         continue
             values.fromlist(self._read_carefully(row, chosen, decimal, missing))
-        return np.frombuffer(values).reshape(-1, len(chosen))
+        table = np.frombuffer(values).reshape(-1, len(chosen))
+        return table if missing is None else np.where(np.isnan(table), missing, table)
 
     def _find_decimal(self, chosen: list[int]) -> str:
         mark, doubtful = cells.decimal_mark(

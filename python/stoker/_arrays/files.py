@@ -112,7 +112,9 @@ def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     return {entry.filename[:-4]: entry for entry in entries if entry.filename.endswith(".npy")}
 
 
-def _open_member(file: IO[bytes], path: str, description: Mapping[str, Any]) -> Any:
+def _open_member(
+    file: IO[bytes], path: str, description: Mapping[str, Any]
+) -> Lender | _FileLender:
     archive = zipfile.ZipFile(file)
     members = _members(archive)
     if not members:
@@ -163,7 +165,9 @@ def _read_header(stream: IO[bytes], shown: str, size: int) -> _Header:
     return header
 
 
-def _lend(stream: IO[bytes], header: _Header, shown: str, path: str, offset: int) -> Any:
+def _lend(
+    stream: IO[bytes], header: _Header, shown: str, path: str, offset: int
+) -> Lender | _FileLender:
     if header.size_in_bytes < _SMALLEST_MAPPED or header.dtype.kind in "US":
         return Lender(header.array_over(stream.read(header.size_in_bytes)), shown)
     layout = describe_layout(header.array_over(np.memmap(path, mode="r"), offset), shown)

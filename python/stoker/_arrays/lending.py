@@ -20,7 +20,8 @@ def view_of(value: Any) -> NDArray[Any]:
         import ml_dtypes
         import torch
 
-        return as_array(value.detach().view(torch.int16)).view(ml_dtypes.bfloat16)
+        bits = as_array(value.detach().view(torch.int16))
+        return np.asarray(bits.view(ml_dtypes.bfloat16))
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ArgumentError("a masked array's mask would be lost; pass its .filled(value).")
     return as_array(value)
@@ -72,7 +73,7 @@ class Lender:
     def _lend_items(self, items: list[NDArray[Any]]) -> dict[str, Any]:
         types = {item.dtype for item in items if item.size} or {items[0].dtype}
         dtype = np.result_type(*types).newbyteorder("=")
-        dense = [np.require(item, dtype, "CA") for item in items]
+        dense = [np.require(item, dtype, ("C", "A")) for item in items]
         self._lent.append(dense)
         table = np.array([(address_of(item), *item.shape) for item in dense], np.int64)
         return {"dtype": describe_layout(dense[0], self._name)["dtype"], "items": table}

@@ -1,4 +1,4 @@
-"""Drop-ins for Keras's image loaders, and callbacks. Only the callbacks need Keras."""
+"""Drop-ins for Keras's loaders, and callbacks. Only the callbacks need Keras."""
 
 import importlib
 from typing import Any
@@ -8,6 +8,7 @@ from stoker.keras._flows import DirectoryIterator, NumpyArrayIterator
 from stoker.keras._generator import ImageDataGenerator
 from stoker.keras._image_dataset import ImageDataset, image_dataset_from_directory
 from stoker.keras._iterator import Iterator
+from stoker.keras._timeseries import TimeseriesDataset, timeseries_dataset_from_array
 
 __all__ = [
     "DataFrameIterator",
@@ -16,7 +17,9 @@ __all__ = [
     "ImageDataset",
     "Iterator",
     "NumpyArrayIterator",
+    "TimeseriesDataset",
     "image_dataset_from_directory",
+    "timeseries_dataset_from_array",
 ]
 
 _CALLBACKS = (

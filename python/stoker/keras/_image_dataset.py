@@ -3,66 +3,26 @@
 from __future__ import annotations
 
 import os
-import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stoker import ops
-from stoker._errors import ArgumentError, UsageError
-from stoker._frameworks._keras_protocol import KerasDataset, Passes, is_keras
+from stoker._errors import ArgumentError
 from stoker._images import AnyPath, path_text
 from stoker._op import Op
 from stoker.keras import _files, _settings
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
+from stoker.keras._dataset import TfLikeDataset
 
 _ENDINGS = (".bmp", ".gif", ".jpeg", ".jpg", ".png")
 _FILTERS = {name: name for name in ("bilinear", "nearest", "bicubic", "area")} | {
     "lanczos3": "lanczos"
 }
 _STAND_INS = {"lanczos5": "lanczos3", "gaussian": "bilinear", "mitchellcubic": "bicubic"}
-_OF_TF_DATA = frozenset(
-    [
-        "_variant_tensor",
-        "apply",
-        "batch",
-        "concatenate",
-        "element_spec",
-        "enumerate",
-        "filter",
-        "flat_map",
-        "ignore_errors",
-        "interleave",
-        "map",
-        "padded_batch",
-        "ragged_batch",
-        "rebatch",
-        "reduce",
-        "repeat",
-        "shard",
-        "unbatch",
-        "with_options",
-    ]
-)
-
-
-class EagerArray(np.ndarray[Any, Any]):
-    """An array that has a TensorFlow tensor's `numpy()`, as loops over a dataset call that."""
-
-    def numpy(self) -> Any:
-        return np.asarray(self)[()]
-
-    def __getitem__(self, key: Any) -> Any:
-        return np.asarray(super().__getitem__(key)).view(EagerArray)
-
-    def __array_wrap__(self, array: Any, *details: Any) -> Any:
-        return np.asarray(array)[()]
 
 
 @dataclass(frozen=True)
@@ -81,7 +41,7 @@ class _Plan:
         return replace(self, paths=self.paths[part], labels=labels)
 
 
-class ImageDataset(KerasDataset):
+class ImageDataset(TfLikeDataset):
     """What `image_dataset_from_directory` gives: batches of NumPy arrays, which `fit` takes.
 
     Methods of tf.data.Dataset that are not here, such as `map`, act on `as_dataset()`.
@@ -95,17 +55,14 @@ class ImageDataset(KerasDataset):
         if plan.seed is not None:
             pipeline = pipeline.shuffle(plan.seed)
         pipeline = pipeline.map(plan.work).select("image", "index")
-        self.pipeline = pipeline if plan.batch_size is None else pipeline.batch(plan.batch_size)
-        self._loader = self.pipeline.loader()
-        self._passes = Passes()
-        self._has_iterated = False
+        super().__init__(pipeline, plan.batch_size)
 
     def take(self, count: int) -> ImageDataset:
         """The first batches' files. It never shares one with `skip(count)`, in any epoch."""
-        return self if count < 0 else ImageDataset(self._plan.cut(slice(self._files_in(count))))
+        return self if count < 0 else ImageDataset(self._plan.cut(slice(self._samples_in(count))))
 
     def skip(self, count: int) -> ImageDataset:
-        first = self._files_in(len(self) if count < 0 else count)
+        first = self._samples_in(len(self) if count < 0 else count)
         return ImageDataset(self._plan.cut(slice(first, None)))
 
     def shuffle(
@@ -119,75 +76,13 @@ class ImageDataset(KerasDataset):
         plan = _shuffled(self._plan, seed)
         return ImageDataset(replace(plan, seed=seed if reshuffle_each_iteration else None))
 
-    def prefetch(self, buffer_size: Any = None) -> Self:
-        """Does nothing, as batches are made ahead already."""
-        return self
-
-    def cache(self, filename: Any = "") -> Self:
-        """Does nothing: each epoch reads the files, in a new order if they are shuffled."""
-        return self
-
-    def cardinality(self) -> EagerArray:
-        return np.array(len(self)).view(EagerArray)
-
-    def as_numpy_iterator(self) -> NumpyIterator:
-        return NumpyIterator(self._epoch())
-
     def as_dataset(self) -> Any:
-        """The same batches as a tf.data.Dataset."""
-        try:
-            import tensorflow as tf
-        except ImportError as error:
-            raise UsageError("tf.data's methods need `pip install tensorflow`.") from error
-
-        def describe(array: NDArray[Any]) -> Any:
-            is_batched = self._plan.batch_size is not None
-            return tf.TensorSpec(
-                (None, *array.shape[1:]) if is_batched else array.shape, array.dtype
-            )
-
-        look = self._with_labels(*self._loader._next_batch((0, 0), moves=False))
-        signature = tf.nest.map_structure(describe, look)
-        dataset = tf.data.Dataset.from_generator(self._epoch, output_signature=signature)
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
+        dataset = super().as_dataset()
         dataset.class_names, dataset.file_paths = self.class_names, self.file_paths
         return dataset
 
-    def on_epoch_end(self) -> None:
-        self._passes.end_epoch(self._loader, sys._getframe(1))
-
-    def __len__(self) -> int:
-        return len(self.pipeline)
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(_as_eager, self._epoch())
-
-    def __getitem__(self, index: int) -> Any:
-        caller = sys._getframe(1)
-        if is_keras(caller) and self._plan.batch_size is None:
-            raise UsageError("Keras takes batches; give image_dataset_from_directory a batch_size.")
-        return self._with_labels(*self._passes.batch(self._loader, index, caller))
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in _OF_TF_DATA:
-            raise AttributeError(f"'ImageDataset' object has no attribute {name!r}")
-        return getattr(self.as_dataset(), name)
-
-    def _files_in(self, batches: int) -> int:
-        return int(batches) * (self._plan.batch_size or 1)
-
-    def _epoch(self) -> Iterator[Any]:
-        """As in tf.data, each iteration has its own shuffle, even if the last was abandoned."""
-        loader = self._loader
-        if self._has_iterated:
-            loader.set_epoch(loader.epoch + 1)
-        self._has_iterated = True
-        epoch = loader.epoch
-        for number in range(len(self)):
-            cursor = loader._core.cursor_at(epoch, number)
-            yield self._with_labels(*loader._next_batch(cursor, moves=False))
-
-    def _with_labels(self, images: NDArray[Any], indices: NDArray[Any]) -> Any:
+    def _finish(self, batch: Any) -> Any:
+        images, indices = batch
         plan = self._plan
         if plan.labels is None:
             return images
@@ -198,25 +93,6 @@ class ImageDataset(KerasDataset):
         if plan.label_mode == "categorical":
             column = column == np.arange(len(plan.class_names or ()))
         return images, column.astype(np.float32)
-
-
-@dataclass(frozen=True)
-class NumpyIterator:
-    """tf.data's has a method `next`."""
-
-    batches: Iterator[Any]
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        return next(self.batches)
-
-    next = __next__
-
-
-def _as_eager(batch: Any) -> Any:
-    return tuple(map(_as_eager, batch)) if isinstance(batch, tuple) else batch.view(EagerArray)
 
 
 def _shuffled(plan: _Plan, seed: int) -> _Plan:

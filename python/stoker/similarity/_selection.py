@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._arrays.lending import view_of
+from stoker._errors import ArgumentError, ShapeError
+from stoker.keras._settings import seed_or_random
+
+
+def select_examples(
+    x: Any,
+    y: Any,
+    class_list: Collection[Any] | None = None,
+    num_examples_per_class: int | None = None,
+    *,
+    seed: int | None = None,
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The examples of some classes, and at most so many of each, shuffled. None comes twice."""
+    labels = labels_for(x, y)
+    chosen = choose(labels, class_list, num_examples_per_class, seed_or_random(seed))
+    examples = (
+        [view_of(x[i]) for i in chosen] if isinstance(x, (list, tuple)) else view_of(x)[chosen]
+    )
+    return np.asarray(examples), labels[chosen]
+
+
+def labels_for(x: Any, y: Any) -> NDArray[Any]:
+    labels = view_of(y)
+    if labels.ndim == 0 or labels.size != len(labels):
+        raise ShapeError(f"y must hold one label for each example; its shape is {labels.shape}.")
+    if len(x) != len(labels):
+        raise ShapeError(f"x has {len(x):,} examples, but y has {len(labels):,}.")
+    if len(unequal := np.flatnonzero(labels != labels)):
+        raise ArgumentError(
+            f"{len(unequal):,} of the {len(labels):,} labels are NaN, such as that of example "
+            f"{unequal[0]:,}."
+        )
+    return labels
+
+
+def choose(
+    labels: NDArray[Any], classes: Collection[Any] | None, most: int | None, seed: int
+) -> NDArray[np.int64]:
+    """The numbers of the chosen examples, in a random order."""
+    random = np.random.default_rng(seed)
+    flat = labels.ravel()
+    chosen = random.permutation(len(flat))
+    if classes is not None and len(classes):
+        wanted = view_of(list(classes))
+        if len(absent := wanted[~np.isin(wanted, flat)]):
+            raise ArgumentError(
+                f"class_list names {absent.tolist()[0]!r}, which none of the {len(flat):,} "
+                "examples has."
+            )
+        chosen = chosen[np.isin(flat[chosen], wanted)]
+    if not most:
+        return chosen
+    if most < 0:
+        raise ArgumentError(f"the number of examples for each class cannot be {most}.")
+    by_class = chosen[np.argsort(flat[chosen], kind="stable")]
+    rank_in_class = np.arange(len(by_class)) - np.searchsorted(flat[by_class], flat[by_class])
+    return random.permutation(by_class[rank_in_class < most])
