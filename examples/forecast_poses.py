@@ -1,0 +1,98 @@
+"""Forecasts poses with a small recurrent model that has one input for each body part.
+
+    pip install keras jax
+    KERAS_BACKEND=jax python examples/forecast_poses.py walk.bvh
+
+It trains on the first four fifths of a BVH motion capture, and is tested on the rest.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+import stoker
+from stoker import ops
+
+LENGTH, HORIZON = 12, 4
+DILATION = 4  # 120 frames a second become 30
+JOINTS = {
+    "arm": ("shoulder", "arm", "hand", "finger", "thumb"),
+    "leg": ("hipjoint", "leg", "foot", "toe"),
+}
+
+
+def part_of(joint: str) -> str:
+    for limb, words in JOINTS.items():
+        if any(word in joint for word in words):
+            return f"{'left' if joint.startswith('l') else 'right'}_{limb}"
+    return "torso"
+
+
+def read_skeleton(path: Path) -> tuple[list[int], dict[str, list[int]], int]:
+    """The file's columns of angles, which of those each body part has, and the number of frames."""
+    angles: list[int] = []
+    parts: dict[str, list[int]] = {}
+    column = 0
+    for word, *rest in filter(None, map(str.split, path.read_text().lower().splitlines())):
+        if word in ("root", "joint"):
+            part = parts.setdefault(part_of(rest[0]), [])
+        elif word == "channels":
+            for channel in rest[1:]:
+                if column >= 6 and channel.endswith("rotation"):  # not where the body is or faces
+                    part.append(len(angles))
+                    angles.append(column)
+                column += 1
+        elif word == "frames:":
+            return angles, parts, int(rest[0])
+    raise SystemExit(f"{path} is not a BVH file.")
+
+
+def make_model(parts: dict[str, list[int]], columns: int) -> Any:
+    """A network for each part, and one over them all that says how the last pose will change."""
+    inputs = {name: keras.Input((LENGTH, len(own)), name=name) for name, own in parts.items()}
+    states = [keras.layers.GRU(32)(part) for part in inputs.values()]
+    joint = keras.layers.Dense(128, activation="relu")(keras.layers.Concatenate()(states))
+    change = keras.layers.Dense(HORIZON * columns, kernel_initializer="zeros")(joint)
+    last = keras.layers.Concatenate()([part[:, -1:] for part in inputs.values()])
+    last = keras.ops.take(last, np.argsort(np.concatenate(list(parts.values()))), axis=2)
+    model = keras.Model(inputs, last + keras.layers.Reshape((HORIZON, columns))(change))
+    model.compile(keras.optimizers.Adam(3e-3), "mean_absolute_error")
+    return model
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("motion", type=Path)
+    parser.add_argument("--epochs", type=int, default=20)
+    options = parser.parse_args()
+
+    angles, parts, frames = read_skeleton(options.motion)
+    poses = stoker.windows(
+        options.motion, LENGTH, dilation=DILATION, horizon=HORIZON, columns=angles
+    )
+    cut, span = frames * 4 // 5, (LENGTH + HORIZON) * DILATION
+    # Converted captures begin with a T-pose, which is not part of the motion.
+    train = poses.filter(lambda start: 0 < start <= cut - span)
+    test = poses.filter(lambda start: start >= cut)
+    mean, std = train.statistics()
+    scale = ops.Standardize(mean, std.mean(), fields=["window", "target"])
+
+    def loader(pipe: stoker.Pipeline, *noise: ops.Op) -> stoker.Loader:
+        pipe = pipe.map(scale, *noise, ops.GatherColumns(parts)).batch(32)
+        return pipe.select(inputs={name: name for name in parts}, targets="target").loader("keras")
+
+    keras.utils.set_random_seed(0)
+    model = make_model(parts, len(angles))
+    before = model.evaluate(loader(test), verbose=0)
+    noise = ops.AddNoise([0.01, 0.05, 0.1], steps=[0, 100, 200])
+    model.fit(loader(train.shuffle(), noise), epochs=options.epochs, verbose=2)
+    after = model.evaluate(loader(test), verbose=0)
+    print(f"error before, holding the last pose: {before * std.mean():.3f} degrees")
+    print(f"error after: {after * std.mean():.3f} degrees")
+
+
+if __name__ == "__main__":
+    main()
