@@ -113,7 +113,8 @@ setup:
 
 setup-test:
 	@$(system_packages) $(test_lists)
-	@$(python_packages) $(addprefix -r ,$(wildcard requirements/test*.txt))
+	@$(python_packages) $(addprefix -r ,$(wildcard requirements/test*.txt)) \
+		--override requirements/overrides.txt
 
 # mypy reads the annotations of the packages that the tests install.
 setup-lint: setup-test
