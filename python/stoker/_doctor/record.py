@@ -132,7 +132,6 @@ class Rank:
     model_lines: tuple[str, ...] = ()  # the user's `file:line`s that are differentiated
     thread_trial: ThreadTrial | None = None
     pinned_bytes_per_second: float | None = None
-    is_device_timed: bool = False
     steps_are_fetches: bool = False  # no backward pass was seen
     hidden_waits: str = ""  # why the waits for data could not be timed
 

@@ -160,7 +160,6 @@ def _rank(process: Process, workers: list[Process], place: int, span: tuple[floa
         model_lines=tuple(f"{file}:{line}" for file, line in facts.get("model_lines", ())),
         thread_trial=ThreadTrial(**facts["threads"]) if "threads" in facts else None,
         pinned_bytes_per_second=facts.get("pinned_bytes_per_second"),
-        is_device_timed=bool(process.topics["device"]),
         steps_are_fetches="steps_are_fetches" in facts,
         hidden_waits=facts.get("waits_are_hidden", ""),
     )

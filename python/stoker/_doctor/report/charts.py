@@ -8,7 +8,7 @@ from html import escape
 from typing import NamedTuple
 
 _WIDTH, _HEIGHT = 440, 170
-_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 14, 10, 24
+_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 24, 10, 24
 
 
 class Series(NamedTuple):

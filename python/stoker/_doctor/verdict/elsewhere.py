@@ -26,10 +26,14 @@ def _callbacks(measures: Measures) -> Finding | None:
         by_callback[label(entry)].append(item._replace(stack=part))
     name, seen = max(by_callback.items(), key=lambda pair: total(pair[1]))
     culprit = main_culprit(seen)
-    is_own = culprit.name == name
-    explanation = f"{placed(name, culprit.where if is_own else '')} takes"
-    detail = culprit.inside if is_own else str(culprit).removesuffix(",")
-    return _in_loop(measures, ("callback",), "callback", name, total(seen), explanation, detail)
+    if culprit.name == name:
+        named, detail = str(culprit), culprit.inside
+    else:
+        named = culprit.caller if culprit.caller.startswith(name) else name
+        detail = placed(culprit.name, culprit.where) * (culprit.seconds > total(seen) / 2)
+    return _in_loop(
+        measures, ("callback",), "callback", name, total(seen), f"{named} takes", detail
+    )
 
 
 def _loop_code(measures: Measures) -> Finding | None:

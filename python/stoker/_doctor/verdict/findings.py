@@ -20,7 +20,8 @@ class Remedy:
 
     def __str__(self) -> str:
         promise = "At most" if self.kind in ("stoker", "fewer_threads_each") else "Expect about"
-        return f"{self.advice}. {promise} {times(self.speedup)}."
+        unit = " for each example" if self.kind.startswith("batch") else ""
+        return f"{self.advice}. {promise} {times(self.speedup)}{unit}."
 
 
 def remedy(

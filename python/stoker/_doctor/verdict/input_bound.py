@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from stoker._doctor.record import Stage
 from stoker._doctor.verdict import stacks
@@ -39,6 +40,14 @@ class _Cause:
     explanation: str
     share: float  # of the loader's time
     evidence: tuple[str, ...] = ()
+
+
+class _Load(NamedTuple):
+    """Work that could be shared out, for one batch."""
+
+    seconds: float
+    running: float
+    blocked: float
 
 
 def wait_seconds(measures: Measures) -> float:
@@ -131,7 +140,8 @@ class _InputCase:
         fix = self._remedy("fix", advice, self.step - cause.share * span)
         remedies = [fix]
         is_serial = cause.kind == "sampling" and self.loader.kind == "DataLoader"
-        if not is_serial and (workers := self._more_workers(work.running, work.blocked)):
+        load = _Load(work.seconds, work.running, work.blocked)
+        if not is_serial and (workers := self._more_workers(load)):
             is_enough = workers.seconds_saved >= 0.7 * fix.seconds_saved
             remedies.insert(0 if is_enough else 1, workers)
             if is_enough and cause.share < 0.5:
@@ -197,12 +207,13 @@ class _InputCase:
             evidence.append(f"Other costs in the loader: {', '.join(listed)}.")
         return _Cause(kind, culprit.name, explanation, share, tuple(evidence))
 
-    def _best_parallelism(self, running: float, blocked: float, now: int) -> tuple[int, float]:
+    def _best_parallelism(self, work: _Load, now: int) -> tuple[int, float]:
         """The fewest workers that gain nearly all there is to gain, and the step with them."""
         measures = self.measures
         cores = measures.cores_for_rank
-        model_cpu = min(max(0.0, measures.cpu - running) * measures.crowding, self.best * cores)
-        running *= measures.crowding
+        model_cpu = max(0.0, measures.cpu - work.running) * measures.crowding
+        model_cpu = min(model_cpu, self.best * cores)
+        running, blocked = min(work.running * measures.crowding, work.seconds), work.blocked
 
         def step_with(count: int) -> float:
             return max(self.best, (running + blocked) / count, (running + model_cpu) / cores)
@@ -214,15 +225,15 @@ class _InputCase:
         count = next(count for count in counts if step_with(count) <= enough)
         return count, step_with(count)
 
-    def _more_workers(self, running: float, blocked: float) -> Remedy | None:
+    def _more_workers(self, work: _Load) -> Remedy | None:
         loader, settings = self.loader, self.measures.run.settings
-        needs_processes = running > blocked and not settings.get("use_multiprocessing")
+        needs_processes = not self._is_blocked(self.work) and not settings.get(
+            "use_multiprocessing"
+        )
         is_switching = loader.kind == "PyDataset" and needs_processes
         if is_switching:
-            blocked = 0.0  # it was the GIL
-        count, after = self._best_parallelism(
-            running, blocked, 1 if is_switching else loader.workers
-        )
+            work = work._replace(blocked=0.0)  # it was the GIL
+        count, after = self._best_parallelism(work, 1 if is_switching else loader.workers)
         processes = ", use_multiprocessing=True" if needs_processes else ""
         advice = {
             "DataLoader": f"num_workers={count}, now {loader.workers}",
@@ -260,36 +271,36 @@ class _InputCase:
         remedies = [self._remedy("fix", advice, after)]
         if is_pool:
             busy = sum(item.running or 0.0 for item in stages)
-            more = self._more_workers(busy, max(0.0, everything - busy * measures.crowding))
+            more = self._more_workers(self._load(everything, busy))
         else:
-            evidence.insert(0, self._idle_cpu(stage, running))
-            more = self._parallel_calls(stage, running, others, is_python)
+            load = self._load(stage.seconds, running)
+            evidence.insert(0, self._idle_cpu(stage, load))
+            more = self._parallel_calls(stage, load, others, is_python)
         if more:
             is_enough = more.seconds_saved >= 0.45 * remedies[0].seconds_saved
             remedies.insert(0 if is_enough else 1, more)
         return _Cause(kind, subject, explanation, share, tuple(filter(None, evidence))), remedies
 
-    def _blocked(self, stage: Stage, running: float) -> float:
-        return max(0.0, stage.seconds - running * self.measures.crowding)
+    def _load(self, seconds: float, running: float) -> _Load:
+        return _Load(seconds, running, max(0.0, seconds - running * self.measures.crowding))
 
-    def _idle_cpu(self, stage: Stage, running: float) -> str:
+    def _idle_cpu(self, stage: Stage, load: _Load) -> str:
         idle = self.measures.run.machine.cores - self.measures.own_cores
         if idle < 0.25 * self.measures.run.machine.cores:
             return ""
         reason = f"the stage handles {counted(stage.parallelism, 'element')} at a time"
-        if self._blocked(stage, running) > stage.seconds / 2:
+        if load.blocked > load.seconds / 2:
             reason += ", and mostly waits"
         cores = counted(self.measures.run.machine.cores, "core")
         return f"The job leaves {idle:.1f} of {cores} idle because {reason}."
 
     def _parallel_calls(
-        self, stage: Stage, running: float, others: float, is_python: bool
+        self, stage: Stage, load: _Load, others: float, is_python: bool
     ) -> Remedy | None:
-        blocked = self._blocked(stage, running)
-        is_waiting = blocked > stage.seconds / 2
+        is_waiting = load.blocked > load.seconds / 2
         if not stage.name.startswith(("map(", "interleave(")) or (is_python and not is_waiting):
             return None  # Python that computes holds the GIL
-        count, after = self._best_parallelism(running, blocked, stage.parallelism)
+        count, after = self._best_parallelism(load, stage.parallelism)
         if after > 0.9 * self.step:
             return None
         # Autotuning stops at the number of cores, which is too few for calls that wait.

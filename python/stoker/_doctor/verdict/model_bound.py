@@ -117,10 +117,11 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
     if (operations < _MANY_OPERATIONS and not is_eager) or fixed < 0.45 * model:
         return None
     suspects = [site for site in layers.sites if layers.is_out_of_line(site)]
-    evidence = [layers.describe(site) for site in layers.sites[:3]]
+    listed = [site for site in layers.sites[:3] if layers.seconds(site) > step / 20]
+    evidence = [layers.describe(site) for site in listed]
     for site in [s for s in layers.sites if s.kind == "code" and not s.flops][:1]:
         gain = times(step / max(step - layers.seconds(site), step / 1000))
-        if site not in layers.sites[:3]:
+        if site not in listed:
             evidence.append(layers.describe(site))
         evidence.append(f"Making {site.name} free would gain {gain}.")
     if is_eager:
@@ -132,9 +133,7 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
         after = step - fixed * (1 - 1 / factor)
         if measures.gpu_busy is not None:  # kernels grow while the host is still launching
             after = max(step * measures.gpu_busy / 2, step - model * (1 - 1 / factor))
-        remedies.append(
-            remedy(f"batch_x{factor}", f"{advice}, timed for each example", step, after)
-        )
+        remedies.append(remedy(f"batch_x{factor}", advice, step, after))
     return Finding(
         verdict="model-bound",
         cause="small_operations",

@@ -93,6 +93,13 @@ def _hook_training(session: Session, torch: Any) -> None:
             is_in_hook = False
 
     session.patches.wrap(torch.autograd, "backward", backward)
+
+    def keep_compiler_out(dynamo: Any) -> None:
+        """torch.compile would otherwise trace the measuring, if it is given the whole step."""
+        torch.autograd.backward = dynamo.disable(torch.autograd.backward)
+
+    guarded = session.journal.guarded("beside torch.compile", keep_compiler_out)
+    session.patches.when_imported("torch._dynamo", guarded)
     optimizers = sys.modules["torch.optim.optimizer"]
     handle = optimizers.register_optimizer_step_post_hook(after_update)
     # The hook may end the session, and cannot be removed while it runs. It is then inert.

@@ -99,8 +99,8 @@ class _Experiment:
         self._results: dict[str, dict[str, float]] = {}
         self._deadline = now() + _BUDGET_SECONDS
         one = keras.ops.ones((1,))
-        self._launch = best_seconds(self._backend.with_gradient(lambda w, _: w, [one], []))
-        is_gpu = "cpu" not in str(one.device).lower()
+        self._is_gpu = is_gpu = "cpu" not in str(one.device).lower()
+        self._launch = best_seconds(self._backend.with_gradient(lambda w, _: w, [one], []), is_gpu)
         self._speeds = measure_speeds(keras.ops.ones, self._backend.wait, is_gpu)
 
     def _specs(self, value: Any) -> list[Spec]:
@@ -184,7 +184,7 @@ class _Experiment:
 
         wanted = weights + [value for value, c in zip(inputs, chosen, strict=True) if c]
         run = self._backend.with_gradient(function, wanted, [state, inputs])
-        return max(0.0, best_seconds(run, 7) - self._launch)
+        return max(0.0, best_seconds(run, self._is_gpu, repeats=7) - self._launch)
 
     def measure(self, call: _Call) -> dict[str, float] | None:
         """The cost of a call with its children. None once the time for experiments is spent."""

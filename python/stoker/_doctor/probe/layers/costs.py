@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+_TIME_SLICE = 0.002  # shorter runs escape the scheduler, and CPU clocks are too coarse for them
 _PRODUCTS = {"matmul", "__matmul__", "__rmatmul__", "mm", "bmm", "addmm", "baddbmm"}
 _RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
 _LOOKUPS = {"embedding", "embedding_bag", "__getitem__", "index_select", "gather", "select"}
@@ -19,14 +20,18 @@ class Speeds(NamedTuple):
         return flops / self.flops + size / self.bytes
 
 
-def best_seconds(run: Callable[[], object], repeats: int = 5) -> float:
-    """The quickest of several runs, which is the one least disturbed by other processes."""
+def best_seconds(run: Callable[[], object], is_gpu: bool, repeats: int = 5) -> float:
+    """The quickest of several runs, which is the one least disturbed by other processes.
+
+    A long run is always disturbed, but on the CPU it cannot need more than its CPU time.
+    """
     run()
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time()
         run()
-        times.append(time.perf_counter() - start)
+        wall, cpu = time.perf_counter() - start, time.process_time() - cpu_start
+        times.append(wall if is_gpu or wall < _TIME_SLICE else min(wall, max(cpu, _TIME_SLICE)))
     return min(times)
 
 
@@ -45,8 +50,8 @@ def measure_speeds(ones: Callable[..., Any], wait: Callable[[Any], object], is_g
     side, length = (2048, 1 << 23) if is_gpu else (384, 1 << 19)
     matrix, vector = ones((side, side)), ones((length,))
     return Speeds(
-        flops=2 * side**3 / best_seconds(lambda: wait(matrix @ matrix)),
-        bytes=8 * length / best_seconds(lambda: wait(vector + vector)),
+        flops=2 * side**3 / best_seconds(lambda: wait(matrix @ matrix), is_gpu),
+        bytes=8 * length / best_seconds(lambda: wait(vector + vector), is_gpu),
     )
 
 
@@ -64,13 +69,17 @@ class Demand(NamedTuple):
     operations: int
     flops: float
     bytes: float
+    gradient_bytes: float = 0.0  # picking a part costs the backward pass a pass over the whole
 
 
 def torch_demand(name: str, args: tuple[Any, ...], inputs: list[Any], outputs: list[Any]) -> Demand:
     size = sum(tensor.numel() * tensor.element_size() for tensor in outputs)
-    if not inputs or name in _LOOKUPS:
+    if not inputs:
         return Demand(1, 0.0, size)
     first, result = inputs[0], outputs[0]
+    if name in _LOOKUPS:
+        is_activation = first.requires_grad and not first.is_leaf
+        return Demand(1, 0.0, size, 4.0 * first.numel() * first.element_size() * is_activation)
     size += first.numel() * first.element_size()
     if name in _PRODUCTS and len(inputs) > 1:
         return Demand(1, 2.0 * result.numel() * inputs[-2].shape[-1], size)

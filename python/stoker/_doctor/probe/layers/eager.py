@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import gc
+import statistics
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..origins import origin
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 INSPECTED_STEPS = (1, 2)
 _MOST_CALLS = 300_000
+_CALIBRATING_CALLS = 16
 _READBACKS = {
     *("item", "tolist", "numpy", "nonzero", "unique", "masked_select", "equal", "allclose"),
     *("__bool__", "__float__", "__int__", "__index__", "__repr__", "__format__", "__array__"),
@@ -40,7 +43,8 @@ class Inspector:
         self._model_lines: set[tuple[str, int]] = set()
         self._first_nodes: list[int] = []
         self._node_sites: list[Site] = []
-        self._handles: list[Any] = []
+        self._undo: list[Callable[[], object]] = []
+        self._free_calls: list[tuple[Account, Account]] = []  # such as reading a shape
         self._steps = self._calls = 0
         self._mode: Any = None
         self._examples = Examples(torch)
@@ -50,7 +54,7 @@ class Inspector:
         self._left = guarded("the layers", self._leave_module)
 
     def schedule(self, device: Any) -> None:
-        self._device = device
+        self._device, self._scalar = device, self._torch.zeros((), device="cpu")
         timeline, guarded = self._session.timeline, self._session.journal.guarded
         if device.type in ("cpu", "cuda"):  # others have no clock that this can read
             timeline.after_fetch = guarded("the layers", self._begin)
@@ -78,19 +82,27 @@ class Inspector:
                 return inspector._operate(func, args, kwargs or {})
 
         hooks = torch.nn.modules.module
-        self._handles = [
-            hooks.register_module_forward_pre_hook(self._entered),
-            hooks.register_module_forward_hook(self._left, always_call=True),
+        self._undo = [
+            hooks.register_module_forward_pre_hook(self._entered).remove,
+            hooks.register_module_forward_hook(self._left, always_call=True).remove,
         ]
         self._thread, self._step = threading.get_ident(), self._session.timeline.steps
+        if gc.isenabled():  # one collection can take longer than any layer
+            gc.disable()
+            self._undo.append(gc.enable)
         self._mode = Mode().__enter__()
         is_gpu = self._device.type == "cuda"
         self._meter = CudaMeter(torch, self._device) if is_gpu else CpuMeter()
         self.is_active = True
+        for _call in range(_CALIBRATING_CALLS):
+            _ = self._scalar.shape
+
+    def _undo_hooks(self) -> None:
+        while self._undo:
+            self._undo.pop()()
 
     def _unhook(self) -> None:
-        while self._handles:
-            self._handles.pop().remove()
+        self._undo_hooks()
         overrides = self._torch.overrides
         if self._mode in overrides._get_current_function_mode_stack():
             above = []  # the script may have entered modes of its own since
@@ -122,12 +134,14 @@ class Inspector:
             lambda _: is_gpu and torch.cuda.synchronize(device),
             is_gpu,
         )
-        sites = [site.summary(self._steps, speeds) for site in self._sites.by_key.values()]
+        free = sorted(before[0] + own[0] for before, own in self._free_calls)
+        interception = statistics.fmean(free[: len(free) * 9 // 10])
+        sites = [s.summary(self._steps, speeds, interception) for s in self._sites.by_key.values()]
         self._session.fact("layers", {"sites": sites, "is_complete": True})
         self._session.fact("model_lines", sorted(self._model_lines))
         if is_gpu and any(site["kind"] == "copy" for site in sites):
             pinned = torch.empty(1 << 24, dtype=torch.uint8, pin_memory=True)
-            seconds = best_seconds(lambda: pinned.to(device))
+            seconds = best_seconds(lambda: pinned.to(device), is_gpu)
             self._session.fact("pinned_bytes_per_second", pinned.numel() / seconds)
         elif not is_gpu:
             self._examples.schedule(self._session)
@@ -162,6 +176,7 @@ class Inspector:
         self._calls += 1
         if self._calls >= _MOST_CALLS:  # the script has left its loop
             self.is_active = False
+            self._undo_hooks()
         between, forward = [0.0], [0.0]
         self._meter.charge(between)
         first_node = self._torch.autograd._get_sequence_nr()
@@ -195,6 +210,9 @@ class Inspector:
             site, frame = self._sites.at(sys._getframe(), "loop")
         self._meter.credit(site.between, between)
         self._meter.credit(site.forward, forward)
+        site.interceptions += 1
+        if name == "__get__":
+            self._free_calls.append((between, forward))
         if is_differentiable:
             self._first_nodes.append(first_node)
             self._node_sites.append(site)
@@ -203,6 +221,7 @@ class Inspector:
         site.operations += demand.operations if demand else 1
         if demand:
             site.flops += demand.flops
+            site.gradient_bytes += demand.gradient_bytes
             site.bytes += demand.bytes / (2 if kind == "copy" else 1)
             self._examples.offer(func, args, kwargs, demand.flops)
         if kind == "copy" and inputs:

@@ -21,18 +21,21 @@ class Site:
         self.between, self.forward, self.backward = [0.0], [0.0], [0.0]
         self.lines: Counter[int] = Counter()
         self.members: dict[str, None] = {}
-        self.calls = self.operations = 0
-        self.flops = self.bytes = 0.0
+        self.calls = self.operations = self.interceptions = 0
+        self.flops = self.bytes = self.gradient_bytes = 0.0
         self.is_pinned = False
         self.activation: object = None  # the running call, to tell it from the next
 
-    def summary(self, steps: int, speeds: Speeds) -> dict[str, Any]:
-        between, forward, backward = self.between[0], self.forward[0], self.backward[0]
+    def summary(self, steps: int, speeds: Speeds, interception: float) -> dict[str, Any]:
+        """`interception` is what looking at one call added to its time."""
+        between, backward = self.between[0] - self.interceptions * interception, self.backward[0]
+        between, forward = max(0.0, between), max(0.0, self.forward[0] + min(0.0, between))
         passes = 3 if backward else 1
         least = speeds.least_seconds(passes * self.flops, passes * self.bytes)
         # Small operations reach about half of the machine's best speed.
+        growing = 2 * least + speeds.least_seconds(0.0, self.gradient_bytes)
         overhead = min(
-            max(0.0, forward + backward - 2 * least), self.operations * _MOST_OVERHEAD_PER_OPERATION
+            max(0.0, forward + backward - growing), self.operations * _MOST_OVERHEAD_PER_OPERATION
         )
         fixed = overhead + min(
             between, max(self.operations, self.calls) * _MOST_PYTHON_PER_OPERATION
