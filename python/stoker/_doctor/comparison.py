@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 import shlex
@@ -18,7 +19,9 @@ from stoker._errors import ArgumentError
 _BLOCKS = 8
 _STANDARD_ERRORS = 2.5  # about Student's t at 95% for that many blocks
 _LEAST_NOISE = 0.03  # two runs differ by this much however steady each is
+_CROWDED_NOISE = 0.1  # caches are shared too
 _LEAST_PART = 0.02  # of a step, for a part to be listed
+_LONGEST_SHARED_TEXT = 40
 _MOST_ROWS = 12
 _MOST_CHANGES = 12
 
@@ -65,7 +68,9 @@ class _Side:
 
 
 def _sampling_error(cost: Cost | None) -> float:
-    return cost.seconds / math.sqrt(cost.sightings) if cost and cost.sightings else 0.0
+    if not cost or not cost.sightings:
+        return 0.0
+    return cost.seconds * math.sqrt(max(0.0, 1 - cost.share) / cost.sightings)
 
 
 def _rows(
@@ -94,9 +99,19 @@ def _rows(
     return rows
 
 
+def _contrast(before: str, after: str) -> str:
+    """Long values, such as commands and pipelines, from just before where they part."""
+    pairs = zip(before.split(" "), after.split(" "), strict=False)
+    same = [word for word, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)]
+    shared = " ".join(same[:-1])
+    if len(shared) > _LONGEST_SHARED_TEXT:
+        before, after = (f"...{text[len(shared) :]}" for text in (before, after))
+    return f"{before} -> {after}"
+
+
 def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
     return [
-        f"{name}: {before.get(name, 'none')} -> {after.get(name, 'none')}"
+        f"{name}: {_contrast(str(before.get(name, 'none')), str(after.get(name, 'none')))}"
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     ]
@@ -143,16 +158,40 @@ def _outside(before: Measures, after: Measures) -> list[Row]:
 
 def _cause(rows: Sequence[Row], direction: float) -> str:
     """Within the phase that moved most, the function, stage or layer that moved most."""
-    moved = [row for row in rows if row.is_change and (row.after - row.before) * direction > 0]
+    moved = [row for row in rows if (row.after - row.before) * direction > 0]
     moved.sort(key=lambda row: -abs(row.after - row.before))
     phase = next((row for row in moved if row.group == "phase"), None)
     if phase is None:
         return ""
     group = {"waiting for data": "loader", "model": "layer"}.get(phase.name, "loop")
-    part = next((row for row in moved if row.group == group), phase)
-    if abs(part.after - part.before) < abs(phase.after - phase.before) / 4:
-        part = phase
+    part = next((row for row in moved if row.group == group and row.is_change), phase)
+    if not part.is_change:
+        return ""
     return f"{placed(part.name, part.where)}: {duration(part.before)} -> {duration(part.after)}"
+
+
+def _without_queueing(costs: Sequence[Cost]) -> list[Cost]:
+    return [dataclasses.replace(c, seconds=max(0.0, c.seconds - c.queueing)) for c in costs]
+
+
+def _tables(before: _Side, after: _Side, scale: float, noise: float) -> list[Row]:
+    """On a crowded machine a function's own time is still steady, as the step's is not."""
+    old, new = before.diagnosis, after.diagnosis
+    is_crowded = before.measures.is_crowded or after.measures.is_crowded
+    rows = []
+    for group, first, second in (
+        ("phase", old.phases, new.phases),
+        ("loader", old.loader_costs, new.loader_costs),
+        ("loop", old.loop_costs, new.loop_costs),
+        ("layer", old.layer_costs, new.layer_costs),
+    ):
+        if is_crowded and all(cost.sightings for cost in (*first, *second)):
+            own = (_without_queueing(first), _without_queueing(second))
+            step = old.step_seconds / before.measures.crowding
+            rows += _rows(group, *own, scale, min(noise, _CROWDED_NOISE), step)
+        else:
+            rows += _rows(group, first, second, scale, noise, old.step_seconds)
+    return rows
 
 
 def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")) -> Comparison:
@@ -167,22 +206,13 @@ def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")
     error = math.hypot(before.relative_error(), after.relative_error() * (1 + change))
     noise = max(_LEAST_NOISE, _STANDARD_ERRORS * error)
     crowding = after.measures.crowding / before.measures.crowding - 1
-    if abs(crowding) > 0.05:
+    if before.measures.is_crowded or after.measures.is_crowded:
         noise = max(noise, _LEAST_NOISE + abs(crowding)) if crowding * change > 0 else noise
-        busier = names[crowding > 0]
         notes.append(
-            f"Other processes took more of the CPU during {busier}; the noise allows for it."
+            "Other processes competed for the CPU. The noise allows for that, and functions'\n"
+            "    times leave out their waits for a core."
         )
-    rows = [
-        row
-        for group, first, second in (
-            ("phase", old.phases, new.phases),
-            ("loader", old.loader_costs, new.loader_costs),
-            ("loop", old.loop_costs, new.loop_costs),
-            ("layer", old.layer_costs, new.layer_costs),
-        )
-        for row in _rows(group, first, second, scale, noise, old.step_seconds)
-    ]
+    rows = _tables(before, after, scale, noise)
     verdict = "same" if abs(change) <= noise else "slower" if change > 0 else "faster"
     return Comparison(
         verdict=verdict,
@@ -190,7 +220,7 @@ def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")
         noise=noise,
         before=old.step_seconds,
         after=new.step_seconds * scale,
-        cause="" if verdict == "same" else _cause(rows, change),
+        cause=_cause(rows, change),
         rows=(*rows, *_outside(before.measures, after.measures)),
         changed=tuple(_differences(_circumstances(before), _circumstances(after))),
         notes=tuple(notes),
@@ -204,7 +234,8 @@ def render(comparison: Comparison) -> str:
         f"{opening}: a step went from {duration(c.before)} to {duration(c.after)}"
         f" ({c.change:+.0%}; noise is about {percent(c.noise)})."
     ]
-    lines += [f"Cause: {c.cause}."] if c.cause else []
+    if c.cause:
+        lines.append(f"{'One part did change' if c.verdict == 'same' else 'Cause'}: {c.cause}.")
     lines += ["Changed:"] if c.changed else ["No setting, version or hardware changed."]
     lines += [f"  {text}" for text in c.changed[:_MOST_CHANGES]]
     if len(c.changed) > _MOST_CHANGES:

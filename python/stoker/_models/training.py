@@ -137,6 +137,7 @@ def train(keras: Any, plan: Plan, data: Data, logger: BaseBenchmarkLogger | None
             validation_data=held_out if plan.eval_images else None,
             validation_steps=math.ceil(plan.eval_images / size) or None,
             callbacks=callbacks,
+            shuffle=False,  # the pipeline has done that
             verbose=1 if sys.stdout.isatty() else 2,
         )
     steady_steps = sum(len(moments) - 2 for moments in epochs)

@@ -26,15 +26,18 @@ class _Thread:
     def __init__(self, clock_id: int | None) -> None:
         self.clock = ThreadClock(clock_id)
         self._running, self._queueing = self.clock.running(), self.clock.queueing()
+        self._last_seen = now()
         self.stack: int | None = None
 
-    def advance(self) -> tuple[float, float]:
-        """Seconds run and queued since the last call."""
+    def advance(self, time: float, wall: float) -> tuple[float, float]:
+        """Seconds run and queued in the last `wall`. A native thread is not always seen."""
+        share = min(1.0, wall / max(time - self._last_seen, 1e-9))
+        self._last_seen = time
         running = self.clock.running()
         if running == self._running:
             return 0.0, 0.0
         queueing = self.clock.queueing()
-        elapsed = running - self._running, max(0.0, queueing - self._queueing)
+        elapsed = share * (running - self._running), share * max(0.0, queueing - self._queueing)
         self._running, self._queueing = running, queueing
         return elapsed
 
@@ -96,7 +99,7 @@ class Sampler:
             if (thread := self._threads.get(ident)) is None:
                 continue
             try:
-                running, queueing = thread.advance()
+                running, queueing = thread.advance(time, wall)
             except OSError:  # it ended, and another thread may have its id
                 self._threads.pop(ident).clock.close()
                 continue

@@ -54,6 +54,7 @@ class Cost:
     where: str = ""
     detail: str = ""
     sightings: int = 0  # the samples behind it; none if it was timed
+    queueing: float = 0.0  # the part of a sampled time that was spent waiting for a core
 
 
 @dataclass(frozen=True)

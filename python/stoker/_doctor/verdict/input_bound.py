@@ -121,7 +121,7 @@ class _InputCase:
         if not self.loader.workers or self.loader.kind == "stoker" or stays or lost < self.wait / 2:
             return None
         explanation = (
-            f"the {counted(self.loader.workers, 'worker')} start again every epoch: its first batch"
+            "workers are started again for every epoch: its first batch"
             f" takes {duration(statistics.fmean(firsts))}, and an epoch has only"
             f" {counted(len(steps) / len(firsts), 'step')}"
         )

@@ -9,6 +9,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable
 
+from stoker._doctor.probe.origins import is_comprehension
 from stoker._doctor.record import Rank, Reading, Run
 from stoker._doctor.verdict import stacks
 from stoker._doctor.verdict.blame import Seen, total
@@ -63,7 +64,12 @@ class Measures:
             if activity == "waiting" and rank.loader:
                 activity = "code"
             groups[activity].append(item)
-        loop_functions = {frame.function for item in groups["model"] for frame in item.stack}
+        if not self.is_on_gpu:  # reading values in order to log them is part of the logging
+            loggers = {_own_function(item) for item in groups["logging"]}
+            for item in groups.pop("sync", []):
+                groups["logging" if _own_function(item) in loggers else "sync"].append(item)
+        training = [item for item in groups["model"] if stacks.calls_layer(item.stack)]
+        loop_functions = {f.function for item in training or groups["model"] for f in item.stack}
         for activity in ("logging", "code"):
             groups[activity] = [_from_loop(item, loop_functions) for item in groups[activity]]
         return groups
@@ -163,6 +169,11 @@ class Measures:
         weights = [(r, w) for r, w in self._reading_weights if r.end >= settled]
         weights = weights or self._reading_weights
         return sum(r.gpus.get(uuid, 0.0) * w for r, w in weights) / sum(w for _, w in weights)
+
+
+def _own_function(item: Seen) -> str:
+    own = [frame.function for frame in item.stack if frame.is_users]
+    return next((name for name in reversed(own) if not is_comprehension(name)), "")
 
 
 def _from_loop(item: Seen, loop_functions: set[str]) -> Seen:

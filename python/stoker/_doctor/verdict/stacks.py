@@ -50,6 +50,8 @@ _LOGGERS = (
 _LOGGING_CALLS = {"print", "write", "flush", "fsync", "savez", "savetxt"}
 _READBACK_CALLS = {"item", "tolist", "cpu", "numpy", "synchronize"}
 _FRAMEWORKS = {"keras", "lightning", "pytorch_lightning", "tensorflow", "jax", "flax", "optax"}
+_TRAINING_FILES = ("torch/nn/functional.py", "torch/nn/utils/", "torch/autograd/", "torch/optim/")
+_EVALUATES = re.compile(r"_?(run_)?(evaluate|validate|eval_)")
 _COLLECTIVES = ("torch/distributed/distributed_c10d.py", "torch/distributed/c10d_logger.py")
 
 
@@ -151,6 +153,10 @@ def is_validating(stack: Stack) -> bool:
     )
 
 
+def calls_layer(stack: Stack) -> bool:
+    return any(frame.package == "torch" and short_name(frame) == "_call_impl" for frame in stack)
+
+
 def loop_activity(stack: Stack, model_lines: Collection[str], crossings: dict[str, str]) -> str:
     """What the training thread does outside the loader.
 
@@ -164,10 +170,12 @@ def loop_activity(stack: Stack, model_lines: Collection[str], crossings: dict[st
     last = max((i for i, frame in enumerate(stack) if frame.is_users), default=0)
     own, below = stack[last], stack[last + 1 :]
     where = f"{own.file}:{own.line}"
-    is_in_layer = _has_file(below, ("torch/nn/", "torch/autograd/", "torch/optim/"))
+    if any(frame.is_users and _EVALUATES.match(short_name(frame)) for frame in stack):
+        return "code"  # it runs the model, but not to train it
+    is_in_layer = calls_layer(below) or _has_file(below, _TRAINING_FILES)
     if not is_in_layer and (where in crossings or _READBACK_CALLS & {*stack[-1].calls}):
         return crossings.get(where, "sync")
-    if _has_file(stack, ("torch/nn/modules/module.py", "torch/autograd/")) or is_in_layer:
+    if is_in_layer or calls_layer(stack) or _has_file(stack, ("torch/autograd/",)):
         return "model"
     if _has_file(below, _LOGGERS) or (not below and _LOGGING_CALLS & {*own.calls}):
         return "logging"

@@ -28,6 +28,9 @@ def phases(measures: Measures) -> tuple[Cost, ...]:
 
 
 def _functions(seen: list[Seen], whole: float) -> list[Cost]:
+    # The system counts a wait for a core when it ends, so only the sum over many samples is exact.
+    not_running = total(seen) - sum(item.running for item in seen)
+    queued = max(0.0, min(sum(item.queueing for item in seen), not_running)) / (total(seen) or 1)
     return [
         Cost(
             c.name,
@@ -36,6 +39,7 @@ def _functions(seen: list[Seen], whole: float) -> list[Cost]:
             c.where,
             c.inside and f"in {c.inside}",
             c.sightings,
+            c.seconds * queued,
         )
         for c in culprits(seen)[:_MOST_ROWS]
         if c.seconds > 0
