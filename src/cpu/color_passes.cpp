@@ -103,8 +103,9 @@ const ColorKernels* kernels_for_rgb(const Pass& pass) {
 
 size_t run_tones(std::span<const Step> steps, const Pass& pass) {
   const ColorKernels* kernels = color_kernels();
-  if (kernels == nullptr || pass.in.dtype != DType::uint8) return 0;
   const Tone& first = std::get<Tone>(steps.front().primitive);
+  if (kernels == nullptr) return 0;
+  if (pass.in.dtype != DType::uint8) return run_in_floats(first, pass) ? 1 : 0;
   Statistics statistics;
   if (is_rgb8(pass.in) && statistic_for(first) != Statistic::none) {
     measure_rgb(*kernels, statistic_for(first), pass.in, statistics);
@@ -137,7 +138,7 @@ size_t run_tones(std::span<const Step> steps, const Pass& pass) {
 
 bool run_pass(const Saturate& saturate, const Pass& pass) {
   const ColorKernels* kernels = kernels_for_rgb(pass);
-  if (kernels == nullptr) return false;
+  if (kernels == nullptr) return run_in_floats(saturate, pass);
   for_each_run(pass.in, pass.out, [&](const uint8_t* in, uint8_t* out, size_t pixels) {
     kernels->saturate(saturate, in, out, pixels);
   });
@@ -146,13 +147,10 @@ bool run_pass(const Saturate& saturate, const Pass& pass) {
 
 bool run_pass(const Hsv& hsv, const Pass& pass) {
   const ColorKernels* kernels = kernels_for_rgb(pass);
-  if (kernels == nullptr) return false;
+  // More saturation would magnify the rounding of a turn in whole numbers.
+  if (kernels == nullptr || hsv.saturation != 1) return run_in_floats(hsv, pass);
   for_each_run(pass.in, pass.out, [&](const uint8_t* in, uint8_t* out, size_t pixels) {
-    if (hsv.saturation == 1) {
-      kernels->turn_hue(hsv.turns, in, out, pixels);
-    } else {
-      kernels->change_hsv(hsv, in, out, pixels);
-    }
+    kernels->turn_hue(hsv.turns, in, out, pixels);
   });
   return true;
 }

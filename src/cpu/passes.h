@@ -31,6 +31,11 @@ bool run_pass(const Paint& paint, const Pass& pass);
 // many that was.
 size_t run_tones(std::span<const Step> steps, const Pass& pass);
 
+// For the images that have no kernels of their own: a row at a time, as floats.
+bool run_in_floats(const Tone& tone, const Pass& pass);
+bool run_in_floats(const Saturate& saturate, const Pass& pass);
+bool run_in_floats(const Hsv& hsv, const Pass& pass);
+
 // Draws a border around an image that lies at `inside` of `canvas`.
 void draw_border(const ImageView& canvas, Rect inside, const Border& border);
 

@@ -78,8 +78,10 @@ void Renderer::State::start(const Program& program, std::byte* result) {
   const Step& first = body.front();
   head_type = first.input;
   if (const auto* resample = std::get_if<Resample>(&first.primitive)) {
-    head_result = place_for(first.output, body.size() == 1, nullptr);
-    if (resampler.start(*resample, first.input, head_result)) {
+    const bool is_last = body.size() == 1;
+    head_result = place_for(first.output, is_last, nullptr);
+    if (resampler.start(*resample, first.input, head_result,
+                        is_last && needs_writer ? &writer : nullptr)) {
       head = Head::resample;
       body = body.subspan(1);
     }
@@ -103,7 +105,8 @@ void Renderer::State::accept(const ImageView& strip, int first_row) {
     copy_image(rows, head_result.crop({0, row, part.width, part.height}));
   }
   if (part.bottom() < window.bottom()) return;
-  if (head != Head::write) run_body(head_result);
+  if (head == Head::gather || (head == Head::resample && !body.empty())) run_body(head_result);
+  writer.finish();
   paint_tail();
 }
 
@@ -124,7 +127,7 @@ size_t Renderer::State::run_steps(std::span<const Step> steps, const ImageView& 
         } else if constexpr (std::is_same_v<Kind, Crop>) {
           copy_image(in.crop(primitive.area), out);
         } else if constexpr (std::is_same_v<Kind, Resample>) {
-          if (!later_resampler.start(primitive, step.input, out)) return 0;
+          if (!later_resampler.start(primitive, step.input, out, nullptr)) return 0;
           later_resampler.accept(in, 0);
         } else if constexpr (std::is_same_v<Kind, Convert>) {
           if (!Writer::can_convert(in.dtype, out.dtype)) return 0;

@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "cpu/resample_weights.h"
 #include "cpu/scratch.h"
-#include "kernel/resample.h"
-#include "program/resample.h"
+#include "cpu/writer.h"
 
 namespace stoker {
 
@@ -12,8 +12,10 @@ namespace stoker {
 // of the result is made as soon as the ring holds all that it needs.
 class Resampler {
  public:
-  // False when there are no kernels for this image.
-  bool start(const Resample& resample, const ImageType& input, const ImageView& result);
+  // False when there are no kernels for this image. With a `writer`, rows go on to it as they are
+  // made, and `result` is only a place to make them in.
+  bool start(const Resample& resample, const ImageType& input, const ImageView& result,
+             Writer* writer);
 
   // Goes back to the first row.
   void rewind();
@@ -21,28 +23,17 @@ class Resampler {
   void accept(const ImageView& strip, int first_row);
 
  private:
-  enum class Method : uint8_t { nearest, fixed_point, floats };
+  enum class Method : uint8_t { nearest, pairs, fixed_point, floats };
 
-  // The weights of one axis, `taps` for each pixel of the result.
-  struct Weights {
-    std::vector<int32_t> firsts;
-    std::vector<int32_t> counts;
-    std::vector<float> real;
-    std::vector<int16_t> fixed;
-    int taps = 0;
-
-    void place(const Resample& resample, const ResampleAxis& axis, int length);
-    void weigh(bool in_fixed_point);
-
-    std::vector<Taps> windows;
-  };
-
+  void choose_method(const Resample& resample);
   void list_needed_rows();
   const std::byte* readable(const ImageView& strip, int y, size_t which);
   void accept_nearest(const ImageView& strip, int first_row);
   void filter_fixed(const ImageView& strip, int first_row);
   void filter_floats(const std::byte* row);
   void emit_ready_rows();
+  std::byte* next_row() const;
+  void finish_row();
 
   template <class T>
   T* slot(size_t needed_row) const {
@@ -52,10 +43,13 @@ class Resampler {
   const ResampleKernels* kernels_ = nullptr;
   Method method_ = Method::nearest;
   ImageType input_;
-  ImageView result_;  // upside down when the resize flips, so that its rows come in order
+  ImageView result_;
+  Writer* writer_ = nullptr;
+  Numbering order_;  // the result's rows as they are made: from the bottom when the resize flips
   bool rounds_ = false;
-  Weights columns_;
-  Weights rows_;
+  int fraction_bits_ = 0;
+  AxisWeights columns_;
+  AxisWeights rows_;
   std::vector<int32_t> needed_;  // the rows of the input that are used; rows_.firsts index it
   size_t filtered_ = 0;          // of needed_
   size_t emitted_ = 0;           // of the result's rows

@@ -42,6 +42,9 @@ void Writer::write(const ImageView& strip, int first_row) {
     write_run(strip.row(y), static_cast<size_t>(first_row + y) * width,
               static_cast<size_t>(rows_at_once) * width);
   }
+}
+
+void Writer::finish() const {
   if (bypass_cache_) kernels_->finish_writing();
 }
 

@@ -18,6 +18,9 @@ class Writer {
              bool is_last);
   void write(const ImageView& strip, int first_row);
 
+  // Must follow the last row, before another thread reads the image.
+  void finish() const;
+
   // Paints a plain colour on what has been written.
   void fill(Rect area, const PerChannel& color) const;
 

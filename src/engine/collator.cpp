@@ -156,7 +156,8 @@ void Collator::run_batch_ops() {
                     .first_position = slice_.first,
                     .key = 0,
                     .step = run_.timetable.step_at(cursor_),
-                    .buffers = &run_.batch_buffers};
+                    .buffers = &run_.batch_buffers,
+                    .masked = masked_};
   for (Slot& slot : slots_) {
     batch.tensors.push_back(std::move(slot.rows));
     if (batch.layout == Layout::unset) batch.layout = slot.layout;

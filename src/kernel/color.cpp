@@ -19,6 +19,10 @@ struct Rgb {
   V red;
   V green;
   V blue;
+
+  // Written out, because GCC gives an implicit one no vector target, and NEON's then fails.
+  HWY_INLINE Rgb() {}
+  HWY_INLINE Rgb(V r, V g, V b) : red(r), green(g), blue(b) {}
 };
 
 HWY_INLINE Rgb<Bytes> load_rgb(const uint8_t* in) {
@@ -53,25 +57,47 @@ HWY_INLINE void map_rgb_widened(const uint8_t* in, uint8_t* out, size_t pixels, 
   });
 }
 
-// A shuffle finds a byte's low four bits in 16 entries, and each higher bit then halves the choice.
-template <int kBit>
-HWY_INLINE Bytes choose_entries(const uint8_t* table, Bytes values, Bytes low_bits) {
-  if constexpr (kBit < 16) {
-    return hn::TableLookupBytes(hn::LoadDup128(kU8, table), low_bits);
-  } else {
-    return hn::IfThenElse(hn::TestBit(values, hn::Set(kU8, kBit)),
-                          choose_entries<kBit / 2>(table + kBit, values, low_bits),
-                          choose_entries<kBit / 2>(table, values, low_bits));
+// A shuffle looks up 16 entries, and gives zero for a negative index. So each 16 entries are held
+// as their difference from those before, and a value gathers the differences up to its own.
+class ShuffledTable {
+ public:
+  explicit ShuffledTable(const uint8_t* table) {
+    const BlockTag<uint8_t> block;
+    for (size_t i = 0; i < kLevels; i += kBlockBytes) {
+      const auto before =
+          i % kHalf == 0 ? hn::Zero(block) : hn::LoadU(block, table + i - kBlockBytes);
+      hn::Store(hn::Xor(hn::LoadU(block, table + i), before), block, differences_ + i);
+    }
   }
-}
 
-HWY_INLINE Bytes entries_of(const uint8_t* table, Bytes values) {
-  return choose_entries<128>(table, values, hn::And(values, hn::Set(kU8, 15)));
-}
+  HWY_INLINE Bytes operator()(Bytes values) const {
+    Bytes index = hn::And(values, hn::Set(kU8, kHalf - 1));
+    const auto in_lower_half = hn::Eq(index, values);
+    Bytes lower = hn::Zero(kU8);
+    Bytes upper = hn::Zero(kU8);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kHalf; i += kBlockBytes) {
+      // x86 ignores the bits between an index's sign and its lowest four.
+      const Bytes lanes =
+          HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128 ? index : hn::And(index, hn::Set(kU8, 0x8f));
+      lower = hn::Xor(lower, hn::TableLookupBytesOr0(hn::LoadDup128(kU8, differences_ + i), lanes));
+      upper = hn::Xor(
+          upper, hn::TableLookupBytesOr0(hn::LoadDup128(kU8, differences_ + kHalf + i), lanes));
+      index = hn::Sub(index, hn::Set(kU8, kBlockBytes));
+    }
+    return hn::IfThenElse(in_lower_half, lower, upper);
+  }
+
+ private:
+  static constexpr size_t kHalf = kLevels / 2;
+
+  alignas(kBlockBytes) uint8_t differences_[kLevels];
+};
 
 void look_up(const uint8_t* table, const uint8_t* in, uint8_t* out, size_t count) {
-  map_items<kVectorBytes, 1, 1>(in, out, count, [=](const uint8_t* from, uint8_t* to) HWY_ATTR {
-    hn::StoreU(entries_of(table, hn::LoadU(kU8, from)), kU8, to);
+  const ShuffledTable entries(table);
+  map_items<kVectorBytes, 1, 1>(in, out, count, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
+    hn::StoreU(entries(hn::LoadU(kU8, from)), kU8, to);
   });
 }
 
@@ -87,9 +113,9 @@ void look_up_bits(BitTable table, const uint8_t* in, uint8_t* out, size_t count)
 }
 
 void look_up_rgb(const uint8_t* tables, const uint8_t* in, uint8_t* out, size_t pixels) {
-  map_rgb(in, out, pixels, [=](const Rgb<Bytes>& rgb) HWY_ATTR {
-    return Rgb<Bytes>{entries_of(tables, rgb.red), entries_of(tables + kLevels, rgb.green),
-                      entries_of(tables + 2 * kLevels, rgb.blue)};
+  const ShuffledTable reds(tables), greens(tables + kLevels), blues(tables + 2 * kLevels);
+  map_rgb(in, out, pixels, [&](const Rgb<Bytes>& rgb) HWY_ATTR {
+    return Rgb<Bytes>{reds(rgb.red), greens(rgb.green), blues(rgb.blue)};
   });
 }
 
@@ -164,37 +190,6 @@ void turn_hue(float turns, const uint8_t* in, uint8_t* out, size_t pixels) {
                   [=](const Rgb<Shorts>& rgb) HWY_ATTR { return turned(rgb, sixths); });
 }
 
-// In floats, because more saturation would magnify the rounding of `turned`.
-void change_hsv(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
-  const hn::Rebind<uint8_t, Tag<float>> narrow;
-  const auto all = [](float value) HWY_ATTR { return hn::Set(kF32, value); };
-  const Floats turn = all(1 + 6 * (hsv.turns - std::floor(hsv.turns)));
-  const Floats saturation = all(hsv.saturation);
-  map_items<kFloats, 3, 3>(in, out, pixels, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
-    Rgb<hn::Vec<decltype(narrow)>> bytes;
-    hn::LoadInterleaved3(narrow, from, bytes.red, bytes.green, bytes.blue);
-    const Floats red = hn::ConvertTo(kF32, hn::PromoteTo(kI32, bytes.red));
-    const Floats green = hn::ConvertTo(kF32, hn::PromoteTo(kI32, bytes.green));
-    const Floats blue = hn::ConvertTo(kF32, hn::PromoteTo(kI32, bytes.blue));
-    const Floats high = hn::Max(red, hn::Max(green, blue));
-    const Floats spread = hn::Sub(high, hn::Min(red, hn::Min(green, blue)));
-    Floats hue = hn::MulAdd(all(4), spread, hn::Sub(red, green));
-    hue = hn::IfThenElse(hn::Eq(high, green), hn::MulAdd(all(2), spread, hn::Sub(blue, red)), hue);
-    hue = hn::IfThenElse(hn::Eq(high, red), hn::Sub(green, blue), hue);
-    const auto wrapped = [&](Floats phase) HWY_ATTR {
-      return hn::Sub(phase, hn::IfThenElseZero(hn::Ge(phase, all(6)), all(6)));
-    };
-    const Floats phase = wrapped(hn::Add(hn::Div(hue, hn::Max(spread, all(1))), turn));
-    const Floats new_spread = hn::Min(hn::Mul(spread, saturation), high);
-    const auto channel = [&](Floats at) HWY_ATTR {
-      const Floats share = hn::Clamp(hn::Min(at, hn::Sub(all(4), at)), all(0), all(1));
-      return hn::DemoteTo(narrow, hn::NearestInt(hn::NegMulAdd(new_spread, share, high)));
-    };
-    hn::StoreInterleaved3(channel(wrapped(hn::Add(phase, all(4)))),
-                          channel(wrapped(hn::Add(phase, all(2)))), channel(phase), narrow, to);
-  });
-}
-
 // Three vectors hold a whole number of pixels, so each lane keeps to one channel.
 void widen_range(const uint8_t* in, size_t pixels, uint8_t* low, uint8_t* high) {
   constexpr size_t kPeriod = 3 * kVectorBytes;
@@ -264,9 +259,8 @@ void sum_gray(const uint8_t* in, size_t pixels, uint64_t* sum) {
 }
 
 const ColorKernels* color_table() {
-  static constexpr ColorKernels kKernels = {look_up,     look_up_bits, look_up_rgb,
-                                            saturate,    turn_hue,     change_hsv,
-                                            widen_range, sum_channels, sum_gray};
+  static constexpr ColorKernels kKernels = {look_up,  look_up_bits, look_up_rgb,  saturate,
+                                            turn_hue, widen_range,  sum_channels, sum_gray};
   return &kKernels;
 }
 

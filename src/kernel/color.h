@@ -20,7 +20,6 @@ struct ColorKernels {
   void (*look_up_rgb)(const uint8_t* tables, const uint8_t* in, uint8_t* out, size_t pixels);
   void (*saturate)(const Saturate& saturate, const uint8_t* in, uint8_t* out, size_t pixels);
   void (*turn_hue)(float turns, const uint8_t* in, uint8_t* out, size_t pixels);
-  void (*change_hsv)(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels);
 
   // Each adds to what is there already.
   void (*widen_range)(const uint8_t* in, size_t pixels, uint8_t* low, uint8_t* high);

@@ -59,30 +59,50 @@ HWY_INLINE void store_floats(Floats values, BFloat16* out) {
   hn::StoreU(hn::DemoteTo(Narrow<uint16_t>(), upper), Narrow<uint16_t>(), &out->bits);
 }
 
-// Converts whole vectors, and returns how many elements that was. kChannels is 0 for any number.
-template <size_t kChannels, class From, class Store>
-HWY_INLINE size_t convert_vectors(const Scaling& scaling, const From* in, size_t count,
+// Calls `store(values, i)` for each whole vector from element `done` on, which is within the first
+// vector, and returns how far that got.
+template <class From, class Store>
+HWY_INLINE size_t convert_vectors(const Scaling& scaling, const From* in, size_t done, size_t count,
                                   Store store) {
-  const size_t period =
-      kFloats * (kChannels > 0 ? kChannels : static_cast<size_t>(scaling.channels));
-  size_t done = 0;
-  for (; done + period <= count; done += period) {
+  const float* const scales = scaling.scale + done;
+  const float* const offsets = scaling.offset + done;
+  if (scaling.channels == 1 || scaling.channels == 3) {
+    const auto three = [](const float* from) HWY_ATTR {
+      return std::array{hn::LoadU(kF32, from), hn::LoadU(kF32, from + kFloats),
+                        hn::LoadU(kF32, from + 2 * kFloats)};
+    };
+    const auto scale = three(scales);
+    const auto offset = three(offsets);
+    for (; done + 3 * kFloats <= count; done += 3 * kFloats) {
 #pragma GCC unroll 3
-    for (size_t i = 0; i < period; i += kFloats) {
-      store(hn::MulAdd(load_floats(in + done + i), hn::Load(kF32, scaling.scale + i),
-                       hn::Load(kF32, scaling.offset + i)),
-            done + i);
+      for (size_t i = 0; i < 3; ++i) {
+        const size_t at = done + i * kFloats;
+        store(hn::MulAdd(load_floats(in + at), scale[i], offset[i]), at);
+      }
     }
+  }
+  const size_t period = kFloats * static_cast<size_t>(scaling.channels);
+  for (size_t phase = 0; done + kFloats <= count; done += kFloats) {
+    store(hn::MulAdd(load_floats(in + done), hn::LoadU(kF32, scales + phase),
+                     hn::LoadU(kF32, offsets + phase)),
+          done);
+    phase = phase + kFloats == period ? 0 : phase + kFloats;
   }
   return done;
 }
 
-template <class From, class Store>
-HWY_INLINE size_t convert_most(const Scaling& scaling, const From* in, size_t count, Store store) {
-  if (scaling.channels == 1 || scaling.channels == 3) {
-    return convert_vectors<3>(scaling, in, count, store);
-  }
-  return convert_vectors<0>(scaling, in, count, store);
+// Fewer than a vector. They go through one all the same, so that they round as the others do.
+template <class From, class To>
+void convert_few(const Scaling& scaling, const From* in, To* out, size_t first, size_t end) {
+  if (first == end) return;
+  const size_t channel = first % static_cast<size_t>(scaling.channels);
+  From values[kFloats] = {};
+  To results[kFloats];
+  std::memcpy(values, in + first, (end - first) * sizeof(From));
+  store_floats(hn::MulAdd(load_floats(values), hn::LoadU(kF32, scaling.scale + channel),
+                          hn::LoadU(kF32, scaling.offset + channel)),
+               results);
+  std::memcpy(out + first, results, (end - first) * sizeof(To));
 }
 
 template <class From, class To>
@@ -92,25 +112,21 @@ void convert(const Scaling& scaling, const std::byte* source, std::byte* destina
   auto* out = reinterpret_cast<To*>(destination);
   size_t done = 0;
   if constexpr (std::is_same_v<To, float>) {
-    if (bypass_cache && reinterpret_cast<uintptr_t>(out) % kVectorBytes == 0) {
-      done = convert_most(scaling, in, count, [out](Floats values, size_t i) HWY_ATTR {
-        hn::Stream(values, kF32, out + i);
-      });
+    if (bypass_cache && count >= kFloats) {
+      const size_t unaligned =
+          (0 - reinterpret_cast<uintptr_t>(out)) % kVectorBytes / sizeof(float);
+      convert_few(scaling, in, out, 0, unaligned);
+      done = convert_vectors(scaling, in, unaligned, count,
+                             [out](Floats values, size_t i)
+                                 HWY_ATTR { hn::Stream(values, kF32, out + i); });
     }
   }
-  done += convert_most(scaling, in + done, count - done,
-                       [to = out + done](Floats values, size_t i)
-                           HWY_ATTR { store_floats(values, to + i); });
-  size_t phase = 0;
-  map_items<kFloats, sizeof(From), sizeof(To)>(
-      reinterpret_cast<const uint8_t*>(in + done), reinterpret_cast<uint8_t*>(out + done),
-      count - done, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
-        store_floats(hn::MulAdd(load_floats(reinterpret_cast<const From*>(from)),
-                                hn::Load(kF32, scaling.scale + phase),
-                                hn::Load(kF32, scaling.offset + phase)),
-                     reinterpret_cast<To*>(to));
-        phase += kFloats;
-      });
+  if (done == 0) {
+    done = convert_vectors(scaling, in, 0, count, [out](Floats values, size_t i) HWY_ATTR {
+      store_floats(values, out + i);
+    });
+  }
+  convert_few(scaling, in, out, done, count);
 }
 
 template <class From>
@@ -169,35 +185,52 @@ void split_rgb(const std::byte* in, size_t element_bytes, std::byte* out, size_t
   if (element_bytes == 4) split_elements<uint32_t>(in, out, plane_bytes, pixels);
 }
 
-// By pixel size: the shuffle that takes the last whole pixels of a block to its front, reversed.
+// Shuffles that reverse the whole pixels at one end of a block, and put them at the other.
+struct Reversal {
+  uint8_t to_front[kBlockBytes];
+  uint8_t to_back[kBlockBytes];
+  size_t whole_bytes;
+};
+
 constexpr auto kReversals = [] {
-  std::array<std::array<uint8_t, kBlockBytes>, kBlockBytes + 1> shuffles{};
+  std::array<Reversal, kBlockBytes + 1> by_pixel_size{};
   for (size_t size = 1; size <= kBlockBytes; ++size) {
-    for (size_t i = 0; i < kBlockBytes / size * size; ++i) {
-      shuffles[size][i] = static_cast<uint8_t>(kBlockBytes - (i / size + 1) * size + i % size);
+    Reversal& reversal = by_pixel_size[size];
+    reversal.whole_bytes = kBlockBytes / size * size;
+    const size_t spare = kBlockBytes - reversal.whole_bytes;
+    for (size_t i = 0; i < reversal.whole_bytes; ++i) {
+      reversal.to_front[i] = static_cast<uint8_t>(kBlockBytes - (i / size + 1) * size + i % size);
+      reversal.to_back[spare + i] = static_cast<uint8_t>(reversal.to_front[i] - spare);
     }
   }
-  return shuffles;
+  return by_pixel_size;
 }();
 
 void reverse(const std::byte* source, std::byte* destination, size_t pixel_bytes, size_t pixels) {
   const size_t bytes = pixel_bytes * pixels;
   const auto* end = reinterpret_cast<const uint8_t*>(source) + bytes;
   auto* out = reinterpret_cast<uint8_t*>(destination);
-  size_t done = 0;
-  if (pixel_bytes <= kBlockBytes) {
-    const BlockTag<uint8_t> block;
-    const auto shuffle = hn::LoadU(block, kReversals[pixel_bytes].data());
-    const size_t step = kBlockBytes / pixel_bytes * pixel_bytes;
+  const auto copy_pixel = [&](size_t at) {
+    for (size_t i = 0; i < pixel_bytes; ++i) out[at + i] = (end - at - pixel_bytes)[i];
+  };
+  if (pixel_bytes > kBlockBytes || bytes < 2 * kBlockBytes) {
+    for (size_t done = 0; done < bytes; done += pixel_bytes) copy_pixel(done);
+    return;
+  }
+  const BlockTag<uint8_t> block;
+  const Reversal& reversal = kReversals[pixel_bytes];
+  const auto shuffle = hn::LoadU(block, reversal.to_front);
+  const size_t step = reversal.whole_bytes;
+  const uint8_t* from = end - kBlockBytes;
+  uint8_t* const last = out + bytes - kBlockBytes;
+  ptrdiff_t back = 0;
 #pragma GCC unroll 4
-    for (; done + kBlockBytes <= bytes; done += step) {
-      const auto last = hn::LoadU(block, end - done - kBlockBytes);
-      hn::StoreU(hn::TableLookupBytes(last, shuffle), block, out + done);
-    }
+  for (uint8_t* to = out; to < last; to += step, back -= static_cast<ptrdiff_t>(step)) {
+    hn::StoreU(hn::TableLookupBytes(hn::LoadU(block, from + back), shuffle), block, to);
   }
-  for (; done < bytes; done += pixel_bytes) {
-    for (size_t i = 0; i < pixel_bytes; ++i) out[done + i] = (end - done - pixel_bytes)[i];
-  }
+  const auto first = hn::LoadU(block, end - bytes);
+  hn::StoreU(hn::TableLookupBytes(first, hn::LoadU(block, reversal.to_back)), block, last);
+  if (step < kBlockBytes) copy_pixel(bytes - step - pixel_bytes);  // that block cut through it
 }
 
 // Works in squares of four pixels, whose rows are loaded and stored as 16 bytes and not 12.
@@ -257,8 +290,8 @@ namespace stoker {
 
 Scaling::Scaling(int channel_count, const float* scales, const float* offsets)
     : channels(channel_count) {
-  // One channel is laid out as three, which spares the kernels a case.
-  for (int i = 0; i < (channels == 1 ? 3 : channels) * kRepeats; i += channels) {
+  // One channel is repeated as far as the kernels read for three.
+  for (int i = 0; i < (channels == 1 ? 2 : channels) * kRepeats; i += channels) {
     for (int c = 0; c < channels; ++c) {
       scale[i + c] = scales[c];
       offset[i + c] = offsets[c];

@@ -6,7 +6,7 @@ namespace stoker {
 
 // value * scale + offset, for each channel of interleaved pixels.
 struct Scaling {
-  static constexpr int kRepeats = 8;
+  static constexpr int kRepeats = 16;  // two vectors of pixels, so that any lane may start a period
 
   Scaling(int channel_count, const float* scales, const float* offsets);
   static const Scaling& identity();

@@ -11,8 +11,9 @@
 //   void combine(BatchFields&) const        a batch op: runs last, on collated fields
 //
 // followed by STOKER_OP(Name). Image and sample ops get the argument `p`, their probability, whose
-// default is `static constexpr double kProbability` or else 1. A sample op that needs pixels, and
-// not only programs, says `static constexpr bool kReadsPixels = true`.
+// default is `static constexpr double kProbability` or else 1; one that cannot be skipped says
+// `static constexpr bool kAlways = true`. A sample op that needs pixels, and not only programs,
+// says `static constexpr bool kReadsPixels = true`.
 #pragma once
 
 #include <memory>
@@ -36,6 +37,7 @@ struct BatchFields {
   uint64_t key;                   // of (seed, epoch, op); hash a position into it for each draw
   int64_t step = 0;               // batches before this one, over all epochs
   BufferPool* buffers = nullptr;  // for the tensors that replace these
+  std::span<const uint8_t> masked = {};  // by row: whether it is a bad sample, and so blank
 };
 
 enum class OpLevel : uint8_t { image, sample, batch };
@@ -81,7 +83,7 @@ class OperationOf final : public Operation {
 
   void declare(Parameters& parameters) override {
     op_.declare(parameters);
-    if constexpr (kLevel != OpLevel::batch) {
+    if constexpr (kLevel != OpLevel::batch && !requires { T::kAlways; }) {
       parameters.optional("p", probability_, "The chance that the op is applied.", between(0, 1));
     }
   }

@@ -1,10 +1,36 @@
 #include "pipeline/columns.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
 
 namespace stoker {
+namespace {
+
+// The views that an op adds, NAME_2 and so on, stand next to NAME and not after the label.
+std::vector<std::string> default_selection(const Blueprint& blueprint) {
+  const std::vector<FieldSpec>& fields = blueprint.schema.fields;
+  const size_t from_source =
+      blueprint.sample_ops.empty() ? fields.size() : blueprint.sample_ops.front().fields_before;
+  std::vector<std::string> chosen;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (!fields[i].selected) continue;
+    const std::string& name = fields[i].name;
+    auto place = chosen.end();
+    if (i >= from_source && fields[i].has_layout()) {
+      const std::string stem = name.substr(0, name.rfind('_'));
+      const auto sibling = std::find_if(
+          chosen.rbegin(), chosen.rend(),
+          [&](const std::string& other) { return other == stem || other.starts_with(stem + "_"); });
+      if (sibling != chosen.rend()) place = sibling.base();
+    }
+    chosen.insert(place, name);
+  }
+  return chosen;
+}
+
+}  // namespace
 
 ColumnSpec find_column(const Schema& schema, const std::string& name, std::string_view owner) {
   using Named = std::pair<std::string_view, ColumnOrigin>;
@@ -33,9 +59,7 @@ ColumnSpec find_column(const Schema& schema, const std::string& name, std::strin
 std::vector<ColumnSpec> selected_columns(const Blueprint& blueprint, bool marks_bad_samples) {
   std::vector<std::string> chosen = blueprint.selection;
   if (chosen.empty()) {
-    for (const FieldSpec& field : blueprint.schema.fields) {
-      if (field.selected) chosen.push_back(field.name);
-    }
+    chosen = default_selection(blueprint);
     if (marks_bad_samples) chosen.emplace_back("valid");
   }
   std::vector<ColumnSpec> columns;

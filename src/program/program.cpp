@@ -94,6 +94,15 @@ void Program::orient(Orient orient) {
 void Program::resize(Size size, Filter filter, bool antialias) {
   const Size from = this->size();
   if (size == from) return;
+  // Pillow resizes columns first when the height shrinks by far more than the width. That shows
+  // only where an overshoot is clamped between the passes.
+  const int lost_rows = from.height - size.height;
+  if (antialias && overshoots(filter) && size.width != from.width &&
+      lost_rows > std::max(0, 2 * (from.width - size.width))) {
+    resize({from.width, size.height}, filter, antialias);
+    resize(size, filter, antialias);
+    return;
+  }
   append(Resample{size, ResampleAxis::between(from.width, size.width),
                   ResampleAxis::between(from.height, size.height), filter, antialias});
 }

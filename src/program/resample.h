@@ -93,6 +93,11 @@ class Taps {
     }
     int low = clamped(static_cast<int>(centre - reach + 0.5), 0, axis.extent - 1);
     int high = clamped(static_cast<int>(centre + reach + 0.5), low + 1, axis.extent) - 1;
+    if (filter_ == Filter::area && resample.antialias) {
+      // A pixel whose centre lies on the box's edge is in or out by Pillow's rounding errors.
+      if (low < high && (low - centre + 0.5) * (1 / stretch) <= -0.5) ++low;
+      if (low < high && (high - centre + 0.5) * (1 / stretch) > 0.5) --high;
+    }
     if (filter_ == Filter::nearest) low = high = nearest_pixel(axis, resized, resample.antialias);
     const int leading = source_.step > 0 ? low : high;
     first_ = source_.at(leading);

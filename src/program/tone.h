@@ -122,8 +122,8 @@ STOKER_PORTABLE inline float shifted_within(float value, const Statistics& stati
   float low = statistics.low[0];
   float high = statistics.high[0];
   for (int c = 1; c < channels; ++c) {
-    low = std::fmin(low, statistics.low[c]);
-    high = std::fmax(high, statistics.high[c]);
+    if (statistics.low[c] < low) low = statistics.low[c];
+    if (statistics.high[c] > high) high = statistics.high[c];
   }
   return clamped(value, low, high);
 }

@@ -121,9 +121,13 @@ void Mixing::combine(BatchFields& batch, const MixMethod& method) const {
   Tensor& labels = batch.tensors[label_];
   labels = soft_labels(labels);
   const int64_t rows = images.shape[0];
+  const auto is_masked = [&](int64_t row) {
+    return !batch.masked.empty() && batch.masked[static_cast<size_t>(row)] != 0;
+  };
   for (int64_t start = 0, end = 0; start < rows; start = end) {
     end = std::min(rows, start + group_size_ - (batch.first_position + start) % group_size_);
     for (int64_t first = start, second = end - 1; first < second; ++first, --second) {
+      if (is_masked(first) || is_masked(second)) continue;
       Rng rng(make_key(batch.key, batch.first_position + first));
       if (!rng.chance(probability_)) continue;
       const bool cuts = rng.chance(method.cut_probability);

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct ChannelsFirst {
+  static constexpr bool kAlways = true;
+
   static void declare(Parameters& parameters) {
     parameters.doc(
         "Gives batches of shape (N, C, H, W), whatever the framework.\n\n"
@@ -14,6 +16,8 @@ struct ChannelsFirst {
 };
 
 struct ChannelsLast {
+  static constexpr bool kAlways = true;
+
   static void declare(Parameters& parameters) {
     parameters.doc(
         "Gives batches of shape (N, H, W, C), whatever the framework.\n\n"

@@ -5,6 +5,8 @@ namespace stoker {
 namespace {
 
 struct OneHot {
+  static constexpr bool kAlways = true;
+
   std::optional<int> num_classes;
   double smoothing = 0;
   std::string field_name = "label";

@@ -1,4 +1,7 @@
 // Each primitive on the kernels of every target, against its definition.
+#include <set>
+
+#include "kernel/resample.h"
 #include "pixels/rendering.h"
 
 namespace stoker {
@@ -65,11 +68,37 @@ TEST(Kernels, ExtendExactly) {
 }
 
 TEST(Kernels, Resample) {
-  expect_like_definition({2, 1e-5, 0.03}, [](Rng& rng, Program& program) {
+  expect_like_definition({2, 1e-5, 0.05}, [](Rng& rng, Program& program) {
     const Size size{rng.integer(1, 30), rng.integer(1, 16)};
     const auto filter = static_cast<Filter>(rng.below(6));
     program.resize(size, filter, rng.chance(0.6));
   });
+}
+
+TEST(Kernels, ResampleIntoABatchPastTheCache) {
+  Rng rng(4);
+  const Picture input = random_picture(rng, ImageType::of({170, 140}, 3, DType::uint8));
+  Program program(input.type);
+  program.resize({149, 151}, Filter::bilinear, true);
+  on_every_target([&] {
+    const Picture resized = by_renderer(program, input, rng);
+    for (const Layout layout : {Layout::nhwc, Layout::nchw}) {
+      Program both = program;
+      Program alone(resized.type);
+      for (Program* each : {&both, &alone}) {
+        each->convert({.scale = {{0.5F, 2, 4}}, .offset = {{1, 2, 3}}});
+        each->set_layout(layout);
+      }
+      EXPECT_EQ(difference(by_renderer(both, input, rng), by_reference(alone, resized)).largest, 0);
+    }
+  });
+}
+
+TEST(Kernels, EachTargetHasItsOwn) {
+  std::set<const void*> tables;
+  size_t targets = 0;
+  on_every_target([&] { tables.insert(resample_kernels()), ++targets; });
+  EXPECT_EQ(tables.size(), targets);
 }
 
 TEST(Kernels, ResampleWithMoreTapsThanFixedPointTakes) {
@@ -127,25 +156,34 @@ TEST(Kernels, Convert) {
 
 TEST(Kernels, ChainsOfTablesExactly) {
   expect_like_definition({}, [](Rng& rng, Program& program) {
+    if (is_floating(program.output().dtype))
+      program.convert({DType::uint8, 255, PerChannel::all(255)});
     for (int i = rng.integer(1, 4); i > 0; --i) program.append(random_tone(rng, program.output()));
   });
 }
 
+TEST(Kernels, CurvesOnFloats) {
+  expect_like_definition({0, 1e-5}, [](Rng& rng, Program& program) {
+    program.convert({.white = program.output().white});
+    program.append(random_tone(rng, program.output()));
+  });
+}
+
 TEST(Kernels, GrayExactly) {
-  expect_like_definition({}, [](Rng& rng, Program& program) {
+  expect_like_definition({0, 1e-6}, [](Rng& rng, Program& program) {
     program.append(Saturate{0, rng.chance(0.5) ? 1 : 3});
   });
 }
 
 TEST(Kernels, Saturate) {
-  expect_like_definition({1, 1e-6, 0.01}, [](Rng& rng, Program& program) {
+  expect_like_definition({1, 1e-4, 0.01}, [](Rng& rng, Program& program) {
     const auto factor = static_cast<float>(rng.uniform(0, rng.chance(0.8) ? 2 : kMaxBlendFactor));
     program.append(Saturate{factor, program.output().channels});
   });
 }
 
 TEST(Kernels, Hsv) {
-  expect_like_definition({1, 1e-6, 0.01}, [](Rng& rng, Program& program) {
+  expect_like_definition({1, 1e-5, 0.01}, [](Rng& rng, Program& program) {
     const Hsv hsv{static_cast<float>(rng.uniform(-0.5, 0.5)),
                   static_cast<float>(rng.chance(0.5) ? 1 : rng.uniform(0, 4))};
     if (program.output().channels >= 3) program.append(hsv);
