@@ -2,6 +2,7 @@
 #include "../require.h"
 #include "record/example.h"
 #include "record/field_reader.h"
+#include "stoker/error.h"
 
 namespace stoker {
 namespace {

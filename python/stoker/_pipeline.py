@@ -216,6 +216,8 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
     def __repr__(self) -> str:
         description = self._core.description()
         source = description["source"]
+        if source.get("storage_options"):  # which may hold secrets
+            source["storage_options"] = dict.fromkeys(source["storage_options"], "...")
         lines = [f"{source['source']}({show_arguments(source, 'source', _UNREMARKABLE)})"]
         for step in description["steps"]:
             if step["step"] == "map":

@@ -16,19 +16,19 @@ from stoker._storage import Client, is_url
 
 _START_BYTES = 4096
 _MOST_FILES_TRIED = 8
+_ANY_NAME = re.compile("")
 _SHARD_NAME = re.compile(r"\.(tar|tgz|tfrec|record)|-\d+-of-\d+", re.IGNORECASE)
 
 
 def shard_format(source: str) -> str | None:
-    """ "tfrecord" or "tar" for a shard, a pattern or a folder of shards; otherwise None."""
+    """That of a shard, a pattern or a folder of shards: "tfrecord" or "tar". Otherwise None."""
     files = _Remote(source) if is_url(source) else _Local()
     counted = re.sub(r"@(\d+)$", lambda count: f"-00000-of-{int(count[1]):05}", source)
     if counted != source or re.search(r"[*?[{]", source) or files.is_file(source):
         first = _core.expand_braces(counted)[0]
         found = _format_of(files, [source] if files.is_file(source) else files.match(first))
         if found or not files.is_folder(source):
-            # The source itself then says what is wrong with the files, or that there are none.
-            return found or ("tar" if re.search(r"\.(tar|tgz)", source.lower()) else "tfrecord")
+            return found or _format_by_name(counted)
     folder = source.rstrip("/")
     if files.is_file(manifest := f"{folder}/{MANIFEST_NAME}"):
         try:
@@ -39,10 +39,17 @@ def shard_format(source: str) -> str | None:
             return "tfrecord"
     if files.is_file(f"{folder}/dataset_info.json") or files.has_versions(folder):
         return "tfrecord"
-    inside = files.match(f"{files.escape(folder)}/*")
     # One archive that was left beside the class folders does not make a folder of shards.
-    named = [path for path in inside if _SHARD_NAME.search(path.rpartition("/")[2])]
-    return None if files.has_folders(folder) else _format_of(files, named)
+    if files.has_folders(folder):
+        return None
+    return _format_of(files, files.match(f"{files.escape(folder)}/*", _SHARD_NAME))
+
+
+def _format_by_name(source: str) -> str | None:
+    """For files that are damaged or missing, of which the source can then say so."""
+    if not _SHARD_NAME.search(source.rpartition("/")[2]):
+        return None
+    return "tar" if re.search(r"\.(tar|tgz)", source.lower()) else "tfrecord"
 
 
 def _format_of(files: _Local | _Remote, paths: Iterable[str]) -> str | None:
@@ -62,8 +69,9 @@ class _Local:
     is_folder = staticmethod(os.path.isdir)
     escape = staticmethod(glob.escape)
 
-    def match(self, pattern: str) -> list[str]:
-        return [path for path in glob.iglob(pattern) if os.path.isfile(path)]
+    def match(self, pattern: str, name: re.Pattern[str] = _ANY_NAME) -> list[str]:
+        paths = (path for path in glob.iglob(pattern) if name.search(os.path.basename(path)))
+        return [path for path in paths if os.path.isfile(path)]
 
     def has_folders(self, folder: str) -> bool:
         return next(glob.iglob(f"{glob.escape(folder)}/*/"), None) is not None
@@ -97,8 +105,9 @@ class _Remote:
     def escape(self, path: str) -> str:
         return path
 
-    def match(self, pattern: str) -> list[str]:
-        return [path for path, _, _ in self._client.match(pattern)]
+    def match(self, pattern: str, name: re.Pattern[str] = _ANY_NAME) -> list[str]:
+        paths = (path for path, _, _ in self._client.match(pattern))
+        return [path for path in paths if name.search(os.path.basename(path))]
 
     def has_folders(self, folder: str) -> bool:
         return False

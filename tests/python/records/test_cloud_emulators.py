@@ -84,6 +84,7 @@ def test_every_source_reads_a_bucket(bucket, tmp_path):
         pipeline = stoker.Pipeline.from_json(source.shuffle().batch(8).to_json())
         assert sorted(checked_numbers(pipeline, threads=0)) == list(range(count))
     photos = stoker.image_folder(f"{root}/photos/", storage_options=options)
+    assert options["endpoint_url"] not in repr(photos)
     assert photos.classes == ["a cat", "dog"]
     assert_numbered_images(photos, 2)
     assert [batch.label.tolist() for batch in photos.batch(2)] == [[0, 1]]
