@@ -98,8 +98,8 @@ def train(keras: Any, plan: Plan, data: Data, logger: BaseBenchmarkLogger | None
     epochs: list[list[float]] = []  # for each, when it began and when each of its steps ended
     callbacks = [
         keras.callbacks.LambdaCallback(
-            on_epoch_begin=lambda *_: epochs.append([time.perf_counter()]),
-            on_train_batch_end=lambda *_: epochs[-1].append(time.perf_counter()),
+            on_epoch_begin=lambda _, logs: epochs.append([time.perf_counter()]),
+            on_train_batch_end=lambda _, logs: epochs[-1].append(time.perf_counter()),
         )
     ]
     if logger:
