@@ -52,7 +52,7 @@ def load(path: str | os.PathLike[str]) -> Run:
         raise DecodeError(f"{path}: this is not a file written by `stoker doctor --json`.")
     if document.get("version") != VERSION:
         raise DecodeError(
-            f"{path}: the file is of version {document.get('version')}, and this stoker reads"
+            f"{path}: the file is of version {document.get('version')!r}, and this stoker reads"
             f" version {VERSION}. Upgrade stoker."
         )
     try:

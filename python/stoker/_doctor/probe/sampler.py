@@ -92,6 +92,9 @@ class Sampler:
     def _sample(self, time: float, wall: float) -> None:
         frames = sys._current_frames()
         del frames[threading.get_ident()]
+        # The training thread can take the GIL back and move on, so its stack and role come first.
+        roles = {ident: self._role_of(ident) for ident in frames}
+        stacks = {i: self._stack_id(frames[i]) for i, role in roles.items() if role != "thread"}
         if frames.keys() - self._threads.keys():
             self._meet_threads()
         busy = 0
@@ -103,8 +106,10 @@ class Sampler:
             except OSError:  # it ended, and another thread may have its id
                 self._threads.pop(ident).clock.close()
                 continue
-            role = self._role_of(ident)
-            if running or role != "thread" or thread.stack is None:
+            role = roles[ident]
+            if ident in stacks:
+                thread.stack = stacks[ident]
+            elif running or thread.stack is None:
                 thread.stack = self._stack_id(frame)
             elif frame.f_code.co_name in ("wait", "_worker", "select"):
                 continue  # pools hold many idle threads

@@ -79,6 +79,9 @@ def sampled_work(measures: Measures) -> Work:
     """Whichever the loop really waits for: its own thread's work, or the workers'."""
     inline, background = _inline_work(measures), background_work(measures)
     fetch = measures.fetch + total(hand_made_batches(measures))
+    workers = loader_of(measures).workers
+    if workers and background.seconds > 0.85 * workers * measures.step:  # they never rest
+        return background
     return inline if inline.seconds >= fetch / 2 or not background.seen else background
 
 

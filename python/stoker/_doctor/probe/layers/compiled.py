@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -97,7 +98,7 @@ class _Experiment:
         self._keras, self._model = keras, model
         self._backend = (_Jax if keras.backend.backend() == "jax" else _TensorFlow)(model)
         self._results: dict[str, dict[str, float]] = {}
-        self._deadline = now() + _BUDGET_SECONDS
+        self._started = now(), time.process_time()
         one = keras.ops.ones((1,))
         self._is_gpu = is_gpu = "cpu" not in str(one.device).lower()
         self._launch = best_seconds(self._backend.with_gradient(lambda w, _: w, [one], []), is_gpu)
@@ -198,7 +199,8 @@ class _Experiment:
         )
         if key in self._results:
             return self._results[key]
-        if now() > self._deadline:
+        # On a crowded machine the wall clock runs out with little done.
+        if min(now() - self._started[0], time.process_time() - self._started[1]) > _BUDGET_SECONDS:
             return None
         inputs, outputs = self._specs(call.arguments), self._specs(call.outputs)
         operations = self._count_operations(call) if where or self._model.run_eagerly else 1
