@@ -65,6 +65,15 @@ Tensor copy_array(nb::handle described) {
   return Tensor::copy_of(dtype, shape, buffer.buf);
 }
 
+// Bytes never change, so large ones, such as a range of a remote shard, are shared.
+Tensor tensor_of_bytes(nb::handle bytes) {
+  constexpr int64_t kLargestCopy = 256 << 10;
+  const int64_t size = PyBytes_GET_SIZE(bytes.ptr());
+  auto* data = reinterpret_cast<std::byte*>(PyBytes_AS_STRING(bytes.ptr()));
+  if (size <= kLargestCopy) return Tensor::copy_of(DType::uint8, {size}, data);
+  return {DType::uint8, {size}, data, std::shared_ptr<void>(hold(bytes), data)};
+}
+
 Value convert(nb::handle object, int nesting) {
   if (nesting > kMaxNesting) {
     fail(ErrorKind::argument, "an argument is nested more than {} levels deep.", kMaxNesting);
@@ -81,9 +90,7 @@ Value convert(nb::handle object, int nesting) {
       fail(ErrorKind::argument, "a whole number is too large: the limit is 2**63.");
     return integer;
   }
-  if (PyBytes_Check(raw)) {
-    return Tensor::copy_of(DType::uint8, {PyBytes_GET_SIZE(raw)}, PyBytes_AS_STRING(raw));
-  }
+  if (PyBytes_Check(raw)) return tensor_of_bytes(object);
   if (PyList_Check(raw) || PyTuple_Check(raw)) {
     List items;
     for (const nb::handle item : object) items.push_back(convert(item, nesting + 1));

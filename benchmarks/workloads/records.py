@@ -111,11 +111,15 @@ def training_contenders(folder: Path, threads: int) -> list[Contender]:
 
 
 def latency_contenders(folder: Path, threads: int) -> list[Contender]:
-    note = "the server's own work is on the same cores"
-    return [
-        Contender("stoker, over HTTP", partial(far_away, folder, threads), None, note, True),
-        Contender("stoker, local", partial(later_epochs, folder, threads)),
-    ]
+    def pair(workers: int, note: str) -> list[Contender]:
+        far, near = partial(far_away, folder, workers), partial(later_epochs, folder, workers)
+        return [
+            Contender(f"stoker, over HTTP, {workers} threads", far, note=note, subject=True),
+            Contender(f"stoker, local, {workers} threads", near),
+        ]
+
+    spare = pair(threads - 1, "a core is left to fetch and serve") if threads > 1 else []
+    return [*spare, *pair(threads, "fetching and the server share the workers' cores")]
 
 
 def parsing_contenders(shard: Path, records: int, batch_size: int) -> list[Contender]:

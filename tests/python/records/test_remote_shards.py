@@ -157,6 +157,12 @@ def test_wrong_counts_and_damage_in_a_stream(server):
     assert valid == [True] * 119 + [False]
 
 
+def test_large_records(server):
+    write_numbered(server.folder, [6], size=600_000)
+    source = stoker.tfrecords(f"{server.url}/part-000.tfrecord", counts=6)
+    assert checked_numbers(source.batch(2), size=600_000) == list(range(6))
+
+
 def test_compressed_shards_are_fetched_once(server):
     write(server.folder / "x.gz", [gzip.compress(b"".join(image_records(6)))])
     assert_numbered_images(stoker.tfrecords(f"{server.url}/x.gz?signature=a/b", counts=6), 6)
