@@ -13,7 +13,7 @@ slow = pytest.mark.slow
 
 @pytest.mark.parametrize(
     "backend",
-    ["jax", "tensorflow", pytest.param("torch", marks=slow), pytest.param("tf_keras", marks=slow)],
+    ["tensorflow", *(pytest.param(name, marks=slow) for name in ("jax", "torch", "tf_keras"))],
 )
 def test_keras_trains_on_loaders(backend):
     if not importlib.util.find_spec(backend):
