@@ -32,6 +32,7 @@ struct BufferPool::Shelves {
   std::mutex mutex;
   std::map<size_t, Shelf> by_size;
   size_t idle_bytes = 0;
+  size_t leased_bytes = 0;
   uint64_t leases = 0;
   bool closed = false;
   const uint64_t process = process_generation();
@@ -41,6 +42,7 @@ struct BufferPool::Shelves {
       const std::lock_guard lock(mutex);
       Shelf& shelf = by_size[size];
       shelf.last_used = ++leases;
+      leased_bytes += size;
       if (!shelf.idle.empty()) return pop(size, shelf);
     }
     return source.map(size);
@@ -52,7 +54,10 @@ struct BufferPool::Shelves {
     const std::lock_guard lock(mutex);
     by_size[size].idle.push_back(buffer);
     idle_bytes += size;
-    shrink_to(closed ? 0 : source.idle_allowance + 2 * by_size.rbegin()->first);
+    leased_bytes -= size;
+    // A batch of many fields gives back many buffers at once, which the next will want.
+    const size_t wanted_soon = std::max(2 * by_size.rbegin()->first, leased_bytes);
+    shrink_to(closed ? 0 : source.idle_allowance + wanted_soon);
   }
 
   void* pop(size_t size, Shelf& shelf) {

@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-// Fills `draws` with independent standard normal numbers, some twenty times as fast as Rng::normal.
+// Fills `draws` with independent standard normal numbers, far faster than Rng::normal.
 void draw_normals(Rng& rng, std::span<float> draws);
 
 }  // namespace stoker

@@ -2,6 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "base/hash.h"
 #include "base/random.h"
@@ -11,6 +16,28 @@ namespace stoker {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
+
+// Batches this large leave the cache before they are used, so they are best written past it.
+constexpr int64_t kStreamedBytes = 512 << 10;
+constexpr int64_t kStreamedRowBytes = 64 << 10;
+
+// memcpy does the same, but only for single copies of many megabytes.
+void copy_past_cache(std::byte* target, const std::byte* source, int64_t bytes) {
+  int64_t done = 0;
+#ifdef __SSE2__
+  done = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(target) % kCacheLine);
+  std::memcpy(target, source, static_cast<size_t>(done));
+  for (; done + kCacheLine <= bytes; done += kCacheLine) {
+#pragma GCC unroll 4
+    for (int64_t part = 0; part < kCacheLine; part += sizeof(__m128i)) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(target + done + part),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + done + part)));
+    }
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(target + done, source + done, static_cast<size_t>(bytes - done));
+}
 
 // With the size known at compile time, memcpy is a few moves and not a call.
 template <class Copy>
@@ -74,6 +101,12 @@ void gather_dense_rows(const StridedArray& array, std::span<const int64_t> indic
   const size_t lead = bytes <= 2 * kCacheLine ? 32 : (bytes <= 8 * kCacheLine ? 8 : 2);
   const std::byte* data = array.data;
   const int64_t stride = array.strides[0];
+  if (bytes >= kStreamedRowBytes && bytes * std::ssize(indices) > kStreamedBytes) {
+    for (const int64_t index : indices) {
+      copy_past_cache(std::exchange(target, target + bytes), data + index * stride, bytes);
+    }
+    return;
+  }
   with_constant_size(bytes, [&](auto size) {
     for (size_t i = 0; i < indices.size() + lead; ++i) {
       if (i < indices.size()) {

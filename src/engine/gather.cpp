@@ -10,13 +10,17 @@ namespace {
 // Rows pass through a buffer of about this size, which stays in the core's cache.
 constexpr size_t kStagingBytes = 24 << 10;
 
+// A larger picture is better split where it lies, by a program.
+constexpr size_t kLargestStagedRow = 64 << 10;
+
 }  // namespace
 
 bool can_gather_planes(const RowType& stored) {
   if (stored.layout == Layout::nchw) return true;
   if (stored.shape.rank() != 3) return false;
-  return stored.shape[2] == 1 ||
-         (stored.shape[2] == 3 && size_of(stored.dtype) <= 4 && format_kernels() != nullptr);
+  const bool is_small = stored.shape.elements() * size_of(stored.dtype) <= kLargestStagedRow;
+  return stored.shape[2] == 1 || (stored.shape[2] == 3 && is_small && size_of(stored.dtype) <= 4 &&
+                                  format_kernels() != nullptr);
 }
 
 RowType planar_type(const RowType& stored) {

@@ -14,6 +14,29 @@ bool has_work_left(const Field& field) {
   return !field.encoded.empty() || (field.program && !field.program->empty());
 }
 
+// Lends a task's row of the batch to its sample, for as long as it lives.
+class RowLoan final : public RowPlacer {
+ public:
+  RowLoan(const Run& run, Collator& batch, Task& task) : run_(run), batch_(batch), task_(task) {
+    task.sample.placer = this;
+  }
+  RowLoan(const RowLoan&) = delete;
+  RowLoan& operator=(const RowLoan&) = delete;
+  ~RowLoan() { task_.sample.placer = nullptr; }
+
+  std::byte* place(const Sample& sample, size_t field, DType dtype, const Shape& shape) override {
+    if (!run_.collated[field] || run_.dispatched[field] || sample.schema->fields[field].ragged) {
+      return nullptr;
+    }
+    return batch_.place(field, task_.row, sample.index, {dtype, shape});
+  }
+
+ private:
+  const Run& run_;
+  Collator& batch_;
+  Task& task_;
+};
+
 }  // namespace
 
 Worker::Worker(Run& run) : run_(run), painter_(run.seek_indexes.get()) {
@@ -42,6 +65,8 @@ void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
       Sample& sample = task.sample;
       if (number < sample.ops_done) continue;
       const uint64_t key = make_key(blueprint.seed, sample.epoch, sample.position, op.number);
+      std::optional<RowLoan> loan;
+      if (&op == &blueprint.sample_ops.back()) loan.emplace(run_, batch, task);
       task.attempt([&] { apply_op(*op.operation, key, sample, op.fields_before); });
     }
     if (op.calls_host) {
@@ -124,7 +149,9 @@ void Worker::collate(Collator& batch, Task& task) {
     if (run_.dispatched[i]) {
       row = batch.on_device()->add_copy(task.row, values.size_in_bytes(), row);
     }
-    if (values.data != nullptr) std::memcpy(row, values.data, values.size_in_bytes());
+    if (values.data != nullptr && values.data != row) {
+      std::memcpy(row, values.data, values.size_in_bytes());
+    }
   }
 }
 

@@ -27,7 +27,8 @@ void ColumnPicker::pick_each(const std::byte* in, int64_t width, int64_t rows,
       std::byte* next = out;
       for (const int64_t column : columns) {
         const std::byte* source = in + column * kBytes;
-        for (int64_t row = 0; row < count; ++row) {
+#pragma GCC unroll 4
+        for (int64_t row = 0; row < decltype(count)::value; ++row) {
           std::memcpy(next + row * out_bytes, source + row * in_bytes, kBytes);
         }
         next += kBytes;

@@ -91,6 +91,11 @@ Program& Sample::program(size_t field) {
   return picture.program.emplace(type_of_pixels(picture, spec.kind));
 }
 
+Tensor Sample::new_tensor(size_t field, DType dtype, const Shape& shape) const {
+  std::byte* row = placer != nullptr ? placer->place(*this, field, dtype, shape) : nullptr;
+  return row != nullptr ? Tensor{dtype, shape, row, nullptr} : Tensor::allocate(dtype, shape);
+}
+
 void Sample::assign(size_t field, const Value& value) {
   const FieldSpec& spec = schema->fields[field];
   const Tensor* tensor = value.tensor();

@@ -30,6 +30,18 @@ struct Field {
   void set_pixels(Tensor pixels, FieldKind kind);
 };
 
+struct Sample;
+
+// The batch that samples are bound for, as their last op sees it.
+class RowPlacer {
+ public:
+  // Null if the field does not go into the batch as it is.
+  virtual std::byte* place(const Sample& sample, size_t field, DType dtype, const Shape& shape) = 0;
+
+ protected:
+  ~RowPlacer() = default;
+};
+
 struct Sample {
   const Schema* schema = nullptr;
   std::vector<Field> fields;
@@ -38,6 +50,10 @@ struct Sample {
   int64_t position = 0;  // in the epoch's global stream
   int64_t step = 0;      // batches before this sample's, over all epochs
   size_t ops_done = 0;   // a cache that holds the result of the first ops says how many
+  RowPlacer* placer = nullptr;
+
+  // Memory for the field's next value: its row of the batch where that can be, which spares a copy.
+  Tensor new_tensor(size_t field, DType dtype, const Shape& shape) const;
 
   // The program of a picture field. The first call reads the header, and throws if that is bad.
   Program& program(size_t field);

@@ -57,14 +57,15 @@ struct AddNoise {
         values = as_reals(values);
         continue;
       }
-      compute_reals(values, [&]<class T>(const T* in, T* out, int64_t count) {
+      compute_reals(sample, field, [&]<class T>(const T* in, T* out, int64_t count) {
         std::array<float, 1024> noise;
         for (int64_t first = 0; first < count; first += std::ssize(noise)) {
           const int64_t run = std::min(std::ssize(noise), count - first);
           draw_normals(rng, std::span(noise).first(static_cast<size_t>(run)));
-          for (int64_t i = 0; i < run; ++i) {
-            out[first + i] = in[first + i] + static_cast<T>(deviation) * noise[i];
-          }
+          fill_by_blocks(out + first, run,
+                         [&, x = in + first, by = static_cast<T>(deviation)](int64_t i) {
+                           return x[i] + by * noise[i];
+                         });
         }
       });
     }

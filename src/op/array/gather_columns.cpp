@@ -84,7 +84,7 @@ struct GatherColumns {
       }
       Shape shape = in.shape;
       shape[shape.rank() - 1] = group.picker.size();
-      sample.fields[group.field].tensor = Tensor::allocate(in.dtype, shape);
+      sample.fields[group.field].tensor = sample.new_tensor(group.field, in.dtype, shape);
       narrowest = std::min(narrowest, group.picker.size());
     }
     const auto element_bytes = static_cast<int64_t>(size_of(in.dtype));

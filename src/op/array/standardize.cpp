@@ -26,9 +26,9 @@ struct ColumnScaling {
   void apply(const T* in, T* out, int64_t count) const {
     for (int64_t first = 0; first < count; first += std::ssize(mean)) {
       const int64_t run = std::min(std::ssize(mean), count - first);
-      for (int64_t i = 0; i < run; ++i) {
-        out[first + i] = (in[first + i] - mean[i] - mean_rest[i]) * scale[i];
-      }
+      fill_by_blocks(out + first, run,
+                     [x = in + first, high = mean.data(), low = mean_rest.data(),
+                      by = scale.data()](int64_t i) { return (x[i] - high[i] - low[i]) * by[i]; });
     }
   }
 };
@@ -68,13 +68,12 @@ struct Standardize {
   void apply(Rng& /*rng*/, Sample& sample) const {
     const int64_t columns = std::max(std::ssize(mean), std::ssize(deviation));
     for (const size_t field : fields) {
-      Tensor& values = sample.fields[field].tensor;
-      const Shape& shape = values.shape;
+      const Shape& shape = sample.fields[field].tensor.shape;
       if (columns > 1 && (shape.rank() == 0 || shape[shape.rank() - 1] != columns)) {
         fail(ErrorKind::shape, "Standardize has statistics of {} columns, but '{}' has shape {}.",
              columns, sample.schema->fields[field].name, shape.to_string());
       }
-      compute_reals(values, [this]<class T>(const T* in, T* out, int64_t count) {
+      compute_reals(sample, field, [this]<class T>(const T* in, T* out, int64_t count) {
         std::get<ColumnScaling<T>>(scalings).apply(in, out, count);
       });
     }
