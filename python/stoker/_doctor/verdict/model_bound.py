@@ -26,7 +26,8 @@ class Layers:
         timed = sum(site.seconds for site in sites)
         if measures.rank.framework != "torch":
             # Layers timed alone leave out the loss, the optimizer and the launch.
-            timed = max(timed, measures.model / (2.5 if measures.rank.sites_are_complete else 1))
+            alone = measures.model / measures.crowding
+            timed = max(timed, alone / (2.5 if measures.rank.sites_are_complete else 1))
         self._scale = measures.model / timed if timed else 0.0
         self._step = measures.step
 
