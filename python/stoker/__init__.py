@@ -26,6 +26,7 @@ from stoker._loader import Loader
 from stoker._op import transform
 from stoker._pipeline import Pipeline
 from stoker._shards import tar_shards, tfrecords
+from stoker._table.source import table
 
 __version__: str = _core.VERSION
 
@@ -54,6 +55,7 @@ __all__ = [
     "ops",
     "read_image",
     "synthetic",
+    "table",
     "tar_shards",
     "tfrecords",
     "transform",

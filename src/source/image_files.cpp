@@ -1,4 +1,6 @@
-// Pictures that the caller has listed, in the caller's order.
+// Pictures that the caller has listed, in the caller's order, with any other columns of a table.
+#include "base/elements.h"
+#include "base/fail.h"
 #include "base/hash.h"
 #include "source/source.h"
 #include "storage/storage.h"
@@ -11,12 +13,18 @@ class ImageFiles final : public Source {
   struct Arguments {
     std::string root;
     std::vector<std::string> paths;
+    Value columns;
+    std::vector<std::string> classes;
+    bool multi_hot = false;
     StorageOptions storage;
     DecodeOptions decode;
 
     void declare(Parameters& parameters) {
       parameters.optional("root", root, "The folder that relative paths start from.");
       parameters.required("paths", paths, "The files.");
+      parameters.optional("columns", columns, "By field, a text, number or list for each file.");
+      parameters.optional("classes", classes, "What the labels stand for.");
+      parameters.optional("multi_hot", multi_hot, "Each label lists the sample's classes.");
       storage.declare(parameters);
       decode.declare(parameters);
     }
@@ -32,6 +40,19 @@ class ImageFiles final : public Source {
     schema_.fields.push_back(
         {.name = "image", .kind = FieldKind::image, .decode = arguments.decode});
     for (const std::string& path : arguments.paths) fingerprint_ = hash_text(path, fingerprint_);
+    schema_.classes = arguments.classes;
+    multi_hot_ = arguments.multi_hot;
+    if (arguments.columns.dict() == nullptr) return;
+    for (const auto& [name, values] : *arguments.columns.dict()) {
+      if (values.list() == nullptr || values.list()->size() != paths_.size() ||
+          paths_.size() == 0) {
+        fail(ErrorKind::shape, "table: the column '{}' needs a value for each file.", name);
+      }
+      const FieldKind numeric = name == "label" ? FieldKind::label : FieldKind::array;
+      schema_.add({name, values.list()->front().text() != nullptr ? FieldKind::text : numeric},
+                  "table");
+      columns_.push_back(values);
+    }
   }
 
   int64_t size() const override { return static_cast<int64_t>(paths_.size()); }
@@ -46,14 +67,41 @@ class ImageFiles final : public Source {
   uint64_t fingerprint() const override { return fingerprint_; }
 
   void read(Sample& sample, const ReadContext& context) const override {
+    for (size_t i = 1; i <= columns_.size(); ++i) {
+      if (context.wanted[i]) set_cell(sample, i, (*columns_[i - 1].list())[sample.index]);
+    }
     if (!context.wanted.front()) return;
     sample.fields.front().encoded.push_back({storage_->read(name(sample.index), &context.buffers)});
   }
 
  private:
+  void set_cell(Sample& sample, size_t field, const Value& cell) const {
+    if (cell.text() != nullptr) return sample.assign(field, cell);
+    if (cell.integer() != nullptr) return sample.fields[field].set_integer(*cell.integer());
+    const List items = items_of(cell);
+    const bool marks_classes = multi_hot_ && schema_.fields[field].name == "label";
+    std::vector<float> values(marks_classes ? schema_.classes.size() : 0);
+    for (const Value& item : items) {
+      const double number = number_in(item);
+      if (!marks_classes) {
+        values.push_back(static_cast<float>(number));
+      } else if (number >= 0 && number < static_cast<double>(values.size())) {
+        values[static_cast<size_t>(number)] = 1;
+      } else {
+        fail(ErrorKind::argument, "{}: there is no class {}.", name(sample.index),
+             item.to_string());
+      }
+    }
+    const Shape shape =
+        cell.list() != nullptr || marks_classes ? Shape{std::ssize(values)} : Shape{};
+    sample.fields[field].tensor = Tensor::copy_of(DType::float32, shape, values.data());
+  }
+
   std::string root_;
   StoragePointer storage_;
   NameList paths_;
+  List columns_;
+  bool multi_hot_ = false;
   uint64_t fingerprint_ = 0;
   Schema schema_;
 };

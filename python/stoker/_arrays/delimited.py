@@ -45,16 +45,16 @@ def read_numbers(
     if decimal not in (None, ".", ",") or (delimiter is not None and len(delimiter) != 1):
         raise ArgumentError("windows: delimiter must be one character, and decimal '.' or ','.")
     try:
-        table = _Table(_decode(content), skip_rows, delimiter, header)
+        table = _Table(decode_text(content), skip_rows, delimiter, header)
         chosen = table.choose([columns] if isinstance(columns, (str, int)) else columns)
         values = table.read(chosen, decimal, missing)
         names = [table.names[column] for column in chosen] if table.names and not columns else []
-        return _converted(values, np.dtype(dtype)), [_plain_name(name) for name in names]
+        return _converted(values, np.dtype(dtype)), [plain_name(name) for name in names]
     except (DecodeError, csv.Error) as error:
         raise DecodeError(f"{path}: {error}") from None
 
 
-def _decode(content: bytes) -> str:
+def decode_text(content: bytes) -> str:
     if content.startswith(b"\x1f\x8b"):
         try:
             content = gzip.decompress(content)
@@ -78,7 +78,7 @@ def _decode(content: bytes) -> str:
     return text
 
 
-def _plain_name(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name).casefold()
 
 
@@ -234,7 +234,7 @@ class _Table:
                 raise DecodeError(f"column {column} is out of range: there are {self._width}.")
             return column % self._width
         found = [i for i, name in enumerate(self.names) if name == column] or [
-            i for i, name in enumerate(self.names) if _plain_name(name) == _plain_name(column)
+            i for i, name in enumerate(self.names) if plain_name(name) == plain_name(column)
         ]
         if len(found) != 1:
             known = f"they are {', '.join(self.names):.300}" if self.names else "there is no header"

@@ -1,0 +1,95 @@
+"""Decodes every sample, and finds what would spoil training or its evaluation."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from stoker import _core
+from stoker._pipeline import Pipeline
+
+
+class Inspection:
+    """What each sample of one source turned out to be."""
+
+    def __init__(self, name: str, pipeline: Pipeline, threads: int | None) -> None:
+        self.name = name
+        self.classes = pipeline.classes
+        self._core = pipeline._then("survey")._core
+        found = _core.inspect_samples(self._core, threads or _core.default_thread_count())
+        self.errors: dict[int, str] = dict(found["errors"])
+        self._found = found
+        self.rows_by_digest: dict[int, list[int]] = defaultdict(list)
+        for row, digest in enumerate(found["digest"].tolist()):
+            if row not in self.errors:
+                self.rows_by_digest[digest].append(row)
+
+    def path(self, row: int) -> str:
+        return str(_core.sample_name(self._core, row))
+
+    def label(self, row: int) -> str | None:
+        label = int(self._found["label"][row])
+        if label < 0:
+            return None
+        return self.classes[label] if label < len(self.classes) else str(label)
+
+    def summary(self) -> dict[str, Any]:
+        good = [row for rows in self.rows_by_digest.values() for row in rows]
+        copies = [rows for rows in self.rows_by_digest.values() if len(rows) > 1]
+        counts = Counter(filter(None, map(self.label, good)))
+        return {
+            "source": self.name,
+            "samples": len(good) + len(self.errors),
+            "bad": [{"path": self.path(row), "error": text} for row, text in self.errors.items()],
+            "duplicates": [[self.path(row) for row in rows] for rows in copies],
+            "label_conflicts": [
+                [self.path(row) for row in rows]
+                for rows in copies
+                if len(set(map(self.label, rows))) > 1
+            ],
+            "classes": dict.fromkeys(self.classes, 0) | counts if counts else {},
+            "sizes": {side: _spread(self._found[side][good]) for side in ("width", "height")},
+        }
+
+
+def _spread(values: Any) -> dict[str, int] | None:
+    if not values.any():
+        return None
+    return {"min": int(values.min()), "median": int(np.median(values)), "max": int(values.max())}
+
+
+def check(sources: list[tuple[str, Pipeline]], threads: int | None = None) -> dict[str, Any]:
+    """With two sources, it also finds samples in both, and labels that mean different things."""
+    inspections = [Inspection(name, pipeline, threads) for name, pipeline in sources]
+    report: dict[str, Any] = {"sources": [each.summary() for each in inspections]}
+    report["leaks"], report["label_mismatches"] = [], []
+    if len(inspections) == 2:
+        report["leaks"], report["label_mismatches"] = _compare(*inspections)
+    faults = [each[kind] for each in report["sources"] for kind in ("bad", "label_conflicts")]
+    report["faults"] = sum(map(len, [*faults, report["leaks"], report["label_mismatches"]]))
+    return report
+
+
+def _compare(first: Inspection, second: Inspection) -> tuple[list[list[str]], list[str]]:
+    leaks, mismatches = [], []
+    numbers = {name: number for number, name in enumerate(first.classes)}
+    for number, name in enumerate(second.classes if numbers else ()):
+        if name not in numbers:
+            mismatches.append(f"{name!r} is a class in {second.name} but not in {first.name}")
+        elif numbers[name] != number:
+            mismatches.append(
+                f"{name!r} is label {numbers[name]} in {first.name} but {number} in {second.name}; "
+                "pass classes= to align them"
+            )
+    for digest, rows in second.rows_by_digest.items():
+        for original in first.rows_by_digest.get(digest, [])[:1]:
+            leaks += [[first.path(original), second.path(row)] for row in rows]
+            labels = first.label(original), second.label(rows[0])
+            if None not in labels and labels[0] != labels[1]:
+                mismatches.append(
+                    f"{first.path(original)} is {labels[0]!r}, but its copy {second.path(rows[0])} "
+                    f"is {labels[1]!r}"
+                )
+    return leaks, mismatches

@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from stoker._check import check
+from stoker._cli import _options as options
+from stoker._sources import open_source
+
+
+def command(
+    source: Annotated[str, typer.Argument(help="A folder, a table, shards, or a pipeline's JSON.")],
+    other: Annotated[
+        str | None, typer.Argument(help="A second source, such as the validation set.")
+    ] = None,
+    threads: options.Threads = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Decode everything, and report bad files, duplicates, class balance and sizes.
+
+    With two sources it also reports leaks and label mismatches. It exits with 1 on a fault: any of
+    those two, a bad file, or copies with different labels.
+    """
+    names = [source] if other is None else [source, other]
+    report = check([(name, open_source(name)) for name in names], threads)
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        lines = [line for summary in report["sources"] for line in _describe(summary)]
+        lines += _listed("In both sources", [" = ".join(pair) for pair in report["leaks"]])
+        lines += _listed("Label mismatches", report["label_mismatches"])
+        lines.append(f"Faults: {report['faults']:,}." if report["faults"] else "No faults.")
+        print("\n".join(map(_printable, lines)))
+    if report["faults"]:
+        raise SystemExit(1)
+
+
+def _describe(summary: dict[str, Any]) -> list[str]:
+    lines = [f"{summary['source']}: {summary['samples']:,} samples"]
+    if counts := summary["classes"]:
+        fewest, most = (choose(counts, key=counts.get) for choose in (min, max))
+        lines.append(
+            f"  {len(counts):,} classes, from {counts[fewest]:,} samples ({fewest}) "
+            f"to {counts[most]:,} ({most})"
+        )
+    for side, spread in summary["sizes"].items():
+        if spread:
+            lines.append(f"  {side} {spread['min']} to {spread['max']}, median {spread['median']}")
+    lines += _listed("Bad samples", [bad["error"] for bad in summary["bad"]])
+    for title, kind in (("Duplicates", "duplicates"), ("Copies labelled apart", "label_conflicts")):
+        lines += _listed(title, [" = ".join(paths) for paths in summary[kind]])
+    return lines
+
+
+def _listed(title: str, items: list[str]) -> list[str]:
+    return [f"{title}: {len(items):,}", *(f"  {item}" for item in items)] if items else []
+
+
+def _printable(line: str) -> str:
+    """A file's name may hold anything, a terminal's escapes included."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stoker import ops
+from stoker._cli import _options as options
+from stoker._errors import ArgumentError
+from stoker._pack import Packer
+from stoker._sizes import byte_count
+from stoker._sources import open_source
+
+
+def command(
+    source: Annotated[str, typer.Argument(help="A folder, a table, shards, or a pipeline's JSON.")],
+    out: Annotated[Path, typer.Argument(help="The folder to make.")],
+    format: Annotated[str, typer.Option(help="tfrecord or tar.")] = "tfrecord",
+    shard_size: Annotated[str, typer.Option(help="About how large each shard is.")] = "100MB",
+    resize: Annotated[
+        int | None, typer.Option(min=1, help="Resize the shorter side to this.")
+    ] = None,
+    pipeline: options.PipelineFile = None,
+    quality: Annotated[
+        int, typer.Option(min=1, max=100, help="Of JPEGs that are made anew; 100 makes PNGs.")
+    ] = 90,
+    seed: Annotated[int, typer.Option(help="Of the shuffle.")] = 0,
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out bad samples.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier shards.")] = False,
+    threads: options.Threads = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a source as shuffled shards. Run it again to go on after a kill.
+
+    Files are copied as they are, unless --resize or --pipeline changes them.
+    """
+    if format not in ("tfrecord", "tar"):
+        raise ArgumentError(f"--format must be tfrecord or tar; got {format!r}.")
+    pipe = options.build_pipeline(source, None, pipeline) if pipeline else open_source(source)
+    if resize is not None:
+        pipe = pipe.map(ops.Resize(resize))
+    size = max(1, byte_count(shard_size, "--shard-size"))
+    packer = Packer(pipe, "tar" if format == "tar" else "tfrecord", size, seed, quality, skip_bad)
+    figures = packer.pack(out, threads, overwrite)
+    summary = f"Wrote {figures['shards']:,} shard(s), {figures['bytes'] / 1e6:,.1f} MB, to {out}."
+    print(json.dumps(figures, indent=2) if as_json else summary)

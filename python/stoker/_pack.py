@@ -1,0 +1,209 @@
+"""Writes a pipeline's samples as shuffled shards.
+
+The shards are written into OUT.partial, each under its name only once it is whole, and that folder
+becomes OUT at the end. So a run that is killed leaves no OUT, and the next one goes on from there.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import io
+import json
+import math
+import os
+import shutil
+import tarfile
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from stoker import _core, _progress
+from stoker._errors import ArgumentError, DecodeError, NotFoundError, ReadError
+from stoker._pipeline import Pipeline
+from stoker._shards import MANIFEST_NAME, encode_record, write_manifest
+
+_PLAN_NAME = "plan.json"
+_SAMPLES_TO_MEASURE = 64
+_EXTENSIONS = {b"\xff\xd8": "jpg", b"\x89P": "png", b"RI": "webp", b"GI": "gif", b"BM": "bmp"}
+_EXTENSIONS |= {b"II": "tif", b"MM": "tif"}
+
+
+@dataclass
+class Packer:
+    pipeline: Pipeline
+    format: Literal["tfrecord", "tar"]
+    shard_bytes: int
+    seed: int = 0
+    quality: int = 90
+    skips_bad: bool = False
+    _stop: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self._shuffled = self.pipeline._then("survey").shuffle(self.seed)
+        steps = self.pipeline._core.description()["steps"]
+        self._renders = any(step["step"] == "map" for step in steps)
+        self._kinds = self._shuffled.fields
+        if unfit := [n for n, k in self._kinds.items() if k in ("clip", "boxes", "keypoints")]:
+            raise ArgumentError(f"pack: shards cannot hold the field {unfit[0]!r} yet.")
+
+    def pack(self, out: Path, threads: int | None, overwrite: bool) -> dict[str, Any]:
+        out = Path(os.path.abspath(out))
+        _check_destination(out, overwrite)
+        count = len(self._shuffled)
+        if count == 0:
+            raise ArgumentError("pack: there are no samples.")
+        sizes = [len(each) for each in self._samples(range(min(count, _SAMPLES_TO_MEASURE)), False)]
+        shards = min(count, math.ceil(count * np.mean(sizes or [1]) / self.shard_bytes))
+        names = [f"shard-{number:05}-of-{shards:05}.{self.format}" for number in range(shards)]
+        partial = out.with_name(out.name + ".partial")
+        with self._claim(partial, overwrite):
+            left = [i for i, name in enumerate(names) if not (partial / name).exists()]
+
+            def write(i: int) -> None:
+                positions = range(count * i // shards, count * (i + 1) // shards)
+                self._write_shard(partial / names[i], positions)
+
+            with ThreadPoolExecutor(threads or _core.default_thread_count()) as pool:
+                try:
+                    for done, _ in enumerate(pool.map(write, left), shards - len(left) + 1):
+                        _progress.show("Writing shards", done, shards)
+                finally:
+                    self._stop.set()
+                    _progress.hide()
+            write_manifest(partial, names, self.format, self._shuffled.classes)
+            _check_destination(out, overwrite)
+            _put_in_place(partial, out)
+        size = sum((out / name).stat().st_size for name in names)
+        return {"folder": str(out), "shards": shards, "resumed": shards - len(left), "bytes": size}
+
+    def _claim(self, partial: Path, overwrite: bool) -> Any:
+        """The open, locked plan of the partial folder, which is this run's or is made so."""
+        with self._shuffled.loader(threads=0) as loader:
+            options = [self.format, self.shard_bytes, self.quality, self.skips_bad]
+            plan = json.dumps([repr(self._shuffled), loader.state_dict(), options])
+        if partial.exists() and any(partial.iterdir()) and not (partial / _PLAN_NAME).exists():
+            raise ReadError(f"{partial} is in the way, and was not made by stoker pack.")
+        partial.mkdir(parents=True, exist_ok=True)
+        file = (partial / _PLAN_NAME).open("a+")
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            raise ReadError(f"{partial} is being written by another stoker pack.") from None
+        digest = hashlib.sha256(plan.encode()).hexdigest()
+        file.seek(0)
+        if file.read() != digest:
+            shards = list(partial.glob("shard-*"))
+            if shards and not overwrite:
+                file.close()
+                raise ReadError(
+                    f"{partial} holds an unfinished run with other data or options. Pass "
+                    "--overwrite to start again."
+                )
+            for shard in shards:
+                shard.unlink()
+            file.truncate(0)
+            file.write(digest)
+            file.flush()
+        return file
+
+    def _write_shard(self, path: Path, positions: range) -> None:
+        draft = path.with_name(path.name + ".draft")
+        with draft.open("wb") as file:
+            for sample in self._samples(positions):
+                if self._stop.is_set():
+                    return
+                file.write(sample)
+            file.write(bytes(2 * tarfile.BLOCKSIZE) if self.format == "tar" else b"")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.rename(path)
+
+    def _samples(self, positions: range, logs: bool = True) -> Iterator[bytes]:
+        with self._shuffled.select(*self._kinds).loader(threads=0, seek_index=False) as loader:
+            for position in positions:
+                try:
+                    if self._renders:
+                        values = loader._next_batch((0, position), moves=False)
+                    else:
+                        values = _core.read_as_stored(self._shuffled._core, position).values()
+                except (DecodeError, NotFoundError) as error:
+                    cause = str(error).partition("\n")[0]
+                    if not self.skips_bad:
+                        raise type(error)(f"{cause}\nPass --skip-bad to leave such out.") from None
+                    if logs:
+                        _progress.log_warning(f"left out {cause}")
+                    continue
+                fields = {n: self._stored(n, v) for n, v in zip(self._kinds, values, strict=True)}
+                yield (
+                    _tar_members(position, fields, self._kinds)
+                    if self.format == "tar"
+                    else (encode_record(fields))
+                )
+
+    def _stored(self, name: str, value: Any) -> Any:
+        kind = self._kinds[name]
+        if isinstance(value, list):  # the encoded file
+            return value[0].tobytes()
+        if kind == "bytes":
+            return bytes(value)
+        if kind not in ("image", "mask"):
+            return value
+        channels = 1 if value.ndim == 2 else value.shape[-1]
+        if value.dtype not in (np.uint8, np.uint16) or channels > 4 or value.ndim > 3:
+            raise ArgumentError(
+                f"pack: {name!r} is {value.dtype} {value.shape}, which no image file holds. Leave "
+                "Normalize, Cast and ChannelsFirst to training."
+            )
+        is_photo = kind == "image" and value.dtype == np.uint8 and channels in (1, 3)
+        if is_photo and self.quality < 100:
+            return _core.encode_jpeg(value, self.quality)
+        return _core.encode_png(value)
+
+
+def _tar_members(position: int, fields: dict[str, Any], kinds: dict[str, str]) -> bytes:
+    members = bytearray()
+    for name, value in fields.items():
+        if kinds[name] in ("image", "mask"):
+            extension = _EXTENSIONS.get(value[:2], "ppm")
+            ending, content = extension if name == "image" else f"{name}.{extension}", value
+        elif isinstance(value, (str, bytes)):
+            ending, content = f"{name}.txt" if isinstance(value, str) else name, os.fsencode(value)
+        elif name == "label" and value.ndim == 0 and value.dtype.kind in "iu":
+            ending, content = "cls", str(value).encode()
+        else:
+            array = io.BytesIO()
+            np.save(array, value)
+            ending, content = f"{name}.npy", array.getvalue()
+        header = tarfile.TarInfo(f"{position:09}.{ending.replace('/', '_')}")
+        header.size = len(content)
+        members += header.tobuf() + content + bytes(-len(content) % tarfile.BLOCKSIZE)
+    return bytes(members)
+
+
+def _check_destination(out: Path, overwrite: bool) -> None:
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return
+    is_packed = (out / MANIFEST_NAME).is_file() and all(
+        path.name == MANIFEST_NAME or path.name.startswith(("shard-", "stoker-"))
+        for path in out.iterdir()
+    )
+    if not is_packed:
+        raise ReadError(f"{out} exists, and holds what stoker pack did not write. Name a new one.")
+    if not overwrite:
+        raise ReadError(f"{out} holds shards already. Pass --overwrite to replace them.")
+
+
+def _put_in_place(partial: Path, out: Path) -> None:
+    replaced = out.with_name(f"{out.name}.replaced-{os.getpid()}")
+    if out.exists():
+        out.rename(replaced)
+    partial.rename(out)
+    (out / _PLAN_NAME).unlink()
+    shutil.rmtree(replaced, ignore_errors=True)

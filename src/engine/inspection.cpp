@@ -1,0 +1,121 @@
+#include "engine/inspection.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "base/hash.h"
+#include "base/parallel.h"
+#include "base/random.h"
+#include "base/thread_context.h"
+#include "engine/single_image.h"
+
+namespace stoker {
+namespace {
+
+struct Findings {
+  uint64_t digest = 0;
+  Size size;
+  int64_t label = -1;
+  std::string error;
+
+  void digest_too(const Tensor& values) {
+    for (const int64_t extent : values.shape) digest = make_key(digest, extent);
+    if (values.data != nullptr)
+      digest = hash_text({values.as<char>(), values.size_in_bytes()}, digest);
+  }
+};
+
+Sample read_whole_sample(const Source& source, int64_t index, BufferPool& buffers) {
+  const std::vector<bool> all(source.schema().fields.size(), true);
+  Sample sample{&source.schema(), std::vector<Field>(all.size()), index};
+  source.read(sample, {buffers, all});
+  return sample;
+}
+
+void inspect_sample(const Source& source, int64_t index, BufferPool& buffers, Findings& found) {
+  const std::vector<FieldSpec>& specs = source.schema().fields;
+  const bool has_pixels = std::any_of(specs.begin(), specs.end(),
+                                      [](const FieldSpec& spec) { return spec.has_layout(); });
+  const Sample sample = read_whole_sample(source, index, buffers);
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const Field& field = sample.fields[i];
+    std::vector<Tensor> parts;
+    for (const EncodedFrame& frame : field.encoded) {
+      parts.push_back(decode_image(frame.file, source.locate(index), specs[i].decode));
+    }
+    if (parts.empty()) parts.push_back(field.tensor);
+    if (specs[i].name == "label") {
+      const Value label =
+          field.tensor.shape.elements() == 1 ? element_at(field.tensor, 0) : Value();
+      if (label.integer() != nullptr) found.label = *label.integer();
+    } else if (specs[i].has_layout() || !has_pixels) {
+      for (const Tensor& part : parts) found.digest_too(part);
+    }
+    if (specs[i].kind == FieldKind::image && found.size.area() == 0) {
+      found.size = frame_view({parts.front()}, FieldKind::image, 0).size;
+    }
+  }
+}
+
+}  // namespace
+
+Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int threads) {
+  BufferPool buffers;
+  const int64_t count = std::ssize(indices);
+  std::vector<Findings> all(indices.size());
+  const auto inspect = [&](int64_t row) {
+    try {
+      inspect_sample(source, indices[row], buffers, all[row]);
+    } catch (const Error& error) {
+      if (error.kind() >= ErrorKind::usage) throw;  // no fault of the sample's
+      all[row].error = error.what();
+    }
+  };
+  parallel_for(count, threads, inspect,
+               [&](int64_t done) { report_progress("Checking samples", done, count); });
+
+  const auto column = [&](const auto& value_of) {
+    Tensor values = Tensor::allocate(DType::int64, {count});
+    std::transform(all.begin(), all.end(), values.as<int64_t>(), value_of);
+    return values;
+  };
+  List errors;
+  for (int64_t row = 0; row < count; ++row) {
+    if (!all[row].error.empty()) errors.emplace_back(List{row, all[row].error});
+  }
+  return {
+      {"digest", column([](const Findings& each) { return static_cast<int64_t>(each.digest); })},
+      {"width", column([](const Findings& each) { return each.size.width; })},
+      {"height", column([](const Findings& each) { return each.size.height; })},
+      {"label", column([](const Findings& each) { return each.label; })},
+      {"errors", errors}};
+}
+
+Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers) {
+  const Sample sample = read_whole_sample(source, index, buffers);
+  Dict fields;
+  for (size_t i = 0; i < sample.fields.size(); ++i) {
+    const FieldSpec& spec = source.schema().fields[i];
+    const Tensor& values = sample.fields[i].tensor;
+    List files;
+    for (const EncodedFrame& frame : sample.fields[i].encoded) {
+      try {
+        probe(frame.file.bytes(), spec.decode.max_pixels);
+      } catch (const Error& error) {
+        fail(error.kind(), "{}: {}", source.locate(index), error.what());
+      }
+      files.emplace_back(frame.file);
+    }
+    if (!files.empty()) {
+      fields.emplace_back(spec.name, files);
+    } else if (spec.kind == FieldKind::text) {
+      fields.emplace_back(spec.name, std::string(values.as<char>(), values.size_in_bytes()));
+    } else {
+      fields.emplace_back(spec.name, Tensor::copy_of(values.dtype, values.shape, values.data));
+    }
+  }
+  return fields;
+}
+
+}  // namespace stoker
