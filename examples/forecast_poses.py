@@ -3,7 +3,7 @@
     pip install keras jax
     KERAS_BACKEND=jax python examples/forecast_poses.py walk.bvh
 
-It trains on the first four fifths of a BVH motion capture, and is tested on the rest.
+It is tested on the middle fifth of a BVH motion capture, and trains on the rest.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import numpy as np
 import stoker
 from stoker import ops
 
-LENGTH, HORIZON = 12, 4
+LENGTH, HORIZON = 6, 2
 DILATION = 4  # 120 frames a second become 30
 JOINTS = {
     "arm": ("shoulder", "arm", "hand", "finger", "thumb"),
@@ -50,16 +50,21 @@ def read_skeleton(path: Path) -> tuple[list[int], dict[str, list[int]], int]:
     raise SystemExit(f"{path} is not a BVH file.")
 
 
-def make_model(parts: dict[str, list[int]], columns: int) -> Any:
-    """A network for each part, and one over them all that says how the last pose will change."""
+def make_model(parts: dict[str, list[int]]) -> Any:
+    """For each part, a network that says how far each angle will go on at its present speed."""
     inputs = {name: keras.Input((LENGTH, len(own)), name=name) for name, own in parts.items()}
-    states = [keras.layers.GRU(32)(part) for part in inputs.values()]
-    joint = keras.layers.Dense(128, activation="relu")(keras.layers.Concatenate()(states))
-    change = keras.layers.Dense(HORIZON * columns, kernel_initializer="zeros")(joint)
-    last = keras.layers.Concatenate()([part[:, -1:] for part in inputs.values()])
-    last = keras.ops.take(last, np.argsort(np.concatenate(list(parts.values()))), axis=2)
-    model = keras.Model(inputs, last + keras.layers.Reshape((HORIZON, columns))(change))
-    model.compile(keras.optimizers.Adam(3e-3), "mean_absolute_error")
+    forecasts = []
+    for name, part in inputs.items():
+        # One capture has too few poses to learn from, but its speeds carry over to new ones.
+        speeds = part[:, 1:] - part[:, :-1]
+        state = keras.layers.GRU(16, unroll=True)(speeds)
+        carried = keras.layers.Dense(HORIZON * len(parts[name]), kernel_initializer="zeros")(state)
+        carried = keras.layers.Reshape((HORIZON, len(parts[name])))(carried)
+        forecasts.append(part[:, -1:] + carried * speeds[:, -1:])
+    joined = keras.layers.Concatenate()(forecasts)
+    in_order = keras.ops.take(joined, np.argsort(np.concatenate(list(parts.values()))), axis=2)
+    model = keras.Model(inputs, in_order)
+    model.compile(keras.optimizers.Adam(1e-2), "mean_absolute_error")
     return model
 
 
@@ -73,10 +78,10 @@ def main() -> None:
     poses = stoker.windows(
         options.motion, LENGTH, dilation=DILATION, horizon=HORIZON, columns=angles
     )
-    cut, span = frames * 4 // 5, (LENGTH + HORIZON) * DILATION
+    begin, end, span = frames * 2 // 5, frames * 3 // 5, (LENGTH + HORIZON) * DILATION
     # Converted captures begin with a T-pose, which is not part of the motion.
-    train = poses.filter(lambda start: 0 < start <= cut - span)
-    test = poses.filter(lambda start: start >= cut)
+    train = poses.filter(lambda start: 0 < start <= begin - span or start >= end)
+    test = poses.filter(lambda start: begin <= start <= end - span)
     mean, std = train.statistics()
     scale = ops.Standardize(mean, std.mean(), fields=["window", "target"])
 
@@ -85,9 +90,9 @@ def main() -> None:
         return pipe.select(inputs={name: name for name in parts}, targets="target").loader("keras")
 
     keras.utils.set_random_seed(0)
-    model = make_model(parts, len(angles))
+    model = make_model(parts)
     before = model.evaluate(loader(test), verbose=0)
-    noise = ops.AddNoise([0.01, 0.05, 0.1], steps=[0, 100, 200])
+    noise = ops.AddNoise([0.001, 0.002, 0.004], steps=[0, 100, 200])
     model.fit(loader(train.shuffle(), noise), epochs=options.epochs, verbose=2)
     after = model.evaluate(loader(test), verbose=0)
     print(f"error before, holding the last pose: {before * std.mean():.3f} degrees")
