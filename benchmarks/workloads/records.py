@@ -241,13 +241,13 @@ def workloads(setting: Setting) -> list[Race | Probe]:
             "records-parsing",
             "Reading those records on one thread, checking their CRCs and parsing out the label.",
             lambda: parsing_contenders(shard_in(pictures()), RECORDS, 128),
-            unit="MB",
+            unit="megabytes",
         ),
         Race(
             "records-parsing-small",
             "The same for records of about 150 bytes.",
             lambda: parsing_contenders(small(), SMALL_RECORDS, 4096),
-            unit="MB",
+            unit="megabytes",
         ),
         Probe(
             "records-ten-million",
