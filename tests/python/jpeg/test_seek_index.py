@@ -7,6 +7,7 @@ import resource
 import signal
 import subprocess
 import sys
+import tarfile
 
 import numpy as np
 import pytest
@@ -85,6 +86,19 @@ def test_a_batch_is_the_same_with_no_index_a_fresh_one_and_one_from_disk(photos,
     assert np.array_equal(fresh, plain)
 
 
+def test_members_of_a_tar_get_an_index_too(photos, cache, tmp_path):
+    with tarfile.open(tmp_path / "shard.tar", "w") as shard:
+        for path in sorted(photos.glob("a/*")):
+            shard.add(path, path.name)
+    pipe = stoker.tar_shards(tmp_path / "shard.tar").map(ops.CenterCrop(51)).select("image")
+    whole = np.stack([np.asarray(Image.open(path)) for path in sorted(photos.glob("a/*"))])
+    for is_first in (True, False):
+        with pipe.batch(COUNT).loader() as loader:
+            (batch,) = loader
+            assert (loader.stats()["seek_index"]["misses"] > 0) == is_first
+        assert np.array_equal(np.reshape(batch, (COUNT, 51, 51, 3)), whole[:, 33:84, 76:127])
+
+
 def test_a_file_replaced_by_one_of_the_same_name_size_and_date(photos, cache):
     path = photos / "a" / "00.jpg"
     size = max(len(jpeg(0)), len(jpeg(60)))
@@ -118,13 +132,14 @@ def test_a_spoilt_index_costs_only_time(photos, cache, spoil):
     assert epoch(photos)[1]["misses"] == 0
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
 def test_a_read_only_cache_is_used_as_far_as_it_goes(photos, cache):
     epoch(photos)
     (photos / "a" / "00.jpg").write_bytes(jpeg(60))
     folder = packs(cache)[0].parent
     folder.chmod(0o555)
     try:
+        if os.access(folder, os.W_OK):
+            pytest.skip("this user may write anywhere")
         images, counters = epoch(photos)
     finally:
         folder.chmod(0o755)
