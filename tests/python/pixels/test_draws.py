@@ -77,15 +77,6 @@ def test_random_affine():
     )
 
 
-@pytest.mark.slow
-def test_random_perspective():
-    def read(image):
-        return *image[[8, 15], [14, 25]].round(3).flat, (image == 0).mean()
-
-    control = {"distortion_scale": 0.4}
-    assert_like_torchvision("RandomPerspective", {"p": 1}, control, positions(24, 40), read)
-
-
 def test_color_jitter():
     arguments = {"brightness": 1.2, "contrast": 0.5, "saturation": (0.2, 1.1), "hue": 0.2}
     image = np.array([[[0.7, 0.3, 0.1], [0.1, 0.2, 0.4]]], np.float32)

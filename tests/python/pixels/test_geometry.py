@@ -113,3 +113,36 @@ def test_a_crop_before_a_rotation_keeps_its_own_border():
     found = stoker.transform(positions(60, 60), *steps)
     assert np.array_equal(found, steps[1](steps[0](positions(60, 60))))
     assert not found[0, 0].any()
+
+
+def drawn_corners(warped):
+    """Where a perspective warp of `positions` put the corners, as torchvision measures them."""
+    height, width = warped.shape[:2]
+    rows, columns = np.mgrid[height // 2 - 3 : height // 2 + 4, width // 2 - 5 : width // 2 + 6]
+    y, x = (warped[rows, columns].reshape(-1, 2).astype(float) - 0.5).T
+    u, v = columns.ravel() + 0.5, rows.ravel() + 0.5
+    one, zero = np.ones_like(x), np.zeros_like(x)
+    for_u = np.stack([x, y, one, zero, zero, zero, -u * x, -u * y], axis=1)
+    for_v = np.stack([zero, zero, zero, x, y, one, -v * x, -v * y], axis=1)
+    fitted = np.linalg.lstsq(np.vstack([for_u, for_v]), np.concatenate([u, v]), rcond=None)[0]
+    starts = np.array([[0, 0], [width - 1, 0], [width - 1, height - 1], [0, height - 1]])
+    ends = np.c_[starts, np.ones(4)] @ np.append(fitted, 1).reshape(3, 3).T
+    return starts, ends[:, :2] / ends[:, 2:]
+
+
+def test_random_perspective_is_torchvisions_for_corners_drawn_uniformly():
+    from scipy.stats import chisquare
+    from torchvision.transforms.v2.functional import perspective
+
+    op, image = ops.RandomPerspective(0.4, p=1), positions(30, 50)
+    draws = [drawn_corners(op(image, seed)) for seed in range(1000)]
+    insets = np.abs([ends - starts for starts, ends in draws])
+    assert np.abs(insets - insets.round()).max() < 0.01
+    for column, choices in zip(insets.reshape(-1, 8).T, [11, 7] * 4, strict=True):
+        counts = np.bincount(column.round().astype(int))
+        assert len(counts) == choices
+        assert chisquare(counts).pvalue > 1e-3
+    for seed, (starts, ends) in enumerate(draws[:3]):
+        corners = (starts.tolist(), ends.round().astype(int).tolist())
+        expected = by_torchvision(lambda x, c=corners: perspective(x, *c), noise(30, 50))
+        assert_close(op(noise(30, 50), seed), expected, 1, mean=0.01)
