@@ -126,6 +126,11 @@ size_t run_tones(std::span<const Step> steps, const Pass& pass) {
     for (size_t level = 0; level < kLevels; ++level) table[level] = static_cast<uint8_t>(level);
     for (const Step& step : steps.first(count)) {
       const Tone tone = std::get<Tone>(step.primitive);
+      if (tone.curve == Curve::invert && pass.type.white == 255) {
+        // Working this table out entry by entry would take half as long as applying it.
+        for (uint8_t& entry : table) entry = static_cast<uint8_t>(~entry);
+        continue;
+      }
       for (uint8_t& entry : table) {
         entry = static_cast<uint8_t>(
             rounded(apply_curve(tone, pass.type, &statistics, c, entry), 0, 255));
