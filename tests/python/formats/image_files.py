@@ -6,8 +6,9 @@ import warnings
 import zlib
 
 import numpy as np
-import stoker
 from PIL import Image, ImageOps
+
+import stoker
 
 PILLOW_MODES = {"rgb": "RGB", "gray": "L", "rgba": "RGBA"}
 HEIGHT, WIDTH = 35, 45

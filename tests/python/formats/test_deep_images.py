@@ -4,7 +4,6 @@ import io
 
 import numpy as np
 import pytest
-import stoker
 import tifffile
 from image_files import (
     HEIGHT,
@@ -21,6 +20,8 @@ from image_files import (
     saved,
 )
 from PIL import Image
+
+import stoker
 
 
 def deep_noise(*channels, top=65536):

@@ -4,7 +4,6 @@ import struct
 
 import numpy as np
 import pytest
-import stoker
 from image_files import (
     HEIGHT,
     WIDTH,
@@ -21,6 +20,8 @@ from image_files import (
     saved,
 )
 from PIL import Image, PngImagePlugin
+
+import stoker
 
 SAVED_BY_PILLOW = [
     *[("JPEG", mode, {}) for mode in ("L", "RGB", "CMYK")],

@@ -5,10 +5,11 @@ import struct
 
 import numpy as np
 import pytest
-import stoker
 import tifffile
 from image_files import assert_equals_pillow, assert_reads_as, pillow_pixels, read
 from PIL import Image
+
+import stoker
 
 SUFFIXES = {".jpg", ".png", ".webp", ".tiff", ".bmp", ".gif", ".ppm", ".pgm", ".pbm"}
 FOLDERS = {

@@ -7,8 +7,9 @@ import sys
 import zlib
 
 import pytest
-import stoker
 from image_files import HEIGHT, WIDTH, bmp, picture, png_of_stream, read, saved
+
+import stoker
 
 KINDS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM"]
 
