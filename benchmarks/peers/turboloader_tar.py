@@ -8,19 +8,15 @@ from pathlib import Path
 
 import turboloader
 
-from benchmarks.peers.job import SHORTER_SIDE, SIDE, Job, checked_size
+from benchmarks.peers.job import SIDE, Job, checked_size
 
 
-def batches(job: Job, antialias: bool = True, decoded: bool = False) -> Iterator[int]:
+def batches(job: Job, antialias: bool = True) -> Iterator[int]:
     with tempfile.TemporaryDirectory() as folder:
         source = f"{folder}/images.tar"
         with tarfile.open(source, "w") as archive:
             for path, _ in job.files():
                 archive.add(path, Path(path).name)
-        options = {"antialias": antialias, "num_workers": job.threads}
-        if decoded:
-            turboloader.preprocess_to_tbl(source, f"{folder}/images.tbl", SHORTER_SIDE)
-            source, options = f"{folder}/images.tbl", {}
         loader = turboloader.DataLoader(
             source,
             batch_size=job.batch_size,
@@ -29,7 +25,8 @@ def batches(job: Job, antialias: bool = True, decoded: bool = False) -> Iterator
             transform=turboloader.ImageNetNormalize(),
             shuffle=job.training,
             train_aug=job.training,
-            **options,
+            antialias=antialias,
+            num_workers=job.threads,
         )
         for epoch in itertools.count():
             loader.set_epoch(epoch)
