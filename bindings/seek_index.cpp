@@ -12,13 +12,16 @@ namespace {
 STOKER_BINDINGS(seek_index) {
   module.def(
       "index_source",
-      [](const Pipeline& pipeline, std::optional<int> threads) {
+      [](const Pipeline& pipeline, std::optional<int> threads, int64_t first,
+         std::optional<int64_t> last) {
         return Value(result_without_gil([&] {
-          return index_source(*pipeline.blueprint()->source,
-                              threads.value_or(default_thread_count()));
+          const Source& source = *pipeline.blueprint()->source;
+          return index_source(source, threads.value_or(default_thread_count()), first,
+                              last.value_or(source.size()));
         }));
       },
-      nb::arg("pipeline"), nb::arg("threads").none());
+      nb::arg("pipeline"), nb::arg("threads").none(), nb::arg("first") = 0,
+      nb::arg("last").none() = nb::none());
 }
 
 }  // namespace

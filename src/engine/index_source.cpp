@@ -22,13 +22,13 @@ class SourceIndexer {
     for (const FieldSpec& field : source.schema().fields) wanted_.push_back(field.is_picture());
   }
 
-  Dict run(int threads) {
+  Dict run(int threads, int64_t first, int64_t last) {
     constexpr int64_t kSamplesAtOnce = 64;  // neighbours, which a remote source reads together
-    const int64_t size = source_.size();
+    const int64_t size = last - first;
     const auto index_some = [&](int64_t number) {
       jpeg::BaselineDecoder decoder(&store_);
-      const int64_t first = number * kSamplesAtOnce;
-      for (int64_t index = first; index < std::min(first + kSamplesAtOnce, size); ++index) {
+      const int64_t start = first + number * kSamplesAtOnce;
+      for (int64_t index = start; index < std::min(start + kSamplesAtOnce, last); ++index) {
         check_interrupt();
         index_sample(index, decoder);
         report_progress("Indexing samples", ++samples_, size);
@@ -108,12 +108,16 @@ class SourceIndexer {
 
 }  // namespace
 
-Dict index_source(const Source& source, int threads) {
+Dict index_source(const Source& source, int threads, int64_t first, int64_t last) {
+  if (first < 0 || first > last || last > source.size()) {
+    fail(ErrorKind::argument, "samples {} to {} are not among the source's {}.", first, last,
+         source.size());
+  }
   const std::string cache = cache_folder();
   if (cache.empty()) {
     fail(ErrorKind::usage, "there is no cache folder to hold the index. Set STOKER_CACHE_DIR.");
   }
-  return SourceIndexer(source, cache).run(threads);
+  return SourceIndexer(source, cache).run(threads, first, last);
 }
 
 }  // namespace stoker

@@ -181,6 +181,14 @@ def test_two_commands_index_one_source_at_once(photos, cache):
     assert np.array_equal(images, epoch(photos, seek_index=False)[0])
 
 
+def test_parts_of_a_source_can_be_indexed_apart(photos, cache):
+    source = stoker.image_folder(photos)._core
+    assert stoker._core.index_source(source, 1, 5)["built"] == COUNT - 5
+    assert stoker._core.index_source(source, 1, 0, 7)["built"] == 5
+    with pytest.raises(stoker.Error, match="not among"):
+        stoker._core.index_source(source, 1, 0, COUNT + 1)
+
+
 def test_the_command_says_when_it_cannot_write(photos, cache):
     cache.write_text("a file where the folder should be")
     command = start_index(photos)
