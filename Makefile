@@ -40,6 +40,8 @@ test: test-cpp setup-test
 	$(pytest) -m 'not slow'
 
 test-all: test-cpp setup-test
+	@$(python_packages) $(addprefix -r ,$(wildcard requirements/slow-*.txt)) \
+		--override requirements/overrides.txt
 	$(pytest)
 
 test-cpp: build

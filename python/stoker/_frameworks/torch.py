@@ -44,6 +44,7 @@ class TorchLoader(Loader):
         return _Samples(self.pipeline.num_samples, self.classes, self.set_epoch)
 
     dataset = sampler
+    batch_sampler = None  # Lightning reads this from any validation loader that has a sampler
 
     def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
         tensors = [as_tensor(column, self._device) for column in columns]
