@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from stoker._errors import ArgumentError, DeviceError, UsageError
+from stoker._frameworks import _replicas
 from stoker._loader import Loader
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class TensorFlowLoader(Loader):
         if not self._is_batched or any(step.get("ragged") for step in steps):
             channels = shape[-1:] if len(shape) > 1 + self._is_batched else []
             shape = [None] * (len(shape) - len(channels)) + channels
-        else:
+        elif not _replicas.fixes_batch_size(self.pipeline):
             shape[0] = None
         return tf.TensorSpec(shape, tensors[0].dtype)
 
@@ -80,4 +81,41 @@ class TensorFlowLoader(Loader):
         return [as_tensor(column, self._place) for column in columns]
 
 
-open_loader = TensorFlowLoader
+class StrategyLoader(Loader):
+    """Each field of a batch is a per-replica value, to pass to `strategy.run`."""
+
+    def __init__(self, pipeline: Pipeline, strategy: Any, options: dict[str, Any]) -> None:
+        self._strategy = strategy
+        try:
+            self._places = strategy.extended.worker_devices
+        except RuntimeError:  # the default strategy, which places nothing
+            self._places = (None,)
+        workers = strategy.num_replicas_in_sync // len(self._places)
+        if workers > 1 and _replicas.world_size(pipeline) != workers:
+            raise ArgumentError(
+                f"loader: the strategy has {workers} workers, so the pipeline needs "
+                f"shard(rank, {workers}), or shard() where TF_CONFIG is set."
+            )
+        _replicas.check_divides(pipeline, len(self._places))
+        super().__init__(pipeline, options)
+
+    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+        return [self._per_replica(column) for column in columns]
+
+    def _per_replica(self, column: Any) -> Any:
+        replicas = len(self._places)
+
+        def share(context: Any) -> Any:
+            number = context.replica_id_in_sync_group % replicas
+            rows = column
+            if replicas > 1:
+                size = len(column) // replicas
+                rows = column[number * size : (number + 1) * size]
+            return as_tensor(rows, self._places[number])
+
+        return self._strategy.experimental_distribute_values_from_function(share)
+
+
+def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
+    kind = StrategyLoader if isinstance(device, tf.distribute.Strategy) else TensorFlowLoader
+    return kind(pipeline, device, options)

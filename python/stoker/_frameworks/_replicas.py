@@ -1,0 +1,44 @@
+"""What a pipeline's batches must be like to be divided among devices."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from stoker._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from stoker._pipeline import Pipeline
+
+
+def _steps(pipeline: Pipeline) -> list[dict[str, Any]]:
+    return list(pipeline._core.description()["steps"])
+
+
+def world_size(pipeline: Pipeline) -> int:
+    return max((step["world"] for step in _steps(pipeline) if step["step"] == "shard"), default=1)
+
+
+def fixes_batch_size(pipeline: Pipeline) -> bool:
+    """Whether every batch is full, wherever a loader resumes."""
+    return pipeline.num_samples is None or any(
+        step.get("drop_last") or step.get("pad_last") for step in _steps(pipeline)
+    )
+
+
+def check_divides(pipeline: Pipeline, replicas: int) -> None:
+    """Refuses now what would otherwise fail at the end of the first epoch."""
+    if replicas == 1:
+        return
+    size, samples = pipeline.batch_size, pipeline.num_samples or 0
+    if size is None:
+        raise ArgumentError(f"loader: to feed {replicas} replicas, the pipeline needs batch().")
+    if size % replicas:
+        raise ArgumentError(
+            f"loader: a batch of {size} does not divide among this process's {replicas} replicas; "
+            f"use a multiple of {replicas}."
+        )
+    if not fixes_batch_size(pipeline) and samples % (size * world_size(pipeline)):
+        raise ArgumentError(
+            f"loader: {samples:,} samples leave a short last batch, and replicas need one shape. "
+            f"Use batch({size}, drop_last=True) to train, or pad_last=True to evaluate."
+        )
