@@ -9,16 +9,23 @@ import numpy as np
 
 from stoker import _core
 from stoker._pipeline import Pipeline
+from stoker._ray.cluster import Cluster
 
 
 class Inspection:
     """What each sample of one source turned out to be."""
 
-    def __init__(self, name: str, pipeline: Pipeline, threads: int | None) -> None:
+    def __init__(
+        self, name: str, pipeline: Pipeline, threads: int | None, cluster: Cluster | None
+    ) -> None:
         self.name = name
         self.classes = pipeline.classes
         self._core = pipeline._then("survey")._core
-        found = _core.inspect_samples(self._core, threads or _core.default_thread_count())
+        if cluster is None:
+            found = _core.inspect_samples(self._core, threads or _core.default_thread_count())
+        else:
+            parts = cluster.ranges(self._core.source_size())
+            found = _joined(cluster.map(_inspect_part, pipeline, parts, "Checking parts"))
         self.errors: dict[int, str] = dict(found["errors"])
         self._found = found
         self.rows_by_digest: dict[int, list[int]] = defaultdict(list)
@@ -54,15 +61,32 @@ class Inspection:
         }
 
 
+def _inspect_part(pipeline: Pipeline, numbers: range) -> Any:
+    part = pipeline.filter(np.arange(numbers.start, numbers.stop))
+    return _core.inspect_samples(part._then("survey")._core, 1)
+
+
+def _joined(parts: list[Any]) -> Any:
+    columns = parts[0].keys() - {"errors"}
+    found: dict[str, Any] = {n: np.concatenate([part[n] for part in parts]) for n in columns}
+    found["errors"], first = [], 0
+    for part in parts:
+        found["errors"] += [(first + row, text) for row, text in part["errors"]]
+        first += len(part["digest"])
+    return found
+
+
 def _spread(values: Any) -> dict[str, int] | None:
     if not values.any():
         return None
     return {"min": int(values.min()), "median": int(np.median(values)), "max": int(values.max())}
 
 
-def check(sources: list[tuple[str, Pipeline]], threads: int | None = None) -> dict[str, Any]:
+def check(
+    sources: list[tuple[str, Pipeline]], threads: int | None = None, cluster: Cluster | None = None
+) -> dict[str, Any]:
     """With two sources, it also finds samples in both, and labels that mean different things."""
-    inspections = [Inspection(name, pipeline, threads) for name, pipeline in sources]
+    inspections = [Inspection(name, pipeline, threads, cluster) for name, pipeline in sources]
     report: dict[str, Any] = {"sources": [each.summary() for each in inspections]}
     report["leaks"], report["label_mismatches"] = [], []
     if len(inspections) == 2:

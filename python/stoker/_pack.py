@@ -7,6 +7,7 @@ becomes OUT at the end. So a run that is killed leaves no OUT, and the next one 
 from __future__ import annotations
 
 import fcntl
+import functools
 import hashlib
 import io
 import json
@@ -15,6 +16,7 @@ import os
 import shutil
 import tarfile
 import threading
+import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -26,7 +28,10 @@ import numpy as np
 from stoker import _core, _progress
 from stoker._errors import ArgumentError, DecodeError, NotFoundError, ReadError
 from stoker._pipeline import Pipeline
+from stoker._ray.cluster import Cluster
 from stoker._shards import MANIFEST_NAME, encode_record, write_manifest
+
+_Job = tuple[Path, range]  # a shard, and the positions of its samples
 
 _PLAN_NAME = "plan.json"
 _SAMPLES_TO_MEASURE = 64
@@ -52,7 +57,9 @@ class Packer:
         if unfit := [n for n, k in self._kinds.items() if k in ("clip", "boxes", "keypoints")]:
             raise ArgumentError(f"pack: shards cannot hold the field {unfit[0]!r} yet.")
 
-    def pack(self, out: Path, threads: int | None, overwrite: bool) -> dict[str, Any]:
+    def pack(
+        self, out: Path, threads: int | None, overwrite: bool, cluster: Cluster | None = None
+    ) -> dict[str, Any]:
         out = Path(os.path.abspath(out))
         _check_destination(out, overwrite)
         count = len(self._shuffled)
@@ -64,23 +71,33 @@ class Packer:
         partial = out.with_name(out.name + ".partial")
         with self._claim(partial, overwrite):
             left = [i for i, name in enumerate(names) if not (partial / name).exists()]
-
-            def write(i: int) -> None:
-                positions = range(count * i // shards, count * (i + 1) // shards)
-                self._write_shard(partial / names[i], positions)
-
-            with ThreadPoolExecutor(threads or _core.default_thread_count()) as pool:
-                try:
-                    for done, _ in enumerate(pool.map(write, left), shards - len(left) + 1):
-                        _progress.show("Writing shards", done, shards)
-                finally:
-                    self._stop.set()
-                    _progress.hide()
+            jobs = [
+                (partial / names[i], range(count * i // shards, count * (i + 1) // shards))
+                for i in left
+            ]
+            if cluster is None:
+                self._write_on_threads(jobs, shards, threads)
+            else:
+                options = (self.format, self.shard_bytes, self.seed, self.quality, self.skips_bad)
+                write = functools.partial(_write_on_node, options)
+                cluster.map(write, self.pipeline, jobs, "Writing shards")
+            for draft in partial.glob("*.draft"):  # of writers that were killed
+                draft.unlink()
             write_manifest(partial, names, self.format, self._shuffled.classes)
             _check_destination(out, overwrite)
             _put_in_place(partial, out)
         size = sum((out / name).stat().st_size for name in names)
         return {"folder": str(out), "shards": shards, "resumed": shards - len(left), "bytes": size}
+
+    def _write_on_threads(self, jobs: list[_Job], shards: int, threads: int | None) -> None:
+        with ThreadPoolExecutor(threads or _core.default_thread_count()) as pool:
+            try:
+                written = pool.map(lambda job: self._write_shard(*job), jobs)
+                for done, _ in enumerate(written, shards - len(jobs) + 1):
+                    _progress.show("Writing shards", done, shards)
+            finally:
+                self._stop.set()
+                _progress.hide()
 
     def _claim(self, partial: Path, overwrite: bool) -> Any:
         """The open, locked plan of the partial folder, which is this run's or is made so."""
@@ -114,7 +131,8 @@ class Packer:
         return file
 
     def _write_shard(self, path: Path, positions: range) -> None:
-        draft = path.with_name(path.name + ".draft")
+        # Named apart, because a cluster may repeat a task whose first try is still writing.
+        draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}.draft")
         with draft.open("wb") as file:
             for sample in self._samples(positions):
                 if self._stop.is_set():
@@ -165,6 +183,13 @@ class Packer:
         if is_photo and self.quality < 100:
             return _core.encode_jpeg(value, self.quality)
         return _core.encode_png(value)
+
+
+def _write_on_node(options: tuple[Any, ...], pipeline: Pipeline, job: _Job) -> None:
+    folder = job[0].parent
+    if not (folder / _PLAN_NAME).exists():
+        raise ReadError(f"a Ray node cannot see {folder}. Pack to a file system that all share.")
+    Packer(pipeline, *options)._write_shard(*job)
 
 
 def _tar_members(position: int, fields: dict[str, Any], kinds: dict[str, str]) -> bytes:

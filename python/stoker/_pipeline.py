@@ -153,7 +153,7 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         """Threads and buffers that deliver this pipeline's batches.
 
         framework: "numpy", "torch", "jax", "tensorflow" or "keras".
-        device: "cpu", "cuda" or "cuda:N".
+        device: "cpu", "cuda" or "cuda:N"; also a JAX mesh or sharding, or a tf.distribute strategy.
         threads: By default this rank's share of the CPUs; 0 works on the calling thread.
         on_error: A bad sample raises, is replaced by another, or is zeroed and marked in `valid`.
         options: prefetch, read_ahead, seek_index, placement, channels_last and as_lists.
@@ -174,6 +174,15 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         from stoker._bench import bench
 
         return bench(self, seconds, **options)
+
+    def to_ray(self, epoch: int = 0, **options: Any) -> Any:
+        """One epoch as a lazy `ray.data.Dataset`, with a row for each sample.
+
+        options: Of the loaders that Ray's workers run, such as on_error.
+        """
+        from stoker._ray.dataset import to_dataset
+
+        return to_dataset(self, epoch, options)
 
     def to_json(self) -> str:
         """The pipeline as text that every later release reads. Functions need pickle instead."""

@@ -48,6 +48,12 @@ OnError = Annotated[
     str,
     typer.Option("--on-error", help="With 'replace', a bad file gets a stand-in and is counted."),
 ]
+RayAddress = Annotated[
+    str | None,
+    typer.Option(
+        "--ray", metavar="ADDRESS", help="Spread the work over this Ray cluster: HOST:PORT or auto."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
 

@@ -7,6 +7,7 @@ import typer
 
 from stoker._check import check
 from stoker._cli import _options as options
+from stoker._ray.cluster import connect
 from stoker._sources import open_source
 
 
@@ -16,6 +17,7 @@ def command(
         str | None, typer.Argument(help="A second source, such as the validation set.")
     ] = None,
     threads: options.Threads = None,
+    ray: options.RayAddress = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Decode everything, and report bad files, duplicates, class balance and sizes.
@@ -24,7 +26,9 @@ def command(
     those two, a bad file, or copies with different labels.
     """
     names = [source] if other is None else [source, other]
-    report = check([(name, open_source(name)) for name in names], threads)
+    sources = [(name, open_source(name)) for name in names]
+    with connect(ray) as cluster:
+        report = check(sources, threads, cluster)
     if as_json:
         print(json.dumps(report, indent=2))
     else:

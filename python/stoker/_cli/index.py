@@ -4,9 +4,11 @@ import json
 import time
 from typing import Any
 
-from stoker import _core
+from stoker import _core, _progress
 from stoker._cli import _options as options
 from stoker._errors import ArgumentError
+from stoker._pipeline import Pipeline
+from stoker._ray.cluster import Cluster, connect
 from stoker._sources import open_source
 
 
@@ -14,6 +16,7 @@ def command(
     source: options.Source = None,
     pipeline: options.PipelineFile = None,
     threads: options.Threads = None,
+    ray: options.RayAddress = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Build the JPEG seek index ahead of training, so that the first epoch is as fast as the rest.
@@ -27,11 +30,32 @@ def command(
     else:
         raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
     start = time.monotonic()
-    figures = _core.index_source(pipe._core, threads)
+    with connect(ray) as cluster:
+        figures = _index_on(cluster, pipe) if cluster else _core.index_source(pipe._core, threads)
     figures["seconds"] = round(time.monotonic() - start, 3)
     print(json.dumps(figures, indent=2) if as_json else _describe(figures))
     if figures["unreadable"]:
         raise SystemExit(1)
+
+
+def _index_part(pipe: Pipeline, numbers: range) -> Any:
+    return _core.index_source(pipe._core, 1, numbers.start, numbers.stop)
+
+
+def _index_on(cluster: Cluster, pipe: Pipeline) -> Any:
+    ranges = cluster.ranges(pipe._core.source_size())
+    parts = cluster.map(_index_part, pipe, ranges, "Indexing parts")
+    figures = _index_part(pipe, range(0))  # for the folder, and the size of what it now holds
+    for name in ("samples", "indexed", "built", "too_small", "other", "unreadable", "file_bytes"):
+        figures[name] = sum(part[name] for part in parts)
+    errors = (part["first_unreadable"] for part in parts if part["unreadable"])
+    figures["first_unreadable"] = next(errors, None)
+    if figures["index_bytes"] < max(part["index_bytes"] for part in parts):
+        _progress.log_warning(
+            "each node has kept its part of the index to itself. Set STOKER_CACHE_DIR to a folder "
+            "that all of them share."
+        )
+    return figures
 
 
 def _count(number: int, noun: str) -> str:

@@ -10,6 +10,7 @@ from stoker import ops
 from stoker._cli import _options as options
 from stoker._errors import ArgumentError
 from stoker._pack import Packer
+from stoker._ray.cluster import connect
 from stoker._sizes import byte_count
 from stoker._sources import open_source
 
@@ -30,6 +31,7 @@ def command(
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out bad samples.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier shards.")] = False,
     threads: options.Threads = None,
+    ray: options.RayAddress = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Write a source as shuffled shards. Run it again to go on after a kill.
@@ -43,6 +45,7 @@ def command(
         pipe = pipe.map(ops.Resize(resize))
     size = max(1, byte_count(shard_size, "--shard-size"))
     packer = Packer(pipe, "tar" if format == "tar" else "tfrecord", size, seed, quality, skip_bad)
-    figures = packer.pack(out, threads, overwrite)
+    with connect(ray) as cluster:
+        figures = packer.pack(out, threads, overwrite, cluster)
     summary = f"Wrote {figures['shards']:,} shard(s), {figures['bytes'] / 1e6:,.1f} MB, to {out}."
     print(json.dumps(figures, indent=2) if as_json else summary)
