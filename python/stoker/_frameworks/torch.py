@@ -78,7 +78,7 @@ def cuda_number(device: torch.device) -> int | None:
             cause = "was built without CUDA; install a build with it"
         raise DeviceError(f'loader: PyTorch {cause}, or pass device="cpu".')
     torch.cuda.init()
-    return torch.cuda.current_device() if device.index is None else device.index
+    return int(torch.cuda.current_device() if device.index is None else device.index)
 
 
 def find_place(device: Any) -> torch.device:
