@@ -15,7 +15,11 @@ class CudaEvent final : public device::Event {
   CudaEvent(CUcontext context, unsigned flags) : context_(context) {
     check(cudaEventCreateWithFlags(&event_, flags | cudaEventBlockingSync), "make a CUDA event");
   }
-  ~CudaEvent() override { cudaEventDestroy(event_); }
+
+  ~CudaEvent() override {
+    const InContext current(context_);
+    cudaEventDestroy(event_);
+  }
 
   cudaEvent_t handle() const { return event_; }
 

@@ -29,6 +29,7 @@ __global__ void __launch_bounds__(Work::kThreads) run_tiles(const device::Frame*
 cudaError_t launch_kernel(device::Kernel kernel, const device::Frame* frames, int count, int step,
                           int most_tiles, cudaStream_t stream) {
   const dim3 grid(std::min(most_tiles, device::divided_up(kBlocksALaunch, count)), count);
+  cudaGetLastError();  // forgets an earlier call's status, such as an event's "not ready"
   device::with_kernel(kernel, [&](auto work) {
     using Work = decltype(work);
     run_tiles<Work><<<grid, Work::kThreads, 0, stream>>>(frames, step);
