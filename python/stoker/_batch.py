@@ -14,7 +14,11 @@ def batch_class(names: tuple[str, ...]) -> Any:
     """A name that is no identifier, such as "image/height", has "_" for its other characters."""
     identifiers = [re.sub(r"\W", "_", name) for name in names]
     made: Any = collections.namedtuple("Batch", identifiers, rename=True)  # type: ignore[misc]
-    made.__reduce__ = lambda batch: (_rebuild, (names, tuple(batch)))
+
+    def reduce(batch: Any) -> Any:
+        return _rebuild, (names, tuple(batch))
+
+    setattr(made, "__reduce__", reduce)  # noqa: B010 - mypy holds it to object's signature
     return made
 
 

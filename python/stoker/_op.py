@@ -114,4 +114,5 @@ def _preset(preset: dict[str, Any]) -> Any:
         return cls(**{**preset["arguments"], **changes})
 
     make.__doc__ = preset["doc"]
-    return classmethod(make)
+    function: Any = make
+    return classmethod(function)
