@@ -7,6 +7,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 elseif(STOKER_SANITIZE)
   # Instrumented kernels are slow to compile: only AVX2 and the baseline.
   set(STOKER_DISABLED_TARGETS "(HWY_SSSE3|HWY_SSE4|(HWY_AVX2-1))")
+elseif(NOT STOKER_AVX512)
+  set(STOKER_DISABLED_TARGETS "(HWY_SSSE3|(HWY_AVX2-1))")
 elseif(libraries_libhwy_VERSION VERSION_GREATER 1.0.3)
   # Later releases add several flavours of AVX-512.
   set(STOKER_DISABLED_TARGETS "(HWY_SSSE3|(HWY_AVX3-1))")

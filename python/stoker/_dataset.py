@@ -22,7 +22,7 @@ _KINDS_BY_NAME = {"masks": "mask", "boxes": "boxes", "keypoints": "keypoints"}
 
 
 def from_dataset(
-    dataset: Any,
+    obj: Any,
     fields: Sequence[str] | Mapping[str, str] | None = None,
     **decode: Unpack[DecodeOptions],
 ) -> Pipeline:
@@ -34,13 +34,13 @@ def from_dataset(
     fields: The values' names, or a dict of names and kinds. By default a dict's keys, or `image`
         and `label`, with kinds guessed from the first item.
     """
-    if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
+    if not (hasattr(obj, "__len__") and hasattr(obj, "__getitem__")):
         raise ArgumentTypeError(
-            f"from_dataset needs __len__ and __getitem__, which {type(dataset).__name__} lacks."
+            f"from_dataset needs __len__ and __getitem__, which {type(obj).__name__} lacks."
         )
-    if len(dataset) == 0:
+    if len(obj) == 0:
         raise ArgumentError("from_dataset: the dataset is empty.")
-    first = _first_item(dataset)
+    first = _first_item(obj)
     keys = None
     if isinstance(first, Mapping):
         keys = tuple(fields if fields and all(name in first for name in fields) else first)
@@ -56,12 +56,12 @@ def from_dataset(
     is_rgb = tuple(comes_from(value, "PIL") and value.mode == "RGB" for value in values)
     return Pipeline._open(
         "dataset",
-        item=_Items(dataset, keys, tuple(zip(names, kinds, strict=True)), is_rgb),
-        count=len(dataset),
+        item=_Items(obj, keys, tuple(zip(names, kinds, strict=True)), is_rgb),
+        count=len(obj),
         fields=[str(name) for name in names],
         kinds=kinds,
-        classes=[str(name) for name in getattr(dataset, "classes", ())],
-        labels=_known_labels(dataset),
+        classes=[str(name) for name in getattr(obj, "classes", ())],
+        labels=_known_labels(obj),
         **decode,
     )
 

@@ -35,7 +35,11 @@ def mix(
     """
     if weights is None and len(pipelines) == 2 and isinstance(pipelines[0], (list, tuple)):
         weights, pipelines = pipelines[1], pipelines[:1]
-    parts = [part if _is_random(part) else part.shuffle(seed) for part in _flatten(pipelines)]
+    given = _flatten(pipelines)
+    parts = [
+        part if _is_random(part) else part.shuffle((seed * len(given) + number) % 2**63)
+        for number, part in enumerate(given)
+    ]
     shares = [1] * len(parts) if weights is None else weights
     return _join(parts)._then("mix", weights=shares, samples=samples)
 

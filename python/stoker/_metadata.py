@@ -51,8 +51,10 @@ def flags_of(pipeline: PipelineBase, keep: Any) -> Any:
     if callable(keep):
         return storable(np.array([bool(flag) for flag in _call_on_each(pipeline, keep, "filter")]))
     given = as_array(list(keep) if isinstance(keep, (set, frozenset)) else keep)
-    if given.dtype == bool:
-        return storable(given)
+    # As many zeros and ones as there are samples are flags, and not those two samples' numbers.
+    is_for_each = given.shape in ((pipeline.num_samples,), (pipeline._core.source_size(),))
+    if given.dtype == bool or (is_for_each and given.size > 2 and np.isin(given, (0, 1)).all()):
+        return storable(given.astype(bool))
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
         raise ArgumentTypeError(
             f"filter takes a function, flags or the numbers of samples; got {keep!r:.80}."

@@ -110,9 +110,8 @@ def _parameter(declared: dict[str, Any]) -> inspect.Parameter:
 
 
 def _preset(preset: dict[str, Any]) -> Any:
-    def make(cls: type[Op], **changes: Any) -> Op:
+    def make(cls: type[Op], /, **changes: Any) -> Op:
         return cls(**{**preset["arguments"], **changes})
 
     make.__doc__ = preset["doc"]
-    function: Any = make
-    return classmethod(function)
+    return classmethod(make)

@@ -63,9 +63,9 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         """Seeds the ops' random draws, and leaves the order as it is."""
         return self._then("seed", seed=seed)
 
-    def take(self, count: int) -> Pipeline:
-        """Each epoch's first `count` samples or, after `batch()`, batches."""
-        return self._then("take", count=count)
+    def take(self, n: int) -> Pipeline:
+        """Each epoch's first `n` samples or, after `batch()`, batches."""
+        return self._then("take", count=n)
 
     def repeat(self, times: int | None = None) -> Pipeline:
         """Several passes as one epoch, each with its own shuffle; by default without end."""
@@ -191,7 +191,7 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
     @staticmethod
     def from_json(json: str | bytes | os.PathLike[str]) -> Pipeline:
         """Opens the source and rebuilds the steps, from `to_json`'s text or the path of a file."""
-        if isinstance(json, os.PathLike):
+        if isinstance(json, os.PathLike) or (isinstance(json, str) and json.endswith(".json")):
             return _from_file(Path(json))
         if isinstance(json, bytes):
             is_utf16 = json[:2] in (b"\xff\xfe", b"\xfe\xff")  # as Windows PowerShell saves text

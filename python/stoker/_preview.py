@@ -106,7 +106,7 @@ def _as_seen(picture: NDArray[Any], kind: str, work: Sequence[dict[str, Any]]) -
     if levels.shape[2] in (2, 4):
         alpha = levels[..., -1:]
         levels = levels[..., :-1] * alpha + (1 - alpha)
-    return np.rint(255 * np.broadcast_to(levels, (*levels.shape[:2], 3))).astype(np.uint8)
+    return np.asarray(np.rint(255 * np.broadcast_to(levels, (*levels.shape[:2], 3))), np.uint8)
 
 
 def _levels(picture: NDArray[Any], work: Sequence[dict[str, Any]]) -> NDArray[Any]:

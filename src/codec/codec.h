@@ -62,8 +62,7 @@ struct DecodeJob {
 
 class SeekIndexStore;
 
-// One thread's decoders and their scratch memory. It takes several files at once so that it can
-// interleave them, and strips may reach their sinks in any order between files.
+// One thread's decoders and their scratch memory.
 class Decoder {
  public:
   // `seek_indexes` may be null, and otherwise outlives the decoder.

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/random.h"
+
 namespace stoker {
 namespace {
 
@@ -36,11 +38,15 @@ class Interleaved final : public Order {
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     for (size_t part = 0; part < parts_.size(); ++part) {
       quotas_.push_back(std::max<int64_t>(1, std::llround(weights[part] / total * kTurns)));
-      for (int64_t i = 0; i < quotas_.back(); ++i) turns_.push_back({part, i});
+      // Each turn falls anywhere in its own stretch: at even steps, a part could miss some ranks.
+      Rng rng(make_key(part));
+      const auto quota = static_cast<double>(quotas_.back());
+      for (int64_t i = 0; i < quotas_.back(); ++i) {
+        turns_.push_back({part, i, (static_cast<double>(i) + rng.uniform()) / quota});
+      }
     }
-    std::stable_sort(turns_.begin(), turns_.end(), [&](Turn a, Turn b) {
-      return (2 * a.number + 1) * quotas_[b.part] < (2 * b.number + 1) * quotas_[a.part];
-    });
+    std::stable_sort(turns_.begin(), turns_.end(),
+                     [](const Turn& a, const Turn& b) { return a.time < b.time; });
   }
 
   int64_t size() const override { return count_; }
@@ -63,6 +69,7 @@ class Interleaved final : public Order {
   struct Turn {
     size_t part;
     int64_t number;  // among that part's turns
+    double time;
   };
 
   std::vector<OrderPart> parts_;

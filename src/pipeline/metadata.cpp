@@ -105,7 +105,7 @@ std::vector<int64_t> distinct_samples(const Blueprint& blueprint, std::string_vi
   const auto refuse = [&] {
     fail(ErrorKind::argument,
          "{} needs each sample once, so it must come before repeat(), balanced(), weighted(), "
-         "bucketed(), and any take() of batches.",
+         "bucketed(), mix(), and any take() of batches.",
          owner);
   };
   if (blueprint.order_sets_batches || blueprint.steps || blueprint.order->size() == kEndless) {

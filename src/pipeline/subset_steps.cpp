@@ -128,7 +128,7 @@ struct SurveyStep {
   void declare(Parameters& /*parameters*/) {}
 
   void apply(Blueprint& blueprint) const {
-    blueprint.order = listed_order(distinct_samples(blueprint, "statistics"));
+    blueprint.order = listed_order(distinct_samples(blueprint, "a pass over the data"));
     blueprint.batch_ops.clear();
     blueprint.batch_size.reset();
     blueprint.drop_last = blueprint.pad_last = false;

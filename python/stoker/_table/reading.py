@@ -37,7 +37,9 @@ def from_frame(frame: Any) -> Table:
         ]
     else:
         raise ArgumentTypeError(f"table takes a path or a data frame; got {frame!r:.80}.")
-    columns: list[tuple[str, Sequence[Any]]] = [(str(name), _as_list(values)) for name, values in named]
+    columns: list[tuple[str, Sequence[Any]]] = [
+        (str(name), _as_list(values)) for name, values in named
+    ]
     if len({len(values) for _, values in columns}) > 1:
         lengths = ", ".join(f"{name} has {len(values):,}" for name, values in columns)
         raise ArgumentError(f"table: the columns differ in length: {lengths}.")

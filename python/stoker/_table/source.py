@@ -22,7 +22,7 @@ _LABEL_NAMES = ("label", "labels", "class", "target", "category")
 
 
 def table(
-    table: Any,
+    csv_or_frame: Any,
     image: str | int | None = None,
     label: str | int | Sequence[str] | Literal[False] | None = None,
     root: AnyPath | None = None,
@@ -49,12 +49,12 @@ def table(
     decimal: The numbers' decimal mark, where the file leaves it in doubt.
     options: As for `image_folder`.
     """
-    path = path_text(table) if isinstance(table, (str, os.PathLike)) else None
+    path = path_text(csv_or_frame) if isinstance(csv_or_frame, (str, os.PathLike)) else None
     image_names: Sequence[Any] = [image or 0] if image is not None or not header else _IMAGE_NAMES
     content = _read(path, options) if path is not None else b""
     try:
         if path is None:
-            rows = reading.from_frame(table)
+            rows = reading.from_frame(csv_or_frame)
         else:
             rows = reading.from_content(content, [*map(str, image_names)] if header else None)
         pictures = require(rows, image_names, "image")

@@ -40,6 +40,16 @@ def test_mix_keeps_its_shares_in_every_batch_and_favours_no_sample():
     assert stoker.Pipeline.from_json(mixed.to_json()) == mixed
 
 
+def test_mix_reaches_every_rank_and_shuffles_its_parts_apart():
+    part = stoker.synthetic(500, 1)
+    mixed = stoker.mix([part, part], [7, 1])
+    for rank in (0, 1):
+        batches = mixed.shard(rank, 2).select("index").batch(4)
+        assert 40 < sum((batch.index >= 500).sum() for batch in batches) < 85
+    indices = column(stoker.mix(part, part, samples=20), "index")
+    assert len({index % 500 for index in indices}) > 15
+
+
 def test_what_cannot_be_joined_says_why(folder):
     pipe = stoker.image_folder(folder)
     for other, cause in [

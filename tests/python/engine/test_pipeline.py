@@ -120,3 +120,9 @@ def test_images_of_different_sizes_are_explained_or_padded(tmp_path, write_pictu
 def test_mistakes_fail_early_and_say_why(mistake, message):
     with pytest.raises(stoker.Error, match=message):
         mistake(stoker.synthetic(4, 2))
+
+
+def test_filter_takes_zeros_and_ones_as_flags():
+    pipe = stoker.synthetic(4, 1)
+    assert indices(pipe.filter(np.array([0, 0, 1, 1]))) == [2, 3]
+    assert indices(pipe.filter([0, 1])) == [0, 1]

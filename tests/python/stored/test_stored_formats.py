@@ -1,0 +1,28 @@
+"""What users stored with a release opens in every later one. Add samples here; never change one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import stoker
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def test_pipeline_and_loader_state_of_version_1():
+    pipe = stoker.Pipeline.from_json(SAMPLES / "pipeline-1.json")
+    loader = pipe.loader()
+    loader.load_state_dict(json.loads((SAMPLES / "loader-state-1.json").read_text()))
+    batches = list(loader)
+    assert [batch.index.tolist() for batch in batches] == [[12, 9, 10, 6], [13, 7, 3, 1], [4, 8]]
+    assert (batches[0].image.shape, batches[0].image.dtype) == ((4, 8, 8, 3), "float32")
+
+
+@pytest.mark.parametrize("kind", ["tfrecord", "tar"])
+def test_shards_of_version_1(kind, tmp_path):
+    shutil.unpack_archive(SAMPLES / f"{kind}-shards-1.tar.gz", tmp_path)
+    pipe = (stoker.tfrecords if kind == "tfrecord" else stoker.tar_shards)(tmp_path)
+    found = sorted((pipe.classes[each.label], int(each.image[0, 0, 0])) for each in pipe)
+    assert found == [("dark", 0), ("dark", 1), ("light", 254), ("light", 255)]
