@@ -156,7 +156,7 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         device: "cpu", "cuda" or "cuda:N"; also a JAX mesh or sharding, or a tf.distribute strategy.
         threads: By default this rank's share of the CPUs; 0 works on the calling thread.
         on_error: A bad sample raises, is replaced by another, or is zeroed and marked in `valid`.
-        options: prefetch, read_ahead, seek_index, placement, channels_last and as_lists.
+        options: prefetch, read_ahead, seek_index, placement, as_lists, and channels_last (torch).
         """
         options.update(threads=threads, on_error=on_error)
         return _frameworks.open_loader(self, framework, device, options)
