@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -11,6 +12,7 @@ from typing import Any, NoReturn
 from stoker._arrays import cells
 from stoker._arrays.delimited import plain_name
 from stoker._errors import ArgumentError, DecodeError
+from stoker._progress import log_warning
 from stoker._table.reading import Table
 
 
@@ -43,6 +45,12 @@ class Column:
         are_whole = all(float(value).is_integer() and abs(value) < 2**63 for value in values)
         return [int(value) if are_whole else float(value) for value in values]
 
+    def stray_word(self) -> int | None:
+        """The row of the first word in a text column that is mostly numbers."""
+        texts = map(cells.clean, self.values) if self.table.is_text else ()
+        words = [row for row, text in enumerate(texts) if cells.is_word(text)]
+        return words[0] if 0 < 2 * len(words) < len(self.values) else None
+
     def _parsed(self, decimal: str | None) -> list[Any]:
         texts = [cells.clean(value) for value in self.values]
         are_numbers = [cells.is_number(text) for text in texts]
@@ -65,14 +73,30 @@ class Column:
     def class_numbers(
         self, names_by_row: list[list[str]], classes: Sequence[str] | None
     ) -> tuple[list[list[int]], list[str]]:
+        names_by_row = [[*map(_composed, names)] for names in names_by_row]
         found = sorted({name for names in names_by_row for name in names})
         known = found if classes is None else [str(name) for name in classes]
-        number = {name: i for i, name in enumerate(known)}
+        number = {_composed(name): i for i, name in enumerate(known)}
+        if classes is None:
+            self._warn_of_look_alikes(found)
         for row, names in enumerate(names_by_row):
             for name in names:
                 if name not in number:
                     self.refuse(row, f"{name!r:.60} is not among the {len(known)} classes")
         return [[number[name] for name in names] for names in names_by_row], known
+
+    def _warn_of_look_alikes(self, names: list[str]) -> None:
+        spellings: dict[str, str] = {}
+        for name in names:
+            plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            if (other := spellings.setdefault(plain, name)) != name:
+                log_warning(f"column {self.name!r}: {other!r} and {name!r} count as two classes.")
+                return
+
+
+def _composed(name: str) -> str:
+    """macOS writes an accented letter as two characters."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _is_blank(value: Any) -> bool:

@@ -10,6 +10,7 @@ from stoker._arrays.source import arrays
 from stoker._errors import ArgumentError, DecodeError, Error, NotFoundError, ReadError
 from stoker._images import AnyPath, SourceOptions, path_text
 from stoker._pipeline import Pipeline
+from stoker._progress import log_warning
 from stoker._storage import DEFAULT_TIMEOUT, Client, is_url
 from stoker._table import reading
 from stoker._table.columns import Column, find, require
@@ -67,6 +68,8 @@ def table(
         fields = {} if labels is None else {"label": labels[0]}
         for name in [columns] if isinstance(columns, str) else columns:
             column = require(rows, [name], "columns")
+            if (stray := column.stray_word()) is not None:
+                log_warning(f"column {name!r} is read as text, for {rows.place(stray)} has a word.")
             fields[name] = column.numbers(decimal) or [str(value) for value in column.values]
         files = [_file(pictures, row, suffix) for row in range(len(pictures.values))]
     except Error as error:
@@ -125,6 +128,12 @@ def _labels(
     column = require(rows, usual if label is None else [label], "label")
     if separator is not None or isinstance(column.values[0], (list, tuple, np.ndarray)):
         return _listed_labels(column, classes, separator)
+    if classes is None and (stray := column.stray_word()) is not None:
+        column.refuse(
+            stray,
+            f"{column.values[stray]!r:.60} is not a number, as most are. If they are all class "
+            "names, pass classes=",
+        )
     numbers = column.numbers(decimal)
     names = [str(value).strip() for value in column.values]
     if numbers is None or (classes is not None and set(names) <= {*map(str, classes)}):

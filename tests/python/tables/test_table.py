@@ -77,6 +77,13 @@ def test_parquet_with_images_inside(root):
     assert rows(stoker.table(root / "train.parquet")) == [(2, 7), (0, 3)]
 
 
+def test_two_spellings_of_a_class_are_merged_or_reported(root, caplog):
+    pipe = stoker.table(saved(root, CLEAN.replace("é", "e\u0301", 1)))
+    assert (pipe.classes, caplog.text) == (["ant", "café"], "")
+    stoker.table(saved(root, CLEAN.replace("café", "Ant.", 1)))
+    assert "'Ant.' and 'ant' count as two classes" in caplog.text
+
+
 def test_list_with_no_header(root):
     assert rows(stoker.table(saved(root, "a.png 4\nsub/b.png 0\n"), header=False)) == [
         (0, 4),
@@ -95,6 +102,7 @@ def test_list_with_no_header(root):
         (CLEAN, {"classes": ["ant"]}, "line 2.*'café' is not among"),
         (CLEAN.replace(",2", ",#N/A"), {"label": "size"}, "line 3.*not a number"),
         ("path;label\na.png;1,234\n", {}, "pass decimal="),
+        (CLEAN.replace(",2", ",(2)"), {"label": "size"}, "line 3.*as most are"),
         (json_lines()[:-5], {}, "line 3 is not valid JSON"),
     ],
 )
