@@ -29,11 +29,6 @@ Value indices_of(const Pipeline& pipeline) {
 // By sample number, or None if the source cannot tell without reading its samples.
 Value column_of(const Pipeline& pipeline, const std::string& name) {
   const Source& source = *pipeline.blueprint()->source;
-  if (name == "path" && !source.schema().find(name)) {
-    List paths;
-    for (int64_t i = 0; i < source.size(); ++i) paths.emplace_back(source.name(i));
-    return paths;
-  }
   const std::optional<Tensor> column = source.column(source.schema().require(name, "column"));
   return column ? Value(Tensor::copy_of(column->dtype, column->shape, column->data)) : Value();
 }

@@ -68,6 +68,12 @@ for _error in (Error, *BY_KIND):
     _error.__module__ = "stoker"
 
 
+def unreadable(path: object, cause: OSError) -> ReadError:
+    """The error for a local file that could not be opened or read."""
+    kind = NotFoundError if isinstance(cause, FileNotFoundError) else ReadError
+    return kind(f"{path}: cannot read the file: {cause.strerror}.")
+
+
 def describe(error: BaseException) -> tuple[int, str]:
     """The engine's kind for an exception of Python code that it called, and a line for the log."""
     kind: type[Error] = ReadError

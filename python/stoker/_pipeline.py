@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from stoker import _core, _frameworks
 from stoker._annotations import Annotations
-from stoker._errors import ArgumentTypeError, Error, NotFoundError, ReadError
+from stoker._errors import ArgumentTypeError, Error, unreadable
 from stoker._function import Function
 from stoker._op import Op, show, show_arguments
 from stoker._pipeline_base import PipelineBase
@@ -244,8 +244,7 @@ def _from_file(path: Path) -> Pipeline:
     try:
         content = path.read_bytes()
     except OSError as error:
-        kind = NotFoundError if isinstance(error, FileNotFoundError) else ReadError
-        raise kind(f"{path}: cannot read the file: {error.strerror}.") from None
+        raise unreadable(path, error) from None
     try:
         return Pipeline.from_json(content)
     except Error as error:

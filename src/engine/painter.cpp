@@ -14,11 +14,6 @@ Rect enclosing(Rect a, Rect b) {
   return {x, y, std::max(a.right(), b.right()) - x, std::max(a.bottom(), b.bottom()) - y};
 }
 
-int64_t output_bytes(const Program& program) {
-  const ImageType& type = program.output();
-  return type.size.area() * type.channels * static_cast<int64_t>(size_of(type.dtype));
-}
-
 }  // namespace
 
 struct Painter::Frame {
@@ -78,7 +73,7 @@ void Painter::add(const Field& field, const FieldSpec& spec, std::byte* destinat
   for (int64_t i = 0, count = frame_count(field, spec.kind); i < count; ++i) {
     frames_.push_back({&*field.program, &spec.decode, is_encoded ? &field.encoded[i] : nullptr,
                        is_encoded ? ImageView{} : frame_view(field, spec.kind, i),
-                       destination + i * output_bytes(*field.program), &error});
+                       destination + i * field.program->output().bytes(), &error});
   }
 }
 
@@ -91,7 +86,7 @@ void Painter::paint(LoaderStatistics& statistics) {
   for (size_t first = 0, end = 0; first < frames_.size(); first = end) {
     const Frame& frame = frames_[first];
     do {
-      bytes_out += output_bytes(*frames_[end++].program);
+      bytes_out += static_cast<int64_t>(frames_[end++].program->output().bytes());
     } while (end < frames_.size() && frame.shares_file_with(frames_[end]));
     if (*frame.error) continue;
     try {

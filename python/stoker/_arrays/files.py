@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._arrays.delimited import read_numbers
 from stoker._arrays.lending import Lender, describe_layout
-from stoker._errors import ArgumentError, DecodeError, Error, NotFoundError, ReadError
+from stoker._errors import ArgumentError, DecodeError, Error, unreadable
 
 _SMALLEST_MAPPED = 256 << 10  # a process may have only some 65,000 maps
 _LARGEST_INFLATED_IN_MEMORY = 64 << 20
@@ -103,8 +103,7 @@ def _opened(path: str) -> Iterator[Any]:
             f"({error})."
         ) from None
     except OSError as error:
-        kind = NotFoundError if isinstance(error, FileNotFoundError) else ReadError
-        raise kind(f"{path}: cannot read the file: {error.strerror}.") from None
+        raise unreadable(path, error) from None
 
 
 def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:

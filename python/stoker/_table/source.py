@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from stoker._arrays.source import arrays
-from stoker._errors import ArgumentError, DecodeError, Error, NotFoundError, ReadError
+from stoker._errors import ArgumentError, DecodeError, Error, unreadable
 from stoker._images import AnyPath, SourceOptions, path_text
 from stoker._pipeline import Pipeline
 from stoker._progress import log_warning
@@ -96,8 +96,7 @@ def _read(path: str, options: Mapping[str, Any]) -> bytes:
         with open(path, "rb") as file:
             return file.read()
     except OSError as error:
-        kind = NotFoundError if isinstance(error, FileNotFoundError) else ReadError
-        raise kind(f"{path}: cannot read the file: {error.strerror}.") from None
+        raise unreadable(path, error) from None
 
 
 def _file(column: Column, row: int, suffix: str) -> str | bytes:
