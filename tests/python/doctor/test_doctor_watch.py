@@ -1,9 +1,11 @@
 """`stoker.watch` and the probe, in this process."""
 
 import json
+import multiprocessing
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
@@ -83,7 +85,7 @@ def test_pure_python_is_not_blamed_on_the_numpy_call_after_it():
     assert "spin()" in str(watched.report).splitlines()[1]
 
 
-def test_the_slow_function_of_a_stoker_pipeline_is_named():
+def report_on_a_slow_function():
     def brighten(image):
         time.sleep(0.02)
         return image
@@ -91,8 +93,15 @@ def test_the_slow_function_of_a_stoker_pipeline_is_named():
     with stoker.synthetic(40, 8).map(brighten).batch(2).loader(threads=1) as loader:
         watched = stoker.watch(loader, quiet=True)
         assert len(list(watched)) == 20
-    assert "brighten()" in str(watched.report)
-    assert watched.report.remedies[0].advice.startswith("threads=")
+    return str(watched.report), watched.report.remedies[0].advice
+
+
+def test_the_slow_function_of_a_stoker_pipeline_is_named():
+    # The doctor samples every thread of its process, those that earlier tests left included.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        report, advice = fresh.submit(report_on_a_slow_function).result()
+    assert "brighten()" in report
+    assert advice.startswith("threads=")
 
 
 @pytest.mark.parametrize("arguments", [{"batches": 3}, {"batches": [], "steps": 0}])
