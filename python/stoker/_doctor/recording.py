@@ -6,7 +6,6 @@ import atexit
 import os
 import sys
 import tempfile
-import traceback
 from pathlib import Path
 from types import FrameType
 from typing import ClassVar
@@ -15,13 +14,13 @@ from stoker._doctor.assemble import assemble
 from stoker._doctor.monitor import Monitor
 from stoker._doctor.probe import session
 from stoker._doctor.probe.clocks import now
+from stoker._doctor.probe.threads import current_frames, stack_of
 from stoker._doctor.report import Files, Report
 from stoker._errors import ArgumentError
 
 
 def _is_running(call: FrameType) -> bool:
-    stacks = map(traceback.walk_stack, sys._current_frames().values())
-    return any(frame is call for stack in stacks for frame, _ in stack)
+    return any(call in stack_of(frame) for frame in current_frames().values())
 
 
 class Recorder:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
 import os
-import sys
 import time
 
 now = time.monotonic  # the same in every process of a machine
@@ -14,17 +12,6 @@ now = time.monotonic  # the same in every process of a machine
 _pread = ctypes.PyDLL(None).pread
 _pread.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_long)
 _pread.restype = ctypes.c_ssize_t
-
-
-def cpu_clock_ids() -> dict[int, int]:
-    """The CPU clock of each thread that is running Python, by thread id."""
-    if not hasattr(time, "pthread_getcpuclockid"):
-        return {}
-    # Asking for a dead thread's clock can crash. These iterators are all C, so the GIL is held,
-    # and no thread can end, between listing the threads and asking.
-    listed = itertools.chain.from_iterable(itertools.starmap(sys._current_frames, [()]))
-    threads, again = itertools.tee(listed)
-    return dict(zip(threads, map(time.pthread_getcpuclockid, again), strict=True))
 
 
 class ThreadClock:

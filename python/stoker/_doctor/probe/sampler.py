@@ -8,9 +8,10 @@ import threading
 from collections.abc import Callable
 from types import CodeType, FrameType
 
-from .clocks import ThreadClock, cpu_clock_ids, now
+from .clocks import ThreadClock, now
 from .journal import Journal
 from .origins import function_name, origin
+from .threads import cpu_clock_ids, current_frames, stack_of
 
 _FIRST_INTERVAL = 0.012
 _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
@@ -90,7 +91,7 @@ class Sampler:
             self.release()
 
     def _sample(self, time: float, wall: float) -> None:
-        frames = sys._current_frames()
+        frames = current_frames()
         del frames[threading.get_ident()]
         # The training thread can take the GIL back and move on, so its stack and role come first.
         roles = {ident: self._role_of(ident) for ident in frames}
@@ -121,7 +122,7 @@ class Sampler:
 
     def _meet_threads(self) -> None:
         clock_ids = cpu_clock_ids()
-        alive = sys._current_frames().keys()
+        alive = current_frames().keys()
         if len(self._threads) > len(alive) + 64:
             for ident in self._threads.keys() - alive:
                 self._threads.pop(ident).clock.close()
@@ -140,13 +141,12 @@ class Sampler:
         elif is_prompt and not promptly:
             sys.setswitchinterval(self._usual_switch_interval)
 
-    def _stack_id(self, frame: FrameType | None) -> int:
+    def _stack_id(self, innermost: FrameType) -> int:
         ids: list[int] = []
-        while frame is not None and len(ids) < _DEEPEST_STACK:
+        for frame in stack_of(innermost, _DEEPEST_STACK):
             key = (id(frame.f_code), frame.f_lasti)
             found = self._frames.get(key)
             ids.append(self._add_frame(key, frame) if found is None else found)
-            frame = frame.f_back
         stack = tuple(ids)
         if stack not in self._stacks:
             self._stacks[stack] = len(self._stacks)

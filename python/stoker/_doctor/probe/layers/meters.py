@@ -6,8 +6,9 @@ import threading
 import time
 from typing import Any
 
-from ..clocks import ThreadClock, cpu_clock_ids
+from ..clocks import ThreadClock
 from ..devices import record_cuda_event
+from ..threads import cpu_clock_ids
 
 Account = list[float]  # of one element, so that it can be added to later
 
