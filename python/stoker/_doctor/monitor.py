@@ -84,7 +84,8 @@ class Monitor:
 
     def stop(self) -> tuple[Machine, tuple[Reading, ...]]:
         self._stopping.set()
-        self._thread.join()
+        if self._thread is not threading.current_thread():  # a finaliser can run on any thread
+            self._thread.join()
         machine = Machine(
             processor=processor_name(),
             cpus=len(self._cpus),

@@ -14,13 +14,9 @@ from stoker._doctor.assemble import assemble
 from stoker._doctor.monitor import Monitor
 from stoker._doctor.probe import session
 from stoker._doctor.probe.clocks import now
-from stoker._doctor.probe.threads import current_frames, stack_of
+from stoker._doctor.probe.threads import is_running
 from stoker._doctor.report import Files, Report
 from stoker._errors import ArgumentError
-
-
-def _is_running(call: FrameType) -> bool:
-    return any(call in stack_of(frame) for frame in current_frames().values())
 
 
 class Recorder:
@@ -46,7 +42,7 @@ class Recorder:
 
     def start(self, scope: FrameType | None = None) -> None:
         """If the call `scope` ends without a `stop`, the next `start` or the exit stops it."""
-        if (other := Recorder._running) and other._scope and not _is_running(other._scope):
+        if (other := Recorder._running) and other._scope and not is_running(other._scope):
             other._stop_late()
         if self.is_recording or session.current():
             return

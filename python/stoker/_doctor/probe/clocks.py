@@ -8,10 +8,10 @@ import time
 
 now = time.monotonic  # the same in every process of a machine
 
-# Unlike os.pread this keeps the GIL. Giving it up would cost the training a second pause.
-_pread = ctypes.PyDLL(None).pread
-_pread.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_long)
-_pread.restype = ctypes.c_ssize_t
+# Unlike those of `os`, these calls keep the GIL. Giving it up would cost the training a pause.
+_libc = ctypes.PyDLL(None)
+_libc.read.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
+_libc.read.restype = ctypes.c_ssize_t
 
 
 class ThreadClock:
@@ -20,23 +20,17 @@ class ThreadClock:
     def __init__(self, clock_id: int | None) -> None:
         self._clock_id = clock_id
         self._buffer = ctypes.create_string_buffer(96)
-        self._file = -1
-        if clock_id is not None:
-            task = ~(clock_id >> 3)  # how Linux makes clock ids
-            try:
-                self._file = os.open(f"/proc/self/task/{task}/schedstat", os.O_RDONLY)
-            except OSError:
-                self._file = -1
+        task = ~((clock_id or 0) >> 3)  # how Linux makes clock ids
+        self._path = b"/proc/self/task/%d/schedstat" % task
 
     def running(self) -> float:
         """Raises OSError once the thread has ended."""
         return 0.0 if self._clock_id is None else time.clock_gettime(self._clock_id)
 
     def queueing(self) -> float:
-        size = _pread(self._file, self._buffer, len(self._buffer), 0)
+        # Not kept open: the script may be short of descriptors, or close all and reuse ours.
+        if (file := _libc.open(self._path, os.O_RDONLY | os.O_CLOEXEC)) < 0:
+            return 0.0
+        size = _libc.read(file, self._buffer, len(self._buffer))
+        _libc.close(file)
         return int(self._buffer.raw[:size].split()[1]) * 1e-9 if size > 0 else 0.0
-
-    def close(self) -> None:
-        if self._file >= 0:
-            os.close(self._file)
-            self._file = -1

@@ -17,29 +17,24 @@ class Journal:
     """Entries are `(topic, value)` pairs. Any thread may add one; `flush` writes them as a line."""
 
     def __init__(self, folder: str) -> None:
-        path = os.path.join(folder, f"{os.getpid()}.jsonl")
-        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self.is_abandoned = False  # the folder was removed, as when a worker outlives the watch
+        self._path = os.path.join(folder, f"{os.getpid()}.jsonl")
+        os.close(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600))
         self._entries: deque[tuple[str, Any]] = deque()
 
     def add(self, topic: str, value: Any) -> None:
         self._entries.append((topic, value))
 
     def flush(self) -> None:
-        entries = []
-        with contextlib.suppress(IndexError):
-            while True:
-                entries.append(self._entries.popleft())
-        if entries:
-            with contextlib.suppress(OSError):  # a full disk must not end the training
-                os.write(self._file, json.dumps(entries, default=str).encode() + b"\n")
-
-    def is_abandoned(self) -> bool:
-        """Whether the folder was removed, as when a worker outlives the watch."""
-        return os.fstat(self._file).st_nlink == 0
-
-    def close(self) -> None:
-        os.close(self._file)
-        self._file = -1
+        # Not kept open: a script that closes all descriptors would get our lines in its own file.
+        try:
+            file = os.open(self._path, os.O_WRONLY | os.O_APPEND)
+        except OSError as error:
+            self.is_abandoned = isinstance(error, FileNotFoundError)
+            return
+        with contextlib.suppress(OSError), open(file, "wb", buffering=0) as lines:  # a full disk
+            if entries := [self._entries.popleft() for _ in range(len(self._entries))]:
+                lines.write(json.dumps(entries, default=str).encode() + b"\n")
 
     @contextlib.contextmanager
     def attempt(self, what: str) -> Iterator[None]:

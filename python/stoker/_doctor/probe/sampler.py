@@ -5,13 +5,13 @@ from __future__ import annotations
 import random
 import sys
 import threading
-from collections.abc import Callable
-from types import CodeType, FrameType
+from collections.abc import Callable, Set
+from types import CodeType
 
 from .clocks import ThreadClock, now
 from .journal import Journal
 from .origins import function_name, origin
-from .threads import cpu_clock_ids, current_frames, stack_of
+from .threads import Place, can_look, cpu_clock_ids, current_stacks
 
 _FIRST_INTERVAL = 0.012
 _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
@@ -55,25 +55,23 @@ class Sampler:
         self._stacks: dict[tuple[int, ...], int] = {}
         self._usual_switch_interval = sys.getswitchinterval()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(
-            target=journal.guarded("stacks", self._run), name="stoker-doctor", daemon=True
-        )
+        self._thread = threading.Thread(target=self._run, name="stoker-doctor", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join()
+        if self._thread is not threading.current_thread():  # a finaliser can run on any thread
+            self._thread.join()
 
     def release(self) -> None:
         """Undoes what sampling did to the process. A forked child calls this for its parent's."""
         self._switch_promptly(False)
-        for thread in self._threads.values():
-            thread.clock.close()
 
     def _run(self) -> None:
         jitter = random.Random()  # or the samples could fall into step with the loop
+        sample = self._journal.guarded("stacks", self._sample)
         last, count = now(), 0
         try:
             while True:
@@ -81,38 +79,39 @@ class Sampler:
                 if self._stopping.wait(interval * jitter.uniform(0.5, 1.5)):
                     return
                 time = now()
-                self._sample(time, time - last)
+                sample(time, time - last)
                 last, count = time, count + 1
                 if count % _SAMPLES_PER_FLUSH == 0 or count == 3 or interval > 0.1:
                     self._journal.flush()
-                    if self._journal.is_abandoned():
+                    if self._journal.is_abandoned:
                         return
         finally:
             self.release()
 
     def _sample(self, time: float, wall: float) -> None:
-        frames = current_frames()
-        del frames[threading.get_ident()]
-        # The training thread can take the GIL back and move on, so its stack and role come first.
-        roles = {ident: self._role_of(ident) for ident in frames}
-        stacks = {i: self._stack_id(frames[i]) for i, role in roles.items() if role != "thread"}
-        if frames.keys() - self._threads.keys():
-            self._meet_threads()
+        if not can_look():
+            raise RuntimeError(
+                "this Python cannot show them safely; use 3.11.1 or later, with a GIL"
+            )
+        stacks = current_stacks(_DEEPEST_STACK)
+        del stacks[threading.get_ident()]
+        # The training thread can take the GIL back and move on, so its role comes first.
+        roles = {ident: self._role_of(ident) for ident in stacks}
+        if stacks.keys() - self._threads.keys():
+            self._meet_threads(stacks.keys())
         busy = 0
-        for ident, frame in frames.items():
+        for ident, stack in stacks.items():
             if (thread := self._threads.get(ident)) is None:
                 continue
             try:
                 running, queueing = thread.advance(time, wall)
             except OSError:  # it ended, and another thread may have its id
-                self._threads.pop(ident).clock.close()
+                del self._threads[ident]
                 continue
             role = roles[ident]
-            if ident in stacks:
-                thread.stack = stacks[ident]
-            elif running or thread.stack is None:
-                thread.stack = self._stack_id(frame)
-            elif frame.f_code.co_name in ("wait", "_worker", "select"):
+            if role != "thread" or running or thread.stack is None:
+                thread.stack = self._stack_id(stack)
+            elif stack[0][0].co_name in ("wait", "_worker", "select"):
                 continue  # pools hold many idle threads
             busy += running > 0.2 * wall
             micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
@@ -120,13 +119,13 @@ class Sampler:
         # Several busy threads would pay for switching promptly among themselves.
         self._switch_promptly(busy <= 1)
 
-    def _meet_threads(self) -> None:
+    def _meet_threads(self, alive: Set[int]) -> None:
         clock_ids = cpu_clock_ids()
-        alive = current_frames().keys()
         if len(self._threads) > len(alive) + 64:
-            for ident in self._threads.keys() - alive:
-                self._threads.pop(ident).clock.close()
+            self._threads = {i: thread for i, thread in self._threads.items() if i in alive}
         for ident in alive - self._threads.keys():
+            if clock_ids and ident not in clock_ids:  # it has left Python since
+                continue
             try:
                 self._threads[ident] = _Thread(clock_ids.get(ident))
             except OSError:
@@ -141,23 +140,23 @@ class Sampler:
         elif is_prompt and not promptly:
             sys.setswitchinterval(self._usual_switch_interval)
 
-    def _stack_id(self, innermost: FrameType) -> int:
+    def _stack_id(self, places: list[Place]) -> int:
         ids: list[int] = []
-        for frame in stack_of(innermost, _DEEPEST_STACK):
-            key = (id(frame.f_code), frame.f_lasti)
-            found = self._frames.get(key)
-            ids.append(self._add_frame(key, frame) if found is None else found)
+        for code, offset in places:
+            found = self._frames.get((id(code), offset))
+            ids.append(self._add_frame(code, offset) if found is None else found)
         stack = tuple(ids)
         if stack not in self._stacks:
             self._stacks[stack] = len(self._stacks)
             self._journal.add("stack", stack[::-1])
         return self._stacks[stack]
 
-    def _add_frame(self, key: tuple[int, int], frame: FrameType) -> int:
-        code = frame.f_code
+    def _add_frame(self, code: CodeType, offset: int) -> int:
+        key = id(code), offset
         self._codes.append(code)
         self._frames[key] = len(self._frames)
-        line = frame.f_lineno or code.co_firstlineno
+        lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+        line = next(lines, None) or code.co_firstlineno
         self._journal.add(
             "frame", (*origin(code.co_filename), function_name(code), line, code.co_filename)
         )

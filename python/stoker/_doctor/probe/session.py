@@ -8,6 +8,7 @@ import json
 import os
 import platform
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -60,12 +61,13 @@ class Session:
         if self.timeline.steps:
             self._describe_process()
         self.journal.flush()
+        # A collection on any thread can end a loop that was left; the script is then running.
+        experiment &= threading.get_ident() == self.timeline.thread
         for what, run in self.experiments.items() if experiment else ():
             with self.journal.attempt(what):
                 run()
         self.experiments.clear()
         self.journal.flush()
-        self.journal.close()
 
     def _finish_at_exit(self) -> None:
         self.finish(experiment=not hasattr(sys, "last_value"))
@@ -147,7 +149,6 @@ def _start_again_in_child() -> None:
     inherited.timeline.is_open = False
     inherited._sampler.release()
     inherited.patches.undo()
-    inherited.journal.close()
     with contextlib.suppress(OSError):
         start(inherited.options)
 

@@ -16,7 +16,7 @@ Account = list[float]  # of one element, so that it can be added to later
 class CpuMeter:
     def __init__(self) -> None:
         self._clock = ThreadClock(cpu_clock_ids().get(threading.get_ident()))
-        self._queueing = self._clock.queueing()
+        self._queueing, self._running = self._clock.queueing(), time.thread_time()
         self._mark = time.perf_counter()
 
     def charge(self, account: Account | None) -> None:
@@ -24,10 +24,12 @@ class CpuMeter:
         elapsed = time.perf_counter() - self._mark
         if elapsed > 2e-4:
             queueing = self._clock.queueing()
-            elapsed = max(0.0, elapsed - (queueing - self._queueing))
+            ran = min(elapsed, time.thread_time() - self._running)  # some queueing may be older
+            elapsed = max(ran, elapsed - (queueing - self._queueing))
             self._queueing = queueing
         if account is not None:
             account[0] += elapsed
+        self._running = time.thread_time()
         self._mark = time.perf_counter()
 
     def credit(self, account: Account, charged: Account) -> None:
@@ -35,7 +37,7 @@ class CpuMeter:
         account[0] += charged[0]
 
     def settle(self) -> None:
-        self._clock.close()
+        """Nothing is outstanding on the CPU."""
 
 
 class CudaMeter:
