@@ -21,6 +21,13 @@ def recorded(name):
         return storage.load(file.name)
 
 
+def sampled_functions(rank, role):
+    """The names of the functions seen in a rank's threads of one role, from its JSON."""
+    stacks = (sample["stack"] for sample in rank["samples"] if sample["role"] == role)
+    frames = (rank["frames"][index] for stack in stacks for index in stack)
+    return {frame["function"].rpartition(".")[2] for frame in frames}
+
+
 def own(function, line=10):
     return Frame("", "train.py", function, line)
 

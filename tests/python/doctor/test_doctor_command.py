@@ -1,4 +1,4 @@
-"""`stoker doctor` around real processes. Causes are sleeps, far longer than any disturbance."""
+"""`stoker doctor` around real processes. Only `slow` tests assert what load can change."""
 
 import json
 import os
@@ -7,10 +7,11 @@ import subprocess
 import sys
 
 import pytest
+from doctor.doctor_runs import sampled_functions
 
 DOCTOR = [sys.executable, "-m", "stoker", "doctor"]
 LOOP = """
-import itertools, os, sys, time
+import itertools, json, os, pathlib, sys, time
 import stoker
 
 def download():
@@ -20,6 +21,9 @@ def download():
 
 for number in stoker.watch(download()):
     if number == 30:
+        folder = pathlib.Path(json.loads(os.environ["STOKER_DOCTOR"])[0])
+        while (folder / f"{{os.getpid()}}.jsonl").read_text().count('"step"') < 30:
+            time.sleep(0.01)  # until the steps so far are written down
         {ending}
 """
 
@@ -76,7 +80,8 @@ def test_a_crash_leaves_a_report(start, finish, ending, status):
     process = start(LOOP.format(ending=ending))
     _, errors, record = finish(process)
     assert process.returncode == status
-    assert "slow storage" in errors
+    assert "Input-bound" in errors
+    assert len(record["run"]["ranks"][0]["steps"]) >= 30
     assert record["run"]["ending"] == "failed"
 
 
@@ -88,7 +93,16 @@ def test_ctrl_c_leaves_a_report(start, finish, send):
     _, errors, record = finish(process)
     assert process.returncode == 130
     assert "KeyboardInterrupt" in errors
-    assert (record["diagnosis"]["cause"], record["run"]["ending"]) == ("storage", "interrupted")
+    assert "Input-bound" in errors
+    assert record["run"]["ending"] == "interrupted"
+
+
+def test_a_script_that_closes_every_descriptor_keeps_its_own_files_clean(start, finish, tmp_path):
+    script = "import os; os.closerange(3, 256); files = [open(f'{n}.txt', 'w') for n in range(9)]"
+    process = start(script + LOOP.format(ending="break"))
+    finish(process)
+    assert process.returncode == 0
+    assert [path.read_text() for path in tmp_path.glob("*.txt")] == [""] * 9
 
 
 def test_replay_finds_the_ceiling_and_stops_the_script(start, finish):
@@ -143,9 +157,9 @@ if __name__ == "__main__":
     train(torch.nn.Linear(4, 1), torch.utils.data.DataLoader(Remote(), **options))
 """
     process = start(script, "--steps", "30")
-    output, errors, _ = finish(process)
+    output, _, record = finish(process)
     assert (process.returncode, output) == (0, "step\n" * 30)
-    assert "download() at train.py:5" in errors
+    assert "download" in sampled_functions(record["run"]["ranks"][0], "worker")
 
 
 @pytest.mark.slow

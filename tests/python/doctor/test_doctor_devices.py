@@ -52,7 +52,6 @@ def test_a_fetch_counts_as_a_wait_only_while_the_device_is_idle(tmp_path, fetch,
         assert stream.host == pytest.approx(start + fetch + 0.01), "the host was made to wait"
     timer.finish()
     journal.flush()
-    journal.close()
     steps = build_steps(read_journals(tmp_path)[0], 0.0, 0)[1:]
     assert [item.seconds for item in steps] == pytest.approx([step] * 19)
     assert [item.wait for item in steps] == pytest.approx([wait] * 19, abs=1e-9)

@@ -44,7 +44,7 @@ def metrics_in(folder):
     return [json.loads(line) for line in (folder / "metric.log").read_text().splitlines()]
 
 
-def test_the_doctor_names_a_slow_callback_and_changes_nothing(keras, callbacks):
+def test_the_doctor_names_a_slow_callback_and_changes_nothing(keras, callbacks, tmp_path):
     class Upload(keras.callbacks.Callback):
         def on_train_batch_end(self, batch, logs=None):
             time.sleep(0.05)
@@ -54,11 +54,12 @@ def test_the_doctor_names_a_slow_callback_and_changes_nothing(keras, callbacks):
         losses = model.fit(X, Y, 4, epochs=2, verbose=0, callbacks=list(chosen)).history["loss"]
         return losses, [np.asarray(variable.numpy()).tolist() for variable in model.variables]
 
-    doctor = callbacks.DoctorCallback(quiet=True)
+    doctor = callbacks.DoctorCallback(quiet=True, json=tmp_path / "run.json")
     assert outcome(doctor, Upload()) == outcome()
-    assert doctor.report.cause == "callback"
-    assert "Upload.on_train_batch_end()" in str(doctor.report)
-    assert "Could not measure" not in str(doctor.report)
+    record = json.loads((tmp_path / "run.json").read_text())
+    names = [cost["name"] for cost in record["diagnosis"]["loop_costs"]]
+    assert any(name.endswith("on_train_batch_end()") for name in names)
+    assert record["run"]["problems"] == []
 
 
 def test_a_fit_that_failed_does_not_block_the_next(keras, callbacks):

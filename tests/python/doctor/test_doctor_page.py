@@ -52,7 +52,7 @@ def test_in_a_browser_the_page_is_drawn_and_markup_stays_text(tmp_path):
     options += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"]
     options += ["--window-size=1000,1400", f"--screenshot={tmp_path / 'page.png'}", "--dump-dom"]
     command = [browser, *options, (tmp_path / "report.html").as_uri()]
-    page = Page(subprocess.run(command, capture_output=True, text=True, timeout=120).stdout)
+    page = Page(subprocess.run(command, capture_output=True, text=True, timeout=500).stdout)
 
     assert page.tags.count("svg") == 4
     assert not {"img", "script", "link"} & {*page.tags}

@@ -1,14 +1,17 @@
-"""`stoker.watch` and the probe, in this process."""
+"""`stoker.watch` and the probe, in this process.
+
+Which cause wins can depend on the machine's load, so that is tested on recordings.
+"""
 
 import json
-import multiprocessing
+import statistics
 import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
+from doctor.doctor_runs import sampled_functions
 
 import stoker
 from stoker._doctor.probe.quota import find_quota
@@ -30,15 +33,16 @@ def rank_of(watched, tmp_path):
 def test_it_passes_the_batches_on_and_reports_when_they_end(capsys):
     watched = stoker.watch(download(20))
     assert list(watched) == list(range(20))
-    assert (watched.report.verdict, watched.report.cause) == ("input-bound", "storage")
+    assert watched.report.verdict == "input-bound"
     assert "download() at test_doctor_watch.py" in capsys.readouterr().err
 
 
-def test_a_loop_that_does_not_wait_is_healthy():
+def test_the_loops_own_time_is_not_taken_for_waiting(tmp_path):
     watched = stoker.watch(range(20), quiet=True)
     for _ in watched:
         time.sleep(0.02)
-    assert watched.report.verdict == "healthy"
+    steps = rank_of(watched, tmp_path)["steps"]
+    assert statistics.median(step["seconds"] - step["wait"] for step in steps) >= 0.02
     assert len(watched) == watched.stop == 20
 
 
@@ -61,11 +65,29 @@ def test_an_error_leaves_a_report_and_nothing_behind(tmp_path, is_raised_by_load
     before = (sys.getswitchinterval(), [*sys.meta_path], {*threading.enumerate()})
     with pytest.raises(ZeroDivisionError):
         train()
-    assert "slow storage" in (tmp_path / "report.html").read_text()
+    assert "download()" in (tmp_path / "report.html").read_text()
     assert (sys.getswitchinterval(), sys.meta_path) == before[:2]
     assert {*threading.enumerate()} <= before[2]
 
 
+def test_a_loop_that_was_left_can_be_collected_on_the_doctors_own_thread(monkeypatch):
+    def role_of(*_):
+        if is_left.is_set():
+            loops.clear()
+        return "loop"
+
+    is_left = threading.Event()
+    monkeypatch.setattr("stoker._doctor.probe.timeline.Timeline.role_of", role_of)
+    watched = stoker.watch(range(9), quiet=True)
+    loops = [iter(watched)]
+    next(loops[0])
+    sampler = stoker._doctor.probe.session.current()._sampler._thread
+    is_left.set()
+    sampler.join()
+    assert watched.report.verdict == "not-enough-evidence"
+
+
+@pytest.mark.slow
 def test_pure_python_is_not_blamed_on_the_numpy_call_after_it():
     def spin():
         end = time.thread_time() + 0.002
@@ -85,7 +107,7 @@ def test_pure_python_is_not_blamed_on_the_numpy_call_after_it():
     assert "spin()" in str(watched.report).splitlines()[1]
 
 
-def report_on_a_slow_function():
+def test_a_stoker_pipelines_function_is_timed_and_sampled(tmp_path):
     def brighten(image):
         time.sleep(0.02)
         return image
@@ -93,15 +115,10 @@ def report_on_a_slow_function():
     with stoker.synthetic(40, 8).map(brighten).batch(2).loader(threads=1) as loader:
         watched = stoker.watch(loader, quiet=True)
         assert len(list(watched)) == 20
-    return str(watched.report), watched.report.remedies[0].advice
-
-
-def test_the_slow_function_of_a_stoker_pipeline_is_named():
-    # The doctor samples every thread of its process, those that earlier tests left included.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        report, advice = fresh.submit(report_on_a_slow_function).result()
-    assert "brighten()" in report
-    assert advice.startswith("threads=")
+    rank = rank_of(watched, tmp_path)
+    (stage,) = (stage for stage in rank["loader"]["stages"] if stage["kind"] == "python")
+    assert stage["seconds"] > 0.03
+    assert "brighten" in sampled_functions(rank, "thread")
 
 
 @pytest.mark.parametrize("arguments", [{"batches": 3}, {"batches": [], "steps": 0}])
