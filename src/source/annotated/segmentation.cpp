@@ -9,9 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <protozero/varint.hpp>
-
 #include "base/fail.h"
+#include "record/wire.h"
 
 namespace stoker {
 namespace {
@@ -31,15 +30,21 @@ struct PixelRun {
   int64_t end;
 };
 
+// The sign goes into the lowest bit, so that small negative numbers are short too.
 void pack_number(int64_t number, std::string& packed) {
-  protozero::write_varint(std::back_inserter(packed), protozero::encode_zigzag64(number));
+  const uint64_t doubled = static_cast<uint64_t>(number) << 1;
+  append_varint(packed, number < 0 ? ~doubled : doubled);
 }
 
 int64_t unpack_number(std::string_view& packed) {
-  const char* next = packed.data();
-  const uint64_t bits = protozero::decode_varint(&next, packed.data() + packed.size());
-  packed.remove_prefix(static_cast<size_t>(next - packed.data()));
-  return protozero::decode_zigzag64(bits);
+  uint64_t bits = 0;
+  for (int shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
+    byte = static_cast<uint8_t>(packed.front());
+    packed.remove_prefix(1);
+    bits |= static_cast<uint64_t>(byte & 0x7f) << shift;
+  }
+  const auto half = static_cast<int64_t>(bits >> 1);
+  return bits % 2 == 0 ? half : ~half;
 }
 
 // Rounds as pycocotools does, which is towards zero below it.
