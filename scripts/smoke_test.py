@@ -7,7 +7,9 @@ that are installed here are tried before stoker and after it.
 
 from __future__ import annotations
 
+import importlib.metadata
 import importlib.util
+import re
 import subprocess
 import sys
 import tempfile
@@ -33,7 +35,18 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
 """
 
 
+def check_notice() -> None:
+    """A library that comes along with another must not slip into the wheel without its notice."""
+    files = importlib.metadata.files("stoker") or []
+    notice = next(file for file in files if file.name == "NOTICE").read_text()
+    bundled = [file.name for file in files if file.parent.name in ("stoker.libs", ".dylibs")]
+    unnamed = {re.split("[-.]", name)[0] for name in bundled} - set(re.findall(r"\w+", notice))
+    if unnamed:
+        sys.exit(f"NOTICE does not name {', '.join(sorted(unnamed))}.")
+
+
 def main() -> None:
+    check_notice()
     present = [name for name in NEIGHBOURS if importlib.util.find_spec(name)]
     noise = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Installs what a wheel bundles, from conda-forge: wheel_libraries.py FOLDER [MORE_PACKAGE...]
 
-The libraries' licence texts go into FOLDER/licenses, for the build to put into the wheel.
+The libraries' licence texts go into FOLDER/licenses, for the build to put into the wheel. The
+folder is made anew when the list of packages changes.
 """
 
 from __future__ import annotations
@@ -15,16 +16,14 @@ from pathlib import Path
 REQUIREMENTS = Path(__file__).resolve().parents[1] / "requirements" / "wheel.conda"
 BUNDLED = (
     "fmt", "giflib", "lerc", "libdeflate", "libhwy", "libjpeg-turbo", "liblzma", "libtiff",
-    "libwebp-base", "nlohmann_json", "xxhash", "zstd",
+    "libwebp-base", "nlohmann_json", "xxhash", "zlib", "zstd",
 )  # fmt: skip
 
 
-def install(folder: Path, more: list[str]) -> None:
+def install(folder: Path, packages: list[str]) -> None:
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if conda is None:
         sys.exit("A wheel's libraries come from conda-forge: put micromamba or conda on PATH.")
-    lines = REQUIREMENTS.read_text().splitlines()
-    packages = [line for line in lines if not line.startswith("#")] + more
     print(f"Installing from conda-forge into {folder}: {' '.join(packages)}", flush=True)
     channel = ["--override-channels", "-c", "conda-forge"]
     subprocess.run([conda, "create", "-y", "-q", "-p", folder, *channel, *packages], check=True)
@@ -37,8 +36,40 @@ def collect_licences(folder: Path) -> None:
         shutil.copytree(package / "info" / "licenses", folder / "licenses" / name)
 
 
+def free_highway_of_new_libgcc(folder: Path) -> None:
+    """Highway asks GCC 12's libgcc for a conversion that only its printing of half floats uses.
+
+    stoker prints none, and that request alone would keep the wheel from loading on older systems.
+    """
+    import lief
+
+    path = (folder / "lib" / "libhwy.so").resolve()
+    library = lief.ELF.parse(path)
+    conversion = library.get_dynamic_symbol("__extendhfdf2")
+    if conversion is None:
+        return
+    version = conversion.symbol_version.symbol_version_auxiliary.name
+    conversion.binding = lief.ELF.Symbol.BINDING.WEAK
+    conversion.symbol_version.as_global()
+    library.find_version_requirement("libgcc_s.so.1").remove_aux_requirement(version)
+    path.unlink()  # it is a hard link into conda's cache
+    library.write(path)
+
+
+def main(folder: Path, more: list[str]) -> None:
+    lines = REQUIREMENTS.read_text().splitlines()
+    packages = [line for line in lines if not line.startswith("#")] + more
+    receipt = folder / "stoker-packages"
+    if receipt.exists() and receipt.read_text().split() == packages:
+        return
+    if (folder / "conda-meta").exists():
+        shutil.rmtree(folder)
+    install(folder, packages)
+    collect_licences(folder)
+    if sys.platform == "linux":
+        free_highway_of_new_libgcc(folder)
+    receipt.write_text("\n".join(packages))
+
+
 if __name__ == "__main__":
-    prefix = Path(sys.argv[1]).resolve()
-    if not (prefix / "licenses").exists():
-        install(prefix, sys.argv[2:])
-        collect_licences(prefix)
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:])
