@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NoReturn
 
 from stoker._arrays import cells
@@ -27,17 +28,17 @@ class Column:
 
     def require_values(self) -> None:
         for row, value in enumerate(self.values):
-            is_nan = isinstance(value, float) and math.isnan(value)
-            if value is None or is_nan or type(value).__name__ == "NAType" or _is_blank(value):
+            if not value.strip() if isinstance(value, str) else _is_null(value):
                 self.refuse(row, "there is no value")
 
     def numbers(self, decimal: str | None) -> list[Any] | None:
         """All whole or all real; None if the column holds words."""
         self.require_values()
-        values = [value.item() if hasattr(value, "item") else value for value in self.values]
         if self.table.is_text:
             values = self._parsed(decimal)
-        if not all(isinstance(value, (int, float)) for value in values):
+        else:
+            values = [value.item() if hasattr(value, "item") else value for value in self.values]
+        if values is None or not all(isinstance(value, (int, float)) for value in values):
             return None
         for row, value in enumerate(values):
             if not math.isfinite(value):
@@ -47,43 +48,55 @@ class Column:
 
     def stray_word(self) -> int | None:
         """The row of the first word in a text column that is mostly numbers."""
-        texts = map(cells.clean, self.values) if self.table.is_text else ()
-        words = [row for row, text in enumerate(texts) if cells.is_word(text)]
-        return words[0] if 0 < 2 * len(words) < len(self.values) else None
+        if not self.table.is_text or not self._words:
+            return None
+        count = sum(value in self._words for value in self.values)
+        first = next(row for row, value in enumerate(self.values) if value in self._words)
+        return first if 2 * count < len(self.values) else None
 
-    def _parsed(self, decimal: str | None) -> list[Any]:
-        texts = [cells.clean(value) for value in self.values]
-        are_numbers = [cells.is_number(text) for text in texts]
-        if any(cells.is_word(text) for text in texts) or not any(are_numbers):
-            return texts
-        mark, doubtful = cells.decimal_mark(texts)
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        """Each distinct cell, cleaned. Labels repeat, and judging a cell is slow."""
+        return {value: cells.clean(value) for value in dict.fromkeys(self.values)}
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {value for value, text in self._texts.items() if cells.is_word(text)}
+
+    def _parsed(self, decimal: str | None) -> list[Any] | None:
+        texts = self._texts
+        if self._words or not any(map(cells.is_number, texts.values())):
+            return None
+        mark, doubtful = cells.decimal_mark(texts.values())
         if decimal is None and doubtful and "," in doubtful:
             self.refuse(
-                texts.index(doubtful),
+                [texts[value] for value in self.values].index(doubtful),
                 f"{doubtful!r} may have a decimal mark or a mark of thousands; pass decimal=",
             )
-        numbers = []
-        for row, text in enumerate(texts):
+        numbers = {}
+        for value, text in texts.items():
             is_whole = re.fullmatch(r"-?[0-9]{1,18}", text)  # and so loses no digit to a float
-            numbers.append(int(text) if is_whole else cells.parse(text, decimal or mark or "."))
-            if numbers[-1] is None:
-                self.refuse(row, f"{text!r:.60} is not a number, as the others are")
-        return numbers
+            numbers[value] = int(text) if is_whole else cells.parse(text, decimal or mark or ".")
+            if numbers[value] is None:
+                problem = f"{text!r:.60} is not a number, as the others are"
+                self.refuse(self.values.index(value), problem)
+        return [numbers[value] for value in self.values]
 
     def class_numbers(
-        self, names_by_row: list[list[str]], classes: Sequence[str] | None
-    ) -> tuple[list[list[int]], list[str]]:
-        names_by_row = [[*map(_composed, names)] for names in names_by_row]
-        found = sorted({name for names in names_by_row for name in names})
+        self, names: list[str], classes: Sequence[str] | None, row_of: Callable[[int], int] = int
+    ) -> tuple[list[int], list[str]]:
+        """Each name's number, and the classes. `row_of` gives the row of the n-th name."""
+        composed = {name: _composed(name) for name in dict.fromkeys(names)}
+        found = sorted(set(composed.values()))
         known = found if classes is None else [str(name) for name in classes]
         number = {_composed(name): i for i, name in enumerate(known)}
         if classes is None:
             self._warn_of_look_alikes(found)
-        for row, names in enumerate(names_by_row):
-            for name in names:
-                if name not in number:
-                    self.refuse(row, f"{name!r:.60} is not among the {len(known)} classes")
-        return [[number[name] for name in names] for names in names_by_row], known
+        for name, spelling in composed.items():
+            if spelling not in number:
+                problem = f"{spelling!r:.60} is not among the {len(known)} classes"
+                self.refuse(row_of(names.index(name)), problem)
+        return [number[composed[name]] for name in names], known
 
     def _warn_of_look_alikes(self, names: list[str]) -> None:
         spellings: dict[str, str] = {}
@@ -99,8 +112,9 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _is_blank(value: Any) -> bool:
-    return isinstance(value, str) and not value.strip()
+def _is_null(value: Any) -> bool:
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ == "NAType"
 
 
 def find(table: Table, name: str | int) -> Column | None:

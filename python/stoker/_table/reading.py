@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import csv
 import io
 import itertools
@@ -16,6 +17,7 @@ from stoker._errors import ArgumentError, ArgumentTypeError, DecodeError
 
 _DELIMITERS = ",\t;|"
 _LINES_BEFORE_HEADER = 100
+_CHARACTERS_AT_ONCE = 1 << 16
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
@@ -79,13 +81,13 @@ def _from_parquet(content: bytes) -> Table:
 
 def _from_json(text: str) -> Table:
     is_array = text.lstrip().startswith("[")
-    lines = [(1, text)] if is_array else enumerate(re.split(r"\r\n|\r|\n", text), 1)
+    lines = [(1, text)] if is_array else enumerate(_lines(text), 1)
     numbers, rows = [], []
     for number, line in lines:
         if not line.strip():
             continue
         try:
-            rows.append(json.loads(line))
+            rows.append(json.loads(line.rstrip("\n")))
         except (ValueError, RecursionError) as error:
             raise DecodeError(f"line {number:,} is not valid JSON: {error}.") from None
         numbers.append(number)
@@ -101,14 +103,22 @@ def _from_json(text: str) -> Table:
     return Table([(name, [entries.get(name) for entries in rows]) for name in names], place)
 
 
+def _lines(text: str) -> Iterator[str]:
+    """A piece at a time, since a StringIO takes four bytes for each character."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _CHARACTERS_AT_ONCE) + 1 or len(text)
+        yield from io.StringIO(text[start:end], newline=None)
+        start = end
+
+
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            is_comment = cells[:1] != [] and cells[0].startswith("# ") and not any(cells[1:])
-            if any(cells) and not is_comment:
+            cells = [*map(str.strip, cells)]
+            if any(cells) and (cells[0][:2] != "# " or any(cells[1:])):  # or it is a comment
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -133,19 +143,24 @@ def _find_header(text: str, image_names: Sequence[str] | None) -> tuple[str, Row
 
 def _from_delimited(text: str, image_names: Sequence[str] | None) -> Table:
     delimiter, (header_line, header) = _find_header(text, image_names)
-    first_line = header_line + (image_names is not None)
-    rows = [row for row in _rows(text, delimiter) if row[0] >= first_line]
-    if image_names is None:
+    has_header = image_names is not None
+    if not has_header:
         header = [str(number) for number in range(len(header))]
-    else:
-        rows = [row for row in rows if row[1] != header]  # files that were joined end to end
     width = max(number for number, name in enumerate(header, 1) if name)
-    for line, cells in rows:
-        if any(cells[width:]):
-            raise DecodeError(
-                f"line {line:,} has {len(cells)} cells, but the table has {width}; a value with "
-                f"{delimiter!r} in it needs quotation marks."
-            )
-        cells.extend([""] * (width - len(cells)))
-    columns = [(name, [cells[i] for _, cells in rows]) for i, name in enumerate(header[:width])]
-    return Table(list(columns), lambda row: f"line {rows[row][0]:,}", is_text=True)
+    lines = array.array("q")
+    all_cells: list[str] = []  # row after row: a list for each would take several times the memory
+    for line, cells in _rows(text, delimiter):
+        # The header comes again in files that were joined end to end.
+        if line < header_line or (has_header and cells == header):
+            continue
+        if len(cells) != width:
+            if any(cells[width:]):
+                raise DecodeError(
+                    f"line {line:,} has {len(cells)} cells, but the table has {width}; a value "
+                    f"with {delimiter!r} in it needs quotation marks."
+                )
+            cells = (cells + [""] * width)[:width]
+        lines.append(line)
+        all_cells += cells
+    columns = [(name, all_cells[i::width]) for i, name in enumerate(header[:width])]
+    return Table(list(columns), lambda row: f"line {lines[row]:,}", is_text=True)

@@ -1,7 +1,10 @@
 from __future__ import annotations
 
+import bisect
+import itertools
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -74,6 +77,7 @@ def table(
         files = [_file(pictures, row, suffix) for row in range(len(pictures.values))]
     except Error as error:
         raise type(error)(f"{path or 'table'}: {error}") from None
+    del content, rows, pictures  # the engine makes copies of its own
     _, names, is_multi_hot = labels or ([], [], False)
     if any(isinstance(file, bytes) for file in files):
         return _in_memory(files, fields, names, is_multi_hot, options)
@@ -101,7 +105,7 @@ def _read(path: str, options: Mapping[str, Any]) -> bytes:
 
 def _file(column: Column, row: int, suffix: str) -> str | bytes:
     value = column.values[row]
-    if isinstance(value, Mapping):  # as Hugging Face stores an image
+    if type(value) is not str and isinstance(value, Mapping):  # as Hugging Face stores an image
         value = value.get("bytes") or value.get("path")
     if isinstance(value, bytes):
         return value
@@ -136,8 +140,7 @@ def _labels(
     numbers = column.numbers(decimal)
     names = [str(value).strip() for value in column.values]
     if numbers is None or (classes is not None and set(names) <= {*map(str, classes)}):
-        lists, known = column.class_numbers([[name] for name in names], classes)
-        return [number for (number,) in lists], known, False
+        return *column.class_numbers(names, classes), False
     for row, number in enumerate(numbers):
         if classes is not None and not (isinstance(number, int) and 0 <= number < len(classes)):
             column.refuse(row, f"{number} is not among the {len(classes)} classes")
@@ -166,7 +169,9 @@ def _listed_labels(
         return [[float(item) for item in items] for items in lists], [], False
     if classes is None and items and all(isinstance(item, int) for item in items):
         classes = [str(number) for number in sorted(set(items))]
-    return *column.class_numbers([[*map(str, items)] for items in lists], classes), True
+    ends = [*itertools.accumulate(map(len, lists))]
+    numbers, known = column.class_numbers([*map(str, items)], classes, partial(bisect.bisect, ends))
+    return [numbers[start:end] for start, end in itertools.pairwise([0, *ends])], known, True
 
 
 def _in_memory(
