@@ -10,6 +10,7 @@ namespace stoker::python {
 namespace {
 
 constexpr int kMaxNesting = 64;
+constexpr size_t kItemsBetweenSignals = 1 << 16;
 
 nb::dlpack::dtype dlpack_type(DType dtype) {
   using Code = nb::dlpack::dtype_code;
@@ -93,7 +94,13 @@ Value convert(nb::handle object, int nesting) {
   if (PyBytes_Check(raw)) return tensor_of_bytes(object);
   if (PyList_Check(raw) || PyTuple_Check(raw)) {
     List items;
-    for (const nb::handle item : object) items.push_back(convert(item, nesting + 1));
+    for (const nb::handle item : object) {
+      items.push_back(convert(item, nesting + 1));
+      // A table's list of paths takes seconds.
+      if (items.size() % kItemsBetweenSignals == 0 && PyErr_CheckSignals() != 0) {
+        throw nb::python_error();
+      }
+    }
     return items;
   }
   if (PyDict_Check(raw)) {

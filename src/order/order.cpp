@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "base/thread_context.h"
 #include "order/permutation.h"
 
 namespace stoker {
@@ -146,7 +147,11 @@ std::vector<int64_t> members_of(const Order& order) {
   }
   std::vector<int64_t> indices(static_cast<size_t>(order.size()));
   std::iota(indices.begin(), indices.end(), 0);
-  if (!indices.empty()) order.look_up(0, indices);
+  constexpr size_t kAtOnce = 1 << 16;
+  for (size_t first = 0; first < indices.size(); first += kAtOnce) {
+    check_interrupt();
+    order.look_up(0, std::span(indices).subspan(first, std::min(kAtOnce, indices.size() - first)));
+  }
   return indices;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/long_loop.h"
 #include "order/permutation.h"
 #include "order/samplers.h"
 
@@ -20,6 +21,7 @@ std::vector<int64_t> deal_order(std::span<const SplitUnit> units, int64_t seed) 
   std::vector<int64_t> shuffled(units.size());
   std::vector<int64_t> group_of(units.size());
   for (int64_t i = 0; i < std::ssize(units); ++i) {
+    check_interrupt_at(i);
     shuffled[i] = unit_order(i);
     group_of[i] = places[units[shuffled[i]].stratum];
   }
@@ -40,10 +42,12 @@ std::vector<int64_t> take_part(std::span<const SplitUnit> units, std::vector<int
   for (auto first = left.begin(); first != left.end();) {
     auto end = first;
     for (; end != left.end() && units[*end].stratum == units[*first].stratum; ++end) {
+      check_interrupt_at(end - left.begin());
       seen += units[*end].size;
     }
     const double due = static_cast<double>(wanted) * static_cast<double>(seen) / total;
     for (; first != end; ++first) {
+      check_interrupt_at(first - left.begin());
       const int64_t size = units[*first].size;
       const bool comes_nearer =
           taken + 0.5 * (size - 1) + rounding < due && part.size() < most_units;

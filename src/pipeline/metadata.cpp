@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/elements.h"
+#include "base/long_loop.h"
 #include "base/parallel.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -16,7 +17,6 @@ namespace stoker {
 namespace {
 
 constexpr int64_t kSamplesReadAtOnce = 64;
-constexpr size_t kInterruptEvery = 1 << 16;
 
 // Labels of shape (1,) are as common as those of shape ().
 Value value_of_row(const Tensor& column, int64_t row) {
@@ -188,7 +188,7 @@ Categories Metadata::categories() const {
   Categories result{std::vector<int64_t>(samples_.size()), {}};
   ValueNumbers numbers(samples_.size());
   for (size_t i = 0; i < samples_.size(); ++i) {
-    if (i % kInterruptEvery == 0) check_interrupt();
+    check_interrupt_at(i);
     Value value = value_(i);
     int64_t* number = numbers.find(value);
     if (number == nullptr) {
@@ -208,6 +208,7 @@ Categories Metadata::categories() const {
 std::vector<double> Metadata::finite_numbers() const {
   std::vector<double> numbers(samples_.size());
   for (size_t i = 0; i < samples_.size(); ++i) {
+    check_interrupt_at(i);
     const Value value = value_(i);
     numbers[i] = value.flag() != nullptr ? (*value.flag() ? 1 : 0) : number_in(value);
     if (!std::isfinite(numbers[i])) refuse(i, "expected one finite number");
