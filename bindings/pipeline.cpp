@@ -72,7 +72,11 @@ STOKER_BINDINGS(pipeline) {
         return result_without_gil([&] { return column_of(self, name); });
       });
 
-  module.def("parse_json", [](const Value& text) { return Value::from_json(*text.text()); });
+  module.def("describe_source",
+             [](const std::string& name) { return Value(describe_source(name)); });
+  module.def("describe_step", [](const std::string& name) { return Value(describe_step(name)); });
+  module.def("parse_json",
+             [](const nb::str& text) { return Value::from_json(*to_value(text).text()); });
   module.def("are_equal", &Value::operator==, nb::arg("a").none(), nb::arg("b").none());
   module.def("default_thread_count", &default_thread_count);
   module.def("cache_folder", [] { return Value(cache_folder()); });

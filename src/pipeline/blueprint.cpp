@@ -9,8 +9,8 @@
 namespace stoker {
 namespace {
 
-Registry<ApplyStep>& step_registry() {
-  static Registry<ApplyStep> registry("pipeline step");
+Registry<StepKind>& step_registry() {
+  static Registry<StepKind> registry("pipeline step");
   return registry;
 }
 
@@ -53,10 +53,12 @@ bool Blueprint::calls_user_code() const {
          std::any_of(batch_ops.begin(), batch_ops.end(), std::mem_fn(&BoundOp::calls_host));
 }
 
-bool register_step(const char* name, ApplyStep apply) { return step_registry().add(name, apply); }
+bool register_step(const char* name, StepKind kind) { return step_registry().add(name, kind); }
+
+Dict describe_step(std::string_view name) { return step_registry().find(name).describe(); }
 
 void apply_step(Tagged description, Blueprint& blueprint) {
-  step_registry().find(description.name)(description, blueprint);
+  step_registry().find(description.name).apply(description, blueprint);
   blueprint.step_descriptions.push_back(description.describe("step"));
 }
 

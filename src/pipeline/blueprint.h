@@ -1,7 +1,7 @@
 // What a pipeline's steps add up to. A step is a struct with
 //
 //   void declare(Parameters&)          its arguments
-//   void apply(Blueprint&) const       its effect
+//   void apply(Blueprint&)             its effect; arguments that it settles are recorded
 //
 // followed by STOKER_STEP("name", Name).
 #pragma once
@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/declaration.h"
 #include "op/operation.h"
 #include "order/timetable.h"
 #include "source/source.h"
@@ -65,19 +66,30 @@ struct Blueprint {
   bool calls_user_code() const;
 };
 
-// Applies the step, and completes `description` with the defaults.
-using ApplyStep = void (*)(Tagged& description, Blueprint& blueprint);
-bool register_step(const char* name, ApplyStep apply);
+// Applies the step, and records it with all its arguments.
 void apply_step(Tagged description, Blueprint& blueprint);
+
+// Parameters::describe() of a step's arguments.
+Dict describe_step(std::string_view name);
+
+struct StepKind {
+  void (*apply)(Tagged& description, Blueprint& blueprint);
+  Dict (*describe)();
+};
+bool register_step(const char* name, StepKind kind);
 
 template <class T>
 void apply_step_as(Tagged& description, Blueprint& blueprint) {
   T step{};
-  description.arguments = assign_arguments(step, description.name, description.arguments);
+  Parameters parameters;
+  step.declare(parameters);
+  parameters.assign(description.name, description.arguments);
   step.apply(blueprint);
+  description.arguments = parameters.values();
 }
 
-#define STOKER_STEP(name, Type) \
-  [[maybe_unused]] const bool kRegistered##Type = register_step(name, &apply_step_as<Type>)
+#define STOKER_STEP(name, Type)                   \
+  [[maybe_unused]] const bool kRegistered##Type = \
+      register_step(name, {&apply_step_as<Type>, &declaration_of<Type>})
 
 }  // namespace stoker

@@ -18,17 +18,18 @@ bool decode_alike(DecodeOptions first, DecodeOptions second) {
   return values_of(first) == values_of(second);
 }
 
-std::shared_ptr<const Source> open_joined(Tagged& description) {
+std::vector<Pipeline> open_all(const std::vector<Value>& descriptions) {
   std::vector<Pipeline> pipelines;
-  for (const Value& part : items_of(Value(description.arguments)["parts"])) {
-    pipelines.push_back(Pipeline::from_description(part));
-  }
-  return std::make_shared<JoinedSource>(pipelines);
+  pipelines.reserve(descriptions.size());
+  for (const Value& each : descriptions) pipelines.push_back(Pipeline::from_description(each));
+  return pipelines;
 }
 
-[[maybe_unused]] const bool kRegisteredJoined = register_source("joined", &open_joined);
+STOKER_SOURCE("joined", JoinedSource);
 
 }  // namespace
+
+JoinedSource::JoinedSource(const Arguments& arguments) : JoinedSource(open_all(arguments.parts)) {}
 
 JoinedSource::JoinedSource(const std::vector<Pipeline>& pipelines) {
   if (pipelines.empty()) fail(ErrorKind::argument, "there are no pipelines to join.");

@@ -9,6 +9,14 @@ namespace stoker {
 // all have, and classes are matched by name. The steps concat and mix then bring in their orders.
 class JoinedSource final : public Source {
  public:
+  struct Arguments {
+    std::vector<Value> parts;
+
+    void declare(Parameters& parameters) {
+      parameters.required("parts", parts, "The pipelines' descriptions.");
+    }
+  };
+
   struct Part {
     Pipeline pipeline;
     int64_t first;                // the number here of its sample 0
@@ -18,6 +26,7 @@ class JoinedSource final : public Source {
     const Source& source() const { return *pipeline.blueprint()->source; }
   };
 
+  explicit JoinedSource(const Arguments& arguments);
   explicit JoinedSource(const std::vector<Pipeline>& pipelines);
 
   const std::vector<Part>& parts() const { return parts_; }

@@ -39,6 +39,7 @@ struct ShuffleStep {
 
   bool by_shard() const { return block == Value("shard"); }
 
+  // The choice is recorded, so that the pipeline keeps its order wherever the data is moved.
   void choose_blocks(const Packing& packing, int64_t samples) {
     if (block.is_null() && packing.is_streamed) block = "shard";
     // More lanes than shards would have to start in the middle of one.
@@ -72,18 +73,7 @@ struct ShuffleStep {
   }
 };
 
-// What was chosen goes into the description, so that the pipeline keeps its order wherever the
-// data is moved.
-void apply_shuffle(Tagged& description, Blueprint& blueprint) {
-  ShuffleStep step;
-  Parameters parameters;
-  step.declare(parameters);
-  parameters.assign(description.name, description.arguments);
-  step.apply(blueprint);
-  description.arguments = parameters.values();
-}
-
-[[maybe_unused]] const bool kRegisteredShuffleStep = register_step("shuffle", &apply_shuffle);
+STOKER_STEP("shuffle", ShuffleStep);
 
 }  // namespace
 }  // namespace stoker

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "record/packing.h"
 #include "record/shard.h"
-#include "source/source.h"
 
 namespace stoker {
 

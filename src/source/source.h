@@ -13,7 +13,8 @@
 #include <vector>
 
 #include "base/buffer_pool.h"
-#include "base/parameters.h"
+#include "base/declaration.h"
+#include "record/packing.h"
 #include "sample/sample.h"
 #include "storage/shared_read.h"
 
@@ -30,13 +31,6 @@ struct ReadContext {
   BufferPool& buffers;
   const std::vector<bool>& wanted;  // by field number; the others may be left empty
   Neighbours neighbours = {};
-};
-
-// Of a source whose consecutive samples lie side by side in large files.
-struct Packing {
-  int64_t sample_bytes = 1;         // on average
-  std::vector<int64_t> shard_ends;  // the number of the first sample after each file
-  bool is_streamed = false;         // a sample is found only by reading its file up to there
 };
 
 struct RowType {
@@ -89,8 +83,14 @@ class Source {
 // Opens the source, and completes `description` with the defaults.
 std::shared_ptr<const Source> open_source(Tagged& description);
 
-using OpenSource = std::shared_ptr<const Source> (*)(Tagged&);
-bool register_source(const char* name, OpenSource open);
+// Parameters::describe() of a source's arguments.
+Dict describe_source(std::string_view name);
+
+struct SourceKind {
+  std::shared_ptr<const Source> (*open)(Tagged& description);
+  Dict (*describe)();
+};
+bool register_source(const char* name, SourceKind kind);
 
 template <class T>
 std::shared_ptr<const Source> open_source_as(Tagged& description) {
@@ -99,7 +99,8 @@ std::shared_ptr<const Source> open_source_as(Tagged& description) {
   return std::make_shared<T>(arguments);
 }
 
-#define STOKER_SOURCE(name, Type) \
-  [[maybe_unused]] const bool kRegistered##Type = register_source(name, &open_source_as<Type>)
+#define STOKER_SOURCE(name, Type)                 \
+  [[maybe_unused]] const bool kRegistered##Type = \
+      register_source(name, {&open_source_as<Type>, &declaration_of<Type::Arguments>})
 
 }  // namespace stoker
