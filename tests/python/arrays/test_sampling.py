@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import stoker
 from stoker import ops
 
-quickly = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+quickly = settings(max_examples=40)
 
 
 def labelled(sizes, names=None):

@@ -23,6 +23,7 @@ def test_a_jax_mesh_gets_one_shape():
     assert run_together("jax", "check_jax_mesh.py", []) == [0]
 
 
+@pytest.mark.slow  # the two must find a port, and each other in time
 def test_two_jax_processes_make_one_global_batch():
     port = str(free_port())
     assert run_together("jax", "check_jax_mesh.py", [port, "0"], [port, "1"]) == [0, 0]
