@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from stoker._errors import ArgumentError
 from stoker._progress import progress
 
@@ -124,9 +126,9 @@ class _Reading:
 
 def bench(pipe: Pipeline, seconds: float = 5.0, **options: Any) -> Speed:
     """Runs `pipe` for about `seconds`. `options` are those of `Pipeline.loader`."""
-    if not 0 < seconds < math.inf:
-        raise ArgumentError(f"bench: seconds must be a number above 0; got {seconds}.")
-    on_gpu = str(options.get("device", "cpu")) != "cpu"
+    if not isinstance(seconds, (int, float, np.number)) or not 0 < seconds < math.inf:
+        raise ArgumentError(f"bench: seconds must be a number above 0; got {seconds!r}.")
+    on_gpu = str(options.get("device") or "cpu") != "cpu"
     if on_gpu:
         options.setdefault("framework", "torch")
     finish = _gpu_fence(options["framework"]) if on_gpu else lambda batch: None

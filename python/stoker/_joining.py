@@ -8,6 +8,7 @@ from typing import Any
 from stoker import _core
 from stoker._errors import ArgumentTypeError
 from stoker._pipeline import Pipeline
+from stoker._values import whole_number
 
 
 def concat(*pipelines: Pipeline | Sequence[Pipeline]) -> Pipeline:
@@ -36,6 +37,7 @@ def mix(
     if weights is None and len(pipelines) == 2 and isinstance(pipelines[0], (list, tuple)):
         weights, pipelines = pipelines[1], pipelines[:1]
     given = _flatten(pipelines)
+    seed = whole_number(seed, "mix: seed")
     parts = [
         part if _is_random(part) else part.shuffle((seed * len(given) + number) % 2**63)
         for number, part in enumerate(given)

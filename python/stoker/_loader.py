@@ -1,15 +1,15 @@
 from __future__ import annotations
 
-import operator
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from stoker import _batch, _core
-from stoker._annotations import as_lists
 from stoker._errors import ArgumentTypeError, UsageError
 from stoker._host import HostThreads
+from stoker._lists import as_lists
+from stoker._values import whole_number
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -55,7 +55,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Moves to the start of another epoch. Naming the present one changes nothing."""
-        self._core.set_epoch(operator.index(epoch))
+        self._core.set_epoch(whole_number(epoch, "the epoch", 0, 2**62))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch delivered, as a few plain values."""

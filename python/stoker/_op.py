@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike, NDArray
 
 from stoker import _core
 from stoker._errors import ArgumentTypeError
-from stoker._values import as_array
-
-DECLARATIONS: dict[str, dict[str, Any]] = {op["name"]: op for op in _core.describe_ops()}
+from stoker._showing import show
+from stoker._values import as_array, whole_number
 
 
 class Op:
@@ -24,6 +24,9 @@ class Op:
     def __init__(self, *positional: Any, **named: Any) -> None:
         name = self._declaration["name"]
         parameters = [parameter["name"] for parameter in self._declaration["parameters"]]
+        if _holds_ops(self._declaration):
+            positional, named = _gather_ops(name, positional, named)
+            parameters.remove("ops")
         if len(positional) > len(parameters):
             raise ArgumentTypeError(
                 f"{name} takes at most {len(parameters)} arguments ({', '.join(parameters)}); "
@@ -40,9 +43,12 @@ class Op:
 
     def __getattr__(self, name: str) -> Any:
         try:
-            return self.__dict__["_description"][name]
+            value = self.__dict__["_description"][name]
         except KeyError:
             raise AttributeError(f"{type(self).__name__} has no argument {name!r}") from None
+        if name == "ops" and _holds_ops(self._declaration):
+            return [CLASSES[each["op"]](**_without_name(each)) for each in value]
+        return value
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"an op cannot be changed; make another {type(self).__name__}")
@@ -57,39 +63,51 @@ class Op:
         return show(self._description)
 
 
-def transform(image: ArrayLike, *ops: Op, seed: int = 0) -> NDArray[Any]:
+def transform(image: ArrayLike, *ops: Op | Sequence[Op], seed: int = 0) -> NDArray[Any]:
     """Applies image ops to one (H, W, C) or (H, W) image, fused as a loader would fuse them."""
-    result: NDArray[Any] = _core.transform(as_array(image), ops, seed)
+    chain = [op for each in ops for op in (each if isinstance(each, (list, tuple)) else [each])]
+    for op in chain:
+        if callable(op) and not isinstance(op, Op):
+            raise ArgumentTypeError(f"transform takes stoker's image ops; got {op!r:.80}.")
+    seed = whole_number(seed, "transform: seed")
+    result: NDArray[Any] = _core.transform(as_array(image), chain, seed)
     return result
 
 
-def show(value: Any) -> str:
-    """A description as the Python that makes it, leaving out arguments at their default."""
-    if isinstance(value, list):
-        shown = [show(item) for item in value[:8]]
-        return f"[{', '.join(shown)}{', ...' if len(value) > 8 else ''}]"
-    if hasattr(value, "shape") and hasattr(value, "dtype"):
-        return f"<{value.dtype} array {value.shape}>"
-    if not isinstance(value, dict):
-        return repr(value)
-    if "op" not in value:
-        return "{" + ", ".join(f"{name!r}: {show(entry)}" for name, entry in value.items()) + "}"
-    if "function" in value and value["op"] not in DECLARATIONS:
-        return repr(value["function"])
-    declared = DECLARATIONS.get(value["op"], {"parameters": []})["parameters"]
-    defaults = {p["name"]: p["default"] for p in declared if not p["required"]}
-    return f"{value['op']}({show_arguments(value, 'op', defaults)})"
+def _holds_ops(declaration: dict[str, Any]) -> bool:
+    return any(p["annotation"].startswith("Op ") for p in declaration["parameters"])
 
 
-def show_arguments(description: dict[str, Any], tag: str, defaults: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{name}={show(value)}"
-        for name, value in description.items()
-        if name != tag and not (name in defaults and _core.are_equal(value, defaults[name]))
-    )
+def _gather_ops(
+    owner: str, positional: tuple[Any, ...], named: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The ops may be one list or several arguments, before the others or after them."""
+
+    def is_ops(value: Any) -> bool:
+        if isinstance(value, (list, tuple)):
+            return not value or any(map(is_ops, value))
+        return callable(value)
+
+    def as_one(member: Any) -> Any:
+        return CLASSES["Sequential"](ops=member) if isinstance(member, (list, tuple)) else member
+
+    found = [value for value in positional if is_ops(value)]
+    rest = tuple(value for value in positional if not is_ops(value))
+    if "ops" in named:
+        if found:
+            raise ArgumentTypeError(f"{owner} got the argument ops twice.")
+        found = [named["ops"]]
+    if not found:
+        return rest, named
+    members = found[0] if len(found) == 1 and isinstance(found[0], (list, tuple)) else found
+    return rest, {**named, "ops": [as_one(member) for member in members]}
 
 
-def make_class(declaration: dict[str, Any]) -> type[Op]:
+def _without_name(description: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in description.items() if name != "op"}
+
+
+def _make_class(declaration: dict[str, Any]) -> type[Op]:
     parameters = declaration["parameters"]
     lines = [f"{p['name']}: {p['doc']} ({p['allowed']})" for p in parameters]
     members = {
@@ -113,5 +131,8 @@ def _preset(preset: dict[str, Any]) -> Any:
     def make(cls: type[Op], /, **changes: Any) -> Op:
         return cls(**{**preset["arguments"], **changes})
 
-    make.__doc__ = preset["doc"]
+    make.__name__, make.__doc__ = preset["name"], preset["doc"]
     return classmethod(make)
+
+
+CLASSES = {declaration["name"]: _make_class(declaration) for declaration in _core.describe_ops()}

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from stoker import _core, _frameworks
-from stoker._annotations import Annotations
 from stoker._errors import ArgumentTypeError, Error, unreadable
 from stoker._function import Function
-from stoker._op import Op, show, show_arguments
+from stoker._op import Op
 from stoker._pipeline_base import PipelineBase
 from stoker._ranks import find_rank
 from stoker._sampling import SamplingSteps
+from stoker._showing import show_pipeline
 from stoker._sizes import byte_count
 from stoker._statistics import ArraySteps
 
@@ -24,21 +24,10 @@ if TYPE_CHECKING:
 Work: TypeAlias = Op | Function | Callable[..., Any]
 Fields: TypeAlias = str | Sequence[str] | Mapping[str, str]
 
-# Arguments that repr() leaves out when they have these values.
-_UNREMARKABLE: dict[str, Any] = {
-    **dict.fromkeys(["classes", "extensions", "inputs", "targets", "weights", "times"]),
-    **{"labels": True, "color": "rgb", "depth": 8, "exif": True, "reduced_decoding": 2.0},
-    **{"max_pixels": 178_956_970, "drop_last": False, "pad_last": False, "ragged": []},
-    **dict.fromkeys(["kinds", "seed", "steps", "group", "stratify", "max_per_class", "boundaries"]),
-    "fields": [],
-    **{"storage_options": None, "timeout": 60.0, "label_offset": 0, "raw": False},
-    **dict.fromkeys(
-        ["image", "label", "features", "defaults", "counts", "split", "lanes", "block"]
-    ),
-}
+_DEFAULT_CACHE = "2GB"
 
 
-class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
+class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
     """A source, an order, and the work on each sample.
 
     It is an immutable value: every method gives a new pipeline. Start with a source, such as
@@ -84,16 +73,41 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         return self._then("shard", rank=rank, world=world)
 
     def cache(
-        self, memory: float | str = 0, disk: float | str = 0, *, freeze: bool = False
+        self,
+        memory: float | str | None = None,
+        disk: float | str | None = None,
+        *,
+        freeze: bool = False,
     ) -> Pipeline:
         """Keeps samples as they are here, encoded or after the ops so far, for later epochs.
 
         memory, disk: Budgets, in bytes or like "8GB". Samples beyond both are made again each time.
+            With neither, it takes up to 2GB of memory.
         freeze: Allows ops that may be random, and Python functions; their first result stays.
         """
-        budgets = {"memory": memory, "disk": disk}
+        if memory is None and disk is None:
+            memory = _DEFAULT_CACHE
+        budgets = {"memory": memory or 0, "disk": disk or 0}
         sizes = {name: byte_count(size, f"cache: {name}") for name, size in budgets.items()}
         return self._then("cache", **sizes, freeze=freeze)
+
+    def annotations(
+        self,
+        *,
+        ignore: int | None = None,
+        flip_pairs: Sequence[Sequence[int]] | None = None,
+        per_object: str | Sequence[str] | None = None,
+    ) -> Pipeline:
+        """Says how masks, boxes and keypoints follow their image. Put it before `map()`.
+
+        ignore: What a mask gets where an op or a batch pads its image, in place of 0.
+        flip_pairs: The keypoints that swap when the image is mirrored, as in `[(1, 2), (3, 4)]`.
+        per_object: The fields with a row for each box, which is dropped with the box. By default
+            labels, class_labels, masks, keypoints, area, iscrowd and difficult.
+        """
+        return self._then(
+            "annotations", ignore=ignore, flip_pairs=flip_pairs, per_object=per_object
+        )
 
     def map(self, *ops: Work | Sequence[Work]) -> Pipeline:
         """Adds ops, or your own functions as `ops.Function` describes."""
@@ -110,12 +124,14 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
             return op
         if isinstance(op, type) and issubclass(op, Op):
             raise ArgumentTypeError(f"map takes an op, not its class: write {op.__name__}(...).")
+        if isinstance(owner := getattr(op, "__self__", None), type) and issubclass(owner, Op):
+            raise ArgumentTypeError(f"map takes an op: write {owner.__name__}.{op.__name__}().")
         function = op if isinstance(op, Function) else Function(op)
         return function._describe(self.fields, on_batches=self.batch_size is not None)
 
     def select(
         self,
-        *fields: str,
+        *fields: str | Sequence[str],
         inputs: Fields | None = None,
         targets: Fields | None = None,
         weights: Fields | None = None,
@@ -125,7 +141,8 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         Beside the samples' own fields there are `index`, `path` and `valid`, and for a padded
         field `NAME_count`, `NAME_shape` and `NAME_mask`.
         """
-        return self._then("select", fields=fields, inputs=inputs, targets=targets, weights=weights)
+        names = fields[0] if len(fields) == 1 and not isinstance(fields[0], str) else fields
+        return self._then("select", fields=names, inputs=inputs, targets=targets, weights=weights)
 
     def batch(
         self,
@@ -159,7 +176,9 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         options: prefetch, read_ahead, seek_index, placement, as_lists, and channels_last (torch).
         """
         options.update(threads=threads, on_error=on_error)
-        return _frameworks.open_loader(self, framework, device, options)
+        return _frameworks.open_loader(
+            self, framework, "cpu" if device is None else device, options
+        )
 
     def preview(
         self, count: int = 16, *, columns: int | None = None, epoch: int = 0, **options: Any
@@ -189,13 +208,17 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         return self._core.to_json()
 
     @staticmethod
-    def from_json(json: str | bytes | os.PathLike[str]) -> Pipeline:
-        """Opens the source and rebuilds the steps, from `to_json`'s text or the path of a file."""
+    def from_json(json: str | bytes | os.PathLike[str] | Mapping[str, Any]) -> Pipeline:
+        """Opens the source and rebuilds the steps, from `to_json`'s text, its dict or its file."""
+        if isinstance(json, Mapping):
+            return _from_description(json)
         if isinstance(json, os.PathLike) or (isinstance(json, str) and json.endswith(".json")):
             return _from_file(Path(json))
         if isinstance(json, bytes):
             is_utf16 = json[:2] in (b"\xff\xfe", b"\xfe\xff")  # as Windows PowerShell saves text
             json = json.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
+        if not isinstance(json, str):
+            raise ArgumentTypeError(f"from_json takes text or a path; got {json!r:.80}.")
         return _from_description(_core.parse_json(json))
 
     def __len__(self) -> int:
@@ -223,17 +246,7 @@ class Pipeline(SamplingSteps, ArraySteps, Annotations, PipelineBase):
         return _from_description, (self._core.description(),)
 
     def __repr__(self) -> str:
-        description = self._core.description()
-        source = description["source"]
-        if source.get("storage_options"):  # which may hold secrets
-            source["storage_options"] = dict.fromkeys(source["storage_options"], "...")
-        lines = [f"{source['source']}({show_arguments(source, 'source', _UNREMARKABLE)})"]
-        for step in description["steps"]:
-            if step["step"] == "map":
-                lines.append(f"  .map({', '.join(show(op) for op in step['ops'])})")
-            else:
-                lines.append(f"  .{step['step']}({show_arguments(step, 'step', _UNREMARKABLE)})")
-        return "\n".join(lines)
+        return show_pipeline(self._core.description())
 
 
 def _from_description(description: Any) -> Pipeline:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from stoker import _core
+from stoker._errors import ArgumentTypeError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 class PipelineBase:
     def __init__(self, core: _core.Pipeline) -> None:
+        if not isinstance(core, _core.Pipeline):
+            raise ArgumentTypeError("a pipeline starts from a source, such as image_folder(path).")
         self._core = core
 
     @classmethod

@@ -147,7 +147,7 @@ class SamplingSteps(PipelineBase):
             whole = len(_metadata.column(self, "index", "split")) if is_count else 1
             if not 0 <= shares[0] <= whole:
                 raise ArgumentError(f"split: the size must be 0 to {whole:,}; got {shares[0]}.")
-            shares.append(whole - shares[0])
+            shares.append(round(whole - shares[0], 15))
         if isinstance(stratify, bool):
             stratify = "label" if stratify else None
         part = functools.partial(

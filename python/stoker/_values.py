@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import enum
+import operator
 import os
 from collections.abc import KeysView, Mapping, ValuesView
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from stoker._errors import ArgumentError, ArgumentTypeError
 
 
 def comes_from(value: object, package: str) -> bool:
@@ -26,6 +29,17 @@ def as_array(value: Any) -> NDArray[Any]:
             return np.asarray(value.float().numpy().astype(ml_dtypes.bfloat16))
         value = value.numpy()
     return np.asarray(value)
+
+
+def whole_number(value: Any, owner: str, least: int = -(2**63), most: int = 2**63 - 1) -> int:
+    """An argument that Python itself works with, or passes on as a plain 64-bit number."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ArgumentTypeError(f"{owner} must be a whole number; got {value!r:.80}.") from None
+    if not least <= number <= most:
+        raise ArgumentError(f"{owner} must be from {least} to {most}; got {number}.")
+    return number
 
 
 def simplify(value: Any) -> tuple[str, Any]:

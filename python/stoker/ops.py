@@ -1,10 +1,30 @@
 """The ops for `Pipeline.map`. Each class is made from its declaration in the engine."""
 
+import difflib
+from typing import NoReturn
+
 from stoker import _op
 from stoker._function import Function
 from stoker._op import Op
 
-globals().update({name: _op.make_class(op) for name, op in _op.DECLARATIONS.items()})
+globals().update(_op.CLASSES)
 
 __all__ = ["Function", "Op"]
-__all__ += list(_op.DECLARATIONS)
+__all__ += list(_op.CLASSES)
+
+# What other libraries' names are here, where the spelling does not tell.
+_ELSEWHERE = {
+    "Compose": "Sequential([...])",
+    "LabelSmoothing": "OneHot(smoothing=0.1)",
+    "Lambda": "Function(f)",
+    "RandomApply": "Sequential([...], p=0.5)",
+    "RandomChoice": "OneOf([...])",
+    "RandomRotation": "Rotate(degrees)",
+    "ToTensor": "Cast('float32', scale=True), or Normalize alone",
+}
+
+
+def __getattr__(name: str) -> NoReturn:
+    alike = difflib.get_close_matches(name.removeprefix("Random"), __all__, n=1)
+    advice = _ELSEWHERE.get(name) or next(iter(alike), None)
+    raise AttributeError(f"stoker.ops has no {name}." + (f" Try {advice}." if advice else ""))

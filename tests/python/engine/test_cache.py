@@ -62,6 +62,6 @@ def test_random_ops_are_never_cached_by_accident(folder, op):
 
 
 def test_budget_is_checked(folder):
-    for budget in ({}, {"memory": "lots"}, {"disk": -1}):
+    for budget in ({"memory": 0}, {"memory": "lots"}, {"disk": -1}):
         with pytest.raises(stoker.ArgumentError, match="8GB"):
             stoker.image_folder(folder).cache(**budget)

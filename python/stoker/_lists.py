@@ -1,41 +1,18 @@
-"""How masks, boxes and keypoints are treated, and batches in the form that detectors take."""
+"""Batches in the form that detectors take: a list of images, and a list of dicts."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from stoker import _batch, _core
 from stoker._errors import ArgumentError
 from stoker._pipeline_base import PipelineBase
 from stoker._values import as_array
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
 # With no select(), targets have these too where the source does, for torchvision's evaluation.
 _EVALUATION_FIELDS = ("image_id", "area", "iscrowd", "original_size")
 _PICTURE_KINDS = ("image", "clip")
-
-
-class Annotations(PipelineBase):
-    def annotations(
-        self,
-        *,
-        ignore: int | None = None,
-        flip_pairs: Sequence[Sequence[int]] | None = None,
-        per_object: str | Sequence[str] | None = None,
-    ) -> Self:
-        """Says how masks, boxes and keypoints follow their image. Put it before `map()`.
-
-        ignore: What a mask gets where an op or a batch pads its image, in place of 0.
-        flip_pairs: The keypoints that swap when the image is mirrored, as in `[(1, 2), (3, 4)]`.
-        per_object: The fields with a row for each box, which is dropped with the box. By default
-            labels, class_labels, masks, keypoints, area, iscrowd and difficult.
-        """
-        return self._then(
-            "annotations", ignore=ignore, flip_pairs=flip_pairs, per_object=per_object
-        )
 
 
 def as_lists(
