@@ -88,6 +88,12 @@ class Augmenter:
             _core.check_op(self._describe_draws())
         except Error as error:
             raise ArgumentError(str(error).replace("KerasAugment", "ImageDataGenerator")) from None
+        if interpolation_order > 1:
+            warnings.warn(
+                f"ImageDataGenerator: interpolation_order={interpolation_order} is run as a "
+                "bicubic filter, whose pixels differ from those of SciPy's spline.",
+                stacklevel=2,
+            )
         self._imply("zca_whitening", "featurewise_center", True)
         self._imply("zca_whitening", "featurewise_std_normalization", False)
         self._imply("featurewise_std_normalization", "featurewise_center", True)

@@ -83,17 +83,9 @@ class DataFrameIterator(FileIterator):
             if self.sample_weight.dtype.kind not in "iuf":
                 raise ArgumentTypeError(f"the column weight_col={weight_col!r} must hold numbers.")
 
+        saving = (save_to_dir, save_prefix, save_format)
         super().__init__(
-            len(rows),
-            batch_size,
-            shuffle,
-            seed,
-            image_data_generator,
-            data_format=data_format,
-            dtype=dtype,
-            save_to_dir=save_to_dir,
-            save_prefix=save_prefix,
-            save_format=save_format,
+            len(rows), batch_size, shuffle, seed, image_data_generator, data_format, dtype, saving
         )
         filenames = [names[row] for row in rows]
         self._set_files(

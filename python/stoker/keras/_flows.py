@@ -129,6 +129,8 @@ class DirectoryIterator(FileIterator):
         root = path_text(directory)
         found = _files.subfolders(root)
         names = list(() if classes is None else classes) or found
+        if len(set(names)) < len(names) or not all(isinstance(name, str) for name in names):
+            raise ArgumentError(f"classes must name different folders; got {names!r:.200}.")
         if hidden := [name for name in names if name.startswith(".") and names is found]:
             warnings.warn(
                 f"{root}: the hidden folder {hidden[0]} counts as a class, as it does in Keras. "
@@ -148,17 +150,16 @@ class DirectoryIterator(FileIterator):
         labels = np.array([self.class_indices[name] for name in names], np.int32)
         self.classes = labels.repeat([len(files) for files in listed]) if names else labels
         filenames = [name for files in listed for name in files]
+        saving = (save_to_dir, save_prefix, save_format)
         super().__init__(
             len(filenames),
             batch_size,
             shuffle,
             seed,
             image_data_generator,
-            data_format=data_format,
-            dtype=dtype,
-            save_to_dir=save_to_dir,
-            save_prefix=save_prefix,
-            save_format=save_format,
+            data_format,
+            dtype,
+            saving,
         )
         self._set_files(
             root, filenames, subset, target_size, color_mode, interpolation, keep_aspect_ratio
@@ -204,17 +205,16 @@ class NumpyArrayIterator(Iterator):
         if subset and y is not None and not ignore_class_split:
             _check_both_parts_have_all_classes(np.asarray(y), part)
         self._given = images[part]
+        saving = (save_to_dir, save_prefix, save_format)
         super().__init__(
             len(self._given),
             batch_size,
             shuffle,
             seed,
             image_data_generator,
-            data_format=data_format,
-            dtype=dtype,
-            save_to_dir=save_to_dir,
-            save_prefix=save_prefix,
-            save_format=save_format,
+            data_format,
+            dtype,
+            saving,
         )
         self._source = self._as_source()
         self._open()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from stoker._frameworks._keras_protocol import (
 )
 from stoker._images import synthetic
 from stoker._loader import Loader
+from stoker._values import whole_number
 from stoker.keras import _settings, _work
 from stoker.keras._transforms import stretch_to_bytes
 
@@ -46,23 +48,20 @@ class Iterator(KerasDataset):
         shuffle: bool,
         seed: int | None,
         generator: Any = None,
-        *,
         data_format: str | None = None,
         dtype: Any = None,
-        save_to_dir: str | None = None,
-        save_prefix: str = "",
-        save_format: str = "png",
+        saving: tuple[str | None, str, str] = (None, "", "png"),
     ) -> None:
         self.n = n
-        self.batch_size = batch_size
+        self.batch_size = whole_number(batch_size, "batch_size", 1, 2**28)
         self.shuffle = shuffle
         self.seed = seed
         self.image_data_generator = generator
         self.data_format = _settings.data_format_or_default(data_format)
         self.dtype = _settings.dtype_or_default(dtype)
-        self.save_to_dir = save_to_dir
-        self.save_prefix = save_prefix
-        self.save_format = _settings.one_of("save_format", save_format.lower(), _ENCODERS)
+        self.save_to_dir, self.save_prefix, self.save_format = saving
+        if self.save_to_dir:
+            self._encoder()
         self.batch_index = 0
         self.total_batches_seen = 0
         self.lock = threading.RLock()
@@ -101,6 +100,12 @@ class Iterator(KerasDataset):
     def index_array(self, order: Any) -> None:
         self._given_order = None if order is None else (self._open().epoch, np.asarray(order))
 
+    @property
+    def index_generator(self) -> Generator[NDArray[Any], None, None]:
+        """The samples of each batch that `next` would give, for subclasses that make their own."""
+        while True:
+            yield self._indices_of(self._advance())
+
     def reset(self) -> None:
         """The next batch from `next` is the first of an epoch."""
         self.batch_index = 0
@@ -125,18 +130,11 @@ class Iterator(KerasDataset):
         return self
 
     def __next__(self) -> Any:
-        if self.n == 0:
-            raise UsageError("this flow found no images, so it has no batches.")
         with self.lock:
-            loader = self._open()
-            if self.batch_index == 0 and self._streamed_epoch == loader.epoch:
-                loader.set_epoch(loader.epoch + 1)
-            self._streamed_epoch = loader.epoch
-            number = self.batch_index % len(self)
-            self.batch_index = (number + 1) % len(self)
+            number = self._advance()
             if self._needs_index_array():
                 return self._batch_by_index_array(number)
-            return self._finish(*batch_at(loader, number))
+            return self._finish(*batch_at(self._open(), number))
 
     def __getitem__(self, index: int) -> Any:
         caller = sys._getframe(1)
@@ -166,6 +164,18 @@ class Iterator(KerasDataset):
                     generator.standardize(generator.random_transform(image)) if generator else image
                 )
         return self._finish(np.stack(images), np.asarray(index_array))
+
+    def _advance(self) -> int:
+        """The number of the stream's next batch."""
+        if self.n == 0:
+            raise UsageError("this flow found no images, so it has no batches.")
+        loader = self._open()
+        if self.batch_index == 0 and self._streamed_epoch == loader.epoch:
+            loader.set_epoch(loader.epoch + 1)
+        self._streamed_epoch = loader.epoch
+        number = self.batch_index % len(self)
+        self.batch_index = (number + 1) % len(self)
+        return number
 
     def _images(self) -> _work.Images:
         """A subclass that makes its own batches needs only an order, and so any n samples."""
@@ -233,8 +243,10 @@ class Iterator(KerasDataset):
         return self._given_order is not None and self._given_order[0] == self._open().epoch
 
     def _batch_by_index_array(self, number: int) -> Any:
-        first = number * self.batch_size
-        return self._get_batches_of_transformed_samples(self.index_array[first:][: self.batch_size])
+        return self._get_batches_of_transformed_samples(self._indices_of(number))
+
+    def _indices_of(self, number: int) -> NDArray[Any]:
+        return self.index_array[number * self.batch_size :][: self.batch_size]
 
     def _finish(self, images: NDArray[Any], indices: NDArray[Any]) -> Any:
         self.total_batches_seen += 1
@@ -250,7 +262,10 @@ class Iterator(KerasDataset):
         for image, index in zip(images, indices, strict=True):
             name = f"{self.save_prefix}_{index}_{np.random.randint(10**7)}.{self.save_format}"
             with open(os.path.join(folder, name), "wb") as file:
-                file.write(_ENCODERS[self.save_format](stretch_to_bytes(image)))
+                file.write(self._encoder()(stretch_to_bytes(image)))
+
+    def _encoder(self) -> Any:
+        return _ENCODERS[_settings.one_of("save_format", str(self.save_format).lower(), _ENCODERS)]
 
 
 def _as_jpeg(image: NDArray[np.uint8]) -> bytes:

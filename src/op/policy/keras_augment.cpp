@@ -58,7 +58,8 @@ struct KerasWarping {
   void declare(Parameters& parameters) {
     parameters.optional("fill_mode", fill_mode, "What lies beyond the edges, as SciPy means it.");
     parameters.optional("cval", cval, "The value there, when that is a constant.");
-    parameters.optional("interpolation_order", order, "0 is nearest, 1 bilinear, the rest bicubic.",
+    parameters.optional("interpolation_order", order,
+                        "0 is nearest and 1 bilinear; 2 to 5 are bicubic, and not SciPy's splines.",
                         between(0, 5));
     parameters.optional("dialect", dialect, "The geometry since Keras 2.9, or before.");
   }

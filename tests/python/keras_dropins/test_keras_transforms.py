@@ -177,3 +177,9 @@ def test_an_unfitted_generator_warns():
 def test_a_wrong_argument_is_named_at_once(wrong):
     with pytest.raises(stoker.ArgumentError, match=next(iter(wrong))):
         ImageDataGenerator(**wrong)
+
+
+@pytest.mark.parametrize("order", [2, 5])
+def test_a_spline_order_warns_that_it_is_bicubic(order):
+    with pytest.warns(UserWarning, match=f"interpolation_order={order} is run as a bicubic"):
+        ImageDataGenerator(interpolation_order=order)
