@@ -35,6 +35,14 @@ def _records_randaugment(source: Pipeline, batch_size: int | None) -> Pipeline:
     return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 128)
 
 
+def _in_colour(source: Pipeline) -> Pipeline:
+    """Files are decoded as RGB, but arrays come as they are."""
+    if source._core.description()["source"]["source"] != "arrays" or "image" not in source.fields:
+        return source
+    shapes = [sample.image.shape for sample in source.take(1).select("image")]
+    return source.map([ops.Grayscale(3) for shape in shapes if shape[2:] in ((), (1,))])
+
+
 def _one_hot(source: Pipeline) -> list[ops.OneHot]:
     return [ops.OneHot()] if source.classes else []
 
@@ -50,4 +58,4 @@ RECIPES: dict[str, Callable[[Pipeline, int | None], Pipeline]] = {
 def apply_recipe(source: Pipeline, name: str, batch_size: int | None = None) -> Pipeline:
     if name not in RECIPES:
         raise ArgumentError(f"there is no recipe named {name!r}. Choose from {', '.join(RECIPES)}.")
-    return RECIPES[name](source, batch_size)
+    return RECIPES[name](_in_colour(source), batch_size)

@@ -8,16 +8,18 @@ from typing import Annotated
 
 import typer
 
-from stoker._errors import ArgumentError, StateError
+from stoker._errors import ArgumentError, StateError, unreadable
 from stoker._pipeline import Pipeline
 from stoker._recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 from stoker._sources import open_source
+
+SOURCES = "A folder of images, a table, TFRecord or tar shards, .npy or .npz, or COCO's JSON."
 
 Source = Annotated[
     str | None,
     typer.Argument(
         metavar="SOURCE",
-        help="A folder of images, a table, or a pattern of TFRecord or tar files.",
+        help=SOURCES,
         show_default=False,
     ),
 ]
@@ -57,21 +59,33 @@ RayAddress = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
 
+def open_pipeline(source: str | None, pipeline_file: Path | None) -> Pipeline:
+    if pipeline_file is None:
+        if source is None:
+            raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
+        return open_source(source)
+    if source is None:
+        return Pipeline.from_json(pipeline_file)
+    return _over_another_source(pipeline_file, source)
+
+
 def build_pipeline(
     source: str | None,
     recipe: str | None,
     pipeline_file: Path | None,
     batch_size: int | None = None,
 ) -> Pipeline:
-    if pipeline_file is None:
-        if source is None:
-            raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
-        return apply_recipe(open_source(source), recipe or DEFAULT_RECIPE, batch_size)
-    if recipe is not None or batch_size is not None:
+    """The source under a recipe, or a saved pipeline that has work of its own."""
+    has_choices = recipe is not None or batch_size is not None
+    if pipeline_file is not None and has_choices:
         raise ArgumentError("--pipeline holds the whole job; drop --recipe and --batch-size.")
-    if source is None:
-        return Pipeline.from_json(pipeline_file)
-    return _over_another_source(pipeline_file, source)
+    pipe = open_pipeline(source, pipeline_file)
+    has_work = pipe.batch_size or any("ops" in step for step in pipe._core.description()["steps"])
+    if has_work and has_choices:
+        raise ArgumentError(f"{source} holds the whole job; drop --recipe and --batch-size.")
+    if has_work or pipeline_file is not None:
+        return pipe
+    return apply_recipe(pipe, recipe or DEFAULT_RECIPE, batch_size)
 
 
 def _over_another_source(path: Path, source: str) -> Pipeline:
@@ -79,11 +93,17 @@ def _over_another_source(path: Path, source: str) -> Pipeline:
     try:
         description = json.loads(path.read_bytes())
         saved = description["source"]
-        is_folder = saved["source"] == "image_folder"
+        kind = saved["source"]
+    except OSError as error:
+        raise unreadable(path, error) from None
     except (ValueError, LookupError, TypeError, RecursionError):
         raise StateError(f"{path}: this is not a pipeline saved from to_json().") from None
-    if is_folder and Path(source).is_dir():
+    if kind == "joined":
+        raise ArgumentError(
+            f"{path} joins several sources, so one SOURCE cannot replace them. Leave {source} out."
+        )
+    if kind == "image_folder" and Path(source).is_dir():
         saved["path"] = source  # keeps its other options, such as the classes and the colours
     else:
         description["source"] = open_source(source)._core.description()["source"]
-    return Pipeline.from_json(json.dumps(description))
+    return Pipeline.from_json(description)

@@ -12,7 +12,7 @@ from stoker._sources import open_source
 
 
 def command(
-    source: Annotated[str, typer.Argument(help="A folder, a table, shards, or a pipeline's JSON.")],
+    source: Annotated[str, typer.Argument(help=options.SOURCES)],
     other: Annotated[
         str | None, typer.Argument(help="A second source, such as the validation set.")
     ] = None,
@@ -22,8 +22,8 @@ def command(
 ) -> None:
     """Decode everything, and report bad files, duplicates, class balance and sizes.
 
-    With two sources it also reports leaks and label mismatches. It exits with 1 on a fault: any of
-    those two, a bad file, or copies with different labels.
+    With two sources it also reports leaks and label mismatches. It exits with 1 on a fault:
+    one of those, a bad file, or copies with different labels.
     """
     names = [source] if other is None else [source, other]
     sources = [(name, open_source(name)) for name in names]

@@ -6,10 +6,8 @@ from typing import Any
 
 from stoker import _core, _progress
 from stoker._cli import _options as options
-from stoker._errors import ArgumentError
 from stoker._pipeline import Pipeline
 from stoker._ray.cluster import Cluster, connect
-from stoker._sources import open_source
 
 
 def command(
@@ -23,12 +21,7 @@ def command(
 
     The index goes in the cache folder; the files themselves are only read.
     """
-    if pipeline is not None:
-        pipe = options.build_pipeline(source, None, pipeline)
-    elif source is not None:
-        pipe = open_source(source)
-    else:
-        raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
+    pipe = options.open_pipeline(source, pipeline)
     start = time.monotonic()
     with connect(ray) as cluster:
         figures = _index_on(cluster, pipe) if cluster else _core.index_source(pipe._core, threads)

@@ -12,11 +12,10 @@ from stoker._errors import ArgumentError
 from stoker._pack import Packer
 from stoker._ray.cluster import connect
 from stoker._sizes import byte_count
-from stoker._sources import open_source
 
 
 def command(
-    source: Annotated[str, typer.Argument(help="A folder, a table, shards, or a pipeline's JSON.")],
+    source: Annotated[str, typer.Argument(help=options.SOURCES)],
     out: Annotated[Path, typer.Argument(help="The folder to make.")],
     format: Annotated[str, typer.Option(help="tfrecord or tar.")] = "tfrecord",
     shard_size: Annotated[str, typer.Option(help="About how large each shard is.")] = "100MB",
@@ -40,7 +39,7 @@ def command(
     """
     if format not in ("tfrecord", "tar"):
         raise ArgumentError(f"--format must be tfrecord or tar; got {format!r}.")
-    pipe = options.build_pipeline(source, None, pipeline) if pipeline else open_source(source)
+    pipe = options.open_pipeline(source, pipeline)
     if resize is not None:
         pipe = pipe.map(ops.Resize(resize))
     size = max(1, byte_count(shard_size, "--shard-size"))

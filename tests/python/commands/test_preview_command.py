@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 import stoker
-from stoker import _lettering, ops
+from stoker import ops
+from stoker._preview import lettering
 
 SIDE = 112
 
@@ -67,7 +68,7 @@ def test_without_labels_the_caption_is_the_index(pets):
 def test_captions_are_drawn_under_the_pictures(pets, name, drawn):
     pipe = stoker.image_folder(pets, classes=[name]).map(ops.CenterCrop(SIDE))
     dark = pipe.preview(1).pixels[SIDE:, :, 0] < 128
-    ink = _lettering.ink_of(drawn, SIDE, zoom=1)
+    ink = lettering.ink_of(drawn, SIDE, zoom=1)
     assert (dark[dark.any(axis=1), : ink.shape[1]] == ink).all()
 
 
@@ -102,3 +103,57 @@ def test_the_command_does_not_overwrite_a_photo_with_a_png(command, pets):
     with pytest.raises(SystemExit, match=r"must end in \.png"):
         command("preview", pets, "-o", pets / "cat" / "0.jpg")
     assert Image.open(pets / "cat" / "0.jpg").format == "JPEG"
+
+
+def test_numpy_numbers_and_another_framework_change_nothing(cropped):
+    picture = cropped.preview(np.int64(2), columns=np.int8(1), framework="torch")
+    assert np.array_equal(picture.pixels, cropped.preview(2, columns=1).pixels)
+
+
+def test_an_epoch_out_of_range_is_explained(command, pets):
+    with pytest.raises(SystemExit, match="the epoch must be from 0"):
+        command("preview", pets, "--epoch", 10**30)
+
+
+def drawn_over_black(pipe, height, width):
+    """The left, top, right and bottom of what is not black in the first picture."""
+    rows, columns = np.nonzero(pipe.preview(1).pixels[:height, :width].any(axis=2))
+    return [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+
+
+@pytest.mark.parametrize("batches", [False, True])
+@pytest.mark.parametrize(
+    ("field", "work"),
+    [
+        ("boxes", []),
+        ("boxes", [ops.ChannelsFirst(), ops.ConvertBoxes("rel_cxcywh")]),
+        ("masks", []),
+        ("keypoints", []),
+    ],
+    ids=str,
+)
+def test_objects_are_drawn_where_the_ops_put_them(field, work, batches):
+    masks = np.zeros((2, 1, 40, 48), np.uint8)
+    masks[..., 10:30, 4:20] = 1
+    fields = {
+        "boxes": np.tile([4, 10, 20, 30], (2, 1, 1)),
+        "masks": masks,
+        "keypoints": np.tile([[5, 11, 2], [19, 29, 1], [40, 2, 0]], (2, 1, 1, 1)),
+    }
+    black = np.zeros((2, 40, 48, 3), np.uint8)
+    pipe = stoker.arrays(image=black, **{field: fields[field]})
+    pipe = pipe.map(ops.HorizontalFlip(p=1), work)
+    found = drawn_over_black(pipe.batch(2) if batches else pipe, 80, 96)  # at twice the size
+    assert found == pytest.approx([56, 20, 88, 60], abs=field == "keypoints")
+
+
+def test_boxes_are_named_and_pictures_may_differ_in_size():
+    pipe = stoker.arrays(
+        image=[np.zeros((100, 100, 3), np.uint8), np.zeros((50, 120, 3), np.uint8)],
+        boxes=[np.array([[0, 0, 90, 90]]), np.zeros((0, 4), int)],
+        labels=[np.array([1]), np.zeros(0, int)],
+        classes=["nothing", "cat"],
+    )
+    ink = lettering.ink_of("CAT", 90, zoom=1)
+    corner = pipe.batch(2).preview(2).pixels[2:, 2:][: ink.shape[0], : ink.shape[1]]
+    assert np.array_equal(~corner.any(axis=2), ink)
