@@ -4,56 +4,24 @@
 #include <cstring>
 #include <utility>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
+#include "base/constant_size.h"
 #include "base/hash.h"
 #include "base/random.h"
+#include "base/streaming_copy.h"
 #include "base/text.h"
 
 namespace stoker {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
+constexpr int64_t kCacheLine = kCacheLineBytes;
 
 // Batches this large leave the cache before they are used, so they are best written past it.
 constexpr int64_t kStreamedBytes = 512 << 10;
 constexpr int64_t kStreamedRowBytes = 64 << 10;
 
-// memcpy does the same, but only for single copies of many megabytes.
-void copy_past_cache(std::byte* target, const std::byte* source, int64_t bytes) {
-  int64_t done = 0;
-#ifdef __SSE2__
-  done = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(target) % kCacheLine);
-  std::memcpy(target, source, static_cast<size_t>(done));
-  for (; done + kCacheLine <= bytes; done += kCacheLine) {
-#pragma GCC unroll 4
-    for (int64_t part = 0; part < kCacheLine; part += sizeof(__m128i)) {
-      _mm_stream_si128(reinterpret_cast<__m128i*>(target + done + part),
-                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + done + part)));
-    }
-  }
-  _mm_sfence();
-#endif
-  std::memcpy(target + done, source + done, static_cast<size_t>(bytes - done));
-}
-
-// With the size known at compile time, memcpy is a few moves and not a call.
-template <class Copy>
-void with_constant_size(int64_t bytes, const Copy& copy) {
-  switch (bytes) {
-    case 1:
-      return copy(std::integral_constant<size_t, 1>());
-    case 2:
-      return copy(std::integral_constant<size_t, 2>());
-    case 4:
-      return copy(std::integral_constant<size_t, 4>());
-    case 8:
-      return copy(std::integral_constant<size_t, 8>());
-    default:
-      return copy(static_cast<size_t>(bytes));
-  }
+template <class Work>
+void read_from(const StridedArray& array, const Work& work) {
+  array.guard ? array.guard->read(work) : work();
 }
 
 // Copies one row, as runs of bytes that are adjacent in the array too.
@@ -137,6 +105,16 @@ StridedArray StridedArray::of(const Tensor& tensor) {
   return array;
 }
 
+void StridedArray::guard_as_mapped(const std::string& path) {
+  if (shape.elements() == 0) return;
+  const std::byte* begin = data;
+  const std::byte* end = data + size_of(dtype);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    (strides[axis] < 0 ? begin : end) += (shape[axis] - 1) * strides[axis];
+  }
+  guard = std::make_shared<MappingGuard>(path, end, end - begin);
+}
+
 int64_t StridedArray::row_bytes() const {
   auto bytes = static_cast<int64_t>(size_of(dtype));
   for (int axis = 1; axis < shape.rank(); ++axis) bytes *= shape[axis];
@@ -149,12 +127,11 @@ void StridedArray::gather(std::span<const int64_t> indices, std::byte* target) c
   const int64_t bytes = row_bytes();
   if (bytes == 0) return;
   const RowCopier copier(*this);
-  if (copier.is_one_run()) {
-    gather_dense_rows(*this, indices, target);
-  } else {
+  read_from(*this, [&] {
+    if (copier.is_one_run()) return gather_dense_rows(*this, indices, target);
     std::byte* next = target;
     for (const int64_t index : indices) next = copier.copy(data + index * strides[0], next);
-  }
+  });
   if (is_swapped) swap_bytes(dtype, target, bytes * std::ssize(indices));
 }
 
@@ -163,20 +140,22 @@ void StridedArray::copy_rows(int64_t first, int64_t count, int64_t step, std::by
   if (bytes == 0 || count == 0) return;
   const RowCopier copier(*this);
   const std::byte* source = data + first * strides[0];
-  if (copier.is_one_run() && step * strides[0] == bytes) {
-    std::memcpy(target, source, static_cast<size_t>(bytes * count));
-  } else {
+  read_from(*this, [&] {
+    if (copier.is_one_run() && step * strides[0] == bytes) {
+      std::memcpy(target, source, static_cast<size_t>(bytes * count));
+      return;
+    }
     for (int64_t i = 0; i < count; ++i) {
       copier.copy(source + i * step * strides[0], target + i * bytes);
     }
-  }
+  });
   if (is_swapped) swap_bytes(dtype, target, bytes * count);
 }
 
 std::optional<Tensor> StridedArray::view(int64_t first, int64_t count, int64_t step) const {
   const std::byte* start = data + first * strides[0];
   const bool is_dense = has_dense_rows() && (count == 1 || step * strides[0] == row_bytes());
-  if (!is_dense || !is_aligned_for(dtype, start)) return std::nullopt;
+  if (!is_dense || guard || !is_aligned_for(dtype, start)) return std::nullopt;
   Tensor rows{dtype, shape, const_cast<std::byte*>(start), nullptr};
   rows.shape[0] = count;
   return rows;
@@ -204,7 +183,9 @@ uint64_t StridedArray::fingerprint(uint64_t seed) const {
     const std::byte* element = data;
     for (int axis = 0; axis < shape.rank(); ++axis)
       element += rng.below(shape[axis]) * strides[axis];
-    key = hash_text({reinterpret_cast<const char*>(element), size_of(dtype)}, key);
+    read_from(*this, [&] {
+      key = hash_text({reinterpret_cast<const char*>(element), size_of(dtype)}, key);
+    });
   }
   return key;
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "base/mapping_guard.h"
 #include "stoker/tensor.h"
 
 namespace stoker {
@@ -17,8 +18,12 @@ struct StridedArray {
   const std::byte* data = nullptr;
   bool is_swapped = false;                 // its bytes are in the other order than this machine's
   std::shared_ptr<const void> owner = {};  // keeps the memory alive
+  std::shared_ptr<const MappingGuard> guard = {};
 
   static StridedArray of(const Tensor& tensor);
+
+  // Says that the memory is a mapped file's. Reads then throw if it is lost, and none gives a view.
+  void guard_as_mapped(const std::string& path);
 
   int64_t rows() const { return shape[0]; }
   int64_t row_bytes() const;

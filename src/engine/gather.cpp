@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/streaming_copy.h"
 #include "kernel/format.h"
 
 namespace stoker {
@@ -12,6 +13,31 @@ constexpr size_t kStagingBytes = 24 << 10;
 
 // A larger picture is better split where it lies, by a program.
 constexpr size_t kLargestStagedRow = 64 << 10;
+
+constexpr size_t kPixelsBetweenRequests = 128;
+constexpr size_t kRowsAskedAhead = 2;
+
+// Each part of a later row is asked for as that part of this one is split, so that memory and the
+// processor work at the same time.
+void split_in_place(const Tensor& all, std::span<const int64_t> indices, std::byte* rows) {
+  const size_t width = size_of(all.dtype);
+  const auto pixels = static_cast<size_t>(all.shape[1] * all.shape[2]);
+  const size_t row_bytes = 3 * pixels * width;
+  const auto split_rgb = format_kernels()->split_rgb;
+  for (size_t i = 0; i < indices.size(); ++i, rows += row_bytes) {
+    const std::byte* row = all.data + indices[i] * row_bytes;
+    const std::byte* later =
+        all.data + indices[std::min(i + kRowsAskedAhead, indices.size() - 1)] * row_bytes;
+    __builtin_prefetch(later + row_bytes - 1);
+    for (size_t done = 0; done < pixels; done += kPixelsBetweenRequests) {
+      const size_t count = std::min(kPixelsBetweenRequests, pixels - done);
+      for (size_t at = 3 * done * width; at < 3 * (done + count) * width; at += kCacheLineBytes) {
+        __builtin_prefetch(later + at);
+      }
+      split_rgb(row + 3 * done * width, width, rows + done * width, pixels * width, count);
+    }
+  }
+}
 
 }  // namespace
 
@@ -31,6 +57,7 @@ void gather_planes(const Source& source, size_t field, std::span<const int64_t> 
                    std::byte* rows) {
   const RowType type = source.row_type(field).value();
   if (type.shape[2] == 1) return source.gather(field, indices, rows);
+  if (const auto all = source.view(field)) return split_in_place(*all, indices, rows);
   const size_t width = size_of(type.dtype);
   const auto pixels = static_cast<size_t>(type.shape[0] * type.shape[1]);
   const size_t row_bytes = 3 * pixels * width;

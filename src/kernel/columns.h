@@ -7,38 +7,63 @@
 
 namespace stoker {
 
-// Copies chosen columns out of rows, in time proportional to their number.
+// Some bytes of an output vector, from `first_lane` up to the next piece's. They are the same bytes
+// of a vector loaded at `offset`. A piece whose first lane is 0 starts the next output vector.
+struct ColumnPiece {
+  int32_t offset;
+  int32_t first_lane;
+};
+
+// What the kernel is asked to fill.
+struct ColumnBlend {
+  std::span<const ColumnPiece> pieces;  // of one period; the last only marks its end
+  int32_t first_piece;
+  int64_t least_pieces;  // in each vector
+  const std::byte* period;
+  int64_t period_bytes;
+  std::span<std::byte> out;
+  bool bypass_cache;
+};
+
+// Copies chosen columns out of rows, in time proportional to their number. Where they come in runs,
+// each aligned vector of the output is blended from one load for each run that it meets.
 class ColumnPicker {
  public:
-  // A copy may read and write this far past the last column that it needs.
-  static constexpr size_t kOverrun = 32;
-
-  explicit ColumnPicker(std::vector<int64_t> columns);
-
-  int64_t size() const { return std::ssize(columns_); }
-
-  // `in` has `rows` rows of `width` elements, and `out` gets as many of size(). Only with
-  // `may_overrun` are bytes past the end of either touched.
-  void pick(const std::byte* in, int64_t width, int64_t rows, size_t element_bytes, std::byte* out,
-            bool may_overrun) const;
-
- private:
-  // Neighbouring columns, copied as one.
-  struct Run {
-    int64_t first;
+  // `in` has `count` rows of the picker's width, and `out` room for their chosen columns.
+  struct Rows {
+    const std::byte* in;
+    std::byte* out;
     int64_t count;
+    bool bypass_cache;  // finish_writing() must follow
   };
 
-  template <size_t kBytes>
-  void pick_each(const std::byte* in, int64_t width, int64_t rows, std::byte* out) const;
-  template <size_t kBytes>
-  void pick_runs(const std::byte* in, int64_t width, int64_t rows, std::byte* out) const;
-  template <size_t kBytes>
-  void pick_as(const std::byte* in, int64_t width, int64_t rows, std::byte* out,
-               bool may_overrun) const;
+  ColumnPicker(std::vector<int64_t> columns, int64_t width, size_t element_bytes);
+
+  // Writes about the rows from `first` to `end`: calls that meet end to end write all of them.
+  void pick(const Rows& rows, int64_t first, int64_t end) const;
+
+  static void finish_writing();
+
+ private:
+  void plan_pieces();
+  void blend(const Rows& rows, int64_t from, int64_t to) const;
+  void copy_singly(const Rows& rows, int64_t from, int64_t to) const;
 
   std::vector<int64_t> columns_;
-  std::vector<Run> runs_;
+  int64_t element_bytes_;
+  int64_t in_row_bytes_;
+  int64_t out_row_bytes_;
+
+  // The pattern repeats after the fewest rows that fill whole vectors. Empty if blending is no use.
+  std::vector<ColumnPiece> pieces_;
+  std::vector<int32_t> first_piece_of_vector_;
+  int64_t vector_bytes_ = 0;
+  int64_t period_rows_ = 0;
+  int64_t least_pieces_ = 0;
+
+  // How far the loads reach outside the rows that they are for.
+  int64_t reach_before_ = 0;
+  int64_t reach_after_ = 0;
 };
 
 }  // namespace stoker

@@ -6,6 +6,7 @@
 // followed by STOKER_SOURCE("name", Name). After that it is immutable, and read by many threads.
 #pragma once
 
+#include <any>
 #include <memory>
 #include <optional>
 #include <span>
@@ -31,6 +32,7 @@ struct ReadContext {
   BufferPool& buffers;
   const std::vector<bool>& wanted;  // by field number; the others may be left empty
   Neighbours neighbours = {};
+  std::any* scratch = nullptr;  // for the source to keep things in, over a few reads on one thread
 };
 
 struct RowType {
@@ -78,6 +80,9 @@ class Source {
   virtual std::optional<RowType> row_type(size_t /*field*/) const { return std::nullopt; }
   virtual void gather(size_t /*field*/, std::span<const int64_t> /*indices*/,
                       std::byte* /*rows*/) const {}
+
+  // All such rows, if they lie in memory as a tensor's do.
+  virtual std::optional<Tensor> view(size_t /*field*/) const { return std::nullopt; }
 };
 
 // Opens the source, and completes `description` with the defaults.

@@ -10,7 +10,7 @@ namespace stoker {
 // descriptor, so thousands may be open.
 class MappedFile {
  public:
-  explicit MappedFile(std::string path);
+  explicit MappedFile(const std::string& path);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -18,14 +18,9 @@ class MappedFile {
   const std::byte* data() const { return static_cast<const std::byte*>(pages_); }
   int64_t size() const { return size_; }
 
-  // Throws if the file has shrunk. Call it before reading: touching a lost page kills the process.
-  void check_whole() const;
-
  private:
-  std::string path_;
   void* pages_ = nullptr;
   int64_t size_ = 0;
-  uint64_t inode_ = 0;
 };
 
 }  // namespace stoker

@@ -46,6 +46,15 @@ def address_of(array: NDArray[Any]) -> int:
     return int(array.__array_interface__["data"][0])
 
 
+def _file_behind(array: Any) -> str | None:
+    """The file of a memory map, or of a view of one."""
+    while isinstance(array, np.ndarray):
+        if isinstance(array, np.memmap) and array.filename:
+            return str(array.filename)
+        array = array.base
+    return None
+
+
 class Lender:
     """Keeps an array, or a list of arrays or strings, alive for the engine."""
 
@@ -68,7 +77,8 @@ class Lender:
 
     def _lend(self, array: NDArray[Any]) -> dict[str, Any]:
         self._lent.append(array)
-        return {**describe_layout(array, self._name), "address": address_of(array)}
+        place = {"address": address_of(array), "mapped": _file_behind(array)}
+        return describe_layout(array, self._name) | place
 
     def _lend_items(self, items: list[NDArray[Any]]) -> dict[str, Any]:
         types = {item.dtype for item in items if item.size} or {items[0].dtype}

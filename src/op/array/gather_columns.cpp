@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <mutex>
 
 #include "kernel/columns.h"
 #include "op/array/reals.h"
@@ -7,7 +8,22 @@ namespace stoker {
 namespace {
 
 // Every group takes its columns from this many bytes of rows before the next rows are read.
-constexpr int64_t kColumnBlockBytes = 16 << 10;
+constexpr int64_t kColumnBlockBytes = 64 << 10;
+
+// Batches of samples this large leave the cache before they are used.
+constexpr size_t kStreamedSampleBytes = 16 << 10;
+
+// A picker for each group. They suit one width and type, which only a sample shows.
+struct ColumnPickers {
+  int64_t width;
+  DType dtype;
+  std::vector<ColumnPicker> by_group;
+};
+
+struct LatestColumnPickers {
+  std::mutex mutex;
+  std::shared_ptr<const ColumnPickers> pickers;
+};
 
 struct GatherColumns {
   Value groups;
@@ -16,12 +32,13 @@ struct GatherColumns {
 
   struct Group {
     std::string name;
-    ColumnPicker picker;
+    std::vector<int64_t> columns;
     int64_t last_column;
     size_t field = 0;
   };
   size_t field = 0;
   std::vector<Group> bound;
+  std::shared_ptr<LatestColumnPickers> latest;
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -51,7 +68,7 @@ struct GatherColumns {
         fail(ErrorKind::argument, "GatherColumns: '{}' has column {}; they count from 0.", name,
              *least);
       }
-      parsed.push_back({prefix + name, ColumnPicker(columns), *last});
+      parsed.push_back({prefix + name, columns, *last});
     }
     return parsed;
   }
@@ -63,6 +80,7 @@ struct GatherColumns {
     if (field_name) names.push_back(*field_name);
     field = array_fields(schema, names, "GatherColumns").front();
     bound = parse_groups();
+    latest = std::make_shared<LatestColumnPickers>();
     for (Group& group : bound) {
       FieldSpec spec = schema.fields[field];
       spec.name = group.name;
@@ -72,10 +90,20 @@ struct GatherColumns {
     schema.fields[field].selected = false;
   }
 
+  std::shared_ptr<const ColumnPickers> pickers_for(int64_t width, DType dtype) const {
+    const std::lock_guard lock(latest->mutex);
+    std::shared_ptr<const ColumnPickers>& kept = latest->pickers;
+    if (kept && kept->width == width && kept->dtype == dtype) return kept;
+    ColumnPickers made{width, dtype, {}};
+    for (const Group& group : bound)
+      made.by_group.emplace_back(group.columns, width, size_of(dtype));
+    return kept = std::make_shared<ColumnPickers>(std::move(made));
+  }
+
   void apply(Rng& /*rng*/, Sample& sample) const {
     const Tensor& in = sample.fields[field].tensor;
     const int64_t width = in.shape.rank() > 0 ? in.shape[in.shape.rank() - 1] : 0;
-    int64_t narrowest = width;
+    size_t bytes_into_batch = 0;
     for (const Group& group : bound) {
       if (group.last_column >= width) {
         fail(ErrorKind::shape,
@@ -83,31 +111,24 @@ struct GatherColumns {
              group.last_column, group.name, sample.schema->fields[field].name, width);
       }
       Shape shape = in.shape;
-      shape[shape.rank() - 1] = group.picker.size();
-      sample.fields[group.field].tensor = sample.new_tensor(group.field, in.dtype, shape);
-      narrowest = std::min(narrowest, group.picker.size());
+      shape[shape.rank() - 1] = std::ssize(group.columns);
+      Tensor& out = sample.fields[group.field].tensor;
+      out = sample.new_tensor(group.field, in.dtype, shape);
+      if (!out.owner) bytes_into_batch += out.size_in_bytes();
     }
-    const auto element_bytes = static_cast<int64_t>(size_of(in.dtype));
+    const bool bypass_cache = bytes_into_batch >= kStreamedSampleBytes;
+    const std::shared_ptr<const ColumnPickers> pickers = pickers_for(width, in.dtype);
     const int64_t rows = in.shape.elements() / width;
-    const int64_t block = std::max<int64_t>(kColumnBlockBytes / (width * element_bytes) / 4 * 4, 4);
-    // The last rows leave no room to overrun into.
-    const int64_t exact_rows =
-        (int64_t{ColumnPicker::kOverrun} - 1) / (narrowest * element_bytes) + 1;
-    const int64_t loose_rows = std::max<int64_t>(rows - exact_rows, 0);
-    for (int64_t first = 0; first < loose_rows; first += block) {
-      pick_rows(sample, first, std::min(block, loose_rows - first), true);
+    const int64_t row_bytes = width * static_cast<int64_t>(size_of(in.dtype));
+    const int64_t block = std::max<int64_t>(kColumnBlockBytes / row_bytes, 1);
+    for (int64_t first = 0; first < rows; first += block) {
+      for (size_t i = 0; i < bound.size(); ++i) {
+        std::byte* out = sample.fields[bound[i].field].tensor.data;
+        pickers->by_group[i].pick({in.data, out, rows, bypass_cache}, first,
+                                  std::min(first + block, rows));
+      }
     }
-    pick_rows(sample, loose_rows, rows - loose_rows, false);
-  }
-
-  void pick_rows(Sample& sample, int64_t first, int64_t count, bool may_overrun) const {
-    const Tensor& in = sample.fields[field].tensor;
-    const int64_t width = in.shape[in.shape.rank() - 1];
-    const size_t bytes = size_of(in.dtype);
-    for (const Group& group : bound) {
-      std::byte* out = sample.fields[group.field].tensor.data + first * group.picker.size() * bytes;
-      group.picker.pick(in.data + first * width * bytes, width, count, bytes, out, may_overrun);
-    }
+    if (bypass_cache) ColumnPicker::finish_writing();
   }
 };
 

@@ -110,7 +110,6 @@ class Arrays final : public Source {
   void read(Sample& sample, const ReadContext& context) const override {
     for (size_t i = 0; i < arrays_.size(); ++i) {
       if (!context.wanted[i]) continue;
-      arrays_[i].values.check_readable();
       Tensor row = arrays_[i].row(sample.index);
       if (is_planar(i)) {
         sample.fields[i].tensor = with_channels_last(row);
@@ -125,7 +124,6 @@ class Arrays final : public Source {
 
   std::optional<Tensor> column(size_t field) const override {
     if (arrays_[field].items) return std::nullopt;
-    arrays_[field].values.check_readable();
     return arrays_[field].values.whole();
   }
 
@@ -139,12 +137,16 @@ class Arrays final : public Source {
 
   void gather(size_t field, std::span<const int64_t> indices, std::byte* rows) const override {
     const LentArray& array = arrays_[field];
-    array.values.check_readable();
     if (!array.items) return array.values.gather(indices, rows);
     for (const int64_t index : indices) {
       const Tensor item = array.row(index);
       rows = std::copy_n(item.data, item.size_in_bytes(), rows);
     }
+  }
+
+  std::optional<Tensor> view(size_t field) const override {
+    if (arrays_[field].items) return std::nullopt;
+    return arrays_[field].values.view(0, size(), 1);
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include "base/argument.h"
 #include "base/fail.h"
+#include "storage/mapped_file.h"
 
 namespace stoker {
 namespace {
@@ -37,14 +38,14 @@ std::vector<std::string> names_in(const Value& list) {
   return names;
 }
 
-void map_file(const std::string& path, int64_t offset, GuardedArray& array) {
+void map_file(const std::string& path, int64_t offset, StridedArray& array) {
   const auto file = std::make_shared<const MappedFile>(path);
   if (file->size() - offset < array.rows() * array.row_bytes()) {
     fail(ErrorKind::read, "{}: the file changed while it was being opened.", path);
   }
   array.data = file->data() + offset;
   array.owner = file;
-  array.file = file.get();
+  array.guard_as_mapped(path);
 }
 
 }  // namespace
@@ -53,9 +54,9 @@ void set_array_file_opener(Handle opener) { array_file_opener() = std::move(open
 
 LentArray LentArray::borrow(const Value& given, bool text_is_classes) {
   LentArray lent;
-  GuardedArray& values = lent.values;
+  StridedArray& values = lent.values;
   if (given.tensor() != nullptr) {
-    values = {StridedArray::of(*given.tensor())};
+    values = StridedArray::of(*given.tensor());
     return lent;
   }
   const Handle holder = holder_of(given);
@@ -81,6 +82,7 @@ LentArray LentArray::borrow(const Value& given, bool text_is_classes) {
     map_file(*path, *place["offset"].integer(), values);
   } else {
     values.data = memory_at(*place["address"].integer());
+    if (const std::string* mapped = place["mapped"].text()) values.guard_as_mapped(*mapped);
   }
   return lent;
 }

@@ -6,7 +6,8 @@
 //
 // The object answers with {"dtype", "shape", "strides", "swapped"} and either "address" or "file"
 // and "offset"; or for a list of arrays with {"dtype", "items"}, a table of each one's address and
-// shape. It may add "classes", the names of its "columns", and "content": "text" or "bytes".
+// shape. It may add "classes", the names of its "columns", and "content": "text" or "bytes";
+// and beside an address, the file that is "mapped" there.
 #pragma once
 
 #include <optional>
@@ -15,22 +16,11 @@
 
 #include "base/strided.h"
 #include "stoker/value.h"
-#include "storage/mapped_file.h"
 
 namespace stoker {
 
-// An array that may lie in a mapped file.
-struct GuardedArray : StridedArray {
-  const MappedFile* file = nullptr;  // the owner, if it is one
-
-  // Throws if the memory can no longer be read.
-  void check_readable() const {
-    if (file != nullptr) file->check_whole();
-  }
-};
-
 struct LentArray {
-  GuardedArray values;          // for a list, only its type, its owner and the largest shape
+  StridedArray values;          // for a list, only its type, its owner and the largest shape
   std::optional<Tensor> items;  // a list's table
   std::vector<std::string> classes;
   std::vector<std::string> columns;

@@ -13,7 +13,7 @@ namespace {
 
 // The rows that a field takes from each sequence, counted from the window's start.
 struct Stretch {
-  std::vector<GuardedArray> sequences;
+  std::vector<StridedArray> sequences;
   int64_t offset = 0;
   std::optional<int64_t> count;  // null for one row, which has no axis of time
   int64_t step = 1;
@@ -32,8 +32,8 @@ std::string name_of_sequence(const Value& given, size_t number) {
   return given["member"].text() != nullptr ? *file + ": " + *given["member"].text() : *file;
 }
 
-std::vector<GuardedArray> borrow_sequences(const std::vector<Value>& given) {
-  std::vector<GuardedArray> sequences;
+std::vector<StridedArray> borrow_sequences(const std::vector<Value>& given) {
+  std::vector<StridedArray> sequences;
   std::vector<std::string> columns;
   for (size_t i = 0; i < given.size(); ++i) {
     const LentArray lent = LentArray::borrow(given[i], false);
@@ -42,8 +42,8 @@ std::vector<GuardedArray> borrow_sequences(const std::vector<Value>& given) {
       fail(ErrorKind::shape, "windows: {} is not an array of numbers with a row for each step.",
            name);
     }
-    const GuardedArray& sequence = sequences.emplace_back(lent.values);
-    const GuardedArray& first = sequences.front();
+    const StridedArray& sequence = sequences.emplace_back(lent.values);
+    const StridedArray& first = sequences.front();
     if (sequence.dtype != first.dtype ||
         sequence.shape.without_leading() != first.shape.without_leading()) {
       fail(ErrorKind::shape, "windows: {} is {} {}, but {} is {} {}; only the lengths may differ.",
@@ -120,7 +120,6 @@ class Windows final : public Source {
       if (field < stretches_.size()) {
         sample.fields[field].tensor = read_stretch(stretches_[field], place, context.buffers);
       } else if (is_label(field)) {
-        labels_->check_readable();
         sample.fields[field].tensor = labels_->row(static_cast<int64_t>(place.sequence));
       } else {
         sample.fields[field].set_integer(number_of(field, place));
@@ -133,7 +132,6 @@ class Windows final : public Source {
     const RowType type = row_type(field).value();
     const Tensor values = Tensor::allocate(type.dtype, type.shape.with_leading(size()));
     const size_t row_bytes = values.size_in_bytes() / static_cast<size_t>(size());
-    if (is_label(field)) labels_->check_readable();
     for (int64_t i = 0; i < size(); ++i)
       write_small(field, place_of(i), values.data + i * row_bytes);
     return values;
@@ -148,14 +146,11 @@ class Windows final : public Source {
   void gather(size_t field, std::span<const int64_t> indices, std::byte* rows) const override {
     const RowType type = row_type(field).value();
     const size_t row_bytes = static_cast<size_t>(type.shape.elements()) * size_of(type.dtype);
-    if (is_label(field)) labels_->check_readable();
-    const GuardedArray* checked = nullptr;
     for (const int64_t index : indices) {
       const Place place = place_of(index);
       if (field < stretches_.size()) {
         const Stretch& stretch = stretches_[field];
-        const GuardedArray& sequence = stretch.sequences[place.sequence];
-        if (std::exchange(checked, &sequence) != &sequence) sequence.check_readable();
+        const StridedArray& sequence = stretch.sequences[place.sequence];
         sequence.copy_rows(place.start + stretch.offset, stretch.count.value_or(1), stretch.step,
                            rows);
       } else {
@@ -172,7 +167,7 @@ class Windows final : public Source {
   };
 
   void add_target(const Arguments& arguments) {
-    const std::vector<GuardedArray>& inputs = stretches_.front().sequences;
+    const std::vector<StridedArray>& inputs = stretches_.front().sequences;
     Stretch target{arguments.targets ? borrow_sequences(*arguments.targets) : inputs};
     if (target.sequences.size() != inputs.size()) {
       fail(ErrorKind::shape, "windows: there are {} sequences, but {} arrays of targets.",
@@ -213,7 +208,7 @@ class Windows final : public Source {
     const int64_t reach = std::max(stretches_.front().reach(), stretches_.back().reach());
     int64_t longest = 0;
     fingerprint_ = make_key(reach, stride_);
-    for (const GuardedArray& sequence : stretches_.front().sequences) {
+    for (const StridedArray& sequence : stretches_.front().sequences) {
       const int64_t spare = sequence.rows() - reach;
       firsts_.push_back(firsts_.back() + (spare < 0 ? 0 : spare / stride_ + 1));
       longest = std::max(longest, sequence.rows());
@@ -233,9 +228,8 @@ class Windows final : public Source {
   }
 
   static Tensor read_stretch(const Stretch& stretch, Place place, BufferPool& buffers) {
-    const GuardedArray& sequence = stretch.sequences[place.sequence];
+    const StridedArray& sequence = stretch.sequences[place.sequence];
     const int64_t first = place.start + stretch.offset;
-    sequence.check_readable();
     if (!stretch.count) return sequence.row(first);
     if (const auto view = sequence.view(first, *stretch.count, stretch.step)) return *view;
     Tensor copy = buffers.lease(sequence.dtype, stretch.type().shape);
@@ -258,7 +252,7 @@ class Windows final : public Source {
 
   int64_t stride_;
   std::vector<Stretch> stretches_;  // the window's, and the target's if there is one
-  std::optional<GuardedArray> labels_;
+  std::optional<StridedArray> labels_;
   std::vector<std::string> names_;
   std::vector<int64_t> firsts_ = {0};  // the number of each sequence's first window
   uint64_t fingerprint_ = 0;

@@ -1,6 +1,9 @@
 import gc
 import os
 import pickle
+import signal
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -179,12 +182,34 @@ def test_a_file_cut_anywhere_is_refused_with_its_size(tmp_path):
                 stoker.arrays(x=cut)
 
 
-def test_a_file_that_shrinks_while_in_use_raises(tmp_path):
-    np.save(path := tmp_path / "x.npy", noise(1000, 1000))
-    pipe = stoker.arrays(x=path).shuffle().batch(8)
-    os.truncate(path, 5000)
-    with pytest.raises(stoker.ReadError, match="shrank from 4,000,128 to 5,000"):
-        next(iter(pipe))
+@pytest.mark.parametrize("size", [5000, 4_000_127])  # the second leaves every page mapped
+@pytest.mark.parametrize("given", [str, lambda path: np.load(path, mmap_mode="r")[::-1]])
+def test_a_file_that_shrinks_while_in_use_raises(tmp_path, given, size):
+    np.save(path := tmp_path / "x.npy", np.ones((1000, 1000), np.float32))
+    rows, windows = stoker.arrays(x=given(path)), stoker.windows(given(path), 10)
+    os.truncate(path, size)
+    for pipe in (rows, rows.map(ops.AddNoise(1)), windows):
+        with pytest.raises(stoker.ReadError, match=f"x.npy: .*shrank from 4,000,128 to {size:,}"):
+            next(iter(pipe.shuffle().batch(8)))
+
+
+def test_other_bus_errors_still_end_the_process(tmp_path):
+    np.save(path := tmp_path / "x.npy", np.ones((1000, 1000), np.float32))
+    script = """if True:
+        import faulthandler, os, sys, numpy, stoker
+        mapped = numpy.load(sys.argv[1], mmap_mode="r")
+        pipe = stoker.arrays(x=mapped)
+        faulthandler.enable()  # which takes the signal over
+        os.truncate(sys.argv[1], 0)
+        try:
+            next(iter(pipe))
+        except stoker.ReadError:
+            print("refused", flush=True)
+        mapped.sum()
+    """
+    ended = subprocess.run([sys.executable, "-c", script, path], capture_output=True, cwd=tmp_path)
+    assert (ended.returncode, ended.stdout) == (-signal.SIGBUS, b"refused\n")
+    assert b"Fatal Python error: Bus error" in ended.stderr
 
 
 def test_pickles_are_never_loaded(tmp_path):
