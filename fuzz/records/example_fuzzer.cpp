@@ -44,13 +44,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     require(error.kind() == ErrorKind::decode, "damage makes a bad sample");
     return 0;
   }
+  FeatureValues values;
   for (const std::string& key : keys_of(records)) {
     try {
       Schema schema;
       const FieldReader reader(request_for(key, data[0]), {records.data(), 1}, {}, schema);
       for (const Record& record : records) {
         std::vector<Field> fields(schema.fields.size());
-        reader.read(record, fields);
+        reader.read(record, values, fields);
         check_fields(fields);
       }
     } catch (const Error&) {

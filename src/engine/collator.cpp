@@ -27,6 +27,7 @@ Collator::Collator(Run& run, Cursor cursor)
     : run_(run),
       cursor_(cursor),
       slice_(run.timetable.slice_at(cursor.position)),
+      step_(run.timetable.step_at(cursor)),
       indices_(static_cast<size_t>(slice_.rows)),
       masked_(indices_.size()),
       slots_(run.collated.size()),
@@ -34,9 +35,7 @@ Collator::Collator(Run& run, Cursor cursor)
   if (run.read_plan) neighbours_ = run.read_plan->neighbours_in(cursor);
 }
 
-Neighbours Collator::take_neighbours(int row) {
-  return neighbours_.empty() ? Neighbours() : std::exchange(neighbours_[row], {});
-}
+Neighbours Collator::take_neighbours(int row) { return std::exchange(neighbours_[row], {}); }
 
 std::span<const int64_t> Collator::look_up(int first_row, int count) {
   const std::span<int64_t> indices = std::span(indices_).subspan(first_row, count);
@@ -155,7 +154,7 @@ void Collator::run_batch_ops() {
   BatchFields batch{.layout = Layout::unset,
                     .first_position = slice_.first,
                     .key = 0,
-                    .step = run_.timetable.step_at(cursor_),
+                    .step = step_,
                     .buffers = &run_.batch_buffers,
                     .masked = masked_};
   for (Slot& slot : slots_) {

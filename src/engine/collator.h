@@ -16,6 +16,7 @@ class Collator {
 
   Cursor cursor() const { return cursor_; }
   const BatchSlice& slice() const { return slice_; }
+  int64_t step() const { return step_; }
 
   // The samples that belong in the rows from `first_row` on.
   std::span<const int64_t> look_up(int first_row, int count);
@@ -63,6 +64,7 @@ class Collator {
   Run& run_;
   Cursor cursor_;
   BatchSlice slice_;
+  int64_t step_;
   std::vector<int64_t> indices_;
   std::vector<Neighbours> neighbours_;
   std::vector<uint8_t> masked_;

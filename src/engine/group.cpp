@@ -5,18 +5,41 @@
 #include "engine/gather.h"
 
 namespace stoker {
+namespace {
 
-int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task) {
+constexpr int kTinyRecordsBetweenChecks = 16;  // looking at the clock costs a fifth of one
+
+}  // namespace
+
+void Task::release() {
+  for (Field& field : sample.fields) {
+    field.tensor = {};
+    field.encoded.clear();
+    field.program.reset();
+  }
+  sample.schema = nullptr;
+  sample.ops_done = 0;
+  error = nullptr;
+  stage = FailedIn::reading;
+}
+
+int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task, int64_t following,
+                  std::any* scratch) {
   const Schema& schema = run.blueprint->schema;
-  task = {.sample = {.schema = &schema,
-                     .fields = std::vector<Field>(schema.fields.size()),
-                     .index = index,
-                     .epoch = batch.cursor().epoch,
-                     .position = batch.slice().first + row,
-                     .step = run.timetable.step_at(batch.cursor())},
-          .row = row};
+  Sample& sample = task.sample;
+  if (sample.schema != nullptr) task.release();
+  sample.schema = &schema;
+  sample.fields.resize(schema.fields.size());
+  sample.index = index;
+  sample.epoch = batch.cursor().epoch;
+  sample.position = batch.slice().first + row;
+  sample.step = batch.step();
+  task.row = row;
   task.attempt([&] {
-    run.source.read(task.sample, {run.file_buffers, run.wanted, batch.take_neighbours(row)});
+    run.source.read(
+        task.sample,
+        {run.file_buffers, run.wanted,
+         run.read_plan ? batch.take_neighbours(row) : Neighbours{0, following}, scratch});
   });
   if (task.error) return 0;
   task.stage = FailedIn::ops;
@@ -32,11 +55,17 @@ void read_group(Run& run, Collator& batch, Group& group) {
   Stopwatch stopwatch;
   const std::span<const int64_t> indices = batch.look_up(group.first_row, group.rows);
   group.tasks.resize(indices.size());
-  for (int i = 0; i < group.rows; ++i) {
-    check_interrupt();
-    group.bytes += read_task(run, batch, group.first_row + i, indices[i], group.tasks[i]);
+  std::any scratch;
+  for (int i = 0, run_end = 0; i < group.rows; ++i) {
+    if (!run.has_tiny_records || i % kTinyRecordsBetweenChecks == 0) check_interrupt();
+    if (i == run_end) {
+      while (++run_end < group.rows && indices[run_end] == indices[run_end - 1] + 1) continue;
+    }
+    group.bytes += read_task(run, batch, group.first_row + i, indices[i], group.tasks[i],
+                             run_end - i - 1, &scratch);
     // The batch is lost, and each further read would wait as long.
-    if (is_timeout(group.tasks[i].error)) std::rethrow_exception(group.tasks[i].error);
+    if (group.tasks[i].error && is_timeout(group.tasks[i].error))
+      std::rethrow_exception(group.tasks[i].error);
   }
   run.statistics.add(Stage::read, stopwatch.lap(), group.bytes);
 }

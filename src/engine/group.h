@@ -25,6 +25,9 @@ struct Task {
   std::exception_ptr error;
   FailedIn stage = FailedIn::reading;
 
+  // Lets go of the sample's values, but keeps the memory of its list of fields.
+  void release();
+
   // Runs `work` unless the task has failed, and keeps what it throws.
   template <class Work>
   void attempt(const Work& work) {
@@ -36,15 +39,17 @@ struct Task {
 struct Group {
   int first_row = 0;
   int rows = 0;
-  std::vector<Task> tasks;
-  int64_t bytes = 0;  // that the tasks hold once they are read
+  std::vector<Task> tasks;  // spent ones may be here before it is read, to spare allocations
+  int64_t bytes = 0;        // that the tasks hold once they are read
 };
 
 // Fills `group.tasks`. A sample that cannot be read gets its error.
 void read_group(Run& run, Collator& batch, Group& group);
 
-// Returns the bytes read.
-int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task);
+// Returns the bytes read. `following` consecutive samples will be read next, with the same
+// `scratch`.
+int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task,
+                  int64_t following = 0, std::any* scratch = nullptr);
 
 // Copies the group's rows from the source into the batch, when the run gathers.
 void gather_group(Run& run, Collator& batch, const Group& group);

@@ -1,7 +1,6 @@
 #include "engine/read_plan.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace stoker {
 namespace {
@@ -9,6 +8,7 @@ namespace {
 constexpr int64_t kLongestRunBytes = 4 << 20;
 constexpr int64_t kMostPlannedRows = 1 << 16;
 constexpr int64_t kFirstPlanDivisor = 16;
+constexpr int64_t kPlanGrowth = 2;  // rows, for each that is asked for
 
 }  // namespace
 
@@ -23,43 +23,41 @@ ReadPlan::ReadPlan(const Order& order, const Timetable& timetable, int64_t sampl
 std::vector<Neighbours> ReadPlan::neighbours_in(Cursor batch) {
   if (batch != next_) {
     planned_.clear();
+    growing_.clear();
+    unplanned_ = batch;
     rows_ = most_rows_ / kFirstPlanDivisor;
   }
-  if (planned_.empty()) plan_from(batch);
-  std::vector<Neighbours> rows = std::move(planned_.front());
-  planned_.pop_front();
+  if (planned_.empty()) plan_next_batch();
+  while (std::ssize(planned_) + timetable_.batch_size <= rows_ && unplanned_.position > 0) {
+    plan_next_batch();
+  }
+  std::vector<Neighbours> rows(timetable_.slice_at(batch.position).rows);
+  for (Neighbours& row : rows) {
+    const int64_t index = planned_.front().index;
+    const std::shared_ptr<Stretch> stretch = std::move(planned_.front().stretch);
+    planned_.pop_front();
+    const int64_t end = stretch->first + stretch->length;
+    const auto growing = growing_.find(end);
+    if (growing != growing_.end() && growing->second == stretch) growing_.erase(growing);
+    row = {index - stretch->first, end - index - 1, {stretch, &stretch->read}};
+  }
   next_ = timetable_.after(batch);
+  rows_ = std::min(rows_ + kPlanGrowth * std::ssize(rows), most_rows_);
   return rows;
 }
 
-void ReadPlan::plan_from(Cursor batch) {
-  struct Stretch {
-    int64_t length = 0;
-    std::shared_ptr<SharedRead> shared = std::make_shared<SharedRead>();
-  };
-  std::deque<Stretch> stretches;
-  std::unordered_map<int64_t, Stretch*> awaiting;  // by the sample that would continue them
-  std::vector<const Stretch*> stretch_of_row;
-  do {
-    const BatchSlice slice = timetable_.slice_at(batch.position);
-    std::vector<int64_t> indices(slice.rows);
-    timetable_.look_up(order_, {batch.epoch, slice.first}, indices);
-    std::vector<Neighbours>& rows = planned_.emplace_back();
-    for (const int64_t index : indices) {
-      const auto continued = awaiting.extract(index);
-      Stretch& stretch = continued ? *continued.mapped() : stretches.emplace_back();
-      rows.push_back({stretch.length++, 0, stretch.shared});
-      stretch_of_row.push_back(&stretch);
-      if (stretch.length < longest_run_) awaiting[index + 1] = &stretch;
-    }
-    batch = timetable_.after(batch);
-  } while (std::ssize(stretch_of_row) + timetable_.batch_size <= rows_ && batch.position > 0);
-
-  auto stretch = stretch_of_row.begin();
-  for (std::vector<Neighbours>& rows : planned_) {
-    for (Neighbours& row : rows) row.after = (*stretch++)->length - row.before - 1;
+void ReadPlan::plan_next_batch() {
+  const BatchSlice slice = timetable_.slice_at(unplanned_.position);
+  std::vector<int64_t> indices(slice.rows);
+  timetable_.look_up(order_, {unplanned_.epoch, slice.first}, indices);
+  for (const int64_t index : indices) {
+    const auto continued = growing_.extract(index);
+    const auto stretch = continued ? continued.mapped() : std::make_shared<Stretch>();
+    if (stretch->length++ == 0) stretch->first = index;
+    if (stretch->length < longest_run_) growing_[index + 1] = stretch;
+    planned_.push_back({index, stretch});
   }
-  rows_ = std::min(2 * rows_ + 1, most_rows_);
+  unplanned_ = timetable_.after(unplanned_);
 }
 
 }  // namespace stoker

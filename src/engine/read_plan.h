@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "order/timetable.h"
@@ -19,15 +21,29 @@ class ReadPlan {
   std::vector<Neighbours> neighbours_in(Cursor batch);
 
  private:
-  void plan_from(Cursor batch);
+  // It grows until its first sample is asked for.
+  struct Stretch {
+    int64_t first = 0;
+    int64_t length = 0;
+    SharedRead read = {};
+  };
+
+  struct Row {
+    int64_t index;
+    std::shared_ptr<Stretch> stretch;
+  };
+
+  void plan_next_batch();
 
   const Order& order_;
   const Timetable timetable_;
   const int64_t longest_run_;
   const int64_t most_rows_;
-  int64_t rows_ = 0;  // to plan next; few at first, so that the first batch comes soon
+  int64_t rows_ = 0;  // to look ahead; few at first, so that the first batch comes soon
   Cursor next_{-1, 0};
-  std::deque<std::vector<Neighbours>> planned_;
+  Cursor unplanned_;
+  std::deque<Row> planned_;
+  std::unordered_map<int64_t, std::shared_ptr<Stretch>> growing_;  // by the sample that is next
 };
 
 }  // namespace stoker

@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kInlineBatchBytes = 512 << 10;
 
 constexpr int64_t kBytesForWorker = 6 << 20;  // three of its groups
+constexpr int64_t kLargestTinyRecord = 2 << 10;
 constexpr size_t kMostLoggedSamples = 1000;
 
 bool any_is_set(const std::vector<bool>& flags) {
@@ -60,6 +61,12 @@ bool can_gather(const Blueprint& blueprint, const std::vector<bool>& collated,
   return true;
 }
 
+bool reads_tiny_records(const Blueprint& blueprint) {
+  if (!blueprint.sample_ops.empty() || blueprint.source->access() != Access::local) return false;
+  const std::optional<Packing> packing = blueprint.source->packing();
+  return packing && packing->sample_bytes <= kLargestTinyRecord;
+}
+
 std::unique_ptr<SeekIndexStore> open_seek_indexes(const Source& source,
                                                   const LoaderOptions& options) {
   if (!options.seek_index) return nullptr;
@@ -103,6 +110,7 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       collated(fields_to_collate(*blueprint, columns)),
       wanted(fields_to_read(*blueprint, collated)),
       gathers(can_gather(*blueprint, collated, options.channels_first)),
+      has_tiny_records(reads_tiny_records(*blueprint)),
       dispatched(choose_dispatched()),
       workers(choose_workers()),
       readers(choose_readers()),

@@ -47,6 +47,7 @@ struct Run {
   const std::vector<bool> collated;    // by field number: goes from the samples into the batch
   const std::vector<bool> wanted;      // is read from the source
   const bool gathers;                  // rows go straight from the source into the batch
+  const bool has_tiny_records;         // local ones, and no op: handing one over would cost more
   const std::vector<bool> dispatched;  // by field number: the GPU writes its rows, not the CPU
   const int workers;                   // 0 when the caller does the work itself
   const int readers;                   // 0 when workers read for themselves

@@ -15,6 +15,7 @@ constexpr int64_t kGroupBytes = 2 << 20;
 constexpr int64_t kSmallGroupBytes = 128 << 10;
 constexpr int kGroupRows = 8;
 constexpr int kSmallGroupRows = 32;
+constexpr int kTinyRecordGroupRows = 256;
 constexpr int kFirstGroupRows = 2;  // until the samples' size is known
 
 constexpr std::chrono::milliseconds kPatienceAtStop{700};
@@ -97,6 +98,7 @@ Batch Scheduler::fetch_on_this_thread(Cursor cursor) {
     Group group = cut_group(job);
     work_on(*own_worker_, job.batch, group);
     note_read(group);
+    keep_tasks_of(group);
   }
   Batch batch = finish(job.batch);
   job.batch.hand_over();
@@ -188,10 +190,12 @@ Scheduler::JobPointer Scheduler::job_to_work_on() const {
   return nullptr;
 }
 
-Group Scheduler::cut_group(Job& job) const {
+Group Scheduler::cut_group(Job& job) {
   const int batch_rows = job.batch.slice().rows;
   int64_t rows = kFirstGroupRows;
-  if (mean_sample_bytes_ > 0) {
+  if (run_.has_tiny_records) {
+    rows = kTinyRecordGroupRows;
+  } else if (mean_sample_bytes_ > 0) {
     const int64_t small =
         std::clamp<int64_t>(kSmallGroupBytes / mean_sample_bytes_, kGroupRows, kSmallGroupRows);
     rows = std::min(kGroupBytes / mean_sample_bytes_, run_.gathers ? batch_rows : small);
@@ -202,7 +206,15 @@ Group Scheduler::cut_group(Job& job) const {
   Group group{job.next_row,
               static_cast<int>(std::clamp<int64_t>(rows, 1, batch_rows - job.next_row))};
   job.next_row += group.rows;
+  if (!spare_tasks_.empty()) {
+    group.tasks = std::move(spare_tasks_.back());
+    spare_tasks_.pop_back();
+  }
   return group;
+}
+
+void Scheduler::keep_tasks_of(Group& group) {
+  if (!group.tasks.empty()) spare_tasks_.push_back(std::move(group.tasks));
 }
 
 void Scheduler::note_read(const Group& group) {
@@ -265,8 +277,9 @@ void Scheduler::work_loop() {
     if (job_to_work_on()) can_work_.notify_one();
     lock.unlock();
     const std::exception_ptr error = thrown_by([&] { work_on(worker, job->batch, group); });
-    group.tasks.clear();
+    if (error) group.tasks.clear();
     lock.lock();
+    keep_tasks_of(group);
     if (run_.readers == 0) note_read(group);
     complete(*job, group, error, lock);
   }
@@ -274,8 +287,9 @@ void Scheduler::work_loop() {
 
 void Scheduler::work_on(Worker& worker, Collator& batch, Group& group) {
   if (run_.gathers) return gather_group(run_, batch, group);
-  if (group.tasks.empty()) read_group(run_, batch, group);
+  if (run_.readers == 0) read_group(run_, batch, group);
   worker.process(batch, group.tasks);
+  for (Task& task : group.tasks) task.release();
 }
 
 void Scheduler::complete(Job& job, const Group& group, const std::exception_ptr& error,

@@ -47,7 +47,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void work_loop();
   JobPointer job_to_read() const;
   JobPointer job_to_work_on() const;
-  Group cut_group(Job& job) const;
+  Group cut_group(Job& job);
+  void keep_tasks_of(Group& group);
   void note_read(const Group& group);
   void work_on(Worker& worker, Collator& batch, Group& group);
   void complete(Job& job, const Group& group, const std::exception_ptr& error, Lock& lock);
@@ -66,6 +67,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::condition_variable can_work_;
   std::condition_variable has_finished_;  // a batch, or a thread
   std::deque<JobPointer> jobs_;
+  std::vector<std::vector<Task>> spare_tasks_;
   int64_t bytes_ahead_ = 0;
   int64_t mean_sample_bytes_ = 0;
   std::vector<std::thread> threads_;

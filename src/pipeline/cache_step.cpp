@@ -44,7 +44,7 @@ class CachedSource final : public Source {
       sample.ops_done = cache_->ops_done;
       return;
     }
-    source_->read(sample, {context.buffers, all_, context.neighbours});
+    source_->read(sample, {context.buffers, all_, context.neighbours, context.scratch});
     if (cache_->ops_done == 0) cache_->keep(sample);
   }
 

@@ -144,7 +144,8 @@ void JoinedSource::read(Sample& sample, const ReadContext& context) const {
   source.read(own, {context.buffers,
                     wanted,
                     {std::min(near.before, own.index),
-                     std::min(near.after, source.size() - 1 - own.index), near.shared}});
+                     std::min(near.after, source.size() - 1 - own.index), near.shared},
+                    context.scratch});
   for (size_t i = 0; i < part.fields.size(); ++i) {
     Field& from = own.fields[part.fields[i]];
     Field& field = sample.fields[i];

@@ -101,12 +101,18 @@ void parse_example(FileBytes message, std::vector<Feature>& features) {
 }
 
 FeatureValues values_of(const Feature& feature) {
-  if (feature.encoding == Feature::Encoding::file) return {ValueType::bytes, {feature.bytes}};
-  FeatureValues values{.is_sequence = feature.encoding == Feature::Encoding::sequence};
-  if (!values.is_sequence) {
-    append_feature(feature.bytes, values);
-    return values;
+  FeatureValues values;
+  append_values(feature, values);
+  return values;
+}
+
+void append_values(const Feature& feature, FeatureValues& values) {
+  if (feature.encoding == Feature::Encoding::file) {
+    values.type = ValueType::bytes;
+    return values.strings.push_back(feature.bytes);
   }
+  values.is_sequence = feature.encoding == Feature::Encoding::sequence;
+  if (!values.is_sequence) return append_feature(feature.bytes, values);
   WireReader steps(feature.bytes);
   for (WireField step; steps.next(step);) {
     if (!step.is_message(1)) continue;
@@ -114,7 +120,6 @@ FeatureValues values_of(const Feature& feature) {
     append_feature(step.bytes, values);
     values.step_sizes.push_back(values.size() - before);
   }
-  return values;
 }
 
 std::string encode_example(const Dict& features) {

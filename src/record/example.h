@@ -14,6 +14,9 @@ void parse_example(FileBytes message, std::vector<Feature>& features);
 
 FeatureValues values_of(const Feature& feature);
 
+// The same, into `values`, which must be empty.
+void append_values(const Feature& feature, FeatureValues& values);
+
 // Each value is an int64 tensor, a float32 tensor, or a list of uint8 tensors.
 std::string encode_example(const Dict& features);
 

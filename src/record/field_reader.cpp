@@ -65,10 +65,6 @@ std::string_view without_spaces(std::string_view text) {
 
 }  // namespace
 
-bool FieldReader::is_wanted(const std::vector<bool>& wanted) const {
-  return wanted[field_] || (has_lengths_ && wanted[field_ + 1]);
-}
-
 std::optional<DType> FieldReader::scalar_type() const {
   const bool is_label = kind_ == FieldKind::label;
   if (!is_single_ || is_sequence_ || (type_ == ValueType::bytes && !is_label)) return std::nullopt;
@@ -86,8 +82,8 @@ const Feature* FieldReader::find_in(const Record& record) const {
   return nullptr;
 }
 
-void FieldReader::read(const Record& record, std::span<Field> fields) const {
-  const FeatureValues values = values_in(record);
+void FieldReader::read(const Record& record, FeatureValues& values, std::span<Field> fields) const {
+  find_values(record, values);
   Field& field = fields[field_];
   if (type_ != ValueType::bytes || kind_ == FieldKind::label) return read_numbers(values, fields);
   if (holds_raw_arrays()) return read_raw(values, field);
@@ -105,10 +101,14 @@ void FieldReader::read(const Record& record, std::span<Field> fields) const {
   }
 }
 
-FeatureValues FieldReader::values_in(const Record& record) const {
+void FieldReader::find_values(const Record& record, FeatureValues& values) const {
   const Feature* feature = find_in(record);
-  FeatureValues values = feature != nullptr ? values_of(*feature) : FeatureValues();
-  if (values.size() == 0 && !request_.fallback.is_null()) return fallback_;
+  values.clear();
+  if (feature != nullptr) append_values(*feature, values);
+  if (values.size() == 0 && !request_.fallback.is_null()) {
+    values = fallback_;
+    return;
+  }
   const bool is_list = is_sequence_ || !is_single_;
   if (feature == nullptr && !is_list && !(request_.may_be_missing && kind_ >= FieldKind::text)) {
     fail(ErrorKind::decode, "it has no '{}', only {}. defaults= can stand in for a missing one.",
@@ -121,7 +121,6 @@ FeatureValues FieldReader::values_in(const Record& record) const {
   }
   if (is_sequence_ && !values.is_sequence) values.step_sizes.assign(values.size(), 1);
   if (kind_ == FieldKind::label) number_the_labels(values);
-  return values;
 }
 
 // A label out of range is a mistake in the arguments, which on_error must not hide.
@@ -162,6 +161,7 @@ void FieldReader::number_the_labels(FeatureValues& values) const {
 
 Shape FieldReader::shape_for(int64_t count, const FeatureValues& values) const {
   Shape shape;
+  if (is_single_ && count == 1 && !is_sequence_ && !holds_raw_arrays()) return shape;
   if (is_sequence_) shape.push_back(std::ssize(values.step_sizes));
   int open_axis = -1;
   for (const int64_t extent : request_.shape.value_or(

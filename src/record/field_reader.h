@@ -21,13 +21,15 @@ class FieldReader {
 
   const FieldRequest& request() const { return request_; }
   size_t field() const { return field_; }
-  bool is_wanted(const std::vector<bool>& wanted) const;
+  bool is_wanted(const std::vector<bool>& wanted) const {
+    return wanted[field_] || (has_lengths_ && wanted[field_ + 1]);
+  }
 
   // The type of a field that is one number in every sample.
   std::optional<DType> scalar_type() const;
 
-  // Errors do not name the record.
-  void read(const Record& record, std::span<Field> fields) const;
+  // Errors do not name the record. `values` is only memory to work in.
+  void read(const Record& record, FeatureValues& values, std::span<Field> fields) const;
 
  private:
   const Feature* find_in(const Record& record) const;
@@ -35,7 +37,7 @@ class FieldReader {
   FieldKind kind_by_content(std::span<const Record> examples) const;
   void take_fallback();
 
-  FeatureValues values_in(const Record& record) const;
+  void find_values(const Record& record, FeatureValues& values) const;
   void number_the_labels(FeatureValues& values) const;
   Shape shape_for(int64_t count, const FeatureValues& values) const;
   void read_numbers(const FeatureValues& values, std::span<Field> fields) const;

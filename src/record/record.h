@@ -30,6 +30,13 @@ struct Record {
 
   bool is_raw = false;  // asks the parser for the bytes as they are, as the one feature "record"
 
+  // Keeps the lists' memory.
+  void clear() {
+    chunks.clear();
+    made.clear();
+    features.clear();
+  }
+
   // Of several with one key, the last counts.
   const Feature* find(std::string_view key) const;
 
@@ -49,6 +56,16 @@ struct FeatureValues {
   std::vector<int64_t> step_sizes;  // how many of the values each step of a sequence has
 
   int64_t size() const { return std::ssize(strings) + std::ssize(floats) + std::ssize(integers); }
+
+  // Keeps the lists' memory.
+  void clear() {
+    type = ValueType::none;
+    is_sequence = false;
+    strings.clear();
+    floats.clear();
+    integers.clear();
+    step_sizes.clear();
+  }
 };
 
 }  // namespace stoker

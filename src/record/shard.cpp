@@ -1,7 +1,6 @@
 #include "record/shard.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -9,6 +8,19 @@
 #include "storage/file.h"
 
 namespace stoker {
+namespace {
+
+// Reading more at once saves next to nothing, and no longer fits the core's cache.
+constexpr int64_t kLongestLocalRun = 128 << 10;
+
+const Chunk* chunk_holding(Extent extent, const std::vector<Chunk>& chunks) {
+  for (const Chunk& chunk : chunks) {
+    if (chunk.holds(extent.begin, extent.end)) return &chunk;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 std::string Shard::cache_path(std::string_view ending) const {
   if (context_.cache.empty()) return {};
@@ -137,9 +149,33 @@ std::vector<Chunk> Shard::fetch(int64_t first, int64_t end, BufferPool* buffers)
   return chunks;
 }
 
-Record Shard::read(int64_t record, BufferPool& buffers, const Neighbours& neighbours) {
+// Small local records that will be read next come with the same system call.
+Chunk Shard::read_near(int64_t record, Extent extent, int64_t following, BufferPool& buffers,
+                       RecordCursor& cursor) {
+  if (cursor.shard == this && cursor.ahead.holds(extent.begin, extent.end)) {
+    return cursor.ahead.part(extent.begin, extent.end);
+  }
+  if (following > 0 && index_.record_ends.empty()) {
+    const int64_t last = std::min(record + following + 1, index_.records());
+    const int64_t end = std::min(index_.offsets[last], extent.begin + kLongestLocalRun);
+    if (end - extent.begin >= 2 * (extent.end - extent.begin)) {
+      try {
+        cursor.ahead = {extent.begin, read_bytes({extent.begin, end}, &buffers)};
+        cursor.shard = this;
+        return cursor.ahead.part(extent.begin, extent.end);
+      } catch (const Error&) {
+        // The fault may be a later record's.
+      }
+    }
+  }
+  return {extent.begin, read_bytes(extent, &buffers)};
+}
+
+void Shard::read(int64_t record, BufferPool& buffers, const Neighbours& neighbours,
+                 RecordCursor& cursor) {
+  const bool is_near = copy_ || !context_.storage->is_remote();
   const std::vector<Chunk>* together = nullptr;
-  if (neighbours.shared && !copy_ && context_.storage->is_remote()) {
+  if (neighbours.shared && !is_near) {
     together = &neighbours.shared->get(this, [&] {
       return fetch(std::max<int64_t>(record - neighbours.before, 0),
                    std::min(record + neighbours.after + 1, count_), nullptr);
@@ -147,33 +183,27 @@ Record Shard::read(int64_t record, BufferPool& buffers, const Neighbours& neighb
   }
   find_records(record, record + 1);
   if (!is_found(record)) fail_as_missing(record);
-  std::vector<Extent> extents;
-  index_.append_extents(record, extents);
-  Record result{.is_raw = context_.is_raw};
-  for (const Extent extent : extents) {
+  cursor.extents.clear();
+  index_.append_extents(record, cursor.extents);
+  Record& result = cursor.record;
+  result.clear();
+  result.is_raw = context_.is_raw;
+  for (const Extent extent : cursor.extents) {
     if (extent.end - extent.begin > kLargestRecord) {
       fail(ErrorKind::decode, "{}: it spans {} bytes; the limit is 2 GiB.", locate(record),
            with_commas(extent.end - extent.begin));
     }
-    const Chunk* chunk = nullptr;
-    for (size_t i = 0; together != nullptr && i < together->size(); ++i) {
-      if ((*together)[i].holds(extent.begin, extent.end)) chunk = &(*together)[i];
-    }
-    if (chunk == nullptr) {
-      result.chunks.push_back({extent.begin, read_bytes(extent, &buffers)});
-      continue;
-    }
-    // A copy, so that one sample that is kept does not keep the whole request alive.
-    const Chunk part = chunk->part(extent.begin, extent.end);
-    result.chunks.push_back({extent.begin, buffers.lease_bytes(part.size())});
-    std::memcpy(result.chunks.back().bytes.data, part.bytes.data, part.size());
+    const Chunk* chunk = together != nullptr ? chunk_holding(extent, *together) : nullptr;
+    const int64_t following = is_near && !neighbours.shared ? neighbours.after : 0;
+    result.chunks.push_back(chunk != nullptr
+                                ? chunk->part(extent.begin, extent.end)
+                                : read_near(record, extent, following, buffers, cursor));
   }
   try {
     context_.format.parse(result);
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", locate(record), error.what());
   }
-  return result;
 }
 
 void Shard::fail_as_missing(int64_t record) const {

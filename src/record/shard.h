@@ -26,6 +26,18 @@ struct ShardContext {
   Stash stash{64 << 20};
 };
 
+class Shard;
+
+// The record that a thread has just read. Reading the next into it needs no new memory.
+struct RecordCursor {
+  Record record;
+  std::vector<Extent> extents;
+
+  // Local records that were read together with an earlier one.
+  const Shard* shard = nullptr;
+  Chunk ahead;
+};
+
 // One file of records. After one of the open methods, any number of threads may read it.
 class Shard {
  public:
@@ -45,7 +57,8 @@ class Shard {
   int64_t content_size() const { return index_.size; }
   const ShardIndex& index() const { return index_; }  // not of a stream
 
-  Record read(int64_t record, BufferPool& buffers, const Neighbours& neighbours);
+  void read(int64_t record, BufferPool& buffers, const Neighbours& neighbours,
+            RecordCursor& cursor);
 
   // The file, the record and, where known, its offset.
   std::string locate(int64_t record) const;
@@ -61,6 +74,8 @@ class Shard {
   bool is_found(int64_t record) const { return record < found_ || record >= found_from_; }
   std::vector<Chunk> fetch(int64_t first, int64_t end, BufferPool* buffers);
   Tensor read_bytes(Extent extent, BufferPool* buffers);
+  Chunk read_near(int64_t record, Extent extent, int64_t following, BufferPool& buffers,
+                  RecordCursor& cursor);
   [[noreturn]] void fail_as_missing(int64_t record) const;
 
   // Of a stream, in shard_stream.cpp.

@@ -85,9 +85,10 @@ std::pair<Shard&, int64_t> ShardSet::find(int64_t index) const {
   return {shards_[number], index - (number == 0 ? 0 : ends[number - 1])};
 }
 
-Record ShardSet::read(int64_t index, BufferPool& buffers, const Neighbours& neighbours) const {
+void ShardSet::read(int64_t index, BufferPool& buffers, const Neighbours& neighbours,
+                    RecordCursor& cursor) const {
   const auto [shard, record] = find(index);
-  return shard.read(record, buffers, neighbours);
+  shard.read(record, buffers, neighbours, cursor);
 }
 
 std::string ShardSet::name(int64_t index) const {
@@ -100,17 +101,17 @@ std::string ShardSet::locate(int64_t index) const {
   return shard.locate(record);
 }
 
-void ShardSet::visit_all(std::string_view task,
-                         const std::function<void(int64_t, const Neighbours&)>& visit) const {
+void ShardSet::visit_all(std::string_view task, const Visit& visit) const {
   const int64_t step = (4 << 20) / packing_.sample_bytes + 1;
   for_each_shard(task, [&](int64_t number) {
     const int64_t end = packing_.shard_ends[number];
     for (int64_t first = end - shards_[number].size(); first < end; first += step) {
       check_interrupt();
       const int64_t count = std::min(step, end - first);
-      Neighbours neighbours{0, count - 1, std::make_shared<SharedRead>()};
+      Neighbours neighbours{0, count - 1, is_remote() ? std::make_shared<SharedRead>() : nullptr};
+      std::any scratch;
       for (; neighbours.after >= 0; ++neighbours.before, --neighbours.after) {
-        visit(first + neighbours.before, neighbours);
+        visit(first + neighbours.before, neighbours, scratch);
       }
     }
   });

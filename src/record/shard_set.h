@@ -34,13 +34,14 @@ class ShardSet {
   // Changes whenever a file does.
   uint64_t version() const;
 
-  Record read(int64_t index, BufferPool& buffers, const Neighbours& neighbours = {}) const;
+  void read(int64_t index, BufferPool& buffers, const Neighbours& neighbours,
+            RecordCursor& cursor) const;
   std::string name(int64_t index) const;
   std::string locate(int64_t index) const;
 
   // Calls `visit` for every index, on several threads, with the neighbours that make it quick.
-  void visit_all(std::string_view task,
-                 const std::function<void(int64_t, const Neighbours&)>& visit) const;
+  using Visit = std::function<void(int64_t, const Neighbours&, std::any& scratch)>;
+  void visit_all(std::string_view task, const Visit& visit) const;
 
  private:
   std::pair<Shard&, int64_t> find(int64_t index) const;

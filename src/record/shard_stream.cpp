@@ -6,6 +6,7 @@
 #include "base/thread_context.h"
 #include "record/shard.h"
 #include "record/tar_member.h"
+#include "stoker/warning.h"
 
 namespace stoker {
 namespace {
@@ -53,6 +54,12 @@ void Shard::find_records(int64_t first, int64_t end) {
   const bool is_near_end = first < found_from_ && found_from_ - first < first - found_;
   if (is_near_end && !has_ended_) walk_near_end(first);
   if (first < found_from_) walk_forwards(end);
+  if (!context_.stash.has_become_wasteful()) return;
+  warn(fmt::format(
+      "{}: this process is downloading records that it does not use, to find where its own start. "
+      "With only their counts known, each rank needs shards of its own: add shuffle(), for "
+      "evaluation too, with several shards for each rank. Shards from `stoker pack` need neither.",
+      file_.path));
 }
 
 // Counts back from the end, and finds nothing where that looks unsafe.

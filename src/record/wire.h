@@ -27,20 +27,12 @@ class WireReader {
 
   bool at_end() const { return rest_.empty(); }
 
-  uint64_t varint() {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const uint8_t byte = take(1)[0];
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return value;
-    }
-    refuse("a number has more than ten bytes");
-  }
+  uint64_t varint() { return !at_end() && rest_[0] < 0x80 ? take(1)[0] : long_varint(); }
 
   FileBytes delimited() { return take(varint()); }
 
   // False at the end.
-  bool next(WireField& field) {
+  [[gnu::always_inline]] bool next(WireField& field) {
     if (at_end()) return false;
     const uint64_t tag = varint();
     field = {tag >> 3, static_cast<WireType>(tag & 7)};
@@ -57,11 +49,21 @@ class WireReader {
     return true;
   }
 
-  [[noreturn]] static void refuse(std::string_view cause) {
+  [[noreturn, gnu::noinline]] static void refuse(std::string_view cause) {
     fail(ErrorKind::decode, "it is not a valid tf.train.Example: {}.", cause);
   }
 
  private:
+  uint64_t long_varint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const uint8_t byte = take(1)[0];
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    refuse("a number has more than ten bytes");
+  }
+
   FileBytes take(uint64_t count) {
     if (count > rest_.size()) refuse("a field runs past the end of its message");
     const FileBytes taken = rest_.first(count);

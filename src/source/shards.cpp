@@ -63,9 +63,10 @@ std::vector<Record> read_examples(const ShardSet& shards) {
   std::exception_ptr first_error;
   const auto try_to_read = [&](int64_t index, const Neighbours& neighbours) {
     try {
-      Record record = shards.read(index, buffers, neighbours);
-      for (const Feature& feature : record.features) values_of(feature);
-      examples.push_back(std::move(record));
+      RecordCursor cursor;
+      shards.read(index, buffers, neighbours, cursor);
+      for (const Feature& feature : cursor.record.features) values_of(feature);
+      examples.push_back(std::move(cursor.record));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::decode) throw;
       if (!first_error) first_error = std::current_exception();
@@ -76,6 +77,11 @@ std::vector<Record> read_examples(const ShardSet& shards) {
   if (examples.empty()) std::rethrow_exception(first_error);
   return examples;
 }
+
+struct ShardScratch {
+  RecordCursor cursor;
+  FeatureValues values;
+};
 
 class ShardSource : public Source {
  public:
@@ -128,10 +134,15 @@ class ShardSource : public Source {
   uint64_t fingerprint() const override { return shards_->fingerprint(); }
 
   void read(Sample& sample, const ReadContext& context) const override {
-    const Record record = shards_->read(sample.index, context.buffers, context.neighbours);
+    std::any own;
+    std::any& kept = context.scratch != nullptr ? *context.scratch : own;
+    auto* scratch = std::any_cast<ShardScratch>(&kept);
+    if (scratch == nullptr) scratch = &kept.emplace<ShardScratch>();
+    shards_->read(sample.index, context.buffers, context.neighbours, scratch->cursor);
+    const Record& record = scratch->cursor.record;
     try {
       for (const FieldReader& reader : readers_) {
-        if (reader.is_wanted(context.wanted)) reader.read(record, sample.fields);
+        if (reader.is_wanted(context.wanted)) reader.read(record, scratch->values, sample.fields);
       }
     } catch (const Error& error) {
       const Feature* key = record.find(kTarKeyFeature);
@@ -169,10 +180,10 @@ class ShardSource : public Source {
     wanted[field] = true;
     BufferPool buffers;
     const size_t width = size_of(values.dtype);
-    const auto read_value = [&](int64_t index, const Neighbours& neighbours) {
+    const auto read_value = [&](int64_t index, const Neighbours& neighbours, std::any& scratch) {
       Sample sample{&schema_, std::vector<Field>(wanted.size()), index};
       try {
-        read(sample, {buffers, wanted, neighbours});
+        read(sample, {buffers, wanted, neighbours, &scratch});
         std::memcpy(values.data + index * width, sample.fields[field].tensor.data, width);
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::decode) throw;

@@ -31,6 +31,7 @@ class SharedRead {
 
 // Says that the `before` samples below this one's number and the `after` above it will be read soon
 // too, each with the same `shared`. A remote source then fetches them all in one request.
+// With no `shared`, those above are the next that this thread reads.
 struct Neighbours {
   int64_t before = 0;
   int64_t after = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 namespace stoker {
@@ -15,8 +16,14 @@ void Stash::put(const void* file, Chunk chunk) {
         std::min_element(by_end_.begin(), by_end_.end(),
                          [](const auto& a, const auto& b) { return a.second.age < b.second.age; });
     held_ -= oldest->second.chunk.size();
+    wasted_ += oldest->second.chunk.size();
     by_end_.erase(oldest);
   }
+}
+
+bool Stash::has_become_wasteful() {
+  const std::lock_guard lock(mutex_);
+  return wasted_ > std::max(capacity_, taken_ / 5) && !std::exchange(has_told_of_waste_, true);
 }
 
 void Stash::keep(const void* file, Entry entry) {
@@ -49,6 +56,7 @@ Tensor Stash::assemble(const void* file, int64_t begin, int64_t end, const Fetch
     if (chunk.offset >= end) break;
     parts.push_back(chunk.part(std::max(at, chunk.offset), std::min(end, chunk.end())));
     if (!removes) continue;
+    taken_ += parts.back().size();
     held_ -= chunk.size();
     by_end_.erase(found);
     keep(file, {chunk.part(chunk.offset, parts.back().offset), entry.pinned, entry.age});

@@ -22,6 +22,9 @@ class Stash {
   Tensor take(const void* file, int64_t begin, int64_t end, const Fetch& fetch);
   Tensor peek(const void* file, int64_t begin, int64_t end, const Fetch& fetch);
 
+  // True once: when more than its capacity, and than a fifth of what was taken, has gone unread.
+  bool has_become_wasteful();
+
  private:
   struct Entry {
     Chunk chunk;
@@ -36,6 +39,9 @@ class Stash {
   std::mutex mutex_;
   std::map<std::pair<const void*, int64_t>, Entry> by_end_;
   int64_t held_ = 0;
+  int64_t taken_ = 0;
+  int64_t wasted_ = 0;
+  bool has_told_of_waste_ = false;
   uint64_t puts_ = 0;
 };
 
