@@ -24,6 +24,7 @@ CASES = (
     Case("torch_balanced_sampler", "input-bound", "sampling", "Balanced.members()", "fix"),
     Case("torch_collation", "input-bound", "collation", "merge()", "fix"),
     Case("torch_worker_restart", "input-bound", "worker_restart", "workers", "keep_workers"),
+    Case("torch_stoker_map", "input-bound", "storage", "moderate()", "workers"),
     Case("torch_small_lstms", "model-bound", "small_operations", "LSTM", "batch_x4"),
     Case("torch_column_gather", "model-bound", "slow_layer", "gather_columns()", "fix"),
     Case("torch_threads", "model-bound", "too_many_threads", "threads", "fewer_threads"),

@@ -17,6 +17,11 @@ _parser.add_argument("--order", type=int, default=1, help="of keras_affine's int
 options = _parser.parse_args()
 
 
+def epochs_for(usual):
+    """Cured epochs are short, so more of them are needed to time one as well."""
+    return 2 * usual - 1 if options.cure else usual
+
+
 class Stopwatch:
     """Prints the time of an epoch, the first left out. Owes nothing to the doctor's timers."""
 

@@ -2,7 +2,7 @@
 
 import keras
 import numpy as np
-from common import Stopwatch
+from common import Stopwatch, epochs_for
 
 keras.utils.set_random_seed(0)
 
@@ -30,6 +30,6 @@ def train(model, *data, epochs=3, callbacks=(), **arguments):
     model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     timing = keras.callbacks.LambdaCallback(on_epoch_end=Stopwatch().epoch_ended)
     history = model.fit(
-        *data, epochs=epochs, verbose=0, callbacks=[*callbacks, timing], **arguments
+        *data, epochs=epochs_for(epochs), verbose=0, callbacks=[*callbacks, timing], **arguments
     )
     print(f"final loss: {history.history['loss'][-1]!r}")

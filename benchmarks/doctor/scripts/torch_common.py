@@ -1,7 +1,7 @@
 """A small image model and a plain training loop."""
 
 import torch
-from common import Stopwatch
+from common import Stopwatch, epochs_for
 from torch import nn
 
 torch.manual_seed(0)
@@ -27,7 +27,7 @@ def images(count):
 def train(model, loader, epochs=3, after_step=None, after_epoch=None):
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     stopwatch = Stopwatch()
-    for _ in range(epochs):
+    for _ in range(epochs_for(epochs)):
         for inputs, labels in loader:
             loss = nn.functional.cross_entropy(model(inputs), labels)
             optimizer.zero_grad()

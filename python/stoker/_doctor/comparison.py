@@ -17,7 +17,7 @@ from stoker._doctor.words import duration, percent, placed, printable
 from stoker._errors import ArgumentError
 
 _BLOCKS = 8
-_STANDARD_ERRORS = 2.5  # about Student's t at 95% for that many blocks
+_STANDARD_ERRORS = 2.5  # of a sampled time
 _LEAST_NOISE = 0.03  # two runs differ by this much however steady each is
 _CROWDED_NOISE = 0.1  # caches are shared too
 _LEAST_PART = 0.02  # of a step, for a part to be listed
@@ -58,13 +58,23 @@ class _Side:
         rank = max(run.ranks, key=lambda r: (r.number == self.diagnosis.rank, len(r.steps)))
         self.measures = Measures(run, rank)
 
-    def relative_error(self) -> float:
-        """From the means of stretches of steps: neighbouring steps share their disturbances."""
+    def stretches(self) -> list[float]:
+        """The mean step of each of a few stretches: neighbouring steps share their disturbances."""
         times = [step.seconds for step in self.measures.steps]
         blocks = min(_BLOCKS, len(times))
         edges = [len(times) * block // blocks for block in range(blocks + 1)]
-        means = [statistics.fmean(times[a:b]) for a, b in itertools.pairwise(edges)]
-        return statistics.stdev(means) / math.sqrt(blocks) / self.measures.step
+        return [statistics.fmean(times[a:b]) for a, b in itertools.pairwise(edges)]
+
+
+def _unsteadiness(before: list[float], after: list[float], change: float) -> float:
+    """How far `change` is from the end of its 95% interval that is nearer to no change.
+
+    The interval is Mann and Whitney's, so a few disturbed stretches do not hide a change.
+    """
+    changes = sorted(second / max(first, 1e-9) - 1 for first in before for second in after)
+    spread = math.sqrt(len(changes) * (len(before) + len(after) + 1) / 12)
+    outside = max(0, int(len(changes) / 2 - 1.96 * spread))
+    return change - changes[outside] if change > 0 else changes[-1 - outside] - change
 
 
 def _sampling_error(cost: Cost | None) -> float:
@@ -91,7 +101,7 @@ def _rows(
         first = old[key].seconds if key in old else 0.0
         second = new[key].seconds * scale if key in new else 0.0
         error = math.hypot(_sampling_error(old.get(key)), _sampling_error(new.get(key)) * scale)
-        limit = max(_STANDARD_ERRORS * error, noise * max(first, second), _LEAST_PART * step)
+        limit = max(_STANDARD_ERRORS * error, noise * first, _LEAST_PART * step)
         if max(first, second) >= _LEAST_PART * step:
             rows.append(
                 Row(group, cost.name, cost.where, first, second, abs(second - first) > limit)
@@ -185,6 +195,8 @@ def _tables(before: _Side, after: _Side, scale: float, noise: float) -> list[Row
         ("loop", old.loop_costs, new.loop_costs),
         ("layer", old.layer_costs, new.layer_costs),
     ):
+        if group == "layer" and not (first and second):
+            continue  # one run's layers were not timed
         if is_crowded and all(cost.sightings for cost in (*first, *second)):
             own = (_without_queueing(first), _without_queueing(second))
             step = old.step_seconds / before.measures.crowding
@@ -203,8 +215,8 @@ def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")
         scale = sizes[0] / sizes[1]
         notes.append(f"The batch size changed, so all times are for {sizes[0]} examples.")
     change = new.step_seconds * scale / old.step_seconds - 1
-    error = math.hypot(before.relative_error(), after.relative_error() * (1 + change))
-    noise = max(_LEAST_NOISE, _STANDARD_ERRORS * error)
+    stretches = before.stretches(), [seconds * scale for seconds in after.stretches()]
+    noise = max(_LEAST_NOISE, _unsteadiness(*stretches, change))
     crowding = after.measures.crowding / before.measures.crowding - 1
     if before.measures.is_crowded or after.measures.is_crowded:
         noise = max(noise, _LEAST_NOISE + abs(crowding)) if crowding * change > 0 else noise

@@ -25,6 +25,13 @@ def warm_up_steps(count: int, workers: int) -> int:
     return max(INSPECTED_STEPS[-1] + 1, min(count // 4, max(8, 4 * workers)))
 
 
+def _late_warm_up(rows: list[_Row], warm_up: int) -> set[int]:
+    """An epoch's short last batch is compiled once, like the first, and perhaps fetched early."""
+    inner = {i for i, row in enumerate(rows) if i >= warm_up and "e" not in row.flags}
+    new = {i for i in inner if "s" in rows[i].flags}
+    return {*new, *(i + 1 for i in new)} & inner if len(new) == 1 else set()
+
+
 def _without_epoch_ends(rows: list[_Row]) -> list[_Row]:
     """A loop that leaves before its loader is exhausted, as Lightning's does, gives no sign of
     where its last step ends. That step is cut to the usual length."""
@@ -45,6 +52,7 @@ def build_steps(process: Process, origin: float, workers: int) -> tuple[Step, ..
         rows = _without_epoch_ends(rows)
     device = {index: (busy, idle) for index, busy, idle in process.topics["device"]}
     warm_up = warm_up_steps(sum("r" not in row.flags for row in rows), workers)
+    late = _late_warm_up(rows, warm_up)
     steps = []
     for index, row in enumerate(rows):
         # Ending one epoch's workers is part of the cost of starting the next's.
@@ -66,7 +74,7 @@ def build_steps(process: Process, origin: float, workers: int) -> tuple[Step, ..
                 pause_before=pause,
                 opens_epoch="e" in row.flags,
                 has_new_shape="s" in row.flags,
-                is_warm_up=index < warm_up or "w" in row.flags,
+                is_warm_up=index < warm_up or index in late or "w" in row.flags,
                 is_replayed="r" in row.flags,
             )
         )

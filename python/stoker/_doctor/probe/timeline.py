@@ -195,6 +195,8 @@ class Timeline:
         pending = list(self._pending)
         own = pending if self.is_framed or len(pending) == 1 else fetches_of_step(pending)
         start = own[0].start if own and not self.is_framed else self._boundary
+        if not own and not self.is_framed and not self.steps:
+            start = end - self._backward  # nothing else tells this step from the start-up
         closing = 0.0
         for fetch in pending:
             if fetch.event is Event.END and own and fetch.source.kind == own[-1].source.kind:

@@ -7,6 +7,7 @@ import statistics
 
 from stoker._doctor.record import Run
 from stoker._doctor.verdict import elsewhere, input_bound, model_bound, ranks, resources, tables
+from stoker._doctor.verdict.ceiling import instant_input_step, wait_seconds
 from stoker._doctor.verdict.findings import Cost, Diagnosis, Finding, Remedy
 from stoker._doctor.verdict.measures import FEWEST_STEPS, Measures, measured_steps
 from stoker._doctor.words import counted, duration, percent, placed, times
@@ -38,8 +39,8 @@ def diagnose(run: Run) -> Diagnosis:
         rank_summary=rank_summary,
         measured_steps=len(measures.steps),
         step_seconds=measures.step,
-        wait_share=input_bound.wait_seconds(measures) / measures.step,
-        instant_input_seconds=input_bound.instant_input_step(measures),
+        wait_share=wait_seconds(measures) / measures.step,
+        instant_input_seconds=instant_input_step(measures),
         replayed_step_seconds=replayed_step,
         phases=tables.phases(measures),
         loader_costs=tables.loader_costs(measures),
@@ -85,7 +86,7 @@ def _verdict(measures: Measures, findings: tuple[Finding, ...]) -> tuple[str, st
         headline = f"Not enough evidence: a step takes {duration(step)}, but its waits are hidden."
         explanation = f"Input cannot be told from the model while {reason}."
         return "not-enough-evidence", "hidden_waits", headline, explanation
-    waiting = percent(input_bound.wait_seconds(measures) / step)
+    waiting = percent(wait_seconds(measures) / step)
     headline = (
         f"Nothing is wrong: {percent(measures.model / step)} of each {duration(step)} step is the"
         f" model's computing, and {waiting} is waiting for data."

@@ -12,6 +12,7 @@ from stoker._doctor.verdict.measures import Measures, scaled
 from stoker._doctor.words import counted, duration, percent, placed
 
 _EPOCH_ENDS_WORTH_RAISING = 0.3  # some validation is part of any healthy run
+_FEW_EPOCH_ENDS = 10
 _LONG_START = 5.0
 _IMPORTS = "imports"
 
@@ -129,8 +130,11 @@ def _epoch_ends(measures: Measures) -> Finding | None:
     ]
     length = (every[-1] - every[0]) / (len(every) - 1) if len(every) > 1 else count / len(pauses)
     seconds = sum(pauses) / len(pauses) / length
+    seen = scaled(measures.seen("pause", "loop", "fetch"), seconds)
+    if len(pauses) < _FEW_EPOCH_ENDS:  # the first validation is compiled, and the later ones not
+        seen = [item for item in seen if not stacks.is_compiling(item.stack)]
+    seconds, parts = total(seen), _parts(seen, "pause")
     cycle = measures.step + seconds
-    parts = _period(measures, "pause", seconds)
     if seconds < _EPOCH_ENDS_WORTH_RAISING * cycle or not parts:
         return None
     name, longest = parts[0]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from stoker._doctor.record import Stage
 from stoker._doctor.verdict import stacks
 from stoker._doctor.verdict.blame import Seen, culprits, main_culprit, total
+from stoker._doctor.verdict.ceiling import PARALLEL_EFFICIENCY, instant_input_step, wait_seconds
 from stoker._doctor.verdict.findings import WORTH_RAISING, Finding, Remedy, remedy
 from stoker._doctor.verdict.loader_work import (
     Work,
     background_work,
     elapsed,
-    hand_made_batches,
     loader_of,
     sampled_work,
     slowest_stage,
@@ -23,6 +23,7 @@ from stoker._doctor.verdict.measures import Measures
 from stoker._doctor.words import counted, duration, percent, placed, times
 
 _WORKER_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_IDLE_CORE = 0.3
 _FIXES = {
     "storage": "put the data on a local disk or in memory, or read it in larger pieces",
     "decoding": "decode once and cache the result, or store smaller files",
@@ -48,24 +49,6 @@ class _Load(NamedTuple):
     seconds: float
     running: float
     blocked: float
-
-
-def wait_seconds(measures: Measures) -> float:
-    return measures.wait + total(hand_made_batches(measures))
-
-
-def instant_input_step(measures: Measures) -> float:
-    """The step without its wait, and without the time for which workers took the model's core."""
-    rest = measures.step - wait_seconds(measures)
-    if measures.is_on_gpu:
-        return max(rest, measures.step / 1000)
-    loop = [item for seen in measures.loop.values() for item in seen]
-    busy_cores = measures.own_cores + measures.other_cores
-    by_own = measures.own_cores / busy_cores if busy_cores else 0.0
-    queueing = sum(item.queueing for item in loop) * by_own
-    return max(
-        rest - min(queueing, background_work(measures).running), rest / 4, measures.step / 1000
-    )
 
 
 class _InputCase:
@@ -143,6 +126,8 @@ class _InputCase:
         load = _Load(work.seconds, work.running, work.blocked)
         if not is_serial and (workers := self._more_workers(load)):
             is_enough = workers.seconds_saved >= 0.7 * fix.seconds_saved
+            if cause.share >= 0.5 and cause.kind != "storage":  # busy cores may only be spinning
+                is_enough &= self.measures.idle_cores >= _IDLE_CORE
             remedies.insert(0 if is_enough else 1, workers)
             if is_enough and cause.share < 0.5:
                 cause = self._few_workers(cause)
@@ -214,12 +199,18 @@ class _InputCase:
         model_cpu = max(0.0, measures.cpu - work.running) * measures.crowding
         model_cpu = min(model_cpu, self.best * cores)
         running, blocked = min(work.running * measures.crowding, work.seconds), work.blocked
+        # An epoch starts with an empty queue, and one worker makes the whole of its first batch.
+        first_batch = work.seconds if self.loader.kind in ("DataLoader", "PyDataset") else 0.0
 
         def step_with(count: int) -> float:
-            return max(self.best, (running + blocked) / count, (running + model_cpu) / cores)
+            on_cores = (running + model_cpu) / max(min(1.0, cores), cores * PARALLEL_EFFICIENCY)
+            steady = max(self.best, (running + blocked) / count, on_cores)
+            return steady + max(0.0, first_batch - steady) / measures.epoch_length
 
         counts = [count for count in _WORKER_COUNTS if now < count <= max(16, cores)]
         if not counts or not measures.has_readings:
+            return now, self.step
+        if now > 1 and step_with(counts[-1]) > 0.9 * step_with(now):  # the cores are the limit
             return now, self.step
         enough = step_with(counts[-1]) + 0.06 * self.step
         count = next(count for count in counts if step_with(count) <= enough)
@@ -244,7 +235,7 @@ class _InputCase:
         }.get(loader.kind)
         if advice is None or after > 0.9 * self.step:
             return None
-        if not self.measures.is_crowded:
+        if self.measures.idle_cores >= _IDLE_CORE and not self.measures.is_crowded:
             advice += f", with {counted(self.measures.idle_cores, 'core')} idle"
         return self._remedy("workers", advice, after, count)
 
@@ -259,12 +250,13 @@ class _InputCase:
         running = min(stage.seconds, measures.cpu) if stage.running is None else stage.running
         evidence = []
         is_python = stage.kind == "python" and bool(self.work.seen) and not self.work.is_inline
+        is_pool = self.loader.kind == "stoker"  # its stages share their threads
         if is_python:
             inner = self._sampled_cause(self.work)
             kind = "storage" if inner.kind == "storage" else kind
             evidence.append(f"It runs Python: {inner.explanation}.")
+            subject = inner.subject if is_pool else subject  # its one Python stage has no name
             running = stage.seconds * self.work.running / self.work.seconds
-        is_pool = self.loader.kind == "stoker"  # its stages share their threads
         others = self.step * (1 - share) if is_pool else sum(map(elapsed, stages)) - elapsed(stage)
         advice = _FIXES.get(kind, f"make {subject} cheap, or cache its output")
         after = others if is_pool else max(others, self.step - elapsed(stage))
@@ -301,6 +293,8 @@ class _InputCase:
         if not stage.name.startswith(("map(", "interleave(")) or (is_python and not is_waiting):
             return None  # Python that computes holds the GIL
         count, after = self._best_parallelism(load, stage.parallelism)
+        # Some operations spread over the cores by themselves, which the stage's timer hides.
+        after = max(after, self.measures.cpu / self.measures.cores_for_rank)
         if after > 0.9 * self.step:
             return None
         # Autotuning stops at the number of cores, which is too few for calls that wait.

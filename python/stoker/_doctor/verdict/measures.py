@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable
@@ -51,7 +52,10 @@ class Measures:
     def loop(self) -> dict[str, list[Seen]]:
         """The training thread's samples outside the loader, by `stacks.loop_activity`."""
         rank = self.rank
-        seen = scaled(self.seen("steps", "loop"), max(0.0, self.step - self.fetch))
+        seen, seconds = self.seen("steps", "loop"), max(0.0, self.step - self.fetch)
+        if self.is_on_gpu or rank.framework == "jax":  # the host can run ahead of the device
+            seconds = min(seconds, total(seen))
+        seen = scaled(seen, seconds)
         crossings = {site.where: site.kind for site in rank.sites if site.kind in ("sync", "copy")}
         model_lines = set(rank.model_lines)
         groups = defaultdict(list)
@@ -70,9 +74,20 @@ class Measures:
                 groups["logging" if _own_function(item) in loggers else "sync"].append(item)
         training = [item for item in groups["model"] if stacks.calls_layer(item.stack)]
         loop_functions = {f.function for item in training or groups["model"] for f in item.stack}
+        if not self.is_on_gpu:  # picking values one by one in order to read them is part of that
+            readers = {_own_place(item, loop_functions) for item in groups["sync"]}
+            for item in groups.pop("code", []):
+                is_reading = _own_place(item, loop_functions) in readers
+                groups["sync" if is_reading else "code"].append(item)
         for activity in ("logging", "code"):
             groups[activity] = [_from_loop(item, loop_functions) for item in groups[activity]]
         return groups
+
+    @property
+    def epoch_length(self) -> float:
+        """In steps; infinite if no epoch was seen to begin again."""
+        firsts = [index for index, step in enumerate(self.rank.steps) if step.opens_epoch]
+        return (firsts[-1] - firsts[0]) / (len(firsts) - 1) if firsts[1:] else math.inf
 
     def spent(self, *activities: str) -> float:
         return sum(total(self.loop.get(activity, ())) for activity in activities)
@@ -174,6 +189,13 @@ class Measures:
 def _own_function(item: Seen) -> str:
     own = [frame.function for frame in item.stack if frame.is_users]
     return next((name for name in reversed(own) if not is_comprehension(name)), "")
+
+
+def _own_place(item: Seen, loop_functions: set[str]) -> tuple[str, int]:
+    """The user's innermost function, and its line if the function also runs the model."""
+    function = _own_function(item)
+    lines = (frame.line for frame in reversed(item.stack) if frame.function == function)
+    return function, next(lines, 0) if function in loop_functions else 0
 
 
 def _from_loop(item: Seen, loop_functions: set[str]) -> Seen:

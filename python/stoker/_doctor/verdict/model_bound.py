@@ -115,7 +115,8 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
     if measures.gpu_busy is not None:
         fixed = min(fixed, max(0.0, model - step * measures.gpu_busy))
     is_eager = measures.run.settings.get("run_eagerly") and measures.rank.framework != "torch"
-    if (operations < _MANY_OPERATIONS and not is_eager) or fixed < 0.45 * model:
+    many = _MANY_OPERATIONS / 2 if fixed > 0.8 * model else _MANY_OPERATIONS
+    if (operations < many and not is_eager) or fixed < 0.45 * model:
         return None
     suspects = [site for site in layers.sites if layers.is_out_of_line(site)]
     listed = [site for site in layers.sites[:3] if layers.seconds(site) > step / 20]
@@ -175,13 +176,13 @@ def _synchronisation(measures: Measures) -> Finding | None:
 
 
 def compile_seconds(measures: Measures) -> float:
-    """As sampled, or as the steps with a new shape show: XLA can compile without any Python."""
+    """As the steps with a new shape show, or else as sampled. XLA can compile without Python."""
     seconds, steps = measures.spent("compile"), measures.steps
     new = [step.seconds - step.wait for step in steps if step.has_new_shape]
     known = [step.seconds - step.wait for step in steps if not step.has_new_shape]
     if len(new) >= 2 and known and statistics.median(new) > 4 * statistics.median(known):
         excess = sum(new) - len(new) * statistics.fmean(known)
-        return max(seconds, excess / len(steps))
+        return excess / len(steps)  # the rest was hidden behind the device's work
     return seconds
 
 

@@ -51,6 +51,7 @@ _LOGGING_CALLS = {"print", "write", "flush", "fsync", "savez", "savetxt"}
 _READBACK_CALLS = {"item", "tolist", "cpu", "numpy", "synchronize"}
 _FRAMEWORKS = {"keras", "lightning", "pytorch_lightning", "tensorflow", "jax", "flax", "optax"}
 _TRAINING_FILES = ("torch/nn/functional.py", "torch/nn/utils/", "torch/autograd/", "torch/optim/")
+_TORCH_INTERNALS = ("torch/amp/", "torch/_", "torch/cuda/")
 _EVALUATES = re.compile(r"_?(run_)?(evaluate|validate|eval_)")
 _COLLECTIVES = ("torch/distributed/distributed_c10d.py", "torch/distributed/c10d_logger.py")
 
@@ -183,6 +184,7 @@ def loop_activity(stack: Stack, model_lines: Collection[str], crossings: dict[st
         return "model"
     if any(short_name(frame) == "train_step" and frame.package == "keras" for frame in stack):
         return "model"
-    if is_collective(stack) or _has_file(below, ("torch/amp/", "torch/_", "torch/cuda/")):
+    is_indexing = all(frame.file == "torch/_tensor.py" for frame in below)
+    if is_collective(stack) or (_has_file(below, _TORCH_INTERNALS) and not is_indexing):
         return "model"
     return "waiting" if is_waiting(stack) else "code"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from stoker._doctor.verdict import stacks
 from stoker._doctor.verdict.blame import Seen, culprits, total
+from stoker._doctor.verdict.ceiling import wait_seconds
 from stoker._doctor.verdict.findings import Cost
-from stoker._doctor.verdict.input_bound import wait_seconds
 from stoker._doctor.verdict.loader_work import hand_made_batches, loader_of, sampled_work
 from stoker._doctor.verdict.measures import Measures
 from stoker._doctor.verdict.model_bound import Layers, compile_seconds

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 _TIME_SLICE = 0.002  # shorter runs escape the scheduler, and CPU clocks are too coarse for them
 _PRODUCTS = {"matmul", "__matmul__", "__rmatmul__", "mm", "bmm", "addmm", "baddbmm"}
 _RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
+_CELL_OPERATIONS = 6  # two products, and the gates
 _LOOKUPS = {"embedding", "embedding_bag", "__getitem__", "index_select", "gather", "select"}
 
 
@@ -95,7 +96,7 @@ def torch_demand(name: str, args: tuple[Any, ...], inputs: list[Any], outputs: l
         positions = first.numel() / max(1, first.shape[-1])
         flops = 2.0 * positions * sum(matrix.numel() for matrix in matrices)
         if name not in _RECURRENT:
-            return Demand(1, flops, size)
+            return Demand(_CELL_OPERATIONS if name.endswith("_cell") else 1, flops, size)
         length = first.shape[1 if first.dim() == 3 and args[-1] is True else 0]
         gates = positions * sum(matrix.shape[0] for matrix in matrices)
         return Demand(length * max(1, len(matrices) // 2), flops, size + 16 * gates)

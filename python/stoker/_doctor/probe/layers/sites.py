@@ -10,6 +10,8 @@ from ..origins import USER, function_name, is_comprehension, origin
 from .costs import Speeds
 
 _MOST_OVERHEAD_PER_OPERATION = 60e-6  # to launch it, forward and backward
+_TINY_OPERATION = 3e-6  # with less work than this, even a far longer time is only overhead
+_MOST_OVERHEAD_PER_TINY_OPERATION = 300e-6
 _MOST_PYTHON_PER_OPERATION = 300e-6  # between two operations; any more is work of another kind
 
 
@@ -34,9 +36,9 @@ class Site:
         least = speeds.least_seconds(passes * self.flops, passes * self.bytes)
         # Small operations reach about half of the machine's best speed.
         growing = 2 * least + speeds.least_seconds(0.0, self.gradient_bytes)
-        overhead = min(
-            max(0.0, forward + backward - growing), self.operations * _MOST_OVERHEAD_PER_OPERATION
-        )
+        is_tiny = growing < self.operations * _TINY_OPERATION
+        most = _MOST_OVERHEAD_PER_TINY_OPERATION if is_tiny else _MOST_OVERHEAD_PER_OPERATION
+        overhead = min(max(0.0, forward + backward - growing), self.operations * most)
         fixed = overhead + min(
             between, max(self.operations, self.calls) * _MOST_PYTHON_PER_OPERATION
         )
