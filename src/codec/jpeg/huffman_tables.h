@@ -38,12 +38,16 @@ struct alignas(8) Step {
   uint16_t bias;         // turns the consumed bits, as a number, into the last symbol's value
 };
 
-// The same for skimming, over any number of symbols.
-struct alignas(4) SkimStep {
-  uint8_t length;
-  uint8_t end_of_block;
-  uint8_t unused;
+// The same for skimming, over any number of symbols. Two bytes keep the tables in the level 1
+// cache.
+struct alignas(2) SkimStep {
+  static constexpr int kEndsBlock = 0x80;
+
+  int8_t length_and_end;  // plus kEndsBlock, its sign, if the last symbol ends the block
   uint8_t run;
+
+  int length() const { return length_and_end & 63; }
+  uint32_t end_of_block() const { return static_cast<uint32_t>(int32_t{length_and_end}) >> 26; }
 };
 
 // Decodes any one symbol, more slowly.
@@ -118,13 +122,14 @@ class HuffmanTables {
   }
   const CanonicalCode& code(size_t place) const { return codes_[first_step_[place] / kLookupSize]; }
 
-  // The value of the first symbol of an MCU's `block`, which starts at the top of `bits`.
-  int dc_difference(int block, uint64_t bits) const {
-    const size_t place = size_t{kBlockSize} * block;
-    const Step& first = step(place, bits);
-    if (first.run == Step::kCareful) return code(place).decode(bits).value;
-    const bool leads = first.run != 0;
-    return first.lead_value + (static_cast<int>((bits >> first.drop) + first.bias) & (leads - 1));
+  // The value of the symbol at the top of `bits`, which starts a block of `component`.
+  // It needs prepare_skimming().
+  int dc_difference(int component, uint64_t bits) const {
+    const DcStep& step = dc_steps_[component][bits >> (64 - kDcBits)];
+    if (step.drop == 0) [[unlikely]] {
+      return codes_[kTablesPerComponent * owners_[component] + kDc].decode(bits).value;
+    }
+    return static_cast<int>(bits >> step.drop) + step.bias;
   }
 
  private:
@@ -132,12 +137,21 @@ class HuffmanTables {
   enum Table : uint8_t { kDc, kAc, kLastAc, kTablesPerComponent };
   static constexpr int kTableCount = kTablesPerComponent * kMaxComponents;
 
+  // Like a Step of one symbol, with a table small enough to stay in cache beside the data.
+  static constexpr int kDcBits = 8;
+  struct DcStep {
+    int32_t drop = 0;  // 0 if the look-up does not cover the code and the sign
+    int32_t bias = 0;
+  };
+
   void build_steps(int component, const Component& source);
+  void build_dc_steps(int component);
   void map_window(uint16_t* first_steps, int table_size, int last_places) const;
 
   // Only the tables that files use are ever written, so the others cost no memory.
   Step steps_[(kTableCount + 1) * kLookupSize];
   SkimStep skim_steps_[(kTableCount + 1) * kSkimSize];
+  DcStep dc_steps_[kMaxComponents][1 << kDcBits];
   uint16_t first_step_[kWindowEnd + 1] = {};
   uint16_t first_skim_step_[kWindowEnd + 1] = {};
   CanonicalCode codes_[kTableCount];

@@ -181,38 +181,41 @@ bool Indexer::join(Piece& whole, const Piece& next) {
 SeekIndex Indexer::collect_points(size_t file_bytes) const {
   const Header& header = *header_;
   SeekIndex index{choose_segment_mcus(header, file_bytes), scan_end_, {}};
-  index.points.reserve(size_t{1} * segments_per_row(header, index.segment_mcus) * header.mcu_rows);
+  index.points.resize(size_t{1} * segments_per_row(header, index.segment_mcus) * header.mcu_rows);
 
+  SeekPoint* next_point = index.points.data();
   const uint32_t* boundary = pieces_[0].boundaries.data();
-  const auto dc_difference = [&](int block) {
-    const uint64_t bits = bits_at(data_.data(), *boundary++);
-    return tables_->dc_difference(block, bits);
+  const auto dc_difference = [&boundary, data = data_.data(), tables = tables_](int component) {
+    return tables->dc_difference(component, bits_at(data, *boundary++));
   };
   const int interval = header.restart_interval > 0 ? header.restart_interval : header.mcu_count();
   const int luma_blocks = header.luma_blocks();
+  const bool has_chroma = header.component_count > 1;
   int until_restart = interval;
   size_t markers = 0;
   size_t stuffings = 0;
-  uint32_t dc[kMaxComponents] = {};
+  uint32_t luma = 0, blue = 0, red = 0;  // the predictors
   for (int row = 0; row < header.mcu_rows; ++row) {
     for (int column = 0, until_point = 0; column < header.mcu_columns; ++column) {
       if (until_restart-- == 0) {
         until_restart = interval - 1;
         ++markers;
-        dc[0] = dc[1] = dc[2] = 0;
+        luma = blue = red = 0;
       }
       if (until_point-- == 0) {
         until_point = index.segment_mcus - 1;
         while (stuffings < stuffings_.size() && stuffings_[stuffings] <= *boundary / 8) ++stuffings;
-        SeekPoint& point = index.points.emplace_back();
+        SeekPoint& point = *next_point++;
         point.set_bit_offset(
             static_cast<uint32_t>(*boundary + 8 * (header.scan_start + stuffings + 2 * markers)));
-        for (int i = 0; i < kMaxComponents; ++i) point.dc[i] = static_cast<int16_t>(dc[i]);
+        point.dc[0] = static_cast<int16_t>(luma);
+        point.dc[1] = static_cast<int16_t>(blue);
+        point.dc[2] = static_cast<int16_t>(red);
       }
-      for (int block = 0; block < luma_blocks; ++block) dc[0] += dc_difference(0);
-      if (header.component_count > 1) {
-        dc[1] += dc_difference(luma_blocks);
-        dc[2] += dc_difference(luma_blocks + 1);
+      for (int block = 0; block < luma_blocks; ++block) luma += dc_difference(0);
+      if (has_chroma) {
+        blue += dc_difference(1);
+        red += dc_difference(2);
       }
     }
   }

@@ -70,13 +70,14 @@ HWY_INLINE bool step(const HuffmanTables& tables, const uint8_t* data, Lane& lan
   if (HWY_UNLIKELY((target ^ cursor.place) >= kBlockSize)) {
     return step_carefully<kSkim>(tables, data, lane, cursor);
   }
-  target |= step.end_of_block;
-  const uint64_t bits = cursor.bits;
-  cursor.bits <<= step.length;
   if constexpr (kSkim) {
+    cursor.bits <<= step.length();
+    target |= step.end_of_block();
     lane.block_ends[target / kBlockSize] = position_of(lane, cursor);
   } else {
-    const auto value = static_cast<int16_t>((bits >> step.drop) + step.bias);
+    const auto value = static_cast<int16_t>((cursor.bits >> step.drop) + step.bias);
+    cursor.bits <<= step.length;
+    target |= step.end_of_block;
     lane.coefficients[cursor.place + step.lead_run] = step.lead_value;
     lane.coefficients[target] = value;
   }
