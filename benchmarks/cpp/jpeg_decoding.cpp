@@ -161,10 +161,7 @@ int run(const Options& options) {
   for (int round = 0; round < options.rounds; ++round) {
     SeekIndexStore store("", "");
     Decoder decoder(&store);
-    const Contender ours = [&](DecodeJob& job) {
-      decoder.decode({&job, 1});
-      if (job.error) std::rethrow_exception(job.error);
-    };
+    const Contender ours = [&](DecodeJob& job) { decoder.decode(job); };
     std::vector<DecodeJob> jobs = make_jobs(files, options.crop, round, sink);
     rounds.push_back(run_round(jobs, {libjpeg, ours, ours}));
     if (round > 0) continue;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <exception>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -56,8 +55,7 @@ struct DecodeJob {
   std::span<const uint8_t> file;
   ImageInfo info;
   DecodeRequest request;
-  RowSink* sink = nullptr;   // receives the crop
-  std::exception_ptr error;  // set when this file fails; the others go on
+  RowSink* sink = nullptr;  // receives the crop
 };
 
 class SeekIndexStore;
@@ -69,7 +67,7 @@ class Decoder {
   explicit Decoder(SeekIndexStore* seek_indexes = nullptr);
   ~Decoder();
 
-  void decode(std::span<DecodeJob> jobs);
+  void decode(const DecodeJob& job);
 
  private:
   struct State;

@@ -15,16 +15,15 @@ Decoder::Decoder(SeekIndexStore* seek_indexes) : state_(std::make_unique<State>(
 
 Decoder::~Decoder() = default;
 
-void Decoder::decode(std::span<DecodeJob> jobs) {
-  for (DecodeJob& job : jobs) {
-    try {
-      if (job.info.format == Format::jpeg && state_->baseline.is_worthwhile(job.file) &&
-          state_->baseline.decode(job, state_->scratch))
-        continue;
-      decode_file(job, state_->scratch);
-    } catch (...) {
-      job.error = std::current_exception();
-    }
+void Decoder::decode(const DecodeJob& job) {
+  try {
+    const bool is_done = job.info.format == Format::jpeg &&
+                         state_->baseline.is_worthwhile(job.file) &&
+                         state_->baseline.decode(job, state_->scratch);
+    if (!is_done) decode_file(job, state_->scratch);
+  } catch (...) {
+    state_->scratch.release_large();
+    throw;
   }
   state_->scratch.release_large();
 }

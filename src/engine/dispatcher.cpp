@@ -95,9 +95,7 @@ void Dispatcher::send_file(const EncodedFrame& file, const Plan& plan,
     }
   }
   CopyingSink sink(device::pack_pixels(plan.program, destination));
-  DecodeJob job{file.file.bytes(), file.info, request, &sink};
-  decoder_.decode({&job, 1});
-  if (job.error) std::rethrow_exception(job.error);
+  decoder_.decode({file.file.bytes(), file.info, request, &sink});
 }
 
 }  // namespace stoker

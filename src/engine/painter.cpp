@@ -140,9 +140,7 @@ void Painter::paint_file(std::span<Frame> frames) {
 
   Fanout fanout(frames, request.crop, render_nanoseconds_);
   const EncodedFrame& encoded = *frames.front().encoded;
-  DecodeJob job{encoded.file.bytes(), encoded.info, request, &fanout};
-  decoder_.decode({&job, 1});
-  if (job.error) std::rethrow_exception(job.error);
+  decoder_.decode({encoded.file.bytes(), encoded.info, request, &fanout});
 }
 
 }  // namespace stoker

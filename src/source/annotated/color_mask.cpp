@@ -65,9 +65,7 @@ Tensor ColorPalette::decode(const EncodedFrame& mask) const {
   thread_local Decoder decoder;
   Tensor labels = Tensor::allocate(DType::uint8, {mask.info.size.height, mask.info.size.width});
   LabelWriter writer(labels_, labels.as<uint8_t>());
-  DecodeJob job{mask.file.bytes(), mask.info, {Rect::whole(mask.info.size)}, &writer};
-  decoder.decode({&job, 1});
-  if (job.error) std::rethrow_exception(job.error);
+  decoder.decode({mask.file.bytes(), mask.info, {Rect::whole(mask.info.size)}, &writer});
   if (!writer.problem().empty()) fail(ErrorKind::decode, "{}", writer.problem());
   return labels;
 }

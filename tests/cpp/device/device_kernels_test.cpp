@@ -63,8 +63,7 @@ TEST_F(DeviceKernels, DecodeJpegAsTheCpuDoes) {
         ImageType::of(request.crop.size(), channels_of(request.color), DType::uint8));
 
     CollectingSink expected(program.input());
-    DecodeJob job{file, probe(file), request, &expected};
-    decoder.decode({&job, 1});
+    decoder.decode({file, probe(file), request, &expected});
     const Picture decoded = run(program.input(), [&](const Destination& destination) {
       pack_jpeg(program, file, indexer.index(file).value(), request, destination);
     });

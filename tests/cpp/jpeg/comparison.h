@@ -107,10 +107,7 @@ inline Outcome with_libjpeg(FileBytes file, const DecodeRequest& request) {
 
 // As a loader decodes: our decoder, and libjpeg for what that declines.
 inline Outcome with_decoder(FileBytes file, const DecodeRequest& request, Decoder& decoder) {
-  return outcome_of(file, request, [&](DecodeJob& job, CodecScratch&) {
-    decoder.decode({&job, 1});
-    if (job.error) std::rethrow_exception(job.error);
-  });
+  return outcome_of(file, request, [&](DecodeJob& job, CodecScratch&) { decoder.decode(job); });
 }
 
 // Our decoder alone, so that no comparison passes by falling back.
