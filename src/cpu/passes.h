@@ -9,6 +9,8 @@
 
 namespace stoker {
 
+class Writer;
+
 // What a pass works on. `out` is dense and is not `in`.
 struct Pass {
   const ImageType& type;  // of the input
@@ -20,12 +22,14 @@ struct Pass {
 
 bool run_pass(const Extend& extend, const Pass& pass);
 bool run_pass(const Orient& orient, const Pass& pass);
-bool run_pass(const Warp& warp, const Pass& pass);
 bool run_pass(const Saturate& saturate, const Pass& pass);
 bool run_pass(const Hsv& hsv, const Pass& pass);
 bool run_pass(const Blur& blur, const Pass& pass);
 bool run_pass(const Sharpen& sharpen, const Pass& pass);
 bool run_pass(const Paint& paint, const Pass& pass);
+
+// With a `writer`, rows go on to it as they are made, and `pass.out` is only a place to make them.
+bool run_pass(const Warp& warp, const Pass& pass, Writer* writer = nullptr);
 
 // Runs the Tone that `steps` starts with, and as many after it as fit into one table. Returns how
 // many that was.

@@ -144,6 +144,12 @@ size_t Renderer::State::run_steps(std::span<const Step> steps, const ImageView& 
 void Renderer::State::run_body(ImageView image) {
   for (std::span<const Step> steps = body; !steps.empty();) {
     const ImageView out = place_for(steps.front().output, steps.size() == 1, image.data);
+    // A warp's result may be floats, which would not stay in cache until the writer's turn.
+    const auto* warp = std::get_if<Warp>(&steps.front().primitive);
+    if (warp != nullptr && steps.size() == 1 && needs_writer &&
+        run_pass(*warp, {steps.front().input, image, out, image_memory, row_memory}, &writer)) {
+      return;
+    }
     const size_t count = run_steps(steps, image, out);
     if (count == 0) run_reference_step(steps.front(), image, out.data);
     steps = steps.subspan(std::max<size_t>(count, 1));

@@ -2,6 +2,7 @@
 
 #include "cpu/passes.h"
 #include "cpu/rows.h"
+#include "cpu/writer.h"
 #include "kernel/warp.h"
 
 namespace stoker {
@@ -58,7 +59,7 @@ WarpSource draw_source(const Warp& warp, const ImageView& in, const ImageView& c
 
 }  // namespace
 
-bool run_pass(const Warp& warp, const Pass& pass) {
+bool run_pass(const Warp& warp, const Pass& pass, Writer* writer) {
   const WarpKernels* kernels = warp_kernels();
   const int margin = warp_margin(warp.interpolation);
   const ImageType padded{{pass.in.size.width + 2 * margin, pass.in.size.height + 4 * margin},
@@ -85,22 +86,25 @@ bool run_pass(const Warp& warp, const Pass& pass) {
 
   for (int y = 0; y < warp.size.height; ++y) {
     kernels->locate(warp, source, y, row);
+    const int place = writer != nullptr ? 0 : y;
+    const ImageView out = pass.out.crop({0, place, warp.size.width, 1});
     // The samplers write past a row's end, which does no harm while more rows follow.
-    const size_t bytes_after = static_cast<size_t>(warp.size.height - 1 - y) * pass.out.row_bytes();
+    const size_t bytes_after = static_cast<size_t>(warp.size.height - 1 - place) * out.row_bytes();
     const bool has_room = bytes_after >= kWarpSlack * sizeof(float);
     if (copies) {
       gather_pixels(source.origin, row.offsets, static_cast<size_t>(source.pixel_bytes), true,
-                    pass.out.row(y), width);
+                    out.data, width);
     } else if (stays_rgb8) {
       kernels->sample_rgb(source, row,
-                          has_room ? pass.out.row<uint8_t>(y) : reinterpret_cast<uint8_t*>(values));
-      if (!has_room) std::memcpy(pass.out.row(y), values, count);
-    } else if (has_room && pass.out.dtype == DType::float32) {
-      kernels->sample(warp.interpolation, padded.dtype, source, row, pass.out.row<float>(y));
+                          has_room ? out.row<uint8_t>(0) : reinterpret_cast<uint8_t*>(values));
+      if (!has_room) std::memcpy(out.data, values, count);
+    } else if (has_room && out.dtype == DType::float32) {
+      kernels->sample(warp.interpolation, padded.dtype, source, row, out.row<float>(0));
     } else {
       kernels->sample(warp.interpolation, padded.dtype, source, row, values);
-      store_floats(values, pass.out.row(y), pass.out.dtype, count);
+      store_floats(values, out.data, out.dtype, count);
     }
+    if (writer != nullptr) writer->write(out, y);
   }
   return true;
 }

@@ -1,5 +1,7 @@
 // Each primitive is added to the fused program by a rule that looks at the step before it, and
 // either merges the two or moves the new one forward.
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "program/planner.h"
@@ -158,6 +160,30 @@ void add(Program& fused, const Resample& resample) {
   fused.append(merged);
 }
 
+// The part of its input that an affine warp reads, or all of it where a border repeats the image.
+// Moving the origin could tip a tie, so nearest-neighbour warps are given all of it too.
+Rect area_read_by(const Warp& warp, Size input) {
+  if (!warp.to_source.is_affine() || warp.border.mode > BorderMode::nearest ||
+      warp.interpolation == Interpolation::nearest) {
+    return Rect::whole(input);
+  }
+  const auto span_along = [&](int axis, int length) {
+    const double* row = warp.to_source.m[axis];
+    const double across = row[0] * (warp.size.width - 1);
+    const double down = row[1] * (warp.size.height - 1);
+    const double low = row[2] + std::min(across, 0.0) + std::min(down, 0.0);
+    const double high = row[2] + std::max(across, 0.0) + std::max(down, 0.0);
+    if (!std::isfinite(low) || !std::isfinite(high)) return std::pair{0, length};
+    constexpr int kReach = 2;  // of a cubic
+    const auto first = static_cast<int>(std::clamp(low - kReach, 0.0, length - 1.0));
+    const auto last = static_cast<int>(std::clamp(high + kReach, 0.0, length - 1.0));
+    return std::pair{first, last + 1 - first};
+  };
+  const auto [x, width] = span_along(0, input.width);
+  const auto [y, height] = span_along(1, input.height);
+  return {x, y, width, height};
+}
+
 void add(Program& fused, const Warp& warp) {
   Warp merged = warp;
   const auto* before = last_of<Convert>(fused);
@@ -165,6 +191,13 @@ void add(Program& fused, const Warp& warp) {
       before->white == fused.steps().back().input.white) {
     fused.remove_last();
     merged.to_float = true;
+  }
+  // Only where the crop reaches the decoder or a resize. Elsewhere it would be one more copy.
+  if (fused.empty() || last_of<Crop>(fused) != nullptr || last_of<Resample>(fused) != nullptr) {
+    const Rect area = area_read_by(warp, fused.size());
+    add(fused, Crop{area});
+    merged.to_source.m[0][2] -= area.x;
+    merged.to_source.m[1][2] -= area.y;
   }
   fused.append(merged);
 }

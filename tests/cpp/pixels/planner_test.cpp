@@ -79,6 +79,27 @@ TEST(Planner, DecodesOnlyWhatACentreCropKeepsOfAResize) {
   EXPECT_EQ(plan.program.steps().size(), 1U);
 }
 
+TEST(Planner, DecodesOnlyWhatAWarpReads) {
+  int narrowed = 0;
+  for (int seed = 0; seed < kChains; ++seed) {
+    Rng rng(make_key(seed));
+    const Picture input = random_picture(rng, ImageType::of({41, 37}, 3, DType::uint8));
+    Program program(input.type);
+    if (rng.chance(0.5)) program.resize({33, 45}, Filter::nearest, false);
+    const Matrix shift = Matrix::translation(rng.uniform(-50, 50), rng.uniform(-50, 50));
+    program.append(Warp{shift * Matrix::rotation(rng.uniform(-180, 180)),
+                        {rng.integer(1, 30), rng.integer(1, 30)},
+                        rng.chance(0.5) ? Interpolation::bilinear : Interpolation::bicubic,
+                        random_border(rng, 3)});
+    program.convert({.white = 255});
+    const Plan plan = plan_decoding(program, {}, Color::rgb, 2);
+    narrowed += plan.decode.crop.size().area() < input.type.size.area() / 2 ? 1 : 0;
+    const Picture found = by_renderer(plan.program, decoded_part(input, plan.decode.crop), rng);
+    ASSERT_LE(difference(found, by_reference(program, input)).largest, 1) << seed;
+  }
+  EXPECT_GT(narrowed, kChains / 2);
+}
+
 int reduction_for(int side, bool antialias, double margin, uint8_t max_reduction = 8) {
   Program program(ImageType::of({4000, side}, 3, DType::uint8));
   program.resize({100, 100}, Filter::bilinear, antialias);
