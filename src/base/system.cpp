@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -52,6 +53,13 @@ int local_ranks() {
 int64_t wall_nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
 int64_t thread_cpu_nanoseconds() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 uint64_t process_generation() { return fork_count.load(std::memory_order_relaxed); }
+
+std::optional<int64_t> thread_sleeps() {
+#ifdef __linux__
+  if (rusage usage{}; getrusage(RUSAGE_THREAD, &usage) == 0) return usage.ru_nvcsw;
+#endif
+  return std::nullopt;
+}
 
 void* map_pages(size_t bytes) {
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);

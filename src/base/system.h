@@ -11,6 +11,9 @@ namespace stoker {
 int64_t wall_nanoseconds();
 int64_t thread_cpu_nanoseconds();
 
+// How often the calling thread has stopped to wait for something, where the system tells.
+std::optional<int64_t> thread_sleeps();
+
 // Differs between a process and its forked child, and costs no system call.
 uint64_t process_generation();
 

@@ -52,6 +52,7 @@ int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task,
 }
 
 void read_group(Run& run, Collator& batch, Group& group) {
+  const std::optional<int64_t> sleeps = thread_sleeps();
   Stopwatch stopwatch;
   const std::span<const int64_t> indices = batch.look_up(group.first_row, group.rows);
   group.tasks.resize(indices.size());
@@ -67,7 +68,12 @@ void read_group(Run& run, Collator& batch, Group& group) {
     if (group.tasks[i].error && is_timeout(group.tasks[i].error))
       std::rethrow_exception(group.tasks[i].error);
   }
-  run.statistics.add(Stage::read, stopwatch.lap(), group.bytes);
+  const Elapsed elapsed = stopwatch.lap();
+  run.statistics.add(Stage::read, elapsed, group.bytes);
+  group.is_read = true;
+  // The wall clock alone would also count the time spent queueing for a core.
+  group.waited_for_storage =
+      !sleeps || (elapsed.wall > 2 * elapsed.cpu && thread_sleeps() != sleeps);
 }
 
 void gather_group(Run& run, Collator& batch, const Group& group) {

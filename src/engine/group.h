@@ -41,6 +41,8 @@ struct Group {
   int rows = 0;
   std::vector<Task> tasks;  // spent ones may be here before it is read, to spare allocations
   int64_t bytes = 0;        // that the tasks hold once they are read
+  bool is_read = false;
+  bool waited_for_storage = false;  // or it may have, where the system does not tell
 };
 
 // Fills `group.tasks`. A sample that cannot be read gets its error.

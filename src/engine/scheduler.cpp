@@ -42,7 +42,7 @@ struct Scheduler::Job {
 
   Collator batch;
   int next_row = 0;    // the first that no group has yet
-  int taken_rows = 0;  // that workers have taken from the readers
+  int taken_rows = 0;  // that workers have taken
   int unfinished_rows;
   std::deque<Group> read_groups;
   bool is_wanted = true;
@@ -176,8 +176,12 @@ void Scheduler::stop() {
   run_.close();
 }
 
+bool Scheduler::reads_ahead() const {
+  return run_.readers > 0 && (run_.source.access() == Access::remote || read_ahead_.is_on());
+}
+
 Scheduler::JobPointer Scheduler::job_to_read() const {
-  if (bytes_ahead_ >= read_ahead_cap_) return nullptr;
+  if (!reads_ahead() || bytes_ahead_ >= read_ahead_cap_) return nullptr;
   const auto found = std::find_if(jobs_.begin(), jobs_.end(), std::mem_fn(&Job::has_uncut_rows));
   return found == jobs_.end() ? nullptr : *found;
 }
@@ -185,7 +189,7 @@ Scheduler::JobPointer Scheduler::job_to_read() const {
 Scheduler::JobPointer Scheduler::job_to_work_on() const {
   for (size_t i = 0; i < std::min(working_depth_, jobs_.size()); ++i) {
     const Job& job = *jobs_[i];
-    if (run_.readers > 0 ? !job.read_groups.empty() : job.has_uncut_rows()) return jobs_[i];
+    if (!job.read_groups.empty() || (!reads_ahead() && job.has_uncut_rows())) return jobs_[i];
   }
   return nullptr;
 }
@@ -218,7 +222,8 @@ void Scheduler::keep_tasks_of(Group& group) {
 }
 
 void Scheduler::note_read(const Group& group) {
-  if (run_.gathers) return;
+  if (!group.is_read) return;
+  read_ahead_.note_group(group.waited_for_storage);
   const int64_t sample_bytes = group.bytes / group.rows + 1;
   mean_sample_bytes_ =
       mean_sample_bytes_ == 0 ? sample_bytes : (3 * mean_sample_bytes_ + sample_bytes) / 4;
@@ -260,17 +265,18 @@ void Scheduler::work_loop() {
     if (!job) {
       const auto working_end =
           jobs_.begin() + static_cast<ptrdiff_t>(std::min(working_depth_, jobs_.size()));
-      const bool is_starved = run_.readers > 0 && std::any_of(jobs_.begin(), working_end,
-                                                              std::mem_fn(&Job::awaits_reading));
+      const bool is_starved = reads_ahead() && std::any_of(jobs_.begin(), working_end,
+                                                           std::mem_fn(&Job::awaits_reading));
       const int64_t start = wall_nanoseconds();
       can_work_.wait(lock);
       if (is_starved) run_.statistics.add_wait(Stage::read, wall_nanoseconds() - start);
       continue;
     }
-    Group group = run_.readers > 0 ? std::move(job->read_groups.front()) : cut_group(*job);
-    if (run_.readers > 0) {
+    const bool was_read_ahead = !job->read_groups.empty();
+    Group group = was_read_ahead ? std::move(job->read_groups.front()) : cut_group(*job);
+    job->taken_rows += group.rows;
+    if (was_read_ahead) {
       job->read_groups.pop_front();
-      job->taken_rows += group.rows;
       bytes_ahead_ -= group.bytes;
       if (job_to_read()) can_read_.notify_one();
     }
@@ -280,14 +286,17 @@ void Scheduler::work_loop() {
     if (error) group.tasks.clear();
     lock.lock();
     keep_tasks_of(group);
-    if (run_.readers == 0) note_read(group);
+    if (!was_read_ahead) {
+      note_read(group);
+      if (job_to_read()) can_read_.notify_one();
+    }
     complete(*job, group, error, lock);
   }
 }
 
 void Scheduler::work_on(Worker& worker, Collator& batch, Group& group) {
   if (run_.gathers) return gather_group(run_, batch, group);
-  if (run_.readers == 0) read_group(run_, batch, group);
+  if (!group.is_read) read_group(run_, batch, group);
   worker.process(batch, group.tasks);
   for (Task& task : group.tasks) task.release();
 }

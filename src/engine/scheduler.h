@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "engine/read_ahead_switch.h"
 #include "engine/worker.h"
 
 namespace stoker {
@@ -16,7 +17,8 @@ namespace stoker {
 //
 // Batches queue in the order in which they will be wanted. Readers cut groups of rows from the
 // front of that queue and read them, up to a cap in bytes. Workers take read groups of the first
-// few batches only, so that read-ahead can go deep while few batch buffers exist.
+// few batches only, so that read-ahead can go deep while few batch buffers exist. While
+// reads do not wait, the readers rest and workers cut and read their own groups.
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
   Scheduler(std::shared_ptr<const Blueprint> blueprint, const LoaderOptions& options);
@@ -45,6 +47,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   void read_loop();
   void work_loop();
+  bool reads_ahead() const;
   JobPointer job_to_read() const;
   JobPointer job_to_work_on() const;
   Group cut_group(Job& job);
@@ -68,6 +71,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::condition_variable has_finished_;  // a batch, or a thread
   std::deque<JobPointer> jobs_;
   std::vector<std::vector<Task>> spare_tasks_;
+  ReadAheadSwitch read_ahead_;
   int64_t bytes_ahead_ = 0;
   int64_t mean_sample_bytes_ = 0;
   std::vector<std::thread> threads_;
