@@ -33,15 +33,6 @@ CORES = sorted(os.sched_getaffinity(0))
 Batches = Iterator[tuple[torch.Tensor, Any]]
 
 
-def enlarge(folder: Path, copy: Path) -> None:
-    """Each copy gets bytes of its own after the image's end, and so a seek index of its own."""
-    files = sorted(folder.glob("*/*.jpg"))
-    for number, path in zip(range(max(LEAST_FILES, len(files))), itertools.cycle(files)):
-        target = copy / path.parent.name / f"{number}.jpg"
-        target.parent.mkdir(exist_ok=True)
-        target.write_bytes(path.read_bytes() + str(number).encode())
-
-
 @contextlib.contextmanager
 def on_cores(count: int) -> Iterator[None]:
     """Confines every thread of this process, and those that it starts."""
@@ -211,12 +202,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, {len(CORES)} cores, PyTorch {torch.__version__}")
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
+    folder = arguments.images or images.imagenet(Path("build/bench-images"), None)
+    folder = images.multiplied(folder, LEAST_FILES)
+    with tempfile.TemporaryDirectory() as cache:
         os.environ["STOKER_CACHE_DIR"] = cache
-        enlarge(arguments.images or images.imagenet(Path("build/bench-images"), None), Path(folder))
-        measure(from_stoker(Path(folder)), 0, LEAST_FILES // BATCH + 1)  # builds the index
+        measure(from_stoker(folder), 0, LEAST_FILES // BATCH + 1)  # builds the index
         for name in arguments.only:
-            parts[name](Path(folder), arguments.rounds)
+            parts[name](folder, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -240,6 +240,17 @@ def imagenet(root: Path, photos: Path | None = None) -> Path:
     return folder
 
 
+def multiplied(folder: Path, files: int) -> Path:
+    """A longer data set. Each copy has bytes of its own after its end, and so its own index."""
+
+    def write(copies: Path) -> None:
+        paths = sorted(folder.glob("*/*.jpg"))
+        for number in range(max(files, len(paths))):
+            store(copies, number, paths[number % len(paths)].read_bytes() + str(number).encode())
+
+    return made_once(folder.with_name(f"{folder.name}-{files}"), write)
+
+
 def phone(root: Path, photos: Path | None = None) -> Path:
     return cut_from(photos, root / "phone", write_phone)
 

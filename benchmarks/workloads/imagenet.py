@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -13,14 +16,21 @@ from benchmarks.harness.workload import Contender, Race, Setting, batch_sizes
 from benchmarks.peers.job import Job, run_peer
 
 NOT_ANTIALIASED = "not antialiased"
+CONVERTED = "files converted first to at most 500 pixels, quality 90"
+
+# In a shorter epoch, making the loader's buffers and the batches it leaves unused would count.
+FIRST_EPOCH_FILES = 8192
+
+
+def recipe_of(job: Job) -> str:
+    return "imagenet-train" if job.training else "imagenet-eval"
 
 
 def pipeline(job: Job, **source: Any) -> Any:
     import stoker
     from stoker._recipes import apply_recipe
 
-    recipe = "imagenet-train" if job.training else "imagenet-eval"
-    return apply_recipe(stoker.image_folder(job.folder, **source), recipe, job.batch_size)
+    return apply_recipe(stoker.image_folder(job.folder, **source), recipe_of(job), job.batch_size)
 
 
 def later_epochs(job: Job, simd: str | None = None, **source: Any) -> Iterator[int]:
@@ -31,11 +41,28 @@ def later_epochs(job: Job, simd: str | None = None, **source: Any) -> Iterator[i
 
 def first_epoch(job: Job) -> Iterator[int]:
     """Each epoch has a new loader and an empty cache folder, so it builds its index anew."""
+    for path, _ in job.files():
+        Path(path).read_bytes()  # into the page cache, as the peers' files are
     while True:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["STOKER_CACHE_DIR"] = cache
             with pipeline(job).loader(threads=job.threads) as loader:
                 yield from (len(images) for images, _ in loader)
+
+
+def packed(job: Job) -> Iterator[int]:
+    """After the conversion that FFCV makes, though this one also enlarges small pictures."""
+    import stoker
+    from stoker._recipes import apply_recipe
+
+    with tempfile.TemporaryDirectory() as folder:
+        resizing, shards = Path(folder, "resizing.json"), Path(folder, "shards")
+        longest_500 = stoker.ops.Resize(499, max_size=500)
+        resizing.write_text(stoker.image_folder(job.folder).map(longest_500).to_json())
+        command = [sys.executable, "-m", "stoker", "pack", job.folder, shards]
+        subprocess.run([*command, "--pipeline", resizing], check=True, stdout=sys.stderr)
+        pipe = apply_recipe(stoker.tfrecords(shards), recipe_of(job), job.batch_size)
+        yield from batch_sizes(pipe.loader(threads=job.threads))
 
 
 def peer(
@@ -44,11 +71,12 @@ def peer(
     return Contender(label, partial(run_peer, module, job, **options), environment, note)
 
 
-def main_contenders(job: Job) -> list[Contender]:
+def main_contenders(job: Job, first_epoch_folder: Path | None = None) -> list[Contender]:
+    first_job = dataclasses.replace(job, folder=first_epoch_folder or job.folder)
     torchvision = partial(peer, environment="torchvision", module="torchvision_loader", job=job)
     turboloader_note = "from a tar" if job.training else "from a tar; squeezed, not cropped"
     return [
-        Contender("stoker, first epoch", partial(first_epoch, job), subject=True),
+        Contender("stoker, first epoch", partial(first_epoch, first_job), subject=True),
         Contender("stoker, later epochs", partial(later_epochs, job), subject=True),
         Contender(
             "stoker, later epochs, full-size decoding",
@@ -63,11 +91,12 @@ def main_contenders(job: Job) -> list[Contender]:
 
 
 def all_contenders(job: Job) -> list[Contender]:
+    from benchmarks.harness.images import multiplied
     from benchmarks.harness.report import has_avx512
 
     avx2 = Contender("stoker, later epochs, AVX2 only", partial(later_epochs, job, "avx2"))
     return [
-        *main_contenders(job),
+        *main_contenders(job, multiplied(job.folder, FIRST_EPOCH_FILES)),
         *([avx2] if has_avx512() else []),
         peer(
             "torchvision with Pillow",
@@ -96,13 +125,8 @@ def all_contenders(job: Job) -> list[Contender]:
         ),
         peer("SPDL", "spdl", "spdl_ffmpeg", job),
         peer("Grain with OpenCV", "grain", "grain_opencv", job, NOT_ANTIALIASED),
-        peer(
-            "FFCV",
-            "ffcv",
-            "ffcv_beton",
-            job,
-            "files converted first to at most 500 pixels, quality 90",
-        ),
+        peer("FFCV", "ffcv", "ffcv_beton", job, CONVERTED),
+        Contender("stoker, packed", partial(packed, job), note=CONVERTED, subject=True),
     ]
 
 

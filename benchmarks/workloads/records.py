@@ -6,6 +6,7 @@ import importlib
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -87,10 +88,16 @@ def labels_of(shard: Path, batch_size: int) -> Any:
     return stoker.tfrecords(shard).select("label").batch(batch_size).loader(threads=0)
 
 
-def tf_data(function: str, *arguments: Any) -> Iterator[int]:
-    return getattr(importlib.import_module("benchmarks.peers.tf_data_records"), function)(
-        *arguments
-    )
+def run_in_peer(module: str, function: str, *arguments: Any) -> Iterator[int]:
+    return getattr(importlib.import_module(f"benchmarks.peers.{module}"), function)(*arguments)
+
+
+tf_data = partial(run_in_peer, "tf_data_records")
+
+
+def write_tar(shard: Path, folder: Path) -> None:
+    command = [sys.executable, "-m", "stoker", "pack", shard, folder, "--format", "tar"]
+    subprocess.run(command, check=True, stdout=sys.stderr)
 
 
 def in_megabytes(batches: Callable[[], Iterator[int]], record_bytes: float) -> Iterator[Any]:
@@ -98,7 +105,11 @@ def in_megabytes(batches: Callable[[], Iterator[int]], record_bytes: float) -> I
 
 
 def training_contenders(folder: Path, threads: int) -> list[Contender]:
-    peer = partial(tf_data, "training_batches", shard_in(folder), threads, CLASSES)
+    from benchmarks.harness.images import made_once
+
+    tars = made_once(folder.with_name(f"{folder.name}-tar"), partial(write_tar, shard_in(folder)))
+    job = ("training_batches", shard_in(folder), threads, CLASSES)
+    peer = partial(tf_data, *job)
     first_epoch = partial(with_empty_cache, partial(training, shard_in(folder), threads))
     return [
         Contender("stoker, first epoch", first_epoch, subject=True),
@@ -107,6 +118,15 @@ def training_contenders(folder: Path, threads: int) -> list[Contender]:
         ),
         Contender("tf.data", partial(peer, True), "tensorflow"),
         Contender("tf.data, plain bilinear", partial(peer, False), "tensorflow", "not antialiased"),
+        Contender(
+            "DALI on the CPU", partial(run_in_peer, "dali_records", *job), "dali", "checks no CRC"
+        ),
+        Contender(
+            "WebDataset with torchvision",
+            partial(run_in_peer, "webdataset_loader", "training_batches", tars, CLASSES),
+            "torchvision",
+            "from a tar",
+        ),
     ]
 
 
