@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFile, ImageFilter
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -19,6 +19,7 @@ def folder(tmp_path_factory):
     """48 files: JPEGs of every sampling, with and without restarts, grey, progressive, and PNG."""
     root = tmp_path_factory.mktemp("pictures")
     rng = np.random.default_rng(0)
+    ImageFile.MAXBLOCK = 1 << 22  # Pillow's guess at an optimised file's size is too low for noise
     for i in range(48):
         noise = rng.integers(0, 256, (*rng.integers(100, 700, 2), 3), np.uint8)
         image = Image.fromarray(noise).filter(ImageFilter.GaussianBlur(i % 3 / 2))
