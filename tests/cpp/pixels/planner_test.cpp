@@ -151,7 +151,7 @@ TEST(Planner, MergesConversionsAndWarpsStraightFromBytes) {
   const Picture input = random_picture(rng, ImageType::of({20, 12}, 3, DType::uint8));
   Program program(input.type);
   program.convert({.white = 255});
-  program.append(Warp{random_matrix(rng, program.size()), program.size()});
+  program.append(Warp{Matrix::rotation(10).about(centre_of(program.size())), program.size()});
   program.convert({.scale = PerChannel::all(1.0F / 255)});
   program.orient({.flip_x = true});
   program.convert({.scale = PerChannel::all(2), .offset = PerChannel::all(-1)});
