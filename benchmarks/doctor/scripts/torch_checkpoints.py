@@ -7,7 +7,7 @@ from common import options, scratch
 from torch.utils.data import DataLoader
 from torch_common import convnet, images, train
 
-model, memory_bank, path = convnet(48), torch.randn(1_500_000), scratch() / "model.pt.gz"
+model, memory_bank, path = convnet(48), torch.randn(3_000_000), scratch() / "model.pt.gz"
 
 
 def save_checkpoint():
@@ -16,4 +16,4 @@ def save_checkpoint():
 
 
 loader = DataLoader(images(384), batch_size=32)
-train(model, loader, epochs=7, after_epoch=None if options.cure else save_checkpoint)
+train(model, loader, epochs=5, after_epoch=None if options.cure else save_checkpoint)

@@ -1,4 +1,4 @@
-"""Each example is a request to a store that takes 5 ms to answer. The cure reads a local copy."""
+"""Each example is a request to a store that takes 10 ms to answer. The cure reads a local copy."""
 
 import time
 
@@ -13,13 +13,13 @@ np.save(path, np.ones((3, 32, 32), np.float32))
 
 
 def download():
-    time.sleep(0.005)
+    time.sleep(0.01)
     return np.load(path)
 
 
 class Remote(Dataset):
     def __len__(self):
-        return 480
+        return 320
 
     def __getitem__(self, index):
         return torch.from_numpy(np.load(path) if options.cure else download()), index % 10
