@@ -1,7 +1,7 @@
 import itertools
 import json
 import shutil
-import time
+import types
 
 import numpy as np
 import pytest
@@ -40,8 +40,9 @@ def test_recipe_takes_a_folder_without_labels(pets, name):
 
 def test_figures_follow_from_the_clocks(small, monkeypatch):
     # A second passes at each reading: one at the start, one for each batch, one between epochs.
-    monkeypatch.setattr(time, "perf_counter", itertools.count().__next__)
-    monkeypatch.setattr(time, "process_time", itertools.count(step=0.5).__next__)
+    wall, cpu = itertools.count(), itertools.count(step=0.5)
+    clocks = types.SimpleNamespace(perf_counter=wall.__next__, process_time=cpu.__next__)
+    monkeypatch.setattr("stoker._bench.time", clocks)
     speed = small.bench(seconds=9, threads=1)
     assert (speed.first_epoch.images, speed.first_epoch.seconds) == (12, 4)
     assert (speed.later_epochs.images, speed.later_epochs.seconds) == (16, 5)

@@ -51,7 +51,7 @@ class Handler(BaseHTTPRequestHandler):
         path = self.server.folder / unquote(urlsplit(self.path).path).lstrip("/")
         fault = self.server.fault(path.name)
         if fault in ("reset", "stall"):
-            self.server.closing.wait(30 if fault == "stall" else 0)
+            self.server.closing.wait(None if fault == "stall" else 0)
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.close_connection = True
         elif isinstance(fault, int) or not path.exists():

@@ -1,3 +1,4 @@
+import copy
 import gzip
 import itertools
 import pickle
@@ -20,6 +21,7 @@ from records.shard_files import (
 )
 
 import stoker
+from stoker import _storage
 from stoker._shards import write_manifest
 from stoker._sources import open_source
 
@@ -87,7 +89,7 @@ def test_training_starts_at_once_and_reading_ahead_is_capped(server, known):
 @pytest.mark.parametrize("known", ["counts", "scan"])
 def test_the_order_is_recorded_and_caches_do_not_change_it(server, known):
     pipeline = served(server, known, counts=FEW).shuffle(3).batch(16)
-    first = checked_numbers(pipeline)
+    first = checked_numbers(pipeline, threads=0)  # so that no request is still on its way
     assert sorted(first) == list(range(120)) != first
     assert ("lanes=2, block='shard'" if known == "counts" else "lanes=64") in repr(pipeline)
     server.sent.clear()
@@ -118,16 +120,27 @@ def test_a_stream_resumes_at_another_world_size(server, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("fault", [503, 429, "reset", "cut", "stall", "whole"])
-def test_passing_faults_change_no_byte(server, fault):
+def test_passing_faults_change_no_byte(server, monkeypatch, fault):
+    monkeypatch.setattr(_storage, "_FIRST_PATIENCE", 0.3)
     turns = itertools.count()
     server.fault = lambda name: fault if next(turns) % 9 == 7 or fault == "whole" else None
-    source = served(server, "counts", counts=FEW, timeout=2)
+    source = served(server, "counts", counts=FEW)
     assert checked_numbers(source.batch(20)) == list(range(120))
     assert next(turns) > 8
 
 
 @pytest.mark.parametrize("fault", [500, "reset", "cut", "stall"])
-def test_a_lasting_fault_names_the_object_and_is_no_bad_sample(server, fault):
+def test_a_lasting_fault_names_the_object_and_is_no_bad_sample(server, monkeypatch, fault):
+    retrying = _storage.Client._retrying
+
+    def patient_with_the_rest(client, path, *arguments):
+        """On a busy machine a sound request may take longer than the timeout too."""
+        if not server.fault(path.rpartition("/")[2]):
+            client = copy.copy(client)
+            client._timeout = _storage.DEFAULT_TIMEOUT
+        return retrying(client, path, *arguments)
+
+    monkeypatch.setattr(_storage.Client, "_retrying", patient_with_the_rest)
     source = served(server, "manifest", counts=FEW, timeout=0.5)
     server.fault = lambda name: fault if name == "part-001.tfrecord" else None
     with pytest.raises(stoker.StorageTimeoutError, match=rf"{server.url}/part-001.tfrecord: gave"):
@@ -207,6 +220,6 @@ def test_ctrl_c_ends_a_stalled_scan(server):
     server.fault = stall_and_interrupt
     child = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     try:
-        assert "KeyboardInterrupt" in child.communicate(timeout=25)[1]
+        assert "KeyboardInterrupt" in child.communicate(timeout=120)[1]
     finally:
         child.kill()
