@@ -35,7 +35,11 @@ class Op:
         given = dict(zip(parameters, positional, strict=False))
         if twice := given.keys() & named.keys():
             raise ArgumentTypeError(f"{name} got the argument {min(twice)} twice.")
-        self.__dict__["_description"] = _core.check_op({"op": name, **given, **named})
+        given.update(named)
+        for parameter in self._declaration["parameters"]:  # torchvision writes None for "no change"
+            if parameter["default"] is not None and given.get(parameter["name"], 0) is None:
+                del given[parameter["name"]]
+        self.__dict__["_description"] = _core.check_op({"op": name, **given})
 
     def __call__(self, image: ArrayLike, seed: int = 0) -> NDArray[Any]:
         """Applies the op to one (H, W, C) or (H, W) image."""

@@ -55,7 +55,8 @@ void store_pixels(Color color, size_t count, T* out, Load load) {
         const Rgba<T> pixel = load(x);
         if (pixel[0] != pixel[1] || pixel[0] != pixel[2]) {
           fail(ErrorKind::decode,
-               "the image holds colours such as ({}, {}, {}), not palette indices or grey values.",
+               "the image holds colours such as ({}, {}, {}), not palette indices or grey values. "
+               "For such masks, give image_pairs a palette=.",
                pixel[0], pixel[1], pixel[2]);
         }
         out[x] = pixel[0];

@@ -28,9 +28,11 @@ struct Argument<ColorOrNoise> {
 namespace {
 
 struct RandomErasing {
-  static constexpr double kProbability = 0.5;
+  // It declares `p` itself, to take it first as torchvision and timm do.
+  static constexpr bool kAlways = true;
   static constexpr int kAttempts = 10;
 
+  double probability = 0.5;
   Interval scale{0.02, 0.33};
   Interval ratio{0.3, 3.3};
   ColorOrNoise value;
@@ -40,6 +42,7 @@ struct RandomErasing {
         "Covers a rectangle of random area and shape.\n\n"
         "The area is `H * W * U(scale)` and the height over the width `exp(U(log(ratio)))`, as in "
         "torchvision. After ten draws that do not fit, nothing is covered.");
+    parameters.optional("p", probability, "The chance that the op is applied.", between(0, 1));
     parameters.optional("scale", scale, "The rectangle's share of the image's area.",
                         between(0, 1));
     parameters.optional("ratio", ratio, "Its height over its width.", between(0.001, 1000));
@@ -63,6 +66,7 @@ struct RandomErasing {
   }
 
   void plan(Rng& rng, Program& program) const {
+    if (!rng.chance(probability)) return;
     const Size image = program.size();
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const Size wide = draw_shape(rng, image, scale, ratio);

@@ -45,6 +45,8 @@ def test_colour_masks_and_deep_masks(tmp_path):
     assert np.array_equal(next(iter(merged)).mask, np.where(LABELS, 1, 255))
     with pytest.raises(stoker.DecodeError, match=r"masks/a.png: the colour \(0, 0, 200\) at"):
         list(pairs(tmp_path, palette=COLORS[:3]))
+    with pytest.raises(stoker.DecodeError, match="give image_pairs a palette="):
+        list(pairs(tmp_path))
     with pytest.raises(stoker.DecodeError, match=r"masks/a\.png"):
         list(pairs(tmp_path))
     save(tmp_path / "masks/a.png", LABELS * np.uint16(1000))

@@ -27,6 +27,8 @@ A, B = ops.Invert(), ops.Equalize()
         (lambda: NOISE.split(0.8), lambda: NOISE.split(0.8, 0.2)),
         (lambda: len(NOISE.loader(device=None)), lambda: 6),
         (lambda: ops.OneOf(A, B, p=0.5), lambda: ops.OneOf([A, B], None, 0.5)),
+        (lambda: ops.RandomAffine(9, None, shear=None), lambda: ops.RandomAffine(9)),
+        (lambda: ops.RandomErasing(0.25), lambda: ops.RandomErasing(p=0.25)),
         (lambda: ops.Sequential(A, B), lambda: ops.Sequential(ops=(A, B))),
         (lambda: ops.SomeOf([A, B], n=1), lambda: ops.SomeOf(1, [A, B])),
         (lambda: ops.SomeOf([A, B], 1), lambda: ops.SomeOf(1, A, B)),
