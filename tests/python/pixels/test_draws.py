@@ -62,7 +62,7 @@ def test_random_crop():
 
 
 def test_random_erasing():
-    control = {"ratio": (0.3, 2)}
+    control = {"ratio": (1, 3.3)}
     assert_like_torchvision("RandomErasing", {"p": 0.8}, control, positions(24, 40), covered_box)
 
 
