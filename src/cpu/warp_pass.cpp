@@ -10,6 +10,9 @@ namespace {
 
 constexpr size_t kWarpSlack = 64;
 
+// The writer's streaming stores are slow on the part of a cache line at each end of a strip.
+constexpr int kWarpStripRows = 32;
+
 // Larger entries could overflow to NaN, which only the definition puts up with.
 bool is_moderate(const Matrix& matrix) {
   for (const auto& row : matrix.m) {
@@ -86,7 +89,7 @@ bool run_pass(const Warp& warp, const Pass& pass, Writer* writer) {
 
   for (int y = 0; y < warp.size.height; ++y) {
     kernels->locate(warp, source, y, row);
-    const int place = writer != nullptr ? 0 : y;
+    const int place = writer != nullptr ? y % kWarpStripRows : y;
     const ImageView out = pass.out.crop({0, place, warp.size.width, 1});
     // The samplers write past a row's end, which does no harm while more rows follow.
     const size_t bytes_after = static_cast<size_t>(warp.size.height - 1 - place) * out.row_bytes();
@@ -104,7 +107,9 @@ bool run_pass(const Warp& warp, const Pass& pass, Writer* writer) {
       kernels->sample(warp.interpolation, padded.dtype, source, row, values);
       store_floats(values, out.data, out.dtype, count);
     }
-    if (writer != nullptr) writer->write(out, y);
+    if (writer != nullptr && (place + 1 == kWarpStripRows || y + 1 == warp.size.height)) {
+      writer->write(pass.out.crop({0, 0, warp.size.width, place + 1}), y - place);
+    }
   }
   return true;
 }

@@ -1,5 +1,6 @@
 #include "kernel/warp.h"
 
+#include <cmath>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -122,8 +123,72 @@ void locate_row(const Warp& warp, const WarpSource source, int y, const WarpRow 
   }
 }
 
+// One coordinate of a plain warp's positions, in fixed point: an interpolated value has no hard
+// edge that the small error could cross.
+class PlainAxis {
+ public:
+  static bool fits(const double* coefficients, int y, int width) {
+    return std::fabs(coefficients[1] * y + coefficients[2]) < 0x1p29 &&
+           std::fabs(coefficients[0]) * (width + 2 * kFloats) < 0x1p29;
+  }
+
+  HWY_INLINE PlainAxis(const double* coefficients, int y, int length) {
+    auto position = static_cast<int64_t>((coefficients[1] * y + coefficients[2]) * kOne);
+    const auto step = static_cast<int64_t>(coefficients[0] * kOne);
+    int32_t wholes[kFloats];
+    int32_t rests[kFloats];
+    for (size_t i = 0; i < kFloats; ++i, position += step) {
+      wholes[i] = whole_of(position);
+      rests[i] = rest_of(position);
+    }
+    wholes_ = hn::LoadU(kI32, wholes);
+    rests_ = hn::LoadU(kI32, rests);
+    const auto stride = static_cast<int64_t>(coefficients[0] * kFloats * kOne);
+    whole_step_ = hn::Set(kI32, whole_of(stride));
+    rest_step_ = hn::Set(kI32, rest_of(stride));
+    most_ = hn::Set(kI32, length - 2 + kMargin);
+  }
+
+  // Beyond the limits both neighbours are border pixels of one value, so the rest does not matter.
+  HWY_INLINE Ints next(float* rests) {
+    const Ints wholes = hn::Clamp(wholes_, hn::Set(kI32, -kMargin), most_);
+    hn::StoreU(hn::Mul(hn::ConvertTo(kF32, rests_), hn::Set(kF32, 1.0F / kOne)), kF32, rests);
+    rests_ = hn::Add(rests_, rest_step_);
+    wholes_ = hn::Add(hn::Add(wholes_, whole_step_), hn::ShiftRight<kBits>(rests_));
+    rests_ = hn::And(rests_, hn::Set(kI32, kOne - 1));
+    return wholes;
+  }
+
+ private:
+  static constexpr int kBits = 30;
+  static constexpr int32_t kOne = 1 << kBits;
+  static constexpr int kMargin = warp_margin(Interpolation::bilinear);
+
+  static int32_t whole_of(int64_t fixed) { return static_cast<int32_t>(fixed >> kBits); }
+  static int32_t rest_of(int64_t fixed) { return static_cast<int32_t>(fixed & (kOne - 1)); }
+
+  Ints wholes_, rests_, whole_step_, rest_step_, most_;
+};
+
+bool locate_bilinear_row(const Warp& warp, const WarpSource& source, int y, const WarpRow row) {
+  const auto& m = warp.to_source.m;
+  if (!PlainAxis::fits(m[0], y, row.width) || !PlainAxis::fits(m[1], y, row.width)) return false;
+  PlainAxis across(m[0], y, source.size.width);
+  PlainAxis down(m[1], y, source.size.height);
+  const Ints pixel_bytes = hn::Set(kI32, source.pixel_bytes);
+  const Ints stride = hn::Set(kI32, source.stride);
+  for (int i = 0; i < row.width; i += static_cast<int>(kFloats)) {
+    const Ints offsets = hn::Add(hn::Mul(across.next(row.across + i), pixel_bytes),
+                                 hn::Mul(down.next(row.down + i), stride));
+    hn::StoreU(offsets, kI32, row.offsets + i);
+  }
+  return true;
+}
+
 void locate(const Warp& warp, const WarpSource& source, int y, const WarpRow& row) {
   const bool plain = warp.to_source.is_affine() && warp.border.mode <= BorderMode::nearest;
+  const bool is_bilinear = warp.interpolation == Interpolation::bilinear;
+  if (plain && is_bilinear && locate_bilinear_row(warp, source, y, row)) return;
   if (warp.interpolation == Interpolation::nearest) {
     (plain ? locate_row<true, true> : locate_row<false, true>)(warp, source, y, row);
   } else {
@@ -257,7 +322,10 @@ HWY_INLINE void interpolate_rgb(const WarpSource source, const WarpRow row, Stor
   const Floats unit = hn::Set(kF32, 1 << kShareBits);
   const Floats to_levels = hn::Set(kF32, 1.0F / (1 << kShareBits));
   for (int i = 0; i < row.width; i += static_cast<int>(kFloats)) {
-    const Ints share = hn::NearestInt(hn::Mul(hn::LoadU(kF32, row.across + i), unit));
+    // Adding 2^23 leaves the rounded value in the lowest bits.
+    const Floats shifted =
+        hn::MulAdd(hn::LoadU(kF32, row.across + i), unit, hn::Set(kF32, 0x1p23F));
+    const Ints share = hn::And(hn::BitCast(kI32, shifted), hn::Set(kI32, 0xffff));
     const Shorts weights = hn::BitCast(
         kI16, hn::Or(hn::ShiftLeft<16>(share), hn::Sub(hn::Set(kI32, 1 << kShareBits), share)));
     Ints upper[3];
