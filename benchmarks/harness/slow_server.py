@@ -7,13 +7,14 @@ and ends when its standard input does.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
+import socketserver
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 
@@ -26,34 +27,39 @@ def serving(folder: Path, delay: float) -> Iterator[str]:
         yield server.stdout.readline().decode().strip()
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class Handler(socketserver.StreamRequestHandler):
+    """Parses no more than it must: http.server would take the loader's CPU time."""
+
     disable_nagle_algorithm = True
 
-    def log_message(self, *arguments: object) -> None:
-        pass
+    def handle(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            while request := b"".join(itertools.takewhile(bytes.strip, self.rfile)).decode():
+                time.sleep(float(sys.argv[2]))
+                self.answer(request)
 
-    def do_GET(self) -> None:
-        time.sleep(float(sys.argv[2]))
-        path = Path(sys.argv[1], Path(self.path).name)
+    def answer(self, request: str) -> None:
+        method, name, _ = request.split(maxsplit=2)
+        path = Path(sys.argv[1], Path(name).name)
         size = path.stat().st_size if path.is_file() else 0
-        wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        wanted = re.search(r"Range: bytes=(\d+)-(\d+)", request)
         first, end = (int(wanted[1]), min(int(wanted[2]) + 1, size)) if wanted else (0, size)
-        self.send_response(404 if not size else 206 if wanted else 200)
-        self.send_header("Content-Length", str(end - first))
-        self.end_headers()
-        if size and self.command == "GET":
-            with path.open("rb") as file, contextlib.suppress(ConnectionError):
+        status = "404 Not Found" if not size else "206 Partial Content" if wanted else "200 OK"
+        self.wfile.write(f"HTTP/1.1 {status}\r\nContent-Length: {end - first}\r\n\r\n".encode())
+        if size and method == "GET":
+            with path.open("rb", buffering=0) as file:
                 self.connection.sendfile(file, first, end - first)
 
-    do_HEAD = do_GET
+
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 256
 
 
 def main() -> None:
-    ThreadingHTTPServer.request_queue_size = 256
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server = Server(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    print(f"http://127.0.0.1:{server.server_port}", flush=True)
+    print(f"http://127.0.0.1:{server.server_address[1]}", flush=True)
     sys.stdin.read()
 
 

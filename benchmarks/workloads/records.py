@@ -82,6 +82,35 @@ def far_away(folder: Path, threads: int) -> Iterator[int]:
         yield from later_epochs(f"{url}/", threads)
 
 
+def fetching_cost(folder: Path, threads: int) -> dict[str, float]:
+    """The loader's CPU time, apart from the server's, which a bucket would not take."""
+    import psutil
+
+    def clocks() -> tuple[float, float]:
+        servers = psutil.Process().children()
+        return time.process_time(), sum(sum(server.cpu_times()[:2]) for server in servers)
+
+    def costs(batches: Iterator[int]) -> list[float]:
+        count = COPIES * RECORDS
+        spent = []
+        for _ in range(2):  # the first epoch builds the seek index
+            before, left = clocks(), count
+            while left > 0:
+                left -= next(batches)
+            spent = [1e6 * (now - then) / count for now, then in zip(clocks(), before, strict=True)]
+        return spent
+
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["STOKER_CACHE_DIR"] = cache
+        local, _ = costs(later_epochs(folder, threads))
+        remote, server = costs(far_away(folder, threads))
+    return {
+        "CPU microseconds an image, local": local,
+        "CPU microseconds an image, over HTTP": remote,
+        "CPU microseconds an image, the server's": server,
+    }
+
+
 def labels_of(shard: Path, batch_size: int) -> Any:
     import stoker
 
@@ -256,6 +285,11 @@ def workloads(setting: Setting) -> list[Race | Probe]:
             lambda: latency_contenders(pictures(), setting.threads),
             warm_up=4 * RECORDS,
             clock="wall",
+        ),
+        Probe(
+            "records-fetching",
+            "Where the CPU time of records-latency goes.",
+            lambda: partial(fetching_cost, pictures(), setting.threads),
         ),
         Race(
             "records-parsing",

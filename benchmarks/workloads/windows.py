@@ -100,6 +100,7 @@ def contenders(noise: float, threads: int) -> list[Contender]:
     )
     return [
         Contender("stoker", partial(stoker_windows, noise, threads), subject=True),
+        Contender("stoker, one thread", partial(stoker_windows, noise, 0), subject=True),
         Contender("NumPy indexing", partial(numpy_take, noise)),
         *([] if noise else [regrouped]),
         Contender("timeseries_dataset_from_array", partial(keras_windows, noise), "tensorflow"),

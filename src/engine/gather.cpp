@@ -32,7 +32,7 @@ void split_in_place(const Tensor& all, std::span<const int64_t> indices, std::by
     for (size_t done = 0; done < pixels; done += kPixelsBetweenRequests) {
       const size_t count = std::min(kPixelsBetweenRequests, pixels - done);
       for (size_t at = 3 * done * width; at < 3 * (done + count) * width; at += kCacheLineBytes) {
-        __builtin_prefetch(later + at);
+        __builtin_prefetch(later + at, 0, 0);  // is not to displace what will be used again
       }
       split_rgb(row + 3 * done * width, width, rows + done * width, pixels * width, count);
     }

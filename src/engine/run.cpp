@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/huge_pages.h"
 #include "base/system.h"
 #include "engine/gather.h"
 #include "stoker/warning.h"
@@ -120,7 +121,8 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       seek_indexes(open_seek_indexes(source, options)),
       device(open_device()),
       read_plan(plan_reads()),
-      batch_buffers(device ? device->pinned : host_batch_buffers_) {}
+      batch_buffers(device ? device->pinned : host_batch_buffers_),
+      host_batch_buffers_(shared_huge_pages()) {}
 
 std::vector<bool> Run::choose_dispatched() const {
   const bool insists = options.placement == Placement::gpu;

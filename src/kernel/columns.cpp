@@ -108,19 +108,23 @@ ColumnPicker::ColumnPicker(std::vector<int64_t> columns, int64_t width, size_t e
 void ColumnPicker::plan_pieces() {
   std::vector<ColumnPiece> needed;
   int64_t lane = 0;
+  int64_t reach_before = 0;  // of the loads, outside the rows that they are for
+  int64_t reach_after = 0;
   for (int64_t row = 0; row < period_rows_; ++row) {
     for (const int64_t column : columns_) {
       const int64_t in_row = column * element_bytes_ - lane;
       const auto offset = static_cast<int32_t>(row * in_row_bytes_ + in_row);
       if (lane == 0 || offset != needed.back().offset) {
         needed.push_back({offset, static_cast<int32_t>(lane)});
-        reach_before_ = std::max(reach_before_, -in_row);
-        reach_after_ = std::max(reach_after_, in_row + vector_bytes_ - in_row_bytes_);
+        reach_before = std::max(reach_before, -in_row);
+        reach_after = std::max(reach_after, in_row + vector_bytes_ - in_row_bytes_);
       }
       lane = (lane + element_bytes_) % vector_bytes_;
     }
   }
   if (kLeastElementsInPiece * std::ssize(needed) > period_rows_ * std::ssize(columns_)) return;
+  unsafe_head_ = (reach_before + in_row_bytes_ - 1) / in_row_bytes_ * out_row_bytes_;
+  unsafe_tail_ = (reach_after + in_row_bytes_ - 1) / in_row_bytes_ * out_row_bytes_;
 
   // Empty pieces give most vectors the same number, which spares the kernel its branches.
   const int64_t vectors = period_rows_ * out_row_bytes_ / vector_bytes_;
@@ -152,13 +156,10 @@ void ColumnPicker::pick(const Rows& rows, int64_t first, int64_t end) const {
     const int64_t byte = row * out_row_bytes_;
     return row == rows.count ? byte : std::max<int64_t>(line_at(byte), 0);
   };
-  const auto bytes_for = [&](int64_t reach) {
-    return (reach + in_row_bytes_ - 1) / in_row_bytes_ * out_row_bytes_;
-  };
   const int64_t from = border(first);
   const int64_t to = border(end);
-  const int64_t safe_from = line_at(bytes_for(reach_before_) + int64_t{kCacheLineBytes} - 1);
-  const int64_t safe_to = line_at(rows.count * out_row_bytes_ - bytes_for(reach_after_));
+  const int64_t safe_from = line_at(unsafe_head_ + int64_t{kCacheLineBytes} - 1);
+  const int64_t safe_to = line_at(rows.count * out_row_bytes_ - unsafe_tail_);
   const int64_t blend_from = std::clamp(safe_from, from, to);
   const int64_t blend_to = std::clamp(safe_to, blend_from, to);
   copy_singly(rows, from, blend_from);

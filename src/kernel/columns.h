@@ -61,9 +61,9 @@ class ColumnPicker {
   int64_t period_rows_ = 0;
   int64_t least_pieces_ = 0;
 
-  // How far the loads reach outside the rows that they are for.
-  int64_t reach_before_ = 0;
-  int64_t reach_after_ = 0;
+  // Bytes at the output's ends whose loads might leave the input.
+  int64_t unsafe_head_ = 0;
+  int64_t unsafe_tail_ = 0;
 };
 
 }  // namespace stoker

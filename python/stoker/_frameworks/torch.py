@@ -31,7 +31,7 @@ class _Samples:
 
 class TorchLoader(Loader):
     def __init__(self, pipeline: Pipeline, device: torch.device, options: dict[str, Any]) -> None:
-        self._device = device
+        self._device = None if device.type == "cpu" else device
         self._channels_last = bool(options.pop("channels_last", False))
         if self._channels_last and options.get("as_lists"):
             raise ArgumentError("loader: choose either as_lists or channels_last.")
@@ -56,16 +56,16 @@ class TorchLoader(Loader):
         return tensors
 
 
-def as_tensor(column: Any, device: torch.device) -> Any:
-    if isinstance(column, _core.DeviceArray):
-        return torch.from_dlpack(column.__dlpack__())
+def as_tensor(column: Any, device: torch.device | None) -> Any:
+    """None leaves it where it is."""
     if not isinstance(column, np.ndarray):
-        return column
-    if column.dtype.kind == "V":  # bfloat16, which PyTorch does not take from NumPy
-        tensor = torch.from_numpy(column.view(np.int16)).view(torch.bfloat16)
-    else:
+        is_on_gpu = isinstance(column, _core.DeviceArray)
+        return torch.from_dlpack(column.__dlpack__()) if is_on_gpu else column
+    try:
         tensor = torch.from_numpy(column)
-    return tensor if device.type == "cpu" else tensor.to(device)
+    except TypeError:  # bfloat16, which PyTorch does not take from NumPy
+        tensor = torch.from_numpy(column.view(np.int16)).view(torch.bfloat16)
+    return tensor if device is None else tensor.to(device)
 
 
 def cuda_number(device: torch.device) -> int | None:
