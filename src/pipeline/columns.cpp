@@ -13,19 +13,24 @@ std::vector<std::string> default_selection(const Blueprint& blueprint) {
   const std::vector<FieldSpec>& fields = blueprint.schema.fields;
   const size_t from_source =
       blueprint.sample_ops.empty() ? fields.size() : blueprint.sample_ops.front().fields_before;
-  std::vector<std::string> chosen;
+  std::vector<size_t> order;
   for (size_t i = 0; i < fields.size(); ++i) {
-    if (!fields[i].selected) continue;
-    const std::string& name = fields[i].name;
-    auto place = chosen.end();
-    if (i >= from_source && fields[i].has_layout()) {
-      const std::string stem = name.substr(0, name.rfind('_'));
-      const auto sibling = std::find_if(
-          chosen.rbegin(), chosen.rend(),
-          [&](const std::string& other) { return other == stem || other.starts_with(stem + "_"); });
-      if (sibling != chosen.rend()) place = sibling.base();
+    auto place = order.end();
+    if (const std::optional<size_t> replaced = fields[i].replaces) {
+      place = std::find(order.begin(), order.end(), *replaced);
+    } else if (i >= from_source && fields[i].has_layout()) {
+      const std::string stem = fields[i].name.substr(0, fields[i].name.rfind('_'));
+      const auto sibling = std::find_if(order.rbegin(), order.rend(), [&](size_t other) {
+        const std::string& name = fields[other].name;
+        return fields[other].selected && (name == stem || name.starts_with(stem + "_"));
+      });
+      if (sibling != order.rend()) place = sibling.base();
     }
-    chosen.insert(place, name);
+    order.insert(place, i);
+  }
+  std::vector<std::string> chosen;
+  for (const size_t i : order) {
+    if (fields[i].selected) chosen.push_back(fields[i].name);
   }
   return chosen;
 }

@@ -51,6 +51,8 @@ struct FieldSpec {
   std::vector<int> mirrored = {};       // the keypoint that each one becomes in a mirror
   bool converted_boxes = false;         // no longer corners in pixels, so they cannot move
 
+  std::optional<size_t> replaces = {};  // the field whose place in the default batch it takes
+
   bool is_picture() const { return kind <= FieldKind::mask; }
   bool has_layout() const { return kind <= FieldKind::clip; }
 };

@@ -85,6 +85,7 @@ struct GatherColumns {
       FieldSpec spec = schema.fields[field];
       spec.name = group.name;
       spec.selected = true;
+      spec.replaces = field;
       group.field = schema.add(spec, "GatherColumns");
     }
     schema.fields[field].selected = false;

@@ -122,6 +122,13 @@ def test_column_groups_equal_numpy_indexing(groups, rows, dtype):
         np.testing.assert_array_equal(values, x[..., columns], strict=True)
 
 
+def test_groups_take_the_place_of_their_array():
+    pipe = stoker.windows(noise(9, 4), 2, horizon=1).map(ops.GatherColumns({"a": [0], "b": [1]}))
+    assert next(iter(pipe))._fields == ("a", "b", "target")
+    pipe = pipe.map(ops.GatherColumns({"c": [0]}, field="a"))
+    assert next(iter(pipe))._fields == ("c", "b", "target")
+
+
 def test_statistics_keep_their_digits_far_from_zero():
     x = noise(70_000, 4, dtype="f8") * [1, 1e-3, 0, 50] + [0, 1e9, 0.1, -7]
     pipe = stoker.arrays(x=x).shuffle().shard(1, 3).batch(7, drop_last=True)
