@@ -3,10 +3,13 @@
 
 #include "base/argument.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "binding.h"
+#include "pipeline/blueprint.h"
 #include "record/example.h"
 
 #include "record/manifest.h"
+#include "stoker/pipeline.h"
 #include "storage/patterns.h"
 
 namespace stoker::python {
@@ -29,18 +32,38 @@ std::string format_starting_with(const nb::bytes& start) {
   return {};
 }
 
+Value traits_of_fields(const Schema& schema) {
+  Dict fields;
+  for (const FieldSpec& spec : schema.fields) {
+    Dict traits{{"kind", std::string(name_of(spec.converted_boxes ? FieldKind::array : spec.kind))},
+                {"selected", spec.selected},
+                {"ragged", spec.ragged}};
+    if (spec.padding != 0) traits.emplace_back("padding", spec.padding);
+    if (spec.per_object) traits.emplace_back("per_object", *spec.per_object);
+    if (spec.ignore) traits.emplace_back("ignore", *spec.ignore);
+    if (!spec.mirrored.empty()) {
+      traits.emplace_back("mirrored", List(spec.mirrored.begin(), spec.mirrored.end()));
+    }
+    fields.emplace_back(spec.name, traits);
+  }
+  return fields;
+}
+
 STOKER_BINDINGS(records) {
   module.def("encode_record", [](const Value& features) {
     const std::string record = frame_tfrecord(encode_example(*features.dict()));
     return nb::bytes(record.data(), record.size());
   });
-  module.def("write_manifest",
-             [](const Value& folder, const Value& names, bool is_tar, const Value& classes) {
-               without_gil([&] {
-                 write_manifest(is_tar ? kTarFormat : kTfRecordFormat, *folder.text(),
-                                texts_in(names), texts_in(classes));
-               });
-             });
+  module.def("write_manifest", [](const Value& folder, const Value& names, bool is_tar,
+                                  const Value& classes, const Value& fields) {
+    without_gil([&] {
+      write_manifest(is_tar ? kTarFormat : kTfRecordFormat, *folder.text(), texts_in(names),
+                     texts_in(classes), *fields.list());
+    });
+  });
+  module.def("field_traits", [](nb::handle core) {
+    return traits_of_fields(nb::cast<const Pipeline&>(core).blueprint()->schema);
+  });
   module.def("shard_format", &format_starting_with);
   module.def("expand_braces", [](const Value& pattern) {
     const std::vector<std::string> names = expand_braces(*pattern.text());

@@ -9,7 +9,6 @@ from __future__ import annotations
 import fcntl
 import functools
 import hashlib
-import io
 import json
 import math
 import os
@@ -27,16 +26,15 @@ import numpy as np
 
 from stoker import _core, _progress
 from stoker._errors import ArgumentError, DecodeError, NotFoundError, ReadError
+from stoker._packed_fields import PackedFields
 from stoker._pipeline import Pipeline
 from stoker._ray.cluster import Cluster
-from stoker._shards import MANIFEST_NAME, encode_record, write_manifest
+from stoker._shards import MANIFEST_NAME, write_manifest
 
 _Job = tuple[Path, range]  # a shard, and the positions of its samples
 
 _PLAN_NAME = "plan.json"
 _SAMPLES_TO_MEASURE = 64
-_EXTENSIONS = {b"\xff\xd8": "jpg", b"\x89P": "png", b"RI": "webp", b"GI": "gif", b"BM": "bmp"}
-_EXTENSIONS |= {b"II": "tif", b"MM": "tif"}
 
 
 @dataclass
@@ -47,15 +45,15 @@ class Packer:
     seed: int = 0
     quality: int = 90
     skips_bad: bool = False
+    forms: dict[str, Any] = field(default_factory=dict)  # of arrays, as the first samples show them
     _stop: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
         self._shuffled = self.pipeline._then("survey").shuffle(self.seed)
         steps = self.pipeline._core.description()["steps"]
         self._renders = any(step["step"] == "map" for step in steps)
-        self._kinds = self._shuffled.fields
-        if unfit := [n for n, k in self._kinds.items() if k in ("clip", "boxes", "keypoints")]:
-            raise ArgumentError(f"pack: shards cannot hold the field {unfit[0]!r} yet.")
+        self._fields = PackedFields(self._shuffled, self.format == "tar", self.quality, self.forms)
+        self._measured: dict[int, bytes] = {}
 
     def pack(
         self, out: Path, threads: int | None, overwrite: bool, cluster: Cluster | None = None
@@ -65,7 +63,10 @@ class Packer:
         count = len(self._shuffled)
         if count == 0:
             raise ArgumentError("pack: there are no samples.")
-        sizes = [len(each) for each in self._samples(range(min(count, _SAMPLES_TO_MEASURE)), False)]
+        first = dict(self._samples(range(min(count, _SAMPLES_TO_MEASURE)), logs=False))
+        self._fields.settle(list(first.values()))
+        self._measured = {at: self._fields.encode(at, first.pop(at)) for at in list(first)}
+        sizes = [len(each) for each in self._measured.values()]
         shards = min(count, math.ceil(count * np.mean(sizes or [1]) / self.shard_bytes))
         names = [f"shard-{number:05}-of-{shards:05}.{self.format}" for number in range(shards)]
         partial = out.with_name(out.name + ".partial")
@@ -79,11 +80,13 @@ class Packer:
                 self._write_on_threads(jobs, shards, threads)
             else:
                 options = (self.format, self.shard_bytes, self.seed, self.quality, self.skips_bad)
-                write = functools.partial(_write_on_node, options)
+                write = functools.partial(_write_on_node, (*options, self.forms))
                 cluster.map(write, self.pipeline, jobs, "Writing shards")
             for draft in partial.glob("*.draft"):  # of writers that were killed
                 draft.unlink()
-            write_manifest(partial, names, self.format, self._shuffled.classes)
+            write_manifest(
+                partial, names, self.format, self._shuffled.classes, self._fields.describe()
+            )
             _check_destination(out, overwrite)
             _put_in_place(partial, out)
         size = sum((out / name).stat().st_size for name in names)
@@ -134,23 +137,31 @@ class Packer:
         # Named apart, because a cluster may repeat a task whose first try is still writing.
         draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}.draft")
         with draft.open("wb") as file:
-            for sample in self._samples(positions):
+            for position, values in self._samples(positions):
                 if self._stop.is_set():
                     return
-                file.write(sample)
+                file.write(
+                    self._measured.pop(position, b"") or self._fields.encode(position, values)
+                )
             file.write(bytes(2 * tarfile.BLOCKSIZE) if self.format == "tar" else b"")
             file.flush()
             os.fsync(file.fileno())
         draft.rename(path)
 
-    def _samples(self, positions: range, logs: bool = True) -> Iterator[bytes]:
-        with self._shuffled.select(*self._kinds).loader(threads=0, seek_index=False) as loader:
+    def _samples(self, positions: range, logs: bool = True) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each position with its fields, which are left out where it is encoded already."""
+        names = self._fields.names
+        with self._shuffled.select(*names).loader(threads=0, seek_index=False) as loader:
             for position in positions:
+                if position in self._measured:
+                    yield position, {}
+                    continue
                 try:
-                    if self._renders:
-                        values = loader._next_batch((0, position), moves=False)
-                    else:
-                        values = _core.read_as_stored(self._shuffled._core, position).values()
+                    core = self._shuffled._core
+                    values = {} if self._renders else _core.read_as_stored(core, position, names)
+                    if not values:
+                        rendered = loader._next_batch((0, position), moves=False)
+                        values = dict(zip(names, rendered, strict=True))
                 except (DecodeError, NotFoundError) as error:
                     cause = str(error).partition("\n")[0]
                     if not self.skips_bad:
@@ -158,31 +169,7 @@ class Packer:
                     if logs:
                         _progress.log_warning(f"left out {cause}")
                     continue
-                fields = {n: self._stored(n, v) for n, v in zip(self._kinds, values, strict=True)}
-                yield (
-                    _tar_members(position, fields, self._kinds)
-                    if self.format == "tar"
-                    else (encode_record(fields))
-                )
-
-    def _stored(self, name: str, value: Any) -> Any:
-        kind = self._kinds[name]
-        if isinstance(value, list):  # the encoded file
-            return value[0].tobytes()
-        if kind == "bytes":
-            return bytes(value)
-        if kind not in ("image", "mask"):
-            return value
-        channels = 1 if value.ndim == 2 else value.shape[-1]
-        if value.dtype not in (np.uint8, np.uint16) or channels > 4 or value.ndim > 3:
-            raise ArgumentError(
-                f"pack: {name!r} is {value.dtype} {value.shape}, which no image file holds. Leave "
-                "Normalize, Cast and ChannelsFirst to training."
-            )
-        is_photo = kind == "image" and value.dtype == np.uint8 and channels in (1, 3)
-        if is_photo and self.quality < 100:
-            return _core.encode_jpeg(value, self.quality)
-        return _core.encode_png(value)
+                yield position, values
 
 
 def _write_on_node(options: tuple[Any, ...], pipeline: Pipeline, job: _Job) -> None:
@@ -190,26 +177,6 @@ def _write_on_node(options: tuple[Any, ...], pipeline: Pipeline, job: _Job) -> N
     if not (folder / _PLAN_NAME).exists():
         raise ReadError(f"a Ray node cannot see {folder}. Pack to a file system that all share.")
     Packer(pipeline, *options)._write_shard(*job)
-
-
-def _tar_members(position: int, fields: dict[str, Any], kinds: dict[str, str]) -> bytes:
-    members = bytearray()
-    for name, value in fields.items():
-        if kinds[name] in ("image", "mask"):
-            extension = _EXTENSIONS.get(value[:2], "ppm")
-            ending, content = extension if name == "image" else f"{name}.{extension}", value
-        elif isinstance(value, (str, bytes)):
-            ending, content = f"{name}.txt" if isinstance(value, str) else name, os.fsencode(value)
-        elif name == "label" and value.ndim == 0 and value.dtype.kind in "iu":
-            ending, content = "cls", str(value).encode()
-        else:
-            array = io.BytesIO()
-            np.save(array, value)
-            ending, content = f"{name}.npy", array.getvalue()
-        header = tarfile.TarInfo(f"{position:09}.{ending.replace('/', '_')}")
-        header.size = len(content)
-        members += header.tobuf() + content + bytes(-len(content) % tarfile.BLOCKSIZE)
-    return bytes(members)
 
 
 def _check_destination(out: Path, overwrite: bool) -> None:

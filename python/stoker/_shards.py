@@ -126,6 +126,9 @@ def write_manifest(
     shard_names: Sequence[str],
     format: Literal["tfrecord", "tar"],
     classes: Sequence[str] = (),
+    fields: Sequence[Mapping[str, Any]] = (),
 ) -> None:
-    """Scans finished shards, and writes their counts, offsets and classes beside them."""
-    _core.write_manifest(path_text(folder), list(shard_names), format == "tar", list(classes))
+    """Scans finished shards, and writes their counts, offsets, classes and fields beside them."""
+    _core.write_manifest(
+        path_text(folder), list(shard_names), format == "tar", list(classes), list(fields)
+    )

@@ -26,10 +26,10 @@ struct Findings {
   }
 };
 
-Sample read_whole_sample(const Source& source, int64_t index, BufferPool& buffers) {
-  const std::vector<bool> all(source.schema().fields.size(), true);
-  Sample sample{&source.schema(), std::vector<Field>(all.size()), index};
-  source.read(sample, {buffers, all});
+Sample read_fields(const Source& source, int64_t index, const std::vector<bool>& wanted,
+                   BufferPool& buffers) {
+  Sample sample{&source.schema(), std::vector<Field>(wanted.size()), index};
+  source.read(sample, {buffers, wanted});
   return sample;
 }
 
@@ -37,7 +37,7 @@ void inspect_sample(const Source& source, int64_t index, BufferPool& buffers, Fi
   const std::vector<FieldSpec>& specs = source.schema().fields;
   const bool has_pixels = std::any_of(specs.begin(), specs.end(),
                                       [](const FieldSpec& spec) { return spec.has_layout(); });
-  const Sample sample = read_whole_sample(source, index, buffers);
+  const Sample sample = read_fields(source, index, std::vector<bool>(specs.size(), true), buffers);
   for (size_t i = 0; i < specs.size(); ++i) {
     const Field& field = sample.fields[i];
     std::vector<Tensor> parts;
@@ -92,12 +92,17 @@ Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int
       {"errors", errors}};
 }
 
-Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers) {
-  const Sample sample = read_whole_sample(source, index, buffers);
+Dict read_as_stored(const Source& source, int64_t index, const List& names, BufferPool& buffers) {
+  std::vector<bool> wanted(source.schema().fields.size());
+  for (const Value& name : names) wanted[source.schema().require(*name.text(), "pack")] = true;
+  const Sample sample = read_fields(source, index, wanted, buffers);
   Dict fields;
   for (size_t i = 0; i < sample.fields.size(); ++i) {
+    if (!wanted[i]) continue;
     const FieldSpec& spec = source.schema().fields[i];
     const Tensor& values = sample.fields[i].tensor;
+    const std::optional<Program>& program = sample.fields[i].program;
+    if (spec.kind == FieldKind::mask && program && !program->empty()) return {};
     List files;
     for (const EncodedFrame& frame : sample.fields[i].encoded) {
       try {

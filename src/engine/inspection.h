@@ -12,7 +12,8 @@ namespace stoker {
 // all but the label where there are none. The label is -1 unless it is one whole number.
 Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int threads);
 
-// Its fields by name: a text, a tensor, or a list of encoded files.
-Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers);
+// The named fields: each a text, a tensor, or a list of encoded files. Empty if a mask has first to
+// be turned or resized.
+Dict read_as_stored(const Source& source, int64_t index, const List& names, BufferPool& buffers);
 
 }  // namespace stoker

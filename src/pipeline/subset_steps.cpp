@@ -128,7 +128,15 @@ struct SurveyStep {
   void declare(Parameters& /*parameters*/) {}
 
   void apply(Blueprint& blueprint) const {
-    blueprint.order = listed_order(distinct_samples(blueprint, "a pass over the data"));
+    try {
+      blueprint.order = listed_order(distinct_samples(blueprint, "survey"));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::argument) throw;
+      fail(ErrorKind::argument,
+           "this reads each sample once, but the pipeline repeats or draws its samples. Give it as "
+           "it was before repeat(), balanced(), weighted(), bucketed(), mix() or a take() of "
+           "batches.");
+    }
     blueprint.batch_ops.clear();
     blueprint.batch_size.reset();
     blueprint.drop_last = blueprint.pad_last = false;

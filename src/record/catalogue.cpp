@@ -55,7 +55,7 @@ std::optional<Catalogue> read_packed_folder(const ShardFormat& format, const Sto
   std::vector<std::string> paths;
   for (const auto& shard : manifest->shards) paths.push_back(join_path(folder, shard.name));
   std::vector<FileEntry> files = require_files(storage, paths);
-  Catalogue catalogue{.classes = manifest->classes};
+  Catalogue catalogue{.classes = manifest->classes, .packed_fields = manifest->fields};
   for (size_t i = 0; i < files.size(); ++i) {
     add_packed(catalogue, std::move(files[i]), manifest->shards[i]);
   }
@@ -95,6 +95,7 @@ Catalogue catalogue_of(const ShardFormat& format, const Storage& storage,
     }
     const std::vector<std::string>& classes = manifests[folder]->classes;
     if (catalogue.classes.empty()) catalogue.classes = classes;
+    if (catalogue.shards.empty()) catalogue.packed_fields = manifests[folder]->fields;
     if (!classes.empty() && classes != catalogue.classes) {
       fail(ErrorKind::argument,
            "{}: it was packed with other classes than {}. Open each folder by itself, and join "

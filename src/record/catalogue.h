@@ -14,6 +14,7 @@ struct Catalogue {
   ShardList shards;
   std::vector<std::string> classes;
   std::vector<FieldRequest> described;  // the features that TFDS describes
+  List packed_fields;                   // from a manifest
 };
 
 // Each pattern is as find_files() takes it; or the only one is a folder.

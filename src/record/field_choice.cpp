@@ -43,6 +43,39 @@ void check_shape(const std::vector<int64_t>& shape, std::string_view owner) {
   }
 }
 
+// One entry of a manifest's fields. With no key it is the image or the label, found as usual.
+struct PackedField {
+  FeatureOptions form;
+  FieldRequest request;
+
+  void declare(Parameters& parameters) {
+    parameters.required("name", request.name, "Of the field.");
+    form.declare(parameters);
+    parameters.optional("selected", request.selected, "It is in the default batch.");
+    parameters.optional("padding", request.padding, "What a batch pads it with.");
+    parameters.optional("per_object", request.per_object, "It has a row for each box.");
+    parameters.optional("ignore", request.ignore, "A mask's value beyond the image's edge.");
+    parameters.optional("mirrored", request.mirrored, "What each keypoint is in a mirror.",
+                        between(0, 1 << 16));
+  }
+};
+
+std::vector<FieldRequest> packed_requests(const List& described) {
+  constexpr std::string_view kOwner = "the fields in stoker-shards.json";
+  std::vector<FieldRequest> requests;
+  for (const Value& entry : described) {
+    PackedField field;
+    assign_arguments(field, kOwner, entry.dict() != nullptr ? *entry.dict() : Dict());
+    FieldRequest& request = requests.emplace_back(std::move(field.request));
+    if (field.form.key) request.keys = {*field.form.key};
+    if (field.form.shape) check_shape(*field.form.shape, kOwner);
+    request.kind = field.form.kind;
+    request.shape = field.form.shape;
+    request.dtype = field.form.dtype;
+  }
+  return requests;
+}
+
 class FieldChooser {
  public:
   FieldChooser(const FieldChoice& choice, bool is_tar, const Catalogue& catalogue,
@@ -51,18 +84,20 @@ class FieldChooser {
         is_tar_(is_tar),
         catalogue_(catalogue),
         examples_(examples),
-        keys_(keys_of(examples)) {}
+        keys_(keys_of(examples)),
+        packed_(packed_requests(catalogue.packed_fields)) {}
 
   std::vector<FieldRequest> choose() {
     const std::vector<std::string> image = keys_for("image", choice_.image, usual_image_keys());
     const std::vector<std::string> label = keys_for("label", choice_.label, usual_label_keys());
     if (!image.empty()) add("image", image).kind = FieldKind::image;
     if (!label.empty()) add("label", label);
+    add_packed();
     if (const Dict* named = choice_.features.dict()) {
       for (const auto& [name, value] : *named) add_named(name, value);
     } else if (!choice_.features.is_null()) {
       for (const Value& key : items_of(choice_.features)) add_listed(key);
-    } else if (image.empty()) {
+    } else if (image.empty() && packed_.empty()) {
       add_all_others();
     }
     if (is_tar_ && find("key") == nullptr) {
@@ -142,7 +177,12 @@ class FieldChooser {
       fail(ErrorKind::argument_type, "{} must be a key, None or False; got {}.", argument,
            given.to_string());
     }
-    return choice_.features[argument].is_null() ? std::move(usual) : std::vector<std::string>();
+    const auto is_usual = [&](const auto& field) {
+      return field.name == argument && field.keys.empty();
+    };
+    const bool looks = choice_.features[argument].is_null() &&
+                       (packed_.empty() || std::any_of(packed_.begin(), packed_.end(), is_usual));
+    return looks ? std::move(usual) : std::vector<std::string>();
   }
 
   FieldRequest& add(const std::string& name, const std::vector<std::string>& keys) {
@@ -159,7 +199,22 @@ class FieldChooser {
     return request;
   }
 
+  // In the order in which they were packed, unless the arguments say otherwise of them.
+  void add_packed() {
+    for (const FieldRequest& field : packed_) {
+      const bool is_overruled = !choice_.features[field.name].is_null() ||
+                                (field.name == "image" && !choice_.image.is_null()) ||
+                                (field.name == "label" && !choice_.label.is_null());
+      if (FieldRequest* added = find(field.name)) {
+        std::rotate(added, added + 1, requests_.data() + requests_.size());
+      } else if (!field.keys.empty() && !is_overruled) {
+        requests_.push_back(field);
+      }
+    }
+  }
+
   void add_all_others() {
+    for (FieldRequest& request : requests_) request.selected = true;
     for (const std::string& key : keys_) {
       const bool is_taken = std::any_of(requests_.begin(), requests_.end(), [&](const auto& other) {
         return other.name == key || std::count(other.keys.begin(), other.keys.end(), key) > 0;
@@ -177,8 +232,10 @@ class FieldChooser {
            choice_.features.to_string());
     }
     if (*key.text() == "*") return add_all_others();
-    const FieldRequest* same = find(*key.text());
-    if (same == nullptr || same->keys.front() != *key.text()) {
+    FieldRequest* same = find(*key.text());
+    if (same != nullptr && (same->keys.front() == *key.text() || !packed_.empty())) {
+      same->selected = true;
+    } else {
       add(*key.text(), split_keys(*key.text()));
     }
   }
@@ -238,6 +295,7 @@ class FieldChooser {
   const Catalogue& catalogue_;
   std::span<const Record> examples_;
   std::vector<std::string> keys_;
+  std::vector<FieldRequest> packed_;
   std::vector<FieldRequest> requests_;
 };
 

@@ -53,7 +53,13 @@ FieldReader::FieldReader(FieldRequest request, std::span<const Record> examples,
     label_of_class_.emplace(name, std::ssize(label_of_class_));
   }
 
-  FieldSpec spec{.name = request_.name, .kind = kind_, .selected = request_.selected};
+  FieldSpec spec{.name = request_.name,
+                 .kind = kind_,
+                 .padding = request_.padding,
+                 .selected = request_.selected,
+                 .per_object = request_.per_object,
+                 .ignore = request_.ignore,
+                 .mirrored = request_.mirrored};
   const bool holds_strings = kind_ == FieldKind::text || kind_ == FieldKind::bytes;
   if ((spec.is_picture() || holds_strings) && type_ != ValueType::bytes && !request_.shape) {
     fail(ErrorKind::argument, "the feature '{}' holds {}, so it cannot be read as {}{}.",

@@ -63,6 +63,17 @@ std::string_view without_spaces(std::string_view text) {
   return text.substr(begin, text.find_last_not_of(" \t\r\n") + 1 - begin);
 }
 
+bool fits_wildcard(const Feature& feature, std::string_view key) {
+  return feature.encoding == Feature::Encoding::file && key.ends_with('*') &&
+         feature.key.starts_with(key.substr(0, key.size() - 1));
+}
+
+FileBytes without_npy_header(FileBytes file) {
+  constexpr size_t kBeforeText = 10;  // the signature, the version and the text's length
+  if (file.size() < kBeforeText || !holds_at(file, 0, "\x93NUMPY\x01")) return file;
+  return file.subspan(std::min(file.size(), kBeforeText + little16(&file[kBeforeText - 2])));
+}
+
 }  // namespace
 
 std::optional<DType> FieldReader::scalar_type() const {
@@ -78,6 +89,9 @@ bool FieldReader::holds_raw_arrays() const {
 const Feature* FieldReader::find_in(const Record& record) const {
   for (const std::string& key : request_.keys) {
     if (const Feature* feature = record.find(key)) return feature;
+    for (size_t i = 0; key.ends_with('*') && i < record.features.size(); ++i) {
+      if (fits_wildcard(record.features[i], key)) return &record.features[i];
+    }
   }
   return nullptr;
 }
@@ -86,7 +100,12 @@ void FieldReader::read(const Record& record, FeatureValues& values, std::span<Fi
   find_values(record, values);
   Field& field = fields[field_];
   if (type_ != ValueType::bytes || kind_ == FieldKind::label) return read_numbers(values, fields);
-  if (holds_raw_arrays()) return read_raw(values, field);
+  if (holds_raw_arrays()) {
+    if (request_.keys.front().ends_with("npy")) {
+      for (FileBytes& string : values.strings) string = without_npy_header(string);
+    }
+    return read_raw(values, field);
+  }
   if (kind_ == FieldKind::array) return read_strings(values, fields);
   const bool is_picture = kind_ <= FieldKind::mask;
   const bool may_be_several = kind_ == FieldKind::clip || kind_ == FieldKind::mask;
@@ -104,7 +123,13 @@ void FieldReader::read(const Record& record, FeatureValues& values, std::span<Fi
 void FieldReader::find_values(const Record& record, FeatureValues& values) const {
   const Feature* feature = find_in(record);
   values.clear();
-  if (feature != nullptr) append_values(*feature, values);
+  if (feature != nullptr && fits_wildcard(*feature, request_.keys.front())) {
+    for (const Feature& each : record.features) {
+      if (fits_wildcard(each, request_.keys.front())) append_values(each, values);
+    }
+  } else if (feature != nullptr) {
+    append_values(*feature, values);
+  }
   if (values.size() == 0 && !request_.fallback.is_null()) {
     values = fallback_;
     return;

@@ -18,6 +18,7 @@ Manifest manifest_from(const Value& stored) {
   Manifest manifest;
   bool is_sound = Argument<std::string>::parse(stored["shard_format"], manifest.shard_format) &&
                   Argument<std::vector<std::string>>::parse(stored["classes"], manifest.classes);
+  if (const List* fields = stored["fields"].list()) manifest.fields = *fields;
   for (const Value& shard : items_of(stored["shards"])) {
     Manifest::Entry entry;
     is_sound &= Argument<std::string>::parse(shard["name"], entry.name) &&
@@ -76,8 +77,8 @@ std::optional<Manifest> read_manifest(const Storage& storage, std::string_view f
 }
 
 void write_manifest(const ShardFormat& format, const std::string& folder,
-                    const std::vector<std::string>& names,
-                    const std::vector<std::string>& classes) {
+                    const std::vector<std::string>& names, const std::vector<std::string>& classes,
+                    const List& fields) {
   const StoragePointer storage = open_storage(folder);
   std::vector<std::string> paths;
   paths.reserve(names.size());
@@ -98,6 +99,7 @@ void write_manifest(const ShardFormat& format, const std::string& folder,
   const Value manifest = kManifestFormat.stamp({{"shard_format", format.name},
                                                 {"records", shards.size()},
                                                 {"classes", List(classes.begin(), classes.end())},
+                                                {"fields", fields},
                                                 {"shards", entries}});
   const auto write = [&](std::string_view name, std::string_view content) {
     DraftFile draft(join_path(folder, name), 0666);

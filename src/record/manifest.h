@@ -1,5 +1,6 @@
-// What `stoker pack` leaves beside its shards: stoker-shards.json names them, their record counts
-// and the classes, and stoker-shards.index holds their offsets, so that nothing has to be scanned.
+// What `stoker pack` leaves beside its shards: stoker-shards.json names them, their record counts,
+// the classes and the fields, and stoker-shards.index holds their offsets, so that nothing has to
+// be scanned.
 #pragma once
 
 #include <optional>
@@ -25,6 +26,7 @@ struct Manifest {
 
   std::string shard_format;
   std::vector<std::string> classes;
+  List fields;  // as field_choice.cpp reads them; there may be none
   std::vector<Entry> shards;
 };
 
@@ -32,7 +34,8 @@ std::optional<Manifest> read_manifest(const Storage& storage, std::string_view f
 
 // Scans the named shards of a local folder, and writes both files.
 void write_manifest(const ShardFormat& format, const std::string& folder,
-                    const std::vector<std::string>& names, const std::vector<std::string>& classes);
+                    const std::vector<std::string>& names, const std::vector<std::string>& classes,
+                    const List& fields);
 
 // The content of a JSON file that may not be there. Errors name it.
 std::optional<Value> read_json_if_present(const Storage& storage, const std::string& path);

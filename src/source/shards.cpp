@@ -108,6 +108,7 @@ class ShardSource : public Source {
     if (size() == 0) fail(ErrorKind::not_found, "{}: there are no records.", patterns.front());
 
     const std::vector<Record> examples = read_examples(*shards_);
+    if (!catalogue.packed_fields.empty()) schema_.classes = catalogue.classes;
     try {
       for (FieldRequest& request : choose_fields(arguments.fields, format, catalogue, examples)) {
         if (request.name == "label") name_classes(request);

@@ -74,7 +74,7 @@ def decode_text(content: bytes) -> str:
         text = content.decode("cp1252", errors="replace")
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
     if "\0" in text:
-        raise DecodeError("the file is neither delimited text nor an .npy or .npz file.")
+        raise DecodeError("the file holds NUL bytes, so it is not text; save the data as CSV.")
     return text
 
 

@@ -45,10 +45,9 @@ def _describe(summary: dict[str, Any]) -> list[str]:
     lines = [f"{summary['source']}: {summary['samples']:,} samples"]
     if counts := summary["classes"]:
         fewest, most = (choose(counts, key=counts.get) for choose in (min, max))
-        lines.append(
-            f"  {len(counts):,} classes, from {counts[fewest]:,} samples ({fewest}) "
-            f"to {counts[most]:,} ({most})"
-        )
+        span = f"from {counts[fewest]:,} samples ({fewest}) to {counts[most]:,} ({most})"
+        balance = f"each of {counts[most]:,} samples" if fewest == most else span
+        lines.append(f"  {len(counts):,} classes, {balance}")
     for side, spread in summary["sizes"].items():
         if spread:
             lines.append(f"  {side} {spread['min']} to {spread['max']}, median {spread['median']}")

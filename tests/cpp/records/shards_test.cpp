@@ -77,5 +77,18 @@ TEST(Stash, GivesTheFilesBytesAndFetchesOnlyWhatItLacks) {
   }
 }
 
+TEST(Stash, TellsOnceWhenMuchOfWhatWasFetchedGoesUnread) {
+  for (const int64_t read_of_each : {90, 50}) {
+    Stash stash(1000);
+    int told = 0;
+    for (int64_t offset = 0; offset < 100'000; offset += 100) {
+      stash.put(&stash, {offset, Tensor::allocate(DType::uint8, {100})});
+      stash.take(&stash, offset, offset + read_of_each, nullptr);
+      told += stash.has_become_wasteful() ? 1 : 0;
+    }
+    EXPECT_EQ(told, read_of_each == 50 ? 1 : 0);
+  }
+}
+
 }  // namespace
 }  // namespace stoker

@@ -65,7 +65,7 @@ def test_options_settle_what_the_file_does_not(read):
         ("day,x\nMon,1\nTue,2\n", r"column 'day' does not hold numbers.*columns=\['x'\]"),
         ("x,y\n", "no rows of numbers"),
         ("", "no rows of numbers"),
-        (b"\x89PNG\0\0\0\rIHDR" * 9, "neither delimited text"),
+        (b"\x89PNG\0\0\0\rIHDR" * 9, "NUL bytes, so it is not text"),
     ],
 )
 def test_what_could_be_misread_is_refused_with_its_line(read, content, message):
