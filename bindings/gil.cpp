@@ -8,6 +8,7 @@
 
 #include "base/system.h"
 #include "base/thread_context.h"
+#include "calling.h"
 #include "host.h"
 #include "stoker/warning.h"
 
@@ -33,31 +34,48 @@ void log_warnings() {
   std::unique_lock lock(warnings_mutex);
   const std::vector<std::string> messages = std::exchange(pending_warnings, {});
   lock.unlock();
-  const nb::object log = nb::module_::import_("stoker._progress").attr("log_warning");
-  for (const std::string& message : messages) log(to_python_text(message));
+  for (const std::string& message : messages) {
+    call_python("stoker._progress", "log_warning", to_python_text(message));
+  }
 }
 
-// Python ends a daemon thread that asks for the GIL during shutdown by unwinding its stack, which
-// would abort the process at the first noexcept frame. Such a thread sleeps here instead.
-[[gnu::noinline]] void take_gil_back(PyThreadState* state) {
+thread_local PyThreadState* state_set_aside = nullptr;
+
+// `function` is of Python's C API, so only the ending of this thread unwinds through it.
+template <class Function>
+[[gnu::noinline]] void sleep_if_ended_in(const Function& function) {
   struct SleepIfUnwound {
     bool is_armed = true;
     ~SleepIfUnwound() {
       while (is_armed) pause();
     }
   } guard;
-  PyEval_RestoreThread(state);
+  function();
   guard.is_armed = false;
+}
+
+template <class Function>
+nb::object new_reference_from(const Function& function) {
+  PyObject* result = nullptr;
+  sleep_if_ended_in([&] { result = function(); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+void release_gil() { state_set_aside = PyEval_SaveThread(); }
+
+void take_gil_back() {
+  sleep_if_ended_in([] { PyEval_RestoreThread(std::exchange(state_set_aside, nullptr)); });
 }
 
 class ReleasedGil final : public ThreadContext {
  public:
-  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil() { release_gil(); }
   ~ReleasedGil() override {
-    take_gil_back(state_);
+    take_gil_back();
     if (next_progress_ == start_ + kQuietAtFirst) return;
     try {
-      nb::module_::import_("stoker._progress").attr("hide")();
+      call_python("stoker._progress", "hide");
     } catch (nb::python_error& error) {
       error.discard_as_unraisable("hiding the progress line");
     }
@@ -67,7 +85,7 @@ class ReleasedGil final : public ThreadContext {
     const int64_t now = wall_nanoseconds();
     if (now < next_check_) return;
     next_check_ = now + kSignalPeriod;
-    const HeldAgain gil(state_);
+    const HeldGil gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 
@@ -75,17 +93,11 @@ class ReleasedGil final : public ThreadContext {
     const int64_t now = wall_nanoseconds();
     if (now < next_progress_) return;
     next_progress_ = now + kProgressPeriod;
-    const HeldAgain gil(state_);
-    nb::module_::import_("stoker._progress").attr("show")(to_python_text(task), done, total);
+    const HeldGil gil;
+    call_python("stoker._progress", "show", to_python_text(task), done, total);
   }
 
  private:
-  struct HeldAgain {
-    explicit HeldAgain(PyThreadState* state) { take_gil_back(state); }
-    ~HeldAgain() { PyEval_SaveThread(); }
-  };
-
-  PyThreadState* state_;
   int64_t start_ = wall_nanoseconds();
   int64_t next_check_ = start_ + kSignalPeriod;
   int64_t next_progress_ = start_ + kQuietAtFirst;
@@ -97,6 +109,24 @@ STOKER_BINDINGS(gil) {
 }
 
 }  // namespace
+
+HeldGil::HeldGil() : resumed_(state_set_aside != nullptr) {
+  if (resumed_) {
+    take_gil_back();
+  } else {
+    sleep_if_ended_in([&] { earlier_ = PyGILState_Ensure(); });
+  }
+}
+
+HeldGil::~HeldGil() { resumed_ ? release_gil() : PyGILState_Release(earlier_); }
+
+nb::object import_name(const char* module, const char* name) {
+  return new_reference_from([&] { return PyImport_ImportModule(module); }).attr(name);
+}
+
+nb::object call_with(nb::handle function, const nb::tuple& arguments) {
+  return new_reference_from([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+}
 
 void without_gil(const std::function<void()>& work) {
   {

@@ -8,6 +8,7 @@
 
 #include "base/host_queue.h"
 #include "base/thread_context.h"
+#include "calling.h"
 
 namespace stoker::python {
 namespace {
@@ -46,9 +47,9 @@ class PythonObject final : public HostObject, public std::enable_shared_from_thi
     if (HostQueue* queue = context != nullptr ? context->host_queue() : nullptr) {
       return queue->call(shared_from_this(), arguments);
     }
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     try {
-      return to_value(object_(*to_python(arguments)));
+      return to_value(call_with(object_, nb::tuple(to_python(arguments))));
     } catch (const nb::python_error& error) {
       std::rethrow_exception(carry(error.value()));
     }
@@ -56,7 +57,7 @@ class PythonObject final : public HostObject, public std::enable_shared_from_thi
 
   bool equals(const HostObject& other) const override {
     const auto* same_sort = dynamic_cast<const PythonObject*>(&other);
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     return same_sort != nullptr && object_.equal(same_sort->object_);
   }
 
@@ -65,18 +66,18 @@ class PythonObject final : public HostObject, public std::enable_shared_from_thi
   std::string name_;
 };
 
-nb::module_ errors_module() { return nb::module_::import_("stoker._errors"); }
+constexpr const char* kErrors = "stoker._errors";
 
 void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const HostError& error) {
     const nb::object exception = held_by(error.exception());
-    errors_module().attr("add_note")(exception, to_python_text(error.note()));
+    call_python(kErrors, "add_note", exception, to_python_text(error.note()));
     PyErr_SetObject(exception.type().ptr(), exception.ptr());
   } catch (const Error& error) {
     const std::string_view message = error.what();
-    const nb::object type = errors_module().attr("BY_KIND")[static_cast<int>(error.kind())];
+    const nb::object type = import_name(kErrors, "BY_KIND")[static_cast<int>(error.kind())];
     // Escaped, because a message with surrogates could not be printed.
     const nb::object text =
         nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
@@ -128,7 +129,7 @@ void release_dropped_objects() {
 }
 
 std::exception_ptr carry(nb::handle exception) {
-  const nb::object account = errors_module().attr("describe")(exception);
+  const nb::object account = call_python(kErrors, "describe", exception);
   return std::make_exception_ptr(HostError(static_cast<ErrorKind>(nb::cast<int>(account[0])),
                                            *to_value(account[1]).text(), hold(exception)));
 }

@@ -1,5 +1,6 @@
 // Lends the engine fsspec, through stoker._storage.
 #include "base/thread_context.h"
+#include "calling.h"
 #include "host.h"
 #include "storage/remote_storage.h"
 
@@ -7,10 +8,10 @@ namespace stoker::python {
 namespace {
 
 Handle connect_through_fsspec(const std::string& url, const StorageOptions& options) {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   try {
-    const nb::object client = nb::module_::import_("stoker._storage").attr("Client");
-    return hold(client(to_python_text(url), to_python(options.storage_options), options.timeout));
+    return hold(call_python("stoker._storage", "Client", to_python_text(url),
+                            to_python(options.storage_options), options.timeout));
   } catch (const nb::python_error& error) {
     std::rethrow_exception(carry(error.value()));
   }
@@ -18,7 +19,7 @@ Handle connect_through_fsspec(const std::string& url, const StorageOptions& opti
 
 STOKER_BINDINGS(storage) {
   set_storage_connector(&connect_through_fsspec);
-  module.def("check_interrupt", &check_interrupt, nb::call_guard<nb::gil_scoped_release>());
+  module.def("check_interrupt", &check_interrupt);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "base/argument.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "calling.h"
 #include "host.h"
 
 namespace stoker::python {
@@ -110,7 +111,7 @@ Value convert(nb::handle object, int nesting) {
     }
     return entries;
   }
-  const nb::object simple = nb::module_::import_("stoker._values").attr("simplify")(object);
+  const nb::object simple = call_python("stoker._values", "simplify", object);
   const std::string form = text_of(simple[0]);
   if (form == "array") return copy_array(simple[1]);
   return form == "plain" ? convert(simple[1], nesting + 1) : Value(hold(object));
@@ -130,7 +131,7 @@ nb::object to_numpy(const Tensor& tensor) {
     return export_tensor<nb::numpy>(tensor, nb::device::cpu::value, 0);
   // NumPy takes in no bfloat16, but can view other memory as that.
   return to_numpy({DType::uint16, tensor.shape, tensor.data, tensor.owner})
-      .attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+      .attr("view")(import_name("ml_dtypes", "bfloat16"));
 }
 
 nb::object to_cuda_capsule(const Tensor& tensor, int device) {

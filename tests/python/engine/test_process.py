@@ -87,6 +87,40 @@ def test_exit_is_clean_with_loaders_running(folder):
     assert finish(start(script, folder)) == (3, "", "")
 
 
+def test_exit_is_clean_while_a_daemon_thread_is_inside_a_function(folder):
+    script = """
+        def never_returns(image):
+            inside.set()
+            while True:
+                time.sleep(0.001)
+        class SlowToGo:  # so that the thread wakes while Python shuts down
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)
+        inside, sys.slow_to_go = threading.Event(), SlowToGo()
+        loader = pipe.map(never_returns).loader(threads=0)
+        threading.Thread(target=next, args=(iter(loader),), daemon=True).start()
+        inside.wait()
+    """
+    assert finish(start(script, folder)) == (0, "", "")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="sets a limit that only Linux enforces")
+def test_a_limit_on_threads_is_explained(folder):
+    script = """
+        import psutil, resource
+        room = psutil.Process().memory_info().data + (100 << 20)  # for a few threads' stacks
+        resource.setrlimit(resource.RLIMIT_DATA, (room, room))
+        try:
+            with pipe.batch(4).loader(threads=256) as loader:
+                next(iter(loader))
+        except stoker.UsageError as error:
+            print(error)
+    """
+    status, output, _ = finish(start(script, folder))
+    assert (status, "Pass a lower threads=" in output) == (0, True)
+
+
 def test_a_forked_child_is_told_to_make_its_own_loader(folder):
     script = """
         import warnings
