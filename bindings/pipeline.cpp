@@ -52,6 +52,8 @@ STOKER_BINDINGS(pipeline) {
              return result_without_gil([&] { return self.then(step, *given.dict()); });
            })
       .def("description", &Pipeline::description)
+      // Far quicker than the whole description, which may list millions of paths.
+      .def("steps", [](const Pipeline& self) { return Value(self.blueprint()->step_descriptions); })
       .def("to_json", &Pipeline::to_json)
       .def("equals", &Pipeline::operator==)
       .def("size", &Pipeline::size)

@@ -47,7 +47,7 @@ def mix(
 
 
 def _is_random(pipeline: Pipeline) -> bool:
-    steps = {step["step"] for step in pipeline._core.description()["steps"]}
+    steps = {step["step"] for step in pipeline._core.steps()}
     return pipeline.num_samples is None or not steps.isdisjoint({"shuffle", "weighted", "mix"})
 
 

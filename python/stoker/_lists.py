@@ -19,7 +19,7 @@ def as_lists(
     pipeline: PipelineBase, options: dict[str, Any]
 ) -> tuple[_core.Pipeline, Callable[[list[Any]], Any]]:
     """A pipeline that pads every field and gives its shapes, and what undoes the padding."""
-    steps = pipeline._core.description()["steps"]
+    steps = pipeline._core.steps()
     if pipeline.batch_size is None or _batch.nested_selection(steps):
         raise ArgumentError("loader: as_lists needs batch(), and no select(inputs=...).")
     kinds = pipeline.fields

@@ -2,6 +2,7 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/long_loop.h"
 #include "source/source.h"
 #include "storage/storage.h"
 
@@ -12,7 +13,7 @@ class ImageFiles final : public Source {
  public:
   struct Arguments {
     std::string root;
-    std::vector<std::string> paths;
+    Value paths;  // shared with the description: a copy of millions would take seconds
     Value columns;
     std::vector<std::string> classes;
     bool multi_hot = false;
@@ -31,21 +32,24 @@ class ImageFiles final : public Source {
   };
 
   explicit ImageFiles(const Arguments& arguments)
-      : root_(arguments.root),
-        storage_(
-            open_storage(root_.empty() && !arguments.paths.empty() ? arguments.paths[0] : root_,
-                         arguments.storage)),
-        paths_(std::vector<std::string_view>(arguments.paths.begin(), arguments.paths.end())) {
+      : root_(arguments.root), paths_(items_of(arguments.paths)) {
+    for (size_t i = 0; i < paths_.size(); ++i) {
+      check_interrupt_at(i);
+      if (paths_[i].text() == nullptr) {
+        fail(ErrorKind::argument_type, "table: expected a path; got {}.", paths_[i].to_string());
+      }
+      fingerprint_ = hash_text(*paths_[i].text(), fingerprint_);
+    }
+    storage_ = open_storage(root_.empty() && !paths_.empty() ? *paths_[0].text() : root_,
+                            arguments.storage);
     arguments.decode.check("image_files");
     schema_.fields.push_back(
         {.name = "image", .kind = FieldKind::image, .decode = arguments.decode});
-    for (const std::string& path : arguments.paths) fingerprint_ = hash_text(path, fingerprint_);
     schema_.classes = arguments.classes;
     multi_hot_ = arguments.multi_hot;
     if (arguments.columns.dict() == nullptr) return;
     for (const auto& [name, values] : *arguments.columns.dict()) {
-      if (values.list() == nullptr || values.list()->size() != paths_.size() ||
-          paths_.size() == 0) {
+      if (values.list() == nullptr || values.list()->size() != paths_.size() || paths_.empty()) {
         fail(ErrorKind::shape, "table: the column '{}' needs a value for each file.", name);
       }
       const FieldKind numeric = name == "label" ? FieldKind::label : FieldKind::array;
@@ -60,7 +64,7 @@ class ImageFiles final : public Source {
   Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return storage_->is_remote(); }
   std::string name(int64_t index) const override {
-    const std::string_view path = paths_[index];
+    const std::string_view path = *paths_[index].text();
     return join_path(path.starts_with('/') || is_url(path) ? "" : root_, path);
   }
   std::string cache_name() const override { return storage_->absolute(root_); }
@@ -99,7 +103,7 @@ class ImageFiles final : public Source {
 
   std::string root_;
   StoragePointer storage_;
-  NameList paths_;
+  List paths_;
   List columns_;
   bool multi_hot_ = false;
   uint64_t fingerprint_ = 0;

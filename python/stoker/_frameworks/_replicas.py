@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def _steps(pipeline: Pipeline) -> list[dict[str, Any]]:
-    return list(pipeline._core.description()["steps"])
+    return list(pipeline._core.steps())
 
 
 def world_size(pipeline: Pipeline) -> int:

@@ -69,7 +69,7 @@ class TensorFlowLoader(Loader):
             return tf.NoneTensorSpec()
         axes = zip(*(tensor.shape for tensor in tensors), strict=True)
         shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in axes]
-        steps = self.pipeline._core.description()["steps"]
+        steps = self.pipeline._core.steps()
         if not self._is_batched or any(step.get("ragged") for step in steps):
             channels = shape[-1:] if len(shape) > 1 + self._is_batched else []
             shape = [None] * (len(shape) - len(channels)) + channels

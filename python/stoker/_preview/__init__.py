@@ -68,7 +68,7 @@ def preview(
     if not set(kinds.values()) & {*_PICTURES, "mask"}:
         raise ArgumentError(f"preview: there is no picture among {', '.join(pipe.fields)}.")
     label = "label" if "label" in pipe.fields else "index"
-    steps = pipe._core.description()["steps"]
+    steps = pipe._core.steps()
     work = [op for step in steps if step["step"] == "map" for op in step["ops"]]
     has_objects = "boxes" in kinds.values() and "labels" in pipe.fields
     fields = [*kinds, label, *(["labels"] if has_objects else [])]
