@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -79,15 +80,20 @@ void parallel_for(int64_t count, int threads, const std::function<void(int64_t)>
     return loop.helper_ended.wait_for(lock, kInterruptPeriod,
                                       [&] { return loop.ended_helpers == helpers.size(); });
   };
+  const auto help = [&] {
+    const HelperContext helper_context(loop, host);
+    while (loop.run_one(count, work)) continue;
+    const std::lock_guard lock(loop.mutex);
+    ++loop.ended_helpers;
+    loop.helper_ended.notify_one();
+  };
   try {
     for (int64_t i = 1; i < std::min<int64_t>(threads, count); ++i) {
-      helpers.emplace_back([&] {
-        const HelperContext helper_context(loop, host);
-        while (loop.run_one(count, work)) continue;
-        const std::lock_guard lock(loop.mutex);
-        ++loop.ended_helpers;
-        loop.helper_ended.notify_one();
-      });
+      try {
+        helpers.emplace_back(help);
+      } catch (const std::system_error&) {
+        break;  // the system allows no more threads, and fewer will do
+      }
     }
     while (loop.run_one(count, work) || !helpers_ended()) {
       check_interrupt();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <system_error>
 
 #include "base/system.h"
 #include "base/thread_context.h"
@@ -123,7 +124,7 @@ Scheduler::JobPointer Scheduler::wait_for(Cursor cursor) {
   return job;
 }
 
-void Scheduler::start_threads() {
+void Scheduler::start_threads() try {
   for (int i = 0; i < run_.workers + run_.readers; ++i) {
     threads_.emplace_back([self = shared_from_this(), works = i < run_.workers] {
       become_background_thread(works ? "stoker-work" : "stoker-read");
@@ -135,6 +136,13 @@ void Scheduler::start_threads() {
     });
     ++live_threads_;
   }
+} catch (const std::system_error& error) {
+  // Workers with no readers would wait for ever.
+  stopping_ = true;
+  fail(ErrorKind::usage,
+       "the system gave the loader {} of its {} threads ({}). Pass a lower threads=, or raise the "
+       "limit on processes or memory.",
+       threads_.size(), run_.workers + run_.readers, error.what());
 }
 
 void Scheduler::aim_at(Cursor cursor) {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/buffer_pool.h"
+#include "base/long_loop.h"
 
 namespace stoker {
 
@@ -20,6 +21,7 @@ Groups::Groups(std::span<const int64_t> samples, std::span<const int64_t> group_
   std::partial_sum(ends, ends + count + 1, ends);
   // Filling each group from its end turns the ends into starts.
   for (size_t i = samples.size(); i-- > 0;) {
+    check_interrupt_at(i);
     if (group_of[i] >= 0) sorted[--ends[group_of[i]]] = samples[i];
   }
 }

@@ -76,6 +76,7 @@ std::vector<size_t> split_units(std::span<const SplitUnit> units, std::span<cons
   std::stable_sort(turns.begin(), turns.end(),
                    [&](size_t a, size_t b) { return sizes[a] < sizes[b]; });
   std::vector<size_t> part_of(units.size(), turns.back());
+  check_interrupt();
   std::vector<int64_t> left = deal_order(units, seed);
   for (size_t turn = 0; turn + 1 < turns.size(); ++turn) {
     const size_t part = turns[turn];

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/long_loop.h"
 #include "base/text.h"
 #include "order/split.h"
 #include "pipeline/metadata.h"
@@ -72,15 +73,18 @@ struct SplitStep {
     std::iota(unit_of.begin(), unit_of.end(), 0);
     if (!group.is_null())
       unit_of = Metadata(blueprint, group, samples, "split").categories().numbers;
+    check_interrupt();
     const std::vector<SplitUnit> units = units_of(blueprint, samples, unit_of);
     const auto parts = std::count_if(sizes.begin(), sizes.end(), [](double s) { return s > 0; });
     if (std::ssize(units) < parts) {
       fail(ErrorKind::argument, "split: {} {} cannot fill {} parts.", units.size(),
            group.is_null() ? "samples" : "groups", parts);
     }
+    check_interrupt();
     const std::vector<size_t> part_of = split_units(units, counts, seed);
     std::vector<int64_t> kept;
     for (size_t i = 0; i < samples.size(); ++i) {
+      check_interrupt_at(i);
       if (part_of[unit_of[i]] == static_cast<size_t>(part)) kept.push_back(samples[i]);
     }
     keep_only(std::move(kept), blueprint);

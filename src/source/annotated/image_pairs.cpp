@@ -1,6 +1,7 @@
 // A folder of images and one of masks, paired by name.
 #include <unordered_map>
 
+#include "base/long_loop.h"
 #include "base/text.h"
 #include "sample/annotations.h"
 #include "source/annotated/color_mask.h"
@@ -138,11 +139,13 @@ class ImagePairs final : public Source {
     std::unordered_multimap<std::string, int64_t> by_key;
     for (int64_t mask = 0; mask < masks_.size(); ++mask) {
       const std::string path = masks_.relative_path(mask);
+      check_interrupt_at(mask);
       if (is_mask(path)) by_key.emplace(pairing_key(path, mask_suffix), mask);
     }
     std::vector<int64_t> unpaired;
     for (int64_t image = 0; image < images_.size(); ++image) {
       const std::string path = images_.relative_path(image);
+      check_interrupt_at(image);
       const std::string key = pairing_key(path, image_suffix);
       const bool may_be_mask = share_folder && mask_suffix.size() >= image_suffix.size();
       if (key.empty() || (may_be_mask && is_mask(path))) continue;
