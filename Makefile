@@ -23,7 +23,7 @@ pytest := "$(python)" -m pytest -q -n $(JOBS) --maxprocesses 4 --dist loadfile
 cpp_files = $(shell find $(wildcard benchmarks bindings cuda examples fuzz include src tests) \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: help demo test test-all test-cpp test-gpu test-arm test-install bench lint format \
+.PHONY: help demo test test-all test-cpp test-gpu test-arm test-install stress bench lint format \
 	sanitize wheel build setup setup-test setup-lint clean
 
 help:
@@ -46,6 +46,9 @@ test-all: test-cpp setup-test
 
 test-cpp: build
 	build/release/stoker_tests --gtest_brief=1
+
+stress: sanitize-address test-cpp setup-test
+	scripts/stress.sh
 
 test-gpu: build setup-test
 	scripts/test_gpu.sh
@@ -96,7 +99,8 @@ wheel:
 
 test-install: wheel
 	@$(system_packages) requirements/build
-	scripts/check_install.sh dist/stoker-*.whl
+	scripts/check_install.sh dist/stoker-*.whl torchvision opencv-python-headless \
+		$(if $(filter x86_64,$(shell uname -m)),tensorflow-cpu,tensorflow)
 	scripts/check_install.sh dist/stoker-*.tar.gz
 	scripts/check_install.sh "git+file://$(CURDIR)"
 
