@@ -68,7 +68,7 @@ def _arguments(tag: str, description: dict[str, Any], may_be_bare: bool) -> list
 
 def _is_same(value: Any, default: Any) -> bool:
     # Spares copying a list of a million paths to compare it with None.
-    return type(value) is type(default) and _core.are_equal(value, default)
+    return (value is None) == (default is None) and _core.are_equal(value, default)
 
 
 def _entry(name: str, value: Any) -> str:

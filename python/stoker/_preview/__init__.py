@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from stoker import _core, ops
 from stoker._errors import ArgumentError, ReadError
+from stoker._fields import CHANNEL_COUNTS
 from stoker._preview import lettering
 from stoker._preview.objects import with_objects
 from stoker._preview.pictures import LEAST_SIDE, Pixels, as_seen, resized
@@ -70,14 +71,14 @@ def preview(
     label = "label" if "label" in pipe.fields else "index"
     steps = pipe._core.steps()
     work = [op for step in steps if step["step"] == "map" for op in step["ops"]]
-    has_objects = "boxes" in kinds.values() and "labels" in pipe.fields
-    fields = [*kinds, label, *(["labels"] if has_objects else [])]
+    fields = [*kinds, label, *(pipe.fields.keys() & {"labels"})]
 
     tiles, captions, panels = [], [], 1
     classes = pipe.classes
     chosen = _with_corner_boxes(pipe, work).select(fields)
     for sample in _first_samples(chosen, fields, count, epoch, options):
-        names = [_name(int(k), classes) for k in np.ravel(sample.get("labels", ()))]
+        numbers = np.ravel(sample.get("labels", ()))
+        names = [_name(k, classes) for k in numbers if numbers.dtype.kind in "iu"]
         parts = _panels(sample, kinds, work, names)
         tiles.append(_arrange(parts, panels := len(parts), gap=1))
         captions.append(_caption(sample[label], classes if label == "label" else []))
@@ -123,14 +124,13 @@ def _first_samples(
 def _panels(sample: Sample, kinds: dict[str, str], work: Work, names: list[str]) -> list[Pixels]:
     """Views and (H, W) masks stand side by side, and objects are drawn over the first of them."""
     has_picture = any(kind in _PICTURES for kind in kinds.values())
-    objects = {
-        name: kind
-        for name, kind in kinds.items()
-        if kind in ("boxes", "keypoints")
-        or (
-            kind == "mask" and has_picture and sample[name].ndim == 3 and sample[name].shape[2] != 1
-        )
-    }
+
+    def is_object(kind: str, shape: tuple[int, ...]) -> bool:
+        if kind == "mask":
+            return has_picture and len(shape) == 3 and shape[2] not in CHANNEL_COUNTS
+        return kind in _ANNOTATIONS
+
+    objects = {name: kind for name, kind in kinds.items() if is_object(kind, sample[name].shape)}
     seen = [as_seen(sample[name], kinds[name], work) for name in kinds if name not in objects]
     first, *others = map(resized, seen)
     return [with_objects(first, seen[0].shape[:2], sample, objects, names), *others]

@@ -157,3 +157,10 @@ def test_boxes_are_named_and_pictures_may_differ_in_size():
     ink = lettering.ink_of("CAT", 90, zoom=1)
     corner = pipe.batch(2).preview(2).pixels[2:, 2:][: ink.shape[0], : ink.shape[1]]
     assert np.array_equal(~corner.any(axis=2), ink)
+
+
+def test_boxes_whose_labels_are_no_class_numbers_are_drawn_all_the_same():
+    black, boxes = np.zeros((1, 96, 96, 3), np.uint8), np.array([[[8, 9, 70, 80]]])
+    for labels in (["a"], np.array([[np.nan]])):
+        pipe = stoker.arrays(image=black, boxes=boxes, labels=labels)
+        assert drawn_over_black(pipe, 96, 96) == [8, 9, 70, 80]
