@@ -7,54 +7,97 @@ import inspect
 import json
 from pathlib import Path
 
+import pytest
 import typer
 
 import stoker
 from stoker._cli import build_app
 
 PINNED = Path(__file__).with_name("public_surface.json")
+MADE_BY_STOKER = ("Pipeline", "Loader", "keras.ImageDataset", "keras.TimeseriesDataset")
+REQUIRED = inspect.Parameter.empty
+PLACE_MARKS = {
+    inspect.Parameter.KEYWORD_ONLY: "--",
+    inspect.Parameter.VAR_KEYWORD: "**",
+    inspect.Parameter.VAR_POSITIONAL: "*",
+}
+
+
+def shown(default):
+    """Other objects print their addresses, or differently from one version to the next."""
+    is_plain = isinstance(default, (type(None), int, float, str, tuple, list))
+    return "" if default is REQUIRED else f"={default!r}" if is_plain else "=..."
 
 
 def parameters(thing):
-    try:
-        declared = inspect.signature(thing).parameters.values()
-    except (TypeError, ValueError):
+    """As in ["size", "fill=0", "--p=1.0"], where "--" marks what goes only by its name."""
+    if inspect.isclass(thing) and issubclass(thing, Exception):
+        return [f"--{base.__name__}" for base in thing.__mro__[1:-2]]
+    if not callable(thing):
         return []
-    return [p.name if p.kind < p.KEYWORD_ONLY else f"{p.name}=" for p in declared]
+    return [
+        PLACE_MARKS.get(each.kind, "") + each.name + shown(each.default)
+        for each in inspect.signature(thing).parameters.values()
+        if each.name != "self"
+    ]
 
 
-def surface():
+def members(kind):
+    """Those that stoker defines, and not Keras or Python."""
+    bases = [base for base in kind.__mro__ if base.__module__.startswith("stoker")]
+    return {name for base in bases for name in vars(base) if not name.startswith("_")}
+
+
+def module_surface(module, prefix, more=()):
     found = {}
-    for prefix, owner, names in [
-        ("", stoker, stoker.__all__),
-        ("ops.", stoker.ops, stoker.ops.__all__),
-        ("Pipeline.", stoker.Pipeline, dir(stoker.Pipeline)),
-        ("Loader.", stoker.Loader, dir(stoker.Loader)),
-    ]:
-        found |= {prefix + n: parameters(getattr(owner, n)) for n in names if n[0] != "_"}
-    del found["Pipeline"], found["Loader"]  # users do not call these
-    for name, command in typer.main.get_command(build_app()).commands.items():
-        flags = [flag for each in command.params for flag in each.opts if flag.startswith("-")]
-        found[f"stoker {name}"] = [f"{flag}=" for flag in flags]
+    for name in [*module.__all__, *more]:
+        thing = getattr(module, name)
+        found[prefix + name] = parameters(thing)
+        for member in members(thing) if inspect.isclass(thing) else ():
+            found[f"{prefix}{name}.{member}"] = parameters(getattr(thing, member))
     return found
 
 
+def command_surface():
+    return {
+        f"stoker {name}": [
+            flag if flag.startswith("--") else f"-{flag}" if flag.startswith("-") else "argument"
+            for each in command.params
+            for flag in each.opts + each.secondary_opts
+        ]
+        for name, command in typer.main.get_command(build_app()).commands.items()
+    }
+
+
+def surface():
+    found = module_surface(stoker, "", more=["watch"]) | command_surface()
+
+    for name in ("ops", "keras", "similarity"):
+        found |= module_surface(getattr(stoker, name), f"{name}.")
+    found |= module_surface(stoker.keras.callbacks, "keras.callbacks.")
+    return found | {name: [] for name in MADE_BY_STOKER}
+
+
 def breaks(pinned, present):
-    """Names that end in "=" may come in any order; the others keep their places."""
-    positional = [name for name in pinned if name[-1] != "="]
-    return present[: len(positional)] != positional or not set(pinned) <= set(present)
+    placed = [name for name in pinned if not name.startswith(("--", "**"))]
+    newly_needed = [name for name in present if name not in pinned and name.isidentifier()]
+    return present[: len(placed)] != placed or not set(pinned) <= set(present) or bool(newly_needed)
 
 
 def test_nothing_public_has_gone_or_moved():
+    pytest.importorskip("keras")
     present = surface()
     pinned = json.loads(PINNED.read_text())
-    assert [n for n in pinned if n not in present or breaks(pinned[n], present[n])] == []
+    broken = [name for name in pinned if name not in present or breaks(pinned[name], present[name])]
+    assert {name: (pinned[name], present.get(name)) for name in broken} == {}
 
 
-def test_a_moved_or_missing_argument_is_a_break():
-    assert not breaks(["size", "p="], ["size", "fill", "q=", "p="])
-    assert breaks(["size", "fill"], ["fill", "size"])
-    assert breaks(["size", "p="], ["size"])
+def test_what_counts_as_a_break():
+    assert not breaks(["size", "--p=1"], ["size", "fill=0", "--q=0", "--p=1"])
+    assert breaks(["size", "fill=0"], ["fill=0", "size"])
+    assert breaks(["size", "--p=1"], ["size"])
+    assert breaks(["size", "--p=1"], ["size", "--p=0.5"])
+    assert breaks(["size"], ["size", "fill"])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What users stored with a release opens in every later one. Add samples here; never change one."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import stoker
+from stoker._doctor import storage
+from stoker._doctor.verdict import diagnose
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -26,3 +29,11 @@ def test_shards_of_version_1(kind, tmp_path):
     pipe = (stoker.tfrecords if kind == "tfrecord" else stoker.tar_shards)(tmp_path)
     found = sorted((pipe.classes[each.label], int(each.image[0, 0, 0])) for each in pipe)
     assert found == [("dark", 0), ("dark", 1), ("light", 254), ("light", 255)]
+
+
+def test_a_doctors_record_of_version_1(tmp_path):
+    record = tmp_path / "run.json"
+    record.write_bytes(gzip.decompress((SAMPLES / "doctor-run-1.json.gz").read_bytes()))
+    diagnosis = diagnose(storage.load(record))
+    assert (diagnosis.verdict, diagnosis.step_seconds) == ("input-bound", pytest.approx(0.12, 0.05))
+    assert "solarize()" in diagnosis.explanation
