@@ -18,9 +18,9 @@ import numpy as np
 
 import stoker
 
-ROUNDS = 31
-SECONDS = 0.35
-WARM_UP = 5
+ROUNDS = 21
+SECONDS = 0.4
+WARM_UP = 5  # steps, or a third of a turn: the doctor's own start is no part of a step
 BATCH = 64
 WIDTHS = (256, 1024)
 
@@ -67,8 +67,9 @@ def keras_loop(width: int) -> Loop:
 
 def step_seconds(loop: Loop, steps: int, is_watched: bool) -> float:
     marks: list[float] = []
-    loop(WARM_UP + 1 + steps, is_watched, lambda *_: marks.append(time.perf_counter()))
-    return (marks[-1] - marks[WARM_UP]) / steps
+    first = max(WARM_UP, steps // 2)
+    loop(first + 1 + steps, is_watched, lambda *_, **__: marks.append(time.perf_counter()))
+    return (marks[-1] - marks[first]) / steps
 
 
 def measure(name: str, loop: Loop) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import platform
 import threading
 import time
@@ -18,6 +19,7 @@ from stoker._doctor.record import Machine, Reading
 
 _SHORTEST_INTERVAL = 0.1
 _TIME_PER_COST = 200  # so that watching takes half a per cent of one core
+_TIME_PER_COST_INSIDE = 1000  # in the training's own process it takes the GIL too
 _READINGS_TO_DOUBLE_INTERVAL = 300
 
 
@@ -72,7 +74,8 @@ class Monitor:
     def __init__(self, pid: int, origin: float) -> None:
         self._origin = origin
         self._cpus, self._quota, self._gpus = allowed_cpus(), find_quota(), Gpus()
-        self._pid = pid
+        self._pid, self._is_inside = pid, pid == os.getpid()
+        self._time_per_cost = _TIME_PER_COST_INSIDE if self._is_inside else _TIME_PER_COST
         self._family: list[psutil.Process] = []
         self._next_census = 0.0
         self._queued: dict[Path, int] = {}
@@ -106,7 +109,9 @@ class Monitor:
                 before = after
                 slowing = 1 + len(self._readings) / _READINGS_TO_DOUBLE_INTERVAL
                 cost = time.thread_time() - started
-                interval = max(_SHORTEST_INTERVAL * slowing, _TIME_PER_COST * cost)
+                interval = max(_SHORTEST_INTERVAL * slowing, self._time_per_cost * cost)
+            if self._is_inside and now() - before.time > _SHORTEST_INTERVAL:
+                self._readings.append(self._reading(before, self._count()))
 
     def _take_census(self) -> None:
         """Finding descendants means reading every process of the machine, so it is done seldom."""
@@ -114,7 +119,7 @@ class Monitor:
             started = time.thread_time()
             root = psutil.Process(self._pid)
             self._family = [root, *root.children(recursive=True)]
-            self._next_census = now() + _TIME_PER_COST * (time.thread_time() - started)
+            self._next_census = now() + self._time_per_cost * (time.thread_time() - started)
 
     def _count(self) -> _Counters:
         self._take_census()

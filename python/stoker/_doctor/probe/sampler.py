@@ -13,7 +13,6 @@ from .journal import Journal
 from .origins import function_name, origin
 from .threads import Place, can_look, cpu_clock_ids, current_stacks
 
-_FIRST_INTERVAL = 0.012
 _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
 _SAMPLES_PER_FLUSH = 12
 _DEEPEST_STACK = 200
@@ -46,8 +45,9 @@ class _Thread:
 class Sampler:
     """Journals `(time, role, stack, wall, running, queueing)`, and each stack once."""
 
-    def __init__(self, journal: Journal, role_of: Callable[[int], str]) -> None:
+    def __init__(self, journal: Journal, role_of: Callable[[int], str], interval: float) -> None:
         self._journal = journal
+        self._first_interval = interval
         self._role_of = role_of
         self._threads: dict[int, _Thread] = {}
         self._frames: dict[tuple[int, int], int] = {}
@@ -75,7 +75,7 @@ class Sampler:
         last, count = now(), 0
         try:
             while True:
-                interval = _FIRST_INTERVAL * (1 + count / _SAMPLES_TO_DOUBLE_INTERVAL)
+                interval = self._first_interval * (1 + count / _SAMPLES_TO_DOUBLE_INTERVAL)
                 if self._stopping.wait(interval * jitter.uniform(0.5, 1.5)):
                     return
                 time = now()

@@ -20,6 +20,7 @@ _PLUMBING_FILES = (
     *("threading.py", "multiprocessing/", "concurrent/", "<frozen "),
 )
 _PLUMBING_CLASSES = re.compile(r"(Compose|Transform|\w*ApplyTransform|BasicTransform|Lambda)\.")
+_DISPATCHERS = ("torch/_ops", "torch/autograd/profiler.py")
 _OP_METHODS = {"forward", "transform", "_transform", "__call__", "apply"}
 
 
@@ -94,7 +95,8 @@ def _answerable(stack: Stack) -> tuple[Frame, Frame | None]:
         return stack[own[-1]], None
     caller = stack[own[0]] if own else None
     op = _library_op(stack[own[0] + 1 :] if own else stack, caller is not None)
-    return (op, caller) if op else (caller or stack[-1], None)
+    telling = [frame for frame in stack if not frame.file.startswith(_DISPATCHERS)] or stack
+    return (op, caller) if op else (caller or telling[-1], None)
 
 
 def _culprit(frames: Sequence[tuple[Frame, Frame | None, Seen]]) -> Culprit:
