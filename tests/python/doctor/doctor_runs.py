@@ -14,7 +14,7 @@ QUEUE = Frame("python", "selectors.py", "_PollLikeSelector.select", 415)
 
 
 def recorded(name):
-    """A file that `stoker doctor --json` wrote for a script of benchmarks/doctor."""
+    """A file that `stoker doctor --json` wrote; most are of benchmarks/doctor's scripts."""
     with tempfile.NamedTemporaryFile() as file:
         file.write(gzip.decompress((RECORDS / f"{name}.json.gz").read_bytes()))
         file.flush()

@@ -23,6 +23,7 @@ def saved(tmp_path):
 
 def test_a_change_of_interpolation_is_traced_to_the_warp():
     comparison = compare(recorded("keras_affine_order0"), recorded("keras_affine"))
+    assert comparison.verdict == "slower"
     assert comparison.cause.startswith("apply_affine_transform()")
     assert "dataset.image_data_generator.interpolation_order: 0 -> 1" in comparison.changed
 
@@ -43,6 +44,14 @@ def test_versions_settings_and_hardware_stand_beside_the_slowdown():
 def test_the_same_difference_is_noise_between_unsteady_runs(jitter, verdict):
     runs = (made_run(made_rank(step, jitter=jitter)) for step in (0.1, 0.115))
     assert compare(*runs).verdict == verdict
+
+
+def test_a_few_disturbed_steps_do_not_hide_a_change():
+    slower = made_rank(0.12)
+    steps = (*(dataclasses.replace(s, seconds=0.4) for s in slower.steps[:5]), *slower.steps[5:])
+    disturbed = made_run(dataclasses.replace(slower, steps=steps))
+    assert compare(made_run(made_rank(0.1)), disturbed).verdict == "slower"
+    assert compare(made_run(made_rank(0.12)), disturbed).verdict == "same"
 
 
 def test_a_busier_machine_is_not_a_regression():

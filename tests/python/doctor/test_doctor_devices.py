@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from stoker._doctor.assemble.journals import read_journals
+from stoker._doctor.assemble.journals import Process, read_journals
 from stoker._doctor.assemble.steps import build_steps
 from stoker._doctor.probe.devices import CudaTimer
 from stoker._doctor.probe.journal import Journal
@@ -55,3 +55,11 @@ def test_a_fetch_counts_as_a_wait_only_while_the_device_is_idle(tmp_path, fetch,
     steps = build_steps(read_journals(tmp_path)[0], 0.0, 0)[1:]
     assert [item.seconds for item in steps] == pytest.approx([step] * 19)
     assert [item.wait for item in steps] == pytest.approx([wait] * 19, abs=1e-9)
+
+
+@pytest.mark.parametrize(("new_shapes", "set_apart"), [({19}, [19, 20]), ({12, 19, 25}, [])])
+def test_compiling_once_for_a_short_last_batch_is_warm_up(new_shapes, set_apart):
+    process = Process()
+    process.topics["step"] = [(i, i + 1, 0, 0, 0, 0, "s" * (i in new_shapes)) for i in range(40)]
+    steps = build_steps(process, 0.0, 0)
+    assert [i for i in range(8, 40) if steps[i].is_warm_up] == set_apart

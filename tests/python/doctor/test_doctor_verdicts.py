@@ -25,6 +25,10 @@ RECORDED = {
     "torch_logging": ("logging", "log_weights()"),
     "torch_checkpoints": ("checkpoint", "save_checkpoint()"),
     "lightning_transform": ("function", "ElasticTransform"),
+    "torch_stoker_map": ("storage", "moderate()"),
+    "torch_cell_loop": ("small_operations", "GRUCell"),
+    "torch_readback": ("synchronisation", "histogram()"),
+    "keras_short_last_batch": ("compute", ""),
     "keras_healthy": ("compute", ""),
     "keras_affine": ("function", "apply_affine_transform()"),
     "keras_balanced_sampler": ("sampling", "examples_of()"),
@@ -32,6 +36,32 @@ RECORDED = {
     "keras_callback": ("callback", "Spectrum"),
     "keras_changing_shapes": ("recompiling", "shapes"),
     "keras_small_lstms": ("small_operations", "LSTM"),
+}
+
+
+# A remedy, and the share of the time that following it saved by the script's own stopwatch.
+SAVED = {
+    "torch_python_augment": ("fix", 0.54),
+    "torch_slow_storage": ("fix", 0.81),
+    "torch_decoding": ("fix", 0.79),
+    "torch_no_workers": ("workers", 0.46),
+    "torch_balanced_sampler": ("fix", 0.73),
+    "torch_collation": ("fix", 0.83),
+    "torch_worker_restart": ("keep_workers", 0.7),
+    "torch_stoker_map": ("workers", 0.6),
+    "torch_small_lstms": ("batch_x4", 0.81),
+    "torch_column_gather": ("fix", 0.7),
+    "torch_threads": ("fewer_threads", 0.87),
+    "torch_logging": ("fix", 0.82),
+    "torch_checkpoints": ("fix", 0.61),
+    "lightning_transform": ("fix", 0.6),
+    "keras_affine": ("fix", 0.79),
+    "keras_balanced_sampler": ("fix", 0.61),
+    "keras_tf_data_map": ("workers", 0.43),
+    "keras_callback": ("fix", 0.83),
+    "keras_changing_shapes": ("fix", 0.64),
+    "keras_small_lstms": ("batch_x4", 0.7),
+    "torch_readback": ("fix", 0.74),
 }
 
 
@@ -55,16 +85,25 @@ def test_recorded_run(name):
     assert sum(phase.share for phase in diagnose(run).phases) == pytest.approx(1, abs=0.02)
 
 
+@pytest.mark.parametrize("name", SAVED)
+def test_the_prediction_is_within_a_fifth_of_what_the_cure_saved(name):
+    kind, saved = SAVED[name]
+    (remedy,) = (remedy for remedy in first(recorded(name)).remedies if remedy.kind == kind)
+    assert remedy.share_saved == pytest.approx(saved, rel=0.2)
+    assert remedy.share_saved != pytest.approx(saved / 2, rel=0.2)
+
+
 @pytest.mark.parametrize("name", [name for name in RECORDED if name.startswith("torch_")])
 def test_a_verdict_owes_nothing_to_the_names_in_the_script(name):
     def renamed(frame):
-        is_kept = not frame.is_users or frame.function in (rank.loader.collate, "<module>")
+        is_kept = not frame.is_users or frame.function in (collate, "<module>")
         function = "f" + frame.function.encode().hex()
         is_kept = is_kept or frame.function.endswith("comp>")
         return frame if is_kept else dataclasses.replace(frame, function=function)
 
     run = recorded(name)
     rank = run.ranks[0]
+    collate = rank.loader and rank.loader.collate
     rank = dataclasses.replace(rank, frames=tuple(map(renamed, rank.frames)))
     assert diagnose(dataclasses.replace(run, command=(), ranks=(rank,))).cause == RECORDED[name][0]
 
