@@ -9,8 +9,6 @@
 namespace stoker {
 namespace {
 
-constexpr int kPairWeightBits = 8;
-
 // The arguments are copies so that the compiler can take what depends on them out of the loop.
 [[gnu::always_inline]] inline void weigh_each(const Resample resample, const ResampleAxis axis,
                                               int length, AxisWeights& axis_weights) {
@@ -68,18 +66,12 @@ void AxisWeights::quantize(int bits) {
   const int most = *std::max_element(counts.begin(), counts.end());
   taps = most + most % 2;
   fixed.resize(counts.size() * static_cast<size_t>(taps));
-  const auto one = static_cast<float>(1 << bits);
   int16_t* out = fixed.data();
   for (size_t i = 0; i < counts.size(); ++i) {
-    // Rounds the running sum, which is kept positive so that a cast rounds down.
     const float* weights = &real[i * room];
-    float running = one + 0.5F;
-    int given = 1 << bits;
+    WeightRounder rounder(bits);
     for (int tap = 0, end = taps; tap < end; ++tap) {
-      running += weights[tap] * one;
-      const auto due = static_cast<int>(running);
-      *out++ = static_cast<int16_t>(due - given);
-      given = due;
+      *out++ = static_cast<int16_t>(rounder.next(weights[tap]));
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "device/frame.h"
+#include "program/fixed_weights.h"
 
 namespace stoker::device {
 
@@ -51,7 +52,13 @@ struct ResampleKernel {
     line.count[i] = taps.count();
     float total = 0;
     for (int tap = 0; tap < taps.count(); ++tap) total += line.weights[i][tap] = taps.weight(tap);
-    for (int tap = 0; tap < taps.count(); ++tap) line.weights[i][tap] /= total;
+    const int bits = is_column && has_byte_weights(resample) ? kPairWeightBits : kWeightBits;
+    WeightRounder rounder(bits);
+    const float scale = 1 / total;
+    for (int tap = 0; tap < taps.count(); ++tap) {
+      float& weight = line.weights[i][tap];
+      weight = static_cast<float>(rounder.next(weight * scale)) / static_cast<float>(1 << bits);
+    }
   }
 
  private:

@@ -3,9 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "program/fixed_weights.h"
+
 namespace stoker {
 
-inline constexpr int kWeightBits = 14;
 inline constexpr int kMaxFixedChannels = 4;
 
 // Rows between two passes have this many elements to spare at their end, for whole vectors.

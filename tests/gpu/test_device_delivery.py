@@ -22,7 +22,7 @@ def checksums(folder):
 def test_slow_consumer_on_another_stream_releases_batches_early(folder, placement):
     stream = torch.cuda.Stream()
     sums = []
-    with crops(folder).loader("torch", "cuda", placement=placement) as loader:
+    with crops(folder).loader("torch", "cuda", placement=placement, prefetch=3) as loader:
         for batch in loader:
             with torch.cuda.stream(stream):
                 torch.cuda._sleep(20_000_000)

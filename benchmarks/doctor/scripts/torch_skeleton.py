@@ -10,7 +10,7 @@ def gather_columns(poses, columns):
 
 
 def gather_at_once(poses, columns):
-    return poses.index_select(2, torch.tensor(columns))
+    return poses.index_select(2, torch.tensor(columns, device=poses.device))
 
 
 class Skeleton(nn.Module):

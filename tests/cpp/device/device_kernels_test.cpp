@@ -106,9 +106,21 @@ TEST_F(DeviceKernels, RunEveryPrimitiveAsTheReferenceDoes) {
     program.set_layout(rng_.chance(0.5) ? Layout::nchw : Layout::nhwc);
     ASSERT_EQ(program.steps().back().primitive.index(), trial % kKinds);
     const bool has_own_arithmetic = std::holds_alternative<Resample>(program.steps()[0].primitive);
-    const double allowed = has_own_arithmetic && is_rgb8(input.type) ? 1 : 1e-5;
+    const double allowed = has_own_arithmetic && is_rgb8(input.type) ? 2 : 1e-5;
     ASSERT_LE(difference(by_device(program, input), by_reference(program, input)).largest, allowed)
         << "trial " << trial;
+  }
+}
+
+TEST_F(DeviceKernels, ResizeWithinALevelOfTheCpusKernels) {
+  for (int trial = 0; trial < 36; ++trial) {
+    const Size size{rng_.integer(20, 200), rng_.integer(20, 100)};
+    const Picture input = random_picture(rng_, ImageType::of(size, 3, DType::uint8));
+    Program program(input.type);
+    program.resize({64, 48}, static_cast<Filter>(trial % 6), trial < 24);
+    const auto found = difference(by_device(program, input), by_renderer(program, input, rng_));
+    ASSERT_LE(found.largest, 1) << "trial " << trial;
+    ASSERT_LT(found.mean, 0.03) << "trial " << trial;
   }
 }
 
@@ -120,7 +132,7 @@ TEST_F(DeviceKernels, ResizingHalfAPixelOffWouldFail) {
   right.append(resample);
   resample.x.origin = 0.5;
   shifted.append(resample);
-  EXPECT_GT(difference(by_device(shifted, input), by_reference(right, input)).largest, 1);
+  EXPECT_GT(difference(by_device(shifted, input), by_reference(right, input)).largest, 2);
 }
 
 TEST_F(DeviceKernels, RunChainsOfSteps) {
