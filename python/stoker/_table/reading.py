@@ -63,7 +63,7 @@ def from_content(content: bytes, image_names: Sequence[str] | None) -> Table:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise DecodeError("this is a spreadsheet or an archive; save the table as CSV.")
     text = decode_text(content)
-    if re.match(r"\s*(\[\s*)?\{", text):
+    if re.match(r"\s*(\[\s*)?\{|(\s*(#|//|```)[^\r\n]*[\r\n])+\s*\{", text):
         return _from_json(text)
     return _from_delimited(text, image_names)
 
@@ -84,7 +84,7 @@ def _from_json(text: str) -> Table:
     lines = [(1, text)] if is_array else enumerate(_lines(text), 1)
     numbers, rows = [], []
     for number, line in lines:
-        if not line.strip():
+        if not line.strip() or line.lstrip().startswith(("#", "//", "```")):
             continue
         try:
             rows.append(json.loads(line.rstrip("\n")))

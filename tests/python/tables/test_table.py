@@ -109,3 +109,14 @@ def test_list_with_no_header(root):
 def test_faults_name_the_file_and_the_line(root, content, options, cause):
     with pytest.raises(stoker.Error, match=f"table.csv: .*{cause}"):
         stoker.table(saved(root, content), **options)
+
+
+def test_json_lines_may_have_comments(tmp_path):
+    lines = [
+        "# exported",
+        '{"image": "a.jpg", "label": "x"}',
+        "// more",
+        '{"image": "b", "label": "y"}',
+    ]
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    assert stoker.table(tmp_path / "a.jsonl").classes == ["x", "y"]
