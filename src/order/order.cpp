@@ -44,7 +44,7 @@ class Shuffled final : public Order {
   int64_t size() const override { return upstream_->size(); }
   void look_up(int64_t epoch, std::span<int64_t> positions) const override {
     const Permutation permutation(size(), make_key(OrderDraw::shuffle, seed_, epoch));
-    for (int64_t& position : positions) position = permutation(position);
+    permutation.apply(positions);
     upstream_->look_up(epoch, positions);
   }
 

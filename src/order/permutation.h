@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 #include "base/random.h"
 
@@ -24,19 +25,13 @@ class Permutation {
     rotation_ = static_cast<uint64_t>(rng.below(size));
   }
 
-  int64_t operator()(int64_t position) const {
-    uint64_t value = static_cast<uint64_t>(position) + rotation_;
-    if (value >= size_) value -= size_;
-    do {
-      uint64_t low = value & low_mask_;
-      uint64_t high = value >> low_bits_;
-      for (size_t round = 0; round < keys_.size(); round += 2) {
-        high = (high + mix(low, keys_[round])) & high_mask_;
-        low = (low + mix(high, keys_[round + 1])) & low_mask_;
-      }
-      value = (high << low_bits_) | low;
-    } while (value >= size_);
-    return static_cast<int64_t>(value);
+  int64_t operator()(int64_t position) const { return into_range(scramble(rotated(position))); }
+
+  // The same for each. The first round has no branch, so the processor overlaps several.
+  void apply(std::span<int64_t> positions) const {
+    for (int64_t& position : positions)
+      position = static_cast<int64_t>(scramble(rotated(position)));
+    for (int64_t& position : positions) position = into_range(static_cast<uint64_t>(position));
   }
 
  private:
@@ -46,6 +41,26 @@ class Permutation {
   static uint64_t mix(uint64_t half, uint64_t key) {
     const uint64_t product = (half ^ key) * 0xbf58476d1ce4e5b9;
     return ((product ^ (product >> 32)) * 0x94d049bb133111eb) >> 32;
+  }
+
+  uint64_t rotated(int64_t position) const {
+    const uint64_t value = static_cast<uint64_t>(position) + rotation_;
+    return std::min(value, value - size_);
+  }
+
+  uint64_t scramble(uint64_t value) const {
+    uint64_t low = value & low_mask_;
+    uint64_t high = value >> low_bits_;
+    for (size_t round = 0; round < keys_.size(); round += 2) {
+      high = (high + mix(low, keys_[round])) & high_mask_;
+      low = (low + mix(high, keys_[round + 1])) & low_mask_;
+    }
+    return (high << low_bits_) | low;
+  }
+
+  int64_t into_range(uint64_t value) const {
+    while (value >= size_) value = scramble(value);
+    return static_cast<int64_t>(value);
   }
 
   uint64_t size_;
