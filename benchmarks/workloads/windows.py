@@ -108,11 +108,12 @@ def contenders(noise: float, threads: int) -> list[Contender]:
 
 
 def width() -> dict[str, float]:
-    """Batches hold equally many values, so that each width meets the same caches."""
+    """Batches hold equally many values, so that each width meets the same caches. With no
+    threads, none works ahead during another's turn."""
     runs = {}
     for scale in (1, 10, 100):
         pipe = pipeline(poses(ROWS // scale, COLUMNS * scale), 0, 200 // scale)
-        runs[COLUMNS * scale] = batch_sizes(pipe.loader(threads=1))
+        runs[COLUMNS * scale] = batch_sizes(pipe.loader(threads=0))
     times = median_times(runs, 10)
     return {
         f"Nanoseconds for each value of a window, {columns:,} columns": 1e9
