@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -37,6 +38,12 @@ def stoker_flow(folder: Path, order: int = 1) -> Iterator[int]:
     from stoker.keras import ImageDataGenerator
 
     return flow(ImageDataGenerator, folder, order)
+
+
+def stoker_flow_on_one_core(folder: Path) -> Iterator[int]:
+    """As Keras's generator has one thread. The drop-in counts the cores that it may use."""
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    return stoker_flow(folder)
 
 
 def keras_flow(folder: Path, order: int = 1) -> Iterator[int]:
@@ -80,6 +87,7 @@ def keras_layers(folder: Path, threads: int) -> Iterator[int]:
 def contenders(folder: Path, threads: int) -> list[Contender]:
     return [
         Contender("stoker.keras", partial(stoker_flow, folder), subject=True),
+        Contender("stoker.keras, one core", partial(stoker_flow_on_one_core, folder), subject=True),
         Contender("Keras ImageDataGenerator", partial(keras_flow, folder), "tensorflow"),
         Contender("stoker.keras, nearest warp", partial(stoker_flow, folder, 0)),
         Contender(

@@ -53,7 +53,9 @@ def test_batches_are_the_same_with_no_index_a_fresh_one_or_a_stored_one(
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic", "lanczos", "area"])
 def test_resizing_with_reduced_decoding(folder, size, interpolation):
     op = ops.RandomResizedCrop(size, interpolation=interpolation)
-    assert_close(stoker.image_folder(folder).map(op).batch(16), 1)
+    # Lanczos weights come from sines, whose last bit can differ on a GPU.
+    levels = 2 if interpolation == "lanczos" else 1
+    assert_close(stoker.image_folder(folder).map(op).batch(16), levels)
 
 
 def test_a_crop_one_pixel_off_would_fail(folder):
