@@ -7,6 +7,8 @@ stoker and the peers only inside its functions.
 
 from __future__ import annotations
 
+import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,3 +72,12 @@ def batch_sizes(loader: Iterable[Any]) -> Iterator[int]:
     while True:
         for batch in loader:
             yield len(batch[0])
+
+
+def with_empty_cache(open_loader: Callable[[], Any]) -> Iterator[int]:
+    """Each epoch has a new loader and an empty cache folder, so it builds its index anew."""
+    while True:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["STOKER_CACHE_DIR"] = cache
+            with open_loader() as loader:
+                yield from (len(batch[0]) for batch in loader)

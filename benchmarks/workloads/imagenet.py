@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness.workload import Contender, Race, Setting, batch_sizes
+from benchmarks.harness.workload import Contender, Race, Setting, batch_sizes, with_empty_cache
 from benchmarks.peers.job import Job, run_peer
 
 NOT_ANTIALIASED = "not antialiased"
@@ -40,14 +40,9 @@ def later_epochs(job: Job, simd: str | None = None, **source: Any) -> Iterator[i
 
 
 def first_epoch(job: Job) -> Iterator[int]:
-    """Each epoch has a new loader and an empty cache folder, so it builds its index anew."""
     for path, _ in job.files():
         Path(path).read_bytes()  # into the page cache, as the peers' files are
-    while True:
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["STOKER_CACHE_DIR"] = cache
-            with pipeline(job).loader(threads=job.threads) as loader:
-                yield from (len(images) for images, _ in loader)
+    return with_empty_cache(lambda: pipeline(job).loader(threads=job.threads))
 
 
 def packed(job: Job) -> Iterator[int]:

@@ -14,7 +14,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness.workload import Contender, Probe, Race, Setting, batch_sizes
+from benchmarks.harness.workload import (
+    Contender,
+    Probe,
+    Race,
+    Setting,
+    batch_sizes,
+    with_empty_cache,
+)
 
 CLASSES = 1000
 RECORDS = 1024  # in a shard of pictures, which makes it about 100 MB
@@ -65,14 +72,6 @@ def training(pattern: Path | str, threads: int, **source: Any) -> Any:
 
 def later_epochs(pattern: Path | str, threads: int) -> Iterator[int]:
     return batch_sizes(training(pattern, threads))
-
-
-def with_empty_cache(open_loader: Callable[[], Any]) -> Iterator[int]:
-    while True:
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["STOKER_CACHE_DIR"] = cache
-            with open_loader() as loader:
-                yield from (len(batch[0]) for batch in loader)
 
 
 def far_away(folder: Path, threads: int) -> Iterator[int]:

@@ -13,13 +13,12 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from stoker._doctor.probe.clocks import now
+from stoker._doctor.probe.clocks import TIME_PER_COST, now
 from stoker._doctor.probe.quota import allowed_cpus, find_quota
 from stoker._doctor.record import Machine, Reading
 
 _SHORTEST_INTERVAL = 0.1
-_TIME_PER_COST = 200  # so that watching takes half a per cent of one core
-_TIME_PER_COST_INSIDE = 1000  # in the training's own process it takes the GIL too
+TIME_PER_COST_INSIDE = 1000  # in the training's own process it takes the GIL too
 _READINGS_TO_DOUBLE_INTERVAL = 300
 
 
@@ -75,7 +74,7 @@ class Monitor:
         self._origin = origin
         self._cpus, self._quota, self._gpus = allowed_cpus(), find_quota(), Gpus()
         self._pid, self._is_inside = pid, pid == os.getpid()
-        self._time_per_cost = _TIME_PER_COST_INSIDE if self._is_inside else _TIME_PER_COST
+        self._time_per_cost = TIME_PER_COST_INSIDE if self._is_inside else TIME_PER_COST
         self._family: list[psutil.Process] = []
         self._next_census = 0.0
         self._queued: dict[Path, int] = {}

@@ -8,6 +8,8 @@ import time
 
 now = time.monotonic  # the same in every process of a machine
 
+TIME_PER_COST = 200  # so that each watching thread takes half a per cent of one core
+
 # Unlike those of `os`, these calls keep the GIL. Giving it up would cost the training a pause.
 _libc = ctypes.PyDLL(None)
 _libc.read.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)

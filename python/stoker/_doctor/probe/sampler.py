@@ -9,14 +9,13 @@ from collections.abc import Callable, Set
 from time import thread_time
 from types import CodeType
 
-from .clocks import ThreadClock, now
+from .clocks import TIME_PER_COST, ThreadClock, now
 from .journal import Journal
 from .origins import function_name, origin
 from .threads import Place, can_look, cpu_clock_ids, current_stacks
 
 _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
 _EAGER_SAMPLES = 300  # enough for a verdict; later ones keep to a budget
-_TIME_PER_COST = 200  # half a per cent of one core
 _SAMPLES_PER_FLUSH = 12
 _DEEPEST_STACK = 200
 
@@ -80,7 +79,7 @@ class Sampler:
             while True:
                 interval = self._first_interval * (1 + count / _SAMPLES_TO_DOUBLE_INTERVAL)
                 if count >= _EAGER_SAMPLES:
-                    interval = max(interval, _TIME_PER_COST * thread_time() / count)
+                    interval = max(interval, TIME_PER_COST * thread_time() / count)
                 if self._stopping.wait(interval * jitter.uniform(0.5, 1.5)):
                     return
                 time = now()
