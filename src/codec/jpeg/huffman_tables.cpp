@@ -127,10 +127,7 @@ void CanonicalCode::build(const HuffmanSpec& spec, bool is_ac) {
 HuffmanTables::HuffmanTables() {
   const Step careful = std::bit_cast<Step>(kCarefulStep);
   std::fill_n(&steps_[size_t{kTableCount} * kLookupSize], kLookupSize, careful);
-  std::fill_n(&skim_steps_[size_t{kTableCount} * kSkimSize], kSkimSize,
-              SkimStep{.run = Step::kCareful});
   first_step_[kWindowEnd] = kTableCount * kLookupSize;
-  first_skim_step_[kWindowEnd] = kTableCount * kSkimSize;
 }
 
 bool HuffmanTables::has_codes_of(const Header& header) const {
@@ -144,10 +141,11 @@ void HuffmanTables::prepare(const Header& header) {
     owners_[i] = 0;
     while (!same_codes(header.components[owners_[i]], header.components[i])) ++owners_[i];
     if (owners_[i] == i) build_steps(i, header.components[i]);
-    can_skim_ = false;
+    has_skim_steps_ = false;
   }
   prepared_ = header;
-  map_window(first_step_, kLookupSize, 2);
+  has_skim_map_ = false;
+  map_window();
 }
 
 void HuffmanTables::build_steps(int component, const Component& source) {
@@ -176,16 +174,16 @@ bool HuffmanTableCache::has_seen(const Header& header) {
          have_same_codes(header, std::exchange(last_unseen_, header));
 }
 
-// The `last_places` of each block get kLastAc.
-void HuffmanTables::map_window(uint16_t* first_steps, int table_size, int last_places) const {
+void HuffmanTables::map_window() {
+  constexpr int kLastPlaces = 2;
   for (int block = 0; block < kWindowBlocks; ++block) {
     const int owner = owners_[prepared_.component_of(block % prepared_.mcu_blocks())];
     const auto first_of = [&](Table table) {
-      return static_cast<uint16_t>((kTablesPerComponent * owner + table) * table_size);
+      return static_cast<uint16_t>((kTablesPerComponent * owner + table) * kLookupSize);
     };
-    uint16_t* const places = &first_steps[size_t{kBlockSize} * block];
+    uint16_t* const places = &first_step_[size_t{kBlockSize} * block];
     std::fill_n(places, kBlockSize, first_of(kAc));
-    std::fill(places + kBlockSize - last_places, places + kBlockSize, first_of(kLastAc));
+    std::fill(places + kBlockSize - kLastPlaces, places + kBlockSize, first_of(kLastAc));
     places[0] = first_of(kDc);
   }
 }

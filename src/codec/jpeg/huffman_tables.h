@@ -41,13 +41,20 @@ struct alignas(8) Step {
 // The same for skimming, over any number of symbols. Two bytes keep the tables in the level 1
 // cache.
 struct alignas(2) SkimStep {
-  static constexpr int kEndsBlock = 0x80;
+  uint8_t length;   // 0 if the look-up does not cover a symbol
+  uint8_t advance;  // in coefficients, plus kBlockSize if the last symbol ends the block
+};
 
-  int8_t length_and_end;  // plus kEndsBlock, its sign, if the last symbol ends the block
-  uint8_t run;
+// A skimming lane's place is kSkimPlaces times the block within the MCU, plus the coefficient. The
+// upper half of a block's places stand for the start of the next block, so a step only has to add.
+// The bits from kSkimCountShift up count the blocks that have ended.
+inline constexpr size_t kSkimPlaces = size_t{2} * kBlockSize;
+inline constexpr int kSkimCountShift = 16;
+inline constexpr size_t kMaxMcuBlocks = 6;
 
-  int length() const { return length_and_end & 63; }
-  uint32_t end_of_block() const { return static_cast<uint32_t>(int32_t{length_and_end}) >> 26; }
+struct SkimMap {
+  const SkimStep* steps[kMaxMcuBlocks * kSkimPlaces];
+  uint32_t leaps[kMaxMcuBlocks * kSkimPlaces];  // from an upper place to the one it stands for
 };
 
 // Decodes any one symbol, more slowly.
@@ -105,22 +112,26 @@ class CanonicalCode {
 class HuffmanTables {
  public:
   HuffmanTables();
+  HuffmanTables(const HuffmanTables&) = delete;
+  HuffmanTables& operator=(const HuffmanTables&) = delete;
 
   // Does nothing when the last file had the same tables and sampling, as files from one source do.
   void prepare(const Header& header);
   bool has_codes_of(const Header& header) const;
 
-  // Adds what skim_step() needs, which a file with an index does without.
+  // Adds what skim_map() needs, which a file with an index does without.
   void prepare_skimming();
 
   // `place` counts coefficients from the start of the window. At kWindowEnd every step is careful.
   const Step& step(size_t place, uint64_t bits) const {
     return steps_[first_step_[place] + (bits >> (64 - kLookupBits))];
   }
-  const SkimStep& skim_step(size_t place, uint64_t bits) const {
-    return skim_steps_[first_skim_step_[place] + (bits >> (64 - kSkimBits))];
-  }
   const CanonicalCode& code(size_t place) const { return codes_[first_step_[place] / kLookupSize]; }
+
+  const SkimMap& skim_map() const { return skim_map_; }
+  const CanonicalCode& skim_code(size_t place) const {
+    return codes_[(skim_map_.steps[place] - skim_steps_) / kSkimSize];
+  }
 
   // The value of the symbol at the top of `bits`, which starts a block of `component`.
   // It needs prepare_skimming().
@@ -146,17 +157,19 @@ class HuffmanTables {
 
   void build_steps(int component, const Component& source);
   void build_dc_steps(int component);
-  void map_window(uint16_t* first_steps, int table_size, int last_places) const;
+  void map_window();
+  void map_skimming();
 
   // Only the tables that files use are ever written, so the others cost no memory.
   Step steps_[(kTableCount + 1) * kLookupSize];
-  SkimStep skim_steps_[(kTableCount + 1) * kSkimSize];
+  SkimStep skim_steps_[kTableCount * kSkimSize];
   DcStep dc_steps_[kMaxComponents][1 << kDcBits];
   uint16_t first_step_[kWindowEnd + 1] = {};
-  uint16_t first_skim_step_[kWindowEnd + 1] = {};
+  SkimMap skim_map_;
   CanonicalCode codes_[kTableCount];
   int owners_[kMaxComponents] = {};  // components with equal codes share the first one's tables
-  bool can_skim_ = false;
+  bool has_skim_steps_ = false;
+  bool has_skim_map_ = false;
   Header prepared_;
 };
 

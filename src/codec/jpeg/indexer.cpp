@@ -1,9 +1,11 @@
 #include "codec/jpeg/indexer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "codec/jpeg/lane_scheduler.h"
 #include "codec/jpeg/marker.h"
+#include "codec/jpeg/skim_lanes.h"
 
 namespace stoker::jpeg {
 namespace {
@@ -11,6 +13,7 @@ namespace {
 constexpr size_t kShortestPiece = 768;      // bytes; each piece wastes about a window of blocks
 constexpr size_t kLongestPiece = 64 << 10;  // more pieces even out the lanes' work
 constexpr uint32_t kOverlapBits = 1024;     // nearly always enough to fall into step
+constexpr size_t kShortestWindow = 12;      // blocks; every size of MCU divides it
 
 }  // namespace
 
@@ -36,7 +39,7 @@ bool Indexer::copy_scan(std::span<const uint8_t> file) {
   const int interval = header_->restart_interval;
   const size_t interval_count = interval == 0 ? 1 : (header_->mcu_count() - 1) / interval + 1;
   std::span<const uint8_t> rest = file.subspan(header_->scan_start);
-  if (data_.size() < rest.size() + kLaneOverreach) data_.resize(rest.size() + kLaneOverreach);
+  if (data_.size() < rest.size() + kSkimOverreach) data_.resize(rest.size() + kSkimOverreach);
   stuffings_.clear();
   interval_ends_.clear();
   size_t size = 0;
@@ -57,39 +60,35 @@ bool Indexer::copy_scan(std::span<const uint8_t> file) {
 
 bool Indexer::skim_intervals() {
   const size_t interval_blocks = size_t{1} * header_->restart_interval * header_->mcu_blocks();
-  // A lane addresses its whole window, of which it may use only the end.
-  std::vector<uint32_t>& boundaries = pieces_[0].boundaries;
-  boundaries.resize(kWindowBlocks + 1 + block_count_);
-  uint32_t* const block_ends = &boundaries[kWindowBlocks + 1];
-  const auto last_block = [&](int task) {
+  const auto end_block = [&](int task) {
     return std::min(block_count_, (task + 1) * interval_blocks);
   };
-  const auto open_window = [&](Lane& lane, size_t first) {
-    const size_t blocks = std::min<size_t>(kWindowBlocks, last_block(lane.task) - first);
-    lane.place = static_cast<uint32_t>(kWindowEnd - blocks * kBlockSize);
-    lane.block_ends = block_ends + first + blocks - kWindowBlocks;
+  std::vector<uint32_t>& boundaries = pieces_[0].boundaries;
+  boundaries.resize(1 + block_count_);
+  boundaries[0] = 0;
+  const auto open_window = [&](SkimLane& lane, uint32_t position, size_t first_block) {
+    lane.first_block = first_block;
+    lane.open_window(position, std::min(kLongestSkimWindow, end_block(lane.task) - first_block));
   };
-  const auto start = [&](Lane& lane) {
-    lane.position = lane.task == 0 ? 0 : 8 * interval_ends_[lane.task - 1];
-    open_window(lane, lane.task * interval_blocks);
+  const auto start = [&](SkimLane& lane) {
+    open_window(lane, lane.task == 0 ? 0 : 8 * interval_ends_[lane.task - 1],
+                lane.task * interval_blocks);
   };
-  const auto resume = [&](Lane& lane) {
+  const auto resume = [&](SkimLane& lane) {
     const uint32_t end = 8 * interval_ends_[lane.task];
-    if (lane.place != kWindowEnd || lane.position > end) return Progress::failed;
-    const size_t next = lane.block_ends + kWindowBlocks - block_ends;
-    if (next < last_block(lane.task)) {
-      open_window(lane, next);
+    if (!lane.has_filled_window() || lane.window().back() > end) return Progress::failed;
+    std::ranges::copy(lane.window(), &boundaries[1 + lane.first_block]);
+    const size_t next = lane.first_block + lane.window().size();
+    if (next < end_block(lane.task)) {
+      open_window(lane, boundaries[next], next);
       return Progress::running;
     }
     if (next == block_count_) return Progress::finished;
-    block_ends[next - 1] = end;  // the next block starts after the padding
-    return end - lane.position < 8 ? Progress::finished : Progress::failed;
+    // The next block starts after the padding.
+    return end - std::exchange(boundaries[next], end) < 8 ? Progress::finished : Progress::failed;
   };
-  const bool clean = run_tasks<kSkimmingLanes>(static_cast<int>(interval_ends_.size()), skim_lanes,
-                                               *tables_, data_.data(), start, resume);
-  boundaries.erase(boundaries.begin(), boundaries.begin() + kWindowBlocks);
-  boundaries[0] = 0;
-  return clean;
+  return run_tasks<kSkimmingLanes>(static_cast<int>(interval_ends_.size()), skim_lanes, *tables_,
+                                   data_.data(), start, resume);
 }
 
 bool Indexer::skim_pieces() {
@@ -103,7 +102,7 @@ bool Indexer::skim_pieces() {
     pieces_[i].stop = std::min(end, static_cast<uint32_t>(end * (i + 1) / count) + kOverlapBits);
     pieces_[i].bad_codes.clear();
   }
-  blocks_left_ = 4 * block_count_ + count * (kOverlapBits + 2 * kWindowBlocks);
+  blocks_left_ = 4 * block_count_ + count * (kOverlapBits + 2 * kLongestSkimWindow);
   if (!skim({pieces_.data(), count})) return false;
 
   Piece& whole = pieces_[0];
@@ -118,26 +117,27 @@ bool Indexer::skim_pieces() {
 
 // Adds whole windows to each piece, at least one, until it reaches its stop.
 bool Indexer::skim(std::span<Piece> pieces) {
-  const auto open_window = [&](Lane& lane) {
-    std::vector<uint32_t>& boundaries = pieces[lane.task].boundaries;
-    lane.position = boundaries.back();
-    lane.place = 0;
-    boundaries.resize(boundaries.size() + kWindowBlocks);
-    lane.block_ends = &boundaries[boundaries.size() - kWindowBlocks];
+  const size_t mean_block_bits = size_t{8} * interval_ends_.back() / block_count_;
+  const auto open_window = [&](SkimLane& lane) {
+    const Piece& piece = pieces[lane.task];
+    const uint32_t start = piece.boundaries.back();
+    // Half of what is likely left: long windows stop the lanes less often, but may run on too far.
+    const size_t half = (piece.stop - std::min(piece.stop, start)) / (2 * mean_block_bits);
+    lane.open_window(start,
+                     std::min(kLongestSkimWindow, (half / kShortestWindow + 1) * kShortestWindow));
   };
-  const auto resume = [&](Lane& lane) {
+  const auto resume = [&](SkimLane& lane) {
     Piece& piece = pieces[lane.task];
-    if (lane.place != kWindowEnd) {  // No code: a wrong guess, or damage. End the block and go on.
-      const uint32_t block = lane.place / kBlockSize;
-      piece.bad_codes.push_back(
-          static_cast<uint32_t>(piece.boundaries.size() - 1 - kWindowBlocks + block));
-      lane.block_ends[block] = ++lane.position;
-      lane.place = (block + 1) * kBlockSize;
+    if (!lane.has_filled_window()) {  // No code: a wrong guess, or damage.
+      piece.bad_codes.push_back(static_cast<uint32_t>(piece.boundaries.size() - 1) +
+                                lane.abandon_block());
       return Progress::running;
     }
-    if (blocks_left_ < kWindowBlocks) return Progress::failed;
-    blocks_left_ -= kWindowBlocks;
-    if (lane.position >= piece.stop) return Progress::finished;
+    const std::span<const uint32_t> window = lane.window();
+    if (blocks_left_ < window.size()) return Progress::failed;
+    blocks_left_ -= window.size();
+    piece.boundaries.insert(piece.boundaries.end(), window.begin(), window.end());
+    if (window.back() >= piece.stop) return Progress::finished;
     open_window(lane);
     return Progress::running;
   };

@@ -12,17 +12,18 @@ enum class Progress : uint8_t { running, finished, failed };
 // Keeps the lanes busy with tasks 0 to `task_count` - 1, and says whether none failed.
 // `start(lane)` opens the first window of lane.task. `resume(lane)` is called whenever `advance`
 // stops at that lane, and either lets it run on or ends its task.
-template <size_t kLaneCount, class Advance, class Start, class Resume>
-bool run_tasks(int task_count, Advance advance, const HuffmanTables& tables, const uint8_t* data,
-               Start start, Resume resume) {
-  Lane lanes[kLaneCount];
+template <size_t kLaneCount, class AnyLane, class Start, class Resume>
+bool run_tasks(int task_count,
+               AnyLane& (*advance)(const HuffmanTables&, const uint8_t*, std::span<AnyLane>),
+               const HuffmanTables& tables, const uint8_t* data, Start start, Resume resume) {
+  AnyLane lanes[kLaneCount];
   size_t busy = 0;
   for (int next_task = 0; busy > 0 || next_task < task_count;) {
     for (; busy < kLaneCount && next_task < task_count; ++busy) {
       lanes[busy].task = next_task++;
       start(lanes[busy]);
     }
-    Lane& stopped = advance(tables, data, std::span(lanes, busy));
+    AnyLane& stopped = advance(tables, data, std::span(lanes, busy));
     const Progress progress = resume(stopped);
     if (progress == Progress::failed) return false;
     if (progress == Progress::finished) stopped = lanes[--busy];

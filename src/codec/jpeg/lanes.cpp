@@ -33,17 +33,7 @@ HWY_INLINE void refill(const uint8_t* data, Lane& lane, Cursor& cursor, uint32_t
   cursor.bits = bits_at(data, position) | 1;
 }
 
-template <bool kSkim>
-HWY_INLINE const auto& look_up(const HuffmanTables& tables, const Cursor& cursor) {
-  if constexpr (kSkim) {
-    return tables.skim_step(cursor.place, cursor.bits);
-  } else {
-    return tables.step(cursor.place, cursor.bits);
-  }
-}
-
 // Decodes one symbol by the rules. Like libjpeg, it ends a run that is too long at the block's end.
-template <bool kSkim>
 HWY_INLINE bool step_carefully(const HuffmanTables& tables, const uint8_t* data, Lane& lane,
                                Cursor& cursor) {
   if (cursor.place == kWindowEnd) return false;
@@ -52,40 +42,29 @@ HWY_INLINE bool step_carefully(const HuffmanTables& tables, const uint8_t* data,
   if (symbol.length == 0) return false;
   const size_t target = std::min(cursor.place + symbol.run, cursor.place | (kBlockSize - 1));
   refill(data, lane, cursor, position + symbol.length);
-  if constexpr (kSkim) {
-    lane.block_ends[target / kBlockSize] = lane.position;
-  } else {
-    lane.coefficients[target] = static_cast<int16_t>(symbol.value);
-  }
+  lane.coefficients[target] = static_cast<int16_t>(symbol.value);
   cursor.place = target + 1;
   return true;
 }
 
 // The one branch catches everything rare: a long code, a bad one, the end of the window, and a
 // leading symbol that fills its block. The end of a block is a zero written to its last place.
-template <bool kSkim>
 HWY_INLINE bool step(const HuffmanTables& tables, const uint8_t* data, Lane& lane, Cursor& cursor) {
-  const auto& step = look_up<kSkim>(tables, cursor);
+  const Step& step = tables.step(cursor.place, cursor.bits);
   size_t target = cursor.place + step.run;
   if (HWY_UNLIKELY((target ^ cursor.place) >= kBlockSize)) {
-    return step_carefully<kSkim>(tables, data, lane, cursor);
+    return step_carefully(tables, data, lane, cursor);
   }
-  if constexpr (kSkim) {
-    cursor.bits <<= step.length();
-    target |= step.end_of_block();
-    lane.block_ends[target / kBlockSize] = position_of(lane, cursor);
-  } else {
-    const auto value = static_cast<int16_t>((cursor.bits >> step.drop) + step.bias);
-    cursor.bits <<= step.length;
-    target |= step.end_of_block;
-    lane.coefficients[cursor.place + step.lead_run] = step.lead_value;
-    lane.coefficients[target] = value;
-  }
+  const auto value = static_cast<int16_t>((cursor.bits >> step.drop) + step.bias);
+  cursor.bits <<= step.length;
+  target |= step.end_of_block;
+  lane.coefficients[cursor.place + step.lead_run] = step.lead_value;
+  lane.coefficients[target] = value;
   cursor.place = target + 1;
   return true;
 }
 
-template <bool kSkim, size_t... kLane>
+template <size_t... kLane>
 HWY_NOINLINE Lane& run_lanes(const HuffmanTables& tables, const uint8_t* data, Lane* lanes,
                              std::index_sequence<kLane...>) {
   Cursor cursors[] = {{1, lanes[kLane].place}...};
@@ -94,7 +73,7 @@ HWY_NOINLINE Lane& run_lanes(const HuffmanTables& tables, const uint8_t* data, L
     (refill(data, lanes[kLane], cursors[kLane], position_of(lanes[kLane], cursors[kLane])), ...);
 #pragma GCC unroll 4
     for (int i = 0; i < kStepsPerRefill; ++i) {
-      if (!((step<kSkim>(tables, data, lanes[kLane], cursors[kLane]) || (stopped = kLane, false)) &&
+      if (!((step(tables, data, lanes[kLane], cursors[kLane]) || (stopped = kLane, false)) &&
             ...)) {
         ((lanes[kLane].position = position_of(lanes[kLane], cursors[kLane])), ...);
         ((lanes[kLane].place = static_cast<uint32_t>(cursors[kLane].place)), ...);
@@ -104,20 +83,10 @@ HWY_NOINLINE Lane& run_lanes(const HuffmanTables& tables, const uint8_t* data, L
   }
 }
 
-template <bool kSkim, size_t kCount = kSkim ? kSkimmingLanes : kDecodingLanes>
-Lane& run_some_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes) {
-  if constexpr (kCount > 1) {
-    if (lanes.size() < kCount) return run_some_lanes<kSkim, kCount - 1>(tables, data, lanes);
-  }
-  return run_lanes<kSkim>(tables, data, lanes.data(), std::make_index_sequence<kCount>());
-}
-
 Lane& decode_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes) {
-  return run_some_lanes<false>(tables, data, lanes);
-}
-
-Lane& skim_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes) {
-  return run_some_lanes<true>(tables, data, lanes);
+  return with_lane_count<kDecodingLanes>(lanes.size(), [&](auto numbers) -> Lane& {
+    return run_lanes(tables, data, lanes.data(), numbers);
+  });
 }
 
 Unstuffed unstuff(std::span<const uint8_t> source, size_t count, uint8_t* copy,
@@ -163,15 +132,10 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::jpeg {
 
 HWY_EXPORT(decode_lanes);
-HWY_EXPORT(skim_lanes);
 HWY_EXPORT(unstuff);
 
 Lane& decode_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes) {
   return HWY_DYNAMIC_DISPATCH(decode_lanes)(tables, data, lanes);
-}
-
-Lane& skim_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes) {
-  return HWY_DYNAMIC_DISPATCH(skim_lanes)(tables, data, lanes);
 }
 
 // Out of line, as compilers that see a small limit on the size pick a slow string instruction.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "codec/jpeg/huffman_tables.h"
@@ -14,7 +15,6 @@ namespace stoker::jpeg {
 
 // As many as x86-64 has registers for.
 inline constexpr size_t kDecodingLanes = 3;
-inline constexpr size_t kSkimmingLanes = 4;
 
 // No block is longer, whatever its bits are.
 inline constexpr size_t kMaxBlockBytes = size_t{kBlockSize} * 4;
@@ -25,16 +25,22 @@ inline constexpr size_t kLaneOverreach = kWindowBlocks * kMaxBlockBytes + 64;
 struct Lane {
   uint32_t position = 0;            // in bits
   uint32_t place = 0;               // in the window, in coefficients; the lane runs to kWindowEnd
-  int16_t* coefficients = nullptr;  // for decode_lanes(): the window's, cleared, in zigzag order
-  uint32_t* block_ends = nullptr;   // for skim_lanes(): the position after each block of the window
+  int16_t* coefficients = nullptr;  // the window's, cleared, in zigzag order
   int task = 0;                     // the caller's
 };
 
-// Both advance their lanes through `data`, which has no stuffing, until one stops, and
-// return that one. It is at kWindowEnd, or else before bits that are no code.
-// The first writes coefficients, with each DC as a difference, and the second only finds blocks.
+// Advances the lanes through `data`, which has no stuffing, until one stops, and returns that one.
+// It is at kWindowEnd, or else before bits that are no code. Each DC is written as a difference.
 Lane& decode_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes);
-Lane& skim_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes);
+
+// Calls `run` with the numbers of `count` lanes, so that each count gets a loop of its own.
+template <size_t kMost, class Run>
+decltype(auto) with_lane_count(size_t count, Run run) {
+  if constexpr (kMost > 1) {
+    if (count < kMost) return with_lane_count<kMost - 1>(count, run);
+  }
+  return run(std::make_index_sequence<kMost>());
+}
 
 void clear_blocks(int16_t* blocks, size_t count);
 
