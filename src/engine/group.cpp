@@ -52,7 +52,8 @@ int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task,
 }
 
 void read_group(Run& run, Collator& batch, Group& group) {
-  const std::optional<int64_t> sleeps = thread_sleeps();
+  const bool may_read_ahead = run.readers > 0 && run.source.access() != Access::remote;
+  const std::optional<int64_t> sleeps = may_read_ahead ? thread_sleeps() : std::nullopt;
   Stopwatch stopwatch;
   const std::span<const int64_t> indices = batch.look_up(group.first_row, group.rows);
   group.tasks.resize(indices.size());

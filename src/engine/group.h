@@ -42,7 +42,7 @@ struct Group {
   std::vector<Task> tasks;  // spent ones may be here before it is read, to spare allocations
   int64_t bytes = 0;        // that the tasks hold once they are read
   bool is_read = false;
-  bool waited_for_storage = false;  // or it may have, where the system does not tell
+  bool waited_for_storage = false;  // or it may have, where that is not measured
 };
 
 // Fills `group.tasks`. A sample that cannot be read gets its error.

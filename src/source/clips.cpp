@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/thread_context.h"
 #include "source/source.h"
 #include "stoker/warning.h"
 #include "storage/file_tree.h"
@@ -182,6 +183,7 @@ class Clips final : public Source {
   }
 
   void add_video(ListedFolder folder) {
+    check_interrupt();
     const auto length = static_cast<int64_t>(folder.files.size());
     const bool has_windows = arguments_.sampling == ClipSampling::windows;
     const int64_t before = clip_ends_.empty() ? 0 : clip_ends_.back();

@@ -22,6 +22,7 @@ class File {
 
   int64_t size() const { return size_; }
   int64_t modified_nanoseconds() const { return modified_; }
+  int descriptor() const { return descriptor_; }
 
   // Fills all of `bytes`, or throws.
   void read(int64_t offset, std::span<uint8_t> bytes) const;

@@ -23,6 +23,7 @@ struct OpenFiles {
   std::mutex mutex;
   std::list<Entry> newest_first;
   std::map<Key, std::list<Entry>::iterator> by_key;
+  size_t most_while_scarce = 0;  // 0 unless the process has come near its limit
 };
 
 // Never destroyed, since threads may still read while the process exits.
@@ -36,10 +37,16 @@ OpenFiles& open_files() {
 }
 
 // A quarter of the limit leaves room for the files being read and for the rest of the program.
-size_t most_open_files() {
+// But that may hold most of them already, which shows: a new descriptor is the lowest free one.
+size_t most_open_files(OpenFiles& files, const File& newest) {
+  constexpr size_t kFewFiles = 16;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<rlim_t>(limit.rlim_cur / 4, 1, 4096);
+  const size_t share = std::clamp<rlim_t>(limit.rlim_cur / 4, 1, 4096);
+  if (files.most_while_scarce == 0 && newest.descriptor() + share > limit.rlim_cur) {
+    files.most_while_scarce = std::max(files.newest_first.size(), kFewFiles);
+  }
+  return files.most_while_scarce == 0 ? share : std::min(share, files.most_while_scarce);
 }
 
 }  // namespace
@@ -54,10 +61,10 @@ FilePointer keep_open(const void* owner, const std::string& path,
   }
   lock.unlock();
   FilePointer file = open();
-  const size_t most = most_open_files();
   std::list<OpenFiles::Entry> closing;  // after the lock is released
   const std::lock_guard relock(files.mutex);
   if (files.by_key.contains({owner, path})) return file;
+  const size_t most = most_open_files(files, *file);
   files.newest_first.push_front({owner, path, file});
   files.by_key[{owner, files.newest_first.front().path}] = files.newest_first.begin();
   while (files.newest_first.size() > most) {
@@ -73,6 +80,7 @@ void close_files_of(const void* owner) {
   const std::lock_guard lock(files.mutex);
   std::erase_if(files.by_key, [&](const auto& entry) { return entry.first.first == owner; });
   files.newest_first.remove_if([&](const auto& entry) { return entry.owner == owner; });
+  files.most_while_scarce = 0;
 }
 
 }  // namespace stoker

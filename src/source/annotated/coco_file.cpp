@@ -1,6 +1,7 @@
 #include "source/annotated/coco_file.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <unordered_map>
 
@@ -13,6 +14,7 @@ namespace stoker {
 namespace {
 
 constexpr size_t kNoImage = SIZE_MAX;
+constexpr size_t kObjectsBetweenChecks = 4096;
 
 // LVIS names no files, but its addresses end in COCO's folder and name.
 std::string file_name_in(const std::string& address) {
@@ -193,7 +195,7 @@ class CocoParser {
     object.area =
         static_cast<float>(area.value_or((box->right - box->left) * (box->bottom - box->top)));
     file_.objects.push_back(object);
-    if (file_.objects.size() % 4096 == 0) check_interrupt();
+    if (file_.objects.size() % kObjectsBetweenChecks == 0) check_interrupt();
   }
 
   void link_objects() {
@@ -208,8 +210,23 @@ class CocoParser {
       warn(fmt::format("{}: left out {} annotation(s) whose image_id is not among the images.",
                        name_, orphans));
     }
-    std::stable_sort(file_.objects.begin(), file_.objects.end(),
-                     [](const CocoObject& a, const CocoObject& b) { return a.image < b.image; });
+    sort_objects_by_image();
+  }
+
+  // By counting, which keeps each image's objects in order and can be interrupted.
+  void sort_objects_by_image() {
+    std::vector<size_t> starts(file_.images.size());
+    for (const CocoObject& object : file_.objects) ++starts[object.image];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), size_t{0});
+    std::vector<size_t> order(file_.objects.size());
+    for (size_t i = 0; i < order.size(); ++i) order[starts[file_.objects[i].image]++] = i;
+    std::vector<CocoObject> sorted;
+    sorted.reserve(order.size());
+    for (const size_t i : order) {
+      if (sorted.size() % kObjectsBetweenChecks == 0) check_interrupt();
+      sorted.push_back(file_.objects[i]);
+    }
+    file_.objects = std::move(sorted);
   }
 
   JsonCursor json_;

@@ -20,6 +20,7 @@ class FileServer(ThreadingHTTPServer):
         self.sent = []  # (name, bytes) for each answer with a file's content
         self.fault = lambda name: None  # gives a status, "reset", "cut", "stall" or "whole"
         self.closing = threading.Event()
+        self.connections = set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def bytes_sent(self):
@@ -34,6 +35,9 @@ class FileServer(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
+        for connection in list(self.connections):  # clients keep idle ones for a while
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -41,8 +45,10 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
+        self.server.connections.add(self.connection)
         with contextlib.suppress(ConnectionError):
             super().handle()
+        self.server.connections.discard(self.connection)
 
     def log_message(self, *arguments):
         pass

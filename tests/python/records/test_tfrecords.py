@@ -301,14 +301,18 @@ def test_a_tfds_folder_opens_by_split(tmp_path):
         stoker.tfrecords(tmp_path, split="validation")
 
 
-def test_many_shards_under_a_low_limit_of_open_files(tmp_path):
+@pytest.mark.parametrize("taken", [0, 700])
+def test_many_shards_under_a_low_limit_of_open_files(tmp_path, taken):
     resource = pytest.importorskip("resource")
     for shard in range(400):
         write(tmp_path / f"{shard:03}", [encode_record({"label": 2 * shard + n}) for n in (0, 1)])
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 128, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + taken + 128, limits[1]))
+    others = [os.open(os.devnull, os.O_RDONLY) for _ in range(taken)]
     try:
         batches = list(stoker.tfrecords(tmp_path).shuffle().batch(100))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        for descriptor in others:
+            os.close(descriptor)
     assert sorted(np.concatenate([batch.label for batch in batches])) == list(range(800))
