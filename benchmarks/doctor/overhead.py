@@ -18,11 +18,11 @@ import numpy as np
 
 import stoker
 
-ROUNDS = 21
+ROUNDS = 41
 SECONDS = 0.4
 WARM_UP = 5  # steps, or a third of a turn: the doctor's own start is no part of a step
 BATCH = 64
-WIDTHS = (256, 1024)
+WIDTHS = (256, 576, 1024)
 
 # Trains for a number of steps, watched or not, and calls its last argument after each.
 Loop = Callable[[int, bool, Callable[..., None]], None]

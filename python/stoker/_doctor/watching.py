@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 from stoker._doctor.probe import session
 from stoker._doctor.probe.sources import Source
-from stoker._doctor.probe.timeline import Event
 from stoker._doctor.recording import Recorder
 from stoker._doctor.report import File, Files, Report
 from stoker._errors import ArgumentTypeError
@@ -20,7 +20,7 @@ class Watched(Generic[T]):
 
     def __init__(self, batches: Iterable[T], recorder: Recorder) -> None:
         self._batches, self._recorder = batches, recorder
-        self._source = Source("iterable", self, lambda _: {})
+        self._sources: WeakKeyDictionary[session.Session, Source] = WeakKeyDictionary()
 
     @property
     def report(self) -> Report | None:
@@ -53,11 +53,12 @@ class Watched(Generic[T]):
         if (running := session.current()) is None:
             yield from self._batches
             return
+        source = self._sources.setdefault(running, Source("iterable", self, lambda _: {}))
         timeline = running.timeline
-        iterator = timeline.fetch(self._source, Event.OPEN, lambda: iter(self._batches))
+        iterator = timeline.fetch(source, "open", iter, self._batches)
         while True:
             try:
-                batch = timeline.fetch(self._source, Event.BATCH, lambda: next(iterator))
+                batch = timeline.fetch(source, "batch", next, iterator)
             except StopIteration:
                 return
             yield batch

@@ -307,7 +307,9 @@ def test_many_shards_under_a_low_limit_of_open_files(tmp_path, taken):
     for shard in range(400):
         write(tmp_path / f"{shard:03}", [encode_record({"label": 2 * shard + n}) for n in (0, 1)])
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + taken + 128, limits[1]))
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + taken + 128, limits[1])
+    )
     others = [os.open(os.devnull, os.O_RDONLY) for _ in range(taken)]
     try:
         batches = list(stoker.tfrecords(tmp_path).shuffle().batch(100))

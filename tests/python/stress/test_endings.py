@@ -28,8 +28,9 @@ def test_ctrl_c_stops_a_run(tmp_path):
         process.send_signal(signal.SIGINT)
         status, _, errors = finish(process)
         waits.append(time.monotonic() - sent)
+        assert status == -signal.SIGINT, process.args
         # A note follows it if Ctrl-C came during the user's own function.
-        assert status == -signal.SIGINT and "KeyboardInterrupt" in errors.splitlines()[-2:], errors
+        assert "KeyboardInterrupt" in errors.splitlines()[-2:], errors
     print(f"From Ctrl-C to the process's end: {median(waits):.3f} s, at most {max(waits):.3f} s")
     assert not IS_FULL or max(waits) < CTRL_C_SECONDS
 

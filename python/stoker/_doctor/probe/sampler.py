@@ -14,10 +14,12 @@ from .journal import Journal
 from .origins import function_name, origin
 from .threads import Place, can_look, cpu_clock_ids, current_stacks
 
+_FIRST_INTERVAL = 0.02
 _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
 _EAGER_SAMPLES = 300  # enough for a verdict; later ones keep to a budget
 _SAMPLES_PER_FLUSH = 12
 _DEEPEST_STACK = 200
+_SAMPLES_PER_QUESTION = 5  # about queueing, which is costly to ask, while there is little of it
 
 # With Python's usual 5 ms, the sampler would get the GIL where the program next gives it up, so
 # NumPy calls and reads would be blamed for the pure Python before them.
@@ -29,6 +31,7 @@ class _Thread:
         self.clock = ThreadClock(clock_id)
         self._running, self._queueing = self.clock.running(), self.clock.queueing()
         self._last_seen = now()
+        self._unasked, self._is_contended = 0, True
         self.stack: int | None = None
 
     def advance(self, time: float, wall: float) -> tuple[float, float]:
@@ -38,18 +41,22 @@ class _Thread:
         running = self.clock.running()
         if running == self._running:
             return 0.0, 0.0
-        queueing = self.clock.queueing()
-        elapsed = share * (running - self._running), share * max(0.0, queueing - self._queueing)
-        self._running, self._queueing = running, queueing
-        return elapsed
+        ran, self._running = share * (running - self._running), running
+        self._unasked += 1
+        if self._unasked < _SAMPLES_PER_QUESTION and not self._is_contended:
+            return ran, 0.0
+        before, self._queueing = self._queueing, self.clock.queueing()
+        queued = share * max(0.0, self._queueing - before)
+        self._unasked, self._is_contended = 0, queued > 0.1 * wall
+        return ran, queued
 
 
 class Sampler:
     """Journals `(time, role, stack, wall, running, queueing)`, and each stack once."""
 
-    def __init__(self, journal: Journal, role_of: Callable[[int], str], interval: float) -> None:
+    def __init__(self, journal: Journal, role_of: Callable[[int], str]) -> None:
         self._journal = journal
-        self._first_interval = interval
+        self._recent = 0  # samples since the start, or since `quicken`
         self._role_of = role_of
         self._threads: dict[int, _Thread] = {}
         self._frames: dict[tuple[int, int], int] = {}
@@ -67,6 +74,10 @@ class Sampler:
         if self._thread is not threading.current_thread():  # a finaliser can run on any thread
             self._thread.join()
 
+    def quicken(self) -> None:
+        """Goes back to the first rate, which a long start-up has let fall."""
+        self._recent = 0
+
     def release(self) -> None:
         """Undoes what sampling did to the process. A forked child calls this for its parent's."""
         self._switch_promptly(False)
@@ -77,14 +88,15 @@ class Sampler:
         last, count = now(), 0
         try:
             while True:
-                interval = self._first_interval * (1 + count / _SAMPLES_TO_DOUBLE_INTERVAL)
-                if count >= _EAGER_SAMPLES:
+                interval = _FIRST_INTERVAL * (1 + self._recent / _SAMPLES_TO_DOUBLE_INTERVAL)
+                if self._recent >= _EAGER_SAMPLES:
                     interval = max(interval, TIME_PER_COST * thread_time() / count)
                 if self._stopping.wait(interval * jitter.uniform(0.5, 1.5)):
                     return
                 time = now()
                 sample(time, time - last)
                 last, count = time, count + 1
+                self._recent += 1
                 if count % _SAMPLES_PER_FLUSH == 0 or count == 3 or interval > 0.1:
                     self._journal.flush()
                     if self._journal.is_abandoned:

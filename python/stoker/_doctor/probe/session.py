@@ -41,9 +41,7 @@ class Session:
         self.timeline = Timeline(self.journal, self._after_step)
         self.timeline.after_untrained_fetch = self._after_untrained_fetch
         self.experiments: dict[str, Callable[[], None]] = {}  # run once the training is over
-        # Sampling slows as it goes on, and under the command it has slowed during the imports.
-        interval = 0.012 if options.stops_script else 0.02
-        self._sampler = Sampler(self.journal, self.timeline.role_of, interval)
+        self._sampler = Sampler(self.journal, self.timeline.role_of)
         self._pid = os.getpid()
         self.journal.add("process", (self._pid, os.getppid()))
 
@@ -76,6 +74,7 @@ class Session:
 
     def _after_step(self, count: int) -> None:
         if count == 1:
+            self._sampler.quicken()
             self._describe_process()
             if self.options.stops_script:
                 self._finish_before_frameworks()

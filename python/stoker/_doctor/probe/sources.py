@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .journal import Journal
 
 SECRET = re.compile(r"(?i)key|token|secret|passw|credential|auth")
 Shapes = tuple[tuple[Any, ...], ...]
+_SEQUENCES = (tuple, list)
 _serials = itertools.count()
 
 
@@ -21,16 +22,13 @@ class Source:
     def __init__(self, kind: str, owner: Any, describe: Callable[[Any], dict[str, Any]]) -> None:
         self.kind = kind
         self.serial = next(_serials)
-        self.last_fetched = 0.0
+        self.fetches = 0
+        self.is_used = False  # it has fed a step
         self._owner = weakref.ref(owner)  # the script decides when its workers end
         self._describe = describe
-        self._fetches = 0
 
-    def count_fetch(self, journal: Journal, exhausted: bool) -> None:
-        """Journals the description at doubling intervals: stage timers grow as it runs."""
-        self._fetches += 1
-        is_due = exhausted or self._fetches & (self._fetches - 1) == 0
-        if is_due and (owner := self._owner()) is not None:
+    def describe(self, journal: Journal) -> None:
+        if (owner := self._owner()) is not None:
             with journal.attempt(f"the {self.kind} loader"):
                 journal.add("source", (self.serial, {"kind": self.kind, **self._describe(owner)}))
 
@@ -56,7 +54,11 @@ def shapes_of(batch: Any, depth: int = 3) -> Shapes:
     """The shapes of a batch's first few arrays."""
     if (shape := getattr(batch, "shape", None)) is not None:
         return (tuple(shape),)
-    parts = batch.values() if isinstance(batch, Mapping) else batch
-    if depth and isinstance(batch, Mapping | tuple | list):
-        return sum((shapes_of(part, depth - 1) for part in itertools.islice(parts, 4)), ())
-    return ()
+    if isinstance(batch, _SEQUENCES):
+        parts: Iterable[Any] = batch
+    else:
+        parts = batch.values() if isinstance(batch, Mapping) else ()
+    shapes: Shapes = ()
+    for part in itertools.islice(parts, 4 if depth else 0):
+        shapes += shapes_of(part, depth - 1)
+    return shapes

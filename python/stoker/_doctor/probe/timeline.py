@@ -2,17 +2,19 @@
 
 Keras says where its steps end. Elsewhere a step runs from fetching a batch to fetching the next,
 provided that a backward pass lies between: that tells training from validation.
+
+Each call here costs a step about a microsecond, since the model has just emptied the caches. So
+the usual path, of one fetch for each step, makes few.
 """
 
 from __future__ import annotations
 
-import enum
 import itertools
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from .clocks import now
 from .journal import Journal
@@ -23,10 +25,7 @@ MOST_STEPS = 100_000
 _MOST_UPDATES_PER_BATCH = 12
 
 
-class Event(enum.Enum):
-    OPEN = enum.auto()
-    BATCH = enum.auto()
-    END = enum.auto()
+Event = Literal["open", "batch", "end"]
 
 
 class Fetch(NamedTuple):
@@ -47,14 +46,14 @@ class DeviceTimer(Protocol):
 
 def fetches_of_step(pending: Sequence[Fetch]) -> list[Fetch]:
     """Of the fetches since the last step, those that fed this one; the rest were validation."""
-    batches = Counter(fetch.source for fetch in pending if fetch.event is Event.BATCH)
+    batches = Counter(fetch.source for fetch in pending if fetch.event == "batch")
     own: list[Fetch] = []
     opened: set[Source] = set()
     for fetch in reversed(pending):
         is_other_loop = fetch.source is not pending[-1].source and batches[fetch.source] > 1
-        if fetch.event is Event.END or is_other_loop or fetch.source in opened:
+        if fetch.event == "end" or is_other_loop or fetch.source in opened:
             break
-        if fetch.event is Event.OPEN:
+        if fetch.event == "open":
             opened.add(fetch.source)
         own.append(fetch)
     return own[::-1]
@@ -86,46 +85,52 @@ class Timeline:
         self._journal = journal
         self._after_step = after_step
         self._pending: deque[Fetch] = deque(maxlen=MOST_STEPS)
-        self._touched: set[Source] = set()
-        self._used: set[int] = set()
+        self._candidates: dict[Source, float] = {}  # not yet seen to feed a step, with when fetched
         self._shapes: set[Shapes] = set()
         self._replayed: dict[str, Any] = {}
         self._boundary = now()
         self._backward = 0.0
         self._is_trained = False
-        self._updates: Counter[int] = Counter()
+        self._updates: dict[int, int] = {}
 
     def role_of(self, thread: int) -> str:
         if thread != self.thread:
             return "thread"
         return "fetch" if self.is_fetching else "loop"
 
-    def fetch(self, source: Source, event: Event, produce: Callable[[], T]) -> T:
-        """Runs `produce`, which opens `source` or takes its next batch."""
+    def fetch(self, source: Source, event: Event, produce: Callable[[Any], T], owner: Any) -> T:
+        """Runs `produce(owner)`, which opens `source` or takes its next batch."""
         if not self.is_open or self.is_muted:
-            return produce()
-        if self.is_fetching or threading.get_ident() != self.thread:
-            return self._fetch_untimed(source, event, produce)
-        if self._is_trained:
-            self.end_step()
-        elif not self.steps and not self.is_framed and self.after_untrained_fetch:
-            self.after_untrained_fetch(len(self._pending))
-        if self.before_fetch:
-            self.before_fetch()
-        if self.is_replaying and event is Event.BATCH:
-            produce = self._replay(source, produce)
-        start, running = now(), time.thread_time()
-        self.is_fetching = True
+            return produce(owner)
+        is_timed = not self.is_fetching and threading.get_ident() == self.thread
+        if is_timed:
+            if self._is_trained:
+                self.end_step()
+            elif not self.steps and not self.is_framed and self.after_untrained_fetch:
+                self.after_untrained_fetch(len(self._pending))
+            if self.before_fetch:
+                self.before_fetch()
+            if self.is_replaying and event == "batch":
+                produce = self._replay(source, produce)
+            start, running = now(), time.thread_time()
+            self.is_fetching = True
+        if not source.is_used:
+            self._candidates[source] = now()
         try:
-            batch = self._fetch_untimed(source, event, produce)
+            batch = produce(owner)
         except StopIteration:
-            event = Event.END
+            event = "end"
             raise
         finally:
-            self.is_fetching = False
-            running = time.thread_time() - running
-            self._pending.append(Fetch(source, event, start, now() - start, running))
-        if event is Event.BATCH:
+            if is_timed:
+                self.is_fetching = False
+                running = time.thread_time() - running
+                self._pending.append(Fetch(source, event, start, now() - start, running))
+            # Stage timers grow as a loader runs, so it is described at doubling intervals.
+            source.fetches += 1
+            if event == "end" or source.fetches & (source.fetches - 1) == 0:
+                source.describe(self._journal)
+        if is_timed and event == "batch":
             self.note_batch(batch)
             if self.device:
                 self.device.batch_arrived()
@@ -133,21 +138,10 @@ class Timeline:
                 self.after_fetch()
         return batch
 
-    def _fetch_untimed(self, source: Source, event: Event, produce: Callable[[], T]) -> T:
-        source.last_fetched = now()
-        self._touched.add(source)
-        try:
-            batch = produce()
-        except StopIteration:
-            source.count_fetch(self._journal, exhausted=True)
-            raise
-        source.count_fetch(self._journal, exhausted=False)
-        return batch
-
-    def _replay(self, source: Source, produce: Callable[[], T]) -> Callable[[], T]:
-        def repeat() -> T:
+    def _replay(self, source: Source, produce: Callable[[Any], T]) -> Callable[[Any], T]:
+        def repeat(owner: Any) -> T:
             if source.kind not in self._replayed:
-                self._replayed[source.kind] = produce()
+                self._replayed[source.kind] = produce(owner)
             batch: T = self._replayed[source.kind]
             return batch
 
@@ -170,8 +164,8 @@ class Timeline:
     def mark_update(self, optimizer: int) -> None:
         """Weights were updated. That ends the step of a loop which uses no known loader."""
         if self._is_trained:
-            self._updates[optimizer] += 1
-            if not self._pending or self._updates[optimizer] > _MOST_UPDATES_PER_BATCH:
+            updates = self._updates[optimizer] = self._updates.get(optimizer, 0) + 1
+            if not self._pending or updates > _MOST_UPDATES_PER_BATCH:
                 self.end_step()
                 for listener in (self.before_fetch, self.after_fetch):
                     if listener and self.is_open:
@@ -197,18 +191,18 @@ class Timeline:
         start = own[0].start if own and not self.is_framed else self._boundary
         if not own and not self.is_framed and not self.steps:
             start = end - self._backward  # nothing else tells this step from the start-up
-        closing = 0.0
-        for fetch in pending:
-            if fetch.event is Event.END and own and fetch.source.kind == own[-1].source.kind:
-                self.flags += "e"
-                closing += fetch.seconds if fetch.source is own[-1].source else 0.0
-        if any(fetch.event is Event.OPEN for fetch in own):
-            self.flags += "e"
-        seconds = sum(fetch.seconds for fetch in own)
-        running = sum(fetch.running for fetch in own)
         flags = self.flags + "r" * self.is_replaying
+        seconds = running = closing = 0.0
+        for source, event, _, elapsed, _ in pending:
+            if event == "end" and own and source.kind == own[-1].source.kind:
+                flags += "e"
+                closing += elapsed if source is own[-1].source else 0.0
+        for _, event, _, elapsed, ran in own:
+            seconds, running = seconds + elapsed, running + ran
+            flags += "e" * (event == "open")
         self._journal.add("step", (start, end, seconds, running, self._backward, closing, flags))
-        self._note_sources(start)
+        if self._candidates:
+            self._note_sources(start)
         self.steps += 1
         self.total_fetch_seconds += seconds
         self._pending.clear()
@@ -216,10 +210,10 @@ class Timeline:
         self._backward, self._is_trained, self.flags = 0.0, False, ""
 
     def _note_sources(self, since: float) -> None:
-        touched, self._touched = self._touched, set()
-        for source in list(touched):
-            if source.last_fetched >= since and source.serial not in self._used:
-                self._used.add(source.serial)
+        candidates, self._candidates = self._candidates, {}
+        for source, fetched in list(candidates.items()):
+            if fetched >= since and not source.is_used:
+                source.is_used = True
                 self._journal.add("used", source.serial)
 
     def close(self) -> None:
@@ -239,9 +233,9 @@ class Timeline:
         longest = max(counts.values())
         self._pending.clear()
         self._journal.add("fact", ("steps_are_fetches", True))
-        self._touched = {source for source in self._touched if counts[source] * 2 > longest}
+        self._candidates = {s: t for s, t in self._candidates.items() if counts[s] * 2 > longest}
         for fetch, following in itertools.pairwise(pending):
             if counts[fetch.source] * 2 > longest:
                 self._pending.append(fetch)
-                if fetch.event is Event.BATCH:
+                if fetch.event == "batch":
                     self._write_step(following.start)

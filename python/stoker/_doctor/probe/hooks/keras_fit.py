@@ -15,7 +15,6 @@ from ..clocks import now
 from ..devices import JaxTimer
 from ..layers.compiled import describe_arrays, time_layers
 from ..sources import Source, plain_attributes
-from ..timeline import Event
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -48,10 +47,10 @@ class _Fit:
 
     def source_of(self, epochs: Any) -> Source:
         adapter = epochs.data_adapter
-        if adapter not in self._sources:
+        if (source := self._sources.get(adapter)) is None:
             kind = _KINDS.get(type(adapter).__name__, "iterable")
-            self._sources[adapter] = Source(kind, adapter, _describe)
-        return self._sources[adapter]
+            source = self._sources[adapter] = Source(kind, adapter, _describe)
+        return source
 
     def on_epoch_begin(self, original: Any, callbacks: Any, *args: Any, **kwargs: Any) -> None:
         if self._callbacks is None:
@@ -117,7 +116,7 @@ class _Fit:
                 self._example = describe_arrays(self._keras, inputs)
 
     def next_for_torch(self, original: Any, epochs: Any) -> Any:
-        return self._timeline.fetch(self.source_of(epochs), Event.BATCH, lambda: original(epochs))
+        return self._timeline.fetch(self.source_of(epochs), "batch", original, epochs)
 
     def iterator_for_jax(self, original: Any, epochs: Any) -> Iterator[Any]:
         return self._timed(self.source_of(epochs), iter(original(epochs)))
@@ -125,7 +124,7 @@ class _Fit:
     def _timed(self, source: Source, batches: Iterator[Any]) -> Iterator[Any]:
         while True:
             try:
-                batch = self._timeline.fetch(source, Event.BATCH, batches.__next__)
+                batch = self._timeline.fetch(source, "batch", next, batches)
             except StopIteration:
                 return
             if self._session.timeline.is_open:

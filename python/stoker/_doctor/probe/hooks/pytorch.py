@@ -11,7 +11,6 @@ from ..devices import CudaTimer
 from ..layers.eager import Inspector
 from ..origins import describe_function
 from ..sources import Source, plain_attributes
-from ..timeline import Event
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -36,14 +35,14 @@ def _hook_loaders(session: Session, dataloader: Any) -> None:
             return original(loader)  # Keras's wrapper for other kinds of data
         if loader not in sources:
             sources[loader] = Source("DataLoader", loader, _describe)
-        iterator = session.timeline.fetch(sources[loader], Event.OPEN, lambda: original(loader))
+        iterator = session.timeline.fetch(sources[loader], "open", original, loader)
         sources[iterator] = sources[loader]
         return iterator
 
     def next_batch(original: Any, iterator: Any) -> Any:
         if (source := sources.get(iterator)) is None:
             return original(iterator)
-        return session.timeline.fetch(source, Event.BATCH, lambda: original(iterator))
+        return session.timeline.fetch(source, "batch", original, iterator)
 
     session.patches.wrap(dataloader.DataLoader, "__iter__", open_loader)
     session.patches.wrap(dataloader._BaseDataLoaderIter, "__next__", next_batch)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..sources import Source
-from ..timeline import Event
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -40,16 +39,16 @@ def _describe(loader: Any) -> dict[str, Any]:
 def hook_stoker(session: Session, module: Any) -> None:
     sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
 
-    def fetch(loader: Any, produce: Callable[[], Any]) -> Any:
-        if loader not in sources:
-            sources[loader] = Source("stoker", loader, _describe)
-        return session.timeline.fetch(sources[loader], Event.BATCH, produce)
+    def fetch(loader: Any, produce: Callable[[Any], Any], owner: Any) -> Any:
+        if (source := sources.get(loader)) is None:
+            source = sources[loader] = Source("stoker", loader, _describe)
+        return session.timeline.fetch(source, "batch", produce, owner)
 
     def next_batch(original: Any, loader: Any, *args: Any, **kwargs: Any) -> Any:
-        return fetch(loader, lambda: original(loader, *args, **kwargs))
+        return fetch(loader, lambda owner: original(owner, *args, **kwargs), loader)
 
     def next_of_epoch(original: Any, epoch: Any) -> Any:
-        return fetch(epoch._loader, lambda: original(epoch))
+        return fetch(epoch._loader, original, epoch)
 
     session.patches.wrap(module._Epoch, "__next__", next_of_epoch)  # this one sees epochs end
     session.patches.wrap(module.Loader, "_next_batch", next_batch)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from ..origins import describe_function
 from ..sources import Source
-from ..timeline import Event
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -119,9 +118,9 @@ def hook_tf_data(session: Session, iterator_ops: Any) -> None:
     def next_batch(original: Any, iterator: Any) -> Any:
         if not is_eager():
             return original(iterator)
-        if iterator not in sources:
-            sources[iterator] = Source("tf.data", iterator, _describe)
-        return session.timeline.fetch(sources[iterator], Event.BATCH, lambda: original(iterator))
+        if (source := sources.get(iterator)) is None:
+            source = sources[iterator] = Source("tf.data", iterator, _describe)
+        return session.timeline.fetch(source, "batch", original, iterator)
 
     for name in ("__next__", "get_next", "get_next_as_optional"):
         session.patches.wrap(iterator_ops.OwnedIterator, name, next_batch)
