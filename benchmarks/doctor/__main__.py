@@ -1,6 +1,6 @@
 """Runs each script under the doctor and then cured, and compares the savings.
 
-python -m benchmarks.doctor [NAME...] [--keep FOLDER]
+python -m benchmarks.doctor [NAME...] [--runs N] [--keep FOLDER]
 """
 
 from __future__ import annotations
@@ -9,12 +9,13 @@ import argparse
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from benchmarks.doctor.cases import CASES, Case
 
@@ -22,7 +23,7 @@ SCRIPTS = Path(__file__).with_name("scripts")
 STOKER = (sys.executable, "-m", "stoker")
 MOST_ERROR = 0.2
 LEAST_GAIN = 1.5
-ROW = "{:<24} {:<31} {:>9} {:>8} {:>6} {:>6}  {}"
+ROW = "{:<24} {:<31} {:>9} {:>8} {:>6} {:>6} {:>6}  {}"
 
 
 def run_script(case: Case, *arguments: str, record: Path | None = None) -> tuple[float, str]:
@@ -41,43 +42,53 @@ def run_script(case: Case, *arguments: str, record: Path | None = None) -> tuple
     return float(seconds[1]), "".join(re.findall(r"final loss: (\S+)", done.stdout))
 
 
-def check_cure(case: Case, finding: dict[str, Any], seconds: float) -> tuple[list[str], list[str]]:
-    """The table's figures, and the faults."""
-    remedy = next((r for r in finding["remedies"] if r["kind"] == case.remedy), None)
-    if remedy is None:
-        return ["", "", "", ""], [f"no remedy {case.remedy}"]
-    cured, _ = run_script(case, "--cure", f"--workers={remedy['workers'] or 0}")
-    predicted, measured = remedy["share_saved"], 1 - cured / seconds
-    error = predicted / measured - 1
-    faults = ["prediction"] * (abs(error) > MOST_ERROR) + ["weak cure"] * (
-        seconds < LEAST_GAIN * cured
-    )
-    return [
-        f"{predicted:.0%}",
-        f"{measured:.0%}",
-        f"{error:+.0%}",
-        f"{seconds / cured:.1f}x",
-    ], faults
+class Trial(NamedTuple):
+    """One run under the doctor, and one cured or unwatched."""
+
+    verdict: str
+    faults: list[str]
+    is_busy: bool
+    predicted: float = 0.0
+    measured: float = 0.0
 
 
-def check_case(case: Case, folder: Path) -> bool:
-    record = folder / f"{case.script}.json"
+def try_case(case: Case, record: Path) -> Trial:
     seconds, loss = run_script(case, record=record)
     diagnosis = json.loads(record.read_text())["diagnosis"]
     finding = next(iter(diagnosis["findings"]), {"subject": "", "remedies": []})
     is_right = (diagnosis["verdict"], diagnosis["cause"]) == (case.verdict, case.cause)
-    faults = [] if is_right and case.subject in finding["subject"] else ["verdict"]
-    figures, remarks = ["", "", "", ""], []
-    if case.remedy:
-        figures, more = check_cure(case, finding, seconds)
-        faults += more
-    else:
-        _, unwatched_loss = run_script(case)
-        faults += ["loss changed"] * (loss != unwatched_loss)
-        remarks += ["same loss unwatched"] * (loss == unwatched_loss)
-    remarks += ["busy machine"] * any("Other processes" in note for note in diagnosis["notes"])
+    trial = Trial(
+        f"{diagnosis['verdict']}: {diagnosis['cause']}",
+        [] if is_right and case.subject in finding["subject"] else ["verdict"],
+        any("Other processes" in note for note in diagnosis["notes"]),
+    )
+    if not case.remedy:
+        return trial._replace(
+            faults=trial.faults + ["loss changed"] * (run_script(case)[1] != loss)
+        )
+    remedy = next((r for r in finding["remedies"] if r["kind"] == case.remedy), None)
+    if remedy is None:
+        return trial._replace(faults=[*trial.faults, f"no remedy {case.remedy}"])
+    cured, _ = run_script(case, "--cure", f"--workers={remedy['workers'] or 0}")
+    return trial._replace(predicted=remedy["share_saved"], measured=1 - cured / seconds)
+
+
+def check_case(case: Case, folder: Path, runs: int) -> bool:
+    """Every run's verdict must be right. The savings are medians."""
+    trials = [try_case(case, folder / f"{case.script}.json") for _ in range(runs)]
+    faults = sorted({fault for trial in trials for fault in trial.faults})
+    figures = [""] * 5
+    if measured := statistics.median(trial.measured for trial in trials):
+        predicted = statistics.median(trial.predicted for trial in trials)
+        error, gain = predicted / measured - 1, 1 / (1 - measured)
+        errors = [trial.predicted / trial.measured - 1 for trial in trials if trial.measured]
+        faults += ["prediction"] * (abs(error) > MOST_ERROR) + ["weak cure"] * (gain < LEAST_GAIN)
+        figures = [f"{predicted:.0%}", f"{measured:.0%}", f"{error:+.0%}"]
+        figures += [f"{max(errors, key=abs):+.0%}", f"{gain:.1f}x"]
+    remarks = ["same loss unwatched"] * (not case.remedy and "loss changed" not in faults)
+    remarks += ["busy machine"] * any(trial.is_busy for trial in trials)
     result = ", ".join([f"WRONG: {', '.join(faults)}" if faults else "ok", *remarks])
-    found = f"{diagnosis['verdict']}: {diagnosis['cause']}"
+    found = max(trials, key=lambda trial: len(trial.faults)).verdict
     print(ROW.format(case.script, found, *figures, result), flush=True)
     return not faults
 
@@ -99,6 +110,7 @@ def main() -> None:
     parser.add_argument(
         "names", nargs="*", help="run only the scripts whose names hold one of these"
     )
+    parser.add_argument("--runs", type=int, default=1, help="of each script and of its cure")
     parser.add_argument("--keep", type=Path, help="a folder for the records and reports")
     options = parser.parse_args()
     cases = [c for c in CASES if any(name in c.script for name in options.names or [""])]
@@ -106,10 +118,10 @@ def main() -> None:
         parser.error("no script has such a name")
     start = time.monotonic()
     print("Savings are shares of the uncured time.")
-    print(ROW.format("script", "verdict", "predicted", "measured", "error", "gain", ""))
+    print(ROW.format("script", "verdict", "predicted", "measured", "error", "worst", "gain", ""))
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
-        results = [check_case(case, folder) for case in cases]
+        results = [check_case(case, folder, options.runs) for case in cases]
         results += [
             check_comparison(case, folder) for case in cases if case.script == "keras_affine"
         ]

@@ -26,6 +26,26 @@ _SAMPLES_PER_QUESTION = 5  # about queueing, which is costly to ask, while there
 _PROMPT_SWITCH_INTERVAL = 1e-4
 
 
+class Ticks:
+    """When samples are due: at random, or they could fall into step with the loop.
+
+    A call that keeps the GIL makes a sample late. That sample stands for all the ticks that it
+    missed, and the next keeps its time. Else what follows such a call would seldom be seen.
+    """
+
+    def __init__(self, start: float, interval: float) -> None:
+        self._jitter = random.Random()
+        self._last, self.due = start, start + interval
+
+    def take(self, time: float, interval: float) -> float:
+        """The seconds that a sample at `time` stands for."""
+        first, time = self._last, max(time, self.due)
+        while self.due <= time:
+            self._last = self.due
+            self.due += interval * self._jitter.uniform(0.5, 1.5)
+        return self._last - first
+
+
 class _Thread:
     def __init__(self, clock_id: int | None) -> None:
         self.clock = ThreadClock(clock_id)
@@ -34,9 +54,12 @@ class _Thread:
         self._unasked, self._is_contended = 0, True
         self.stack: int | None = None
 
-    def advance(self, time: float, wall: float) -> tuple[float, float]:
-        """Seconds run and queued in the last `wall`. A native thread is not always seen."""
-        share = min(1.0, wall / max(time - self._last_seen, 1e-9))
+    def advance(self, time: float, wall: float, gap: float) -> tuple[float, float]:
+        """Seconds run and queued in `wall`, at the rate since it was last seen.
+
+        That is `gap` ago, unless it is a native thread, which is not always in Python.
+        """
+        share = wall / max(time - self._last_seen, gap, 1e-9)
         self._last_seen = time
         running = self.clock.running()
         if running == self._running:
@@ -56,6 +79,8 @@ class Sampler:
 
     def __init__(self, journal: Journal, role_of: Callable[[int], str]) -> None:
         self._journal = journal
+        self._count = 0
+        self._last_time = now()
         self._recent = 0  # samples since the start, or since `quicken`
         self._role_of = role_of
         self._threads: dict[int, _Thread] = {}
@@ -82,22 +107,21 @@ class Sampler:
         """Undoes what sampling did to the process. A forked child calls this for its parent's."""
         self._switch_promptly(False)
 
+    def _interval(self) -> float:
+        interval = _FIRST_INTERVAL * (1 + self._recent / _SAMPLES_TO_DOUBLE_INTERVAL)
+        if self._recent < _EAGER_SAMPLES:
+            return interval
+        return max(interval, TIME_PER_COST * thread_time() / self._count)
+
     def _run(self) -> None:
-        jitter = random.Random()  # or the samples could fall into step with the loop
         sample = self._journal.guarded("stacks", self._sample)
-        last, count = now(), 0
+        ticks = Ticks(now(), _FIRST_INTERVAL)
         try:
-            while True:
-                interval = _FIRST_INTERVAL * (1 + self._recent / _SAMPLES_TO_DOUBLE_INTERVAL)
-                if self._recent >= _EAGER_SAMPLES:
-                    interval = max(interval, TIME_PER_COST * thread_time() / count)
-                if self._stopping.wait(interval * jitter.uniform(0.5, 1.5)):
-                    return
-                time = now()
-                sample(time, time - last)
-                last, count = time, count + 1
-                self._recent += 1
-                if count % _SAMPLES_PER_FLUSH == 0 or count == 3 or interval > 0.1:
+            while not self._stopping.wait(ticks.due - now()):
+                time, interval = now(), self._interval()
+                sample(time, ticks.take(time, interval))
+                self._count, self._recent = self._count + 1, self._recent + 1
+                if self._count % _SAMPLES_PER_FLUSH == 0 or self._count == 3 or interval > 0.1:
                     self._journal.flush()
                     if self._journal.is_abandoned:
                         return
@@ -115,12 +139,12 @@ class Sampler:
         roles = {ident: self._role_of(ident) for ident in stacks}
         if stacks.keys() - self._threads.keys():
             self._meet_threads(stacks.keys())
-        busy = 0
+        busy, gap, self._last_time = 0, time - self._last_time, time
         for ident, stack in stacks.items():
             if (thread := self._threads.get(ident)) is None:
                 continue
             try:
-                running, queueing = thread.advance(time, wall)
+                running, queueing = thread.advance(time, wall, gap)
             except OSError:  # it ended, and another thread may have its id
                 del self._threads[ident]
                 continue

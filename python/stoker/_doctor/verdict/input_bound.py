@@ -117,8 +117,9 @@ class _InputCase:
     def _sampled(self) -> tuple[_Cause, list[Remedy]]:
         work = self.work
         cause = self._sampled_cause(work)
-        # With workers behind, a batch comes once a step, so their time is the step's.
-        span = work.seconds if work.is_inline else self.step
+        span = work.seconds
+        if not work.is_inline:  # workers share it, and a batch comes once a step
+            span = min(self.step, span / max(1, self.loader.workers))
         advice = _FIXES.get(cause.kind, f"make {cause.subject} cheap, or do it once beforehand")
         fix = self._remedy("fix", advice, self.step - cause.share * span)
         remedies = [fix]

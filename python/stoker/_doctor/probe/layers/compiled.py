@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from typing import Any
 from ..clocks import now
 from ..origins import describe_function
 from ..patches import Patches
-from .costs import best_seconds, measure_speeds
+from .costs import best_seconds, mean_seconds, measure_speeds
 
 _BUDGET_SECONDS = 12.0
 _LARGER_BATCH = 4
@@ -174,7 +175,7 @@ class _Experiment:
     def _is_composite(self, layer: Any) -> bool:
         return isinstance(layer, self._keras.Model) or bool(describe_function(layer.call)[1])
 
-    def _seconds(self, call: _Call, scale: int) -> float:
+    def _compile(self, call: _Call, scale: int) -> Callable[[], object]:
         weights, state, inputs = self._values(call, scale)
         chosen = [call.needs_input_gradient and "float" in str(value.dtype) for value in inputs]
 
@@ -184,8 +185,34 @@ class _Experiment:
             return self._apply(call, wanted[: len(weights)], others[0], merged)
 
         wanted = weights + [value for value, c in zip(inputs, chosen, strict=True) if c]
-        run = self._backend.with_gradient(function, wanted, [state, inputs])
-        return max(0.0, best_seconds(run, self._is_gpu, repeats=7) - self._launch)
+        run: Callable[[], object] = self._backend.with_gradient(function, wanted, [state, inputs])
+        return run
+
+    def _seconds(self, call: _Call, scale: int) -> float:
+        best = best_seconds(self._compile(call, scale), self._is_gpu, repeats=7)
+        return max(0.0, best - self._launch)
+
+    @property
+    def _is_out_of_time(self) -> bool:
+        # On a crowded machine the wall clock runs out with little done.
+        return (
+            min(now() - self._started[0], time.process_time() - self._started[1]) > _BUDGET_SECONDS
+        )
+
+    def fixed_share(self, root: _Call) -> float | None:
+        """How much of the whole model's time does not grow with the batch.
+
+        Layers run side by side in it, and so run out of cores sooner than each does alone.
+        """
+        if self._is_out_of_time:
+            return None
+        try:
+            runs = [self._compile(root, scale) for scale in (1, _LARGER_BATCH)]
+            turns = [[mean_seconds(run, 0.1) for run in runs] for _ in range(3)]
+        except Exception:  # the batch size is built in, or the larger batch does not fit
+            return None
+        ratio = statistics.median(larger / usual for usual, larger in turns)
+        return min(1.0, max(0.0, 1 - (ratio - 1) / (_LARGER_BATCH - 1)))
 
     def measure(self, call: _Call) -> dict[str, float] | None:
         """The cost of a call with its children. None once the time for experiments is spent."""
@@ -199,8 +226,7 @@ class _Experiment:
         )
         if key in self._results:
             return self._results[key]
-        # On a crowded machine the wall clock runs out with little done.
-        if min(now() - self._started[0], time.process_time() - self._started[1]) > _BUDGET_SECONDS:
+        if self._is_out_of_time:
             return None
         inputs, outputs = self._specs(call.arguments), self._specs(call.outputs)
         operations = self._count_operations(call) if where or self._model.run_eagerly else 1
@@ -244,9 +270,10 @@ def _flatten(call: _Call) -> list[_Call]:
 
 def time_layers(keras: Any, model: Any, inputs: Any) -> dict[str, Any]:
     experiment = _Experiment(keras, model)
+    root = experiment.trace(inputs)
     calls = [
         call
-        for call in _flatten(experiment.trace(inputs))
+        for call in _flatten(root)
         if _name_of(call.layer)[1] or not isinstance(call.layer, keras.Model)
     ]
 
@@ -278,4 +305,8 @@ def time_layers(keras: Any, model: Any, inputs: Any) -> dict[str, Any]:
         for field, value in total.items():
             own = max(0.0, value - sum(cost[field] for cost in inner if cost))
             site[field] = site.get(field, 0.0) + own
+    fixed, whole = (sum(site[field] for site in sites.values()) for field in ("fixed", "forward"))
+    if fixed > whole / 2 and (share := experiment.fixed_share(root)) is not None:
+        for site in sites.values():
+            site["fixed"] *= min(1.0, share * whole / fixed)
     return {"sites": list(sites.values()), "is_complete": None not in totals.values()}
