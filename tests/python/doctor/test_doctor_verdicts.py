@@ -139,6 +139,25 @@ def test_stokers_loader_is_advised_only_for_work_that_it_does(package, is_advise
     assert ("stoker" in [remedy.kind for remedy in finding.remedies]) == is_advised
 
 
+def test_a_line_of_many_library_calls_is_blamed_whole():
+    entry = own("Rows.__getitem__")
+    shares = {"_unpack.new_method": 0.03, "comparison_op": 0.035, "DataFrame.take": 0.015}
+    work = [((entry, Frame("pandas", "pandas/a.py", name, 1)), t, t) for name, t in shares.items()]
+    finding = first(made_run(made_rank(0.1, 0.08, work), cpus=1))
+    assert finding.subject == "Rows.__getitem__()"
+    assert finding.remedies[0].seconds_saved == pytest.approx(0.08)
+
+
+def test_slow_code_in_the_loop_itself_is_named_by_its_line():
+    rank = made_rank(model_lines=(("train.py", 10),))
+    line = Frame("", "train.py", "<module>", 14, ("collect",))
+    sample = Sample("loop", "steps", (len(rank.frames),), 200, 4.0, 4.0)
+    rank = dataclasses.replace(rank, frames=(*rank.frames, line), samples=(*rank.samples, sample))
+    assert first(made_run(rank)).explanation == (
+        "the call of collect() at train.py:14 takes 50% of the step."
+    )
+
+
 def test_a_function_answers_for_its_helpers():
     entry, augment = own("Data.__getitem__"), own("augment")
     work = [((entry, augment, own(name)), 0.02, 0.02) for name in "abcd"]

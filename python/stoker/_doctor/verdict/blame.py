@@ -20,6 +20,7 @@ _PLUMBING_FILES = (
     *("threading.py", "multiprocessing/", "concurrent/", "<frozen "),
 )
 _PLUMBING_CLASSES = re.compile(r"(Compose|Transform|\w*ApplyTransform|BasicTransform|Lambda)\.")
+_PRIVATE_CLOSURE = re.compile(r"_[a-z]\w*\.")  # such as a decorator's wrapper
 _DISPATCHERS = ("torch/_ops", "torch/autograd/profiler.py")
 _OP_METHODS = {"forward", "transform", "_transform", "__call__", "apply"}
 
@@ -46,6 +47,7 @@ class Culprit:
     inside: str  # the library function in which most of its time is spent
     seconds: float
     sightings: int
+    line: Frame  # the costliest; for a library's function, the user's line that led to it
 
     def __str__(self) -> str:
         if self.caller:
@@ -64,6 +66,7 @@ def _is_named(frame: Frame) -> bool:
 def _is_public(frame: Frame) -> bool:
     name = short_name(frame)
     is_plumbing = frame.file.startswith(_PLUMBING_FILES) or _PLUMBING_CLASSES.match(frame.function)
+    is_plumbing = is_plumbing or _PRIVATE_CLOSURE.match(frame.function)
     return not is_plumbing and (name in _OP_METHODS or not re.match(r"[_<]|wrap|decorate", name))
 
 
@@ -71,6 +74,8 @@ def label(frame: Frame) -> str:
     if frame.is_users:
         return "the script" if frame.function == "<module>" else f"{frame.function}()"
     owner, _, method = frame.function.rpartition(".")
+    if owner and is_comprehension(method):
+        return f"{owner}() ({frame.package})"
     name = owner if owner and method in _OP_METHODS else f"{frame.function}()"
     return f"{name} ({frame.package})"
 
@@ -117,6 +122,7 @@ def _culprit(frames: Sequence[tuple[Frame, Frame | None, Seen]]) -> Culprit:
         inside=next((name for name, time in inner.items() if time > seconds / 2), ""),
         seconds=seconds,
         sightings=sum(item.sightings for _, _, item in frames),
+        line=caller or frame,
     )
 
 
@@ -129,10 +135,20 @@ def culprits(seen: Iterable[Seen]) -> list[Culprit]:
     return sorted(map(_culprit, groups.values()), key=lambda culprit: -culprit.seconds)
 
 
+def _whole_line(top: Culprit, seen: Sequence[Seen]) -> Culprit:
+    """A line such as a pandas query is many calls that no one would cure singly. Not so the ops
+    of a composition."""
+    on_line = [(top.line, None, item) for item in seen if top.line in item.stack]
+    is_function = "()" in top.name
+    if top.caller and is_function and (line := _culprit(on_line)).seconds > 1.2 * top.seconds:
+        return line
+    return top
+
+
 def main_culprit(seen: Sequence[Seen]) -> Culprit:
     """The costliest culprit or, if one of the user's functions accounts for much more through
     what it calls, the innermost such function."""
-    top = culprits(seen)[0]
+    top = _whole_line(culprits(seen)[0], seen)
     groups = defaultdict(list)
     depths: Counter[str] = Counter()
     for item in seen:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import defaultdict
 
 from stoker._doctor.verdict import stacks
-from stoker._doctor.verdict.blame import Seen, culprits, label, main_culprit, total
+from stoker._doctor.verdict.blame import Culprit, Seen, culprits, label, main_culprit, total
 from stoker._doctor.verdict.findings import WORTH_RAISING, Finding, remedy
 from stoker._doctor.verdict.loader_work import hand_made_batches
 from stoker._doctor.verdict.measures import Measures, scaled
@@ -37,11 +38,22 @@ def _callbacks(measures: Measures) -> Finding | None:
     )
 
 
+def _within_loop(culprit: Culprit, seen: list[Seen]) -> Culprit:
+    """The function that holds the loop cannot be run less often, so its line is named."""
+    on_line = total(item for item in seen if item.stack[0] == culprit.line)
+    if culprit.caller or not on_line:
+        return culprit
+    if on_line < 0.7 * culprit.seconds or not culprit.line.calls:
+        return dataclasses.replace(culprit, name="the loop's own code")
+    calls = ", ".join(f"{name}()" for name in culprit.line.calls[:3])
+    return dataclasses.replace(culprit, name=f"the call of {calls}", seconds=on_line)
+
+
 def _loop_code(measures: Measures) -> Finding | None:
     seen = [*measures.loop.get("logging", ()), *measures.loop.get("code", ())]
     if not seen or total(hand_made_batches(measures)) > total(seen) / 2:
         return None
-    culprit = main_culprit(seen)
+    culprit = _within_loop(main_culprit(seen), seen)
     cause = "logging" if measures.spent("logging") > total(seen) / 2 else "loop_code"
     return _in_loop(
         measures,

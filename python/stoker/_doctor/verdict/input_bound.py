@@ -184,7 +184,8 @@ class _InputCase:
                 f"{'the copy to the device' if kind == 'copy' else kind} takes {percent(share)} of"
                 f" the loader's time, above all in {str(culprit).removesuffix(',')}"
             )
-        others = [c for c in culprits(work.seen)[:4] if c.name != culprit.name][:3]
+        rest = [item for item in work.seen if culprit.caller or culprit.line not in item.stack]
+        others = [c for c in culprits(rest)[:4] if c.name != culprit.name][:3]
         if listed := [
             f"{placed(c.name, c.where)} {percent(c.seconds / work.seconds)}"
             for c in others
