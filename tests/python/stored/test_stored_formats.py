@@ -31,6 +31,19 @@ def test_shards_of_version_1(kind, tmp_path):
     assert found == [("dark", 0), ("dark", 1), ("light", 254), ("light", 255)]
 
 
+@pytest.mark.parametrize("kind", ["tfrecord", "tar"])
+def test_shards_with_fields_of_version_1(kind, tmp_path):
+    shutil.unpack_archive(SAMPLES / f"{kind}-shards-with-fields-1.tar.gz", tmp_path)
+    pipe = (stoker.tfrecords if kind == "tfrecord" else stoker.tar_shards)(tmp_path)
+    (batch,) = pipe.map(stoker.ops.HorizontalFlip(1.0)).batch(2)
+    assert (pipe.classes, batch.labels.tolist()) == (
+        ["background", "cat", "dog"],
+        [[1, 2], [1, -1]],
+    )
+    assert batch.boxes[0].tolist() == [[8, 0, 16, 6], [1, 4, 10, 11]]
+    assert batch.keypoints[0].tolist() == [[[14, 2, 2]], [[6, 8, 1]]]
+
+
 def test_a_doctors_record_of_version_1(tmp_path):
     record = tmp_path / "run.json"
     record.write_bytes(gzip.decompress((SAMPLES / "doctor-run-1.json.gz").read_bytes()))
