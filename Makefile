@@ -24,7 +24,7 @@ cpp_files = $(shell find $(wildcard benchmarks bindings cuda examples fuzz inclu
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: help demo test test-all test-cpp test-gpu test-arm test-install stress bench lint format \
-	sanitize wheel build setup setup-test setup-lint clean
+	sanitize compile-macos wheel build setup setup-test setup-lint clean
 
 help:
 	@echo 'make demo      run the main job beside a Pillow loop (DATA=folder for your own photos)'
@@ -92,6 +92,11 @@ test-arm:
 	cmake --build build/arm -j $(JOBS)
 	scripts/run_sharded.sh $(JOBS) qemu-aarch64 -cpu neoverse-n1 -L build/arm-sysroot \
 		build/arm/stoker_tests
+
+compile-macos:
+	@$(system_packages) requirements/build
+	@$(python_packages) -r requirements/build.txt -r requirements/macos.txt
+	scripts/compile_for_macos.sh $(JOBS)
 
 wheel:
 	@$(python_packages) -r requirements/wheel.txt

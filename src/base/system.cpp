@@ -4,6 +4,10 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#if defined(__linux__) && defined(__aarch64__)
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -84,6 +88,26 @@ void become_background_thread(const char* name) {
   pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
 #elif defined(__APPLE__)
   pthread_setname_np(name);
+#endif
+}
+
+FileTimes times_of(const struct stat& status) {
+#ifdef __APPLE__
+  return {status.st_mtimespec, status.st_ctimespec};
+#else
+  return {status.st_mtim, status.st_ctim};
+#endif
+}
+
+bool has_crc_instruction() {
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("sse4.2") != 0;
+#elif defined(__aarch64__) && defined(__linux__)
+  return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0;
+#elif defined(__aarch64__) && defined(__APPLE__)
+  return true;
+#else
+  return false;
 #endif
 }
 

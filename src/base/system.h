@@ -1,8 +1,11 @@
 // Every call that POSIX does not cover is behind this header.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
 
@@ -23,6 +26,16 @@ void unmap_pages(void* pages, size_t bytes);
 
 // Names the calling thread for profilers, and leaves signals and its core to the training thread.
 void become_background_thread(const char* name);
+
+// When a file's content was last modified, and when its status last changed.
+struct FileTimes {
+  timespec modified;
+  timespec changed;
+};
+FileTimes times_of(const struct stat& status);
+
+// Whether the processor has an instruction for CRC-32C.
+bool has_crc_instruction();
 
 // The CPUs that this process may run on.
 int affinity_cpus();

@@ -95,7 +95,7 @@ struct BalancedStep : SeededStep {
     std::vector<int64_t> group_of;
     for (int64_t number = 0; number < groups.count(); ++number) {
       const std::span<const int64_t> members = groups[number];
-      const int64_t count = std::min(*max_per_class, std::ssize(members));
+      const int64_t count = std::min<int64_t>(*max_per_class, std::ssize(members));
       const DistinctDraws draws(std::ssize(members), count,
                                 make_key(SamplerDraw::cap, key, number));
       for (int64_t i = 0; i < count; ++i) samples.push_back(members[draws[i]]);

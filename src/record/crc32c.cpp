@@ -3,14 +3,12 @@
 #include <array>
 #include <cstring>
 
+#include "base/system.h"
+
 #if defined(__x86_64__)
 #include <nmmintrin.h>
 #define STOKER_CRC_TARGET __attribute__((target("sse4.2")))
 #elif defined(__aarch64__) && defined(__AARCH64EL__)
-#ifdef __linux__
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
-#endif
 #define STOKER_CRC_TARGET
 #endif
 
@@ -35,18 +33,10 @@ uint32_t extend_by_table(uint32_t crc, FileBytes bytes) {
 #ifdef STOKER_CRC_TARGET
 
 #ifdef __x86_64__
-bool has_crc_instruction() { return __builtin_cpu_supports("sse4.2") != 0; }
 STOKER_CRC_TARGET uint64_t extend_by_word(uint64_t crc, uint64_t word) {
   return _mm_crc32_u64(crc, word);
 }
 #else
-bool has_crc_instruction() {
-#ifdef __linux__
-  return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0;
-#else
-  return true;
-#endif
-}
 // GCC and Clang disagree on how one function asks for the intrinsic.
 uint64_t extend_by_word(uint64_t crc, uint64_t word) {
   asm(".arch_extension crc\n\tcrc32cx %w0, %w0, %x1" : "+r"(crc) : "r"(word));

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -33,11 +34,7 @@ File::File(const std::string& path, std::string shown)
          S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
   }
   size_ = status.st_size;
-#ifdef __APPLE__
-  const timespec modified = status.st_mtimespec;
-#else
-  const timespec modified = status.st_mtim;
-#endif
+  const timespec modified = times_of(status).modified;
   modified_ = modified.tv_sec * 1'000'000'000 + modified.tv_nsec;
 }
 

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "base/fail.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "storage/file.h"
 #include "storage/open_files.h"
@@ -82,12 +83,8 @@ class LocalStorage final : public Storage {
       return std::nullopt;
     }
     if (!S_ISREG(status.st_mode)) return std::nullopt;
-      // A copy can keep the time of modification, but not that of the change of status.
-#ifdef __APPLE__
-    const timespec changed = status.st_ctimespec;
-#else
-    const timespec changed = status.st_ctim;
-#endif
+    // A copy can keep the time of modification, but not that of the change of status.
+    const timespec changed = times_of(status).changed;
     return FileEntry{path, status.st_size, fmt::format("{}.{}", changed.tv_sec, changed.tv_nsec)};
   }
 

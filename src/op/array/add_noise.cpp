@@ -60,7 +60,7 @@ struct AddNoise {
       compute_reals(sample, field, [&]<class T>(const T* in, T* out, int64_t count) {
         std::array<float, 1024> noise;
         for (int64_t first = 0; first < count; first += std::ssize(noise)) {
-          const int64_t run = std::min(std::ssize(noise), count - first);
+          const int64_t run = std::min<int64_t>(std::ssize(noise), count - first);
           draw_normals(rng, std::span(noise).first(static_cast<size_t>(run)));
           fill_by_blocks(out + first, run,
                          [&, x = in + first, by = static_cast<T>(deviation)](int64_t i) {

@@ -168,7 +168,7 @@ class Coco final : public Source {
     }
     if (points_ == 0) return;
     for (const auto& entry : file_.categories) {
-      points_ = std::max(points_, std::ssize(entry.second.keypoints));
+      points_ = std::max<int64_t>(points_, std::ssize(entry.second.keypoints));
     }
     keypoints_ = schema_.add(per_object("keypoints", FieldKind::keypoints, true), "coco");
     schema_.fields.back().mirrored = mirror_order(left_right_pairs(file_));
