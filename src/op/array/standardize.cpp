@@ -25,7 +25,7 @@ struct ColumnScaling {
 
   void apply(const T* in, T* out, int64_t count) const {
     for (int64_t first = 0; first < count; first += std::ssize(mean)) {
-      const int64_t run = std::min(std::ssize(mean), count - first);
+      const int64_t run = std::min<int64_t>(std::ssize(mean), count - first);
       fill_by_blocks(out + first, run,
                      [x = in + first, high = mean.data(), low = mean_rest.data(),
                       by = scale.data()](int64_t i) { return (x[i] - high[i] - low[i]) * by[i]; });
