@@ -243,7 +243,8 @@ void FieldReader::read_strings(const FeatureValues& values, std::span<Field> fie
   Shape shape = is_nested ? Shape{std::ssize(values.step_sizes), width} : Shape{values.size()};
   const Tensor& lengths = fields[field_ + 1].tensor = zeros(DType::int64, shape);
   int64_t longest = 0;
-  for (const FileBytes string : values.strings) longest = std::max<int64_t>(longest, std::ssize(string));
+  for (const FileBytes string : values.strings)
+    longest = std::max<int64_t>(longest, std::ssize(string));
   shape.push_back(longest);
   const Tensor& letters = fields[field_].tensor = zeros(DType::uint8, shape);
   auto string = values.strings.begin();

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "codec/jpeg/skim_lanes.h"
 #include "codec/seek_index_store.h"
 #include "jpeg/comparison.h"
 #include "pixels/rendering.h"
@@ -50,6 +51,17 @@ TEST(BaselineDecoder, EqualsLibjpegAcrossBandsAndPieces) {
     expect_exact(file, random_request(rng, recipe.size, 1 << i % 4), decoder);
   }
   EXPECT_GT(store.counters().hits, 10);
+}
+
+TEST(BaselineDecoder, EqualsLibjpegWithRestartIntervalsAroundAWindowsLength) {
+  BaselineDecoder decoder;
+  const Size size{200, 160};
+  for (const int extra : {-1, 0, 1, 200}) {
+    const int interval = static_cast<int>(kLongestSkimWindow) + extra;
+    const Bytes file =
+        make_jpeg({.size = size, .channels = 1, .options = {.restart_interval = interval}});
+    expect_exact(file, {Rect::whole(size)}, decoder);
+  }
 }
 
 TEST(BaselineDecoder, EqualsLibjpegOnTheLongestRowsAndColumns) {
