@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -14,6 +15,7 @@
 #include "base/fail.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "base/thread_context.h"
 
 namespace stoker {
 
@@ -57,7 +59,12 @@ void File::read(int64_t offset, std::span<uint8_t> bytes) const {
 Tensor File::read(int64_t offset, int64_t count, BufferPool* buffers) const {
   Tensor bytes =
       buffers != nullptr ? buffers->lease_bytes(count) : Tensor::allocate(DType::uint8, {count});
-  read(offset, {bytes.as<uint8_t>(), bytes.size_in_bytes()});
+  constexpr int64_t kBytesBetweenChecks = 64 << 20;
+  for (int64_t done = 0; done < count; done += kBytesBetweenChecks) {
+    if (done > 0) check_interrupt();
+    const auto size = static_cast<size_t>(std::min(count - done, kBytesBetweenChecks));
+    read(offset + done, {bytes.as<uint8_t>() + done, size});
+  }
   return bytes;
 }
 

@@ -27,7 +27,7 @@ class File {
   // Fills all of `bytes`, or throws.
   void read(int64_t offset, std::span<uint8_t> bytes) const;
 
-  // `buffers` may be null.
+  // `buffers` may be null. A long read can be interrupted.
   Tensor read(int64_t offset, int64_t count, BufferPool* buffers) const;
 
  private:

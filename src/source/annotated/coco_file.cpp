@@ -218,15 +218,15 @@ class CocoParser {
     std::vector<size_t> starts(file_.images.size());
     for (const CocoObject& object : file_.objects) ++starts[object.image];
     std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), size_t{0});
-    std::vector<size_t> order(file_.objects.size());
-    for (size_t i = 0; i < order.size(); ++i) order[starts[file_.objects[i].image]++] = i;
-    std::vector<CocoObject> sorted;
-    sorted.reserve(order.size());
-    for (const size_t i : order) {
-      if (sorted.size() % kObjectsBetweenChecks == 0) check_interrupt();
-      sorted.push_back(file_.objects[i]);
+    std::vector<size_t> places(file_.objects.size());
+    for (size_t i = 0; i < places.size(); ++i) places[i] = starts[file_.objects[i].image]++;
+    for (size_t i = 0, moves = 0; i < places.size(); ++i) {
+      while (places[i] != i) {
+        if (++moves % kObjectsBetweenChecks == 0) check_interrupt();
+        std::swap(file_.objects[i], file_.objects[places[i]]);
+        std::swap(places[i], places[places[i]]);
+      }
     }
-    file_.objects = std::move(sorted);
   }
 
   JsonCursor json_;
