@@ -20,6 +20,7 @@ CONVERTED = "files converted first to at most 500 pixels, quality 90"
 
 # In a shorter epoch, making the loader's buffers and the batches it leaves unused would count.
 FIRST_EPOCH_FILES = 8192
+FIRST_EPOCH_PHONE_FILES = 256
 
 
 def recipe_of(job: Job) -> str:
@@ -66,8 +67,10 @@ def peer(
     return Contender(label, partial(run_peer, module, job, **options), environment, note)
 
 
-def main_contenders(job: Job, first_epoch_folder: Path | None = None) -> list[Contender]:
-    first_job = dataclasses.replace(job, folder=first_epoch_folder or job.folder)
+def main_contenders(job: Job, first_epoch_files: int) -> list[Contender]:
+    from benchmarks.harness.images import multiplied
+
+    first_job = dataclasses.replace(job, folder=multiplied(job.folder, first_epoch_files))
     torchvision = partial(peer, environment="torchvision", module="torchvision_loader", job=job)
     turboloader_note = "from a tar" if job.training else "from a tar; squeezed, not cropped"
     return [
@@ -86,12 +89,11 @@ def main_contenders(job: Job, first_epoch_folder: Path | None = None) -> list[Co
 
 
 def all_contenders(job: Job) -> list[Contender]:
-    from benchmarks.harness.images import multiplied
     from benchmarks.harness.report import has_avx512
 
     avx2 = Contender("stoker, later epochs, AVX2 only", partial(later_epochs, job, "avx2"))
     return [
-        *main_contenders(job, multiplied(job.folder, FIRST_EPOCH_FILES)),
+        *main_contenders(job, FIRST_EPOCH_FILES),
         *([avx2] if has_avx512() else []),
         peer(
             "torchvision with Pillow",
@@ -158,7 +160,9 @@ def workloads(setting: Setting) -> list[Race]:
         Race(
             "phone",
             "The job of imagenet-train on 12-megapixel 4:2:0 files, in batches of 2.",
-            lambda: main_contenders(Job(phone(), True, 2, setting.threads)),
+            lambda: main_contenders(
+                Job(phone(), True, 2, setting.threads), FIRST_EPOCH_PHONE_FILES
+            ),
             warm_up=images.PHONE_FILES,
         ),
         Race(
