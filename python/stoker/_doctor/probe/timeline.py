@@ -3,7 +3,7 @@
 Keras says where its steps end. Elsewhere a step runs from fetching a batch to fetching the next,
 provided that a backward pass lies between: that tells training from validation.
 
-Each call here costs a step about a microsecond, since the model has just emptied the caches. So
+Each call here costs a step a few microseconds, since the model has just emptied the caches. So
 the usual path, of one fetch for each step, makes few.
 """
 

@@ -138,11 +138,11 @@ def culprits(seen: Iterable[Seen]) -> list[Culprit]:
 def _whole_line(top: Culprit, seen: Sequence[Seen]) -> Culprit:
     """A line such as a pandas query is many calls that no one would cure singly. Not so the ops
     of a composition."""
-    on_line = [(top.line, None, item) for item in seen if top.line in item.stack]
-    is_function = "()" in top.name
-    if top.caller and is_function and (line := _culprit(on_line)).seconds > 1.2 * top.seconds:
-        return line
-    return top
+    is_librarys_function = top.caller and "()" in top.name
+    if not is_librarys_function:
+        return top
+    line = _culprit([(top.line, None, item) for item in seen if top.line in item.stack])
+    return line if line.seconds > 1.2 * top.seconds else top
 
 
 def main_culprit(seen: Sequence[Seen]) -> Culprit:
