@@ -1,10 +1,14 @@
 """What users stored with a release opens in every later one. Add samples here; never change one."""
 
+import copy
 import gzip
 import json
+import pickle
 import shutil
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import stoker
@@ -50,3 +54,41 @@ def test_a_doctors_record_of_version_1(tmp_path):
     diagnosis = diagnose(storage.load(record))
     assert (diagnosis.verdict, diagnosis.step_seconds) == ("input-bound", pytest.approx(0.12, 0.05))
     assert "solarize()" in diagnosis.explanation
+
+
+def stored_pipelines():
+    with zipfile.ZipFile(SAMPLES / "pipelines-1.zip") as archive:
+        return [name for name in archive.namelist() if name.endswith((".json", ".pickle"))]
+
+
+@pytest.mark.parametrize("name", stored_pipelines())
+def test_a_pipeline_of_version_1_gives_the_batch_that_it_gave(name):
+    with zipfile.ZipFile(SAMPLES / "pipelines-1.zip") as archive:
+        stored = archive.read(name)
+        expected = dict(np.load(archive.open(name.rpartition(".")[0] + ".npz")))
+    is_json = name.endswith(".json")
+    pipe = stoker.Pipeline.from_json(stored) if is_json else pickle.loads(stored)
+    saved_again = stoker.Pipeline.from_json(pipe.to_json()) if is_json else copy.deepcopy(pipe)
+    for each in (pipe, saved_again):
+        batch = next(iter(each.loader()))._asdict()
+        assert list(batch) == list(expected)
+        for field, values in expected.items():
+            assert batch[field].dtype == values.dtype
+            # Processors round a resized pixel differently. The images are noise, so any other
+            # difference is far larger.
+            limit = {"uint8": 1, "float32": 1e-4}.get(values.dtype.name, 0)
+            np.testing.assert_allclose(batch[field].astype(float), values, rtol=0, atol=limit)
+
+
+def test_pickled_values_of_version_1():
+    with zipfile.ZipFile(SAMPLES / "pipelines-1.zip") as archive:
+        values = pickle.loads(archive.read("values.pkl"))
+    dot = np.zeros((9, 9), np.uint8)
+    dot[4, 4] = 255
+    blur, augment = values["op"].ops
+    assert [len(set(axis)) for axis in np.nonzero(blur(dot))] == [1, 5]
+    assert augment == stoker.ops.RandAugment(2, 9, dialect="tensorflow")
+    assert values["function"] == stoker.ops.Function(np.flipud, p=0.5)
+    assert values["batch"].label.tolist() == [0, 1]
+    assert values["statistics"].mean.tolist() == [2, 4]
+    assert isinstance(values["error"], stoker.DecodeError)
