@@ -1,7 +1,9 @@
 #include <nanobind/stl/string.h>
 
+#include "base/text.h"
 #include "host.h"
 #include "pipeline/metadata.h"
+#include "sample/inference.h"
 #include "source/array/lent_array.h"
 #include "stoker/pipeline.h"
 
@@ -26,13 +28,41 @@ Value metadata_of(const Blueprint& blueprint, const std::string& name, const std
   return values;
 }
 
+// Each example is a dict of FieldExample's members, with "dtype" and "shape" for its type.
+Value inferred_fields(const Value& described, const Value& kinds, const std::string& owner) {
+  std::vector<FieldExample> examples;
+  for (const Value& each : items_of(described)) {
+    FieldExample& example = examples.emplace_back();
+    example.name = *each["name"].text();
+    if (const Tensor* bytes = each["bytes"].tensor()) {
+      example = FieldExample::of_bytes(example.name, bytes->bytes());
+    }
+    if (example.content == FieldExample::Content::image_file)
+      example.content = FieldExample::Content::image;
+    Argument<FieldExample::Content>::parse(each["content"], example.content);
+    if (DType dtype{}; Argument<DType>::parse(each["dtype"], dtype)) example.type.dtype = dtype;
+    if (each["shape"].is_null()) continue;
+    example.type.shape.emplace();
+    for (const Value& extent : *each["shape"].list())
+      example.type.shape->push_back(*extent.integer());
+  }
+  KindChoices choices;
+  assign_arguments(choices, owner, {{"kinds", kinds}});
+  List fields;
+  for (const FieldSpec& field : infer_fields(examples, choices, owner)) {
+    fields.emplace_back(
+        Dict{{"kind", std::string(name_of(field.kind))},
+             {"is_guess", field.origin == KindOrigin::guess},
+             {"per_object", Argument<std::optional<bool>>::dump(field.per_object)}});
+  }
+  return fields;
+}
+
 STOKER_BINDINGS(arrays) {
+  module.def("infer_fields", &inferred_fields, nb::arg("examples"), nb::arg("kinds").none(),
+             nb::arg("owner"));
   module.def("set_array_file_opener",
              [](const nb::callable& opener) { set_array_file_opener(hold(opener)); });
-  module.def("is_ragged", [](nb::handle core, const std::string& name) {
-    const Schema& schema = nb::cast<const Pipeline&>(core).blueprint()->schema;
-    return schema.fields[schema.require(name, "statistics")].ragged;
-  });
   module.def("shard_ends", [](nb::handle core) {
     const Packing packing = nb::cast<const Pipeline&>(core).blueprint()->source->packing().value();
     return Value(List(packing.shard_ends.begin(), packing.shard_ends.end()));

@@ -7,18 +7,11 @@
 #include "base/text.h"
 #include "binding.h"
 #include "pipeline/blueprint.h"
+#include "pipeline/info.h"
 #include "storage/cache_folder.h"
 
 namespace stoker::python {
 namespace {
-
-Value describe_fields(const Pipeline& pipeline) {
-  Dict fields;
-  for (const FieldSpec& field : pipeline.blueprint()->schema.fields) {
-    fields.emplace_back(field.name, std::string(name_of(field.kind)));
-  }
-  return fields;
-}
 
 // In the order of epoch 0, over all ranks.
 Value indices_of(const Pipeline& pipeline) {
@@ -52,23 +45,15 @@ STOKER_BINDINGS(pipeline) {
              return result_without_gil([&] { return self.then(step, *given.dict()); });
            })
       .def("description", &Pipeline::description)
-      // Far quicker than the whole description, which may list millions of paths.
-      .def("steps", [](const Pipeline& self) { return Value(self.blueprint()->step_descriptions); })
       .def("to_json", &Pipeline::to_json)
       .def("equals", &Pipeline::operator==)
-      .def("size", &Pipeline::size)
-      .def("samples",
-           [](const Pipeline& self) {
-             const int64_t samples = self.blueprint()->timetable().samples;
-             return samples == kEndless ? std::nullopt : std::optional(samples);
+      .def("info", [](const Pipeline& self) { return PipelineInfo(self.blueprint()); })
+      .def("on_rank",
+           [](const Pipeline& self, int rank, int world) {
+             auto placed = std::make_shared<Blueprint>(*self.blueprint());
+             placed->place(rank, world);
+             return Pipeline(std::move(placed));
            })
-      .def("source_size", [](const Pipeline& self) { return self.blueprint()->source->size(); })
-      .def("batch_size", [](const Pipeline& self) { return self.blueprint()->batch_size; })
-      .def("classes",
-           [](const Pipeline& self) {
-             return Value(List(self.classes().begin(), self.classes().end()));
-           })
-      .def("fields", &describe_fields)
       .def("indices", &indices_of)
       .def("column", [](const Pipeline& self, const std::string& name) {
         return result_without_gil([&] { return column_of(self, name); });

@@ -21,7 +21,7 @@ class STOKER_API Pipeline {
   static Pipeline open(const std::string& source, const Dict& arguments);
   Pipeline then(const std::string& step, const Dict& arguments) const;
 
-  Pipeline shuffle(int64_t seed = 0) const;
+  Pipeline shuffle(std::optional<int64_t> seed = std::nullopt) const;
   Pipeline take(int64_t count) const;
   Pipeline repeat(std::optional<int64_t> times = std::nullopt) const;
   Pipeline shard(int rank, int world) const;
@@ -33,10 +33,10 @@ class STOKER_API Pipeline {
   std::optional<int64_t> size() const;
   const std::vector<std::string>& classes() const;
 
-  // {"format": "stoker-pipeline", "version": 1, "source": {...}, "steps": [{...}, ...]}
+  // {"format": "stoker-pipeline", "version": 2, "source": {...}, "steps": [{...}, ...]}
   Value description() const;
   static Pipeline from_description(const Value& description);
-  std::string to_json() const { return description().to_json(); }
+  std::string to_json() const;
   static Pipeline from_json(std::string_view json);
 
   bool operator==(const Pipeline& other) const { return description() == other.description(); }

@@ -26,17 +26,6 @@ def _rebuild(names: tuple[str, ...], values: Sequence[Any]) -> Any:
     return batch_class(names)._make(values)
 
 
-def nested_selection(steps: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
-    """The inputs, targets and weights of the last select(), if it had any."""
-    selections = [step for step in steps if step["step"] == "select"]
-    if not selections or selections[-1]["inputs"] is None:
-        return None
-    parts = {name: selections[-1][name] for name in ("inputs", "targets", "weights")}
-    while list(parts.values())[-1] is None:
-        parts.popitem()
-    return parts
-
-
 def packer(names: Sequence[str], nested: dict[str, Any] | None) -> Callable[[list[Any]], Any]:
     """Makes a batch from the columns called `names`."""
     if nested is None:

@@ -24,7 +24,7 @@ class Inspection:
         if cluster is None:
             found = _core.inspect_samples(self._core, threads or _core.default_thread_count())
         else:
-            parts = cluster.ranges(self._core.source_size())
+            parts = cluster.ranges(pipeline._info.source_size)
             found = _joined(cluster.map(_inspect_part, pipeline, parts, "Checking parts"))
         self.errors: dict[int, str] = dict(found["errors"])
         self._found = found

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stoker._errors import ArgumentError, ArgumentTypeError, Error, ShapeError
+from stoker import _core
+from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError
 from stoker._fields import CHANNEL_COUNTS, as_field, is_planar_tensor
-from stoker._images import DecodeOptions, read_image
+from stoker._images import DecodeOptions
 from stoker._pipeline import Pipeline
 from stoker._values import as_array, comes_from
 
@@ -18,12 +19,13 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _SAMPLES_TO_TRY = 8  # for one that shows the fields, so that on_error covers sample 0 too
-_KINDS_BY_NAME = {"masks": "mask", "boxes": "boxes", "keypoints": "keypoints"}
 
 
 def from_dataset(
     obj: Any,
     fields: Sequence[str] | Mapping[str, str] | None = None,
+    *,
+    kinds: Mapping[str, str] | None = None,
     **decode: Unpack[DecodeOptions],
 ) -> Pipeline:
     """The items of an object with `__len__` and `__getitem__`, such as a PyTorch Dataset.
@@ -32,7 +34,9 @@ def from_dataset(
     the bytes of image files. Several threads call `__getitem__` at once.
 
     fields: The values' names, or a dict of names and kinds. By default a dict's keys, or `image`
-        and `label`, with kinds guessed from the first item.
+        and `label`.
+    kinds: By field, the kinds that are not to be guessed from the first item, such as
+        `{"depth": "mask"}`.
     """
     if not (hasattr(obj, "__len__") and hasattr(obj, "__getitem__")):
         raise ArgumentTypeError(
@@ -45,21 +49,21 @@ def from_dataset(
     if isinstance(first, Mapping):
         keys = tuple(fields if fields and all(name in first for name in fields) else first)
     values = _values_of(first, keys)
-    kinds = [_guess_kind(value, number, values[0]) for number, value in enumerate(values)]
-    names = list(fields or keys or getattr(first, "_fields", None) or _default_names(values, kinds))
-    if len(names) != len(values):
+    names = fields or keys or getattr(first, "_fields", None)
+    if names and len(names) != len(values):
         raise ArgumentError(f"from_dataset: {len(names)} fields, but an item has {len(values)}.")
-    if isinstance(fields, Mapping):
-        kinds = list(fields.values())
-    elif "image" in kinds:
-        kinds = [_KINDS_BY_NAME.get(name, kind) for name, kind in zip(names, kinds, strict=True)]
+    stated = {**(fields if isinstance(fields, Mapping) else {}), **(kinds or {})}
+    inferred = _infer_fields([str(name) for name in names or ()], values, stated)
+    named_kinds = tuple((name, field["kind"]) for name, field in inferred.items())
     is_rgb = tuple(comes_from(value, "PIL") and value.mode == "RGB" for value in values)
     return Pipeline._open(
         "dataset",
-        item=_Items(obj, keys, tuple(zip(names, kinds, strict=True)), is_rgb),
+        item=_Items(obj, keys, named_kinds, is_rgb),
         count=len(obj),
-        fields=[str(name) for name in names],
-        kinds=kinds,
+        fields=list(inferred),
+        kinds=[kind for _, kind in named_kinds],
+        guessed=[name for name, field in inferred.items() if field["is_guess"]],
+        not_per_object=[name for name, field in inferred.items() if field["per_object"] is False],
         classes=[str(name) for name in getattr(obj, "classes", ())],
         labels=_known_labels(obj),
         **decode,
@@ -106,35 +110,50 @@ def _values_of(item: Any, keys: tuple[Any, ...] | None) -> Sequence[Any]:
     return item if isinstance(item, (tuple, list)) else [item]
 
 
-def _size_of(picture: Any) -> tuple[int, ...]:
-    return tuple(picture.shape[1:]) if is_planar_tensor(picture) else np.shape(picture)[:2]
+def _infer_fields(
+    names: list[str], values: Sequence[Any], kinds: Mapping[str, str]
+) -> dict[str, dict[str, Any]]:
+    """By name, what the engine makes of the first item's values. With no names it gives some."""
+    are_named = bool(names)
+    examples = [_example_of(value, f"number {number}") for number, value in enumerate(values)]
+    is_image = _is_image_by_convention(values[0], examples[0], is_first=True)
+    if not are_named:
+        first = "image" if is_image or len(examples[0].get("shape", ())) > 1 else "data"
+        second = "mask" if "mask" in kinds else "label"
+        names = [first, second, *(f"field{number}" for number in range(2, len(values)))]
+    for name, example in zip(names, examples, strict=False):
+        example["name"] = name
+    if is_image:
+        examples[0].setdefault("content", "image")
+    elif not are_named and "image" not in kinds:
+        examples[0]["name"] = "data"  # we chose its name, so that is no evidence
+    for value, example in zip(values, examples, strict=True):
+        if not is_image and (is_image := _is_image_by_convention(value, example, is_first=False)):
+            example.setdefault("content", "image")
+    fields = _core.infer_fields(examples, dict(kinds), "from_dataset")
+    if not are_named and "label" not in kinds and [f["kind"] for f in fields[1:2]] == ["mask"]:
+        names[1] = "mask"
+    return dict(zip(names, fields, strict=False))
 
 
-def _guess_kind(value: Any, number: int, first: Any) -> str:
+def _example_of(value: Any, name: str) -> dict[str, Any]:
     if isinstance(value, str):
-        return "text"
+        return {"content": "text"}
     if isinstance(value, (bytes, bytearray)):
-        try:
-            read_image(bytes(value))
-        except Error:
-            return "bytes"
-        return "image"
-    array = as_array(as_field(value, f"number {number}", "array"))
-    if array.ndim == 0:
-        return "label"
-    is_whole = array.dtype.kind in "iub"
-    if array.ndim == 2 and number > 0 and is_whole and array.shape == _size_of(first):
-        return "mask"
-    has_channels = array.ndim == 3 and array.shape[2] in CHANNEL_COUNTS
-    is_grey = array.ndim == 2 and array.dtype == np.uint8
-    is_picture = has_channels or is_grey or is_planar_tensor(value) or comes_from(value, "PIL")
-    return "image" if is_picture else "array"
+        return {"bytes": value}
+    array = as_field(value, name, "array")
+    return {"dtype": array.dtype.name, "shape": array.shape}
 
 
-def _default_names(values: Sequence[Any], kinds: Sequence[str]) -> list[str]:
-    first = "image" if kinds[0] == "image" or getattr(values[0], "ndim", 0) > 1 else "data"
-    second = "mask" if kinds[1:2] == ["mask"] else "label"
-    return [first, second, *(f"field{number}" for number in range(2, len(values)))][: len(values)]
+def _is_image_by_convention(value: Any, example: dict[str, Any], is_first: bool) -> bool:
+    """Data sets give Pillow images or (C, H, W) tensors, or start their items with an image."""
+    if "bytes" in example:
+        return bool(_core.infer_fields([{"name": "", **example}], None, "")[0]["kind"] == "image")
+    shape = example.get("shape", ())
+    has_channels = len(shape) == 3 and shape[2] in CHANNEL_COUNTS
+    is_grey = len(shape) == 2 and example["dtype"] == "uint8"
+    is_plain_image = is_first and (has_channels or is_grey)
+    return is_plain_image or comes_from(value, "PIL") or is_planar_tensor(value)
 
 
 def _known_labels(dataset: Any) -> Any:

@@ -47,8 +47,7 @@ def mix(
 
 
 def _is_random(pipeline: Pipeline) -> bool:
-    steps = {step["step"] for step in pipeline._core.steps()}
-    return pipeline.num_samples is None or not steps.isdisjoint({"shuffle", "weighted", "mix"})
+    return pipeline.num_samples is None or pipeline._info.is_shuffled
 
 
 def _flatten(given: Sequence[Any]) -> list[Pipeline]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from stoker import _batch, _core
 from stoker._errors import ArgumentError
-from stoker._pipeline_base import PipelineBase
+from stoker._pipeline.base import PipelineBase
 from stoker._values import as_array
 
 # With no select(), targets have these too where the source does, for torchvision's evaluation.
@@ -19,12 +19,12 @@ def as_lists(
     pipeline: PipelineBase, options: dict[str, Any]
 ) -> tuple[_core.Pipeline, Callable[[list[Any]], Any]]:
     """A pipeline that pads every field and gives its shapes, and what undoes the padding."""
-    steps = pipeline._core.steps()
-    if pipeline.batch_size is None or _batch.nested_selection(steps):
+    info = pipeline._info
+    if pipeline.batch_size is None or info.nesting:
         raise ArgumentError("loader: as_lists needs batch(), and no select(inputs=...).")
     kinds = pipeline.fields
-    names = _chosen_columns(pipeline, options)
-    if not any(step["step"] == "select" for step in steps):
+    names = info.columns(options["on_error"] == "mask")
+    if not info.has_selection:
         names += [name for name in _EVALUATION_FIELDS if name in kinds and name not in names]
     image = next((name for name in names if kinds.get(name) in _PICTURE_KINDS), None)
     if image is None:
@@ -45,13 +45,6 @@ def as_lists(
         return make(images, [{name: columns[name][i] for name in rest} for i in range(len(images))])
 
     return core, pack
-
-
-def _chosen_columns(pipeline: PipelineBase, options: dict[str, Any]) -> list[str]:
-    idle = _core.Loader(pipeline._core, {"on_error": options["on_error"], "seek_index": False})
-    names: list[str] = idle.column_names()
-    idle.close()
-    return names
 
 
 def _unpadded(rows: Any, shapes: list[list[int]]) -> list[Any]:

@@ -32,7 +32,7 @@ class Loader:
             core, pack_lists = as_lists(pipeline, options)
         self._core = _core.Loader(core, options)
         self._names: list[str] = self._core.column_names()
-        self._nested = _batch.nested_selection(pipeline._core.steps())
+        self._nested = pipeline._info.nesting or None
         self._pack = pack_lists or _batch.packer(self._names, self._nested)
         self._is_batched = pipeline.batch_size is not None
         queue = self._core.host_queue()

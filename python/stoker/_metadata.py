@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._errors import ArgumentError, ArgumentTypeError
-from stoker._pipeline_base import PipelineBase
+from stoker._pipeline.base import PipelineBase
 from stoker._values import as_array
 
 # A list has a JSON form, which an array lacks, but it takes several times the memory.
@@ -52,14 +52,14 @@ def flags_of(pipeline: PipelineBase, keep: Any) -> Any:
         return storable(np.array([bool(flag) for flag in _call_on_each(pipeline, keep, "filter")]))
     given = as_array(list(keep) if isinstance(keep, (set, frozenset)) else keep)
     # As many zeros and ones as there are samples are flags, and not those two samples' numbers.
-    is_for_each = given.shape in ((pipeline.num_samples,), (pipeline._core.source_size(),))
+    is_for_each = given.shape in ((pipeline.num_samples,), (pipeline._info.source_size,))
     if given.dtype == bool or (is_for_each and given.size > 2 and np.isin(given, (0, 1)).all()):
         return storable(given.astype(bool))
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
         raise ArgumentTypeError(
             f"filter takes a function, flags or the numbers of samples; got {keep!r:.80}."
         )
-    size = pipeline._core.source_size()
+    size = pipeline._info.source_size
     if len(outside := given[(given < 0) | (given >= size)]):
         raise ArgumentError(f"filter: index {outside[0]:,} is out of range for {size:,} samples.")
     flags = np.zeros(size, bool)

@@ -50,8 +50,7 @@ class Packer:
 
     def __post_init__(self) -> None:
         self._shuffled = self.pipeline._then("survey").shuffle(self.seed)
-        steps = self.pipeline._core.steps()
-        self._renders = any(step["step"] == "map" for step in steps)
+        self._renders = bool(self.pipeline._info.ops)
         self._fields = PackedFields(self._shuffled, self.format == "tar", self.quality, self.forms)
         self._measured: dict[int, bytes] = {}
 

@@ -37,7 +37,7 @@ def _records_randaugment(source: Pipeline, batch_size: int | None) -> Pipeline:
 
 def _in_colour(source: Pipeline) -> Pipeline:
     """Files are decoded as RGB, but arrays come as they are."""
-    if source._core.description()["source"]["source"] != "arrays" or "image" not in source.fields:
+    if source._info.source != "arrays" or "image" not in source.fields:
         return source
     shapes = [sample.image.shape for sample in source.take(1).select("image")]
     return source.map([ops.Grayscale(3) for shape in shapes if shape[2:] in ((), (1,))])

@@ -11,7 +11,7 @@ import numpy as np
 
 from stoker import _metadata
 from stoker._errors import ArgumentError, ArgumentTypeError
-from stoker._pipeline_base import PipelineBase
+from stoker._pipeline.base import PipelineBase
 
 if TYPE_CHECKING:
     from typing_extensions import Self

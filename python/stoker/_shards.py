@@ -26,6 +26,7 @@ class ShardOptions(SourceOptions, total=False):
     defaults: Mapping[str, Any] | None
     classes: Sequence[str] | int | None
     label_offset: int
+    kinds: Mapping[str, str] | None
     counts: int | Sequence[int] | None
 
 
@@ -50,6 +51,7 @@ def tfrecords(
     defaults: By field, the value for records that lack the feature.
     classes: Their names, or their number. A label out of range raises.
     label_offset: The first class's number in the records, which is subtracted: 1 for ImageNet.
+    kinds: By field, the kinds that are not to be guessed, such as `{"depth": "mask"}`.
     counts: The records in each shard, so that remote ones need no scan before training starts.
     options: As for `image_folder`.
     """

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker import _core, _metadata
+from stoker import _metadata
 from stoker._errors import ArgumentError
 from stoker._loader import Loader
-from stoker._pipeline_base import PipelineBase
+from stoker._pipeline.base import PipelineBase
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -65,8 +65,8 @@ class ArraySteps(PipelineBase):
         Give a validation set the training set's: `map(ops.Standardize(*train.statistics()))`.
         """
         names = list(fields) or [next(iter(self.fields))]
-        source = self._core.description()["source"]
-        if not fields and source["source"] == "windows" and source["targets"] is None:
+        info = self._info
+        if not fields and info.source == "windows" and info.source_argument("targets") is None:
             names += ["target"] if "target" in self.fields else []
         mean, std = self.statistics(names[0])
         op = {"op": "Standardize", "mean": mean, "std": std, "fields": names}
@@ -75,20 +75,16 @@ class ArraySteps(PipelineBase):
 
 def _rows_of(pipeline: PipelineBase, name: str) -> Iterator[NDArray[Any]]:
     """The field's values as (rows, columns) arrays, without any padding."""
-    description = pipeline._core.description()
-    source = description["source"]
-    is_window = source["source"] == "windows" and name == "window"
-    if is_window and not any("ops" in step for step in description["steps"]):
-        pipeline = _covered_rows(pipeline, source)
+    has_windows = pipeline._info.source == "windows"
+    if has_windows and name == "window" and not pipeline._info.ops:
+        pipeline = _covered_rows(pipeline)
     pipeline = pipeline._then("select", fields=[name, f"{name}_shape"])
-    kind = pipeline.fields.get(name)
-    if kind in (None, "text", "bytes"):
+    field = pipeline._field(name)
+    if field is None or field.is_string:
         raise ArgumentError(f"statistics: {name!r} is not a field of numbers.")
-    is_picture = kind in ("image", "clip", "mask")
+    is_picture = field.is_raster
     # An axis of time or of pixels is not one of columns, even where it is the last.
-    has_time = _core.is_ragged(pipeline._core, name) or (
-        source["source"] == "windows" and kind == "array"
-    )
+    has_time = field.ragged or (has_windows and field.kind == "array")
     other_axes = 2 if is_picture else int(has_time)
     for first, _ in _batches(pipeline._then("take", count=1), 1, []):
         size = max(1, min(_VALUES_AT_ONCE // max(first.size, 1), 1 << 14))
@@ -109,14 +105,15 @@ def _batches(pipeline: Any, size: int, ragged: list[str]) -> Iterator[Any]:
         yield from loader
 
 
-def _covered_rows(pipeline: PipelineBase, source: dict[str, Any]) -> PipelineBase:
+def _covered_rows(pipeline: PipelineBase) -> PipelineBase:
     """Windows of one row: those that lie in any of the pipeline's windows."""
-    rows = pipeline._open("windows", sequences=source["sequences"], length=1)
+    argument = pipeline._info.source_argument
+    rows = pipeline._open("windows", sequences=argument("sequences"), length=1)
     sequence_of_row = rows._core.column("sequence")
     sequences, starts = (_metadata.column(pipeline, n, "statistics") for n in ("sequence", "start"))
     firsts = np.searchsorted(sequence_of_row, sequences) + starts
     # Each window adds 1 at its first row and takes it off after its last, in steps of `dilation`.
-    dilation, span = source["dilation"], source["length"] * source["dilation"]
+    dilation, span = argument("dilation"), argument("length") * argument("dilation")
     changes = np.zeros((len(sequence_of_row) // dilation + 2) * dilation, np.int32)
     changes[firsts] += 1
     changes[firsts + span] -= 1

@@ -1,8 +1,11 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 #include <numeric>
 
 namespace stoker {
@@ -51,6 +54,15 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
     }
   }
   return found;
+}
+
+std::string to_nfc(std::string_view text) {
+  utf8proc_uint8_t* composed = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                   &composed, static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(composed, &std::free);
+  return size < 0 ? std::string(text) : std::string(reinterpret_cast<char*>(composed), size);
 }
 
 std::string lower_case(std::string_view text) {

@@ -19,6 +19,9 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
 // ASCII letters only, so that the locale changes nothing.
 std::string lower_case(std::string_view text);
 
+// Unicode's composed form. Text that is not UTF-8 stays as it is.
+std::string to_nfc(std::string_view text);
+
 // The name of an enum value, for any enum that has a `names` overload.
 template <class Enum>
 std::string_view name_of(Enum value) {

@@ -8,11 +8,6 @@
 #include "engine/padding.h"
 
 namespace stoker {
-namespace {
-
-bool holds_strings(const FieldSpec& field) { return field.kind >= FieldKind::text; }
-
-}  // namespace
 
 const Column& Batch::operator[](std::string_view name) const {
   std::vector<std::string> known;
@@ -50,7 +45,7 @@ std::byte* Collator::place(size_t field, int row, int64_t index, const RowType& 
   Slot& slot = slots_[field];
   const std::lock_guard lock(mutex_);
   if (!slot.first) {
-    if (spec.ragged || holds_strings(spec)) {
+    if (spec.ragged || spec.is_string()) {
       slot.pieces.resize(indices_.size());
     } else if (run_.dispatched[field]) {
       slot.rows = run_.device->batches->lease(type.dtype, type.shape.with_leading(slice_.rows));
@@ -77,9 +72,9 @@ void Collator::check_fits(size_t field, const RowType& type) const {
   std::string advice;
   if (same_form) {
     advice = fmt::format("\n{} pad them with batch(..., ragged='{}').",
-                         spec.is_picture() ? "Give them one size with ops.Resize((height, width)), "
-                                             "a crop or ops.ResizeWithPad, or"
-                                           : "Give them one shape, or",
+                         spec.is_raster() ? "Give them one size with ops.Resize((height, width)), "
+                                            "a crop or ops.ResizeWithPad, or"
+                                          : "Give them one shape, or",
                          spec.name);
   }
   fail(ErrorKind::shape, "its '{}' is {} {}, but that of {} in the same batch is {} {}.{}",
@@ -122,7 +117,7 @@ Batch Collator::finish() {
     Slot& slot = slots_[field];
     if (!slot.first) continue;
     blank_masked_rows(field);
-    if (spec.ragged && !holds_strings(spec)) {
+    if (spec.ragged && !spec.is_string()) {
       slot.rows = pad_and_stack(slot.pieces, spec.padding, run_.batch_buffers);
     }
   }
@@ -183,14 +178,14 @@ Column Collator::column_of(const ColumnSpec& spec) const {
   } else if (spec.origin != ColumnOrigin::field) {
     column.tensor = extents_of(spec);
   } else if (const FieldSpec& field = run_.blueprint->schema.fields[spec.field];
-             holds_strings(field)) {
+             field.is_string()) {
     column.content = field.kind == FieldKind::text ? Column::Content::text : Column::Content::bytes;
     for (const Tensor& piece : slots_[spec.field].pieces) {
       column.strings.emplace_back(piece.as<char>(), piece.size_in_bytes());
     }
   } else {
     column.tensor = slots_[spec.field].rows;
-    if (field.has_layout() && slots_[spec.field].layout == Layout::unset) {
+    if (field.is_image() && slots_[spec.field].layout == Layout::unset) {
       column.content = Column::Content::pictures;
     }
   }

@@ -87,7 +87,7 @@ void gather_group(Run& run, Collator& batch, const Group& group) {
         run.collated[field] ? run.source.row_type(field) : std::nullopt;
     if (!type) continue;
     const bool makes_planes = run.options.channels_first && type->layout == Layout::unset &&
-                              run.blueprint->schema.fields[field].has_layout();
+                              run.blueprint->schema.fields[field].is_image();
     const RowType placed = makes_planes ? planar_type(*type) : *type;
     std::byte* rows = batch.place(field, group.first_row, indices[0], placed, placed.layout);
     if (makes_planes) {

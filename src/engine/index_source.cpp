@@ -19,7 +19,7 @@ class SourceIndexer {
  public:
   SourceIndexer(const Source& source, const std::string& cache)
       : source_(source), store_(cache, source.cache_name(), 0) {
-    for (const FieldSpec& field : source.schema().fields) wanted_.push_back(field.is_picture());
+    for (const FieldSpec& field : source.schema().fields) wanted_.push_back(field.is_raster());
   }
 
   Dict run(int threads, int64_t first, int64_t last) {

@@ -36,7 +36,7 @@ Sample read_fields(const Source& source, int64_t index, const std::vector<bool>&
 void inspect_sample(const Source& source, int64_t index, BufferPool& buffers, Findings& found) {
   const std::vector<FieldSpec>& specs = source.schema().fields;
   const bool has_pixels = std::any_of(specs.begin(), specs.end(),
-                                      [](const FieldSpec& spec) { return spec.has_layout(); });
+                                      [](const FieldSpec& spec) { return spec.is_image(); });
   const Sample sample = read_fields(source, index, std::vector<bool>(specs.size(), true), buffers);
   for (size_t i = 0; i < specs.size(); ++i) {
     const Field& field = sample.fields[i];
@@ -49,7 +49,7 @@ void inspect_sample(const Source& source, int64_t index, BufferPool& buffers, Fi
       const Value label =
           field.tensor.shape.elements() == 1 ? element_at(field.tensor, 0) : Value();
       if (label.integer() != nullptr) found.label = *label.integer();
-    } else if (specs[i].has_layout() || !has_pixels) {
+    } else if (specs[i].is_image() || !has_pixels) {
       for (const Tensor& part : parts) found.digest_too(part);
     }
     if (specs[i].kind == FieldKind::image && found.size.area() == 0) {

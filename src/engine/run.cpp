@@ -57,7 +57,7 @@ bool can_gather(const Blueprint& blueprint, const std::vector<bool>& collated,
     if (!collated[i]) continue;
     const std::optional<RowType> type = blueprint.source->row_type(i);
     if (field.ragged || !type) return false;
-    if (channels_first && field.has_layout() && !can_gather_planes(*type)) return false;
+    if (channels_first && field.is_image() && !can_gather_planes(*type)) return false;
   }
   return true;
 }
@@ -131,7 +131,7 @@ std::vector<bool> Run::choose_dispatched() const {
   std::vector<bool> chosen(collated.size());
   for (size_t i = 0; options.cuda && !gathers && i < chosen.size(); ++i) {
     const FieldSpec& field = blueprint->schema.fields[i];
-    if (!collated[i] || !field.has_layout()) continue;
+    if (!collated[i] || !field.is_image()) continue;
     chosen[i] = !field.ragged && blueprint->batch_ops.empty();
     if (chosen[i] || !insists) continue;
     fail(ErrorKind::argument,

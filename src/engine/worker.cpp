@@ -125,8 +125,8 @@ void Worker::collate(Collator& batch, Task& task) {
     const FieldSpec& spec = sample.schema->fields[i];
     Field& field = sample.fields[i];
     const bool can_render = field.program || !field.encoded.empty() ||
-                            (spec.is_picture() && is_pixel_type(field.tensor.dtype));
-    if (can_render && spec.has_layout() && run_.options.channels_first &&
+                            (spec.is_raster() && is_pixel_type(field.tensor.dtype));
+    if (can_render && spec.is_image() && run_.options.channels_first &&
         sample.program(i).layout() == Layout::unset) {
       sample.program(i).set_layout(Layout::nchw);
     }

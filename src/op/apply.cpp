@@ -7,7 +7,7 @@ namespace {
 
 bool is_annotated(const Schema& schema, size_t field_count) {
   for (size_t field = 0; field < field_count; ++field) {
-    if (is_annotation(schema.fields[field])) return true;
+    if (schema.fields[field].is_annotation()) return true;
   }
   return false;
 }
@@ -33,7 +33,7 @@ void apply_op(const Operation& operation, uint64_t key, Sample& sample, size_t f
   }
   bool needs_leader = is_annotated(*sample.schema, field_count);
   for (size_t field = 0; field < field_count; ++field) {
-    if (!sample.schema->fields[field].has_layout()) continue;
+    if (!sample.schema->fields[field].is_image()) continue;
     Program& program = sample.program(field);
     const size_t steps_before = program.steps().size();
     Rng rng(key);

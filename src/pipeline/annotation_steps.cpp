@@ -54,7 +54,7 @@ struct AnnotationsStep {
     for (FieldSpec& field : schema.fields) field.per_object = field.per_object.value_or(false);
     for (const std::string& name : per_object.value_or(std::vector<std::string>{})) {
       FieldSpec& field = schema.fields[schema.require(name, "annotations")];
-      if (field.has_layout() || field.kind >= FieldKind::text) {
+      if (field.is_image() || field.is_string()) {
         fail(ErrorKind::argument, "annotations: '{}' cannot have a row for each box.", name);
       }
       field.per_object = &field != leader;

@@ -16,6 +16,11 @@ Registry<StepKind>& step_registry() {
 
 }  // namespace
 
+std::span<const std::string_view> names(Sharding /*unused*/) {
+  static constexpr std::array<std::string_view, 3> kNames = {"none", "automatic", "fixed"};
+  return kNames;
+}
+
 Blueprint Blueprint::over(std::shared_ptr<const Source> source, Value description) {
   Blueprint blueprint;
   blueprint.source_description = std::move(description);
@@ -24,6 +29,14 @@ Blueprint Blueprint::over(std::shared_ptr<const Source> source, Value descriptio
   blueprint.metadata = std::make_shared<MetadataCache>();
   blueprint.source = std::move(source);
   return blueprint;
+}
+
+void Blueprint::place(int own_rank, int ranks) {
+  if (own_rank < 0 || own_rank >= ranks) {
+    fail(ErrorKind::argument, "shard: rank must be from 0 to {}; got {}.", ranks - 1, own_rank);
+  }
+  rank = own_rank;
+  world = ranks;
 }
 
 Timetable Blueprint::timetable() const {

@@ -28,6 +28,10 @@ struct BoundOp {
   size_t number;  // among the user's ops, so that a cache between them changes no draw
 };
 
+// Whether shard() was called, and whether it was told the rank or leaves that to the loader.
+enum class Sharding : uint8_t { none, automatic, fixed };
+std::span<const std::string_view> names(Sharding);
+
 struct Blueprint {
   Value source_description;
   List step_descriptions;
@@ -39,8 +43,10 @@ struct Blueprint {
   std::vector<BoundOp> batch_ops;
   size_t mapped_ops = 0;
   std::vector<std::string> selection;  // empty for the schema's default
+  Dict nesting;                        // the inputs, targets and weights of select(), if it had any
 
   OrderPointer order;
+  bool is_shuffled = false;      // by shuffle(), a sampler or mix()
   std::optional<int64_t> steps;  // batches an epoch, which cuts an endless order short
   int lanes = 1;                 // of a block shuffle
   int64_t seed = 0;              // of the ops' draws
@@ -49,10 +55,14 @@ struct Blueprint {
   bool order_sets_batches = false;  // its batches mean something, so their size is fixed
   bool drop_last = false;
   bool pad_last = false;
+  Sharding sharding = Sharding::none;
   int rank = 0;
   int world = 1;
 
   static Blueprint over(std::shared_ptr<const Source> source, Value description);
+
+  // Makes it one rank's share. A loader does this itself where the sharding is not fixed.
+  void place(int own_rank, int ranks);
 
   Timetable timetable() const;
 

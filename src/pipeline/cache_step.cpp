@@ -35,6 +35,7 @@ class CachedSource final : public Source {
   std::string command_line_name() const override { return source_->command_line_name(); }
   std::string cache_name() const override { return source_->cache_name(); }
   uint64_t fingerprint() const override { return source_->fingerprint(); }
+  uint64_t annotation_fingerprint() const override { return source_->annotation_fingerprint(); }
   std::optional<Tensor> column(size_t field) const override { return source_->column(field); }
 
   void read(Sample& sample, const ReadContext& context) const override {
@@ -54,8 +55,8 @@ class CachedSource final : public Source {
     if (cache_->ops_done > 0) return sample.schema != &schema();
     bool has_pictures = false;
     for (size_t i = 0; i < cache_->field_count; ++i) {
-      if (schema().fields[i].is_picture() && context.wanted[i]) return true;
-      has_pictures |= schema().fields[i].is_picture();
+      if (schema().fields[i].is_raster() && context.wanted[i]) return true;
+      has_pictures |= schema().fields[i].is_raster();
     }
     return !has_pictures;
   }

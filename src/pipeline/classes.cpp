@@ -5,9 +5,15 @@
 namespace stoker {
 namespace {
 
+ClassNames classes_of(const Schema& schema, const Value& by) {
+  const std::optional<size_t> field = by.text() != nullptr ? schema.find(*by.text()) : std::nullopt;
+  return field ? schema.fields[*field].classes : ClassNames();
+}
+
 // The same for 3 and 3.0, and different for "3".
 std::string spelling_of(const Value& label) {
   int64_t whole = 0;
+  if (label.text() != nullptr) return Value(to_nfc(*label.text())).to_string();
   if (label.flag() != nullptr) return *label.flag() ? "1" : "0";
   return Argument<int64_t>::parse(label, whole) ? std::to_string(whole) : label.to_string();
 }
@@ -17,15 +23,15 @@ std::string spelling_of(const Value& label) {
 Classes::Classes(const Blueprint& blueprint, const Value& by, std::span<const int64_t> samples,
                  std::string_view owner)
     : categories_(Metadata(blueprint, by, samples, owner).categories()),
-      names_(by == Value("label") ? &blueprint.source->schema().classes : nullptr),
+      names_(classes_of(blueprint.source->schema(), by)),
       owner_(owner) {}
 
 std::optional<int64_t> Classes::find(const Value& name) {
   if (by_spelling_.empty()) {
     for (int64_t i = 0; i < count(); ++i) by_spelling_[spelling_of(categories_.values[i])] = i;
-    for (size_t label = 0; names_ != nullptr && label < names_->size(); ++label) {
+    for (int64_t label = 0; label < names_.size(); ++label) {
       const std::optional<int64_t> number = by_spelling_[spelling_of(label)];
-      by_spelling_.try_emplace(spelling_of((*names_)[label]), number);
+      by_spelling_.try_emplace(spelling_of(names_[label]), number);
     }
   }
   const auto found = by_spelling_.find(spelling_of(name));
@@ -39,9 +45,8 @@ std::optional<int64_t> Classes::find(const Value& name) {
 std::string Classes::name_of_class(int64_t number) const {
   const Value& label = categories_.values[number];
   const int64_t* whole = label.integer();
-  const bool has_name =
-      names_ != nullptr && whole != nullptr && *whole >= 0 && *whole < std::ssize(*names_);
-  return (has_name ? Value((*names_)[*whole]) : label).to_string();
+  const bool has_name = whole != nullptr && *whole >= 0 && *whole < names_.size();
+  return (has_name ? Value(names_[*whole]) : label).to_string();
 }
 
 }  // namespace stoker

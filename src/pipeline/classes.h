@@ -22,7 +22,7 @@ class Classes {
 
  private:
   Categories categories_;
-  const std::vector<std::string>* names_;  // of the labels 0, 1, ...; null if they have none
+  ClassNames names_;
   std::string owner_;
   std::unordered_map<std::string, std::optional<int64_t>> by_spelling_;
 };

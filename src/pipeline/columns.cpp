@@ -18,7 +18,7 @@ std::vector<std::string> default_selection(const Blueprint& blueprint) {
     auto place = order.end();
     if (const std::optional<size_t> replaced = fields[i].replaces) {
       place = std::find(order.begin(), order.end(), *replaced);
-    } else if (i >= from_source && fields[i].has_layout()) {
+    } else if (i >= from_source && fields[i].is_image()) {
       const std::string stem = fields[i].name.substr(0, fields[i].name.rfind('_'));
       const auto sibling = std::find_if(order.rbegin(), order.rend(), [&](size_t other) {
         const std::string& name = fields[other].name;

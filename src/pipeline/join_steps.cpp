@@ -14,6 +14,7 @@ std::vector<OrderPart> orders_of_parts(Blueprint& blueprint, std::string_view ow
   std::vector<OrderPart> orders;
   for (const JoinedSource::Part& part : joined->parts()) {
     orders.push_back({part.pipeline.blueprint()->order, part.first});
+    blueprint.is_shuffled |= part.pipeline.blueprint()->is_shuffled;
     if (blueprint.seed == 0) blueprint.seed = part.pipeline.blueprint()->seed;
   }
   return orders;

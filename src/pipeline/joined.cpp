@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "base/elements.h"
 
@@ -36,7 +35,7 @@ JoinedSource::JoinedSource(const std::vector<Pipeline>& pipelines) {
   for (const Pipeline& pipeline : pipelines) {
     const Blueprint& part = *pipeline.blueprint();
     if (!part.sample_ops.empty() || !part.batch_ops.empty() || part.batch_size || part.world > 1 ||
-        !part.selection.empty()) {
+        part.sharding == Sharding::automatic || !part.selection.empty()) {
       fail(ErrorKind::argument,
            "pipeline {} cannot be joined: map(), select(), batch() and shard() must come after "
            "concat() or mix().",
@@ -45,29 +44,24 @@ JoinedSource::JoinedSource(const std::vector<Pipeline>& pipelines) {
     parts_.push_back({pipeline, size()});
   }
   choose_fields();
-  merge_classes();
+  for (size_t field = 0; field < schema_.fields.size(); ++field) merge_classes(field);
 }
 
 void JoinedSource::choose_fields() {
-  for (const FieldSpec& field : parts_.front().source().schema().fields) {
+  for (const FieldSpec& field : parts_.front().schema().fields) {
     const auto has_it = [&](const Part& part) {
-      return part.source().schema().find(field.name).has_value();
+      return part.schema().find(field.name).has_value();
     };
     if (!std::all_of(parts_.begin(), parts_.end(), has_it)) continue;
     schema_.fields.push_back(field);
-    for (Part& part : parts_) {
-      const Schema& schema = part.source().schema();
-      const FieldSpec& own =
-          schema.fields[part.fields.emplace_back(schema.require(field.name, ""))];
-      schema_.fields.back().ragged |= own.ragged;
-      if (own.kind == field.kind && decode_alike(own.decode, field.decode)) continue;
-      fail(ErrorKind::argument, "pipelines 0 and {} cannot be joined: their '{}' differs in {}.",
-           &part - parts_.data(), field.name,
-           own.kind == field.kind ? "how it is decoded" : "kind");
+    for (size_t part = 0; part < parts_.size(); ++part) {
+      const Schema& schema = parts_[part].schema();
+      merge_field(schema.fields[parts_[part].fields.emplace_back(schema.require(field.name, ""))],
+                  part);
     }
   }
   for (const Part& part : parts_) {
-    for (const FieldSpec& field : part.source().schema().fields) {
+    for (const FieldSpec& field : part.schema().fields) {
       if (!field.selected || schema_.find(field.name)) continue;
       fail(ErrorKind::argument, "pipeline {} has the field '{}', which not all the others have.",
            &part - parts_.data(), field.name);
@@ -75,19 +69,30 @@ void JoinedSource::choose_fields() {
   }
 }
 
-void JoinedSource::merge_classes() {
-  std::map<std::string, int64_t> label_of;
-  for (Part& part : parts_) {
-    for (const std::string& name : part.source().schema().classes) {
-      const auto found = label_of.try_emplace(name, std::ssize(schema_.classes));
-      if (found.second) schema_.classes.push_back(name);
-      part.labels.push_back(found.first->second);
-    }
-    const bool are_the_same = std::is_sorted(part.labels.begin(), part.labels.end()) &&
-                              !part.labels.empty() &&
-                              part.labels.back() + 1 == std::ssize(part.labels);
-    if (are_the_same) part.labels.clear();
-  }
+void JoinedSource::merge_field(const FieldSpec& own, size_t part) {
+  FieldSpec& field = schema_.fields.back();
+  const auto require_same = [&](bool are_same, const char* property) {
+    if (are_same) return;
+    fail(ErrorKind::argument, "pipelines 0 and {} cannot be joined: their '{}' differs in {}.",
+         part, field.name, property);
+  };
+  require_same(own.kind == field.kind, "kind");
+  require_same(!own.is_raster() || decode_alike(own.decode, field.decode), "how it is decoded");
+  require_same(own.ignore == field.ignore, "ignore=; call annotations() after joining");
+  require_same(own.mirrored == field.mirrored, "flip_pairs=; call annotations() after joining");
+  if (own.origin == KindOrigin::guess) field.origin = KindOrigin::guess;
+  if (own.per_object == true || !field.per_object) field.per_object = own.per_object;
+  field.ragged |= own.ragged;
+  field.type = field.type.common_with(own.type);
+}
+
+void JoinedSource::merge_classes(size_t field) {
+  std::vector<const FieldSpec*> specs;
+  specs.reserve(parts_.size());
+  for (const Part& part : parts_) specs.push_back(&part.schema().fields[part.fields[field]]);
+  std::vector<Relabelling> relabellings = Relabelling::merge(specs, schema_.fields[field]);
+  for (size_t i = 0; i < parts_.size(); ++i)
+    parts_[i].relabelled.push_back(std::move(relabellings[i]));
 }
 
 int64_t JoinedSource::size() const {
@@ -105,6 +110,11 @@ bool JoinedSource::calls_host() const {
                      [](const Part& part) { return part.source().calls_host(); });
 }
 
+bool JoinedSource::is_random() const {
+  return std::any_of(parts_.begin(), parts_.end(),
+                     [](const Part& part) { return part.source().is_random(); });
+}
+
 std::optional<Packing> JoinedSource::packing() const {
   Packing joined;
   for (const Part& part : parts_) {
@@ -120,16 +130,6 @@ std::optional<Packing> JoinedSource::packing() const {
 const JoinedSource::Part& JoinedSource::part_of(int64_t index) const {
   return *std::prev(std::partition_point(parts_.begin(), parts_.end(),
                                          [&](const Part& part) { return part.first <= index; }));
-}
-
-int64_t JoinedSource::relabelled(const Part& part, const Tensor& labels, int64_t position) const {
-  const Value label = element_at(labels, position);
-  if (label.integer() == nullptr || *label.integer() < 0 ||
-      *label.integer() >= std::ssize(part.labels)) {
-    fail(ErrorKind::argument, "pipeline {} has the label {}, which is none of its {} classes.",
-         &part - parts_.data(), label.to_string(), part.labels.size());
-  }
-  return part.labels[*label.integer()];
 }
 
 void JoinedSource::read(Sample& sample, const ReadContext& context) const {
@@ -152,12 +152,12 @@ void JoinedSource::read(Sample& sample, const ReadContext& context) const {
     const bool is_inline = from.tensor.data == from.scalar.data();
     field = std::move(from);
     if (is_inline) field.tensor.data = field.scalar.data();
-    if (part.labels.empty() || schema_.fields[i].name != "label" || !context.wanted[i]) continue;
-    if (field.tensor.shape.rank() != 0) {
-      fail(ErrorKind::argument, "{}: only single labels can be matched to other classes by name.",
-           locate(sample.index));
+    if (!context.wanted[i] || part.relabelled[i].keeps_labels()) continue;
+    try {
+      field.tensor = part.relabelled[i].apply(field.tensor, 0);
+    } catch (const Error& error) {
+      fail(error.kind(), "{}: {}", locate(sample.index), error.what());
     }
-    field.set_integer(relabelled(part, field.tensor, 0));
   }
 }
 
@@ -175,23 +175,22 @@ uint64_t JoinedSource::fingerprint() const {
   return key;
 }
 
+uint64_t JoinedSource::annotation_fingerprint() const {
+  uint64_t key = 0;
+  for (const Part& part : parts_) key = make_key(key, part.source().annotation_fingerprint());
+  return key;
+}
+
 std::optional<Tensor> JoinedSource::column(size_t field) const {
   Tensor joined;
   for (const Part& part : parts_) {
-    const std::optional<Tensor> own = part.source().column(part.fields[field]);
+    std::optional<Tensor> own = part.source().column(part.fields[field]);
     if (!own) return std::nullopt;
+    if (!part.relabelled[field].keeps_labels()) own = part.relabelled[field].apply(*own, 1);
     const Shape shape = own->shape.without_leading().with_leading(size());
     if (joined.data == nullptr) joined = Tensor::allocate(own->dtype, shape);
-    const bool relabels = !part.labels.empty() && schema_.fields[field].name == "label";
-    const bool is_plain = own->dtype == DType::int64 && shape.rank() == 1;
-    if (own->dtype != joined.dtype || shape != joined.shape || (relabels && !is_plain)) {
-      return std::nullopt;
-    }
-    const Tensor rows = joined.row(part.first);
-    std::memcpy(rows.data, own->data, own->size_in_bytes());
-    for (int64_t i = 0; relabels && i < own->shape[0]; ++i) {
-      rows.as<int64_t>()[i] = relabelled(part, *own, i);
-    }
+    if (own->dtype != joined.dtype || shape != joined.shape) return std::nullopt;
+    std::memcpy(joined.row(part.first).data, own->data, own->size_in_bytes());
   }
   return joined;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/blueprint.h"
+#include "pipeline/relabelling.h"
 #include "stoker/pipeline.h"
 
 namespace stoker {
@@ -19,11 +20,12 @@ class JoinedSource final : public Source {
 
   struct Part {
     Pipeline pipeline;
-    int64_t first;                // the number here of its sample 0
-    std::vector<size_t> fields;   // its number for each field here
-    std::vector<int64_t> labels;  // the label here for each of its own; empty if they are the same
+    int64_t first;                        // the number here of its sample 0
+    std::vector<size_t> fields;           // its number for each field here
+    std::vector<Relabelling> relabelled;  // for each field here
 
     const Source& source() const { return *pipeline.blueprint()->source; }
+    const Schema& schema() const { return pipeline.blueprint()->schema; }
   };
 
   explicit JoinedSource(const Arguments& arguments);
@@ -35,18 +37,20 @@ class JoinedSource final : public Source {
   const Schema& schema() const override { return schema_; }
   Access access() const override;
   bool calls_host() const override;
+  bool is_random() const override;
   std::optional<Packing> packing() const override;
   void read(Sample& sample, const ReadContext& context) const override;
   std::string name(int64_t index) const override;
   std::string locate(int64_t index) const override;
   uint64_t fingerprint() const override;
+  uint64_t annotation_fingerprint() const override;
   std::optional<Tensor> column(size_t field) const override;
 
  private:
   void choose_fields();
-  void merge_classes();
+  void merge_field(const FieldSpec& own, size_t part);
+  void merge_classes(size_t field);
   const Part& part_of(int64_t index) const;
-  int64_t relabelled(const Part& part, const Tensor& labels, int64_t position) const;
 
   std::vector<Part> parts_;
   Schema schema_;

@@ -29,7 +29,7 @@ Value value_in(Sample& sample, const ColumnSpec& column) {
   const Field& field = sample.fields[column.field];
   const Tensor& tensor = field.tensor;
   if (column.origin == ColumnOrigin::field) {
-    if (spec.kind >= FieldKind::text) return std::string(tensor.as<char>(), tensor.size_in_bytes());
+    if (spec.is_string()) return std::string(tensor.as<char>(), tensor.size_in_bytes());
     if (tensor.shape.elements() == 1) return element_at(tensor, 0);
     return Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data);
   }
@@ -140,7 +140,7 @@ void Metadata::use_column(const Blueprint& blueprint, const std::string& name) {
     return;
   }
   const bool is_field = column.origin == ColumnOrigin::field;
-  if (is_field ? schema.fields[column.field].is_picture()
+  if (is_field ? schema.fields[column.field].is_raster()
                : column.origin != ColumnOrigin::count && column.origin != ColumnOrigin::shape) {
     fail(ErrorKind::argument, "{}: '{}' is not known before samples are loaded.", owner_, name);
   }

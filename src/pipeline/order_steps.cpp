@@ -44,21 +44,23 @@ struct RepeatStep {
 };
 
 struct ShardStep {
-  int rank = 0;
-  int world = 1;
+  std::optional<int> rank;
+  std::optional<int> world;
 
   void declare(Parameters& parameters) {
-    parameters.required("rank", rank, "This process's number.", at_least(0));
-    parameters.required("world", world, "The number of processes.", at_least(1));
+    parameters.optional("rank", rank, "This process's number; None finds it later.", at_least(0));
+    parameters.optional("world", world, "The number of processes.", at_least(1));
   }
 
   void apply(Blueprint& blueprint) const {
-    if (rank >= world) {
-      fail(ErrorKind::argument, "shard: rank must be from 0 to {}; got {}.", world - 1, rank);
+    if (rank.has_value() != world.has_value()) {
+      fail(ErrorKind::argument_type, "shard takes both rank and world, or neither.");
     }
-    if (blueprint.world != 1) fail(ErrorKind::argument, "shard: the pipeline is already sharded.");
-    blueprint.rank = rank;
-    blueprint.world = world;
+    if (blueprint.world != 1 || blueprint.sharding == Sharding::automatic) {
+      fail(ErrorKind::argument, "shard: the pipeline is already sharded.");
+    }
+    blueprint.sharding = rank ? Sharding::fixed : Sharding::automatic;
+    blueprint.place(rank.value_or(0), world.value_or(1));
   }
 };
 

@@ -6,7 +6,7 @@
 namespace stoker {
 namespace {
 
-constexpr StoredFormat kPipelineFormat{"stoker-pipeline", 1};
+constexpr StoredFormat kPipelineFormat{"stoker-pipeline", 2};
 
 }  // namespace
 
@@ -25,7 +25,9 @@ Pipeline Pipeline::then(const std::string& step, const Dict& arguments) const {
   return Pipeline(std::move(next));
 }
 
-Pipeline Pipeline::shuffle(int64_t seed) const { return then("shuffle", {{"seed", seed}}); }
+Pipeline Pipeline::shuffle(std::optional<int64_t> seed) const {
+  return then("shuffle", {{"seed", seed ? Value(*seed) : Value()}});
+}
 Pipeline Pipeline::take(int64_t count) const { return then("take", {{"count", count}}); }
 
 Pipeline Pipeline::repeat(std::optional<int64_t> times) const {
@@ -51,7 +53,9 @@ Pipeline Pipeline::batch(int size, bool drop_last) const {
 }
 
 std::optional<int64_t> Pipeline::size() const { return blueprint_->timetable().batches(); }
-const std::vector<std::string>& Pipeline::classes() const { return blueprint_->schema.classes; }
+const std::vector<std::string>& Pipeline::classes() const {
+  return blueprint_->schema.classes().list();
+}
 
 Value Pipeline::description() const {
   return kPipelineFormat.stamp(
@@ -70,10 +74,6 @@ Pipeline Pipeline::from_description(const Value& description) {
     pipeline = pipeline.then(step.name, step.arguments);
   }
   return pipeline;
-}
-
-Pipeline Pipeline::from_json(std::string_view json) {
-  return from_description(Value::from_json(json));
 }
 
 Pipeline image_folder(const std::string& path, Dict options) {

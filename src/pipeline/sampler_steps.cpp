@@ -20,6 +20,7 @@ struct SeededStep {
   }
 
   int64_t adopt_seed(Blueprint& blueprint) const {
+    blueprint.is_shuffled = true;
     return blueprint.seed = seed.value_or(blueprint.seed);
   }
 };

@@ -13,12 +13,12 @@ constexpr int64_t kFewestBlocksInLane = 8;  // so that a small data set still mi
 constexpr int64_t kSmallestBlockBytes = 64 << 10;
 
 struct ShuffleStep {
-  int64_t seed = 0;
+  std::optional<int64_t> seed;
   std::optional<int> lanes;
   Value block;
 
   void declare(Parameters& parameters) {
-    parameters.optional("seed", seed, "Chooses each epoch's order, and the ops' draws.");
+    parameters.optional("seed", seed, "Of the order and the ops; None keeps the pipeline's.");
     parameters.optional("lanes", lanes, "Places that a block shuffle reads at once.",
                         between(1, 4096));
     parameters.optional("block", block, "Samples that stay together, or \"shard\".");
@@ -54,11 +54,12 @@ struct ShuffleStep {
 
   void apply(Blueprint& blueprint) {
     check(blueprint);
-    blueprint.seed = seed;
+    seed = blueprint.seed = seed.value_or(blueprint.seed);
+    blueprint.is_shuffled = true;
     const std::optional<Packing> packing = blueprint.source->packing();
     const bool is_remote = packing && blueprint.source->access() == Access::remote;
     if (!is_remote && !lanes && block.is_null()) {
-      blueprint.order = shuffled(blueprint.order, seed);
+      blueprint.order = shuffled(blueprint.order, *seed);
       blueprint.lanes = 1;
       return;
     }
@@ -67,8 +68,8 @@ struct ShuffleStep {
     }
     choose_blocks(packing.value_or(Packing()), blueprint.order->size());
     blueprint.order = by_shard()
-                          ? shard_shuffled(blueprint.order, seed, *lanes, packing->shard_ends)
-                          : block_shuffled(blueprint.order, seed, *lanes, *block.integer());
+                          ? shard_shuffled(blueprint.order, *seed, *lanes, packing->shard_ends)
+                          : block_shuffled(blueprint.order, *seed, *lanes, *block.integer());
     blueprint.lanes = *lanes;
   }
 };

@@ -144,8 +144,9 @@ struct SurveyStep {
     blueprint.batch_ops.clear();
     blueprint.batch_size.reset();
     blueprint.drop_last = blueprint.pad_last = false;
-    blueprint.rank = 0;
-    blueprint.world = 1;
+    blueprint.is_shuffled = false;
+    blueprint.sharding = Sharding::fixed;
+    blueprint.place(0, 1);
   }
 };
 

@@ -28,7 +28,7 @@ struct MapStep {
     const std::vector<FieldSpec>& fields = blueprint.schema.fields;
     if (operation->level() == OpLevel::image &&
         std::none_of(fields.begin(), fields.end(),
-                     [](const FieldSpec& field) { return field.is_picture(); })) {
+                     [](const FieldSpec& field) { return field.is_raster(); })) {
       blueprint.schema.require("image", op.name());
       fail(ErrorKind::argument, "{}: the field 'image' does not hold pictures.", op.name());
     }
@@ -67,8 +67,11 @@ struct SelectStep {
     for (const std::string& name : fields) {
       if (!choose(name, blueprint)) fail(ErrorKind::argument, "select names '{}' twice.", name);
     }
-    for (const Value* part : {&inputs, &targets, &weights}) {
-      if (!part->is_null()) choose_all(*part, blueprint);
+    Dict& nesting =
+        blueprint.nesting = {{"inputs", inputs}, {"targets", targets}, {"weights", weights}};
+    while (!nesting.empty() && nesting.back().second.is_null()) nesting.pop_back();
+    for (const auto& part : nesting) {
+      if (!part.second.is_null()) choose_all(part.second, blueprint);
     }
     if (blueprint.selection.empty()) fail(ErrorKind::argument, "select names no field.");
   }

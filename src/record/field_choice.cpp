@@ -105,6 +105,9 @@ class FieldChooser {
       key.kind = FieldKind::text;
       key.selected = false;
     }
+    for (FieldRequest& request : requests_) {
+      if (const auto kind = choice_.kinds.find(request.name)) request.kind = kind;
+    }
     add_defaults();
     describe_labels();
     return std::move(requests_);
@@ -309,6 +312,7 @@ void FieldChoice::declare(Parameters& parameters) {
   parameters.optional("classes", classes, "The classes' names, or their number.");
   parameters.optional("label_offset", label_offset, "The first class's number in the records.",
                       between(-1e9, 1e9));
+  kinds.declare(parameters);
 }
 
 std::vector<FieldRequest> choose_fields(const FieldChoice& choice, const ShardFormat& format,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "record/catalogue.h"
+#include "sample/inference.h"
 
 namespace stoker {
 
@@ -15,6 +16,7 @@ struct FieldChoice {
   Value defaults;
   Value classes;  // their names, or how many there are
   int64_t label_offset = 0;
+  KindChoices kinds;
 
   void declare(Parameters& parameters);
 };

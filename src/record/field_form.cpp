@@ -42,37 +42,62 @@ bool looks_like_image(FileBytes bytes) {
   }
 }
 
-FieldReader::FieldReader(FieldRequest request, std::span<const Record> examples,
-                         const DecodeOptions& decode, Schema& schema)
+FieldReader::FieldReader(FieldRequest request, std::span<const Record> examples)
     : request_(std::move(request)) {
   settle_form(examples);
   take_fallback();
-  kind_ = request_.kind.value_or(kind_by_content(examples));
-  if (kind_ == FieldKind::label && type_ == ValueType::floats) kind_ = FieldKind::array;
   for (const std::string& name : request_.classes) {
     label_of_class_.emplace(name, std::ssize(label_of_class_));
   }
+}
 
-  FieldSpec spec{.name = request_.name,
-                 .kind = kind_,
-                 .padding = request_.padding,
-                 .selected = request_.selected,
-                 .per_object = request_.per_object,
-                 .ignore = request_.ignore,
-                 .mirrored = request_.mirrored};
-  const bool holds_strings = kind_ == FieldKind::text || kind_ == FieldKind::bytes;
-  if ((spec.is_picture() || holds_strings) && type_ != ValueType::bytes && !request_.shape) {
+FieldExample FieldReader::example_in(std::span<const Record> examples) const {
+  FieldExample example{.name = request_.name, .kind = request_.kind};
+  const auto record = std::find_if(examples.begin(), examples.end(),
+                                   [&](const Record& each) { return find_in(each) != nullptr; });
+  const Feature* feature = record != examples.end() ? find_in(*record) : nullptr;
+  const FeatureValues values = feature != nullptr ? values_of(*feature) : FeatureValues();
+  if (type_ == ValueType::bytes && !request_.dtype && is_single_ && !is_sequence_) {
+    const bool is_in_tar = feature != nullptr && feature->encoding == Feature::Encoding::file;
+    const FieldExample file = FieldExample::of_bytes(
+        request_.name, values.strings.empty() ? FileBytes() : values.strings.front());
+    example.type = file.type;
+    example.content = is_in_tar && is_text_member(request_.keys.front())
+                          ? FieldExample::Content::text
+                          : file.content;
+    return example;
+  }
+  Shape shape = is_sequence_ ? Shape{FieldType::kUnknown} : Shape{};
+  for (const int64_t extent : request_.shape.value_or(std::vector<int64_t>()))
+    shape.push_back(extent);
+  if (!request_.shape && (!is_single_ || holds_raw_arrays())) shape.push_back(FieldType::kUnknown);
+  example.type = {request_.dtype, shape};
+  return example;
+}
+
+void FieldReader::bind(FieldSpec spec, const DecodeOptions& decode, Schema& schema) {
+  if (spec.kind == FieldKind::label && (type_ == ValueType::floats || !request_.kind)) {
+    spec.kind = FieldKind::array;
+  }
+  kind_ = spec.kind;
+  spec.classes = request_.classes;
+  spec.padding = request_.padding;
+  spec.selected = request_.selected;
+  if (request_.per_object) spec.per_object = request_.per_object;
+  spec.ignore = request_.ignore;
+  spec.mirrored = request_.mirrored;
+  const bool holds_strings = spec.is_string();
+  if ((spec.is_raster() || holds_strings) && type_ != ValueType::bytes && !request_.shape) {
     fail(ErrorKind::argument, "the feature '{}' holds {}, so it cannot be read as {}{}.",
          request_.keys.front(), name_of(type_), name_of(kind_),
-         spec.is_picture() ? " without a 'shape'" : "");
+         spec.is_raster() ? " without a 'shape'" : "");
   }
-  if (spec.is_picture()) spec.decode = decode;
-  if (kind_ == FieldKind::mask) spec.decode.color = Color::index;
+  if (spec.is_raster()) spec.decode = decode.for_kind(kind_);
   const auto& shape = request_.shape;
   const bool is_string_array =
       type_ == ValueType::bytes && kind_ == FieldKind::array && !holds_raw_arrays();
   const bool varies = shape ? std::count(shape->begin(), shape->end(), -1) > 0 : !is_single_;
-  const bool is_one_file = holds_strings || (spec.is_picture() && kind_ != FieldKind::clip);
+  const bool is_one_file = holds_strings || (spec.is_raster() && kind_ != FieldKind::clip);
   spec.ragged = !is_one_file && (is_sequence_ || varies || is_string_array ||
                                  kind_ == FieldKind::clip || (holds_raw_arrays() && !shape));
   has_lengths_ =
@@ -109,7 +134,7 @@ void FieldReader::settle_form(std::span<const Record> examples) {
   if (request_.shape) is_single_ = request_.shape->empty();
   if (type_ != ValueType::none || has_fallback) return;
   const FieldKind kind = request_.kind.value_or(FieldKind::array);
-  const bool is_numeric = kind > FieldKind::mask && kind < FieldKind::text;
+  const bool is_numeric = !traits_of(kind).is_raster && !traits_of(kind).is_string;
   const bool is_whole = request_.dtype ? !is_floating(*request_.dtype) : kind == FieldKind::label;
   type_ = !is_numeric ? ValueType::bytes : is_whole ? ValueType::integers : ValueType::floats;
 }
@@ -145,16 +170,6 @@ void FieldReader::take_fallback() {
   }
   fallback_.is_sequence = is_sequence_;
   if (is_sequence_) fallback_.step_sizes.assign(items.size(), 1);
-}
-
-FieldKind FieldReader::kind_by_content(std::span<const Record> examples) const {
-  if (type_ != ValueType::bytes || request_.dtype || !is_single_ || is_sequence_) {
-    return FieldKind::array;
-  }
-  const bool is_in_tar = std::any_of(examples.begin(), examples.end(), [](const Record& record) {
-    return !record.features.empty() && record.features.front().encoding == Feature::Encoding::file;
-  });
-  return is_in_tar && is_text_member(request_.keys.front()) ? FieldKind::text : FieldKind::bytes;
 }
 
 }  // namespace stoker

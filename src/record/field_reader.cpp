@@ -107,7 +107,7 @@ void FieldReader::read(const Record& record, FeatureValues& values, std::span<Fi
     return read_raw(values, field);
   }
   if (kind_ == FieldKind::array) return read_strings(values, fields);
-  const bool is_picture = kind_ <= FieldKind::mask;
+  const bool is_picture = traits_of(kind_).is_raster;
   const bool may_be_several = kind_ == FieldKind::clip || kind_ == FieldKind::mask;
   if ((values.size() == 0 && is_picture) || (values.size() > 1 && !may_be_several)) {
     fail(ErrorKind::decode, "'{}' has {} values; expected one {}.", request_.keys.front(),
@@ -135,7 +135,7 @@ void FieldReader::find_values(const Record& record, FeatureValues& values) const
     return;
   }
   const bool is_list = is_sequence_ || !is_single_;
-  if (feature == nullptr && !is_list && !(request_.may_be_missing && kind_ >= FieldKind::text)) {
+  if (feature == nullptr && !is_list && !(request_.may_be_missing && traits_of(kind_).is_string)) {
     fail(ErrorKind::decode, "it has no '{}', only {}. defaults= can stand in for a missing one.",
          request_.keys.size() > 1 ? request_.name : request_.keys.front(),
          join(keys_of({&record, 1})));

@@ -7,6 +7,7 @@
 
 #include "record/field_request.h"
 #include "record/record.h"
+#include "sample/inference.h"
 #include "sample/sample.h"
 
 namespace stoker {
@@ -15,9 +16,14 @@ namespace stoker {
 // differ in length, is padded into an array, and a second field NAME_lengths tells how.
 class FieldReader {
  public:
-  // Adds its fields to `schema`. `examples` are the source's first records.
-  FieldReader(FieldRequest request, std::span<const Record> examples, const DecodeOptions& decode,
-              Schema& schema);
+  // `examples` are the source's first records.
+  FieldReader(FieldRequest request, std::span<const Record> examples);
+
+  // What the inference of kinds needs to know.
+  FieldExample example_in(std::span<const Record> examples) const;
+
+  // Completes the spec that was inferred, and adds its fields to `schema`.
+  void bind(FieldSpec spec, const DecodeOptions& decode, Schema& schema);
 
   const FieldRequest& request() const { return request_; }
   size_t field() const { return field_; }
@@ -34,7 +40,6 @@ class FieldReader {
  private:
   const Feature* find_in(const Record& record) const;
   void settle_form(std::span<const Record> examples);
-  FieldKind kind_by_content(std::span<const Record> examples) const;
   void take_fallback();
 
   void find_values(const Record& record, FeatureValues& values) const;

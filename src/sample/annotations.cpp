@@ -6,12 +6,10 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "sample/inference.h"
 
 namespace stoker {
 namespace {
-
-constexpr std::array<std::string_view, 7> kUsuallyPerObject = {
-    "labels", "class_labels", "masks", "keypoints", "area", "iscrowd", "difficult"};
 
 // A source leaves out a mask that nothing will use.
 bool is_absent(const Field& field) {
@@ -153,9 +151,9 @@ void prepare_annotations(Schema& schema, std::string_view owner) {
            "{} needs '{}' as corners in pixels, so it must come before ConvertBoxes.", owner,
            field.name);
     }
-    const bool is_usual = std::find(kUsuallyPerObject.begin(), kUsuallyPerObject.end(),
-                                    field.name) != kUsuallyPerObject.end();
-    if (!field.per_object && is_usual && field.kind < FieldKind::text) field.per_object = true;
+    if (!field.per_object && is_named_per_object(field.name) && !field.is_string()) {
+      field.per_object = true;
+    }
     if (field.per_object == true || field.kind == FieldKind::boxes) field.ragged = true;
   }
 }
@@ -239,8 +237,8 @@ std::optional<Size> frame_of(Sample& sample, size_t field_count) {
   std::optional<size_t> mask;
   for (size_t field = 0; field < field_count; ++field) {
     const FieldSpec& spec = sample.schema->fields[field];
-    if (spec.has_layout()) return sample.program(field).size();
-    if (!mask && spec.is_picture() && !is_absent(sample.fields[field])) mask = field;
+    if (spec.is_image()) return sample.program(field).size();
+    if (!mask && spec.is_raster() && !is_absent(sample.fields[field])) mask = field;
   }
   return mask ? std::optional(sample.program(*mask).size()) : std::nullopt;
 }

@@ -12,10 +12,6 @@
 
 namespace stoker {
 
-inline bool is_annotation(const FieldSpec& field) {
-  return field.kind >= FieldKind::mask && field.kind <= FieldKind::keypoints;
-}
-
 // Settles which fields have a row for each box, and lets their length vary. Called before an op
 // that may move or drop boxes is added; `owner` starts the errors.
 void prepare_annotations(Schema& schema, std::string_view owner);

@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
+#include "base/strided.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -96,6 +97,16 @@ Tensor Sample::new_tensor(size_t field, DType dtype, const Shape& shape) const {
   return row != nullptr ? Tensor{dtype, shape, row, nullptr} : Tensor::allocate(dtype, shape);
 }
 
+void Sample::set_planes(size_t field, const Tensor& planes) {
+  StridedArray turned = StridedArray::of(planes);
+  turned.shape = {1, planes.shape[1], planes.shape[2], planes.shape[0]};
+  turned.strides = {0, turned.strides[1], turned.strides[2], turned.strides[0]};
+  Tensor pixels = Tensor::allocate(planes.dtype, turned.shape.without_leading());
+  turned.copy_rows(0, 1, 1, pixels.data);
+  fields[field].set_pixels(std::move(pixels), FieldKind::image);
+  program(field).set_layout(Layout::nchw);
+}
+
 void Sample::assign(size_t field, const Value& value) {
   const FieldSpec& spec = schema->fields[field];
   const Tensor* tensor = value.tensor();
@@ -104,7 +115,7 @@ void Sample::assign(size_t field, const Value& value) {
   } else if (tensor == nullptr || spec.kind == FieldKind::text) {
     fail(ErrorKind::shape, "the field '{}' holds {}, but got {}.", spec.name,
          spec.kind == FieldKind::text ? "text" : "numbers", value.to_string());
-  } else if (!spec.is_picture()) {
+  } else if (!spec.is_raster()) {
     fields[field].tensor = *tensor;
   } else if (tensor->shape.rank() == 1 && tensor->dtype == DType::uint8) {
     fields[field] = {.encoded = {{*tensor}}};

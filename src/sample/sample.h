@@ -58,6 +58,9 @@ struct Sample {
   // The program of a picture field. The first call reads the header, and throws if that is bad.
   Program& program(size_t field);
 
+  // Sets an image from (C, H, W) pixels. The batch gets it in that layout too.
+  void set_planes(size_t field, const Tensor& planes);
+
   // Sets a field from a tensor or a text. A picture of one axis is taken as an encoded file.
   void assign(size_t field, const Value& value);
 };

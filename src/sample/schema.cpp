@@ -5,28 +5,32 @@
 
 namespace stoker {
 
-std::span<const std::string_view> names(FieldKind /*unused*/) {
-  static constexpr std::array<std::string_view, 9> kNames = {
-      "image", "clip", "mask", "boxes", "keypoints", "label", "array", "text", "bytes"};
-  return kNames;
+FieldSpec FieldSpec::of_files(std::string name, FieldKind kind, const DecodeOptions& decode) {
+  return {.name = std::move(name), .kind = kind, .type = decode.type(kind), .decode = decode};
 }
 
-void DecodeOptions::declare(Parameters& parameters) {
-  parameters.optional("color", color, "The channels that every file is converted to.");
-  parameters.optional("depth", depth, "8 scales 16-bit files to uint8; 16 gives uint16.");
-  parameters.optional("exif", exif, "Turn pictures upright by their EXIF orientation.");
-  parameters.optional("max_pixels", max_pixels, "Files that claim more pixels are refused.",
-                      at_least(1));
-  parameters.optional("reduced_decoding", reduced_decoding,
-                      "Decode JPEG at 1/2, 1/4 or 1/8 while this many times the resolution of an "
-                      "antialiased resize remains. None always decodes at full size.",
-                      at_least(1));
+FieldSpec FieldSpec::of_labels(std::string name, ClassNames classes) {
+  return {.name = std::move(name),
+          .kind = FieldKind::label,
+          .type = FieldType::scalar(DType::int64),
+          .classes = std::move(classes)};
 }
 
-void DecodeOptions::check(std::string_view owner) const {
-  if (depth != 8 && depth != 16) {
-    fail(ErrorKind::argument, "{}: depth must be 8 or 16; got {}.", owner, depth);
+const ClassNames& Schema::classes() const {
+  for (const FieldSpec& field : fields) {
+    if (!field.classes.empty()) return field.classes;
   }
+  return fields.front().classes;
+}
+
+FieldSpec& Schema::field_for_classes() {
+  for (const char* name : {"label", "labels", "class_labels", "cls", "classes", "category_id"}) {
+    if (const std::optional<size_t> found = find(name)) return fields[*found];
+  }
+  for (FieldSpec& field : fields) {
+    if (field.kind == FieldKind::label || field.kind == FieldKind::mask) return field;
+  }
+  return fields.front();
 }
 
 std::optional<size_t> Schema::find(std::string_view name) const {

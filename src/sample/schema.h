@@ -5,43 +5,25 @@
 #include <string_view>
 #include <vector>
 
-#include "base/parameters.h"
-#include "codec/codec.h"
+#include "sample/class_names.h"
+#include "sample/decode_options.h"
+#include "sample/field_type.h"
+#include "sample/kind.h"
 
 namespace stoker {
 
-enum class FieldKind : uint8_t {
-  image,      // (H, W, C) or (H, W), or one encoded file
-  clip,       // (T, H, W, C), or T encoded files of one size
-  mask,       // (H, W) or (N, H, W), or one encoded file
-  boxes,      // (N, 4)
-  keypoints,  // (N, K, 3)
-  label,
-  array,
-  text,   // UTF-8 in a uint8 tensor
-  bytes,  // a uint8 tensor
-};
-std::span<const std::string_view> names(FieldKind);
-
-// How a field's encoded files become pixels. Every source of images takes these arguments.
-struct DecodeOptions {
-  Color color = Color::rgb;
-  int depth = 8;
-  bool exif = true;
-  int64_t max_pixels = kDefaultMaxPixels;
-  std::optional<double> reduced_decoding = 2;
-
-  void declare(Parameters& parameters);
-  void check(std::string_view owner) const;
-  DType dtype() const { return depth == 16 ? DType::uint16 : DType::uint8; }
-};
+// Who chose a field's kind. Ops check a guessed field, in case it should have moved with the image.
+enum class KindOrigin : uint8_t { source, guess, user };
 
 struct FieldSpec {
   std::string name;
   FieldKind kind = FieldKind::array;
-  bool ragged = false;   // its shape may differ between samples, and a batch pads it
-  double padding = 0;    // with this value
-  bool selected = true;  // in the batch when the pipeline selects nothing
+  KindOrigin origin = KindOrigin::source;
+  FieldType type = {};
+  ClassNames classes = {};  // empty unless its values are labels with known names
+  bool ragged = false;      // its shape may differ between samples, and a batch pads it
+  double padding = 0;       // with this value
+  bool selected = true;     // in the batch when the pipeline selects nothing
   DecodeOptions decode = {};
   bool batch_input = false;  // a batch op reads it, so it is collated even when not selected
 
@@ -53,14 +35,25 @@ struct FieldSpec {
 
   std::optional<size_t> replaces = {};  // the field whose place in the default batch it takes
 
-  bool is_picture() const { return kind <= FieldKind::mask; }
-  bool has_layout() const { return kind <= FieldKind::clip; }
+  // A field of encoded images, and one of single int64 labels.
+  static FieldSpec of_files(std::string name, FieldKind kind, const DecodeOptions& decode);
+  static FieldSpec of_labels(std::string name, ClassNames classes);
+
+  bool is_raster() const { return traits_of(kind).is_raster; }
+  bool is_image() const { return traits_of(kind).is_image; }
+  bool is_annotation() const { return traits_of(kind).is_annotation; }
+  bool is_string() const { return traits_of(kind).is_string; }
 };
 
 // The fields that every sample has. Ops may add fields, but never remove or reorder them.
 struct Schema {
   std::vector<FieldSpec> fields;
-  std::vector<std::string> classes;  // what the labels 0, 1, ... stand for, where known
+
+  // Those of the first field that has any.
+  const ClassNames& classes() const;
+
+  // Where a source's `classes=` belongs: its labels or mask, or else the first field.
+  FieldSpec& field_for_classes();
 
   std::optional<size_t> find(std::string_view name) const;
 

@@ -86,16 +86,18 @@ class Clips final : public Source {
       fail(ErrorKind::not_found, "{}: no folders of frames{}; looked for names ending in {}.",
            files_.root(), arguments.classes ? " of those classes" : "", join(image_extensions()));
     }
-    schema_.fields = {{.name = "clip", .kind = FieldKind::clip, .decode = arguments.decode},
-                      {.name = "video", .selected = false},
-                      {.name = "start", .selected = false}};
-    if (has_classes) schema_.fields.push_back({"label", FieldKind::label});
+    schema_.fields = {
+        FieldSpec::of_files("clip", FieldKind::clip, arguments.decode),
+        {.name = "video", .type = FieldType::scalar(DType::int64), .selected = false},
+        {.name = "start", .type = FieldType::scalar(DType::int64), .selected = false}};
+    if (has_classes) schema_.fields.push_back(FieldSpec::of_labels("label", classes_));
   }
 
   int64_t size() const override { return clip_ends_.back(); }
   const Schema& schema() const override { return schema_; }
   Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return files_.is_remote(); }
+  bool is_random() const override { return arguments_.sampling == ClipSampling::random; }
   std::string cache_name() const override { return files_.absolute_root(); }
   uint64_t fingerprint() const override { return make_key(files_.fingerprint(), size()); }
 
@@ -162,12 +164,12 @@ class Clips final : public Source {
   }
 
   int64_t label_of(const ListedFolder& folder) const {
-    const std::vector<std::string>& classes = schema_.classes;
+    const std::vector<std::string>& classes = classes_;
     return std::find(classes.begin(), classes.end(), folder.top()) - classes.begin();
   }
 
   void keep_classes(std::vector<ListedFolder>& folders) {
-    std::vector<std::string>& classes = schema_.classes;
+    std::vector<std::string>& classes = classes_;
     if (arguments_.classes) classes = *arguments_.classes;
     for (const ListedFolder& folder : folders) {
       const bool is_new = classes.empty() || classes.back() != folder.top();
@@ -197,6 +199,7 @@ class Clips final : public Source {
   FileTree files_;
   std::vector<Video> videos_;
   std::vector<int64_t> clip_ends_;
+  std::vector<std::string> classes_;
   Schema schema_;
 };
 

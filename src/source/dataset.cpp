@@ -1,7 +1,10 @@
 // Samples that a function of the host makes, such as a Python object's __getitem__.
 #include "base/fail.h"
 #include "base/random.h"
+#include "sample/inference.h"
 #include "source/source.h"
+
+#include <algorithm>
 
 namespace stoker {
 namespace {
@@ -13,6 +16,8 @@ class Dataset final : public Source {
     int64_t count = 0;
     std::vector<std::string> fields;
     std::vector<FieldKind> kinds;
+    std::vector<std::string> guessed;
+    std::vector<std::string> not_per_object;
     std::vector<std::string> classes;
     std::optional<Tensor> labels;
     DecodeOptions decode;
@@ -22,6 +27,8 @@ class Dataset final : public Source {
       parameters.required("count", count, "The number of samples.", at_least(1));
       parameters.required("fields", fields, "The fields' names.");
       parameters.required("kinds", kinds, "Their kinds.");
+      parameters.optional("guessed", guessed, "The fields whose kind is only a guess.");
+      parameters.optional("not_per_object", not_per_object, "Those with no row for each box.");
       parameters.optional("classes", classes, "What the labels stand for.");
       parameters.optional("labels", labels, "The field 'label' of every sample, where known.");
       decode.declare(parameters);
@@ -35,11 +42,18 @@ class Dataset final : public Source {
            arguments.kinds.size());
     }
     for (size_t i = 0; i < arguments.fields.size(); ++i) {
-      schema_.add(
-          {.name = arguments.fields[i], .kind = arguments.kinds[i], .decode = arguments.decode},
-          "from_dataset");
+      const std::string& name = arguments.fields[i];
+      const auto is_among = [&](const auto& names) {
+        return std::find(names.begin(), names.end(), name) != names.end();
+      };
+      schema_.add({.name = name,
+                   .kind = arguments.kinds[i],
+                   .origin = is_among(arguments.guessed) ? KindOrigin::guess : KindOrigin::user,
+                   .decode = arguments.decode.for_kind(arguments.kinds[i])},
+                  "from_dataset");
+      if (is_among(arguments.not_per_object)) schema_.fields.back().per_object = false;
     }
-    schema_.classes = arguments.classes;
+    schema_.field_for_classes().classes = arguments.classes;
   }
 
   int64_t size() const override { return arguments_.count; }
@@ -60,7 +74,15 @@ class Dataset final : public Source {
       fail(ErrorKind::shape, "{} has {} fields, but the first has {}.", name(sample.index),
            values.size(), schema_.fields.size());
     }
-    for (size_t i = 0; i < values.size(); ++i) sample.assign(i, values[i]);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Tensor* pixels = values[i].tensor();
+      const bool is_image = schema_.fields[i].kind == FieldKind::image && pixels != nullptr;
+      if (is_image && has_planar_shape(pixels->shape)) {
+        sample.set_planes(i, *pixels);
+      } else {
+        sample.assign(i, values[i]);
+      }
+    }
   }
 
  private:

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/long_loop.h"
+#include "sample/inference.h"
 #include "source/source.h"
 #include "storage/storage.h"
 
@@ -17,6 +18,7 @@ class ImageFiles final : public Source {
     Value columns;
     std::vector<std::string> classes;
     bool multi_hot = false;
+    KindChoices kinds;
     StorageOptions storage;
     DecodeOptions decode;
 
@@ -26,6 +28,7 @@ class ImageFiles final : public Source {
       parameters.optional("columns", columns, "By field, a text, number or list for each file.");
       parameters.optional("classes", classes, "What the labels stand for.");
       parameters.optional("multi_hot", multi_hot, "Each label lists the sample's classes.");
+      kinds.declare(parameters);
       storage.declare(parameters);
       decode.declare(parameters);
     }
@@ -43,20 +46,8 @@ class ImageFiles final : public Source {
     storage_ = open_storage(root_.empty() && !paths_.empty() ? *paths_[0].text() : root_,
                             arguments.storage);
     arguments.decode.check("image_files");
-    schema_.fields.push_back(
-        {.name = "image", .kind = FieldKind::image, .decode = arguments.decode});
-    schema_.classes = arguments.classes;
     multi_hot_ = arguments.multi_hot;
-    if (arguments.columns.dict() == nullptr) return;
-    for (const auto& [name, values] : *arguments.columns.dict()) {
-      if (values.list() == nullptr || values.list()->size() != paths_.size() || paths_.empty()) {
-        fail(ErrorKind::shape, "table: the column '{}' needs a value for each file.", name);
-      }
-      const FieldKind numeric = name == "label" ? FieldKind::label : FieldKind::array;
-      schema_.add({name, values.list()->front().text() != nullptr ? FieldKind::text : numeric},
-                  "table");
-      columns_.push_back(values);
-    }
+    add_fields(arguments);
   }
 
   int64_t size() const override { return static_cast<int64_t>(paths_.size()); }
@@ -79,12 +70,32 @@ class ImageFiles final : public Source {
   }
 
  private:
+  void add_fields(const Arguments& arguments) {
+    std::vector<FieldExample> examples = {{.name = "image", .kind = FieldKind::image}};
+    const Dict* columns = arguments.columns.dict();
+    for (const auto& [name, values] : columns != nullptr ? *columns : Dict()) {
+      if (values.list() == nullptr || values.list()->size() != paths_.size() || paths_.empty()) {
+        fail(ErrorKind::shape, "table: the column '{}' needs a value for each file.", name);
+      }
+      const Value& first = values.list()->front();
+      const Shape shape = first.list() != nullptr ? Shape{std::ssize(*first.list())} : Shape{};
+      examples.push_back(
+          {name,
+           first.text() != nullptr ? FieldExample::Content::text : FieldExample::Content::numbers,
+           {.shape = shape}});
+      columns_.push_back(values);
+    }
+    schema_.fields = infer_fields(examples, arguments.kinds, "table");
+    schema_.fields.front() = FieldSpec::of_files("image", FieldKind::image, arguments.decode);
+    schema_.field_for_classes().classes = arguments.classes;
+  }
+
   void set_cell(Sample& sample, size_t field, const Value& cell) const {
     if (cell.text() != nullptr) return sample.assign(field, cell);
     if (cell.integer() != nullptr) return sample.fields[field].set_integer(*cell.integer());
     const List items = items_of(cell);
     const bool marks_classes = multi_hot_ && schema_.fields[field].name == "label";
-    std::vector<float> values(marks_classes ? schema_.classes.size() : 0);
+    std::vector<float> values(marks_classes ? schema_.fields[field].classes.size() : 0);
     for (const Value& item : items) {
       const double number = number_in(item);
       if (!marks_classes) {

@@ -42,13 +42,14 @@ class ImageFolder final : public Source {
       fail(ErrorKind::not_found, "{}: no images here or below; looked for names ending in {}.",
            files_.root(), join(extensions));
     }
-    schema_.fields.push_back(
-        {.name = "image", .kind = FieldKind::image, .decode = arguments.decode});
-    if (arguments.classes) schema_.classes = *arguments.classes;
+    schema_.fields.push_back(FieldSpec::of_files("image", FieldKind::image, arguments.decode));
+    if (arguments.classes) classes_ = *arguments.classes;
     if (arguments.labels && is_nested) {
       add_labelled(std::move(folders), arguments.classes.has_value());
+      schema_.fields.push_back(FieldSpec::of_labels("label", classes_));
     } else {
       for (ListedFolder& folder : folders) files_.add(std::move(folder));
+      schema_.fields[kImage].classes = classes_;  // so that predictions can still be named
     }
   }
 
@@ -82,7 +83,6 @@ class ImageFolder final : public Source {
   int64_t label(int64_t index) const { return folder_labels_[files_.folder_of(index)]; }
 
   void add_labelled(std::vector<ListedFolder> folders, bool classes_are_given) {
-    schema_.fields.push_back({"label", FieldKind::label});
     if (const size_t loose = folders.front().files.size(); loose > 0) {
       warn(
           fmt::format("{}: left out {} image(s) that lie in no class folder, such as {}. Pass "
@@ -98,10 +98,10 @@ class ImageFolder final : public Source {
     if (classes_are_given) {
       check_given_classes(by_class);
     } else {
-      for (const auto& entry : by_class) schema_.classes.push_back(entry.first);
+      for (const auto& entry : by_class) classes_.push_back(entry.first);
     }
-    for (size_t label = 0; label < schema_.classes.size(); ++label) {
-      for (ListedFolder& folder : by_class[schema_.classes[label]]) {
+    for (size_t label = 0; label < classes_.size(); ++label) {
+      for (ListedFolder& folder : by_class[classes_[label]]) {
         folder_labels_.push_back(static_cast<int64_t>(label));
         files_.add(std::move(folder));
       }
@@ -110,7 +110,7 @@ class ImageFolder final : public Source {
 
   void check_given_classes(const std::map<std::string, std::vector<ListedFolder>>& found) const {
     std::set<std::string> given;
-    for (const std::string& name : schema_.classes) {
+    for (const std::string& name : classes_) {
       if (!given.insert(name).second) {
         fail(ErrorKind::argument, "image_folder: classes names '{}' twice.", name);
       }
@@ -124,7 +124,7 @@ class ImageFolder final : public Source {
     }
     if (!any_is_given) {
       fail(ErrorKind::argument, "{}: none of the classes ({}) has images here; the folders are {}.",
-           files_.root(), join(schema_.classes), join(left_out));
+           files_.root(), join(classes_), join(left_out));
     }
     if (left_out.empty()) return;
     warn(fmt::format("{}: left out {} folder(s) that are not among the classes: {}.", files_.root(),
@@ -133,6 +133,7 @@ class ImageFolder final : public Source {
 
   FileTree files_;
   std::vector<int64_t> folder_labels_;
+  std::vector<std::string> classes_;
   Schema schema_;
 };
 

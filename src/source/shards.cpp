@@ -108,11 +108,10 @@ class ShardSource : public Source {
     if (size() == 0) fail(ErrorKind::not_found, "{}: there are no records.", patterns.front());
 
     const std::vector<Record> examples = read_examples(*shards_);
-    if (!catalogue.packed_fields.empty()) schema_.classes = catalogue.classes;
     try {
-      for (FieldRequest& request : choose_fields(arguments.fields, format, catalogue, examples)) {
-        if (request.name == "label") name_classes(request);
-        readers_.emplace_back(std::move(request), examples, arguments.decode, schema_);
+      add_fields(choose_fields(arguments.fields, format, catalogue, examples), examples, arguments);
+      if (!catalogue.packed_fields.empty() && schema_.classes().empty()) {
+        schema_.field_for_classes().classes = catalogue.classes;
       }
     } catch (const Error& error) {
       fail(error.kind(), "{}: {}", patterns.front(), error.what());
@@ -169,10 +168,29 @@ class ShardSource : public Source {
   }
 
  private:
-  void name_classes(const FieldRequest& label) {
-    schema_.classes = label.classes;
-    if (!label.classes.empty() || label.class_count > kMostClassesByNumber) return;
-    for (int64_t i = 0; i < label.class_count; ++i) schema_.classes.push_back(std::to_string(i));
+  void add_fields(std::vector<FieldRequest> requests, std::span<const Record> records,
+                  const Arguments& arguments) {
+    std::vector<FieldExample> examples;
+    for (FieldRequest& request : requests) {
+      examples.push_back(readers_.emplace_back(std::move(request), records).example_in(records));
+      // Whoever turns the image off wants files as they are stored.
+      if (arguments.fields.image == Value(false) &&
+          examples.back().content == FieldExample::Content::image_file && !examples.back().kind) {
+        examples.back().kind = FieldKind::bytes;
+      }
+    }
+    std::vector<FieldSpec> specs = infer_fields(examples, arguments.fields.kinds, "features");
+    for (size_t i = 0; i < specs.size(); ++i) {
+      readers_[i].bind(std::move(specs[i]), arguments.decode, schema_);
+      name_by_number(readers_[i].request().class_count, schema_.fields[readers_[i].field()]);
+    }
+  }
+
+  static void name_by_number(int64_t count, FieldSpec& labels) {
+    if (!labels.classes.empty() || count > kMostClassesByNumber) return;
+    std::vector<std::string> names(static_cast<size_t>(count));
+    for (size_t i = 0; i < names.size(); ++i) names[i] = std::to_string(i);
+    labels.classes = std::move(names);
   }
 
   // A bad record counts as 0 here. It is reported, as on_error says, when training reaches it.

@@ -52,6 +52,9 @@ class Source {
   // Whether read() calls a HostObject, for which the loader then needs threads of the host.
   virtual bool calls_host() const { return false; }
 
+  // Whether a sample differs from one epoch to the next, so that it must not be cached.
+  virtual bool is_random() const { return false; }
+
   // Lets remote samples be shuffled in blocks and fetched together.
   virtual std::optional<Packing> packing() const { return std::nullopt; }
 
@@ -68,6 +71,9 @@ class Source {
 
   // Tells data sets apart for saved states and caches. It survives a move to another folder.
   virtual uint64_t fingerprint() const = 0;
+
+  // Changes when labels or annotations are edited, where the names alone would not show that.
+  virtual uint64_t annotation_fingerprint() const { return 0; }
 
   // Groups its entries in the disk cache. Better if it survives a file being added.
   virtual std::string cache_name() const { return std::to_string(fingerprint()); }

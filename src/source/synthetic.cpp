@@ -31,8 +31,10 @@ class Synthetic final : public Source {
         noise_(Tensor::allocate(DType::uint64, {(shape_.elements() + kSpare) / 8 + 1})) {
     Rng rng(make_key(arguments.seed));
     for (int64_t i = 0; i < noise_.shape[0]; ++i) noise_.as<uint64_t>()[i] = rng.bits();
-    schema_.fields = {{"image", FieldKind::image}, {"label", FieldKind::label}};
-    for (int i = 0; i < arguments.classes; ++i) schema_.classes.push_back(std::to_string(i));
+    std::vector<std::string> classes(static_cast<size_t>(arguments.classes));
+    for (size_t i = 0; i < classes.size(); ++i) classes[i] = std::to_string(i);
+    schema_.fields = {{.name = "image", .kind = FieldKind::image, .type = {DType::uint8, shape_}},
+                      FieldSpec::of_labels("label", std::move(classes))};
   }
 
   int64_t size() const override { return arguments_.count; }

@@ -80,7 +80,7 @@ def build_pipeline(
     if pipeline_file is not None and has_choices:
         raise ArgumentError("--pipeline holds the whole job; drop --recipe and --batch-size.")
     pipe = open_pipeline(source, pipeline_file)
-    has_work = pipe.batch_size or any("ops" in step for step in pipe._core.steps())
+    has_work = pipe.batch_size or pipe._info.ops
     if has_work and has_choices:
         raise ArgumentError(f"{source} holds the whole job; drop --recipe and --batch-size.")
     if has_work or pipeline_file is not None:

@@ -36,7 +36,7 @@ def _index_part(pipe: Pipeline, numbers: range) -> Any:
 
 
 def _index_on(cluster: Cluster, pipe: Pipeline) -> Any:
-    ranges = cluster.ranges(pipe._core.source_size())
+    ranges = cluster.ranges(pipe._info.source_size)
     parts = cluster.map(_index_part, pipe, ranges, "Indexing parts")
     figures = _index_part(pipe, range(0))  # for the folder, and the size of what it now holds
     for name in ("samples", "indexed", "built", "too_small", "other", "unreadable", "file_bytes"):

@@ -2,27 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stoker._errors import ArgumentError
 
 if TYPE_CHECKING:
     from stoker._pipeline import Pipeline
-
-
-def _steps(pipeline: Pipeline) -> list[dict[str, Any]]:
-    return list(pipeline._core.steps())
-
-
-def world_size(pipeline: Pipeline) -> int:
-    return max((step["world"] for step in _steps(pipeline) if step["step"] == "shard"), default=1)
-
-
-def fixes_batch_size(pipeline: Pipeline) -> bool:
-    """Whether every batch is full, wherever a loader resumes."""
-    return pipeline.num_samples is None or any(
-        step.get("drop_last") or step.get("pad_last") for step in _steps(pipeline)
-    )
 
 
 def check_divides(pipeline: Pipeline, replicas: int) -> None:
@@ -37,7 +22,7 @@ def check_divides(pipeline: Pipeline, replicas: int) -> None:
             f"loader: a batch of {size} does not divide among this process's {replicas} replicas; "
             f"use a multiple of {replicas}."
         )
-    if not fixes_batch_size(pipeline) and samples % (size * world_size(pipeline)):
+    if not pipeline._info.has_full_batches and samples % (size * pipeline._info.world):
         raise ArgumentError(
             f"loader: {samples:,} samples leave a short last batch, and replicas need one shape. "
             f"Use batch({size}, drop_last=True) to train, or pad_last=True to evaluate."

@@ -60,7 +60,7 @@ def _check_fits(pipeline: Pipeline, sharding: Any) -> None:
     devices = len(sharding.device_set)
     rows = _with_axes(sharding, 1).addressable_devices_indices_map((devices,)).values()
     held = {index[0].indices(devices)[:2] for index in rows}
-    world, needed = _replicas.world_size(pipeline), devices // sum(b - a for a, b in held)
+    world, needed = pipeline._info.world, devices // sum(b - a for a, b in held)
     if not sharding.is_fully_addressable and world not in (1, needed):
         raise ArgumentError(
             f"loader: the pipeline has {world} shards, but the mesh divides a batch among {needed} "
@@ -85,7 +85,7 @@ class JaxLoader(Loader):
         self._has_mesh = isinstance(self._place, jax.sharding.NamedSharding)
         if self._has_mesh:
             _check_fits(pipeline, self._place)
-        self._world = _replicas.world_size(pipeline)
+        self._world = pipeline._info.world
         super().__init__(pipeline, {"cuda": cuda_number(self._place), **options})
 
     def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:

@@ -69,11 +69,11 @@ class TensorFlowLoader(Loader):
             return tf.NoneTensorSpec()
         axes = zip(*(tensor.shape for tensor in tensors), strict=True)
         shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in axes]
-        steps = self.pipeline._core.steps()
-        if not self._is_batched or any(step.get("ragged") for step in steps):
+        info = self.pipeline._info
+        if not self._is_batched or any(field.ragged for field in info.fields):
             channels = shape[-1:] if len(shape) > 1 + self._is_batched else []
             shape = [None] * (len(shape) - len(channels)) + channels
-        elif not _replicas.fixes_batch_size(self.pipeline):
+        elif not info.has_full_batches:
             shape[0] = None
         return tf.TensorSpec(shape, tensors[0].dtype)
 
@@ -91,7 +91,7 @@ class StrategyLoader(Loader):
         except RuntimeError:  # the default strategy, which places nothing
             self._places = (None,)
         workers = strategy.num_replicas_in_sync // len(self._places)
-        if workers > 1 and _replicas.world_size(pipeline) != workers:
+        if workers > 1 and pipeline._info.world != workers:
             raise ArgumentError(
                 f"loader: the strategy has {workers} workers, so the pipeline needs "
                 f"shard(rank, {workers}), or shard() where TF_CONFIG is set."

@@ -16,6 +16,7 @@ class PipelineBase:
         if not isinstance(core, _core.Pipeline):
             raise ArgumentTypeError("a pipeline starts from a source, such as image_folder(path).")
         self._core = core
+        self._info = core.info()
 
     @classmethod
     def _open(cls, source: str, /, **arguments: Any) -> Self:
@@ -24,22 +25,25 @@ class PipelineBase:
     def _then(self, step: str, /, **arguments: Any) -> Self:
         return type(self)(self._core.then(step, arguments))
 
+    def _field(self, name: str) -> _core.FieldInfo | None:
+        return next((field for field in self._info.fields if field.name == name), None)
+
     @property
     def fields(self) -> dict[str, str]:
         """The samples' fields, each with its kind."""
-        return dict(self._core.fields())
+        return {field.name: field.kind for field in self._info.fields}
 
     @property
     def classes(self) -> list[str]:
         """What the labels 0, 1, ... stand for; empty when the source does not say."""
-        return list(self._core.classes())
+        return self._info.classes
 
     @property
     def batch_size(self) -> int | None:
         """Samples a batch, for one rank; None before `batch()`."""
-        return self._core.batch_size()
+        return self._info.batch_size
 
     @property
     def num_samples(self) -> int | None:
         """Samples an epoch, over all ranks; None when they never end."""
-        return self._core.samples()
+        return self._info.samples

@@ -1,24 +1,20 @@
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from stoker import _core, _frameworks
-from stoker._errors import ArgumentTypeError, Error, unreadable
+from stoker._errors import ArgumentTypeError
 from stoker._function import Function
 from stoker._op import Op
-from stoker._pipeline_base import PipelineBase
-from stoker._ranks import find_rank
+from stoker._pipeline.base import PipelineBase
+from stoker._pipeline.delivery import Delivery
+from stoker._pipeline.serialization import Serialization
 from stoker._sampling import SamplingSteps
-from stoker._showing import show_pipeline
 from stoker._sizes import byte_count
 from stoker._statistics import ArraySteps
 
 if TYPE_CHECKING:
     from stoker._bench import Speed
-    from stoker._loader import Loader
     from stoker._preview import Preview
 
 Work: TypeAlias = Op | Function | Callable[..., Any]
@@ -27,7 +23,7 @@ Fields: TypeAlias = str | Sequence[str] | Mapping[str, str]
 _DEFAULT_CACHE = "2GB"
 
 
-class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
+class Pipeline(SamplingSteps, ArraySteps, Delivery, Serialization, PipelineBase):
     """A source, an order, and the work on each sample.
 
     It is an immutable value: every method gives a new pipeline. Start with a source, such as
@@ -36,12 +32,14 @@ class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
 
     def shuffle(
         self,
-        seed: int = 0,
+        seed: int | None = None,
         *,
         lanes: int | None = None,
         block: int | Literal["shard"] | None = None,
     ) -> Pipeline:
         """Another order of all the samples in each epoch. The seed also seeds the ops.
+
+        With no seed it keeps the pipeline's, which starts as 0.
 
         Remote shards get a block shuffle, which `lanes` and `block` tune or ask for elsewhere:
         each batch draws on `lanes` places, and `block` consecutive samples come from each.
@@ -59,18 +57,6 @@ class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
     def repeat(self, times: int | None = None) -> Pipeline:
         """Several passes as one epoch, each with its own shuffle; by default without end."""
         return self._then("repeat", times=times)
-
-    def shard(self, rank: int | None = None, world: int | None = None) -> Pipeline:
-        """This rank's slice of every global batch.
-
-        With no arguments it asks PyTorch, JAX and Ray Train, and then the variables of torchrun,
-        MPI, SLURM and TF_CONFIG; a process that trains alone gets everything.
-        """
-        if rank is None and world is None:
-            rank, world = find_rank()
-        elif rank is None or world is None:
-            raise ArgumentTypeError("shard takes both rank and world, or neither.")
-        return self._then("shard", rank=rank, world=world)
 
     def cache(
         self,
@@ -159,27 +145,6 @@ class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
         """
         return self._then("batch", size=size, drop_last=drop_last, pad_last=pad_last, ragged=ragged)
 
-    def loader(
-        self,
-        framework: str = "numpy",
-        device: Any = "cpu",
-        threads: int | None = None,
-        on_error: Literal["raise", "replace", "mask"] = "raise",
-        **options: Any,
-    ) -> Loader:
-        """Threads and buffers that deliver this pipeline's batches.
-
-        framework: "numpy", "torch", "jax", "tensorflow" or "keras".
-        device: "cpu", "cuda" or "cuda:N"; also a JAX mesh or sharding, or a tf.distribute strategy.
-        threads: By default this rank's share of the CPUs; 0 works on the calling thread.
-        on_error: A bad sample raises, is replaced by another, or is zeroed and marked in `valid`.
-        options: prefetch, read_ahead, seek_index, placement, as_lists, and channels_last (torch).
-        """
-        options.update(threads=threads, on_error=on_error)
-        return _frameworks.open_loader(
-            self, framework, "cpu" if device is None else device, options
-        )
-
     def preview(
         self, count: int = 16, *, columns: int | None = None, epoch: int = 0, **options: Any
     ) -> Preview:
@@ -203,62 +168,11 @@ class Pipeline(SamplingSteps, ArraySteps, PipelineBase):
 
         return to_dataset(self, epoch, options)
 
-    def to_json(self) -> str:
-        """The pipeline as text that every later release reads. Functions need pickle instead."""
-        return self._core.to_json()
-
-    @staticmethod
-    def from_json(json: str | bytes | os.PathLike[str] | Mapping[str, Any]) -> Pipeline:
-        """Opens the source and rebuilds the steps, from `to_json`'s text, its dict or its file."""
-        if isinstance(json, Mapping):
-            return _from_description(json)
-        if isinstance(json, os.PathLike) or (isinstance(json, str) and json.endswith(".json")):
-            return _from_file(Path(json))
-        if isinstance(json, bytes):
-            is_utf16 = json[:2] in (b"\xff\xfe", b"\xfe\xff")  # as Windows PowerShell saves text
-            json = json.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
-        if not isinstance(json, str):
-            raise ArgumentTypeError(f"from_json takes text or a path; got {json!r:.80}.")
-        return _from_description(_core.parse_json(json))
-
-    def __len__(self) -> int:
-        """What a loader gives in an epoch: samples or, after `batch()`, batches."""
-        size = self._core.size()
-        if size is None:
-            raise ArgumentTypeError("the pipeline never ends, so it has no len(); take() ends it.")
-        return size
-
     def __bool__(self) -> bool:
         return True
-
-    def __iter__(self) -> Iterator[Any]:
-        """Epoch 0, as NumPy arrays. Training needs `loader()`, which moves on to the next."""
-        with self.loader() as loader:
-            yield from loader
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and self._core.equals(other._core)
 
     def __hash__(self) -> int:
-        return hash((self._core.source_size(), self._core.size()))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _from_description, (self._core.description(),)
-
-    def __repr__(self) -> str:
-        return show_pipeline(self._core.description())
-
-
-def _from_description(description: Any) -> Pipeline:
-    return Pipeline(_core.Pipeline.from_description(description))
-
-
-def _from_file(path: Path) -> Pipeline:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise unreadable(path, error) from None
-    try:
-        return Pipeline.from_json(content)
-    except Error as error:
-        raise type(error)(f"{path}: {error}") from None
+        return hash((self._info.source_size, self._info.batches))

@@ -69,8 +69,7 @@ def preview(
     if not set(kinds.values()) & {*_PICTURES, "mask"}:
         raise ArgumentError(f"preview: there is no picture among {', '.join(pipe.fields)}.")
     label = "label" if "label" in pipe.fields else "index"
-    steps = pipe._core.steps()
-    work = [op for step in steps if step["step"] == "map" for op in step["ops"]]
+    work = pipe._info.ops
     fields = [*kinds, label, *(pipe.fields.keys() & {"labels"})]
 
     tiles, captions, panels = [], [], 1

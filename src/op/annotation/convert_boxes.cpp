@@ -70,7 +70,7 @@ struct ConvertBoxes {
     field = schema.require(field_name, "ConvertBoxes");
     field_count = schema.fields.size();
     FieldSpec& boxes = schema.fields[field];
-    if (boxes.is_picture() || boxes.kind >= FieldKind::text) {
+    if (boxes.is_raster() || boxes.is_string()) {
       fail(ErrorKind::argument, "ConvertBoxes: the field '{}' does not hold boxes.", field_name);
     }
     if (boxes.converted_boxes && source == BoxFormat::xyxy) {

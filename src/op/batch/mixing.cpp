@@ -74,7 +74,7 @@ void Mixing::declare(Parameters& parameters) {
 void Mixing::bind(Schema& schema) {
   image_ = schema.require(image_name_, owner_);
   label_ = schema.require(label_name_, owner_);
-  classes_ = num_classes_ ? *num_classes_ : static_cast<int64_t>(schema.classes.size());
+  classes_ = num_classes_ ? *num_classes_ : schema.fields[label_].classes.size();
   for (const size_t field : {image_, label_}) {
     FieldSpec& spec = schema.fields[field];
     if (spec.ragged) {

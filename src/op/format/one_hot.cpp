@@ -28,7 +28,7 @@ struct OneHot {
   void bind(Schema& schema) {
     field = schema.require(field_name, "OneHot");
     schema.fields[field].ragged = false;
-    classes = num_classes ? *num_classes : static_cast<int64_t>(schema.classes.size());
+    classes = num_classes ? *num_classes : schema.fields[field].classes.size();
     if (classes == 0) {
       fail(ErrorKind::argument, "OneHot: this source does not list its classes; pass num_classes.");
     }

@@ -11,13 +11,13 @@ class ViewFields {
   void bind(Schema& schema, const std::string& name, size_t count, std::string_view owner) {
     fields_ = {schema.require(name, owner)};
     for (const FieldSpec& field : schema.fields) {
-      if (field.kind >= FieldKind::mask && field.kind <= FieldKind::keypoints) {
+      if (field.is_annotation()) {
         fail(ErrorKind::argument, "{}: the field '{}' could follow only one of the views.", owner,
              field.name);
       }
     }
     FieldSpec copy = schema.fields[fields_.front()];
-    if (!copy.is_picture())
+    if (!copy.is_raster())
       fail(ErrorKind::argument, "{}: the field '{}' is not an image.", owner, name);
     while (fields_.size() < count) {
       copy.name = fmt::format("{}_{}", name, fields_.size() + 1);

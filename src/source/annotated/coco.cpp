@@ -144,8 +144,7 @@ class Coco final : public Source {
       return FieldSpec{
           .name = name, .kind = kind, .ragged = true, .selected = selected, .per_object = true};
     };
-    schema_.classes = labels_.classes;
-    schema_.fields = {{.name = "image", .kind = FieldKind::image, .decode = arguments.decode},
+    schema_.fields = {FieldSpec::of_files("image", FieldKind::image, arguments.decode),
                       {.name = "boxes", .kind = FieldKind::boxes, .ragged = true},
                       per_object("labels", FieldKind::array, true),
                       per_object("iscrowd", FieldKind::array, false),
@@ -156,6 +155,7 @@ class Coco final : public Source {
                       {.name = "original_size", .selected = false},
                       {.name = "aspect_ratio", .selected = false}};
     schema_.fields[kLabels].padding = -1;
+    schema_.fields[kLabels].classes = labels_.classes;
     if (arguments.masks == true && file_.segmentations.empty() && !file_.objects.empty()) {
       fail(ErrorKind::argument, "{}: masks=True, but no annotation has a 'segmentation'.",
            arguments.json);

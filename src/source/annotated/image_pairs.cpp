@@ -69,7 +69,7 @@ class ImagePairs final : public Source {
     }
     const DecodeOptions mask{Color::index, arguments.mask_depth, arguments.decode.exif,
                              arguments.decode.max_pixels};
-    schema_.fields = {{.name = "image", .kind = FieldKind::image, .decode = arguments.decode},
+    schema_.fields = {FieldSpec::of_files("image", FieldKind::image, arguments.decode),
                       {.name = "mask", .kind = FieldKind::mask, .decode = mask}};
     if (arguments.palette) palette_.emplace(*arguments.palette, arguments.palette_labels);
     pair_files(arguments.image_suffix, arguments.mask_suffix.value_or(""));

@@ -6,68 +6,31 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "sample/inference.h"
 #include "source/array/lent_array.h"
 #include "source/source.h"
 
 namespace stoker {
 namespace {
 
-bool is_channel_count(int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
-
-// (samples, channels, height, width), as PyTorch keeps pictures.
-bool has_planar_shape(const Shape& shape) {
-  return shape.rank() == 4 && is_channel_count(shape[1]) && shape[3] > 4;
-}
-
-// Only a name makes real numbers a picture: (samples, frames, joints, 3) has a picture's shape.
-bool looks_like_pictures(const std::string& name, const LentArray& array) {
-  const Shape& shape = array.values.shape;
-  const bool is_named = name.find("image") != std::string::npos || name.starts_with("img");
-  if (!array.content.empty()) return is_named && array.content == "bytes";
-  if (array.values.dtype >= DType::complex64 || shape.without_leading().elements() == 0)
-    return false;
-  if (!is_named) {
-    return array.values.dtype == DType::uint8 && shape.rank() == 4 && is_channel_count(shape[3]);
-  }
-  return shape.rank() == 3 || (shape.rank() == 4 && shape[3] <= kMaxChannels) ||
-         has_planar_shape(shape);
-}
-
-FieldKind guess_kind(const std::string& name, const LentArray& array, bool beside_pictures) {
-  const Shape& shape = array.values.shape;
-  const int rank = shape.rank();
-  if (beside_pictures && name == "mask" && rank == 3) return FieldKind::mask;
-  if (beside_pictures && name == "masks" && rank == 4) return FieldKind::mask;
-  if (looks_like_pictures(name, array)) return FieldKind::image;
-  if (!array.content.empty()) return array.content == "text" ? FieldKind::text : FieldKind::bytes;
-  if (name == "clip" && rank == 5 && shape[4] <= kMaxChannels) return FieldKind::clip;
-  if (beside_pictures && name == "boxes" && rank == 3 && shape[2] == 4) return FieldKind::boxes;
-  if (beside_pictures && name == "keypoints" && rank == 4 && shape[3] == 3) {
-    return FieldKind::keypoints;
-  }
-  return name == "label" ? FieldKind::label : FieldKind::array;
-}
-
-Tensor with_channels_last(const Tensor& planes) {
-  StridedArray turned = StridedArray::of(planes);
-  turned.shape = {1, planes.shape[1], planes.shape[2], planes.shape[0]};
-  turned.strides = {0, turned.strides[1], turned.strides[2], turned.strides[0]};
-  Tensor pixels = Tensor::allocate(planes.dtype, turned.shape.without_leading());
-  turned.copy_rows(0, 1, 1, pixels.data);
-  return pixels;
+FieldExample example_of(const std::string& name, const LentArray& array) {
+  if (array.content == "text") return {name, FieldExample::Content::text};
+  if (array.content == "bytes") return FieldExample::of_bytes(name, array.row(0).bytes());
+  const Shape shape = array.items ? array.row(0).shape : array.values.shape.without_leading();
+  return {name, FieldExample::Content::numbers, {array.values.dtype, shape}};
 }
 
 class Arrays final : public Source {
  public:
   struct Arguments {
     Value fields;
-    Value kinds;
+    KindChoices kinds;
     std::optional<std::vector<std::string>> classes;
     DecodeOptions decode;
 
     void declare(Parameters& parameters) {
       parameters.required("fields", fields, "A dict of arrays, each with a row for each sample.");
-      parameters.optional("kinds", kinds, "A dict of the kinds that are not to be guessed.");
+      kinds.declare(parameters);
       parameters.optional("classes", classes, "What the labels 0, 1, ... stand for.");
       decode.declare(parameters);
     }
@@ -79,27 +42,16 @@ class Arrays final : public Source {
     if (fields == nullptr || fields->empty()) {
       fail(ErrorKind::argument_type, "arrays needs fields, as in arrays(image=x, label=y).");
     }
-    bool has_pictures = false;
+    std::vector<FieldExample> examples;
     for (const auto& [name, given] : *fields) {
       arrays_.push_back(LentArray::borrow(given, name == "label"));
       check_length(name, fields->front().first);
-      has_pictures |= looks_like_pictures(name, arrays_.back());
+      examples.push_back(example_of(name, arrays_.back()));
     }
-    for (size_t i = 0; i < arrays_.size(); ++i) {
-      const std::string& name = (*fields)[i].first;
-      add_field({.name = name,
-                 .kind = guess_kind(name, arrays_[i], has_pictures),
-                 .decode = arguments.decode},
-                arguments.kinds[name]);
+    for (FieldSpec& spec : infer_fields(examples, arguments.kinds, "arrays")) {
+      add_field(std::move(spec), arguments.decode);
     }
-    if (const Dict* kinds = arguments.kinds.dict()) {
-      for (const auto& entry : *kinds) schema_.require(entry.first, "arrays: kinds");
-    }
-    if (arguments.classes && !schema_.classes.empty() && *arguments.classes != schema_.classes) {
-      fail(ErrorKind::argument, "arrays: classes is {}, but the labels in the file are {}.",
-           join(*arguments.classes), join(schema_.classes));
-    }
-    if (arguments.classes) schema_.classes = *arguments.classes;
+    if (arguments.classes) name_classes(*arguments.classes);
   }
 
   int64_t size() const override { return arrays_.front().values.rows(); }
@@ -112,8 +64,7 @@ class Arrays final : public Source {
       if (!context.wanted[i]) continue;
       Tensor row = arrays_[i].row(sample.index);
       if (is_planar(i)) {
-        sample.fields[i].tensor = with_channels_last(row);
-        sample.program(i).set_layout(Layout::nchw);
+        sample.set_planes(i, row);
       } else if (is_encoded(i)) {
         sample.fields[i].encoded = {{std::move(row)}};
       } else {
@@ -162,32 +113,50 @@ class Arrays final : public Source {
     if (shape[0] == 0) fail(ErrorKind::argument, "arrays: '{}' has 0 samples.", name);
   }
 
-  void add_field(FieldSpec spec, const Value& chosen_kind) {
-    const LentArray& array = arrays_[schema_.fields.size()];
-    if (!chosen_kind.is_null() && !Argument<FieldKind>::parse(chosen_kind, spec.kind)) {
-      fail(ErrorKind::argument, "arrays: the kind of '{}' must be {}; got {}.", spec.name,
-           Argument<FieldKind>::expected(), chosen_kind.to_string());
+  void name_classes(const std::vector<std::string>& classes) {
+    FieldSpec& labels = schema_.field_for_classes();
+    if (!labels.classes.empty() && labels.classes.list() != classes) {
+      fail(ErrorKind::argument, "arrays: classes is {}, but the labels in the file are {}.",
+           join(classes), join(labels.classes.list()));
     }
-    const bool holds_strings = spec.kind >= FieldKind::text;
-    if (holds_strings == array.content.empty() &&
-        !(spec.is_picture() && array.content == "bytes")) {
+    labels.classes = classes;
+  }
+
+  // A list of arrays promises no extent, unless all its items have one shape.
+  static FieldType type_of(const LentArray& array, bool is_planar) {
+    Shape shape = array.values.shape.without_leading();
+    if (is_planar) shape = {shape[1], shape[2], shape[0]};
+    for (int axis = 0; array.is_ragged() && axis < shape.rank(); ++axis) {
+      shape[axis] = FieldType::kUnknown;
+    }
+    return {array.values.dtype, shape};
+  }
+
+  void add_field(FieldSpec spec, const DecodeOptions& decode) {
+    const size_t field = schema_.fields.size();
+    const LentArray& array = arrays_[field];
+    const bool holds_strings = spec.is_string();
+    if (holds_strings == array.content.empty() && !(spec.is_raster() && array.content == "bytes")) {
       fail(ErrorKind::argument, "arrays: '{}' holds {}, so its kind cannot be '{}'.", spec.name,
            array.content.empty() ? "numbers" : array.content, name_of(spec.kind));
     }
-    spec.ragged = array.is_ragged() && !holds_strings && !spec.is_picture();
-    if (!array.classes.empty()) schema_.classes = array.classes;
+    spec.ragged = array.is_ragged() && !holds_strings && !spec.is_raster();
+    spec.classes = array.classes;
+    spec.decode = decode.for_kind(spec.kind);
     fingerprint_ = hash_text(spec.name, make_key(fingerprint_, size()));
     if (!array.items) fingerprint_ = array.values.fingerprint(fingerprint_);
-    schema_.add(std::move(spec), "arrays");
+    FieldSpec& added = schema_.fields.emplace_back(std::move(spec));
+    if (is_encoded(field)) added.type = added.decode.type(added.kind);
+    if (array.content.empty()) added.type = type_of(array, is_planar(field));
   }
 
   bool is_encoded(size_t field) const {
-    return schema_.fields[field].is_picture() && !arrays_[field].content.empty();
+    return schema_.fields[field].is_raster() && !arrays_[field].content.empty();
   }
 
   bool is_planar(size_t field) const {
     return schema_.fields[field].kind == FieldKind::image &&
-           has_planar_shape(arrays_[field].values.shape);
+           has_planar_shape(arrays_[field].values.shape.without_leading());
   }
 
   std::vector<LentArray> arrays_;

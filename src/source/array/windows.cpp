@@ -100,6 +100,10 @@ class Windows final : public Source {
       names_.push_back(name_of_sequence(arguments.sequences[i], i));
     }
     count_windows();
+    for (size_t field = 0; field < schema_.fields.size(); ++field) {
+      const RowType type = row_type(field).value();
+      schema_.fields[field].type = {type.dtype, type.shape};
+    }
   }
 
   int64_t size() const override { return firsts_.back(); }
@@ -200,8 +204,7 @@ class Windows final : public Source {
            arguments.sequences.size(), shape.to_string());
     }
     labels_ = lent.values;
-    schema_.classes = lent.classes;
-    schema_.fields.push_back({"label", FieldKind::label});
+    schema_.fields.push_back({.name = "label", .kind = FieldKind::label, .classes = lent.classes});
   }
 
   void count_windows() {

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def _describe(loader: Any) -> dict[str, Any]:
     stats = loader.stats()
-    if loader.pipeline._core.description()["source"].get("source") == "dataset":
+    if loader.pipeline._info.source == "dataset":
         del stats["stages"]["read"]  # it only waits for the Python stage
     stages = [
         {

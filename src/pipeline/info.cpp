@@ -1,0 +1,28 @@
+#include "pipeline/info.h"
+
+namespace stoker {
+
+std::vector<std::string> PipelineInfo::columns(bool marks_bad_samples) const {
+  std::vector<std::string> names;
+  for (const ColumnSpec& column : selected_columns(*spec_, marks_bad_samples)) {
+    names.push_back(column.name);
+  }
+  return names;
+}
+
+List PipelineInfo::ops() const {
+  List descriptions;
+  for (const auto* ops : {&spec_->sample_ops, &spec_->batch_ops}) {
+    for (const BoundOp& op : *ops) {
+      if (op.description["op"] != Value("Cache")) descriptions.push_back(op.description);
+    }
+  }
+  return descriptions;
+}
+
+std::optional<int64_t> PipelineInfo::samples() const {
+  const int64_t count = spec_->timetable().samples;
+  return count == kEndless ? std::nullopt : std::optional(count);
+}
+
+}  // namespace stoker

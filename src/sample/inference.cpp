@@ -1,0 +1,315 @@
+#include "sample/inference.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace stoker {
+namespace {
+
+using Words = std::initializer_list<std::string_view>;
+using Content = FieldExample::Content;
+
+bool is_one_of(std::string_view word, Words words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+// "gtSeg_2.png" has the words "gt", "seg" and "png".
+bool has_word(std::string_view name, Words words) {
+  const auto is_letter = [&](size_t i) { return std::isalpha(static_cast<uint8_t>(name[i])) != 0; };
+  const auto is_upper = [&](size_t i) { return std::isupper(static_cast<uint8_t>(name[i])) != 0; };
+  for (size_t begin = 0, end = 0; begin < name.size(); begin = end) {
+    end = begin + 1;
+    if (!is_letter(begin)) continue;
+    while (end < name.size() && is_letter(end) && (!is_upper(end) || is_upper(end - 1))) ++end;
+    if (is_one_of(lower_case(name.substr(begin, end - begin)), words)) return true;
+  }
+  return false;
+}
+
+bool is_named_image(std::string_view name) {
+  return name.find("image") != std::string::npos || name.starts_with("img");
+}
+
+bool is_named_mask(std::string_view name) {
+  return has_word(name, {"mask", "masks", "seg", "segs", "segm", "segmap", "segmentation",
+                         "segmentations", "trimap"});
+}
+
+// These name a mask in segmentation, and something else in other tasks.
+bool is_named_target(std::string_view name) {
+  return has_word(name, {"label", "labels"}) ||
+         is_one_of(lower_case(name), {"target", "targets", "annotation", "gt"});
+}
+
+bool is_channel_count(int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
+
+int rank_of(const FieldExample& example) {
+  return example.type.shape ? example.type.shape->rank() : -1;
+}
+
+bool is_encoded(const FieldExample& example) {
+  return example.content == Content::image_file ||
+         (example.content == Content::image && !example.type.dtype);
+}
+
+bool can_hold_pixels(const FieldExample& example, int most_axes = 3) {
+  if (is_encoded(example)) return true;
+  const int rank = rank_of(example);
+  const bool is_complex =
+      example.type.dtype == DType::complex64 || example.type.dtype == DType::complex128;
+  return rank >= 2 && rank <= most_axes && !is_complex && example.type.shape->elements() != 0;
+}
+
+// Only a name makes real numbers an image: (frames, joints, 3) has an image's shape.
+bool is_image_by_itself(const FieldExample& example) {
+  const std::string& name = example.name;
+  if (example.content == Content::text || is_named_mask(name)) return false;
+  if (example.content == Content::image) return true;
+  if (example.content == Content::image_file) return is_named_image(name);
+  // The first file may be damaged. Other bytes, such as "image/format", are not images.
+  if (example.content == Content::bytes) return is_one_of(name, {"image", "images", "img"});
+  if (!example.type.shape) return name == "image";
+  if (!can_hold_pixels(example)) return false;
+  const Shape& shape = *example.type.shape;
+  if (is_named_image(name)) {
+    return shape.rank() == 2 || shape[2] <= kMaxChannels || has_planar_shape(shape);
+  }
+  return example.type.dtype == DType::uint8 && shape.rank() == 3 && is_channel_count(shape[2]);
+}
+
+bool is_clip_by_itself(const FieldExample& example) {
+  return example.name == "clip" && rank_of(example) == 4 && example.type.extent(-1) <= kMaxChannels;
+}
+
+// A field beside the sample's first image, which annotations follow.
+class Companion {
+ public:
+  Companion(const FieldExample& example, const FieldExample& image)
+      : example_(example), image_(image), name_(example.name) {}
+
+  std::optional<FieldKind> kind() const {
+    if (is_mask()) return FieldKind::mask;
+    if (is_another_image()) return FieldKind::image;
+    if (is_clip_by_itself(example_)) return FieldKind::clip;
+    if (name_ == "boxes" && has_rows_of({4}) && rank_of(example_) <= 2) return FieldKind::boxes;
+    if (name_ == "keypoints" && has_rows_of({2, 3})) return FieldKind::keypoints;
+    return std::nullopt;
+  }
+
+ private:
+  bool has_rows_of(std::initializer_list<int64_t> widths) const {
+    if (example_.content != Content::numbers) return false;
+    if (!example_.type.shape || example_.type.shape->elements() == 0) return true;
+    const int64_t width = example_.type.extent(-1);
+    return rank_of(example_) >= 2 && std::find(widths.begin(), widths.end(), width) != widths.end();
+  }
+
+  bool has_size_of_image() const {
+    if (!example_.type.shape || rank_of(image_) < 2) return is_encoded(example_);
+    const Shape& image = *image_.type.shape;
+    const int first = image.rank() == 4 || has_planar_shape(image) ? 1 : 0;
+    const Shape& shape = *example_.type.shape;
+    for (int axis = 0; axis + 1 < shape.rank(); ++axis) {
+      if (shape[axis] == image[first] && shape[axis + 1] == image[first + 1]) return true;
+    }
+    return false;
+  }
+
+  bool has_colors() const {
+    if (rank_of(example_) != 3) return false;
+    const int64_t channels = example_.type.extent(has_planar_shape(*example_.type.shape) ? 0 : 2);
+    return channels == 3 || channels == 4;
+  }
+
+  // As the clean image is beside a noisy one.
+  bool is_twin() const {
+    return has_colors() && example_.type == image_.type && !has_word(name_, {"mask", "masks"});
+  }
+
+  bool is_mask() const {
+    if (example_.content == Content::text || example_.content == Content::bytes) return false;
+    const bool is_plain_name =
+        is_one_of(lower_case(name_), {"mask", "masks", "seg", "segmentation"});
+    if (!example_.type.shape && !is_encoded(example_)) return is_plain_name;
+    // An image with no objects has an empty stack of masks.
+    if (is_plain_name)
+      return is_encoded(example_) || rank_of(example_) == 2 || rank_of(example_) == 3;
+    if (!can_hold_pixels(example_) || example_.content == Content::image_file) return false;
+    if (is_named_mask(name_)) return is_encoded(example_) || has_size_of_image();
+    return is_named_target(name_) && has_size_of_image() && !has_colors();
+  }
+
+  // One channel beside an image is more often a mask or a depth map than an image.
+  bool is_another_image() const {
+    if (is_named_target(name_) && is_twin()) return true;
+    if (!is_image_by_itself(example_)) return false;
+    return example_.content != Content::numbers || is_named_image(name_) || has_colors();
+  }
+
+  const FieldExample& example_;
+  const FieldExample& image_;
+  const std::string& name_;
+};
+
+FieldKind plain_kind(const FieldExample& example) {
+  if (example.content == Content::text) return FieldKind::text;
+  if (example.content != Content::numbers) return FieldKind::bytes;
+  return example.name == "label" ? FieldKind::label : FieldKind::array;
+}
+
+// The first field that is known to be an image, or else the likeliest.
+std::optional<size_t> leading_image(std::span<const FieldExample> examples,
+                                    std::span<const std::optional<FieldKind>> stated) {
+  std::optional<size_t> unnamed;
+  for (size_t i = 0; i < examples.size(); ++i) {
+    if (stated[i] && traits_of(*stated[i]).is_image) return i;
+  }
+  for (size_t i = 0; i < examples.size(); ++i) {
+    const FieldExample& example = examples[i];
+    if (stated[i] || !(is_image_by_itself(example) || is_clip_by_itself(example))) continue;
+    if (is_named_image(example.name) && !is_named_target(example.name)) return i;
+    if (!unnamed) unnamed = i;
+  }
+  return unnamed;
+}
+
+// A field with another number of rows than the example has boxes does not describe them.
+void rule_out_per_object(std::span<const FieldExample> examples, std::span<FieldSpec> fields) {
+  const auto boxes = std::find_if(fields.begin(), fields.end(), [](const FieldSpec& field) {
+    return field.kind == FieldKind::boxes;
+  });
+  if (boxes == fields.end()) return;
+  const int64_t count = examples[boxes - fields.begin()].type.extent(0);
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const int64_t rows = examples[i].type.extent(0);
+    const bool differs = rows >= 0 && count >= 0 && rows != count;
+    const bool is_plain = fields[i].kind == FieldKind::array || fields[i].kind == FieldKind::label;
+    if (is_plain &&
+        (rank_of(examples[i]) == 0 || (differs && !is_named_per_object(fields[i].name)))) {
+      fields[i].per_object = false;
+    }
+  }
+}
+
+}  // namespace
+
+std::span<const std::string_view> names(FieldExample::Content /*unused*/) {
+  static constexpr std::array<std::string_view, 5> kNames = {"numbers", "text", "bytes",
+                                                             "image_file", "image"};
+  return kNames;
+}
+
+FieldExample FieldExample::of_bytes(std::string name, std::span<const uint8_t> bytes) {
+  try {
+    const Size size = probe(bytes).size;
+    return {std::move(name), Content::image_file, {.shape = Shape{size.height, size.width}}};
+  } catch (const Error&) {
+    return {std::move(name), Content::bytes};
+  }
+}
+
+void KindChoices::declare(Parameters& parameters) {
+  parameters.optional("kinds", *this, "By field, the kinds that are not to be guessed.");
+}
+
+std::optional<FieldKind> KindChoices::find(std::string_view name) const {
+  for (const auto& [field, kind] : by_name) {
+    if (field == name) return kind;
+  }
+  return std::nullopt;
+}
+
+std::string Argument<KindChoices>::annotation() { return "Mapping[str, str] | None"; }
+
+std::string Argument<KindChoices>::expected() {
+  return "a dict of fields and kinds, each kind " + Argument<FieldKind>::expected();
+}
+
+bool Argument<KindChoices>::parse(const Value& value, KindChoices& target) {
+  target.by_name.clear();
+  if (value.dict() == nullptr) return value.is_null();
+  return std::all_of(value.dict()->begin(), value.dict()->end(), [&](const auto& entry) {
+    return Argument<FieldKind>::parse(entry.second,
+                                      target.by_name.emplace_back(entry.first, FieldKind{}).second);
+  });
+}
+
+Value Argument<KindChoices>::dump(const KindChoices& source) {
+  Dict kinds;
+  for (const auto& [name, kind] : source.by_name)
+    kinds.emplace_back(name, std::string(name_of(kind)));
+  return kinds.empty() ? Value() : Value(kinds);
+}
+
+std::vector<FieldSpec> infer_fields(std::span<const FieldExample> examples,
+                                    const KindChoices& kinds, std::string_view owner) {
+  Schema schema;
+  std::vector<std::optional<FieldKind>> stated;
+  for (const FieldExample& example : examples) {
+    const std::optional<FieldKind> chosen = kinds.find(example.name);
+    stated.push_back(chosen ? chosen : example.kind);
+    schema.add({.name = example.name, .origin = chosen ? KindOrigin::user : KindOrigin::source},
+               owner);
+  }
+  for (const auto& entry : kinds.by_name)
+    schema.require(entry.first, fmt::format("{}: kinds", owner));
+
+  const std::optional<size_t> image = leading_image(examples, stated);
+  for (size_t i = 0; i < examples.size(); ++i) {
+    std::optional<FieldKind> kind = stated[i];
+    if (!kind && i == image) {
+      kind = is_clip_by_itself(examples[i]) ? FieldKind::clip : FieldKind::image;
+    } else if (!kind && image) {
+      kind = Companion(examples[i], examples[*image]).kind();
+    }
+    schema.fields[i].kind = kind.value_or(plain_kind(examples[i]));
+    if (!kind) schema.fields[i].origin = KindOrigin::guess;
+  }
+  rule_out_per_object(examples, schema.fields);
+  return schema.fields;
+}
+
+bool has_planar_shape(const Shape& shape) {
+  return shape.rank() == 3 && is_channel_count(shape[0]) && shape[2] > 4;
+}
+
+bool is_named_per_object(std::string_view name) {
+  return is_one_of(name, {"labels", "class_labels", "cls", "classes", "class_id", "class_ids",
+                          "category", "categories", "category_id", "category_ids", "masks",
+                          "keypoints", "area", "iscrowd", "difficult"});
+}
+
+bool may_be_coordinates(std::string_view name, const Shape& shape) {
+  if (has_word(name, {"xmin", "xmax", "ymin", "ymax"})) return true;
+  if (shape.rank() == 0) return false;
+  const int64_t width = shape[shape.rank() - 1];
+  if (shape.rank() >= 2 && (width == 2 || width == 4 || (width == 3 && shape.rank() == 3))) {
+    return true;
+  }
+  return width >= 2 &&
+         !has_word(name, {"label", "labels", "class", "classes", "score", "scores"}) &&
+         has_word(name, {"box",      "boxes",   "bbox",     "bboxes",     "rect",     "rects",
+                         "roi",      "rois",    "point",    "points",     "keypoint", "keypoints",
+                         "kps",      "kpts",    "landmark", "landmarks",  "joints",   "polygon",
+                         "polygons", "corners", "coords",   "coordinates"});
+}
+
+bool may_be_raster(const Shape& shape, Size image) {
+  constexpr int64_t kSmallestScaledSide = 16;  // a smaller square is more likely a matrix
+  for (int axis = 0; axis + 1 < shape.rank(); ++axis) {
+    const int64_t height = shape[axis];
+    const int64_t width = shape[axis + 1];
+    if (height == image.height && width == image.width) return true;
+    if (std::min(height, width) >= kSmallestScaledSide &&
+        height * image.width == width * image.height &&
+        (height % image.height == 0 || image.height % height == 0)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace stoker
