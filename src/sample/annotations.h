@@ -36,9 +36,4 @@ std::optional<Size> frame_of(Sample& sample, size_t field_count);
 // Whether one size could be the other, resized and rounded.
 bool have_same_shape(Size first, Size second);
 
-// The steps from annotations drawn on a picture of size `drawn` to the image in `field`, on which
-// no op has worked yet. Tools differ on whether they heed EXIF orientation, and the sizes tell.
-// Throws a decode error, which calls the annotations `what`, if they cannot be this image's.
-Program steps_to_image(Size drawn, Sample& sample, size_t field, std::string_view what);
-
 }  // namespace stoker

@@ -5,15 +5,11 @@
 
 #include "codec/codec.h"
 #include "program/program.h"
+#include "sample/encoded.h"
 #include "sample/schema.h"
 #include "stoker/tensor.h"
 
 namespace stoker {
-
-struct EncodedFrame {
-  Tensor file;
-  ImageInfo info = {};  // filled in when the field's program is opened
-};
 
 // One field of one sample. Tensors may be views of a source's memory, so replace them rather than
 // writing into them.

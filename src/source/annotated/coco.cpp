@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "sample/annotations.h"
+#include "source/annotated/alignment.h"
 #include "source/annotated/coco_labels.h"
 #include "source/annotated/naming_errors.h"
 #include "source/annotated/segmentation.h"

@@ -4,6 +4,7 @@
 #include "base/long_loop.h"
 #include "base/text.h"
 #include "sample/annotations.h"
+#include "source/annotated/alignment.h"
 #include "source/annotated/color_mask.h"
 #include "source/annotated/naming_errors.h"
 #include "source/source.h"
