@@ -19,10 +19,12 @@ AnyPath = str | os.PathLike[str]
 
 
 class DecodeOptions(TypedDict, total=False):
-    """How files become pixels. Every source of pictures takes these."""
+    """How files become pixels. Every source of images takes these; see `read_image`."""
 
-    color: Literal["rgb", "gray", "rgba", "index"]
+    color: Literal["rgb", "gray", "rgba", "index", "stored"]
     depth: Literal[8, 16]
+    bits: int | None
+    background: int | Sequence[int] | Literal["black", "white"] | None
     exif: bool
     max_pixels: int
     reduced_decoding: float | None
@@ -55,8 +57,8 @@ def image_folder(
         `train.classes` to keep a validation folder's labels aligned.
     labels: False reads every image below the folder, with no label.
     extensions: The endings of the names to read, in any letter case. Formats are told by content.
-    options: color="rgb", depth=8, exif=True, max_pixels and reduced_decoding=2; and for a folder
-        at gs://, s3:// or https://, storage_options and timeout=60.
+    options: Those of `read_image`, and reduced_decoding=2. A folder at gs://, s3:// or https://
+        also takes storage_options and timeout=60.
     """
     return Pipeline._open(
         "image_folder",
@@ -83,7 +85,17 @@ def synthetic(
 
 
 def read_image(file: AnyPath | bytes, **decode: Unpack[DecodeOptions]) -> NDArray[Any]:
-    """One image, from its path or its bytes, as an (H, W, C) array."""
+    """One image, from its path or its bytes, as an (H, W, C) array.
+
+    color: "rgb" (the default), "gray", "rgba", "index" for a mask's values, or "stored" for the
+        file's own bands and values.
+    depth: 8 (the default) gives uint8, and 16 gives uint16.
+    bits: The depth of the data in a 16-bit or 32-bit file, such as 12.
+    background: The colour that shows through transparent pixels: "white", "black", a grey level
+        or (red, green, blue). By default alpha is dropped.
+    exif: False leaves the image as it is stored, instead of turning it upright.
+    max_pixels: A larger image is refused.
+    """
     given = path_text(file) if isinstance(file, (str, os.PathLike)) else file
     pixels: NDArray[Any] = _core.read_image(given, dict(decode))
     return pixels

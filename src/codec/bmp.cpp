@@ -192,14 +192,20 @@ void extract_channel(const uint8_t* in, size_t in_step, uint32_t mask, size_t co
 
 }  // namespace
 
-ImageInfo probe_bmp(FileBytes file) { return {Format::bmp, read_bmp_header(file).size}; }
+ImageInfo probe_bmp(FileBytes file) {
+  const BmpHeader header = read_bmp_header(file);
+  StoredPixels stored{header.bits <= 8 ? 1 : 3};
+  if (header.masks[3] != 0) stored = {4, DType::uint8, Alpha::in_pixels};
+  return {.format = Format::bmp, .size = header.size, .stored = stored};
+}
 
 void decode_bmp(const DecodeJob& job, CodecScratch& scratch) {
   const BmpHeader header = read_bmp_header(job.file);
   const Palette palette = bmp_palette(header);
   PixelFormat format{PixelLayout::palette, DType::uint8, &palette};
   if (header.bits > 8) {
-    const bool alpha = header.masks[3] != 0 && job.request.color == Color::rgba;
+    const bool alpha =
+        header.masks[3] != 0 && (job.request.uses_alpha() || job.request.color == Color::stored);
     format.layout = alpha ? PixelLayout::rgba : PixelLayout::rgb;
   }
   RowWriter writer(job, format, scratch);

@@ -6,13 +6,15 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "codec/content_checks.h"
 #include "codec/libjpeg.h"
 
 namespace stoker {
 namespace {
 
-// Keeps the bytes of a row, at 16 a pixel, within an int.
+// These keep the bytes of a row within an int.
 constexpr int64_t kLongestSide = int64_t{1} << 26;
+constexpr int64_t kMostRowBytes = int64_t{1} << 30;
 
 // A Huffman-coded block takes at least a bit. Arithmetic coding, and scans that leave out the DC
 // coefficients, would let a few bytes make libjpeg fill a gigabyte.
@@ -22,7 +24,7 @@ constexpr int64_t kAnyJpegMayHave = int64_t{4096} * 4096;
 struct FormatCodec {
   std::string_view title;
   ImageInfo (*probe)(FileBytes);
-  void (*decode)(const DecodeJob&, CodecScratch&);
+  DecodeFunction decode;
 };
 
 const FormatCodec& codec_of(Format format) {
@@ -38,14 +40,14 @@ const FormatCodec& codec_of(Format format) {
   return kCodecs[static_cast<size_t>(format)];
 }
 
-std::string_view title_of(Format format) { return codec_of(format).title; }
-
 std::string in_row(int64_t row, int height) {
   return fmt::format("in row {} of {}", with_commas(std::min<int64_t>(row + 1, height)),
                      with_commas(height));
 }
 
 }  // namespace
+
+std::string_view title_of(Format format) { return codec_of(format).title; }
 
 std::span<const std::string_view> names(Format) {
   static constexpr std::array<std::string_view, 7> kNames = {"jpeg", "png", "webp", "tiff",
@@ -54,7 +56,8 @@ std::span<const std::string_view> names(Format) {
 }
 
 std::span<const std::string_view> names(Color) {
-  static constexpr std::array<std::string_view, 4> kNames = {"rgb", "gray", "rgba", "index"};
+  static constexpr std::array<std::string_view, 5> kNames = {"rgb", "gray", "rgba", "index",
+                                                             "stored"};
   return kNames;
 }
 
@@ -67,6 +70,18 @@ ImageInfo probe(std::span<const uint8_t> file, int64_t max_pixels) {
          title_of(info.format), with_commas(info.size.width), with_commas(info.size.height),
          with_commas(max_pixels));
   }
+  // Every four channels count as a pixel.
+  const int channels = info.stored.channels;
+  if (channels > 4 &&
+      (info.size.area() / 4 > max_pixels / channels ||
+       int64_t{info.size.width} * channels * static_cast<int64_t>(size_of(info.stored.dtype)) >
+           kMostRowBytes)) {
+    fail(ErrorKind::decode,
+         "the {} claims {} bands of {} x {} pixels, which is too large. Every four bands count as "
+         "one pixel towards max_pixels, and a row may take 1 GiB.",
+         title_of(info.format), with_commas(channels), with_commas(info.size.width),
+         with_commas(info.size.height));
+  }
   if (info.format == Format::jpeg &&
       info.size.area() > std::max(kAnyJpegMayHave, std::ssize(file) * kMostJpegPixelsPerByte)) {
     fail_cut(info.format, file,
@@ -77,7 +92,9 @@ ImageInfo probe(std::span<const uint8_t> file, int64_t max_pixels) {
 }
 
 void check_request(const DecodeJob& job) {
-  const auto& [crop, reduction, color, dtype] = job.request;
+  const Rect crop = job.request.crop;
+  const int reduction = job.request.reduction;
+  const DType dtype = job.request.dtype;
   if (reduction > job.info.max_reduction ||
       !std::has_single_bit(static_cast<unsigned>(reduction)) || reduction < 1) {
     fail(ErrorKind::argument, "this {} cannot be decoded at 1/{} of its size.",
@@ -89,14 +106,16 @@ void check_request(const DecodeJob& job) {
     fail(ErrorKind::argument, "a crop of {} x {} at ({}, {}) does not fit an image of {} x {}.",
          crop.width, crop.height, crop.x, crop.y, size.width, size.height);
   }
-  if (dtype != DType::uint8 && dtype != DType::uint16) {
-    fail(ErrorKind::argument, "images decode to uint8 or uint16, not {}.", name_of(dtype));
+  const DType narrowest = job.request.color == Color::stored ? job.info.stored.dtype : DType::uint8;
+  if (dtype != narrowest && (narrowest != DType::uint8 || dtype != DType::uint16)) {
+    fail(ErrorKind::argument, "this {} cannot be decoded to {}.", title_of(job.info.format),
+         name_of(dtype));
   }
 }
 
 void decode_file(const DecodeJob& job, CodecScratch& scratch) {
   check_request(job);
-  codec_of(job.info.format).decode(job, scratch);
+  decode_with_checks(job, scratch, codec_of(job.info.format).decode);
 }
 
 Size checked_size(Format format, int64_t width, int64_t height) {

@@ -25,6 +25,11 @@ void decode_bmp(const DecodeJob& job, CodecScratch& scratch);
 void decode_gif(const DecodeJob& job, CodecScratch& scratch);
 void decode_pnm(const DecodeJob& job, CodecScratch& scratch);
 
+using DecodeFunction = void (*)(const DecodeJob&, CodecScratch&);
+
+// The format's name in messages, such as "WebP".
+std::string_view title_of(Format format);
+
 // Decodes a file of any format on its own, a JPEG through libjpeg-turbo.
 void decode_file(const DecodeJob& job, CodecScratch& scratch);
 

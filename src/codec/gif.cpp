@@ -41,6 +41,7 @@ class GifFile {
     return {std::max(gif_->SWidth, frame().right()), std::max(gif_->SHeight, frame().bottom())};
   }
 
+  bool has_transparency() const { return transparent_ >= 0; }
   uint8_t background() const { return static_cast<uint8_t>(std::max(transparent_, 0)); }
 
   Palette palette() const {
@@ -118,7 +119,11 @@ class GifFile {
 
 }  // namespace
 
-ImageInfo probe_gif(FileBytes file) { return {Format::gif, GifFile(file).size()}; }
+ImageInfo probe_gif(FileBytes file) {
+  const GifFile gif(file);
+  const Alpha alpha = gif.has_transparency() ? Alpha::in_palette : Alpha::none;
+  return {.format = Format::gif, .size = gif.size(), .stored = {1, DType::uint8, alpha}};
+}
 
 void decode_gif(const DecodeJob& job, CodecScratch& scratch) {
   GifFile gif(job.file);

@@ -170,8 +170,8 @@ FileBytes without_zero_filling(FileBytes file) {
 ImageInfo probe_jpeg(FileBytes file) {
   SegmentReader reader(file);
   OrientationFinder finder;
-  const Size size = read_header(file, reader, &finder).frame.size;
-  return {Format::jpeg, size, finder.orientation(), 8};
+  const Frame frame = read_header(file, reader, &finder).frame;
+  return {Format::jpeg, frame.size, finder.orientation(), 8, {static_cast<int>(frame.components)}};
 }
 
 JpegStructure check_jpeg_structure(FileBytes file) {

@@ -101,7 +101,7 @@ Palette palette_of(const PngContent& png) {
 // alpha channel in place of a transparent colour.
 class Unpacker {
  public:
-  Unpacker(const PngContent& png, Color wanted)
+  Unpacker(const PngContent& png, const DecodeRequest& request)
       : depth_(png.header.depth),
         format_{png.header.layout, depth_ == 16 ? DType::uint16 : DType::uint8},
         channels_(static_cast<size_t>(format_.channels())) {
@@ -111,8 +111,8 @@ class Unpacker {
       format_.layout = PixelLayout::palette;
       return;
     }
-    if (depth_ < 8) scale_ = 255 / ((1 << depth_) - 1);
-    if (wanted == Color::rgba && (gray || format_.layout == PixelLayout::rgb) &&
+    if (depth_ < 8 && request.color != Color::stored) scale_ = 255 / ((1 << depth_) - 1);
+    if (request.uses_alpha() && (gray || format_.layout == PixelLayout::rgb) &&
         png.transparency.size() >= 2 * channels_) {
       transparent_ = png.transparency.data();
       format_.layout = gray ? PixelLayout::gray_alpha : PixelLayout::rgba;
@@ -176,7 +176,7 @@ void decode_png(const DecodeJob& job, CodecScratch& scratch) {
   uint8_t* rows = inflate_rows(job.file, png, passes, scratch.stored);
   for (const Pass& pass : passes) unfilter(png.header, pass, crop.bottom(), rows);
 
-  const Unpacker unpacker(png, job.request.color);
+  const Unpacker unpacker(png, job.request);
   RowWriter writer(job, unpacker.format(), scratch);
   if (unpacker.changes_nothing() && !png.header.interlaced) {
     writer.write_crop_of(rows + 1, static_cast<ptrdiff_t>(passes[0].stride));

@@ -139,12 +139,34 @@ uint8_t find_orientation(ChunkReader reader) {
   return finder.orientation();
 }
 
+StoredPixels describe_pixels(const PngHeader& header, ChunkReader reader) {
+  StoredPixels stored{PixelFormat{header.layout}.channels()};
+  if (stored.channels % 2 == 0) stored.alpha = Alpha::in_pixels;
+  if (header.depth == 16) {
+    stored.dtype = DType::uint16;
+    stored.word_bits = 16;
+  } else if (header.layout != PixelLayout::palette) {
+    return stored;
+  }
+  const size_t colors = stored.channels < 3 ? 1 : 3;
+  for (auto chunk = reader.next(); chunk && chunk->type != "IEND"; chunk = reader.next()) {
+    // A transparent colour is left out, because it differs from every visible one.
+    if (chunk->type == "tRNS" && header.layout == PixelLayout::palette) {
+      stored.alpha = Alpha::in_palette;
+    } else if (chunk->type == "sBIT" && header.depth == 16 && chunk->body.size() >= colors) {
+      const uint8_t bits = std::ranges::max(chunk->body.first(colors));
+      if (bits <= 16) stored.declared_bits = bits;
+    }
+  }
+  return stored;
+}
+
 }  // namespace
 
 ImageInfo probe_png(FileBytes file) {
   ChunkReader reader(file);
-  const Size size = read_png_header(file, reader).size;
-  return {Format::png, size, find_orientation(reader)};
+  const PngHeader header = read_png_header(file, reader);
+  return {Format::png, header.size, find_orientation(reader), 1, describe_pixels(header, reader)};
 }
 
 PngContent read_png_content(FileBytes file, ScratchBuffer& buffer) {

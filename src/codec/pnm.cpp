@@ -105,7 +105,7 @@ const uint16_t* read_plain_values(FileBytes file, const PnmHeader& header, PnmTe
 template <class T>
 std::vector<T> pnm_levels(const PnmHeader& header, Color color) {
   if (header.bitmap) return {1, 0};  // into bilevel_palette()
-  const double full = color == Color::index ? header.largest : static_cast<T>(~T{0});
+  const double full = keeps_values(color) ? header.largest : static_cast<T>(~T{0});
   std::vector<T> levels(size_t{header.largest} + 1);
   for (size_t value = 0; value < levels.size(); ++value) {
     levels[value] = static_cast<T>(std::lrint(static_cast<double>(value) / header.largest * full));
@@ -116,9 +116,11 @@ std::vector<T> pnm_levels(const PnmHeader& header, Color color) {
 // `read(y, i)` gives value `i` of row `y`.
 template <class Read>
 void write_pnm(const DecodeJob& job, const PnmHeader& header, CodecScratch& scratch, Read read) {
-  const bool wide =
-      !header.bitmap && (job.request.color == Color::index ? header.largest > 255
-                                                           : job.request.dtype == DType::uint16);
+  const DecodeRequest& request = job.request;
+  const bool is_scaled_later = request.bits > 0 && job.info.stored.word_bits > 0;
+  const bool wide = !header.bitmap && (keeps_values(request.color) || is_scaled_later
+                                           ? header.largest > 255
+                                           : request.dtype == DType::uint16);
   const Palette palette = bilevel_palette();
   const PixelLayout layout = header.bitmap          ? PixelLayout::palette
                              : header.channels == 1 ? PixelLayout::gray
@@ -145,7 +147,12 @@ void write_pnm(const DecodeJob& job, const PnmHeader& header, CodecScratch& scra
 
 ImageInfo probe_pnm(FileBytes file) {
   PnmText text(file.subspan(2));
-  return {Format::pnm, read_pnm_header(file, text).size};
+  const PnmHeader header = read_pnm_header(file, text);
+  StoredPixels stored{static_cast<int>(header.channels),
+                      header.largest > 255 ? DType::uint16 : DType::uint8};
+  // Most writers give 65,535 as the maximum of any 16-bit data.
+  if (header.largest == 65535) stored.word_bits = 16;
+  return {.format = Format::pnm, .size = header.size, .stored = stored};
 }
 
 void decode_pnm(const DecodeJob& job, CodecScratch& scratch) {

@@ -18,7 +18,8 @@ enum class PixelLayout : uint8_t {
   cmyk,
   cmyk_alpha,
   palette,
-  palette_alpha
+  palette_alpha,
+  bands,  // any number of channels of any type, for Color::stored
 };
 
 // Red, green, blue and alpha for each index.
@@ -33,9 +34,10 @@ struct PixelFormat {
   PixelLayout layout = PixelLayout::rgb;
   DType dtype = DType::uint8;        // or uint16, aligned and in the machine's byte order
   const Palette* palette = nullptr;  // for the palette layouts, whose indices are uint8
+  int bands = 0;
 
   constexpr int channels() const {
-    return std::array{1, 2, 3, 4, 4, 5, 1, 2}[static_cast<size_t>(layout)];
+    return std::array{1, 2, 3, 4, 4, 5, 1, 2, bands}[static_cast<size_t>(layout)];
   }
   constexpr size_t pixel_bytes() const { return size_of(dtype) * static_cast<size_t>(channels()); }
 };
@@ -73,12 +75,15 @@ class RowWriter {
   }
 
  private:
+  const uint8_t* scale_to_16_bits(const uint8_t* in) const;
   void convert_row(const uint8_t* in, uint8_t* out) const;
 
   DecodeRequest request_;
   RowSink* sink_;
   PixelFormat format_;
+  int channels_;  // of the result
   bool unchanged_;
+  uint16_t* scaled_row_ = nullptr;  // null unless the data has fewer bits than its 16-bit words
   uint8_t* strip_ = nullptr;
   uint8_t* spare_row_ = nullptr;  // holds a row between a change of colour and one of depth
   int next_row_ = 0;

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <memory>
 #include <optional>
 
@@ -140,11 +139,47 @@ void decode_tiff_as_rgba(const DecodeJob& job, const TiffFile& tiff, CodecScratc
   image.req_orientation = image.orientation;  // as stored
   auto* pixels = scratch.stored.reserve<uint32_t>(static_cast<size_t>(job.info.size.area()));
   if (TIFFRGBAImageGet(&image, pixels, image.width, image.height) == 0) tiff.fail_with_message();
-  if constexpr (std::endian::native == std::endian::big) {
-    TIFFSwabArrayOfLong(pixels, job.info.size.area());
+  const Rect crop = job.request.crop;
+  RowWriter(job, {PixelLayout::rgb}, scratch)
+      .write_each_row(scratch.unpacked, [&](int y, uint8_t* out) {
+        for (const uint32_t pixel : std::span(pixels + ptrdiff_t{y} * job.info.size.width + crop.x,
+                                              static_cast<size_t>(crop.width))) {
+          for (int shift = 0; shift < 24; shift += 8) *out++ = static_cast<uint8_t>(pixel >> shift);
+        }
+      });
+}
+
+[[noreturn]] void fail_for_extra_bands(int bands) {
+  fail(ErrorKind::decode,
+       "the TIFF has {} bands, not all of which are colour or alpha. Pass color=\"stored\" to keep "
+       "them all.",
+       bands);
+}
+
+// Passes an RGBX image, whose fourth byte is 0 throughout or 255 throughout.
+class PaddingCheck final : public RowSink {
+ public:
+  void accept(const ImageView& strip, int first_row) override {
+    if (first_row == 0) padding_ = strip.row<uint8_t>(0)[3] == 0 ? 0 : 255;
+    for (int y = 0; y < strip.size.height; ++y) {
+      for (int x = 0; x < strip.size.width; ++x) {
+        if (strip.row<uint8_t>(y)[4 * x + 3] != padding_) fail_for_extra_bands(4);
+      }
+    }
   }
-  RowWriter(job, {PixelLayout::rgba}, scratch)
-      .write_crop_of(reinterpret_cast<uint8_t*>(pixels), ptrdiff_t{4} * job.info.size.width);
+
+ private:
+  uint8_t padding_ = 0;
+};
+
+void check_no_band_is_dropped(const DecodeJob& job, const TiffBands& bands, CodecScratch& scratch) {
+  if (job.request.color == Color::stored || bands.extra() == 0) return;
+  if (bands.colors != 3 || bands.count != 4 || bands.stored_dtype() != DType::uint8) {
+    fail_for_extra_bands(static_cast<int>(bands.count));
+  }
+  PaddingCheck check;
+  decode_tiff({job.file, job.info, {Rect::whole(job.info.size), 1, Color::stored}, &check},
+              scratch);
 }
 
 }  // namespace
@@ -160,7 +195,8 @@ ImageInfo probe_tiff(FileBytes file) {
           checked_size(Format::tiff, tiff.tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
                        tiff.tag<uint32_t>(TIFFTAG_IMAGELENGTH)),
           // libtiff keeps only the values 1 to 8.
-          static_cast<uint8_t>(tiff.tag<uint16_t>(TIFFTAG_ORIENTATION, finder.orientation()))};
+          static_cast<uint8_t>(tiff.tag<uint16_t>(TIFFTAG_ORIENTATION, finder.orientation())), 1,
+          describe_tiff_pixels(tiff)};
 }
 
 void decode_tiff(const DecodeJob& job, CodecScratch& scratch) {
@@ -173,17 +209,9 @@ void decode_tiff(const DecodeJob& job, CodecScratch& scratch) {
   const TiffBlocks blocks(tiff, job.info.size);
   blocks.check_all_present(job.file, job.info.size.height);
 
-  const auto bands = tiff.tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1);
-  auto photometric =
-      tiff.tag<uint16_t>(TIFFTAG_PHOTOMETRIC, bands < 3 ? PHOTOMETRIC_MINISWHITE : PHOTOMETRIC_RGB);
-  if (photometric == PHOTOMETRIC_YCBCR && compression == COMPRESSION_JPEG &&
-      tiff.tag<uint16_t>(TIFFTAG_PLANARCONFIG) != PLANARCONFIG_SEPARATE) {
-    TIFFSetField(tiff.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
-    photometric = PHOTOMETRIC_RGB;
-  }
-  if (photometric <= PHOTOMETRIC_PALETTE || photometric == PHOTOMETRIC_SEPARATED ||
-      photometric == PHOTOMETRIC_CIELAB) {
-    decode_tiff_blocks(job, blocks, TiffSamples(tiff, photometric, job.request.color), scratch);
+  if (const TiffBands bands(tiff); bands.is_plain()) {
+    check_no_band_is_dropped(job, bands, scratch);
+    decode_tiff_blocks(job, blocks, TiffSamples(tiff, bands, job.request), scratch);
   } else {
     decode_tiff_as_rgba(job, tiff, scratch);
   }

@@ -26,6 +26,8 @@ class TiffFile {
     return absent;
   }
 
+  std::string_view description() const { return tag<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""); }
+
   // Throws libtiff's complaint.
   [[noreturn]] void fail_with_message() const;
 

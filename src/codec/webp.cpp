@@ -58,13 +58,16 @@ ImageInfo probe_webp(FileBytes file) {
   OrientationFinder finder;
   finder.read_exif(webp.chunk("EXIF"));
   finder.read_xmp(webp.chunk("XMP "));
-  return {Format::webp, webp.size(), finder.orientation()};
+  const StoredPixels stored =
+      webp.has_alpha() ? StoredPixels{4, DType::uint8, Alpha::in_pixels} : StoredPixels{3};
+  return {Format::webp, webp.size(), finder.orientation(), 1, stored};
 }
 
 void decode_webp(const DecodeJob& job, CodecScratch& scratch) {
   const WebpFile webp(job.file);
   const WebPIterator& frame = webp.first_frame();
-  const bool alpha = webp.has_alpha() && job.request.color == Color::rgba;
+  const bool alpha =
+      webp.has_alpha() && (job.request.uses_alpha() || job.request.color == Color::stored);
   const PixelFormat format{alpha ? PixelLayout::rgba : PixelLayout::rgb};
 
   WebPDecoderConfig config;

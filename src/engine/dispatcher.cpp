@@ -55,7 +55,7 @@ void Dispatcher::add(Field& field, const FieldSpec& spec, device::Destination de
   painter_.add(field, spec, device::pack_pixels(fuse(tail), destination).data, error);
 }
 
-// The choice depends on the picture alone, and not on whether it has an index, so that runs repeat.
+// The choice depends on the image alone, and not on whether it has an index, so that runs repeat.
 bool Dispatcher::send_unrendered(const Field& field, const FieldSpec& spec,
                                  device::Destination destination) {
   const Program& program = field.program.value();
@@ -64,8 +64,8 @@ bool Dispatcher::send_unrendered(const Field& field, const FieldSpec& spec,
   std::vector<Plan> plans;
   for (int64_t i = 0; i < frames; ++i) {
     const EncodedFrame* file = field.encoded.empty() ? nullptr : &field.encoded[i];
-    plans.push_back(plan_decoding(program, file != nullptr ? file->info : ImageInfo{},
-                                  spec.decode.color, margin));
+    plans.push_back(
+        plan_file(program, file != nullptr ? file->info : ImageInfo{}, spec.decode, margin));
     if (!device::suits_device(plans.back().program,
                               file != nullptr ? file->file.size_in_bytes() : 0))
       return false;
@@ -90,7 +90,7 @@ void Dispatcher::send_file(const EncodedFrame& file, const Plan& plan,
     // Building a missing index takes the CPU less than decoding the crop would.
     const std::optional<jpeg::IndexedFile> indexed = indexer_.index(file.file.bytes());
     if (indexed && indexed->header.size == file.info.size &&
-        (request.color == Color::rgb || indexed->header.component_count == 1)) {
+        (plan.program.input().channels == 3 || indexed->header.component_count == 1)) {
       return device::pack_jpeg(plan.program, file.file.bytes(), *indexed, request, destination);
     }
   }

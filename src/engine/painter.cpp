@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/system.h"
-#include "program/planner.h"
+#include "sample/encoded.h"
 
 namespace stoker {
 namespace {
@@ -28,12 +28,11 @@ struct Painter::Frame {
 
   bool shares_file_with(const Frame& other) const {
     return encoded != nullptr && other.encoded != nullptr && other.error == error &&
-           other.encoded->file.data == encoded->file.data &&
-           other.options->color == options->color && other.options->depth == options->depth;
+           other.encoded->file.data == encoded->file.data && *other.options == *options;
   }
 
   void plan_with_margin(double margin) {
-    plan = plan_decoding(*program, encoded->info, options->color, margin);
+    plan = plan_file(*program, encoded->info, *options, margin);
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -10,6 +11,14 @@
 
 namespace stoker {
 
+// A colour on 0 to 255, written as a grey level, (red, green, blue), "black" or "white".
+struct Background {
+  std::array<uint8_t, 3> rgb{};
+
+  bool operator==(const Background&) const = default;
+};
+STOKER_DECLARE_ARGUMENT(Background);
+
 // How a field's encoded files become pixels. Every source of images takes these arguments.
 struct DecodeOptions {
   Color color = Color::rgb;
@@ -17,10 +26,15 @@ struct DecodeOptions {
   bool exif = true;
   int64_t max_pixels = kDefaultMaxPixels;
   std::optional<double> reduced_decoding = 2;
+  std::optional<int> bits = {};
+  std::optional<Background> background = {};
 
   void declare(Parameters& parameters);
   void check(std::string_view owner) const;
-  DType dtype() const { return depth == 16 ? DType::uint16 : DType::uint8; }
+  bool operator==(const DecodeOptions&) const = default;
+
+  // What a file decodes to. Only Color::stored makes it depend on the file.
+  DType dtype(const StoredPixels& stored = {}) const;
 
   // These options as they apply to a field of that kind: a mask keeps its indices.
   DecodeOptions for_kind(FieldKind kind) const;

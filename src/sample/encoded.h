@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "program/program.h"
+#include "program/planner.h"
 #include "sample/decode_options.h"
 
 namespace stoker {
@@ -14,5 +14,10 @@ struct EncodedFrame {
 
 // Reads the frames' headers, and starts the program that works on their pixels.
 Program open_encoded(std::vector<EncodedFrame>& frames, const DecodeOptions& options);
+
+// What to decode of one of those files, and what then remains of the program. `reduction_margin`
+// is as for plan_decoding().
+Plan plan_file(const Program& program, const ImageInfo& file, const DecodeOptions& options,
+               double reduction_margin);
 
 }  // namespace stoker

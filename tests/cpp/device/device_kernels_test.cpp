@@ -60,7 +60,7 @@ TEST_F(DeviceKernels, DecodeJpegAsTheCpuDoes) {
     const DecodeRequest request{random_rect_within(rng_, reduced_size(size, reduction)), reduction,
                                 trial % 10 == 0 ? Color::gray : Color::rgb};
     const Program program(
-        ImageType::of(request.crop.size(), channels_of(request.color), DType::uint8));
+        ImageType::of(request.crop.size(), channels_of(request.color, 3), DType::uint8));
 
     CollectingSink expected(program.input());
     decoder.decode({file, probe(file), request, &expected});

@@ -6,6 +6,7 @@ import warnings
 import zlib
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageOps
 
 import stoker
@@ -21,6 +22,8 @@ def noise(*channels, top=256, dtype=np.uint8):
 def picture(mode):
     if mode == "1":
         return Image.fromarray(noise() > 127)
+    if mode == "RGBX":  # anything but padding in the fourth byte would be a band
+        return picture("RGB").convert(mode)
     image = Image.frombytes(mode, (WIDTH, HEIGHT), noise(Image.getmodebands(mode)).tobytes())
     if mode in ("P", "PA"):
         image.putpalette(noise(3).tobytes()[:768])
@@ -30,6 +33,12 @@ def picture(mode):
 def saved(image, kind, **options):
     file = io.BytesIO()
     image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def tiff(values, **options):
+    file = io.BytesIO()
+    tifffile.imwrite(file, values, **options)
     return file.getvalue()
 
 

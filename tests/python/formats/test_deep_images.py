@@ -18,6 +18,7 @@ from image_files import (
     png_chunk,
     read,
     saved,
+    tiff,
 )
 from PIL import Image
 
@@ -26,12 +27,6 @@ import stoker
 
 def deep_noise(*channels, top=65536):
     return noise(*channels, top=top, dtype=np.uint16)
-
-
-def tiff(values, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, values, **options)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])
@@ -122,8 +117,8 @@ def test_tiff_of_packed_samples(bits):
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_floating_point_tiff_runs_from_0_to_1(dtype):
-    values = (noise(3) / 200 - 0.1).astype(dtype)
-    expected = np.rint(values.astype(float).clip(0, 1) * 65535)
+    values = (noise(3) / 255).astype(dtype)
+    expected = np.rint(values.astype(float) * 65535)
     assert_reads_as(tiff(values, photometric="rgb"), expected, depth=16)
 
 

@@ -34,11 +34,14 @@ REFUSALS = {
 def check_decodes(path):
     file = path.read_bytes()
     if path.name == "rgb32f_color.tiff":  # Pillow cannot open this
-        expected = np.rint(tifffile.imread(path).astype(float).clip(0, 1) * 65535)
-        assert_reads_as(file, expected, depth=16)
+        assert_reads_as(file, tifffile.imread(path), "stored")
     elif path.name == "hpredict_cmyk.tiff":  # nor this, until its alpha is called padding
         alpha, padding = (struct.pack("<HHIH", 338, 3, 1, meaning) for meaning in (2, 0))
         assert_reads_as(file, pillow_pixels(file.replace(alpha, padding)))
+    elif path.name == "tm3n3p02.png":  # blue throughout, with its pattern in alpha
+        assert_equals_pillow(file, ["rgba"])
+        with pytest.raises(stoker.DecodeError, match="background="):
+            read(file)
     elif path.name == "tbbn0g04.png":  # Pillow misses a transparent grey of 4 bits
         assert_equals_pillow(file, ["rgb", "gray"])
         np.testing.assert_array_equal(read(file, "rgba")[..., 3:] == 0, read(file, "gray") == 255)

@@ -1,0 +1,226 @@
+"""No conversion loses an image's content silently: it is kept, or the error says how to keep it."""
+
+import io
+import pickle
+
+import numpy as np
+import pytest
+from image_files import (
+    HEIGHT,
+    WIDTH,
+    assert_equals_pillow,
+    assert_reads_as,
+    noise,
+    picture,
+    png,
+    png_chunk,
+    read,
+    saved,
+    tiff,
+)
+from PIL import Image
+
+import stoker
+from stoker import ops
+
+
+def data_of(bits, *channels):
+    values = noise(*channels, top=2**bits, dtype=np.uint16)
+    values[0, 0] = 2**bits - 1
+    return values
+
+
+def scaled(values, bits):
+    return np.floor(values / (2**bits - 1) * 65535 + 0.5).astype(np.uint16)
+
+
+def folder_of(tmp_path, file, **options):
+    (tmp_path / "0.png").write_bytes(file)
+    return stoker.image_folder(tmp_path, **options)
+
+
+def first_image(pipe):
+    return next(iter(pipe.loader())).image
+
+
+WORD_FILES = {
+    "png": lambda values: png(values, 16, 0 if values.ndim == 2 else 2),
+    "tiff": tiff,
+    "signed tiff": lambda values: tiff(
+        values.astype(np.int16), photometric="rgb" if values.ndim == 3 else None
+    ),
+    "pnm": lambda values: (
+        f"P{3 + values.ndim} {WIDTH} {HEIGHT} 65535\n".encode() + values.astype(">u2").tobytes()
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WORD_FILES)
+@pytest.mark.parametrize("bits", [8, 10, 12])
+@pytest.mark.parametrize(("color", "channels"), [("gray", ()), ("rgb", (3,))])
+def test_few_bits_in_16_need_their_depth(kind, bits, color, channels):
+    values = data_of(bits, *channels)
+    file = WORD_FILES[kind](values)
+    with pytest.raises(stoker.DecodeError, match=r"bits=.*depth=16"):
+        read(file, color)
+    assert_reads_as(file, values, color, depth=16)
+    assert_reads_as(file, scaled(values, bits), color, depth=16, bits=bits)
+    assert_reads_as(file, scaled(values, bits) >> 8, color, bits=bits)
+    assert_reads_as(file, values >> 8, color, bits=16)
+    with pytest.raises(stoker.DecodeError, match=f"bits={bits - 1} ends at"):
+        read(file, color, bits=bits - 1)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_a_declared_depth_is_used(bits):
+    values = data_of(bits)
+    significant = png_chunk(b"sBIT", bytes([bits]))
+    for file in (
+        png(values, 16, 0, before=significant),
+        png(scaled(values, bits), 16, 0, before=significant),  # as the standard asks
+        tiff(values, extratags=[(281, "H", 1, 2**bits - 1)]),  # MaxSampleValue
+        tiff(values, description=f'<OME><Pixels SignificantBits="{bits}"/></OME>', metadata=None),
+    ):
+        assert_reads_as(file, scaled(values, bits) >> 8, "gray")
+
+
+def test_8_bit_files_and_black_ones_ignore_the_depth_rules():
+    assert_reads_as(saved(picture("RGB"), "PNG"), noise(3), bits=12)
+    assert_reads_as(png(np.zeros((4, 4), np.uint16), 16, 0), np.zeros((4, 4)), "gray")
+
+
+def drawing(ink):
+    pixels = np.full((HEIGHT, WIDTH, 4), ink, np.uint8)
+    pixels[..., 3] = noise()
+    return Image.fromarray(pixels)
+
+
+def palette_drawing():
+    image = Image.frombytes("P", (WIDTH, HEIGHT), noise(top=2).tobytes())
+    image.putpalette(bytes(6))
+    return image
+
+
+DRAWINGS = {
+    "black ink": saved(drawing(0), "PNG"),
+    "white ink": saved(drawing(255), "PNG"),
+    "grey and alpha": saved(drawing(0).convert("LA"), "PNG"),
+    "tiff": saved(drawing(0), "TIFF"),
+    "webp": saved(drawing(0), "WEBP", lossless=True),
+    "lossy webp": saved(drawing(0), "WEBP"),
+    "palette": saved(palette_drawing(), "PNG", transparency=0),
+    "gif": saved(palette_drawing(), "GIF", transparency=0, optimize=False),
+}
+
+
+@pytest.mark.parametrize("kind", DRAWINGS)
+def test_a_drawing_in_alpha_needs_a_background(kind):
+    file = DRAWINGS[kind]
+    for color in ("rgb", "gray"):
+        with pytest.raises(stoker.DecodeError, match="background="):
+            read(file, color)
+    assert_equals_pillow(file, ["rgba"])
+    ink = Image.open(io.BytesIO(file)).convert("RGBA")
+    for background, rgb in [("white", (255,) * 3), (99, (99,) * 3), ((9, 80, 200), (9, 80, 200))]:
+        paper = Image.new("RGB", ink.size, rgb)
+        paper.paste(ink, mask=ink)
+        assert_reads_as(file, paper, background=background)
+        assert_reads_as(file, paper.convert("L"), "gray", background=background)
+
+
+@pytest.mark.parametrize("alpha", [0, 128, 255])
+def test_a_plain_colour_with_even_alpha_is_no_drawing(alpha):
+    assert_equals_pillow(saved(Image.new("RGBA", (9, 9), (1, 2, 3, alpha)), "PNG"))
+
+
+def test_a_verdict_is_the_same_for_every_crop(tmp_path):
+    """The centre is flat and dark, and only the last pixel shows that the image is fine."""
+    deep = data_of(12)
+    deep[-1, -1] = 60_000
+    cutout = np.array(drawing(0))
+    cutout[-1, -1, 0] = 1
+    for file in (png(deep, 16, 0), png(cutout, 8, 6)):
+        crop = first_image(folder_of(tmp_path, file).map(ops.CenterCrop(5)))
+        np.testing.assert_array_equal(crop, read(file)[15:20, 20:25])
+
+
+def bands_file(values, layout="contig", **options):
+    stored = values if layout == "contig" else np.moveaxis(values, 2, 0)
+    return tiff(stored, **{"photometric": "minisblack", **options}, planarconfig=layout)
+
+
+@pytest.mark.parametrize("layout", ["contig", "separate"])
+@pytest.mark.parametrize("bands", [2, 4, 6, 13, 40])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "int32", "float32", "float64"])
+def test_extra_bands_are_kept_or_refused(layout, bands, dtype):
+    values = noise(bands, dtype=dtype) - (0 if dtype.startswith("u") else 99)
+    file = bands_file(values, layout, tile=(16, 16))
+    with pytest.raises(stoker.DecodeError, match='color="stored"'):
+        read(file)
+    assert_reads_as(file, values, "stored")
+    assert read(file, "stored").dtype == {"int16": "float32"}.get(dtype, dtype)
+
+
+def test_a_fourth_band_is_dropped_only_if_it_is_padding():
+    values = noise(4)
+    options = {"photometric": "rgb", "extrasamples": ["unspecified"]}
+    for color in ("rgb", "rgba", "gray"):
+        with pytest.raises(stoker.DecodeError, match='color="stored"'):
+            read(bands_file(values, **options), color)
+    values[..., 3] = 255
+    assert_equals_pillow(bands_file(values, **options))
+
+
+@pytest.mark.parametrize("odd", [-0.01, 1.01, -9999, np.nan, np.inf])
+def test_floats_beyond_0_to_1_are_kept_or_refused(odd):
+    values = noise(dtype=np.float32) / 255
+    values[20, 20] = odd
+    with pytest.raises(stoker.DecodeError, match='color="stored"'):
+        read(tiff(values))
+    assert_reads_as(tiff(values), values, "stored")
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [
+        *[("JPEG", mode) for mode in ("L", "RGB", "CMYK")],
+        *[("PNG", mode) for mode in ("1", "L", "LA", "P", "RGB", "RGBA")],
+        *[("WEBP", "RGB"), ("WEBP", "RGBA"), ("BMP", "P"), ("BMP", "RGB"), ("GIF", "P")],
+        *[("PPM", "L"), ("PPM", "RGB"), ("TIFF", "CMYK"), ("TIFF", "P")],
+    ],
+)
+def test_stored_gives_the_channels_that_pillow_opens(kind, mode):
+    file = saved(picture(mode), kind)
+    assert_reads_as(file, np.array(Image.open(io.BytesIO(file))), "stored")
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int16", "float32"])
+def test_stored_bands_go_through_ops_and_batches(tmp_path, dtype):
+    values = noise(13, top=9999, dtype=dtype)
+    pipe = folder_of(tmp_path, bands_file(values), color="stored")
+    pipe = pipe.map(ops.CenterCrop(5), ops.HorizontalFlip(1.0)).batch(1)
+    np.testing.assert_array_equal(first_image(pipe)[0], values[15:20, 20:25][:, ::-1])
+
+
+def test_the_options_are_saved_with_a_pipeline(tmp_path):
+    values = np.dstack([data_of(12), data_of(16)])
+    pipe = folder_of(tmp_path, png(values, 16, 4), bits=12, background="white")
+    expected = read(png(values, 16, 4), bits=12, background=255)
+    for copy in (pipe, stoker.Pipeline.from_json(pipe.to_json()), pickle.loads(pickle.dumps(pipe))):
+        np.testing.assert_array_equal(first_image(copy), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bits": 0},
+        {"bits": 12, "color": "stored"},
+        {"background": "blue"},
+        {"background": 256},
+        {"background": (1, 2)},
+        {"background": 0, "color": "rgba"},
+    ],
+)
+def test_senseless_options_are_refused(options):
+    with pytest.raises(stoker.Error, match=next(iter(options))):
+        stoker.read_image(DRAWINGS["black ink"], **options)
