@@ -99,13 +99,26 @@ class Client:
         return [_entry_from(path, info) for path, info in files.items()]
 
     def list(self, root: str) -> Sequence[str]:
-        """The paths of all files below `root`, relative to it."""
+        """The paths of all files below `root`, relative to it, and of folders, ending in "/"."""
+        # Buckets list a prefix in one go. Elsewhere an unreadable folder must not vanish quietly.
+        options = {} if _PACKAGES.get(self._protocol) in ("gcsfs", "s3fs") else _STRICT_WALK
+        found = self._listing("find", root + "/" if self._is_web else root, detail=True, **options)
+        return self._relative_paths(root, found)
+
+    def children(self, folder: str) -> Sequence[str]:
+        """Those paths of `list` that are directly in `folder`, without listing any deeper."""
+        found = self._listing("ls", folder + "/" if self._is_web else folder, detail=True)
+        paths = self._relative_paths(folder, {info["name"]: info for info in found})
+        return [path for path in paths if path and "/" not in path[:-1]]
+
+    def _relative_paths(self, root: str, found: Mapping[str, Mapping[str, Any]]) -> Sequence[str]:
         from urllib.parse import unquote
 
         start = self._filesystem()._strip_protocol(root).rstrip("/") + "/"
-        # Buckets list a prefix in one go. Elsewhere an unreadable folder must not vanish quietly.
-        options = {} if _PACKAGES.get(self._protocol) in ("gcsfs", "s3fs") else _STRICT_WALK
-        names = self._listing("find", root + "/" if self._is_web else root, **options)
+        names = (
+            name.rstrip("/") + "/" if info.get("type") == "directory" else name
+            for name, info in found.items()
+        )
         below = [name[len(start) :] for name in names if name.startswith(start)]
         return [unquote(name) for name in below if "?" not in name] if self._is_web else below
 
@@ -220,7 +233,7 @@ class Client:
             log_warning(f"{path}: the server sends the whole file for each range, which is slow.")
 
 
-_STRICT_WALK = {"on_error": "raise"}
+_STRICT_WALK = {"on_error": "raise", "withdirs": True}
 
 
 def _entry_from(path: str, info: Mapping[str, Any]) -> _Entry:

@@ -6,8 +6,8 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/thread_context.h"
+#include "source/class_folders.h"
 #include "source/source.h"
-#include "stoker/warning.h"
 #include "storage/file_tree.h"
 
 namespace stoker {
@@ -57,7 +57,7 @@ class Clips final : public Source {
     std::optional<int> step;
     ClipSampling sampling = ClipSampling::windows;
     int64_t seed = 0;
-    std::optional<std::vector<std::string>> classes;
+    ClassChoice choice;
     DecodeOptions decode;
     StorageOptions storage;
 
@@ -68,7 +68,7 @@ class Clips final : public Source {
       parameters.optional("step", step, "From one window's start to the next.", at_least(1));
       parameters.optional("sampling", sampling, "Which clips a video gives.");
       parameters.optional("seed", seed, "Of the random starts.");
-      parameters.optional("classes", classes, "The class folders to read, in the labels' order.");
+      choice.declare(parameters);
       decode.declare(parameters);
       storage.declare(parameters);
     }
@@ -79,18 +79,22 @@ class Clips final : public Source {
     arguments.decode.check("clips");
     std::vector<ListedFolder> folders = files_.list({has_extension(image_extensions())});
     std::erase_if(folders, [](const ListedFolder& folder) { return folder.files.size() == 0; });
-    const bool has_classes = std::any_of(folders.begin(), folders.end(), lies_in_class);
-    if (has_classes) keep_classes(folders);
-    for (ListedFolder& folder : folders) add_video(std::move(folder));
-    if (videos_.empty()) {
-      fail(ErrorKind::not_found, "{}: no folders of frames{}; looked for names ending in {}.",
-           files_.root(), arguments.classes ? " of those classes" : "", join(image_extensions()));
+    if (folders.empty()) {
+      fail(ErrorKind::not_found, "{}: no folders of frames; looked for names ending in {}.",
+           files_.root(), join(image_extensions()));
     }
     schema_.fields = {
         FieldSpec::of_files("clip", FieldKind::clip, arguments.decode),
         {.name = "video", .type = FieldType::scalar(DType::int64), .selected = false},
         {.name = "start", .type = FieldType::scalar(DType::int64), .selected = false}};
-    if (has_classes) schema_.fields.push_back(FieldSpec::of_labels("label", classes_));
+    if (has_class_folders(folders, FolderOf::videos)) {
+      ClassFolders found =
+          ClassFolders::find(files_, std::move(folders), FolderOf::videos, arguments.choice);
+      for (auto& [folder, label] : found.folders) add_video(std::move(folder), label);
+      schema_.fields.push_back(FieldSpec::of_labels("label", std::move(found.classes)));
+    } else {
+      for (ListedFolder& folder : folders) add_video(std::move(folder), 0);
+    }
   }
 
   int64_t size() const override { return clip_ends_.back(); }
@@ -100,6 +104,7 @@ class Clips final : public Source {
   bool is_random() const override { return arguments_.sampling == ClipSampling::random; }
   std::string cache_name() const override { return files_.absolute_root(); }
   uint64_t fingerprint() const override { return make_key(files_.fingerprint(), size()); }
+  uint64_t annotation_fingerprint() const override { return fingerprint_of(schema_.classes()); }
 
   std::string name(int64_t index) const override {
     return std::string(folder_part(files_.path(videos_[video_of(index)].first_file)));
@@ -148,8 +153,6 @@ class Clips final : public Source {
     int64_t label;
   };
 
-  static bool lies_in_class(const ListedFolder& folder) { return folder.top() != folder.path; }
-
   int64_t step() const {
     return arguments_.step ? *arguments_.step : int64_t{arguments_.frames} * arguments_.stride;
   }
@@ -163,34 +166,13 @@ class Clips final : public Source {
                                clip_ends_.begin());
   }
 
-  int64_t label_of(const ListedFolder& folder) const {
-    const std::vector<std::string>& classes = classes_;
-    return std::find(classes.begin(), classes.end(), folder.top()) - classes.begin();
-  }
-
-  void keep_classes(std::vector<ListedFolder>& folders) {
-    std::vector<std::string>& classes = classes_;
-    if (arguments_.classes) classes = *arguments_.classes;
-    for (const ListedFolder& folder : folders) {
-      const bool is_new = classes.empty() || classes.back() != folder.top();
-      if (!arguments_.classes && lies_in_class(folder) && is_new)
-        classes.emplace_back(folder.top());
-    }
-    const size_t left_out = std::erase_if(folders, [&](const ListedFolder& folder) {
-      return !lies_in_class(folder) || label_of(folder) == std::ssize(classes);
-    });
-    if (left_out == 0) return;
-    warn(fmt::format("{}: left out {} folder(s) of frames that lie in none of the class folders.",
-                     files_.root(), left_out));
-  }
-
-  void add_video(ListedFolder folder) {
+  void add_video(ListedFolder folder, int64_t label) {
     check_interrupt();
     const auto length = static_cast<int64_t>(folder.files.size());
     const bool has_windows = arguments_.sampling == ClipSampling::windows;
     const int64_t before = clip_ends_.empty() ? 0 : clip_ends_.back();
     clip_ends_.push_back(before + 1 + (has_windows ? last_start(length) / step() : 0));
-    videos_.push_back({files_.size(), length, label_of(folder)});
+    videos_.push_back({files_.size(), length, label});
     folder.files = in_playing_order(folder.files);
     files_.add(std::move(folder));
   }
@@ -199,7 +181,6 @@ class Clips final : public Source {
   FileTree files_;
   std::vector<Video> videos_;
   std::vector<int64_t> clip_ends_;
-  std::vector<std::string> classes_;
   Schema schema_;
 };
 

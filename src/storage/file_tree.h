@@ -27,6 +27,7 @@ class FileTree {
   int64_t size() const { return ends_.empty() ? 0 : ends_.back(); }
   const std::string& root() const { return shown_root_; }
   const std::string& absolute_root() const { return absolute_root_; }
+  const Storage& storage() const { return *storage_; }
   bool is_remote() const { return storage_->is_remote(); }
   size_t folder_of(int64_t index) const;
   std::string relative_path(int64_t index) const;

@@ -177,8 +177,10 @@ std::vector<ListedFolder> group_by_folder(const std::vector<std::string_view>& p
   for (const std::string_view path : paths) {
     const size_t name_start = path.rfind('/') + 1;
     const std::string_view name = path.substr(name_start);
-    if (!rules.hidden && has_clutter(path)) continue;
-    auto& names = by_folder[path.substr(0, std::max<size_t>(name_start, 1) - 1)];
+    const std::string_view folder = path.substr(0, std::max<size_t>(name_start, 1) - 1);
+    if (!rules.hidden && has_clutter(folder)) continue;
+    auto& names = by_folder[folder];
+    if (!rules.hidden && is_clutter(name)) continue;
     if (!name.empty() && rules.wants_file(name)) names.push_back(name);
   }
   std::vector<ListedFolder> listed;
@@ -188,6 +190,17 @@ std::vector<ListedFolder> group_by_folder(const std::vector<std::string_view>& p
   }
   sort_folders(listed);
   return listed;
+}
+
+std::vector<std::string> list_children(const std::string& folder) {
+  const FolderContent content = read_folder(folder, "", {[](std::string_view) { return true; }});
+  const std::set<FolderId> outside = ids_from_here_up(folder);
+  std::vector<std::string> names;
+  for (size_t i = 0; i < content.files.size(); ++i) names.emplace_back(content.files[i]);
+  for (const FoundFolder& child : content.folders) {
+    if (!outside.contains(child.id)) names.push_back(child.path + "/");
+  }
+  return names;
 }
 
 }  // namespace stoker

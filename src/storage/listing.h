@@ -47,8 +47,11 @@ bool is_clutter(std::string_view name);
 // are ignored.
 std::vector<ListedFolder> list_tree(const std::string& root, const ListingRules& rules);
 
-// The same from the paths of files, for storage that has no folders of its own.
+// The same from paths, for storage that has no folders of its own. A folder's path ends in "/".
 std::vector<ListedFolder> group_by_folder(const std::vector<std::string_view>& paths,
                                           const ListingRules& rules);
+
+// The names directly in `folder`, as list_tree() would find them. A sub-folder's ends in "/".
+std::vector<std::string> list_children(const std::string& folder);
 
 }  // namespace stoker

@@ -46,6 +46,16 @@ class RemoteStorage final : public Storage {
     return group_by_folder(paths, rules);
   }
 
+  std::vector<std::string> children(const std::string& folder) const override {
+    const Value found = client_->call({"children", folder});
+    std::vector<std::string> names;
+    for (const Value& each : *found.list()) {
+      const std::string& name = *each.text();
+      if (!is_clutter(name.substr(0, name.find('/')))) names.push_back(name);
+    }
+    return names;
+  }
+
   Tensor read(const std::string& path, BufferPool* /*buffers*/) const override {
     return *client_->call({"read", path}).tensor();
   }

@@ -60,6 +60,10 @@ class LocalStorage final : public Storage {
     return list_tree(root, rules);
   }
 
+  std::vector<std::string> children(const std::string& folder) const override {
+    return list_children(absolute(folder));
+  }
+
   Tensor read(const std::string& path, BufferPool* buffers) const override {
     const File file(absolute(path), path);
     if (file.size() > kLargestWholeFile) {

@@ -48,6 +48,9 @@ class Storage {
   virtual std::vector<ListedFolder> list(const std::string& root,
                                          const ListingRules& rules) const = 0;
 
+  // As list_children(), in no particular order.
+  virtual std::vector<std::string> children(const std::string& folder) const = 0;
+
   // Refuses a file of more than 4 GiB. `buffers` may be null.
   virtual Tensor read(const std::string& path, BufferPool* buffers) const = 0;
 

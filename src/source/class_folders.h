@@ -1,0 +1,46 @@
+// Labels from the names of sub-folders, for image_folder and clips.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/parameters.h"
+#include "sample/class_names.h"
+#include "storage/file_tree.h"
+
+namespace stoker {
+
+// What a class folder holds: images at any depth, or videos, which are folders of frames.
+enum class FolderOf : uint8_t { images, videos };
+
+struct ClassChoice {
+  std::optional<std::vector<std::string>> classes;
+  bool as_listed = false;  // numbers any sub-folders by themselves, as saved pipelines of 0.1.0 do
+
+  void declare(Parameters& parameters);
+};
+
+struct LabelledFolder {
+  ListedFolder folder;
+  int64_t label = 0;
+};
+
+struct ClassFolders {
+  std::vector<std::string> classes;
+  std::vector<LabelledFolder> folders;  // those with files in a class, in the listing's order
+
+  // Labels each folder of `listing` by its top folder. Without `choice.classes`, a validation or
+  // test split takes the numbering of the training split beside it, and top folders that do not
+  // look like classes are an error.
+  static ClassFolders find(const FileTree& tree, std::vector<ListedFolder> listing,
+                           FolderOf content, const ClassChoice& choice);
+};
+
+// Whether any files of `listing` lie in a class folder.
+bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf content);
+
+// Changes with the numbering, which may depend on folders outside the source.
+uint64_t fingerprint_of(const ClassNames& classes);
+
+}  // namespace stoker
