@@ -104,7 +104,7 @@ def clips(
     sampling: Every window of each video; one a video, at a "random" start in each epoch; or one
         whose frames are "spread" evenly over the video.
     seed: Of the random starts.
-    classes: The class folders to read, in the labels' order; by default all, sorted.
+    classes: The class folders to read, in the labels' order, as for `image_folder`.
     options: Those of `image_folder`.
     """
     return Pipeline._open(

@@ -53,8 +53,8 @@ def image_folder(
 ) -> Pipeline:
     """The images in a folder, labelled by its sub-folders if it has any.
 
-    classes: The sub-folders to read, in the labels' order; by default all, sorted. Pass
-        `train.classes` to keep a validation folder's labels aligned.
+    classes: The sub-folders to read, in the labels' order. By default all are read and sorted, and
+        a validation or test folder is numbered like the training folder beside it.
     labels: False reads every image below the folder, with no label.
     extensions: The endings of the names to read, in any letter case. Formats are told by content.
     options: Those of `read_image`, and reduced_decoding=2. A folder at gs://, s3:// or https://
