@@ -22,6 +22,13 @@ STOKER_BINDINGS(inspection) {
                                   *names.list(), buffers));
     });
   });
+  module.def("sample_digest", [](const Pipeline& pipeline, int64_t position) {
+    const Blueprint& blueprint = *pipeline.blueprint();
+    return result_without_gil([&] {
+      thread_local BufferPool buffers;
+      return sample_digest(*blueprint.source, blueprint.order->at(0, position), buffers);
+    });
+  });
   module.def("sample_name", [](const Pipeline& pipeline, int64_t position) {
     const Blueprint& blueprint = *pipeline.blueprint();
     return Value(blueprint.source->name(blueprint.order->at(0, position)));

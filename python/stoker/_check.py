@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -19,13 +20,13 @@ class Inspection:
         self, name: str, pipeline: Pipeline, threads: int | None, cluster: Cluster | None
     ) -> None:
         self.name = name
-        self.classes = pipeline.classes
         self._core = pipeline._then("survey")._core
         if cluster is None:
             found = _core.inspect_samples(self._core, threads or _core.default_thread_count())
         else:
             parts = cluster.ranges(pipeline._info.source_size)
             found = _joined(cluster.map(_inspect_part, pipeline, parts, "Checking parts"))
+        self.classes: list[str] = found["classes"]
         self.errors: dict[int, str] = dict(found["errors"])
         self._found = found
         self.rows_by_digest: dict[int, list[int]] = defaultdict(list)
@@ -67,9 +68,9 @@ def _inspect_part(pipeline: Pipeline, numbers: range) -> Any:
 
 
 def _joined(parts: list[Any]) -> Any:
-    columns = parts[0].keys() - {"errors"}
+    columns = parts[0].keys() - {"errors", "classes"}
     found: dict[str, Any] = {n: np.concatenate([part[n] for part in parts]) for n in columns}
-    found["errors"], first = [], 0
+    found["classes"], found["errors"], first = parts[0]["classes"], [], 0
     for part in parts:
         found["errors"] += [(first + row, text) for row, text in part["errors"]]
         first += len(part["digest"])
@@ -98,11 +99,12 @@ def check(
 
 def _compare(first: Inspection, second: Inspection) -> tuple[list[list[str]], list[str]]:
     leaks, mismatches = [], []
-    numbers = {name: number for number, name in enumerate(first.classes)}
-    for number, name in enumerate(second.classes if numbers else ()):
+    firsts, seconds = ([_nfc(name) for name in each.classes] for each in (first, second))
+    numbers = {name: number for number, name in enumerate(firsts)}
+    for number, name in enumerate(seconds if numbers else ()):
         if name not in numbers:
             mismatches.append(f"{name!r} is a class in {second.name} but not in {first.name}")
-        elif numbers[name] != number:
+        elif firsts[number : number + 1] != [name]:
             mismatches.append(
                 f"{name!r} is label {numbers[name]} in {first.name} but {number} in {second.name}; "
                 "pass classes= to align them"
@@ -111,9 +113,13 @@ def _compare(first: Inspection, second: Inspection) -> tuple[list[list[str]], li
         for original in first.rows_by_digest.get(digest, [])[:1]:
             leaks += [[first.path(original), second.path(row)] for row in rows]
             labels = first.label(original), second.label(rows[0])
-            if None not in labels and labels[0] != labels[1]:
+            if labels[0] and labels[1] and _nfc(labels[0]) != _nfc(labels[1]):
                 mismatches.append(
                     f"{first.path(original)} is {labels[0]!r}, but its copy {second.path(rows[0])} "
                     f"is {labels[1]!r}"
                 )
     return leaks, mismatches
+
+
+def _nfc(name: str) -> str:
+    return unicodedata.normalize("NFC", name)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 MANIFEST_NAME = "stoker-shards.json"
+INDEX_NAME = "stoker-shards.index"
 
 Key: TypeAlias = str | Literal[False] | None
 

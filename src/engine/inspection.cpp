@@ -13,17 +13,18 @@
 namespace stoker {
 namespace {
 
+uint64_t digest_of(const Tensor& values, uint64_t digest) {
+  digest = make_key(digest, static_cast<int>(values.dtype), values.shape.rank());
+  for (const int64_t extent : values.shape) digest = make_key(digest, extent);
+  if (values.data == nullptr) return digest;
+  return hash_text({values.as<char>(), values.size_in_bytes()}, digest);
+}
+
 struct Findings {
   uint64_t digest = 0;
   Size size;
   int64_t label = -1;
   std::string error;
-
-  void digest_too(const Tensor& values) {
-    for (const int64_t extent : values.shape) digest = make_key(digest, extent);
-    if (values.data != nullptr)
-      digest = hash_text({values.as<char>(), values.size_in_bytes()}, digest);
-  }
 };
 
 Sample read_fields(const Source& source, int64_t index, const std::vector<bool>& wanted,
@@ -33,7 +34,20 @@ Sample read_fields(const Source& source, int64_t index, const std::vector<bool>&
   return sample;
 }
 
-void inspect_sample(const Source& source, int64_t index, BufferPool& buffers, Findings& found) {
+// The field of kind label, or else one that has class names and no row for each object.
+std::optional<size_t> label_field(const Schema& schema) {
+  std::optional<size_t> named;
+  for (size_t i = 0; i < schema.fields.size(); ++i) {
+    const FieldSpec& spec = schema.fields[i];
+    if (spec.per_object == true) continue;
+    if (spec.kind == FieldKind::label) return i;
+    if (!named && spec.kind == FieldKind::array && !spec.classes.empty()) named = i;
+  }
+  return named;
+}
+
+void inspect_sample(const Source& source, int64_t index, std::optional<size_t> labels,
+                    BufferPool& buffers, Findings& found) {
   const std::vector<FieldSpec>& specs = source.schema().fields;
   const bool has_pixels = std::any_of(specs.begin(), specs.end(),
                                       [](const FieldSpec& spec) { return spec.is_image(); });
@@ -45,12 +59,12 @@ void inspect_sample(const Source& source, int64_t index, BufferPool& buffers, Fi
       parts.push_back(decode_image(frame.file, source.locate(index), specs[i].decode));
     }
     if (parts.empty()) parts.push_back(field.tensor);
-    if (specs[i].name == "label") {
+    if (i == labels) {
       const Value label =
           field.tensor.shape.elements() == 1 ? element_at(field.tensor, 0) : Value();
       if (label.integer() != nullptr) found.label = *label.integer();
     } else if (specs[i].is_image() || !has_pixels) {
-      for (const Tensor& part : parts) found.digest_too(part);
+      for (const Tensor& part : parts) found.digest = digest_of(part, found.digest);
     }
     if (specs[i].kind == FieldKind::image && found.size.area() == 0) {
       found.size = frame_view({parts.front()}, FieldKind::image, 0).size;
@@ -64,9 +78,10 @@ Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int
   BufferPool buffers;
   const int64_t count = std::ssize(indices);
   std::vector<Findings> all(indices.size());
+  const std::optional<size_t> labels = label_field(source.schema());
   const auto inspect = [&](int64_t row) {
     try {
-      inspect_sample(source, indices[row], buffers, all[row]);
+      inspect_sample(source, indices[row], labels, buffers, all[row]);
     } catch (const Error& error) {
       if (error.kind() >= ErrorKind::usage) throw;  // no fault of the sample's
       all[row].error = error.what();
@@ -84,12 +99,29 @@ Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int
   for (int64_t row = 0; row < count; ++row) {
     if (!all[row].error.empty()) errors.emplace_back(List{row, all[row].error});
   }
+  const auto& classes =
+      (labels ? source.schema().fields[*labels].classes : source.schema().classes()).list();
   return {
+      {"classes", List(classes.begin(), classes.end())},
       {"digest", column([](const Findings& each) { return static_cast<int64_t>(each.digest); })},
       {"width", column([](const Findings& each) { return each.size.width; })},
       {"height", column([](const Findings& each) { return each.size.height; })},
       {"label", column([](const Findings& each) { return each.label; })},
       {"errors", errors}};
+}
+
+uint64_t sample_digest(const Source& source, int64_t index, BufferPool& buffers) {
+  uint64_t digest = 0;
+  try {
+    const std::vector<bool> all(source.schema().fields.size(), true);
+    for (const Field& field : read_fields(source, index, all, buffers).fields) {
+      digest = digest_of(field.tensor, digest);
+      for (const EncodedFrame& frame : field.encoded) digest = digest_of(frame.file, digest);
+    }
+  } catch (const Error& error) {
+    if (error.kind() >= ErrorKind::usage) throw;
+  }
+  return digest;
 }
 
 Dict read_as_stored(const Source& source, int64_t index, const List& names, BufferPool& buffers) {

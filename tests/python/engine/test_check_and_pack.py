@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -7,9 +8,9 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import stoker
-from stoker import _pack
 from stoker._cli import build_app
 from stoker._sources import open_source
+from stoker._tools.pack import Packer
 
 
 def run(*arguments):
@@ -82,32 +83,127 @@ def test_tensorflow_and_webdataset_read_the_shards(folder, tmp_path):
     assert sorted((sample["jpg"], int(sample["cls"])) for sample in tars) == expected
 
 
-def test_pack_goes_on_after_a_kill(folder, tmp_path, monkeypatch):
-    arguments = ("--shard-size", "10kB", "--threads", 1, "--json")
-    write_shard = _pack.Packer._write_shard
+def killed_at_the_third_shard(monkeypatch, *arguments):
+    write_shard = Packer._write_shard
 
     def die_at_the_third(packer, path, positions):
         if path.name >= "shard-00002":
-            path.with_name(path.name + ".draft").write_text("half")
+            path.with_name(f"{path.name}.{'0' * 32}.draft").write_text("half")
             raise OSError("killed")
         write_shard(packer, path, positions)
 
     with monkeypatch.context() as patch:
-        patch.setattr(_pack.Packer, "_write_shard", die_at_the_third)
+        patch.setattr(Packer, "_write_shard", die_at_the_third)
         with pytest.raises(OSError, match="killed"):
-            run("pack", folder, tmp_path / "out", *arguments)
+            run("pack", *arguments)
+
+
+SMALL_SHARDS = ("--shard-size", "10kB", "--threads", 1, "--json")
+
+
+def test_pack_goes_on_after_a_kill(folder, tmp_path, monkeypatch):
+    arguments = (folder, tmp_path / "out", *SMALL_SHARDS)
+    killed_at_the_third_shard(monkeypatch, *arguments)
     assert not (tmp_path / "out").exists()
     with pytest.raises(stoker.ReadError, match="other data or options"):
-        run("pack", folder, tmp_path / "out", *arguments, "--seed", 1)
-    assert json.loads(run("pack", folder, tmp_path / "out", *arguments).stdout)["resumed"] == 2
+        run("pack", *arguments, "--seed", 1)
+    assert json.loads(run("pack", *arguments).stdout)["resumed"] == 2
+    assert samples(open_source(str(tmp_path / "out"))) == samples(stoker.image_folder(folder))
+    assert not list(tmp_path.glob("*/*.draft"))
+
+
+@pytest.mark.parametrize("correction", ["pixels", "class", "fewer"])
+def test_shards_of_data_that_was_corrected_are_rewritten(folder, tmp_path, monkeypatch, correction):
+    arguments = (folder, tmp_path / "out", *SMALL_SHARDS)
+    killed_at_the_third_shard(monkeypatch, *arguments)
+    for path in sorted(folder.glob("*/*")):
+        if correction == "pixels":  # Neither the size nor the date shows it.
+            status, content = path.stat(), bytearray(path.read_bytes())
+            content[content.index(b"\xff\xdb") + 5] += 1
+            path.write_bytes(content)
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+        elif correction == "class" and path.parent.name == "bee" and path.stem != "19":
+            path.rename(folder / "ant" / f"9{path.name}")
+        elif correction == "fewer" and path.stem < "09":
+            path.unlink()
+    run("pack", *arguments)
     assert samples(open_source(str(tmp_path / "out"))) == samples(stoker.image_folder(folder))
 
 
-def test_pack_spares_other_folders_and_names_bad_files(folder, tmp_path):
-    with pytest.raises(stoker.ReadError, match="did not write"):
-        run("pack", folder, folder, "--overwrite")
+def test_pack_names_bad_files(folder, tmp_path):
     (folder / "ant/00.jpg").write_bytes(b"")
     with pytest.raises(stoker.DecodeError, match=r"(?s)00.jpg.*--skip-bad"):
         run("pack", folder, tmp_path / "out")
     run("pack", folder, tmp_path / "out", "--skip-bad")
     assert len(open_source(str(tmp_path / "out"))) == 20
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_overwrite_deletes_only_what_the_manifest_lists(folder, tmp_path):
+    out = tmp_path / "out"
+    run("pack", folder, out, *SMALL_SHARDS)
+    manifest = json.loads((out / "stoker-shards.json").read_text())
+    manifest["shards"] += [{"name": "../outside"}, {"name": str(tmp_path / "outside")}]
+    (out / "stoker-shards.json").write_text(json.dumps(manifest))
+    (out / "stoker-runs").mkdir()
+    names = ["shard-notes.txt", "stoker-runs/model.pt", "shard-00009-of-00099.tar", "plan.json"]
+    mine = {out / name: b"mine" for name in [*names, "../outside"]}
+    for path, content in mine.items():
+        path.write_bytes(content)
+    run("pack", folder, out, "--overwrite")
+    assert {path: path.read_bytes() for path in mine} == mine
+    assert [path.name for path in out.glob("*.tfrecord")] == ["shard-00000-of-00001.tfrecord"]
+    assert samples(open_source(str(out))) == samples(stoker.image_folder(folder))
+
+
+@pytest.mark.parametrize(
+    ("is_packed", "mine"),
+    [
+        (True, "out/shard-00000-of-00001.tar"),
+        (False, "out/notes.txt"),
+        (False, "out/stoker-shards.json"),
+        (False, "out"),
+        (False, "out.partial"),
+        (False, "out.partial/shard-00000-of-00001.tar"),
+        (False, "out.partial/plan.json"),
+    ],
+)
+def test_a_users_file_that_is_in_the_way_is_kept(folder, tmp_path, is_packed, mine):
+    if is_packed:
+        run("pack", folder, tmp_path / "out")
+    (tmp_path / mine).parent.mkdir(exist_ok=True)
+    (tmp_path / mine).write_text('{"mine": 1}')
+    before = files_in(tmp_path)
+    with pytest.raises(stoker.ReadError, match=r"in the way|did not write"):
+        run("pack", folder, tmp_path / "out", "--format", "tar", "--overwrite")
+    assert files_in(tmp_path) == before
+
+
+def test_a_linked_output_stays_a_link(folder, tmp_path):
+    (tmp_path / "disk/shards").mkdir(parents=True)
+    (tmp_path / "out").symlink_to("disk/shards")
+    for _ in range(2):
+        run("pack", folder, tmp_path / "out", "--overwrite")
+        assert (tmp_path / "out").is_symlink()
+        assert len(open_source(str(tmp_path / "disk/shards"))) == 21
+
+
+def test_output_inside_the_source_is_refused(folder, tmp_path):
+    (tmp_path / "link").symlink_to(folder)
+    run("pack", folder, tmp_path / "packed/a")
+    before = files_in(tmp_path)
+    for source, out in [
+        ("train", "train"),
+        ("train", "train/ant/deep/shards"),
+        ("train", "link/shards"),
+        ("link", "train/shards"),
+        ("packed/a", "packed/a"),
+        ("packed/a/shard-00000-of-00001.tfrecord", "packed/a"),
+        ("packed/*/*.tfrecord", "packed/b"),
+    ]:
+        with pytest.raises(stoker.ArgumentError, match="the source"):
+            run("pack", tmp_path / source, tmp_path / out, "--overwrite")
+    assert files_in(tmp_path) == before

@@ -8,8 +8,8 @@ from PIL import Image
 
 import stoker
 from stoker import _core, ops
-from stoker._pack import Packer
 from stoker._sources import open_source
+from stoker._tools.pack import Packer
 
 FORMATS = pytest.mark.parametrize("format", ["tfrecord", "tar"])
 
