@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Literal
 
 from stoker._images import AnyPath, SourceOptions, path_text
@@ -20,7 +21,7 @@ def image_pairs(
     *,
     image_suffix: str = "",
     mask_suffix: str | None = None,
-    palette: Sequence[Color] | Mapping[Color, int] | None = None,
+    palette: Sequence[Color | int] | Mapping[Color, int] | Mapping[int, int] | None = None,
     mask_depth: Literal[8, 16] = 8,
     **options: Unpack[SourceOptions],
 ) -> Pipeline:
@@ -30,7 +31,8 @@ def image_pairs(
 
     image_suffix: What the images' names end in before the extension, and the masks' do not.
     mask_suffix: The same for the masks; by default nothing or, failing that, "_mask".
-    palette: For RGB masks, their colours in the labels' order, or a dict of colours and labels.
+    palette: The masks' colours or grey values in the labels' order, as in `[0, 255]`, or a dict of
+        them and their labels. JPEG masks need it, and their pixels take the nearest entry.
     mask_depth: 16 reads masks with values above 255, as uint16.
     options: Those of `image_folder`.
     """
@@ -40,11 +42,15 @@ def image_pairs(
         masks=path_text(masks),
         image_suffix=image_suffix,
         mask_suffix=mask_suffix,
-        palette=palette.keys() if isinstance(palette, Mapping) else palette,
+        palette=_colors_in(palette) if isinstance(palette, Iterable) else palette,
         palette_labels=palette.values() if isinstance(palette, Mapping) else [],
         mask_depth=mask_depth,
         **options,
     )
+
+
+def _colors_in(palette: Iterable[object]) -> list[object]:
+    return [(entry,) * 3 if isinstance(entry, Integral) else entry for entry in palette]
 
 
 def coco(
@@ -65,7 +71,8 @@ def coco(
 
     root: The folder that the file's image names start from.
     classes: The categories to keep, by name or id, in the labels' order; or a dict of them and
-        their labels. By default all are kept, and the labels are their ids.
+        their labels. By default all are kept, and the labels are their ids. A validation or test
+        file takes the labels of the training file beside it.
     contiguous: Labels the categories 1, 2, ... by rising id, which leaves 0 for the background.
     masks: True puts them in the batch, and False saves their memory. Otherwise `select` may.
     keep_crowds: False leaves out the objects marked `iscrowd`.

@@ -7,6 +7,7 @@ from typing import Any
 
 from stoker import _batch, _core
 from stoker._errors import ArgumentError
+from stoker._label_checks import ZeroLabelCheck
 from stoker._pipeline.base import PipelineBase
 from stoker._values import as_array
 
@@ -29,6 +30,8 @@ def as_lists(
     image = next((name for name in names if kinds.get(name) in _PICTURE_KINDS), None)
     if image is None:
         raise ArgumentError(f"loader: as_lists needs an image; the batch has {', '.join(names)}.")
+    has_background = options.pop("zero_is_background", True) and "labels" in names
+    check_labels = ZeroLabelCheck.of(pipeline) if has_background else None
     padded = [name for name in names if kinds.get(name, "text") not in ("text", "bytes", "label")]
     selected = list(dict.fromkeys(names + [f"{name}_shape" for name in padded]))
     core = pipeline._then("ragged", fields=padded)._then("select", fields=selected)._core
@@ -38,6 +41,8 @@ def as_lists(
         columns = dict(zip(selected, values, strict=True))
         for name in padded:
             columns[name] = _unpadded(columns[name], as_array(columns[f"{name}_shape"]).tolist())
+        if check_labels:
+            check_labels(columns["labels"])
         if "image_id" in names and kinds["image_id"] != "text":  # evaluators use it as a key
             columns["image_id"] = [as_array(number).tolist() for number in columns["image_id"]]
         images = list(columns[image])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from stoker._errors import ArgumentTypeError
 from stoker._function import Function
+from stoker._label_checks import refuse_ignoring_every_object
 from stoker._op import Op
 from stoker._pipeline.base import PipelineBase
 from stoker._pipeline.delivery import Delivery
@@ -91,9 +92,12 @@ class Pipeline(SamplingSteps, ArraySteps, Delivery, Serialization, PipelineBase)
         per_object: The fields with a row for each box, which is dropped with the box. By default
             labels, class_labels, masks, keypoints, area, iscrowd and difficult.
         """
-        return self._then(
+        pipeline = self._then(
             "annotations", ignore=ignore, flip_pairs=flip_pairs, per_object=per_object
         )
+        if ignore is not None:
+            refuse_ignoring_every_object(pipeline, ignore)
+        return pipeline
 
     def map(self, *ops: Work | Sequence[Work]) -> Pipeline:
         """Adds ops, or your own functions as `ops.Function` describes."""

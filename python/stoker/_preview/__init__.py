@@ -107,6 +107,8 @@ def _first_samples(
     as_lists = bool(image and is_annotated and pipe.batch_size)
     samples: list[Sample] = []
     options.update(framework="numpy", as_lists=as_lists)
+    if as_lists:
+        options.update(zero_is_background=False)
     with pipe.loader(**options) as loader:
         loader.set_epoch(epoch)
         for batch in loader:

@@ -6,10 +6,14 @@
 #include "base/text.h"
 #include "sample/annotations.h"
 #include "source/annotated/alignment.h"
-#include "source/annotated/coco_labels.h"
+#include "source/annotated/coco_frames.h"
+#include "source/annotated/coco_splits.h"
 #include "source/annotated/naming_errors.h"
+#include "source/annotated/object_counts.h"
 #include "source/annotated/segmentation.h"
 #include "source/source.h"
+#include "source/splits.h"
+#include "stoker/warning.h"
 #include "storage/storage.h"
 
 namespace stoker {
@@ -25,7 +29,20 @@ Tensor column_of_objects(std::span<const CocoObject> objects, DType dtype, Get g
   return values;
 }
 
-class Coco final : public Source {
+// Whether some of the box can lie in the image, whichever way that is turned.
+bool has_visible_box(const CocoObject& object, Size listed) {
+  const int side = listed.area() > 0 ? std::max(listed.width, listed.height) : INT32_MAX;
+  const auto [left, top, right, bottom] = object.box;
+  return Motion(Size{side, side}).move(Box{left, top, right, bottom}).has_value();
+}
+
+template <class T>
+uint64_t hash_values(const T& values, uint64_t seed) {
+  const auto bytes = std::as_bytes(std::span(values));
+  return hash_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, seed);
+}
+
+class Coco final : public Source, public CountsObjects {
  public:
   struct Arguments {
     std::string json;
@@ -52,15 +69,11 @@ class Coco final : public Source {
   explicit Coco(const Arguments& arguments)
       : storage_(open_storage(arguments.root, arguments.storage)), root_(arguments.root) {
     arguments.decode.check("coco");
-    const Tensor text =
-        open_storage(arguments.json, arguments.storage)->read(arguments.json, nullptr);
-    file_ = CocoFile::parse({text.as<char>(), text.size_in_bytes()}, arguments.json,
-                            arguments.masks != false);
-    labels_ = CocoLabels::choose(file_, arguments.categories);
-    std::erase_if(file_.objects, [&](const CocoObject& object) {
-      return !labels_.of_category.contains(object.category) ||
-             (object.is_crowd && !arguments.keep_crowds);
-    });
+    read_file(arguments);
+    if (!arguments.categories.as_listed) {
+      frames_ = CocoFrames(file_, [&](const CocoImage& image) { return header_of(image); });
+    }
+    drop_objects(arguments);
     list_samples(arguments.keep_empty);
     if (samples_.empty()) {
       fail(ErrorKind::argument, "{}: no image has an object to keep.", arguments.json);
@@ -75,10 +88,19 @@ class Coco final : public Source {
   bool calls_host() const override { return storage_->is_remote(); }
   std::string cache_name() const override { return storage_->absolute(root_); }
   uint64_t fingerprint() const override { return fingerprint_; }
+  std::string name(int64_t index) const override { return path_of(*samples_[index].image); }
+  const ObjectCounts& object_counts() const override { return counts_; }
 
-  std::string name(int64_t index) const override {
-    const std::string& file_name = samples_[index].image->file_name;
-    return file_name.starts_with('/') ? file_name : join_path(root_, file_name);
+  uint64_t annotation_fingerprint() const override {
+    uint64_t key = hash_values(file_.keypoints, hash_text(file_.segmentations));
+    for (const std::string& name : labels_.classes) key = hash_text(name, key);
+    for (const CocoObject& object : file_.objects) {
+      const auto image = static_cast<int64_t>(object.image);
+      const int64_t label = labels_.of_category.at(object.category);
+      key = hash_values(std::array{image, label, int64_t{object.is_crowd}}, key);
+      key = hash_values(object.box, key);
+    }
+    return key;
   }
 
   void read(Sample& sample, const ReadContext& context) const override {
@@ -113,6 +135,55 @@ class Coco final : public Source {
 
   static float aspect_ratio(Size size) {
     return static_cast<float>(size.width) / static_cast<float>(size.height);
+  }
+
+  std::string path_of(const CocoImage& image) const {
+    return image.file_name.starts_with('/') ? image.file_name : join_path(root_, image.file_name);
+  }
+
+  std::optional<ImageInfo> header_of(const CocoImage& image) const {
+    std::optional<ImageInfo> header;
+    try_reading([&] { header = probe(storage_->read(path_of(image), nullptr).bytes()); });
+    return header;
+  }
+
+  void read_file(const Arguments& arguments) {
+    const std::string& path = arguments.json;
+    const StoragePointer storage = open_storage(path, arguments.storage);
+    const Tensor text = storage->read(path, nullptr);
+    file_ =
+        CocoFile::parse({text.as<char>(), text.size_in_bytes()}, path, arguments.masks != false);
+    if (file_.orphans > 0) {
+      warn(fmt::format("{}: left out {} annotation(s) whose image_id is not among the images.",
+                       path, file_.orphans));
+    }
+    const CategoryChoice& choice = arguments.categories;
+    std::optional<CocoLabels> trained;
+    if (!choice.classes && !choice.as_listed) {
+      trained = labels_of_training_file(*storage, path, file_, choice);
+    }
+    labels_ = trained ? std::move(*trained) : CocoLabels::choose(file_.categories, choice);
+  }
+
+  void drop_objects(const Arguments& arguments) {
+    std::erase_if(file_.objects, [&](const CocoObject& object) {
+      const auto label = labels_.of_category.find(object.category);
+      if (label == labels_.of_category.end() || (object.is_crowd && !arguments.keep_crowds)) {
+        return true;
+      }
+      const CocoImage& image = file_.images[object.image];
+      if (has_visible_box(object, image.size)) {
+        counts_.labelled_zero += label->second == 0 ? 1 : 0;
+        return false;
+      }
+      counts_.dropped.push_back(path_of(image));
+      // If it stays, it keeps its image from counting as empty, and annotate() drops it.
+      return !arguments.categories.as_listed;
+    });
+    if (counts_.dropped.empty()) return;
+    warn(fmt::format(
+        "{}: left out {} object(s) whose box is empty, missing or not finite, such as one in {}.",
+        arguments.json, counts_.dropped.size(), counts_.dropped.front()));
   }
 
   void list_samples(bool keeps_empty) {
@@ -178,7 +249,11 @@ class Coco final : public Source {
   void annotate(Sample& sample, const ReadContext& context) const {
     const CocoImage& image = *samples_[sample.index].image;
     const std::span<const CocoObject> objects = samples_[sample.index].objects;
-    const Size size = image.size.area() > 0 ? image.size : sample.program(kImage).size();
+    Size size = sample.program(kImage).size();
+    if (image.size.area() > 0) {
+      size = frames_.frame_of(file_, static_cast<size_t>(&image - file_.images.data()),
+                              sample.fields[kImage].encoded.front().info);
+    }
     const Program steps = steps_to_image(size, sample, kImage, "the annotation file says");
 
     std::vector<Field>& fields = sample.fields;
@@ -241,6 +316,8 @@ class Coco final : public Source {
   std::string root_;
   CocoFile file_;
   CocoLabels labels_;
+  CocoFrames frames_;
+  ObjectCounts counts_;
   std::vector<Entry> samples_;
   uint64_t fingerprint_ = 0;
   Schema schema_;

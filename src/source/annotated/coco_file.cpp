@@ -1,6 +1,8 @@
 #include "source/annotated/coco_file.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <numeric>
 #include <optional>
 #include <unordered_map>
@@ -8,7 +10,6 @@
 #include "base/fail.h"
 #include "base/thread_context.h"
 #include "source/annotated/segmentation.h"
-#include "stoker/warning.h"
 
 namespace stoker {
 namespace {
@@ -36,6 +37,10 @@ std::string escaped_utf16(std::string_view text) {
   return ascii;
 }
 
+bool is_finite_float(double number) {
+  return std::fabs(number) <= std::numeric_limits<float>::max();
+}
+
 // The lists may come in any order, so objects hold a slot for their image until all is read.
 class CocoParser {
  public:
@@ -59,8 +64,16 @@ class CocoParser {
     });
     json_.expect_end();
     if (file_.images.empty()) fail(ErrorKind::decode, "{}: it lists no 'images'.", name_);
+    if (!has_boxes_ && !file_.objects.empty()) {
+      fail(ErrorKind::decode, "{}: no annotation has a 'bbox' or a 'segmentation'.", name_);
+    }
     link_objects();
     return std::move(file_);
+  }
+
+  CocoFile::Categories parse_categories() {
+    json_.array([&] { read_category(); });
+    return std::move(file_.categories);
   }
 
  private:
@@ -119,6 +132,8 @@ class CocoParser {
         id = json_.integer();
       } else if (key == "name") {
         category.name = read_id();
+      } else if (key == "supercategory" && json_.peek() == '"') {
+        category.supercategory = json_.text();
       } else if (key == "keypoints") {
         json_.array([&] { category.keypoints.push_back(read_id()); });
       } else {
@@ -134,21 +149,32 @@ class CocoParser {
 
   std::optional<Box> read_box() {
     numbers_.clear();
-    json_.array([&] { numbers_.push_back(json_.number()); });
+    json_.array([&] { numbers_.push_back(json_.real()); });
     if (numbers_.empty()) return std::nullopt;
     if (numbers_.size() != 4) json_.refuse("a 'bbox' must be [x, y, width, height]");
-    // Boxes that were dragged upwards or leftwards have a negative size.
     const Point far{numbers_[0] + numbers_[2], numbers_[1] + numbers_[3]};
+    for (const double side : {numbers_[0], numbers_[1], far.x, far.y}) {
+      if (!is_finite_float(side)) return Box{};
+    }
+    // Boxes that were dragged upwards or leftwards have a negative size.
     return Box{std::min(numbers_[0], far.x), std::min(numbers_[1], far.y),
                std::max(numbers_[0], far.x), std::max(numbers_[1], far.y)};
   }
 
   CocoObject::Extent read_keypoints() {
+    numbers_.clear();
+    json_.array([&] { numbers_.push_back(json_.real()); });
+    if (numbers_.size() % 3 != 0) {
+      json_.refuse("'keypoints' must be x, y and visibility for each point");
+    }
     const size_t first = file_.keypoints.size();
-    json_.array([&] { file_.keypoints.push_back(static_cast<float>(json_.number())); });
-    const size_t size = file_.keypoints.size() - first;
-    if (size % 3 != 0) json_.refuse("'keypoints' must be x, y and visibility for each point");
-    return {first, size};
+    for (auto point = numbers_.begin(); point != numbers_.end(); point += 3) {
+      const bool is_labelled = std::all_of(point, point + 3, is_finite_float);
+      for (int i = 0; i < 3; ++i) {
+        file_.keypoints.push_back(is_labelled ? static_cast<float>(point[i]) : 0);
+      }
+    }
+    return {first, numbers_.size()};
   }
 
   void read_annotation() {
@@ -164,7 +190,7 @@ class CocoParser {
       } else if (key == "bbox") {
         box = read_box();
       } else if (key == "area") {
-        area = json_.number();
+        if (const double given = json_.real(); is_finite_float(given)) area = given;
       } else if (key == "iscrowd" || key == "is_crowd") {
         object.is_crowd |= json_.number() != 0;
       } else if (key == "segmentation") {
@@ -180,10 +206,13 @@ class CocoParser {
     if (!box && object.segmentation.size > 0) {
       box = box_of_segmentation(file_.segmentation_of(object)).value_or(Box{});
     }
-    if (object.image == kNoImage || !category || !box) {
+    object.mask_size = size_of_segmentation(file_.segmentation_of(object));
+    has_boxes_ |= box.has_value();
+    if (!box) box.emplace();
+    if (object.image == kNoImage || !category) {
       json_.refuse(fmt::format(
           "the annotation that ends here has no '{}'; coco() reads instances and keypoints",
-          object.image == kNoImage ? "image_id" : (category ? "bbox" : "category_id")));
+          object.image == kNoImage ? "image_id" : "category_id"));
     }
     if (!keeps_masks_) {
       file_.segmentations.clear();
@@ -201,15 +230,12 @@ class CocoParser {
   void link_objects() {
     for (CocoObject& object : file_.objects) {
       object.image = image_in_slot_[object.image];
-      std::string& name = file_.categories[object.category].name;
-      if (name.empty()) name = std::to_string(object.category);
+      CocoCategory& category = file_.categories[object.category];
+      if (category.name.empty()) category.name = std::to_string(object.category);
+      category.has_objects = true;
     }
-    const size_t orphans = std::erase_if(
+    file_.orphans = std::erase_if(
         file_.objects, [](const CocoObject& object) { return object.image == kNoImage; });
-    if (orphans > 0) {
-      warn(fmt::format("{}: left out {} annotation(s) whose image_id is not among the images.",
-                       name_, orphans));
-    }
     sort_objects_by_image();
   }
 
@@ -232,6 +258,7 @@ class CocoParser {
   JsonCursor json_;
   std::string name_;
   bool keeps_masks_;
+  bool has_boxes_ = false;
   CocoFile file_;
   std::unordered_map<std::string, size_t> slots_;
   std::vector<size_t> image_in_slot_;
@@ -246,6 +273,16 @@ CocoFile CocoFile::parse(std::string_view text, const std::string& name, bool ke
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   return CocoParser(text, name, keeps_masks).parse();
+}
+
+CocoFile::Categories CocoFile::find_categories(std::string_view part) {
+  const size_t colon = part.find(':', part.rfind("\"categories\""));
+  if (colon == std::string_view::npos) return {};
+  try {
+    return CocoParser(part.substr(colon + 1), "", false).parse_categories();
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 }  // namespace stoker

@@ -18,7 +18,9 @@ struct CocoImage {
 
 struct CocoCategory {
   std::string name;
+  std::string supercategory;
   std::vector<std::string> keypoints;
+  bool has_objects = false;
 };
 
 struct CocoObject {
@@ -30,7 +32,8 @@ struct CocoObject {
 
   size_t image = 0;  // its place in CocoFile::images
   int64_t category = 0;
-  std::array<float, 4> box = {};  // left, top, right, bottom
+  std::array<float, 4> box = {};  // left, top, right, bottom; zeros if missing or not finite
+  Size mask_size = {};            // with no area unless it has a run-length mask
   float area = 0;
   bool is_crowd = false;
   Extent segmentation;
@@ -38,15 +41,21 @@ struct CocoObject {
 };
 
 struct CocoFile {
+  using Categories = std::map<int64_t, CocoCategory>;
+
   std::vector<CocoImage> images;  // in the file's order
   bool has_text_ids = false;
-  std::map<int64_t, CocoCategory> categories;
+  Categories categories;
   std::vector<CocoObject> objects;  // by image, and then in the file's order
   std::string segmentations;        // as pack_segmentation() writes them
   std::vector<float> keypoints;
+  size_t orphans = 0;  // annotations that were left out, because their image is not listed
 
   // `name` starts the errors. Without `keeps_masks` the segmentations are left out.
   static CocoFile parse(std::string_view text, const std::string& name, bool keeps_masks);
+
+  // The categories that a part of a file lists; none unless it holds the whole list.
+  static Categories find_categories(std::string_view part);
 
   std::string_view segmentation_of(const CocoObject& object) const {
     return std::string_view(segmentations)

@@ -21,18 +21,57 @@ void name_label(std::vector<std::string>& classes, int64_t label, const std::str
   if (classes[label] == kBackground || classes[label] == kUnusedLabel) classes[label] = name;
 }
 
-CocoLabels label_every_category(const CocoFile& file, bool contiguous) {
+// Roboflow lists the name of the whole project as category 0, which has no objects and is the
+// supercategory of the others. An unused 0 with no such sign is a class that this split lacks.
+bool has_dummy_zero(const CocoFile::Categories& categories) {
+  const auto found = categories.find(0);
+  if (found == categories.end() || found->second.has_objects) return false;
+  const CocoCategory& zero = found->second;
+  if (lower_case(zero.name).find(kBackground) != std::string::npos) return true;
+  bool is_only_root = zero.supercategory == "none" && categories.size() > 1;
+  for (const auto& [id, other] : categories) {
+    if (id == 0) continue;
+    if (other.supercategory == zero.name || other.name == zero.name) return true;
+    is_only_root &= other.supercategory != "none";
+  }
+  return is_only_root;
+}
+
+CocoLabels label_every_category(const CocoFile::Categories& categories, bool contiguous,
+                                bool skips_zero) {
   CocoLabels labels;
-  for (const auto& [id, category] : file.categories) {
+  for (const auto& [id, category] : categories) {
+    if (id == 0 && skips_zero) continue;
     const int64_t label = contiguous ? std::ssize(labels.of_category) + 1 : id;
     if (label < 0 || label > kHighestNamedLabel) {
       fail(ErrorKind::argument, "coco: the category id {} cannot be a label; pass contiguous=True.",
            id);
     }
-    labels.of_category[id] = label;
-    name_label(labels.classes, label, category.name);
+    labels.assign(id, label, category.name);
   }
   return labels;
+}
+
+// For each entry of `chosen`, the ids of the categories that it stands for. A name that is there
+// once for each category of that name stands for them in turn.
+std::vector<std::vector<int64_t>> find_chosen(const CocoFile::Categories& categories,
+                                              const std::vector<Value>& chosen) {
+  std::map<std::string, std::vector<int64_t>> ids_by_name;
+  for (const auto& [id, category] : categories) ids_by_name[to_nfc(category.name)].push_back(id);
+  std::map<std::string, std::vector<size_t>> places_by_name;
+  std::vector<std::vector<int64_t>> found(chosen.size());
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    const int64_t* id = chosen[i].integer();
+    if (id != nullptr && categories.contains(*id)) found[i] = {*id};
+    if (const std::string* name = chosen[i].text()) places_by_name[to_nfc(*name)].push_back(i);
+  }
+  for (const auto& [name, places] : places_by_name) {
+    const std::vector<int64_t>& ids = ids_by_name[name];
+    for (size_t i = 0; i < places.size(); ++i) {
+      found[places[i]] = ids.size() == places.size() ? std::vector{ids[i]} : ids;
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -42,10 +81,22 @@ void CategoryChoice::declare(Parameters& parameters) {
   parameters.optional("labels", labels, "Their labels; by default 0, 1, ...",
                       between(0, kHighestNamedLabel));
   parameters.optional("contiguous", contiguous, "Labels every category from 1, by rising id.");
+  parameters.optional("as_listed", as_listed, "Ignores other splits, and corrects nothing.");
 }
 
-CocoLabels CocoLabels::choose(const CocoFile& file, const CategoryChoice& choice) {
-  if (!choice.classes) return label_every_category(file, choice.contiguous);
+bool CocoLabels::is_unused(int64_t label) const {
+  return label >= std::ssize(classes) || classes[label] == kUnusedLabel;
+}
+
+void CocoLabels::assign(int64_t category, int64_t label, const std::string& name) {
+  of_category[category] = label;
+  name_label(classes, label, name);
+}
+
+CocoLabels CocoLabels::choose(const CocoFile::Categories& categories,
+                              const CategoryChoice& choice) {
+  const bool skips_zero = !choice.as_listed && has_dummy_zero(categories);
+  if (!choice.classes) return label_every_category(categories, choice.contiguous, skips_zero);
   const std::vector<Value>& chosen = *choice.classes;
   if (choice.contiguous) fail(ErrorKind::argument, "coco: give either classes or contiguous.");
   if (choice.labels && choice.labels->size() != chosen.size()) {
@@ -53,26 +104,26 @@ CocoLabels CocoLabels::choose(const CocoFile& file, const CategoryChoice& choice
   }
   CocoLabels labels;
   std::vector<std::string> unknown;
+  const std::vector<std::vector<int64_t>> found = find_chosen(categories, chosen);
   for (size_t i = 0; i < chosen.size(); ++i) {
     const int64_t label = choice.labels ? (*choice.labels)[i] : static_cast<int64_t>(i);
     const std::string* text = chosen[i].text();
     std::string name = text != nullptr ? *text : chosen[i].to_string();
-    bool is_found = false;
-    for (const auto& [id, category] : file.categories) {
-      if (text != nullptr ? *text != category.name : chosen[i] != Value(id)) continue;
+    if (!found[i].empty()) name = kBackground;  // unless it stands for more than the dummy
+    for (const int64_t id : found[i]) {
+      if (id == 0 && skips_zero) continue;
+      name = categories.at(id).name;
       if (labels.of_category.try_emplace(id, label).first->second != label) {
-        fail(ErrorKind::argument, "coco: classes names '{}' twice.", category.name);
+        fail(ErrorKind::argument, "coco: classes names '{}' twice.", name);
       }
-      name = category.name;
-      is_found = true;
     }
     const bool holds_place = name == kUnusedLabel || name.find(kBackground) != std::string::npos;
-    if (!is_found && !holds_place) unknown.push_back(name);
+    if (found[i].empty() && !holds_place) unknown.push_back(name);
     name_label(labels.classes, label, name);
   }
   std::vector<std::string> known;
-  known.reserve(file.categories.size());
-  for (const auto& entry : file.categories) known.push_back(entry.second.name);
+  known.reserve(categories.size());
+  for (const auto& entry : categories) known.push_back(entry.second.name);
   if (labels.of_category.empty() && !known.empty()) {
     fail(ErrorKind::argument, "coco: none of the classes ({}) is a category; those are {}.",
          join(unknown), join(known));

@@ -1,47 +1,116 @@
 #include "source/annotated/color_mask.h"
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "base/fail.h"
 
 namespace stoker {
 namespace {
+
+using Labels = std::unordered_map<uint32_t, uint8_t>;
+
+constexpr int kLargestNoise = 40;
+constexpr int kFlatNoise = 4;
+constexpr int kPatchSide = 8;
 
 template <class Channel>
 uint32_t packed_color(const Channel* rgb) {
   return static_cast<uint32_t>(rgb[0] << 16 | rgb[1] << 8 | rgb[2]);
 }
 
+// The largest difference in any channel.
+int color_gap(uint32_t first, uint32_t second) {
+  int gap = 0;
+  for (int shift = 0; shift < 24; shift += 8) {
+    const auto channel = [shift](uint32_t color) { return static_cast<int>(color >> shift & 255); };
+    gap = std::max(gap, std::abs(channel(first) - channel(second)));
+  }
+  return gap;
+}
+
+double color_distance(uint32_t first, uint32_t second) {
+  const auto difference = [&](int shift) {
+    return static_cast<double>(first >> shift & 255) - static_cast<double>(second >> shift & 255);
+  };
+  const double red = difference(16);
+  const double green = difference(8);
+  const double blue = difference(0);
+  return red * red + green * green + blue * blue;
+}
+
 // Keeps the first unknown colour for later, since decoders call it from C code.
 class LabelWriter final : public RowSink {
  public:
-  LabelWriter(const std::unordered_map<uint32_t, uint8_t>& palette, uint8_t* labels)
-      : palette_(palette), labels_(labels) {}
+  LabelWriter(const Labels& palette, uint8_t* labels, int width, bool snaps)
+      : palette_(palette), labels_(labels), snaps_(snaps), unknown_above_(snaps ? width : 0) {}
 
   void accept(const ImageView& strip, int first_row) override {
-    uint8_t* next = labels_ + int64_t{first_row} * strip.size.width;
-    auto last = palette_.begin();
     for (int y = 0; y < strip.size.height && problem_.empty(); ++y) {
-      const uint8_t* pixel = strip.row<uint8_t>(y);
-      for (int x = 0; x < strip.size.width; ++x, pixel += 3) {
-        if (packed_color(pixel) != last->first) last = palette_.find(packed_color(pixel));
-        if (last == palette_.end()) {
-          problem_ = fmt::format("the colour ({}, {}, {}) at x={}, y={} is not in the palette.",
-                                 pixel[0], pixel[1], pixel[2], x, first_row + y);
-          return;
-        }
-        *next++ = last->second;
-      }
+      write_row(strip.row<uint8_t>(y), strip.size.width, first_row + y);
     }
   }
 
   const std::string& problem() const { return problem_; }
 
  private:
-  const std::unordered_map<uint32_t, uint8_t>& palette_;
+  void write_row(const uint8_t* pixel, int width, int y) {
+    uint8_t* labels = labels_ + int64_t{y} * width;
+    auto entry = palette_.begin();
+    uint32_t last = entry->first;
+    int patch_width = 0;
+    for (int x = 0; x < width; ++x, pixel += 3) {
+      const uint32_t color = packed_color(pixel);
+      if (color != last) entry = find(color);
+      bool is_unknown = entry == palette_.end();
+      if (snaps_) {
+        // Noise lies along edges, whereas a class that the palette lacks fills a flat patch.
+        const bool is_odd =
+            color_gap(color, entry->first) > kLargestNoise && color_gap(color, last) <= kFlatNoise;
+        unknown_above_[x] = is_odd ? unknown_above_[x] + 1 : 0;
+        patch_width = unknown_above_[x] >= kPatchSide ? patch_width + 1 : 0;
+        is_unknown = patch_width >= kPatchSide;
+      }
+      if (is_unknown) {
+        problem_ = fmt::format("the colour ({}, {}, {}) at x={}, y={} is not in the palette.",
+                               pixel[0], pixel[1], pixel[2], x, y);
+        return;
+      }
+      labels[x] = entry->second;
+      last = color;
+    }
+  }
+
+  Labels::const_iterator find(uint32_t color) const {
+    const auto exact = palette_.find(color);
+    if (exact != palette_.end() || !snaps_) return exact;
+    return std::min_element(palette_.begin(), palette_.end(), [&](const auto& a, const auto& b) {
+      return std::pair(color_distance(color, a.first), a.first) <
+             std::pair(color_distance(color, b.first), b.first);
+    });
+  }
+
+  const Labels& palette_;
   uint8_t* labels_;
+  bool snaps_;
+  std::vector<int> unknown_above_;  // by column: how many rows in a row are far from the palette
   std::string problem_;
 };
 
 }  // namespace
+
+bool is_lossy(const EncodedFrame& mask) {
+  if (mask.info.format != Format::webp) return mask.info.format == Format::jpeg;
+  // After 12 bytes of header, each chunk has a name and a length, and is padded to an even size.
+  const std::string_view file(mask.file.as<char>(), mask.file.size_in_bytes());
+  for (size_t chunk = 12; chunk + 8 <= file.size();) {
+    if (file.substr(chunk, 4) == "VP8 ") return true;
+    size_t length = 0;
+    for (size_t i = 8; i > 4; --i) length = length << 8 | static_cast<uint8_t>(file[chunk + i - 1]);
+    chunk += 8 + length + length % 2;
+  }
+  return false;
+}
 
 ColorPalette::ColorPalette(const std::vector<std::vector<int>>& colors,
                            const std::vector<int>& labels) {
@@ -64,7 +133,7 @@ ColorPalette::ColorPalette(const std::vector<std::vector<int>>& colors,
 Tensor ColorPalette::decode(const EncodedFrame& mask) const {
   thread_local Decoder decoder;
   Tensor labels = Tensor::allocate(DType::uint8, {mask.info.size.height, mask.info.size.width});
-  LabelWriter writer(labels_, labels.as<uint8_t>());
+  LabelWriter writer(labels_, labels.as<uint8_t>(), mask.info.size.width, is_lossy(mask));
   decoder.decode({mask.file.bytes(), mask.info, {Rect::whole(mask.info.size)}, &writer});
   if (!writer.problem().empty()) fail(ErrorKind::decode, "{}", writer.problem());
   return labels;

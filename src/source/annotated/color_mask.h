@@ -8,12 +8,16 @@
 
 namespace stoker {
 
+// Whether the file's compression changes pixels, as JPEG's does.
+bool is_lossy(const EncodedFrame& mask);
+
 class ColorPalette {
  public:
   // `colors` are (red, green, blue). Their `labels` are 0, 1, ... when that is empty.
   ColorPalette(const std::vector<std::vector<int>>& colors, const std::vector<int>& labels);
 
-  // The (height, width) uint8 labels, as stored. Throws a decode error at an unknown colour.
+  // The (height, width) uint8 labels, as stored. Pixels of a lossy file take the nearest colour's.
+  // Throws a decode error at an unknown colour, or in a lossy file at a whole patch of one.
   Tensor decode(const EncodedFrame& mask) const;
 
  private:

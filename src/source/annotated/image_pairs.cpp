@@ -44,6 +44,7 @@ class ImagePairs final : public Source {
     std::optional<std::vector<std::vector<int>>> palette;
     std::vector<int> palette_labels;
     int mask_depth = 8;
+    bool as_stored = false;  // set for saved pipelines of 0.1.0, which took any mask's values
     DecodeOptions decode;
     StorageOptions storage;
 
@@ -55,6 +56,7 @@ class ImagePairs final : public Source {
       parameters.optional("palette", palette, "The colours of RGB masks.", between(0, 255));
       parameters.optional("palette_labels", palette_labels, "Their labels.", between(0, 255));
       parameters.optional("mask_depth", mask_depth, "16 for masks with values above 255.");
+      parameters.optional("as_stored", as_stored, "Reads lossy masks without a palette.");
       decode.declare(parameters);
       storage.declare(parameters);
     }
@@ -62,7 +64,8 @@ class ImagePairs final : public Source {
 
   explicit ImagePairs(const Arguments& arguments)
       : images_(images_below(arguments.images, arguments.storage)),
-        masks_(images_below(arguments.masks, arguments.storage)) {
+        masks_(images_below(arguments.masks, arguments.storage)),
+        reads_lossy_masks_(arguments.as_stored || arguments.palette) {
     arguments.decode.check("image_pairs");
     if (arguments.mask_depth != 8 && arguments.mask_depth != 16) {
       fail(ErrorKind::argument, "image_pairs: mask_depth must be 8 or 16; got {}.",
@@ -117,6 +120,13 @@ class ImagePairs final : public Source {
 
   void fit_mask(Sample& sample) const {
     sample.program(kMask);
+    if (!reads_lossy_masks_ && is_lossy(sample.fields[kMask].encoded.front())) {
+      // Not a bad sample: the other masks are no better, so on_error must not hide it.
+      fail(ErrorKind::argument,
+           "this mask was saved with lossy compression, as JPEG files are, which adds false labels "
+           "along every edge. List its true values or colours, as in palette=[0, 255], and each "
+           "pixel takes the nearest.");
+    }
     if (palette_) {
       Field& mask = sample.fields[kMask];
       const EncodedFrame file = mask.encoded.front();
@@ -167,6 +177,7 @@ class ImagePairs final : public Source {
 
   FileTree images_;
   FileTree masks_;
+  bool reads_lossy_masks_;
   std::vector<Pair> pairs_;
   std::optional<ColorPalette> palette_;
   Schema schema_;

@@ -65,17 +65,28 @@ std::string JsonCursor::text() {
   }
 }
 
-double JsonCursor::number() {
+double JsonCursor::real() {
+  if (take_word("null")) return std::nan("");
   if (take_word("true")) return 1;
   if (take_word("false")) return 0;
   const bool is_quoted = take('"');
   double value = 0;
   const auto [end, error] =
       std::from_chars(text_.data() + next_, text_.data() + text_.size(), value);
-  if (error != std::errc() || !std::isfinite(value)) refuse_next("a finite number");
+  if (error == std::errc::invalid_argument) refuse_next("a number");
+  if (error == std::errc::result_out_of_range) value = std::nan("");
   next_ = static_cast<size_t>(end - text_.data());
   if (is_quoted) expect('"', "the end of a number");
   return value;
+}
+
+double JsonCursor::number() {
+  peek();
+  const size_t first = next_;
+  const double value = real();
+  if (std::isfinite(value)) return value;
+  next_ = first;
+  refuse_next("a finite number");
 }
 
 int64_t JsonCursor::integer() {
@@ -102,9 +113,8 @@ void JsonCursor::skip(int depth) {
     array([&] { skip(depth + 1); });
   } else if (first == '"') {
     text();
-  } else if (!take_word("null") && !take_word("NaN") && !take_word("Infinity") &&
-             !take_word("-Infinity")) {  // Python writes the last three
-    number();
+  } else {
+    real();
   }
 }
 

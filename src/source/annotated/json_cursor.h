@@ -45,6 +45,9 @@ class JsonCursor {
   double number();
   int64_t integer();
 
+  // Any number. Python writes NaN and Infinity, for which JavaScript writes null.
+  double real();
+
   void skip(int depth = 0);
   void expect_end();
 

@@ -52,6 +52,13 @@ int round_to_grid(double position) { return static_cast<int>(std::trunc(position
 
 void pack_polygon(const JsonCursor& json, std::vector<double>& numbers, std::string& packed) {
   if (numbers.size() % 2 != 0) json.refuse("a polygon has an odd number of coordinates");
+  size_t kept = 0;  // a corner that is not finite is left out
+  for (size_t i = 0; i < numbers.size(); i += 2) {
+    if (!std::isfinite(numbers[i]) || !std::isfinite(numbers[i + 1])) continue;
+    numbers[kept++] = numbers[i];
+    numbers[kept++] = numbers[i + 1];
+  }
+  numbers.resize(kept);
   if (numbers.empty()) return;
   pack_number(std::ssize(numbers) / 2, packed);
   std::array<int, 2> last = {};
@@ -70,10 +77,10 @@ void pack_polygons(JsonCursor& json, std::string& packed) {
   std::vector<double> numbers;
   json.array([&] {
     if (json.peek() == '[') {
-      json.array([&] { numbers.push_back(json.number()); });
+      json.array([&] { numbers.push_back(json.real()); });
       pack_polygon(json, numbers, packed);
     } else {
-      numbers.push_back(json.number());  // one polygon, with no list around it
+      numbers.push_back(json.real());  // one polygon, with no list around it
     }
   });
   pack_polygon(json, numbers, packed);
@@ -256,6 +263,11 @@ void draw_segmentation(std::string_view packed, Size size, uint8_t* pixels) {
          width, height, size.width, size.height);
   }
   fill_runs(unpack_runs(packed), size, pixels);
+}
+
+Size size_of_segmentation(std::string_view packed) {
+  const auto height = static_cast<int>(packed.empty() ? 0 : unpack_number(packed));
+  return {height == 0 ? 0 : static_cast<int>(unpack_number(packed)), height};
 }
 
 std::optional<Box> box_of_segmentation(std::string_view packed) {

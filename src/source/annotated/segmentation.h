@@ -17,6 +17,9 @@ void pack_segmentation(JsonCursor& json, std::string& packed);
 // Throws a decode error for runs that are not of this size.
 void draw_segmentation(std::string_view packed, Size size, uint8_t* pixels);
 
+// The size that a run-length mask declares, or one with no area.
+Size size_of_segmentation(std::string_view packed);
+
 // The box around the polygons' corners or the runs' pixels, if there are any.
 std::optional<Box> box_of_segmentation(std::string_view packed);
 

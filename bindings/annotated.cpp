@@ -1,0 +1,26 @@
+// What the checks on masks and boxes ask of a pipeline's source.
+#include "binding.h"
+#include "pipeline/blueprint.h"
+#include "source/annotated/object_counts.h"
+#include "stoker/pipeline.h"
+
+namespace stoker::python {
+namespace {
+
+STOKER_BINDINGS(annotated) {
+  module.def("without_steps", [](const Pipeline& pipeline) {
+    const Blueprint& blueprint = *pipeline.blueprint();
+    return Pipeline(std::make_shared<Blueprint>(
+        Blueprint::over(blueprint.source, blueprint.source_description)));
+  });
+  module.def("object_counts", [](const Pipeline& pipeline) {
+    const auto* source = dynamic_cast<const CountsObjects*>(pipeline.blueprint()->source.get());
+    if (source == nullptr) return Value();
+    const ObjectCounts& counts = source->object_counts();
+    return Value(Dict{{"labelled_zero", counts.labelled_zero},
+                      {"dropped", List(counts.dropped.begin(), counts.dropped.end())}});
+  });
+}
+
+}  // namespace
+}  // namespace stoker::python
