@@ -23,7 +23,7 @@ constexpr auto kHeldOutWords = std::to_array<std::string_view>(
 constexpr auto kImageWords = std::to_array<std::string_view>(
     {"image", "images", "img", "imgs", "photos", "pictures", "pics", "frames", "rawframes", "jpg",
      "jpeg", "png", "jpegimages", "data", "dataset", "all"});
-constexpr auto kGeneralWords = std::to_array<std::string_view>({"set", "split", "json"});
+constexpr auto kGeneralWords = std::to_array<std::string_view>({"set", "split", "json", "obj"});
 
 bool is_among(std::string_view word, std::span<const std::string_view> known) {
   return std::find(known.begin(), known.end(), word) != known.end();

@@ -11,6 +11,7 @@
 #include "source/annotated/naming_errors.h"
 #include "source/annotated/object_counts.h"
 #include "source/annotated/segmentation.h"
+#include "source/annotated/stored_names.h"
 #include "source/source.h"
 #include "source/splits.h"
 #include "stoker/warning.h"
@@ -70,6 +71,8 @@ class Coco final : public Source, public CountsObjects {
       : storage_(open_storage(arguments.root, arguments.storage)), root_(arguments.root) {
     arguments.decode.check("coco");
     read_file(arguments);
+    StoredNames stored(*storage_, root_);
+    for (CocoImage& image : file_.images) image.file_name = stored.find(image.file_name);
     if (!arguments.categories.as_listed) {
       frames_ = CocoFrames(file_, [&](const CocoImage& image) { return header_of(image); });
     }

@@ -44,7 +44,7 @@ class ImagePairs final : public Source {
     std::optional<std::vector<std::vector<int>>> palette;
     std::vector<int> palette_labels;
     int mask_depth = 8;
-    bool as_stored = false;  // set for saved pipelines of 0.1.0, which took any mask's values
+    bool as_stored = false;  // corrects and refuses nothing, as saved pipelines of 0.1.0 do
     DecodeOptions decode;
     StorageOptions storage;
 
@@ -56,7 +56,7 @@ class ImagePairs final : public Source {
       parameters.optional("palette", palette, "The colours of RGB masks.", between(0, 255));
       parameters.optional("palette_labels", palette_labels, "Their labels.", between(0, 255));
       parameters.optional("mask_depth", mask_depth, "16 for masks with values above 255.");
-      parameters.optional("as_stored", as_stored, "Reads lossy masks without a palette.");
+      parameters.optional("as_stored", as_stored, "Takes names and lossy masks as they are.");
       decode.declare(parameters);
       storage.declare(parameters);
     }
@@ -65,7 +65,7 @@ class ImagePairs final : public Source {
   explicit ImagePairs(const Arguments& arguments)
       : images_(images_below(arguments.images, arguments.storage)),
         masks_(images_below(arguments.masks, arguments.storage)),
-        reads_lossy_masks_(arguments.as_stored || arguments.palette) {
+        is_as_stored_(arguments.as_stored) {
     arguments.decode.check("image_pairs");
     if (arguments.mask_depth != 8 && arguments.mask_depth != 16) {
       fail(ErrorKind::argument, "image_pairs: mask_depth must be 8 or 16; got {}.",
@@ -120,7 +120,7 @@ class ImagePairs final : public Source {
 
   void fit_mask(Sample& sample) const {
     sample.program(kMask);
-    if (!reads_lossy_masks_ && is_lossy(sample.fields[kMask].encoded.front())) {
+    if (!palette_ && !is_as_stored_ && is_lossy(sample.fields[kMask].encoded.front())) {
       // Not a bad sample: the other masks are no better, so on_error must not hide it.
       fail(ErrorKind::argument,
            "this mask was saved with lossy compression, as JPEG files are, which adds false labels "
@@ -148,18 +148,27 @@ class ImagePairs final : public Source {
              (!share_folder || image_suffix != mask_suffix || lower_case(path).ends_with(".png"));
     };
     std::unordered_multimap<std::string, int64_t> by_key;
+    std::unordered_map<std::string, std::string> by_nfc;  // the keys that are in another form
     for (int64_t mask = 0; mask < masks_.size(); ++mask) {
       const std::string path = masks_.relative_path(mask);
       check_interrupt_at(mask);
-      if (is_mask(path)) by_key.emplace(pairing_key(path, mask_suffix), mask);
+      if (!is_mask(path)) continue;
+      const std::string key = pairing_key(path, mask_suffix);
+      by_key.emplace(key, mask);
+      if (std::string composed = to_nfc(key); composed != key)
+        by_nfc.emplace(std::move(composed), key);
     }
     std::vector<int64_t> unpaired;
     for (int64_t image = 0; image < images_.size(); ++image) {
       const std::string path = images_.relative_path(image);
       check_interrupt_at(image);
-      const std::string key = pairing_key(path, image_suffix);
+      std::string key = pairing_key(path, image_suffix);
       const bool may_be_mask = share_folder && mask_suffix.size() >= image_suffix.size();
       if (key.empty() || (may_be_mask && is_mask(path))) continue;
+      if (!by_key.contains(key) && !is_as_stored_) {
+        key = to_nfc(key);
+        if (!by_key.contains(key) && by_nfc.contains(key)) key = by_nfc.at(key);
+      }
       const auto [first, end] = by_key.equal_range(key);
       if (first == end) {
         unpaired.push_back(image);
@@ -177,7 +186,7 @@ class ImagePairs final : public Source {
 
   FileTree images_;
   FileTree masks_;
-  bool reads_lossy_masks_;
+  bool is_as_stored_;
   std::vector<Pair> pairs_;
   std::optional<ColorPalette> palette_;
   Schema schema_;

@@ -113,6 +113,7 @@ def test_names_match_across_unicode_forms_and_letter_case(tree, tmp_path):
         (["Training", "Validation", "extra"], "splits"),
         (["trainA", "trainB", "testA", "testB"], "splits"),
         (["train/cat", "train/dog"], "splits"),
+        (["obj_train_data"], "splits"),
         (["images", "labels"], r"image_pairs\(.*/images\", .*/labels\"\)"),
         (["JPEGImages", "SegmentationClass", "SegmentationObject"], "image_pairs"),
         (["train", "train_masks"], "image_pairs"),
