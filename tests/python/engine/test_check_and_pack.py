@@ -43,10 +43,10 @@ def test_check_finds_bad_files_and_copies_in_any_format(folder):
 
 
 def test_check_compares_two_sources(folder, tmp_path, write_picture):
-    write_picture(tmp_path / "val/cat/new.jpg", seed=99)
-    shutil.copy(folder / "ant/00.jpg", tmp_path / "val/cat/leak.jpg")
-    report = json.loads(run("check", folder, tmp_path / "val", "--json").stdout)
-    assert report["leaks"] == [[str(folder / "ant/00.jpg"), str(tmp_path / "val/cat/leak.jpg")]]
+    write_picture(tmp_path / "other/cat/new.jpg", seed=99)
+    shutil.copy(folder / "ant/00.jpg", tmp_path / "other/cat/leak.jpg")
+    report = json.loads(run("check", folder, tmp_path / "other", "--json").stdout)
+    assert report["leaks"] == [[str(folder / "ant/00.jpg"), str(tmp_path / "other/cat/leak.jpg")]]
     assert len(report["label_mismatches"]) == 2
 
 
