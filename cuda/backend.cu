@@ -1,10 +1,12 @@
 #include <unistd.h>
 
 #include <string>
+#include <utility>
 
 #include "device/backend.h"
 #include "driver.h"
 #include "launch.h"
+#include "stream_fence.h"
 
 namespace stoker::cuda {
 namespace {
@@ -12,8 +14,8 @@ namespace {
 class CudaEvent final : public device::Event {
  public:
   // A thread that waits for it sleeps, where by default it would spin.
-  CudaEvent(CUcontext context, unsigned flags) : context_(context) {
-    check(cudaEventCreateWithFlags(&event_, flags | cudaEventBlockingSync), "make a CUDA event");
+  explicit CudaEvent(CUcontext context) : context_(context) {
+    check(cudaEventCreateWithFlags(&event_, cudaEventBlockingSync), "make a CUDA event");
   }
 
   ~CudaEvent() override {
@@ -49,21 +51,18 @@ class CudaEvent final : public device::Event {
   cudaEvent_t event_ = nullptr;
 };
 
-// For drivers that cannot mark every stream: the thread that wants the buffer waits for them all.
-class WholeDeviceWait final : public device::Event {
+class AllStreamsEvent final : public device::Event {
  public:
-  explicit WholeDeviceWait(CUcontext context) : context_(context) {}
+  explicit AllStreamsEvent(std::shared_ptr<StreamFence> fence)
+      : fence_(std::move(fence)), mark_(fence_->mark()) {}
 
-  bool has_passed() const override { return false; }
+  bool has_passed() const override { return fence_->has_passed(mark_); }
+  void wait() const override { fence_->wait(mark_); }
   int64_t nanoseconds_since(const Event& /*earlier*/) const override { return 0; }
 
-  void wait() const override {
-    const InContext current(context_);
-    check(cudaDeviceSynchronize(), "wait for the GPU");
-  }
-
  private:
-  CUcontext context_;
+  std::shared_ptr<StreamFence> fence_;
+  int64_t mark_;
 };
 
 class CudaBackend final : public device::Backend {
@@ -118,20 +117,18 @@ class CudaBackend final : public device::Backend {
 
   std::unique_ptr<device::Event> mark() override {
     const InContext current(context_);
-    auto event = std::make_unique<CudaEvent>(context_, cudaEventDefault);
+    auto event = std::make_unique<CudaEvent>(context_);
     check(cudaEventRecord(event->handle(), stream_), "follow the GPU's work");
     return event;
   }
 
   std::unique_ptr<device::Event> mark_all_streams() override {
-    const InContext current(context_);
-    auto event = std::make_unique<CudaEvent>(context_, cudaEventDisableTiming);
-    if (record_all_streams(context_, event->handle())) return event;
-    return std::make_unique<WholeDeviceWait>(context_);
+    return std::make_unique<AllStreamsEvent>(fence_);
   }
 
  private:
   CUcontext context_;
+  const std::shared_ptr<StreamFence> fence_ = std::make_shared<StreamFence>(context_);
   cudaStream_t stream_ = nullptr;
   const pid_t process_ = getpid();
 };

@@ -76,13 +76,6 @@ CUcontext open_context(int ordinal) {
   return context;
 }
 
-bool record_all_streams(CUcontext context, cudaEvent_t event) {
-  static const auto record = driver_call<CUcontext, CUevent>("cuCtxRecordEvent");  // CUDA 12.5
-  if (record == nullptr) return false;
-  check_driver(record(context, event), "follow the GPU's work");
-  return true;
-}
-
 InContext::InContext(CUcontext context) {
   static const auto push = driver_call<CUcontext>("cuCtxPushCurrent_v2");
   push(context);

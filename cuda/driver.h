@@ -11,9 +11,6 @@ void check(cudaError_t status, const char* action);
 // The primary context of a GPU, which the frameworks share. Throws if it cannot be used.
 CUcontext open_context(int ordinal);
 
-// Records `event` after the work of every stream. False if the driver is too old for that.
-bool record_all_streams(CUcontext context, cudaEvent_t event);
-
 // Makes a context current for a while, leaving the thread's own choice of GPU as it was.
 class InContext {
  public:

@@ -3,6 +3,7 @@
 # benchmark. The package is already built.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+nvidia-smi --list-gpus # fails where the tests would only skip
 python -m pytest -q tests/gpu
 for tool in memcheck racecheck initcheck; do
   compute-sanitizer --tool "$tool" --error-exitcode 1 python -m tests.gpu.exercise_kernels

@@ -1,12 +1,19 @@
-"""These tests need a GPU, and fail without one. `make test-gpu` runs them."""
+"""These tests need a GPU, and skip without one. `make test-gpu` runs them, or fails."""
 
 import os
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageFilter
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def gpu():
+    if not shutil.which("nvidia-smi"):
+        pytest.skip("this machine has no NVIDIA GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -61,6 +62,30 @@ def test_a_graph_can_be_captured_while_the_loader_works(folder):
             doubled = image * 2
         graph.replay()
         assert torch.equal(doubled, image * 2)
+
+
+@pytest.mark.parametrize("threads", [0, 2])
+@pytest.mark.parametrize("mode", ["global", "thread_local", "relaxed"])
+def test_batches_can_be_fetched_during_another_threads_capture(folder, mode, threads):
+    values = torch.arange(9.0, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with crops(folder).loader("torch", "cuda", threads=threads) as loader:
+        batches = iter(loader)
+
+        def fetch():
+            """Drops enough batches that their buffers must be reused."""
+            for _ in range(30):
+                next(batches)
+            return next(batches).image
+
+        with ThreadPoolExecutor(1) as other, torch.cuda.graph(graph, capture_error_mode=mode):
+            doubled = values * 2
+            image = other.submit(fetch).result()
+            doubled += 1
+        assert loader.stats()["device_bytes"] < (256 << 20) + 12 * 16 * 96 * 96 * 3
+    graph.replay()
+    assert torch.equal(doubled, values * 2 + 1)
+    assert int(image.sum()) == checksums(folder)[30]
 
 
 FIT = """
