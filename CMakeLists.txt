@@ -23,7 +23,7 @@ stoker_add_sources(stoker_engine src)
 target_include_directories(stoker_engine PUBLIC include src)
 target_compile_definitions(stoker_engine PUBLIC HWY_DISABLED_TARGETS=${STOKER_DISABLED_TARGETS})
 target_link_libraries(stoker_engine
-  PUBLIC Threads::Threads fmt::fmt PkgConfig::libraries GIF::GIF
+  PUBLIC Threads::Threads fmt::fmt PkgConfig::libraries
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # fmt 9's light header has all that the engine uses. fmt 12 must be asked to keep it so.
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)

@@ -1,11 +1,11 @@
-#include <gif_lib.h>
-
 #include <algorithm>
-#include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/fail.h"
 #include "codec/formats.h"
+#include "codec/gif_lzw.h"
 #include "codec/row_writer.h"
 
 namespace stoker {
@@ -15,106 +15,104 @@ namespace {
 class GifFile {
  public:
   explicit GifFile(FileBytes file) : file_(file), rest_(file) {
-    int error = 0;
-    gif_.reset(DGifOpen(this, read_bytes, &error));
-    if (!gif_) fail_in_header(error);
-    GifRecordType record = UNDEFINED_RECORD_TYPE;
-    while (record != IMAGE_DESC_RECORD_TYPE) {
-      // Any other failure is a stray byte between blocks, which is now behind us.
-      if (DGifGetRecordType(gif_.get(), &record) == GIF_ERROR && ran_out_) check(GIF_ERROR);
-      if (record == TERMINATE_RECORD_TYPE) fail_damaged(Format::gif, "it has no frame");
-      if (record == EXTENSION_RECORD_TYPE) read_extension();
+    const FileBytes header = take(13);
+    screen_ = {little16(&header[6]), little16(&header[8])};
+    read_colors(header[10]);
+    // Any other byte between blocks is a stray one.
+    for (uint8_t block = take(1)[0]; block != ','; block = take(1)[0]) {
+      if (block == ';') fail_damaged(Format::gif, "it has no frame");
+      if (block == '!') read_extension();
     }
-    check(DGifGetImageDesc(gif_.get()));
-    checked_size(Format::gif, frame().width, frame().height);
+    const FileBytes frame = take(9);
+    const Size size = checked_size(Format::gif, little16(&frame[4]), little16(&frame[6]));
+    frame_ = {little16(frame.data()), little16(&frame[2]), size.width, size.height};
+    is_interlaced_ = (frame[8] & 0x40) != 0;
+    read_colors(frame[8]);
+    code_size_ = take(1)[0];
+    if (code_size_ > kLargestGifCodeSize) {
+      fail_damaged(Format::gif, fmt::format("its LZW code size is {}", code_size_));
+    }
   }
 
-  GifFile(const GifFile&) = delete;
-  GifFile& operator=(const GifFile&) = delete;
-
-  Rect frame() const {
-    return {gif_->Image.Left, gif_->Image.Top, gif_->Image.Width, gif_->Image.Height};
-  }
+  Rect frame() const { return frame_; }
 
   // A frame that overhangs the screen enlarges it, as in Pillow.
   Size size() const {
-    return {std::max(gif_->SWidth, frame().right()), std::max(gif_->SHeight, frame().bottom())};
+    return {std::max(screen_.width, frame_.right()), std::max(screen_.height, frame_.bottom())};
   }
 
-  bool has_transparency() const { return transparent_ >= 0; }
-  uint8_t background() const { return static_cast<uint8_t>(std::max(transparent_, 0)); }
+  bool has_transparency() const { return transparent_.has_value(); }
+  uint8_t background() const { return transparent_.value_or(0); }
 
+  // A file with no colour table is grey.
   Palette palette() const {
-    const ColorMapObject* map = gif_->Image.ColorMap ? gif_->Image.ColorMap : gif_->SColorMap;
     Palette palette = black_palette();
-    for (int i = 0; i < (map ? map->ColorCount : 256); ++i) {
-      const auto gray = static_cast<uint8_t>(i);
-      const GifColorType color = map ? map->Colors[i] : GifColorType{gray, gray, gray};
-      palette[gray] = {color.Red, color.Green, color.Blue, 255};
+    for (size_t i = 0; i < (colors_.empty() ? palette.size() : colors_.size() / 3); ++i) {
+      for (size_t c = 0; c < 3; ++c) {
+        palette[i][c] = colors_.empty() ? static_cast<uint8_t>(i) : colors_[3 * i + c];
+      }
     }
-    if (transparent_ != NO_TRANSPARENT_COLOR) palette[background()][3] = 0;
+    if (transparent_) palette[*transparent_][3] = 0;
     return palette;
   }
 
-  void read_frame(uint8_t* indices) {
-    struct Rows {
-      int first;
-      int step;
-    };
-    std::vector<Rows> passes = {{0, 1}};
-    if (gif_->Image.Interlace) passes = {{0, 8}, {4, 8}, {2, 4}, {1, 2}};
-    const Rect area = frame();
-    for (const Rows& pass : passes) {
-      for (int y = pass.first; y < area.height; y += pass.step) {
-        if (DGifGetLine(gif_.get(), indices + ptrdiff_t{y} * area.width, area.width) == GIF_OK) {
-          continue;
-        }
-        if (ran_out_) fail_cut_in_row(Format::gif, file_, area.y + y, size().height);
-        fail_damaged_in_row(Format::gif, "is invalid", area.y + y, size().height);
-      }
+  const uint8_t* read_frame(CodecScratch& scratch) const {
+    const auto area = static_cast<size_t>(frame_.size().area());
+    const auto width = static_cast<size_t>(frame_.width);
+    uint8_t* stored = scratch.stored.reserve(area);
+    const LzwResult result = expand_gif_lzw(rest_, code_size_, {stored, area});
+    const std::vector<int> rows = rows_in_stored_order();
+    if (result.count < area) {
+      const int row = frame_.y + rows[result.count / width];
+      if (result.ran_out) fail_cut_in_row(Format::gif, file_, row, size().height);
+      fail_damaged_in_row(Format::gif, "is invalid", row, size().height);
     }
+    if (!is_interlaced_) return stored;
+    uint8_t* ordered = scratch.packed.reserve(area);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      std::copy_n(stored + i * width, width, ordered + static_cast<size_t>(rows[i]) * width);
+    }
+    return ordered;
   }
 
  private:
-  struct Close {
-    void operator()(GifFileType* gif) const { DGifCloseFile(gif, nullptr); }
-  };
+  FileBytes take(size_t count) {
+    if (count > rest_.size()) fail_cut(Format::gif, file_, "in its header");
+    return std::exchange(rest_, rest_.subspan(count)).first(count);
+  }
 
-  static int read_bytes(GifFileType* gif, GifByteType* out, int wanted) {
-    auto& self = *static_cast<GifFile*>(gif->UserData);
-    const size_t count = std::min(self.rest_.size(), static_cast<size_t>(wanted));
-    std::copy_n(self.rest_.begin(), count, out);
-    self.rest_ = self.rest_.subspan(count);
-    self.ran_out_ |= count < static_cast<size_t>(wanted);
-    return static_cast<int>(count);
+  void read_colors(uint8_t flags) {
+    if ((flags & 0x80) != 0) colors_ = take(size_t{3} << ((flags & 7) + 1));
   }
 
   void read_extension() {
-    int code = 0;
-    GifByteType* block = nullptr;  // its length, then its bytes
-    check(DGifGetExtension(gif_.get(), &code, &block));
-    GraphicsControlBlock control;
-    if (code == GRAPHICS_EXT_FUNC_CODE && block != nullptr &&
-        DGifExtensionToGCB(block[0], block + 1, &control) == GIF_OK) {
-      transparent_ = control.TransparentColor;
+    constexpr uint8_t kGraphicControl = 0xF9;
+    const uint8_t label = take(1)[0];
+    FileBytes block = take(take(1)[0]);
+    if (label == kGraphicControl && block.size() >= 4) {
+      transparent_ = (block[0] & 1) != 0 ? std::optional(block[3]) : std::nullopt;
     }
-    while (block != nullptr) check(DGifGetExtensionNext(gif_.get(), &block));
+    while (!block.empty()) block = take(take(1)[0]);
   }
 
-  void check(int status) const {
-    if (status == GIF_ERROR || ran_out_) fail_in_header(gif_->Error);
-  }
-
-  [[noreturn]] void fail_in_header(int error) const {
-    if (ran_out_) fail_cut(Format::gif, file_, "in its header");
-    fail_damaged(Format::gif, fmt::format("its header is invalid (giflib error {})", error));
+  std::vector<int> rows_in_stored_order() const {
+    std::vector<std::pair<int, int>> passes = {{0, 1}};
+    if (is_interlaced_) passes = {{0, 8}, {4, 8}, {2, 4}, {1, 2}};
+    std::vector<int> rows;
+    for (const auto& [first, step] : passes) {
+      for (int y = first; y < frame_.height; y += step) rows.push_back(y);
+    }
+    return rows;
   }
 
   FileBytes file_;
   FileBytes rest_;
-  bool ran_out_ = false;
-  int transparent_ = NO_TRANSPARENT_COLOR;
-  std::unique_ptr<GifFileType, Close> gif_;
+  Size screen_;
+  Rect frame_;
+  FileBytes colors_;
+  std::optional<uint8_t> transparent_;
+  bool is_interlaced_ = false;
+  int code_size_ = 0;
 };
 
 }  // namespace
@@ -126,9 +124,8 @@ ImageInfo probe_gif(FileBytes file) {
 }
 
 void decode_gif(const DecodeJob& job, CodecScratch& scratch) {
-  GifFile gif(job.file);
-  uint8_t* indices = scratch.stored.reserve(static_cast<size_t>(gif.frame().size().area()));
-  gif.read_frame(indices);
+  const GifFile gif(job.file);
+  const uint8_t* indices = gif.read_frame(scratch);
   const Palette palette = gif.palette();
   RowWriter(job, {PixelLayout::palette, DType::uint8, &palette}, scratch)
       .write_framed(indices, gif.frame(), gif.background(), scratch.unpacked);

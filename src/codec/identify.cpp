@@ -1,4 +1,4 @@
-// Tells a file's format from its first bytes, and says what a file is when it is no image.
+// Detects a file's format from its first bytes, and says what a file is when it is no image.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -28,6 +28,12 @@ constexpr auto kOtherImages = std::to_array<Signature>({
     {4, "ftypmif1", "a HEIF"},
     {4, "ftypmsf1", "a HEIF"},
     {4, "ftypcrx", "a camera's raw"},
+    {8, "CR\2", "a camera's raw"},
+    {0, "IIRO", "a camera's raw"},
+    {0, "IIU\0"sv, "a camera's raw"},
+    {0, "FUJIFILMCCD-RAW", "a camera's raw"},
+    {0, "II\xBC", "a JPEG XR"},
+    {0, "DDS |", "a DirectDraw"},
     {0, "\xFF\x0A", "a JPEG XL"},
     {4, "JXL ", "a JPEG XL"},
     {4, "jP  ", "a JPEG 2000"},
@@ -76,7 +82,8 @@ std::optional<Format> announced_format(FileBytes file) {
   if (holds_at(file, 0, "RIFF") && holds_at(file, 8, "WEBP")) return Format::webp;
   if (holds_at(file, 0, "GIF87a") || holds_at(file, 0, "GIF89a")) return Format::gif;
   for (const std::string_view start : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
-    if (holds_at(file, 0, start)) return Format::tiff;
+    // Canon's raw files start as TIFFs do.
+    if (holds_at(file, 0, start) && !holds_at(file, 8, "CR\2\0"sv)) return Format::tiff;
   }
   // These two signatures are so short that text could start with them.
   if (holds_at(file, 0, "BM") && holds_at(file, 15, "\0\0\0"sv)) return Format::bmp;

@@ -10,6 +10,7 @@
 #include "codec/row_writer.h"
 #include "codec/tiff_file.h"
 #include "codec/tiff_samples.h"
+#include "codec/tiff_stack.h"
 
 namespace stoker {
 namespace {
@@ -172,35 +173,7 @@ class PaddingCheck final : public RowSink {
   uint8_t padding_ = 0;
 };
 
-void check_no_band_is_dropped(const DecodeJob& job, const TiffBands& bands, CodecScratch& scratch) {
-  if (job.request.color == Color::stored || bands.extra() == 0) return;
-  if (bands.colors != 3 || bands.count != 4 || bands.stored_dtype() != DType::uint8) {
-    fail_for_extra_bands(static_cast<int>(bands.count));
-  }
-  PaddingCheck check;
-  decode_tiff({job.file, job.info, {Rect::whole(job.info.size), 1, Color::stored}, &check},
-              scratch);
-}
-
-}  // namespace
-
-ImageInfo probe_tiff(FileBytes file) {
-  const TiffFile tiff(file);
-  OrientationFinder finder;
-  uint32_t xmp_bytes = 0;
-  const uint8_t* xmp = nullptr;
-  TIFFGetField(tiff.get(), TIFFTAG_XMLPACKET, &xmp_bytes, &xmp);
-  finder.read_xmp({xmp, xmp_bytes});
-  return {Format::tiff,
-          checked_size(Format::tiff, tiff.tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
-                       tiff.tag<uint32_t>(TIFFTAG_IMAGELENGTH)),
-          // libtiff keeps only the values 1 to 8.
-          static_cast<uint8_t>(tiff.tag<uint16_t>(TIFFTAG_ORIENTATION, finder.orientation())), 1,
-          describe_tiff_pixels(tiff)};
-}
-
-void decode_tiff(const DecodeJob& job, CodecScratch& scratch) {
-  const TiffFile tiff(job.file);
+void decode_tiff_page(const DecodeJob& job, const TiffFile& tiff, CodecScratch& scratch) {
   const auto compression = tiff.tag<uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
   if (TIFFIsCODECConfigured(compression) == 0) {
     fail_unsupported(Format::tiff, fmt::format("uses compression {}", compression));
@@ -209,11 +182,113 @@ void decode_tiff(const DecodeJob& job, CodecScratch& scratch) {
   const TiffBlocks blocks(tiff, job.info.size);
   blocks.check_all_present(job.file, job.info.size.height);
 
-  if (const TiffBands bands(tiff); bands.is_plain()) {
-    check_no_band_is_dropped(job, bands, scratch);
-    decode_tiff_blocks(job, blocks, TiffSamples(tiff, bands, job.request), scratch);
+  const TiffBands bands(tiff);
+  if (!bands.is_plain()) return decode_tiff_as_rgba(job, tiff, scratch);
+  if (job.request.color != Color::stored && bands.extra() > 0) {
+    if (bands.colors != 3 || bands.count != 4 || bands.stored_dtype() != DType::uint8) {
+      fail_for_extra_bands(static_cast<int>(bands.count));
+    }
+    PaddingCheck check;
+    const DecodeRequest whole{Rect::whole(job.info.size), 1, Color::stored};
+    decode_tiff_blocks({job.file, job.info, whole, &check}, blocks, TiffSamples(tiff, bands, whole),
+                       scratch);
+  }
+  decode_tiff_blocks(job, blocks, TiffSamples(tiff, bands, job.request), scratch);
+}
+
+Size tiff_page_size(const TiffFile& tiff) {
+  return checked_size(Format::tiff, tiff.tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
+                      tiff.tag<uint32_t>(TIFFTAG_IMAGELENGTH));
+}
+
+// Copies a page's values, in their order, to places that are `step` bytes apart.
+class PageScatter final : public RowSink {
+ public:
+  PageScatter(uint8_t* first, size_t step) : first_(first), step_(step) {}
+
+  void accept(const ImageView& strip, int first_row) override {
+    const size_t bytes = size_of(strip.dtype);
+    const auto width = static_cast<size_t>(strip.size.width);
+    uint8_t* out = first_ + static_cast<size_t>(first_row) * width * step_;
+    for (int y = 0; y < strip.size.height; ++y) {
+      for (size_t x = 0; x < width; ++x, out += step_) {
+        std::copy_n(strip.row<uint8_t>(y) + x * bytes, bytes, out);
+      }
+    }
+  }
+
+ private:
+  uint8_t* first_;
+  size_t step_;
+};
+
+void decode_tiff_stack(const DecodeJob& job, const TiffFile& tiff, const TiffStack& stack,
+                       CodecScratch& scratch) {
+  const int bands = job.info.stored.channels;
+  if (job.request.color != Color::stored) fail_for_extra_bands(bands);
+  const ImageInfo page{Format::tiff, tiff_page_size(tiff), 1, 1, describe_tiff_pixels(tiff)};
+  const DecodeRequest whole{Rect::whole(page.size), 1, Color::stored, job.request.dtype};
+  const PixelFormat format{PixelLayout::bands, whole.dtype, nullptr, bands};
+  const size_t stride = format.pixel_bytes() * static_cast<size_t>(job.info.size.width);
+  const size_t value_bytes = size_of(whole.dtype);
+  uint8_t* pixels = scratch.packed.reserve(stride * static_cast<size_t>(job.info.size.height));
+
+  for (size_t number = 0; number < stack.pages; ++number) {
+    for (uint32_t i = 0; number > 0 && i < stack.step; ++i) {
+      if (TIFFReadDirectory(tiff.get()) == 0) {
+        fail_damaged(Format::tiff, "it has fewer pages than its description says");
+      }
+    }
+    const StoredPixels stored = describe_tiff_pixels(tiff);
+    if (tiff_page_size(tiff) != page.size || stored.channels != 1 ||
+        stored.dtype != page.stored.dtype) {
+      fail_damaged(Format::tiff, "the pages that hold its bands differ in size or type");
+    }
+    PageScatter sink = stack.pages_are_rows
+                           ? PageScatter(pixels + number * stride, value_bytes)
+                           : PageScatter(pixels + number * value_bytes, format.pixel_bytes());
+    decode_tiff_page({job.file, page, whole, &sink}, tiff, scratch);
+  }
+  RowWriter(job, format, scratch).write_crop_of(pixels, static_cast<ptrdiff_t>(stride));
+}
+
+// A camera's raw file starts with a thumbnail, and keeps the sensor's data in a sub-directory.
+bool is_camera_raw(const TiffFile& tiff) {
+  uint16_t count = 0;
+  const uint64_t* offsets = nullptr;
+  TIFFGetField(tiff.get(), TIFFTAG_SUBIFD, &count, &offsets);
+  return count > 0 && (tiff.tag<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
+}
+
+}  // namespace
+
+ImageInfo probe_tiff(FileBytes file) {
+  const TiffFile tiff(file);
+  if (is_camera_raw(tiff)) {
+    fail_unsupported(Format::tiff, "is a camera's raw file behind a thumbnail");
+  }
+  OrientationFinder finder;
+  uint32_t xmp_bytes = 0;
+  const uint8_t* xmp = nullptr;
+  TIFFGetField(tiff.get(), TIFFTAG_XMLPACKET, &xmp_bytes, &xmp);
+  finder.read_xmp({xmp, xmp_bytes});
+  // libtiff keeps only the orientations 1 to 8.
+  const auto orientation = tiff.tag<uint16_t>(TIFFTAG_ORIENTATION, finder.orientation());
+  ImageInfo info{Format::tiff, tiff_page_size(tiff), static_cast<uint8_t>(orientation), 1,
+                 describe_tiff_pixels(tiff)};
+  if (const std::optional<TiffStack> stack = find_tiff_stack(tiff)) {
+    info.stored.channels = stack->bands(info.size);
+    info.size = stack->size(info.size);
+  }
+  return info;
+}
+
+void decode_tiff(const DecodeJob& job, CodecScratch& scratch) {
+  const TiffFile tiff(job.file);
+  if (const std::optional<TiffStack> stack = find_tiff_stack(tiff)) {
+    decode_tiff_stack(job, tiff, *stack, scratch);
   } else {
-    decode_tiff_as_rgba(job, tiff, scratch);
+    decode_tiff_page(job, tiff, scratch);
   }
 }
 

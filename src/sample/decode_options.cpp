@@ -5,6 +5,12 @@
 #include "base/fail.h"
 
 namespace stoker {
+namespace {
+
+// The depth with which Keras loads grey images: 16 bits for a deep grey file, and otherwise 8.
+constexpr int kDepthOfGrayFile = 0;
+
+}  // namespace
 
 std::string Argument<Background>::annotation() { return "int | Sequence[int] | str"; }
 
@@ -51,7 +57,7 @@ void DecodeOptions::declare(Parameters& parameters) {
 }
 
 void DecodeOptions::check(std::string_view owner) const {
-  if (depth != 8 && depth != 16) {
+  if (depth != 8 && depth != 16 && (depth != kDepthOfGrayFile || color != Color::gray)) {
     fail(ErrorKind::argument, "{}: depth must be 8 or 16; got {}.", owner, depth);
   }
   const std::string_view name = names(color)[static_cast<size_t>(color)];
@@ -67,6 +73,10 @@ void DecodeOptions::check(std::string_view owner) const {
 
 DType DecodeOptions::dtype(const StoredPixels& stored) const {
   if (color == Color::stored && stored.dtype != DType::uint8) return stored.dtype;
+  if (depth == kDepthOfGrayFile && stored.channels == 1 && stored.dtype != DType::uint8 &&
+      (stored.dtype == DType::uint16 || stored.word_bits > 0)) {
+    return DType::uint16;
+  }
   return depth == 16 ? DType::uint16 : DType::uint8;
 }
 
@@ -80,7 +90,8 @@ FieldType DecodeOptions::type(FieldKind kind) const {
   if (kind == FieldKind::mask) return {dtype()};
   const Shape frame{FieldType::kUnknown, FieldType::kUnknown,
                     channels_of(color, FieldType::kUnknown)};
-  return {color == Color::stored ? std::nullopt : std::optional(dtype()),
+  const bool depends_on_file = color == Color::stored || depth == kDepthOfGrayFile;
+  return {depends_on_file ? std::nullopt : std::optional(dtype()),
           kind == FieldKind::clip ? frame.with_leading(FieldType::kUnknown) : frame};
 }
 

@@ -1,7 +1,6 @@
 #include "codec/sample_files.h"
 
 #include <fmt/core.h>
-#include <gif_lib.h>
 #include <gtest/gtest.h>
 #include <tiffio.h>
 #include <unistd.h>
@@ -82,23 +81,26 @@ File tiff_file(const Picture& picture, int compression, bool tiled) {
   return file;
 }
 
-// The red channel, as indices into a palette of greys.
+// The red channel, as indices into a palette of greys, in an interlaced frame smaller than its
+// screen. Codes of 8 bits, with the dictionary cleared before it widens them, are plain bytes.
 File gif_file(const Picture& picture) {
-  File file;
-  const auto write = [](GifFileType* gif, const GifByteType* bytes, int count) {
-    std::copy_n(bytes, count, std::back_inserter(*static_cast<File*>(gif->UserData)));
-    return count;
-  };
-  std::array<GifColorType, 16> colors{};
-  for (uint8_t i = 0; i < 16; ++i) colors[i] = {i, i, i};
-  const ColorMapObject palette{16, 4, false, colors.data()};
   const auto [width, height] = picture.size;
-  GifFileType* gif = EGifOpen(&file, write, nullptr);
-  EGifPutScreenDesc(gif, width + 3, height + 2, 8, 0, &palette);
-  EGifPutComment(gif, "a frame smaller than its screen");
-  EGifPutImageDesc(gif, 2, 1, width, height, true, nullptr);
-  for (size_t i = 0; i < picture.values.size(); i += 3) EGifPutPixel(gif, picture.values[i] % 16);
-  EGifCloseFile(gif, nullptr);
+  File file = {'G', 'I', 'F', '8', '9', 'a'};
+  const auto put_words = [&](std::initializer_list<int> words) {
+    for (const int word : words) {
+      file.insert(file.end(), {static_cast<uint8_t>(word), static_cast<uint8_t>(word >> 8)});
+    }
+  };
+  put_words({width + 3, height + 2});
+  file.insert(file.end(), {0x83, 0, 0});
+  for (uint8_t i = 0; i < 16; ++i) file.insert(file.end(), 3, i);
+  file.insert(file.end(), {'!', 0xFE, 2, 'h', 'i', 0, ','});
+  put_words({2, 1, width, height});
+  file.insert(file.end(), {0x40, 7});
+  for (size_t i = 0; i < picture.values.size(); i += 3) {
+    file.insert(file.end(), {2, 0x80, static_cast<uint8_t>(picture.values[i] % 16)});
+  }
+  file.insert(file.end(), {1, 0x81, 0, ';'});
   return file;
 }
 

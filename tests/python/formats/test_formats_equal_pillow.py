@@ -163,6 +163,36 @@ def test_gif_whose_frame_is_not_its_screen():
         assert_equals_pillow(moved)
 
 
+def gif_of(indices, code_size):
+    """Compresses as far as the dictionary lasts, and goes on without clearing it."""
+    clear = 1 << code_size
+    known = {(index,): index for index in range(clear)}
+    codes, run = [(clear, code_size + 1)], ()
+    for index in [*indices.flat, None]:
+        if (*run, index) not in known:
+            codes.append((known[run], min((len(known) + 1).bit_length(), 12)))
+            if len(known) + 2 < 4096:
+                known[(*run, index)] = len(known) + 2
+            run = ()
+        run = (*run, index)
+    bits = "".join(f"{code:0{width}b}" for code, width in reversed(codes))
+    data = int(bits, 2).to_bytes(len(bits) // 8 + 1, "little")
+    blocks = [data[start : start + 255] for start in range(0, len(data), 255)]
+    size = struct.pack("<2H", *indices.shape[::-1])
+    head = b"GIF87a" + size + b"\x87\0\0" + noise(3).tobytes()[:768] + b",\0\0\0\0" + size
+    body = b"".join(bytes([len(block)]) + block for block in blocks)
+    return head + bytes([0, code_size]) + body + b"\0;"
+
+
+@pytest.mark.parametrize("code_size", range(2, 12))
+def test_gif_of_every_code_size(code_size):
+    indices = np.random.default_rng(0).integers(0, min(1 << code_size, 200), (150, 200))
+    indices[:9] = 1  # in a run, each code is used as soon as it is defined
+    file = gif_of(indices, code_size)
+    assert_reads_as(file, indices, "index")
+    assert_equals_pillow(file)
+
+
 def test_webp_whose_first_frame_is_not_its_canvas():
     frame = Image.new("RGBA", (60, 50))
     frame.paste(picture("RGB"), (6, 4))

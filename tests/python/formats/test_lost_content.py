@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+import tifffile
 from image_files import (
     HEIGHT,
     WIDTH,
@@ -159,6 +160,46 @@ def test_extra_bands_are_kept_or_refused(layout, bands, dtype):
         read(file)
     assert_reads_as(file, values, "stored")
     assert read(file, "stored").dtype == {"int16": "float32"}.get(dtype, dtype)
+
+
+@pytest.mark.parametrize(
+    ("axes", "options"),
+    [
+        ("CYX", {}),
+        ("YXC", {}),
+        ("CYX", {"metadata": {"axes": "CYX"}}),
+        ("ZCYX", {"imagej": True, "metadata": {"axes": "ZCYX"}}),
+        ("CZYX", {"ome": True, "metadata": {"axes": "CZYX"}}),
+        ("TCYX", {"ome": True, "metadata": {"axes": "TCYX"}}),
+    ],
+)
+def test_bands_that_are_stored_as_pages(tmp_path, axes, options):
+    values = stored = data_of(16, 6)
+    if axes != "YXC":
+        stored = np.moveaxis(values, 2, 0)
+    if len(axes) == 4:
+        stored = np.stack([stored, stored // 2], axis=1 - axes.index("C"))
+    file = tiff(stored, **options)
+    with pytest.raises(stoker.DecodeError, match=r'6 bands.*color="stored"'):
+        read(file)
+    assert_reads_as(file, values, "stored")
+    crop = first_image(folder_of(tmp_path, file, color="stored").map(ops.CenterCrop(5)))
+    np.testing.assert_array_equal(crop, values[15:20, 20:25])
+
+
+@pytest.mark.parametrize("options", [{}, {"imagej": True}, {"ome": True}])
+def test_frames_that_are_stored_as_pages_give_the_first(options):
+    file = tiff(np.moveaxis(noise(6), 2, 0), metadata={"axes": "TYX"}, **options)
+    assert_reads_as(file, noise(6)[..., 0], "gray")
+
+
+def test_a_raw_file_does_not_pass_for_its_thumbnail():
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(noise(3)[:8, :8], subfiletype=1, subifds=1)
+        writer.write(data_of(12), photometric="cfa")
+    with pytest.raises(stoker.DecodeError, match="camera's raw file"):
+        read(file.getvalue())
 
 
 def test_a_fourth_band_is_dropped_only_if_it_is_padding():
