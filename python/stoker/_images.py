@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 AnyPath = str | os.PathLike[str]
+Background = int | Sequence[int] | Literal["black", "white"] | None
 
 
 class DecodeOptions(TypedDict, total=False):
@@ -24,7 +25,7 @@ class DecodeOptions(TypedDict, total=False):
     color: Literal["rgb", "gray", "rgba", "index", "stored"]
     depth: Literal[8, 16]
     bits: int | None
-    background: int | Sequence[int] | Literal["black", "white"] | None
+    background: Background
     exif: bool
     max_pixels: int
     reduced_decoding: float | None

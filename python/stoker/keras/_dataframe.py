@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._errors import ArgumentError, ArgumentTypeError
-from stoker._images import AnyPath, path_text
+from stoker._images import AnyPath, Background, path_text
 from stoker.keras import _files, _settings
 from stoker.keras._flows import FileIterator, subset_of
 
@@ -46,6 +46,9 @@ class DataFrameIterator(FileIterator):
         keep_aspect_ratio: bool = False,
         dtype: Any = "float32",
         validate_filenames: bool = True,
+        *,
+        bits: int | None = None,
+        background: Background = None,
     ) -> None:
         modes = (*_MODES_WITH_CLASSES, "input", "multi_output", "raw", None)
         self.class_mode = _settings.one_of("class_mode", class_mode, modes)
@@ -89,7 +92,15 @@ class DataFrameIterator(FileIterator):
         )
         filenames = [names[row] for row in rows]
         self._set_files(
-            root, filenames, subset, target_size, color_mode, interpolation, keep_aspect_ratio
+            root,
+            filenames,
+            subset,
+            target_size,
+            color_mode,
+            interpolation,
+            keep_aspect_ratio,
+            bits,
+            background,
         )
         found = f"Found {self.n} {'' if validate_filenames else 'non-'}validated image filenames"
         if class_mode in _MODES_WITH_CLASSES:

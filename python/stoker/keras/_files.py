@@ -1,16 +1,18 @@
-"""Finds and opens pictures as Keras does."""
+"""Finds and opens images as Keras does."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from stoker._errors import Error, NotFoundError, ReadError
-from stoker._images import read_image
+from stoker._errors import NotFoundError, ReadError
 from stoker._pipeline import Pipeline
 from stoker.keras._settings import one_of
 
+# The engine's depth for 16 bits from a deep grey file and 8 from any other, as in Keras's load_img.
+DEPTH_OF_GRAY_FILE = 0
 CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
 LISTING_THREADS = 16  # on a network file system, listing is mostly waiting
 
@@ -46,25 +48,8 @@ def files_below(
         return list(pool.map(list_one, folders))
 
 
-def open_files(root: str, paths: Sequence[str], color_mode: str, depth: int = 8) -> Pipeline:
+def open_files(root: str, paths: Sequence[str], color_mode: str, **decode: Any) -> Pipeline:
     """Keras ignores EXIF orientation, and decodes at full size."""
     color = one_of("color_mode", color_mode, CHANNELS).removesuffix("scale")
-    return Pipeline._open(
-        "image_files",
-        root=root,
-        paths=paths,
-        color=color,
-        depth=depth,
-        exif=False,
-        reduced_decoding=None,
-    )
-
-
-def grey_depth(path: str) -> int:
-    """The bits in a grey picture's values. Eight are widened to sixteen by repeating them."""
-    try:
-        deep = read_image(path, color="gray", depth=16)
-        is_grey = (read_image(path, depth=16) == deep).all()
-    except Error:  # reported when its batch is read
-        return 8
-    return 16 if is_grey and (deep % 257).any() else 8
+    options = {"color": color, "exif": False, "reduced_decoding": None, **decode}
+    return Pipeline._open("image_files", root=root, paths=paths, **options)

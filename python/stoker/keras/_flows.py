@@ -13,13 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from stoker import arrays, ops
 from stoker._errors import ArgumentError, ShapeError
-from stoker._images import AnyPath, path_text
+from stoker._images import AnyPath, Background, path_text
 from stoker.keras import _files, _settings
 from stoker.keras._iterator import Iterator
+from stoker.keras._resizing import AlphaWeighted
 from stoker.keras._transforms import channel_groups
 from stoker.keras._work import Images
 
 _FILTERS = ("nearest", "bilinear", "bicubic", "hamming", "box", "lanczos")
+_ENDINGS_OF_8_BITS = ("jpg", "jpeg", "bmp")
 
 
 def subset_of(count: int, subset: str | None, generator: Any) -> slice:
@@ -45,6 +47,8 @@ class FileIterator(Iterator):
         color_mode: str,
         interpolation: str,
         keep_aspect_ratio: bool,
+        bits: int | None,
+        background: Background,
     ) -> None:
         self.directory = directory
         self.filenames = filenames
@@ -60,16 +64,19 @@ class FileIterator(Iterator):
         is_planar = self.data_format == "channels_first"
         self.image_shape = (channels, *target_size) if is_planar else (*target_size, channels)
 
-        is_grey = color_mode == "grayscale" and filenames
-        depth = _files.grey_depth(os.path.join(directory, filenames[0])) if is_grey else 8
-        resize: Any = ops.SmartResize if keep_aspect_ratio else ops.Resize
-        self._source = Images(
-            _files.open_files(directory, filenames, color_mode, depth).map(
-                resize(self.target_size, "area" if interpolation == "box" else interpolation)
-            ),
-            channels,
-            holds_bytes=depth == 8,
+        keeps_depth = color_mode == "grayscale" and bits is None
+        depth = _files.DEPTH_OF_GRAY_FILE if keeps_depth else 8
+        files = _files.open_files(
+            directory, filenames, color_mode, depth=depth, bits=bits, background=background
         )
+        op: Any = ops.SmartResize if keep_aspect_ratio else ops.Resize
+        resize = op(self.target_size, "area" if interpolation == "box" else interpolation)
+        if color_mode == "rgba" and interpolation != "nearest":
+            resize = AlphaWeighted(resize, self.target_size)
+        holds_bytes = not keeps_depth or all(
+            name.lower().endswith(_ENDINGS_OF_8_BITS) for name in filenames
+        )
+        self._source = Images(files.map(resize), channels, holds_bytes)
         self._open()
 
     @functools.cached_property
@@ -123,6 +130,9 @@ class DirectoryIterator(FileIterator):
         interpolation: str = "nearest",
         keep_aspect_ratio: bool = False,
         dtype: Any = None,
+        *,
+        bits: int | None = None,
+        background: Background = None,
     ) -> None:
         modes = ("categorical", "binary", "sparse", "input", None)
         self.class_mode = _settings.one_of("class_mode", class_mode, modes)
@@ -162,7 +172,15 @@ class DirectoryIterator(FileIterator):
             saving,
         )
         self._set_files(
-            root, filenames, subset, target_size, color_mode, interpolation, keep_aspect_ratio
+            root,
+            filenames,
+            subset,
+            target_size,
+            color_mode,
+            interpolation,
+            keep_aspect_ratio,
+            bits,
+            background,
         )
         _settings.say(f"Found {self.samples} images belonging to {self.num_classes} classes.")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from stoker._images import AnyPath
+from stoker._images import AnyPath, Background
 from stoker.keras._augmenter import Augmenter
 from stoker.keras._dataframe import DataFrameIterator
 from stoker.keras._flows import DirectoryIterator, NumpyArrayIterator
@@ -53,6 +53,9 @@ class ImageDataGenerator(Augmenter):
         subset: str | None = None,
         interpolation: str = "nearest",
         keep_aspect_ratio: bool = False,
+        *,
+        bits: int | None = None,
+        background: Background = None,
     ) -> DirectoryIterator:
         """Batches from a folder with a sub-folder for each class."""
         return DirectoryIterator(**self._passed_on(locals()))
@@ -78,6 +81,9 @@ class ImageDataGenerator(Augmenter):
         interpolation: str = "nearest",
         validate_filenames: bool = True,
         keep_aspect_ratio: bool = False,
+        *,
+        bits: int | None = None,
+        background: Background = None,
         **ignored: Any,
     ) -> DataFrameIterator:
         """Batches from the files that a pandas DataFrame names."""

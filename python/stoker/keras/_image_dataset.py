@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,16 +12,15 @@ from numpy.typing import NDArray
 
 from stoker import ops
 from stoker._errors import ArgumentError
-from stoker._images import AnyPath, path_text
-from stoker._op import Op
+from stoker._images import AnyPath, Background, path_text
 from stoker.keras import _files, _settings
 from stoker.keras._dataset import TfLikeDataset
+from stoker.keras._resizing import TF_FILTERS, TfResize
 
 _ENDINGS = (".bmp", ".gif", ".jpeg", ".jpg", ".png")
 _FILTERS = {name: name for name in ("bilinear", "nearest", "bicubic", "area")} | {
     "lanczos3": "lanczos"
 }
-_STAND_INS = {"lanczos5": "lanczos3", "gaussian": "bilinear", "mitchellcubic": "bicubic"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,8 @@ class _Plan:
     class_names: list[str] | None
     label_mode: str | None
     color_mode: str
-    work: list[Op]
+    decode: dict[str, Any]
+    work: list[Any]
     batch_size: int | None
     seed: int | None  # None keeps the order
 
@@ -51,7 +50,7 @@ class ImageDataset(TfLikeDataset):
         self.class_names = plan.class_names
         self.file_paths = plan.paths
         self._plan = plan
-        pipeline = _files.open_files("", plan.paths, plan.color_mode)
+        pipeline = _files.open_files("", plan.paths, plan.color_mode, **plan.decode)
         if plan.seed is not None:
             pipeline = pipeline.shuffle(plan.seed)
         pipeline = pipeline.map(plan.work).select("image", "index")
@@ -121,10 +120,14 @@ def image_dataset_from_directory(
     data_format: str | None = None,
     format: str = "tf",
     verbose: bool = True,
+    *,
+    bits: int | None = None,
+    background: Background = None,
 ) -> Any:
     """Keras's function of this name, on stoker's engine.
 
     Gives an ImageDataset or, with subset="both", a list of two. `format` makes no difference.
+    `bits` and `background` are those of `stoker.read_image`.
     """
     _settings.one_of("label_mode", label_mode, ("int", "categorical", "binary", None))
     _settings.one_of("format", format, ("tf", "grain"))
@@ -140,7 +143,8 @@ def image_dataset_from_directory(
     if label_mode == "binary" and names is not None and len(names) != 2:
         raise ArgumentError(f"label_mode='binary' needs 2 classes; there are {len(names)}.")
 
-    plan = _Plan(paths, numbers, names, label_mode, color_mode, work, batch_size, seed=None)
+    decode = {"bits": bits, "background": background}
+    plan = _Plan(paths, numbers, names, label_mode, color_mode, decode, work, batch_size, seed=None)
     if shuffle:
         plan = _shuffled(plan, _settings.seed_or_random(seed))
     boundary = len(paths) - int((validation_split or 0) * len(paths))
@@ -168,15 +172,16 @@ def _check_split(share: float | None, subset: str | None, is_unseeded: bool) -> 
         raise ArgumentError("a shuffled validation_split needs a seed, or its parts would overlap.")
 
 
-def _resizing(size: Any, interpolation: str, crops: bool, pads: bool) -> list[Op]:
+def _resizing(size: Any, interpolation: str, crops: bool, pads: bool) -> list[Any]:
     if crops and pads:
         raise ArgumentError("give crop_to_aspect_ratio or pad_to_aspect_ratio, not both.")
-    if _settings.one_of("interpolation", interpolation, _FILTERS | _STAND_INS) in _STAND_INS:
-        stand_in = _STAND_INS[interpolation]
-        warnings.warn(f"interpolation={interpolation!r} is run as {stand_in!r}.", stacklevel=3)
-        interpolation = stand_in
+    _settings.one_of("interpolation", interpolation, [*_FILTERS, *TF_FILTERS])
     op: Any = ops.SmartResize if crops else ops.ResizeWithPad if pads else ops.Resize
     size = (size, size) if np.ndim(size) == 0 else size
+    if interpolation in TF_FILTERS:
+        height, width = op(size).size  # the op checks it
+        fit: Any = "crop" if crops else "pad" if pads else "stretch"
+        return [TfResize((height, width), interpolation, fit)]
     resize = op(size, _FILTERS[interpolation], antialias=False)
     # As in TensorFlow, nearest keeps the bytes, and the other filters' results are not rounded.
     return [resize] if interpolation == "nearest" else [ops.Cast("float32"), resize]

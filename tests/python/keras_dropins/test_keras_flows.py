@@ -122,12 +122,45 @@ def test_photographs_are_kerass_whatever_their_orientation_tag(originals, data):
         assert_same(ours[1], theirs[1])
 
 
-def test_sixteen_bit_grey_keeps_its_values(tmp_path):
+@pytest.mark.parametrize("settings", [{}, {"brightness_range": (0.5, 0.5)}])
+def test_each_grey_file_keeps_its_own_depth(originals, tmp_path, settings):
     values = np.arange(0, 60000, 3000, dtype=np.uint16).reshape(4, 5)
     (tmp_path / "scans").mkdir()
-    Image.fromarray(values).save(tmp_path / "scans" / "1.png")
-    flow = ImageDataGenerator().flow_from_directory(tmp_path, (4, 5), "grayscale")
-    np.testing.assert_array_equal(next(flow)[0][0, ..., 0], values)
+    scans = [0 * values, values, (values >> 8).astype(np.uint8), values >> 4, IMAGES[0, :4, :5]]
+    for number, scan in enumerate(scans):
+        Image.fromarray(scan).save(tmp_path / "scans" / f"{number}.png")
+    ours, theirs = (
+        made(**settings).flow_from_directory(str(tmp_path), (4, 5), "grayscale", shuffle=False)
+        for made in (ImageDataGenerator, originals["new"])
+    )
+    assert_same(next(ours), next(theirs), 0.01)
+
+
+def test_images_that_keras_would_blank_take_bits_and_background(tmp_path):
+    (tmp_path / "all").mkdir()
+    Image.fromarray(np.array([[0, 4095]], np.uint16)).save(tmp_path / "all" / "deep.png")
+    Image.frombytes("LA", (2, 1), b"\0\xff\0\0").save(tmp_path / "all" / "ink.png")
+    for batches in (
+        lambda **given: ImageDataGenerator().flow_from_directory(tmp_path, (1, 2), **given),
+        lambda **given: image_dataset_from_directory(tmp_path, image_size=(1, 2), **given),
+    ):
+        with pytest.raises(stoker.DecodeError, match="bits="):
+            batches(background="white")[0]
+        with pytest.raises(stoker.DecodeError, match="background="):
+            batches(bits=12)[0]
+        assert batches(bits=12, background="white")[0][0][:, 0, :, 0].tolist() == [[0, 255]] * 2
+
+
+def test_transparent_pixels_lend_no_colour_in_a_resize(originals, tmp_path):
+    cutout = np.full((30, 30, 4), (255, 0, 0, 0), np.uint8)
+    cutout[10:21, 10:21] = (0, 200, 0, 255)
+    (tmp_path / "all").mkdir()
+    Image.fromarray(cutout).save(tmp_path / "all" / "0.png")
+    ours, theirs = (
+        made().flow_from_directory(str(tmp_path), (13, 11), "rgba", interpolation="bilinear")
+        for made in (ImageDataGenerator, originals["new"])
+    )
+    assert_same(next(ours), next(theirs), 3)
 
 
 @pytest.fixture
@@ -344,7 +377,11 @@ def test_a_folder_with_no_classes_is_an_empty_flow(tmp_path):
         {},
         {"label_mode": "categorical", "crop_to_aspect_ratio": True, "batch_size": None},
         {"label_mode": "binary", "class_names": ["dog", "Cat"], "pad_to_aspect_ratio": True},
-        {"interpolation": "area"},
+        *({"interpolation": name} for name in ("area", "lanczos3", "lanczos5", "mitchellcubic")),
+        *({"interpolation": "gaussian", "image_size": size} for size in [(21, 30), (5, 66)]),
+        {"interpolation": "lanczos5", "crop_to_aspect_ratio": True},
+        {"interpolation": "gaussian", "pad_to_aspect_ratio": True, "data_format": "channels_first"},
+        {"interpolation": "bicubic"},
         {"labels": None, "interpolation": "nearest", "data_format": "channels_first"},
         {"labels": [3, 1, 2] * 8, "validation_split": 0.25, "subset": "validation"},
     ],
@@ -356,8 +393,10 @@ def test_image_dataset_from_directory_is_kerass(folder, options):
     theirs = keras.utils.image_dataset_from_directory(folder, **common)
     assert (ours.file_paths, ours.class_names) == (theirs.file_paths, theirs.class_names)
     assert len(ours) == len(theirs)
+    # TensorFlow takes its bicubic weights from a table, to the nearest 1/1024 of a pixel.
+    tolerance = 0.2 if options.get("interpolation") == "bicubic" else 0.01
     for own, other in zip(ours, theirs, strict=True):
-        assert_same(own, other, 0.01)
+        assert_same(own, other, tolerance)
     assert ours.element_spec == theirs.element_spec
 
 
