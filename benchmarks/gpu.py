@@ -144,7 +144,7 @@ def feeding(folder: Path, rounds: int) -> None:
     contenders |= {
         "stoker, 4 cores, first epoch": timed(4, 4, epoch - 8, first_epoch, folder),
         "stoker, 4 cores, with RandAugment(2, 5)": timed(
-            4, epoch, 200, from_stoker, folder, "cuda", ops.RandAugment(2, 5)
+            4, epoch, 200, from_stoker, folder, "cuda", ops.RandAugment(2, 5, "tensorflow")
         ),
         f"stoker, placement cpu, {every} cores": timed(
             every, epoch, 80, from_stoker, folder, placement="cpu"

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "host.h"
 #include "pipeline/metadata.h"
+#include "pipeline/step_order.h"
 #include "sample/inference.h"
 #include "source/array/lent_array.h"
 #include "stoker/pipeline.h"
@@ -12,6 +13,7 @@ namespace {
 
 // A column's value for each of the pipeline's samples, in the source's order.
 Value metadata_of(const Blueprint& blueprint, const std::string& name, const std::string& owner) {
+  check_unchanged(blueprint, name, owner);
   const std::vector<int64_t> samples = distinct_samples(blueprint, owner);
   const Metadata metadata(blueprint, name, samples, owner);
   // Whole numbers, the usual case, go as one array and not as millions of objects.

@@ -49,7 +49,7 @@ nb::bytes encoded(const Value& image, const Encode& encode) {
 STOKER_BINDINGS(images) {
   module.def("describe_ops", [] { return Value(describe_ops()); });
   module.def("check_op", [](const Value& description) {
-    return Op::from_description(description).description();
+    return result_without_gil([&] { return Op::from_description(description).description(); });
   });
   module.def("read_image", &read_image, nb::arg("file").none(), nb::arg("options"));
   module.def("transform", &transform, nb::arg("image").none(), nb::arg("ops"), nb::arg("seed") = 0,

@@ -68,7 +68,8 @@ STOKER_BINDINGS(info) {
             return to_python_texts(info.columns(marks_bad_samples));
           },
           nb::arg("marks_bad_samples") = false)
-      .def_prop_ro("nesting", [](Info info) { return Value(info.nesting()); })
+      .def_prop_ro("nesting", [](Info info) { return Value(info.nesting(false)); })
+      .def_prop_ro("nesting_with_valid", [](Info info) { return Value(info.nesting(true)); })
       .def_prop_ro("has_selection", &PipelineInfo::has_selection)
       .def_prop_ro("ops", [](Info info) { return Value(info.ops()); })
       .def_prop_ro("calls_user_code", &PipelineInfo::calls_user_code)

@@ -8,6 +8,7 @@
 #include "binding.h"
 #include "pipeline/blueprint.h"
 #include "pipeline/info.h"
+#include "pipeline/migration.h"
 #include "storage/cache_folder.h"
 
 namespace stoker::python {
@@ -59,6 +60,7 @@ STOKER_BINDINGS(pipeline) {
         return result_without_gil([&] { return column_of(self, name); });
       });
 
+  module.def("op_from_version_1", &op_from_version_1);
   module.def("describe_source",
              [](const std::string& name) { return Value(describe_source(name)); });
   module.def("describe_step", [](const std::string& name) { return Value(describe_step(name)); });

@@ -73,7 +73,7 @@ EXAMPLES = {
     "Pad": "12, padding_mode='reflect'",
     "Posterize": "2",
     "QuarterTurns": "",
-    "RandAugment": "2, 7",
+    "RandAugment": "2, 7, dialect='tensorflow'",
     "RandomAffine": "25, 0.1, (0.7, 1.2), 15, border='reflect'",
     "RandomCrop": "80, padding=16",
     "RandomErasing": "value='random', p=1",
@@ -171,7 +171,7 @@ def most_varied(draws: list[Pixels]) -> list[Pixels]:
 def results(name: str, photo: Pixels) -> list[Pixels]:
     op = eval(f"{name}({EXAMPLES[name]})", dict(vars(ops)))
     level = next(each["level"] for each in _core.describe_ops() if each["name"] == name)
-    if level == "image":
+    if level != "batch" and name not in ("Views", "SimCLR"):
         return most_varied([op(photo, seed) for seed in range(4 * DRAWS)])
     # A group's first half pairs with its second.
     images = np.stack([photo] * DRAWS + [photos()[1]] * DRAWS)

@@ -33,7 +33,8 @@ class STOKER_API Pipeline {
   std::optional<int64_t> size() const;
   const std::vector<std::string>& classes() const;
 
-  // {"format": "stoker-pipeline", "version": 2, "source": {...}, "steps": [{...}, ...]}
+  // {"format": "stoker-pipeline", "version": 2, "source": {...}, "steps": [{...}, ...],
+  // "data": {...}}. Opening it fails if the source no longer matches "data", which may be left out.
   Value description() const;
   static Pipeline from_description(const Value& description);
   std::string to_json() const;

@@ -32,7 +32,7 @@ def mix(
 
     weights: Each pipeline's share; by default equal.
     samples: An epoch's length; by default the pipelines' lengths added up.
-    seed: Shuffles the pipelines that have no shuffle of their own.
+    seed: Changes the order of every pipeline. One with no shuffle of its own is shuffled.
     """
     if weights is None and len(pipelines) == 2 and isinstance(pipelines[0], (list, tuple)):
         weights, pipelines = pipelines[1], pipelines[:1]
@@ -42,8 +42,9 @@ def mix(
         part if _is_random(part) else part.shuffle((seed * len(given) + number) % 2**63)
         for number, part in enumerate(given)
     ]
+    left_to_engine = seed if any(map(_is_random, given)) else 0
     shares = [1] * len(parts) if weights is None else weights
-    return _join(parts)._then("mix", weights=shares, samples=samples)
+    return _join(parts)._then("mix", weights=shares, samples=samples, seed=left_to_engine)
 
 
 def _is_random(pipeline: Pipeline) -> bool:

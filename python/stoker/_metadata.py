@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -73,15 +74,31 @@ def is_among(pipeline: PipelineBase, name: str, allowed: Any) -> NDArray[np.bool
     if isinstance(allowed, str) or not isinstance(allowed, Collection):
         allowed = [allowed]
     values = column(pipeline, name, "filter")
-    if not isinstance(values, np.ndarray):
-        wanted = set(allowed)
-        return np.array([not wanted.isdisjoint(_as_list(value)) for value in values], bool)
-    numbers = {text: i for i, text in enumerate(pipeline.classes if name == "label" else ())}
-    for value in allowed:
-        if isinstance(value, str) and value not in numbers:
-            known = f"its classes are {', '.join(numbers):.300}" if numbers else "it holds numbers"
-            raise ArgumentError(f"filter: {name!r} is never {value!r}; {known}.")
-    return np.isin(values, [numbers.get(value, value) for value in allowed])
+    allowed = [_normalized(value) for value in allowed]
+    if len(values) and not isinstance(values[0], str):
+        allowed = _as_labels(pipeline, name, allowed)
+    if isinstance(values, np.ndarray):
+        return np.isin(values, allowed)
+    wanted = set(allowed)
+    return np.array(
+        [not wanted.isdisjoint(map(_normalized, _as_list(value))) for value in values], bool
+    )
+
+
+def _normalized(value: Any) -> Any:
+    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
+
+
+def _as_labels(pipeline: PipelineBase, name: str, allowed: list[Any]) -> list[Any]:
+    """`allowed`, with each class's name replaced by its label."""
+    field = pipeline._field(name)
+    classes = [_normalized(each) for each in field.classes] if field else []
+    names = {value for value in allowed if isinstance(value, str)}
+    if unknown := names - set(classes):
+        known = f"its classes are {', '.join(classes):.300}" if classes else "it holds numbers"
+        raise ArgumentError(f"filter: {name!r} is never {min(unknown)!r}; {known}.")
+    labels = [label for label, each in enumerate(classes) if each in names]
+    return labels + [value for value in allowed if not isinstance(value, str)]
 
 
 def _as_list(values: Any) -> list[Any]:

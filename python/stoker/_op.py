@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from numpy.typing import ArrayLike, NDArray
 
 from stoker import _core
+from stoker._draws import next_seed
 from stoker._errors import ArgumentTypeError
 from stoker._showing import show
 from stoker._values import as_array, whole_number
@@ -41,8 +42,8 @@ class Op:
                 del given[parameter["name"]]
         self.__dict__["_description"] = _core.check_op({"op": name, **given})
 
-    def __call__(self, image: ArrayLike, seed: int = 0) -> NDArray[Any]:
-        """Applies the op to one (H, W, C) or (H, W) image."""
+    def __call__(self, image: ArrayLike, seed: int | None = None) -> NDArray[Any]:
+        """Applies the op to one (H, W, C) or (H, W) image, as `stoker.transform` does."""
         return transform(image, self, seed=seed)
 
     def __getattr__(self, name: str) -> Any:
@@ -57,6 +58,14 @@ class Op:
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"an op cannot be changed; make another {type(self).__name__}")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": 2, "_description": self._description}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored = state["_description"]
+        description = stored if "version" in state else _core.op_from_version_1(stored)
+        self.__dict__["_description"] = _core.check_op(description)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Op) and _core.are_equal(self._description, other._description)
 
@@ -67,13 +76,18 @@ class Op:
         return show(self._description)
 
 
-def transform(image: ArrayLike, *ops: Op | Sequence[Op], seed: int = 0) -> NDArray[Any]:
-    """Applies image ops to one (H, W, C) or (H, W) image, fused as a loader would fuse them."""
+def transform(image: ArrayLike, *ops: Op | Sequence[Op], seed: int | None = None) -> NDArray[Any]:
+    """Applies image ops to one (H, W, C) or (H, W) image, fused as a loader would fuse them.
+
+    Args:
+        seed: Fixes the random draws. Without it each call draws anew. The draws then repeat from
+            run to run inside a function that a pipeline calls, and elsewhere after `random.seed`.
+    """
     chain = [op for each in ops for op in (each if isinstance(each, (list, tuple)) else [each])]
     for op in chain:
         if callable(op) and not isinstance(op, Op):
             raise ArgumentTypeError(f"transform takes stoker's image ops; got {op!r:.80}.")
-    seed = whole_number(seed, "transform: seed")
+    seed = next_seed() if seed is None else whole_number(seed, "transform: seed")
     result: NDArray[Any] = _core.transform(as_array(image), chain, seed)
     return result
 

@@ -31,7 +31,7 @@ def _keras_affine(source: Pipeline, batch_size: int | None) -> Pipeline:
 
 
 def _records_randaugment(source: Pipeline, batch_size: int | None) -> Pipeline:
-    work = (ops.DistortedBoxCrop(224), ops.RandAugment(2, 5))
+    work = (ops.DistortedBoxCrop(224), ops.RandAugment(2, 5, "tensorflow"))
     return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 128)
 
 

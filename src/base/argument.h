@@ -37,6 +37,8 @@ struct Argument;
 struct Interval {
   double low = 0;
   double high = 0;
+
+  bool varies() const { return low < high; }
 };
 
 STOKER_DECLARE_ARGUMENT(bool);

@@ -59,6 +59,16 @@ void Parameters::assign(std::string_view owner, const Dict& arguments) const {
   }
 }
 
+void Parameters::move_last_to(size_t position) {
+  std::rotate(entries_.begin() + static_cast<ptrdiff_t>(position), entries_.end() - 1,
+              entries_.end());
+}
+
+bool Parameters::has(std::string_view name) const {
+  return std::any_of(entries_.begin(), entries_.end(),
+                     [&](const Entry& entry) { return entry.name == name; });
+}
+
 Dict Parameters::values() const {
   Dict values;
   for (const Entry& entry : entries_)

@@ -45,6 +45,11 @@ class Parameters {
   // Checks `arguments` and stores them in the members. `owner` starts each message.
   void assign(std::string_view owner, const Dict& arguments) const;
 
+  // Gives the parameter that was declared last another position.
+  void move_last_to(size_t position);
+
+  bool has(std::string_view name) const;
+
   // The members' values, in the order of their declaration.
   Dict values() const;
 

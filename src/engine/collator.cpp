@@ -117,7 +117,10 @@ Batch Collator::finish() {
     Slot& slot = slots_[field];
     if (!slot.first) continue;
     blank_masked_rows(field);
-    if (spec.ragged && !spec.is_string()) {
+    if (spec.is_string()) {
+      for (const Tensor& piece : slot.pieces)
+        slot.strings.emplace_back(piece.as<char>(), piece.size_in_bytes());
+    } else if (spec.ragged) {
       slot.rows = pad_and_stack(slot.pieces, spec.padding, run_.batch_buffers);
     }
   }
@@ -146,24 +149,30 @@ void Collator::blank_masked_rows(size_t field) {
 }
 
 void Collator::run_batch_ops() {
-  BatchFields batch{.layout = Layout::unset,
-                    .first_position = slice_.first,
-                    .key = 0,
-                    .step = step_,
-                    .buffers = &run_.batch_buffers,
-                    .masked = masked_};
+  const Blueprint& blueprint = *run_.blueprint;
+  BatchFields batch{.schema = blueprint.schema,
+                    .path_of = [&](int64_t index) { return run_.source.name(index); },
+                    .buffers = run_.batch_buffers,
+                    .indices = indices_,
+                    .masked = masked_,
+                    .epoch = cursor_.epoch,
+                    .first_position = slice_.first};
   for (Slot& slot : slots_) {
     batch.tensors.push_back(std::move(slot.rows));
+    batch.strings.push_back(std::move(slot.strings));
     if (batch.layout == Layout::unset) batch.layout = slot.layout;
   }
-  for (const BoundOp& op : run_.blueprint->batch_ops) {
-    batch.key = make_key(run_.blueprint->seed, cursor_.epoch, op.number);
+  for (const BoundOp& op : blueprint.batch_ops) {
+    batch.key = make_key(blueprint.seed, cursor_.epoch, op.number);
     op.operation->combine(batch);
   }
-  for (size_t i = 0; i < slots_.size(); ++i) slots_[i].rows = std::move(batch.tensors[i]);
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    slots_[i].rows = std::move(batch.tensors[i]);
+    slots_[i].strings = std::move(batch.strings[i]);
+  }
 }
 
-Column Collator::column_of(const ColumnSpec& spec) const {
+Column Collator::column_of(const ColumnSpec& spec) {
   Column column{spec.name};
   if (spec.origin == ColumnOrigin::index) {
     column.tensor = Tensor::copy_of(DType::int64, {slice_.rows}, indices_.data());
@@ -180,9 +189,7 @@ Column Collator::column_of(const ColumnSpec& spec) const {
   } else if (const FieldSpec& field = run_.blueprint->schema.fields[spec.field];
              field.is_string()) {
     column.content = field.kind == FieldKind::text ? Column::Content::text : Column::Content::bytes;
-    for (const Tensor& piece : slots_[spec.field].pieces) {
-      column.strings.emplace_back(piece.as<char>(), piece.size_in_bytes());
-    }
+    column.strings = std::move(slots_[spec.field].strings);
   } else {
     column.tensor = slots_[spec.field].rows;
     if (field.is_image() && slots_[spec.field].layout == Layout::unset) {
@@ -196,6 +203,9 @@ Tensor Collator::extents_of(const ColumnSpec& spec) const {
   const Slot& slot = slots_[spec.field];
   std::vector<Shape> shapes;
   for (const Tensor& piece : slot.pieces) shapes.push_back(piece.shape);
+  if (shapes.empty() && slot.rows.shape.rank() == 0) {
+    fail(ErrorKind::shape, "'{}' needs a field with a row for each sample.", spec.name);
+  }
   if (shapes.empty()) shapes.assign(indices_.size(), slot.rows.shape.without_leading());
   if (spec.origin == ColumnOrigin::shape) return stack_shapes(shapes);
   if (shapes.front().rank() == 0) {

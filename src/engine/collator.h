@@ -50,6 +50,7 @@ class Collator {
   struct Slot {
     Tensor rows;                 // a field of one shape
     std::vector<Tensor> pieces;  // or a ragged one, until it is padded
+    std::vector<std::string> strings;
     std::optional<RowType> first;
     int64_t first_index = 0;
     Layout layout = Layout::unset;
@@ -58,7 +59,7 @@ class Collator {
   void check_fits(size_t field, const RowType& type) const;
   void blank_masked_rows(size_t field);
   void run_batch_ops();
-  Column column_of(const ColumnSpec& spec) const;
+  Column column_of(const ColumnSpec& spec);
   Tensor extents_of(const ColumnSpec& spec) const;
 
   Run& run_;

@@ -44,7 +44,10 @@ int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task,
   if (task.error) return 0;
   task.stage = FailedIn::ops;
   size_t bytes = 0;
-  for (const Field& field : task.sample.fields) {
+  for (size_t i = 0; i < sample.fields.size(); ++i) {
+    Field& field = sample.fields[i];
+    // Ops move and check every field that has a value, and a source may fill more than it must.
+    if (!run.wanted[i] && field.has_value()) field = {};
     bytes += field.tensor.size_in_bytes();
     for (const EncodedFrame& frame : field.encoded) bytes += frame.file.size_in_bytes();
   }

@@ -128,7 +128,7 @@ Cursor Loader::cursor_at(int64_t epoch, int64_t number) const {
   if (number < 0 || number >= count) {
     fail(ErrorKind::argument, "there is no batch {}: an epoch has {}.", number, with_commas(count));
   }
-  return {epoch, number * global_batch};
+  return {epoch, state_->run().timetable.position_of(number)};
 }
 
 int64_t Loader::epoch() const {

@@ -30,20 +30,27 @@ std::vector<bool> fields_to_collate(const Blueprint& blueprint,
   for (const ColumnSpec& column : columns) {
     if (column.needs_field()) collated[column.field] = true;
   }
-  const size_t in_samples =
-      blueprint.batch_ops.empty() ? fields.size() : blueprint.batch_ops.front().fields_before;
-  for (size_t i = 0; i < fields.size(); ++i) {
-    collated[i] = i < in_samples && (collated[i] || fields[i].batch_input);
+  for (const BoundOp& op : blueprint.batch_ops) {
+    for (const size_t field : op.effects.reads) collated[field] = true;
   }
+  if (blueprint.batch_ops.empty()) return collated;
+  if (!blueprint.batch_size) {
+    fail(ErrorKind::argument, "{} works on batches, so the pipeline needs batch().",
+         blueprint.batch_ops.front().name());
+  }
+  // The fields that batch ops add do not come from the samples.
+  for (size_t i = blueprint.batch_ops.front().fields_before; i < fields.size(); ++i)
+    collated[i] = false;
   return collated;
 }
 
-// Ops may look at any field, but only one that reads pixels at a mask, which is costly to make.
+// Ops also need the images, for their size, and the boxes, to tell which objects stay.
 std::vector<bool> fields_to_read(const Blueprint& blueprint, std::vector<bool> wanted) {
   for (const BoundOp& op : blueprint.sample_ops) {
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      const bool is_mask = blueprint.schema.fields[i].kind == FieldKind::mask;
-      if (!is_mask || op.operation->reads_pixels()) wanted[i] = true;
+    for (const size_t field : op.effects.reads) wanted[field] = true;
+    for (size_t i = 0; i < op.fields_before; ++i) {
+      const FieldSpec& field = blueprint.schema.fields[i];
+      if (field.is_image() || field.kind == FieldKind::boxes) wanted[i] = true;
     }
   }
   return wanted;

@@ -3,10 +3,26 @@
 #include "cpu/reference.h"
 #include "engine/group.h"
 #include "engine/painter.h"
-#include "op/apply.h"
+#include "engine/render.h"
+#include "op/bound_op.h"
 
 namespace stoker {
 namespace {
+
+Painter& own_painter() {
+  thread_local Painter painter;
+  return painter;
+}
+
+class LoneImageServices final : public OpServices {
+ public:
+  void render(Sample& sample, std::span<const size_t> fields) override {
+    BufferPool buffers;
+    LoaderStatistics unread;
+    render_in_place(own_painter(), sample, fields, buffers, unread);
+  }
+  std::string path_of(int64_t /*index*/) const override { return {}; }
+};
 
 Tensor render_alone(Sample& sample, Backend backend) {
   const Program& program = sample.program(0);
@@ -16,7 +32,7 @@ Tensor render_alone(Sample& sample, Backend backend) {
     run_reference(program, frame_view(field, FieldKind::image, 0), pixels.data);
     return pixels;
   }
-  thread_local Painter painter;
+  Painter& painter = own_painter();
   LoaderStatistics unread;
   std::exception_ptr error;
   painter.add(field, sample.schema->fields[0], pixels.data, error);
@@ -39,15 +55,20 @@ Tensor decode_image(const Tensor& file, const std::string& name, const DecodeOpt
 
 Tensor transform_image(const Tensor& image, const std::vector<Op>& ops, int64_t seed,
                        Backend backend) {
-  const Schema schema{{{"image", FieldKind::image}}};
+  Schema schema{{{"image", FieldKind::image}}};
   Sample sample{&schema, {{image}}};
+  LoneImageServices services;
   for (size_t number = 0; number < ops.size(); ++number) {
-    const std::unique_ptr<Operation> operation = instantiate(ops[number]);
-    if (operation->level() != OpLevel::image) {
+    std::shared_ptr<Operation> operation = instantiate(ops[number]);
+    const auto refuse = [&] {
       fail(ErrorKind::argument, "{} needs more than one image; use it in a pipeline's map().",
            ops[number].name());
-    }
-    apply_op(*operation, make_key(seed, 0, 0, number), sample, 1);
+    };
+    if (operation->level() == OpLevel::batch) refuse();
+    const BoundOp op = BoundOp::bind(std::move(operation), ops[number].description(), schema);
+    if (schema.fields.size() > 1) refuse();
+    OpContext context(make_key(seed, 0, 0, number), sample, services);
+    op.apply(context);
   }
   return render_alone(sample, backend);
 }

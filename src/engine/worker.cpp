@@ -3,16 +3,12 @@
 #include <cstring>
 
 #include "base/thread_context.h"
-#include "op/apply.h"
+#include "engine/render.h"
 
 namespace stoker {
 namespace {
 
 constexpr int kMostStandIns = 100;
-
-bool has_work_left(const Field& field) {
-  return !field.encoded.empty() || (field.program && !field.program->empty());
-}
 
 // Lends a task's row of the batch to its sample, for as long as it lives.
 class RowLoan final : public RowPlacer {
@@ -53,69 +49,43 @@ void Worker::process(Collator& batch, std::span<Task> tasks) {
 
 void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
   const Blueprint& blueprint = *run_.blueprint;
-  Stopwatch stopwatch;
+  stopwatch_.lap();
+  stage_ = Stage::plan;
   for (size_t number = 0; number < blueprint.sample_ops.size(); ++number) {
     const BoundOp& op = blueprint.sample_ops[number];
-    if (op.operation->reads_pixels()) {
-      run_.statistics.add(Stage::plan, stopwatch.lap());
-      render_in_place(tasks, number);
-      stopwatch.lap();
-    }
+    enter(op.effects.calls_host ? Stage::python : Stage::plan);
     for (Task& task : tasks) {
       Sample& sample = task.sample;
       if (number < sample.ops_done) continue;
-      const uint64_t key = make_key(blueprint.seed, sample.epoch, sample.position, op.number);
+      OpContext context(make_key(blueprint.seed, sample.epoch, sample.position, op.number), sample,
+                        *this);
       std::optional<RowLoan> loan;
       if (&op == &blueprint.sample_ops.back()) loan.emplace(run_, batch, task);
-      task.attempt([&] { apply_op(*op.operation, key, sample, op.fields_before); });
-    }
-    if (op.calls_host) {
-      // With a queue this thread only waited, and the queue has timed the host's threads.
-      const Elapsed elapsed = stopwatch.lap();
-      if (!run_.host) run_.statistics.add(Stage::python, elapsed);
+      task.attempt([&] { op.apply(context); });
     }
   }
-  run_.statistics.add(Stage::plan, stopwatch.lap());
-  for (Task& task : tasks) task.attempt([&] { collate(batch, task); });
   // Dispatching is mostly finding or building indexes, and decoding what the device cannot.
-  run_.statistics.add(dispatcher_ ? Stage::decode : Stage::collate, stopwatch.lap());
+  enter(dispatcher_ ? Stage::decode : Stage::collate);
+  for (Task& task : tasks) task.attempt([&] { collate(batch, task); });
+  book_time();
   painter_.paint(run_.statistics);
 }
 
-// Turns every picture into NHWC pixels, for an op that needs to see them.
-void Worker::render_in_place(std::span<Task> tasks, size_t op_number) {
-  struct Rendering {
-    Task* task;
-    size_t field;
-    Layout layout;
-    Tensor pixels;
-  };
-  const std::vector<FieldSpec>& specs = run_.blueprint->schema.fields;
-  std::vector<Rendering> renderings;
-  for (Task& task : tasks) {
-    if (op_number < task.sample.ops_done) continue;
-    for (size_t i = 0; i < run_.blueprint->sample_ops[op_number].fields_before; ++i) {
-      const Field& field = task.sample.fields[i];
-      if (!has_work_left(field)) continue;
-      task.attempt([&] {
-        Program& program = task.sample.program(i);
-        const Layout layout = program.layout();
-        program.set_layout(Layout::nhwc);
-        const Shape shape = rendered_shape(field, specs[i].kind);
-        renderings.push_back(
-            {&task, i, layout, run_.file_buffers.lease(program.output().dtype, shape)});
-        painter_.add(field, specs[i], renderings.back().pixels.data, task.error);
-      });
-    }
-  }
-  painter_.paint(run_.statistics);
-  for (Rendering& rendering : renderings) {
-    Sample& sample = rendering.task->sample;
-    rendering.task->attempt([&] {
-      sample.program(rendering.field).set_layout(rendering.layout);
-      sample.fields[rendering.field].set_pixels(rendering.pixels, specs[rendering.field].kind);
-    });
-  }
+void Worker::enter(Stage stage) {
+  if (stage != stage_) book_time();
+  stage_ = stage;
+}
+
+void Worker::book_time() {
+  const Elapsed elapsed = stopwatch_.lap();
+  // With a queue this thread only waited, and the queue has timed the host's threads.
+  if (stage_ != Stage::python || !run_.host) run_.statistics.add(stage_, elapsed);
+}
+
+void Worker::render(Sample& sample, std::span<const size_t> fields) {
+  book_time();
+  render_in_place(painter_, sample, fields, run_.file_buffers, run_.statistics);
+  stopwatch_.lap();
 }
 
 void Worker::collate(Collator& batch, Task& task) {
@@ -132,7 +102,7 @@ void Worker::collate(Collator& batch, Task& task) {
     }
     if (field.program || !field.encoded.empty() || (can_render && run_.dispatched[i])) {
       const Program& program = sample.program(i);
-      const RowType type{program.output().dtype, rendered_shape(field, spec.kind)};
+      const RowType type{rendered_dtype(field, spec.kind), rendered_shape(field, spec.kind)};
       std::byte* row = batch.place(i, task.row, sample.index, type, program.layout());
       if (run_.dispatched[i]) {
         dispatcher_->add(field, spec, {*batch.on_device(), task.row, row}, task.error);

@@ -7,7 +7,7 @@
 namespace stoker {
 
 // Takes groups of samples through the ops and into their batch. Each working thread has one.
-class Worker {
+class Worker final : private OpServices {
  public:
   explicit Worker(Run& run);
 
@@ -16,11 +16,19 @@ class Worker {
 
  private:
   void run_tasks(Collator& batch, std::span<Task> tasks);
-  void render_in_place(std::span<Task> tasks, size_t op_number);
   void collate(Collator& batch, Task& task);
   void settle_error(Collator& batch, Task& task);
 
+  void render(Sample& sample, std::span<const size_t> fields) override;
+  std::string path_of(int64_t index) const override { return run_.source.name(index); }
+
+  // The time since the stopwatch's last lap is booked to the stage that was entered last.
+  void enter(Stage stage);
+  void book_time();
+
   Run& run_;
+  Stopwatch stopwatch_;
+  Stage stage_ = Stage::plan;
   Painter painter_;
   std::optional<Dispatcher> dispatcher_;
 };

@@ -117,7 +117,15 @@ Value Argument<Margins>::dump(const Margins& source) {
 }
 
 void Resizing::declare(Parameters& parameters) {
+  declare_interpolation(parameters);
+  declare_antialias(parameters);
+}
+
+void Resizing::declare_interpolation(Parameters& parameters) {
   parameters.optional("interpolation", filter, "The filter.");
+}
+
+void Resizing::declare_antialias(Parameters& parameters) {
   parameters.optional("antialias", antialias,
                       "Widen the filter when shrinking, as Pillow does. Otherwise the result is "
                       "that of tf.image.resize.");
@@ -134,13 +142,26 @@ Border Padding::border(const Program& program) const {
   return {static_cast<BorderMode>(mode), fill.for_image(program.output(), "the padding's fill")};
 }
 
+namespace {
+
+constexpr const char* kInterpolationDoc = "How values between pixels are found.";
+constexpr const char* kBorderDoc =
+    "What lies beyond the image: 'reflect' repeats the edge pixel and 'mirror' does not. The "
+    "modes named for a library treat the last half pixel as it does.";
+constexpr const char* kFillDoc = "The value of a constant border.";
+
+}  // namespace
+
 void Warping::declare(Parameters& parameters) {
-  parameters.optional("interpolation", interpolation, "How values between pixels are found.");
-  parameters.optional(
-      "border", border,
-      "What lies beyond the image: 'reflect' repeats the edge pixel and 'mirror' does not. The "
-      "modes named for a library treat the last half pixel as it does.");
-  parameters.optional("fill", fill, "The value of a constant border.");
+  parameters.optional("interpolation", interpolation, kInterpolationDoc);
+  parameters.optional("border", border, kBorderDoc);
+  parameters.optional("fill", fill, kFillDoc);
+}
+
+void Warping::declare_as_torchvision(Parameters& parameters) {
+  parameters.optional("interpolation", interpolation, kInterpolationDoc);
+  parameters.optional("fill", fill, kFillDoc);
+  parameters.optional("border", border, kBorderDoc);
 }
 
 void Warping::warp(Program& program, const Matrix& to_source, Size size) const {

@@ -62,6 +62,8 @@ struct Resizing {
   bool antialias = true;
 
   void declare(Parameters& parameters);
+  void declare_interpolation(Parameters& parameters);
+  void declare_antialias(Parameters& parameters);
   void resize(Program& program, Size size) const { program.resize(size, filter, antialias); }
 };
 
@@ -84,6 +86,7 @@ struct Warping {
   ChannelValues fill;
 
   void declare(Parameters& parameters);
+  void declare_as_torchvision(Parameters& parameters);  // which has `fill` second
   void warp(Program& program, const Matrix& to_source, Size size) const;
 };
 

@@ -1,24 +1,23 @@
 // The user's own function as an op. Python's `ops.Function` makes these two.
-#include "base/text.h"
+#include <algorithm>
 
+#include "base/text.h"
 #include "op/operation.h"
+#include "sample/inference.h"
 
 namespace stoker {
 namespace {
 
-FieldKind kind_of_new_field(std::string_view name) {
-  if (name == "image") return FieldKind::image;
-  if (name == "mask" || name == "masks") return FieldKind::mask;
-  if (name == "boxes") return FieldKind::boxes;
-  return name == "keypoints" ? FieldKind::keypoints : FieldKind::array;
-}
-
-// The function gets a key for its draws, then the fields; it gives a list of the outputs.
+// The function gets a key for its draws and then its inputs, and gives a list of its outputs.
 struct HostFunction {
+  // An input is a field or, where no field has its name, one of these facts about the sample.
+  enum class Input : uint8_t { field, index, path, epoch };
+
   Handle function;
   std::vector<std::string> fields;
   std::vector<std::string> outputs;
-
+  KindChoices kinds;
+  std::vector<Input> inputs;
   std::vector<size_t> read;
   std::vector<size_t> written;
 
@@ -26,15 +25,55 @@ struct HostFunction {
     parameters.required("function", function, "What to call.");
     parameters.required("fields", fields, "The fields that it takes.");
     parameters.required("outputs", outputs, "The fields that it replaces or adds.");
+    kinds.declare(parameters);
   }
 
-  void bind(Schema& schema) {
-    const std::string owner = function->name();
-    for (const std::string& name : fields) read.push_back(schema.require(name, owner));
-    for (const std::string& name : outputs) {
-      const std::optional<size_t> found = schema.find(name);
-      written.push_back(found ? *found : schema.add({name, kind_of_new_field(name)}, owner));
+  static bool is_random() { return true; }
+
+  static Input input_called(const Schema& schema, const std::string& name) {
+    if (schema.find(name)) return Input::field;
+    if (name == "index") return Input::index;
+    if (name == "epoch") return Input::epoch;
+    return name == "path" ? Input::path : Input::field;
+  }
+
+  void bind(Binding& binding) {
+    binding.owner = kFunctionName;
+    binding.effects.calls_host = true;
+    inputs.clear();
+    read.clear();
+    written.clear();
+    for (const std::string& name : fields) {
+      if (inputs.emplace_back(input_called(binding.schema, name)) != Input::field) continue;
+      read.push_back(binding.read(binding.schema.require(name, "Function")));
     }
+    std::vector<FieldExample> examples;
+    for (const FieldSpec& field : binding.schema.fields) {
+      examples.push_back({.name = field.name, .kind = field.kind});
+    }
+    for (const std::string& name : outputs) {
+      if (!binding.schema.find(name)) examples.push_back({name});
+    }
+    const Schema inferred{infer_fields(examples, kinds, "Function")};
+    for (const std::string& name : outputs) {
+      bind_output(binding, inferred.fields[inferred.require(name, "Function")]);
+    }
+  }
+
+  void bind_output(Binding& binding, const FieldSpec& inferred) {
+    const std::optional<size_t> found = binding.schema.find(inferred.name);
+    if (!found) return written.push_back(binding.add(inferred));
+    FieldSpec& field = binding.write(written.emplace_back(*found), true);
+    if (inferred.kind != field.kind) {
+      fail(ErrorKind::argument,
+           "Function: '{}' is of kind {}, which kinds cannot change. Give the output a new name.",
+           field.name, name_of(field.kind));
+    }
+    field.type = {};
+    field.is_normalized = false;
+    const bool is_plain = field.kind == FieldKind::array || field.kind == FieldKind::label;
+    if (inferred.origin == KindOrigin::user) field.origin = KindOrigin::user;
+    if (is_plain && field.origin == KindOrigin::source) field.origin = KindOrigin::guess;
   }
 
   List call(const List& arguments) const {
@@ -48,40 +87,82 @@ struct HostFunction {
 };
 
 struct SampleFunction : HostFunction {
-  static constexpr bool kReadsPixels = true;
-
-  void apply(Rng& rng, Sample& sample) const {
-    List arguments = {static_cast<int64_t>(rng.bits() >> 1)};
-    for (const size_t field : read) {
-      const Tensor& tensor = sample.fields[field].tensor;
-      if (sample.schema->fields[field].kind == FieldKind::text) {
-        arguments.emplace_back(std::string(tensor.as<char>(), tensor.size_in_bytes()));
-      } else {
-        // A copy, because functions write into their arguments and this may be a source's memory.
-        arguments.emplace_back(Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data));
-      }
+  void apply(OpContext& context, Sample& sample) const {
+    context.services->render(sample, read);
+    List arguments = {static_cast<int64_t>(context.bits() >> 1)};
+    auto field = read.begin();
+    for (const Input input : inputs) {
+      if (input == Input::field) arguments.push_back(copy_of(sample, *field++));
+      if (input == Input::index) arguments.emplace_back(sample.index);
+      if (input == Input::epoch) arguments.emplace_back(sample.epoch);
+      if (input == Input::path) arguments.emplace_back(context.services->path_of(sample.index));
     }
     const List results = call(arguments);
     for (size_t i = 0; i < written.size(); ++i) sample.assign(written[i], results[i]);
   }
+
+  // Functions write into their arguments, and a field may be a source's own memory.
+  static Value copy_of(const Sample& sample, size_t field) {
+    const Tensor& tensor = sample.fields[field].tensor;
+    if (sample.schema->fields[field].kind != FieldKind::text) {
+      return Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data);
+    }
+    return std::string(tensor.as<char>(), tensor.size_in_bytes());
+  }
 };
 
 struct BatchFunction : HostFunction {
-  void bind(Schema& schema) {
-    HostFunction::bind(schema);
-    for (const size_t field : read) schema.fields[field].batch_input = true;
-  }
-
   void combine(BatchFields& batch) const {
     List arguments = {static_cast<int64_t>(make_key(batch.key, batch.first_position) >> 1)};
-    for (const size_t field : read) arguments.emplace_back(batch.tensors[field]);
+    auto field = read.begin();
+    for (const Input input : inputs) {
+      arguments.push_back(input == Input::field ? column(batch, *field++) : fact(batch, input));
+    }
     const List results = call(arguments);
-    for (size_t i = 0; i < written.size(); ++i) {
-      if (results[i].tensor() == nullptr) {
-        fail(ErrorKind::shape, "{} must give an array for '{}'; got {}.", function->name(),
-             outputs[i], results[i].to_string());
-      }
-      batch.tensors[written[i]] = *results[i].tensor();
+    for (size_t i = 0; i < written.size(); ++i) assign(batch, i, results[i]);
+  }
+
+  static Value column(const BatchFields& batch, size_t field) {
+    const FieldSpec& spec = batch.schema.fields[field];
+    if (!spec.is_string()) return batch.tensors[field];
+    List strings;
+    for (const std::string& string : batch.strings[field]) {
+      const bool is_text = spec.kind == FieldKind::text;
+      strings.push_back(is_text
+                            ? Value(string)
+                            : Tensor::copy_of(DType::uint8, {std::ssize(string)}, string.data()));
+    }
+    return strings;
+  }
+
+  static Value fact(const BatchFields& batch, Input input) {
+    if (input == Input::epoch) return batch.epoch;
+    if (input == Input::index) {
+      return Tensor::copy_of(DType::int64, {std::ssize(batch.indices)}, batch.indices.data());
+    }
+    List paths;
+    for (const int64_t index : batch.indices) paths.emplace_back(batch.path_of(index));
+    return paths;
+  }
+
+  void assign(BatchFields& batch, size_t output, const Value& result) const {
+    const size_t field = written[output];
+    const bool is_string = batch.schema.fields[field].is_string();
+    const auto refuse = [&] {
+      fail(ErrorKind::shape, "{} must give {} for '{}'; got {}.", function->name(),
+           is_string ? "a list of strings" : "an array", outputs[output], result.to_string());
+    };
+    if (is_string ? result.list() == nullptr : result.tensor() == nullptr) refuse();
+    if (!is_string) {
+      batch.tensors[field] = *result.tensor();
+      return;
+    }
+    std::vector<std::string>& strings = batch.strings[field] = {};
+    for (const Value& item : *result.list()) {
+      const Tensor* bytes = item.tensor();
+      if (item.text() == nullptr && bytes == nullptr) refuse();
+      strings.push_back(bytes != nullptr ? std::string(bytes->as<char>(), bytes->size_in_bytes())
+                                         : *item.text());
     }
   }
 };

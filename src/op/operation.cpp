@@ -15,12 +15,57 @@ Registry<CreateOperation>& op_registry() {
 // Returns the operation, and completes `op` with the defaults.
 std::unique_ptr<Operation> create_checked(Tagged& op) {
   std::unique_ptr<Operation> operation = op_registry().find(op.name)();
-  op.arguments = assign_arguments(*operation, op.name, op.arguments);
+  Parameters parameters;
+  operation->declare(parameters);
+  parameters.assign(op.name, op.arguments);
   operation->check();
+  op.arguments = parameters.values();
   return operation;
 }
 
 }  // namespace
+
+void Operation::declare(Parameters& parameters) {
+  declare_own(parameters);
+  if (traits_.takes_probability) {
+    parameters.optional("p", traits_.probability, "The chance that the op is applied.",
+                        between(0, 1));
+    if (traits_.probability_at) parameters.move_last_to(*traits_.probability_at);
+  }
+  if (!parameters.has("fields")) {
+    parameters.optional("fields", fields_, "The fields to work on; None is all that it suits.");
+  }
+}
+
+void Operation::bind(Binding& binding) {
+  Binding own{binding.schema, name_, binding.chosen, binding.may_be_skipped,
+              std::move(binding.effects)};
+  if (fields_) {
+    if (fields_->empty()) fail(ErrorKind::argument, "{}: fields names no field.", name_);
+    own.chosen.emplace();
+    for (const std::string& field : *fields_)
+      own.chosen->push_back(own.schema.require(field, name_));
+  }
+  const double chance = traits_.probability;
+  const std::vector<FieldSpec> if_skipped =
+      chance < 1 ? own.schema.fields : std::vector<FieldSpec>();
+  own.may_be_skipped |= chance < 1;
+  own.effects.is_random |= chance > 0 && (chance < 1 || is_random());
+  if (level() == OpLevel::image) {
+    targets_.bind(own, traits_.effect,
+                  [&](const ImageForm& input, ImageForm& output) { infer(input, output); });
+  }
+  bind_own(own);
+  own.weaken(if_skipped);
+  binding.effects = std::move(own.effects);
+}
+
+void Operation::apply(OpContext& context) const {
+  // This draw is made for every op, so that `p` does not shift the draws after it.
+  if (!context.chance(traits_.probability)) return;
+  if (level() != OpLevel::image) return apply_own(context);
+  targets_.apply(context, [this](OpContext& draws, Program& program) { plan(draws, program); });
+}
 
 bool register_op(const char* name, CreateOperation create) {
   return op_registry().add(name, create);
@@ -41,7 +86,9 @@ const std::string& Op::name() const { return *description_["op"].text(); }
 
 std::unique_ptr<Operation> instantiate(const Op& op) {
   Tagged tagged = Tagged::parse("op", op.description());
-  return create_checked(tagged);
+  std::unique_ptr<Operation> operation = create_checked(tagged);
+  operation->name_ = tagged.name;
+  return operation;
 }
 
 List describe_ops() {
@@ -60,15 +107,19 @@ List describe_ops() {
   return declarations;
 }
 
-NestedOp NestedOp::of(const Op& op) { return {op.description(), instantiate(op)}; }
+void NestedOp::apply(OpContext& context) const {
+  context.sample->placer = nullptr;  // another op may follow, so this one must not write the batch
+  operation->apply(context);
+}
 
 std::string Argument<NestedOp>::annotation() { return "Op"; }
-std::string Argument<NestedOp>::expected() { return "one of stoker's image ops"; }
+std::string Argument<NestedOp>::expected() { return "one of stoker's ops on samples"; }
 Value Argument<NestedOp>::dump(const NestedOp& source) { return source.description; }
 bool Argument<NestedOp>::parse(const Value& value, NestedOp& target) {
   if (value["op"].text() == nullptr) return false;
-  target = NestedOp::of(Op::from_description(value));
-  return target.operation->level() == OpLevel::image;
+  const Op op = Op::from_description(value);
+  target = {op.description(), instantiate(op)};
+  return target.operation->level() != OpLevel::batch;
 }
 
 }  // namespace stoker

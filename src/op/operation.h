@@ -1,64 +1,79 @@
-// What an op is made of. An op is a struct in a file of its own, with
+// What an op is made of. An op is a struct in a file of its own, followed by STOKER_OP(Name), with
 //
-//   void declare(Parameters&)               its doc and parameters
-//   void check() const                      optional: arguments that conflict with each other
-//   void bind(Schema&)                      optional: finds its fields, and adds any it makes
+//   void declare(Parameters&)            its doc and parameters
+//   void check()                         optional: refuses arguments that conflict
 //
 // and one of
 //
-//   void plan(Rng&, Program&) const         an image op: appends primitives
-//   void apply(Rng&, Sample&) const         a sample op: replaces fields
-//   void combine(BatchFields&) const        a batch op: runs last, on collated fields
+//   void plan(Rng&, Program&) const      an image op, which appends primitives
+//   void apply(Rng&, Sample&) const      a sample op, which replaces fields or runs other ops
+//   void combine(BatchFields&) const     a batch op, which runs last, on the collated fields
 //
-// followed by STOKER_OP(Name). Image and sample ops get the argument `p`, their probability, whose
-// default is `static constexpr double kProbability` or else 1; one that cannot be skipped says
-// `static constexpr bool kAlways = true`. A sample op that needs pixels, and not only programs,
-// says `static constexpr bool kReadsPixels = true`.
+// An op that draws nothing leaves out the Rng, which lets cache() keep its result. One whose
+// arguments decide that has `bool is_random() const`. One that needs more takes an OpContext.
+//
+// An image op says what it does with `static constexpr ImageEffect kEffect`, by default `resizes`,
+// and may say what it gives with `void infer(const ImageForm& input, ImageForm& output) const`.
+// The other ops find their fields in `void bind(Binding&)`.
+//
+// Every op gets the argument `fields`. All but batch ops get `p`, the chance that they are applied,
+// which is `static constexpr double kProbability` or 1 by default. It follows the op's own
+// arguments, unless `kProbabilityAt` gives its position. An op that cannot be skipped says
+// `static constexpr bool kAlways = true`.
 #pragma once
 
 #include <memory>
 
 #include "base/fail.h"
 #include "base/parameters.h"
-#include "base/random.h"
+#include "op/image_targets.h"
 #include "program/program.h"
-#include "sample/sample.h"
 #include "stoker/op.h"
 
 namespace stoker {
 
-class BufferPool;
-
-// One rank's batch, as a batch op sees it. The tensors are the op's to write into or replace.
-struct BatchFields {
-  std::vector<Tensor> tensors;    // by field number; only those that are selected hold data
-  Layout layout;                  // of the pictures
-  int64_t first_position;         // of row 0, in the epoch's global stream
-  uint64_t key;                   // of (seed, epoch, op); hash a position into it for each draw
-  int64_t step = 0;               // batches before this one, over all epochs
-  BufferPool* buffers = nullptr;  // for the tensors that replace these
-  std::span<const uint8_t> masked = {};  // by row: whether it is a bad sample, and so blank
-};
-
 enum class OpLevel : uint8_t { image, sample, batch };
 
+// An op with its type erased. It is bound once, and then applied by many threads.
 class Operation {
  public:
   virtual ~Operation() = default;
 
-  virtual OpLevel level() const = 0;
-  virtual bool reads_pixels() const = 0;
-  virtual void declare(Parameters& parameters) = 0;
-  virtual void check() const = 0;
-  virtual void bind(Schema& schema) = 0;
+  OpLevel level() const { return traits_.level; }
+  void declare(Parameters& parameters);
+  virtual void check() {}
 
-  // The first two include the draw against `p`.
-  virtual void plan(Rng& rng, Program& program) const = 0;
-  virtual void apply(Rng& rng, Sample& sample) const = 0;
-  virtual void combine(BatchFields& batch) const = 0;
+  void bind(Binding& binding);
+  void apply(OpContext& context) const;
+  virtual void combine(BatchFields& /*batch*/) const {}
+
+ protected:
+  struct Traits {
+    OpLevel level = OpLevel::sample;
+    ImageEffect effect = ImageEffect::resizes;
+    bool takes_probability = false;
+    double probability = 1;
+    std::optional<size_t> probability_at = {};
+  };
+  explicit Operation(const Traits& traits) : traits_(traits) {}
+
+ private:
+  virtual void declare_own(Parameters& /*parameters*/) {}
+  virtual bool is_random() const { return false; }
+  virtual void infer(const ImageForm& /*input*/, ImageForm& /*output*/) const {}
+  virtual void plan(OpContext& /*context*/, Program& /*program*/) const {}
+  virtual void bind_own(Binding& /*binding*/) {}
+  virtual void apply_own(OpContext& /*context*/) const {}
+
+  Traits traits_;
+  std::optional<std::vector<std::string>> fields_;
+  std::string name_;
+  ImageTargets targets_;
+
+  friend std::unique_ptr<Operation> instantiate(const Op& op);
 };
 
-// A new, checked operation that is not yet bound to a schema.
+// A new, checked operation that is not yet bound.
 std::unique_ptr<Operation> instantiate(const Op& op);
 
 // Parameters::describe() of every op, each with its "name" and "level". An op with no doc is
@@ -70,56 +85,60 @@ bool register_op(const char* name, std::unique_ptr<Operation> (*create)());
 template <class T>
 class OperationOf final : public Operation {
  public:
-  OperationOf() {
-    if constexpr (requires { T::kProbability; }) probability_ = T::kProbability;
-  }
+  OperationOf() : Operation(traits_of_op()) {}
 
-  OpLevel level() const override { return kLevel; }
-
-  bool reads_pixels() const override {
-    if constexpr (requires { T::kReadsPixels; }) return T::kReadsPixels;
-    return false;
-  }
-
-  void declare(Parameters& parameters) override {
-    op_.declare(parameters);
-    if constexpr (kLevel != OpLevel::batch && !requires { T::kAlways; }) {
-      parameters.optional("p", probability_, "The chance that the op is applied.", between(0, 1));
-    }
-  }
-
-  void check() const override {
+  void check() override {
     if constexpr (requires { op_.check(); }) op_.check();
   }
 
-  void bind(Schema& schema) override {
-    if constexpr (requires { op_.bind(schema); }) op_.bind(schema);
-  }
-
-  void plan(Rng& rng, Program& program) const override {
-    if constexpr (kLevel == OpLevel::image) {
-      if (rng.chance(probability_)) op_.plan(rng, program);
-    }
-  }
-
-  void apply(Rng& rng, Sample& sample) const override {
-    if constexpr (kLevel == OpLevel::sample) {
-      if (rng.chance(probability_)) op_.apply(rng, sample);
-    }
-  }
-
   void combine(BatchFields& batch) const override {
-    if constexpr (kLevel == OpLevel::batch) op_.combine(batch);
+    if constexpr (requires { op_.combine(batch); }) op_.combine(batch);
   }
 
  private:
-  static constexpr bool kPlans = requires { &T::plan; };
-  static constexpr bool kApplies = requires { &T::apply; };
-  static constexpr OpLevel kLevel =
-      kPlans ? OpLevel::image : (kApplies ? OpLevel::sample : OpLevel::batch);
+  static constexpr bool kDraws = requires(const T op, OpContext context, Program program) {
+    op.plan(context, program);
+  }
+  || requires(const T op, OpContext context, Sample sample) { op.apply(context, sample); };
+
+  static constexpr Traits traits_of_op() {
+    Traits traits;
+    if constexpr (requires { &T::plan; }) traits.level = OpLevel::image;
+    if constexpr (requires { &T::combine; }) traits.level = OpLevel::batch;
+    if constexpr (requires { T::kEffect; }) traits.effect = T::kEffect;
+    if constexpr (requires { T::kProbability; }) traits.probability = T::kProbability;
+    if constexpr (requires { T::kProbabilityAt; }) traits.probability_at = T::kProbabilityAt;
+    traits.takes_probability = traits.level != OpLevel::batch && !requires { T::kAlways; };
+    return traits;
+  }
+
+  void declare_own(Parameters& parameters) override { op_.declare(parameters); }
+
+  bool is_random() const override {
+    if constexpr (requires { op_.is_random(); }) return op_.is_random();
+    return kDraws;
+  }
+
+  void infer(const ImageForm& input, ImageForm& output) const override {
+    if constexpr (requires { op_.infer(input, output); }) op_.infer(input, output);
+  }
+
+  void plan(OpContext& context, Program& program) const override {
+    if constexpr (requires { op_.plan(context, program); }) op_.plan(context, program);
+    if constexpr (requires { op_.plan(program); }) op_.plan(program);
+  }
+
+  void bind_own(Binding& binding) override {
+    if constexpr (requires { op_.bind(binding); }) op_.bind(binding);
+  }
+
+  void apply_own(OpContext& context) const override {
+    Sample& sample = *context.sample;
+    if constexpr (requires { op_.apply(context, sample); }) op_.apply(context, sample);
+    if constexpr (requires { op_.apply(sample); }) op_.apply(sample);
+  }
 
   T op_{};
-  double probability_ = 1;
 };
 
 template <class T>
@@ -130,13 +149,13 @@ std::unique_ptr<Operation> create_operation() {
 #define STOKER_OP(Name) \
   [[maybe_unused]] const bool kRegistered##Name = register_op(#Name, &create_operation<Name>)
 
-// An image op as another op's argument, as in OneOf.
+// An op as another op's argument, as in OneOf, which binds and applies it.
 struct NestedOp {
   Value description;
-  std::shared_ptr<const Operation> operation;
+  std::shared_ptr<Operation> operation;
 
-  static NestedOp of(const Op& op);
-  void plan(Rng& rng, Program& program) const { operation->plan(rng, program); }
+  void bind(Binding& binding) const { operation->bind(binding); }
+  void apply(OpContext& context) const;
 };
 STOKER_DECLARE_ARGUMENT(NestedOp);
 

@@ -58,8 +58,8 @@ class Interleaved final : public Order {
       const auto drawn =
           static_cast<int64_t>(overall / turns_.size()) * quotas_[turn.part] + turn.number;
       const OrderPart& part = parts_[turn.part];
-      position =
-          part.first + part.order->at(drawn / part.order->size(), drawn % part.order->size());
+      position = part.first + part.order->at(part.first_epoch + drawn / part.order->size(),
+                                             drawn % part.order->size());
     }
   }
 

@@ -7,7 +7,8 @@ namespace stoker {
 
 struct OrderPart {
   OrderPointer order;
-  int64_t first;  // is added to the numbers of its samples
+  int64_t first;            // is added to the numbers of its samples
+  int64_t first_epoch = 0;  // in a mix, where it starts, so that equal shuffles differ
 };
 
 // One finite order after another.

@@ -25,17 +25,34 @@ int64_t position_by_lane(int64_t begin, int64_t end, int64_t row, int lanes) {
 
 }  // namespace
 
+int64_t Timetable::batches_in(int64_t count) const {
+  return (count + (drop_last ? 0 : global_batch() - 1)) / global_batch();
+}
+
+int64_t Timetable::batches_before(int64_t position) const {
+  return position / pass * batches_in(pass) + position % pass / global_batch();
+}
+
+int64_t Timetable::end_of_pass(int64_t position) const {
+  return position + std::min(samples - position, pass - position % pass);
+}
+
 std::optional<int64_t> Timetable::batches() const {
   if (samples == kEndless) return std::nullopt;
-  return (samples + (drop_last ? 0 : global_batch() - 1)) / global_batch();
+  return samples / pass * batches_in(pass) + batches_in(samples % pass);
+}
+
+int64_t Timetable::position_of(int64_t batch) const {
+  const int64_t in_pass = std::max<int64_t>(batches_in(pass), 1);
+  return batch / in_pass * pass + batch % in_pass * global_batch();
 }
 
 bool Timetable::has_batch_at(int64_t position) const {
-  return position >= 0 && position <= samples - (drop_last ? global_batch() : 1);
+  return position >= 0 && position <= end_of_pass(position) - (drop_last ? global_batch() : 1);
 }
 
 BatchSlice Timetable::slice_at(int64_t position) const {
-  const int64_t left = std::min(samples - position, global_batch());
+  const int64_t left = std::min(end_of_pass(position) - position, global_batch());
   const int64_t rows = pad_last ? batch_size : (left + world - 1) / world;
   const int64_t real_rows = std::clamp<int64_t>(left - rank * rows, 0, rows);
   return {position + rank * rows, static_cast<int>(rows), static_cast<int>(real_rows)};
@@ -43,7 +60,7 @@ BatchSlice Timetable::slice_at(int64_t position) const {
 
 int64_t Timetable::step_at(Cursor cursor) const {
   const auto earlier = static_cast<uint64_t>(cursor.epoch) * batches().value_or(0);
-  return static_cast<int64_t>(earlier + cursor.position / global_batch());
+  return static_cast<int64_t>(earlier + batches_before(cursor.position));
 }
 
 void Timetable::look_up(const Order& order, Cursor first, std::span<int64_t> indices) const {
@@ -52,15 +69,18 @@ void Timetable::look_up(const Order& order, Cursor first, std::span<int64_t> ind
     if (position >= samples) position %= samples;
     index = position++;
     if (lanes == 1) continue;
-    const int64_t row = index % global_batch();
+    const int64_t row = index % pass % global_batch();
     const int64_t begin = index - row;
-    index = position_by_lane(begin, std::min(begin + global_batch(), samples), row, lanes);
+    index =
+        position_by_lane(begin, std::min(begin + global_batch(), end_of_pass(begin)), row, lanes);
   }
   order.look_up(first.epoch, indices);
 }
 
 Cursor Timetable::after(Cursor cursor) const {
-  const int64_t next = cursor.position + global_batch();
+  const int64_t end = end_of_pass(cursor.position);
+  int64_t next = std::min(cursor.position + global_batch(), end);
+  if (!has_batch_at(next)) next = end;
   return has_batch_at(next) ? Cursor{cursor.epoch, next} : Cursor{cursor.epoch + 1, 0};
 }
 

@@ -29,17 +29,28 @@ struct Timetable {
   // lane, so that each rank's slice holds lanes of its own.
   int lanes = 1;
 
+  // If the batches are repeated, the samples in one pass. No batch spans two passes.
+  int64_t pass = kEndless;
+
   int64_t global_batch() const { return int64_t{batch_size} * world; }
   std::optional<int64_t> batches() const;
   bool has_batch_at(int64_t position) const;
   BatchSlice slice_at(int64_t position) const;
   int64_t step_at(Cursor cursor) const;
 
+  // Where the epoch's batch number `batch` starts.
+  int64_t position_of(int64_t batch) const;
+
   // The samples of the rows from `first` on.
   void look_up(const Order& order, Cursor first, std::span<int64_t> indices) const;
 
   // The next batch, which after an epoch's last is the first of the next.
   Cursor after(Cursor cursor) const;
+
+ private:
+  int64_t batches_in(int64_t count) const;
+  int64_t batches_before(int64_t position) const;
+  int64_t end_of_pass(int64_t position) const;
 };
 
 }  // namespace stoker

@@ -42,8 +42,9 @@ void Blueprint::place(int own_rank, int ranks) {
 Timetable Blueprint::timetable() const {
   Timetable table{order->size(), batch_size.value_or(1), rank, world, drop_last, pad_last};
   if (!order_sets_batches) table.lanes = lanes;
-  if (steps && *steps <= table.samples / table.global_batch()) {
-    table.samples = *steps * table.global_batch();
+  table.pass = pass;
+  if (steps && *steps <= table.batches().value_or(kEndless / table.global_batch())) {
+    table.samples = std::min(table.samples, table.position_of(*steps));
   }
   return table;
 }
@@ -58,12 +59,19 @@ uint64_t Blueprint::order_fingerprint() const {
   return key;
 }
 
+const BoundOp* Blueprint::first_mover() const {
+  const auto found = std::find_if(sample_ops.begin(), sample_ops.end(),
+                                  [](const BoundOp& op) { return op.effects.moves_sample; });
+  return found != sample_ops.end() ? &*found : nullptr;
+}
+
 bool Blueprint::calls_host() const { return source->calls_host() || calls_user_code(); }
 
 bool Blueprint::calls_user_code() const {
+  const auto is_host_op = [](const BoundOp& op) { return op.effects.calls_host; };
   return (source->calls_host() && source->access() != Access::remote) ||
-         std::any_of(sample_ops.begin(), sample_ops.end(), std::mem_fn(&BoundOp::calls_host)) ||
-         std::any_of(batch_ops.begin(), batch_ops.end(), std::mem_fn(&BoundOp::calls_host));
+         std::any_of(sample_ops.begin(), sample_ops.end(), is_host_op) ||
+         std::any_of(batch_ops.begin(), batch_ops.end(), is_host_op);
 }
 
 bool register_step(const char* name, StepKind kind) { return step_registry().add(name, kind); }

@@ -12,21 +12,13 @@
 #include <vector>
 
 #include "base/declaration.h"
-#include "op/operation.h"
+#include "op/bound_op.h"
 #include "order/timetable.h"
 #include "source/source.h"
 
 namespace stoker {
 
 class MetadataCache;
-
-struct BoundOp {
-  std::shared_ptr<const Operation> operation;
-  Value description;
-  size_t fields_before;  // the number of fields that exist when it starts
-  bool calls_host;
-  size_t number;  // among the user's ops, so that a cache between them changes no draw
-};
 
 // Whether shard() was called, and whether it was told the rank or leaves that to the loader.
 enum class Sharding : uint8_t { none, automatic, fixed };
@@ -53,6 +45,7 @@ struct Blueprint {
 
   std::optional<int> batch_size;
   bool order_sets_batches = false;  // its batches mean something, so their size is fixed
+  int64_t pass = kEndless;          // the samples whose batches repeat() repeats
   bool drop_last = false;
   bool pad_last = false;
   Sharding sharding = Sharding::none;
@@ -68,6 +61,9 @@ struct Blueprint {
 
   // Tells orders apart, for saved states.
   uint64_t order_fingerprint() const;
+
+  // The first op that changes the geometry of whole samples, or null.
+  const BoundOp* first_mover() const;
 
   // Whether a loader will have to call the host, as for a Python function.
   bool calls_host() const;

@@ -1,7 +1,7 @@
 // Keeps samples as they are at this point of the pipeline: encoded, or after the ops so far.
 #include <algorithm>
 
-#include "base/elements.h"
+#include <numeric>
 #include "pipeline/blueprint.h"
 #include "sample/blob.h"
 #include "storage/blob_cache.h"
@@ -68,44 +68,22 @@ class CachedSource final : public Source {
 
 class StoreInCache final : public Operation {
  public:
-  explicit StoreInCache(std::shared_ptr<SampleCache> cache) : cache_(std::move(cache)) {}
-
-  OpLevel level() const override { return OpLevel::sample; }
-  bool reads_pixels() const override { return true; }
-  void apply(Rng& /*rng*/, Sample& sample) const override { cache_->keep(sample); }
-
-  void declare(Parameters& /*parameters*/) override {}
-  void check() const override {}
-  void bind(Schema& /*schema*/) override {}
-  void plan(Rng& /*rng*/, Program& /*program*/) const override {}
-  void combine(BatchFields& /*batch*/) const override {}
+  explicit StoreInCache(std::shared_ptr<SampleCache> cache)
+      : Operation({}), cache_(std::move(cache)), fields_(cache_->field_count) {
+    std::iota(fields_.begin(), fields_.end(), 0);
+  }
 
  private:
-  std::shared_ptr<SampleCache> cache_;
-};
+  void bind_own(Binding& binding) override { binding.effects.reads = fields_; }
 
-// An image op is random if it draws anything beyond the one draw against its probability.
-bool may_be_random(const BoundOp& op) {
-  const double probability = number_in(op.description["p"]);
-  if (probability > 0 && probability < 1) return true;
-  if (op.operation->level() != OpLevel::image) {
-    return op.description["op"] != Value("OneHot") && op.description["op"] != Value("Cache");
+  void apply_own(OpContext& context) const override {
+    context.services->render(*context.sample, fields_);
+    cache_->keep(*context.sample);
   }
-  for (const int channels : {3, 1, 4}) {
-    Program program(ImageType::of({2048, 1536}, channels, DType::uint8));
-    Rng used(0);
-    try {
-      op.operation->plan(used, program);
-    } catch (const Error&) {  // it is for another kind of image
-      continue;
-    }
-    const uint64_t next = used.bits();
-    Rng fresh(0);
-    const uint64_t first = fresh.bits();
-    return next != first && next != fresh.bits();
-  }
-  return true;
-}
+
+  std::shared_ptr<SampleCache> cache_;
+  std::vector<size_t> fields_;
+};
 
 struct CacheStep {
   int64_t memory = 0;
@@ -123,23 +101,29 @@ struct CacheStep {
     if (memory == 0 && disk == 0) {
       fail(ErrorKind::argument, "cache needs a budget, such as memory=\"8GB\" or disk=\"100GB\".");
     }
-    const auto random = std::find_if(ops.begin(), ops.end(), may_be_random);
+    const auto random = std::find_if(ops.begin(), ops.end(),
+                                     [](const BoundOp& op) { return op.effects.is_random; });
     if (!blueprint.batch_ops.empty()) {
       fail(ErrorKind::argument, "cache keeps samples, so it must come before ops on batches.");
     }
     if (random != ops.end() && !freeze) {
-      const Handle* function = random->description["function"].handle();
       fail(ErrorKind::argument,
            "cache: {} may be random, and a cache would repeat its first draw in every epoch. Put "
            "cache() before it, or pass freeze=True if that is what you want.",
-           function != nullptr ? "a Python function" : *random->description["op"].text());
+           random->effects.calls_host ? kFunctionName : random->name());
+    }
+    if (blueprint.source->is_random() && !freeze) {
+      fail(ErrorKind::argument,
+           "cache: this source may give another sample in each epoch, and a cache would repeat "
+           "the first. Pass freeze=True if it does not, or if that is what you want.");
     }
     const size_t fields = blueprint.schema.fields.size();
     const std::shared_ptr<SampleCache> cache(
         new SampleCache{{memory, disk}, fields, ops.empty() ? 0 : ops.size() + 1});
     blueprint.source = std::make_shared<CachedSource>(blueprint.source, cache);
     if (ops.empty()) return;
-    ops.push_back({std::make_shared<StoreInCache>(cache), Dict{{"op", "Cache"}}, fields, false, 0});
+    ops.push_back(BoundOp::bind(std::make_shared<StoreInCache>(cache), Dict{{"op", "Cache"}},
+                                blueprint.schema));
   }
 };
 

@@ -1,5 +1,6 @@
 #include "pipeline/classes.h"
 
+#include <algorithm>
 #include "base/text.h"
 
 namespace stoker {
@@ -24,7 +25,18 @@ Classes::Classes(const Blueprint& blueprint, const Value& by, std::span<const in
                  std::string_view owner)
     : categories_(Metadata(blueprint, by, samples, owner).categories()),
       names_(classes_of(blueprint.source->schema(), by)),
-      owner_(owner) {}
+      owner_(owner) {
+  const List& labels = categories_.values;
+  const auto place_of = [&](const char* label) {
+    return std::find_if(labels.begin(), labels.end(),
+                        [&](const Value& each) { return spelling_of(each) == label; }) -
+           labels.begin();
+  };
+  // Without names, -1 and 1 alone are the two classes of a binary task.
+  const bool is_binary = count() == 2 && place_of("1") < count();
+  const bool holds_labels = !names_.empty() || (by == Value("label") && !is_binary);
+  if (holds_labels && place_of("-1") < count()) unlabelled_ = place_of("-1");
+}
 
 std::optional<int64_t> Classes::find(const Value& name) {
   if (by_spelling_.empty()) {

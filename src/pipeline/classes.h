@@ -18,12 +18,16 @@ class Classes {
   // Null for a class of the source that none of these samples has. Throws for an unknown one.
   std::optional<int64_t> find(const Value& name);
 
+  // The number of the samples with label -1, which are in no class.
+  std::optional<int64_t> unlabelled() const { return unlabelled_; }
+
   std::string name_of_class(int64_t number) const;
 
  private:
   Categories categories_;
   ClassNames names_;
   std::string owner_;
+  std::optional<int64_t> unlabelled_;
   std::unordered_map<std::string, std::optional<int64_t>> by_spelling_;
 };
 

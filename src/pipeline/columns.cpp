@@ -11,20 +11,15 @@ namespace {
 // The views that an op adds, NAME_2 and so on, stand next to NAME and not after the label.
 std::vector<std::string> default_selection(const Blueprint& blueprint) {
   const std::vector<FieldSpec>& fields = blueprint.schema.fields;
-  const size_t from_source =
-      blueprint.sample_ops.empty() ? fields.size() : blueprint.sample_ops.front().fields_before;
   std::vector<size_t> order;
   for (size_t i = 0; i < fields.size(); ++i) {
     auto place = order.end();
     if (const std::optional<size_t> replaced = fields[i].replaces) {
       place = std::find(order.begin(), order.end(), *replaced);
-    } else if (i >= from_source && fields[i].is_image()) {
-      const std::string stem = fields[i].name.substr(0, fields[i].name.rfind('_'));
-      const auto sibling = std::find_if(order.rbegin(), order.rend(), [&](size_t other) {
-        const std::string& name = fields[other].name;
-        return fields[other].selected && (name == stem || name.starts_with(stem + "_"));
-      });
-      if (sibling != order.rend()) place = sibling.base();
+    } else if (const std::optional<size_t> image = fields[i].view_of) {
+      place = std::find_if(order.rbegin(), order.rend(), [&](size_t other) {
+                return other == image || fields[other].view_of == image;
+              }).base();
     }
     order.insert(place, i);
   }
@@ -63,9 +58,19 @@ ColumnSpec find_column(const Schema& schema, const std::string& name, std::strin
 
 std::vector<ColumnSpec> selected_columns(const Blueprint& blueprint, bool marks_bad_samples) {
   std::vector<std::string> chosen = blueprint.selection;
-  if (chosen.empty()) {
-    chosen = default_selection(blueprint);
-    if (marks_bad_samples) chosen.emplace_back("valid");
+  if (chosen.empty()) chosen = default_selection(blueprint);
+  if (marks_bad_samples && blueprint.schema.find("valid")) {
+    fail(ErrorKind::argument,
+         "on_error='mask' adds the field 'valid', but the samples have one of their own. Rename "
+         "it, or use on_error='replace'.");
+  }
+  if (marks_bad_samples && std::find(chosen.begin(), chosen.end(), "valid") == chosen.end()) {
+    if (blueprint.nesting.size() == 3) {
+      fail(ErrorKind::argument,
+           "on_error='mask' marks bad samples with the weights 'valid', but select() has other "
+           "weights. Name 'valid' in select() too, or use on_error='replace'.");
+    }
+    chosen.emplace_back("valid");
   }
   std::vector<ColumnSpec> columns;
   columns.reserve(chosen.size());

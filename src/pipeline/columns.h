@@ -32,7 +32,7 @@ struct ColumnSpec {
 ColumnSpec find_column(const Schema& schema, const std::string& name,
                        std::string_view owner = "select");
 
-// The pipeline's selection, or else its default fields, followed by "valid" if `marks_bad_samples`.
+// The pipeline's selection, or else its default fields, with "valid" if `marks_bad_samples`.
 std::vector<ColumnSpec> selected_columns(const Blueprint& blueprint, bool marks_bad_samples);
 
 }  // namespace stoker

@@ -10,6 +10,14 @@ std::vector<std::string> PipelineInfo::columns(bool marks_bad_samples) const {
   return names;
 }
 
+Dict PipelineInfo::nesting(bool marks_bad_samples) const {
+  Dict parts = spec_->nesting;
+  if (parts.empty() || columns(marks_bad_samples).size() == spec_->selection.size()) return parts;
+  if (parts.size() == 1) parts.emplace_back("targets", Value());
+  parts.emplace_back("weights", "valid");
+  return parts;
+}
+
 List PipelineInfo::ops() const {
   List descriptions;
   for (const auto* ops : {&spec_->sample_ops, &spec_->batch_ops}) {

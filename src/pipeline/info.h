@@ -22,7 +22,7 @@ class PipelineInfo {
 
   // What a batch holds, and how select() nested it. `marks_bad_samples` is on_error="mask".
   std::vector<std::string> columns(bool marks_bad_samples) const;
-  const Dict& nesting() const { return spec_->nesting; }
+  Dict nesting(bool marks_bad_samples) const;
   bool has_selection() const { return !spec_->selection.empty(); }
 
   // The descriptions of the ops, in order.
@@ -35,7 +35,9 @@ class PipelineInfo {
   std::optional<int> batch_size() const { return spec_->batch_size; }
 
   // Whether every batch is full, wherever a loader resumes.
-  bool has_full_batches() const { return !samples() || spec_->drop_last || spec_->pad_last; }
+  bool has_full_batches() const {
+    return (!samples() && spec_->pass == kEndless) || spec_->drop_last || spec_->pad_last;
+  }
 
   bool is_shuffled() const { return spec_->is_shuffled; }
   int64_t seed() const { return spec_->seed; }

@@ -1,4 +1,5 @@
 // The first step over joined pipelines, which says how their orders combine.
+#include <algorithm>
 #include "order/combined.h"
 #include "pipeline/joined.h"
 
@@ -42,14 +43,29 @@ struct ConcatStep {
 struct MixStep {
   std::vector<double> weights;
   std::optional<int64_t> samples;
+  std::optional<int64_t> seed = 0;
 
   void declare(Parameters& parameters) {
     parameters.required("weights", weights, "Each pipeline's share.", between(0, 1e300));
     parameters.optional("samples", samples, "Samples an epoch.", between(1, 0x1p53));
+    parameters.optional("seed", seed,
+                        "Changes each pipeline's order; None leaves them as they are.");
+  }
+
+  // Pipelines with one seed would share a permutation, so each then starts at an epoch of its own.
+  void separate(std::vector<OrderPart>& parts, const JoinedSource& joined) const {
+    std::vector<int64_t> seeds;
+    for (const JoinedSource::Part& part : joined.parts())
+      seeds.push_back(part.pipeline.blueprint()->seed);
+    for (size_t i = 0; seed && i < parts.size(); ++i) {
+      if (*seed == 0 && std::count(seeds.begin(), seeds.end(), seeds[i]) == 1) continue;
+      parts[i].first_epoch = static_cast<int64_t>(make_key(*seed, i) >> 33);
+    }
   }
 
   void apply(Blueprint& blueprint) const {
-    const std::vector<OrderPart> all = orders_of_parts(blueprint, "mix");
+    std::vector<OrderPart> all = orders_of_parts(blueprint, "mix");
+    separate(all, dynamic_cast<const JoinedSource&>(*blueprint.source));
     if (weights.size() != all.size()) {
       fail(ErrorKind::argument, "mix: {} weights for {} pipelines.", weights.size(), all.size());
     }

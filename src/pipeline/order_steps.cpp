@@ -29,15 +29,29 @@ struct TakeStep {
 
 struct RepeatStep {
   std::optional<int64_t> times;
+  bool joins_passes = false;
 
   void declare(Parameters& parameters) {
     parameters.optional("times", times, "Passes over the samples; None is endless.", at_least(1));
+    parameters.optional("joins_passes", joins_passes,
+                        "After batch(), let a batch span two passes.");
   }
 
   void apply(Blueprint& blueprint) const {
     if (blueprint.steps) {
       blueprint.order = sliced(blueprint.order, 0, blueprint.timetable().samples);
       blueprint.steps.reset();
+    }
+    const int64_t samples = blueprint.order->size();
+    if (blueprint.pass != kEndless && samples != kEndless && samples % blueprint.pass != 0) {
+      fail(ErrorKind::argument,
+           "repeat: the batches were repeated and then cut short; keep only one repeat().");
+    }
+    // A sampler's whole batches may be dealt to the ranks across passes, which spares padding.
+    const bool has_whole_batches =
+        blueprint.order_sets_batches && samples % *blueprint.batch_size == 0;
+    if (blueprint.batch_size && !joins_passes && !has_whole_batches && samples > 0) {
+      blueprint.pass = std::min(blueprint.pass, samples);
     }
     blueprint.order = repeated(blueprint.order, times.value_or(kEndless));
   }

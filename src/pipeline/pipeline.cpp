@@ -1,12 +1,37 @@
 #include "stoker/pipeline.h"
 
+#include "base/hash.h"
 #include "base/stored_format.h"
+#include "base/text.h"
 #include "pipeline/blueprint.h"
+#include "pipeline/migration.h"
+#include "pipeline/step_order.h"
 
 namespace stoker {
 namespace {
 
 constexpr StoredFormat kPipelineFormat{"stoker-pipeline", 2};
+
+Value identify(const Source& source) {
+  uint64_t key = make_key(source.fingerprint(), source.annotation_fingerprint());
+  for (const std::string& name : source.schema().classes().list())
+    key = hash_text(to_nfc(name), key);
+  return Dict{{"samples", source.size()}, {"fingerprint", fmt::format("{:016x}", key)}};
+}
+
+void check_same_data(const Value& saved, const Source& source) {
+  if (saved.is_null() || saved == identify(source)) return;
+  const int64_t* count = saved["samples"].integer();
+  const std::string change = count != nullptr && *count != source.size()
+                                 ? fmt::format("it had {} samples, and now has {}",
+                                               with_commas(*count), with_commas(source.size()))
+                                 : "its files, labels or classes differ";
+  fail(ErrorKind::state,
+       "the data has changed since this pipeline was saved: {}. The same steps could now choose "
+       "other samples, so that a validation split holds training files. Restore the data, or "
+       "apply the steps to it as it is with from_json(..., allow_changed_data=True).",
+       change);
+}
 
 }  // namespace
 
@@ -20,8 +45,11 @@ Pipeline Pipeline::open(const std::string& source, const Dict& arguments) {
 }
 
 Pipeline Pipeline::then(const std::string& step, const Dict& arguments) const {
+  const Tagged description{step, arguments};
+  check_step_order(description, *blueprint_);
   auto next = std::make_shared<Blueprint>(*blueprint_);
-  apply_step({step, arguments}, *next);
+  apply_step(description, *next);
+  check_step_result(*blueprint_, *next);
   return Pipeline(std::move(next));
 }
 
@@ -58,22 +86,23 @@ const std::vector<std::string>& Pipeline::classes() const {
 }
 
 Value Pipeline::description() const {
-  return kPipelineFormat.stamp(
-      {{"source", blueprint_->source_description}, {"steps", blueprint_->step_descriptions}});
+  return kPipelineFormat.stamp({{"source", blueprint_->source_description},
+                                {"steps", blueprint_->step_descriptions},
+                                {"data", identify(*blueprint_->source)}});
 }
 
 Pipeline Pipeline::from_description(const Value& description) {
-  kPipelineFormat.version_of(description);
+  const int64_t version = kPipelineFormat.version_of(description);
   if (description["steps"].list() == nullptr) {
     fail(ErrorKind::state, "the pipeline has no list of 'steps'.");
   }
   const Tagged source = Tagged::parse("source", description["source"]);
-  Pipeline pipeline = open(source.name, source.arguments);
-  for (const Value& each : *description["steps"].list()) {
-    const Tagged step = Tagged::parse("step", each);
-    pipeline = pipeline.then(step.name, step.arguments);
+  auto blueprint = std::make_shared<Blueprint>(*open(source.name, source.arguments).blueprint_);
+  check_same_data(description["data"], *blueprint->source);
+  for (const Value& step : *description["steps"].list()) {
+    apply_step(Tagged::parse("step", version == 1 ? step_from_version_1(step) : step), *blueprint);
   }
-  return pipeline;
+  return Pipeline(std::move(blueprint));
 }
 
 Pipeline image_folder(const std::string& path, Dict options) {

@@ -79,10 +79,13 @@ struct BalancedStep : SeededStep {
 
   Groups group(const Blueprint& blueprint, const std::vector<int64_t>& samples) const {
     Classes found(blueprint, by, samples, "balanced");
-    if (!classes) return {samples, found.of_samples(), found.count()};
+    if (!classes && !found.unlabelled()) return {samples, found.of_samples(), found.count()};
     std::vector<int64_t> renumbered(static_cast<size_t>(found.count()), -1);
     int64_t kept = 0;
-    for (const Value& name : *classes) {
+    for (int64_t number = 0; !classes && number < found.count(); ++number) {
+      if (number != found.unlabelled()) renumbered[number] = kept++;
+    }
+    for (const Value& name : classes.value_or(List())) {
       const std::optional<int64_t> number = found.find(name);
       if (number && renumbered[*number] < 0) renumbered[*number] = kept++;
     }
@@ -162,6 +165,7 @@ struct WeightedStep : SeededStep {
     std::vector<double> of_class(static_cast<size_t>(found.count()));
     for (const int64_t number : found.of_samples()) ++of_class[number];
     for (double& weight : of_class) weight = 1 / weight;
+    if (const auto number = found.unlabelled()) of_class[*number] = 0;
     return of_class;
   }
 
@@ -170,6 +174,7 @@ struct WeightedStep : SeededStep {
       fail(ErrorKind::argument, "weighted: classes and class_weights must be equally long.");
     }
     std::vector<double> of_class(static_cast<size_t>(found.count()), -1);
+    if (const auto number = found.unlabelled()) of_class[*number] = 0;
     for (size_t i = 0; i < classes->size(); ++i) {
       double weight = 0;
       if (!Argument<double>::parse((*class_weights)[i], weight) || weight < 0) {

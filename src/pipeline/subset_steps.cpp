@@ -143,6 +143,7 @@ struct SurveyStep {
     }
     blueprint.batch_ops.clear();
     blueprint.batch_size.reset();
+    blueprint.pass = kEndless;
     blueprint.drop_last = blueprint.pad_last = false;
     blueprint.is_shuffled = false;
     blueprint.sharding = Sharding::fixed;

@@ -3,7 +3,6 @@
 
 #include "pipeline/blueprint.h"
 #include "pipeline/columns.h"
-#include "sample/annotations.h"
 
 namespace stoker {
 namespace {
@@ -23,24 +22,12 @@ struct MapStep {
     if (!is_batch_op && !blueprint.batch_ops.empty()) {
       fail(ErrorKind::argument,
            "{} works on samples, so it must come before {}, which works on batches.", op.name(),
-           *blueprint.batch_ops.front().description["op"].text());
+           blueprint.batch_ops.front().name());
     }
-    const std::vector<FieldSpec>& fields = blueprint.schema.fields;
-    if (operation->level() == OpLevel::image &&
-        std::none_of(fields.begin(), fields.end(),
-                     [](const FieldSpec& field) { return field.is_raster(); })) {
-      blueprint.schema.require("image", op.name());
-      fail(ErrorKind::argument, "{}: the field 'image' does not hold pictures.", op.name());
-    }
-    if (operation->level() == OpLevel::image) prepare_annotations(blueprint.schema, op.name());
-    const Dict& arguments = *op.description().dict();
-    const bool calls_host = std::any_of(arguments.begin(), arguments.end(), [](const auto& entry) {
-      return entry.second.handle() != nullptr;
-    });
-    (is_batch_op ? blueprint.batch_ops : blueprint.sample_ops)
-        .push_back(
-            {operation, op.description(), fields.size(), calls_host, blueprint.mapped_ops++});
-    operation->bind(blueprint.schema);
+    BoundOp bound = BoundOp::bind(operation, op.description(), blueprint.schema);
+    bound.number = blueprint.mapped_ops++;
+    bound.is_first_to_move = bound.effects.moves_sample && blueprint.first_mover() == nullptr;
+    (is_batch_op ? blueprint.batch_ops : blueprint.sample_ops).push_back(std::move(bound));
   }
 };
 

@@ -25,13 +25,6 @@ void check_input(const ImageType& type) {
   }
 }
 
-bool needs_white(const Primitive& primitive) {
-  if (const auto* tone = std::get_if<Tone>(&primitive)) return tone->curve != Curve::shift;
-  if (const auto* saturate = std::get_if<Saturate>(&primitive)) return saturate->factor != 0;
-  if (const auto* paint = std::get_if<Paint>(&primitive)) return paint->clamps;
-  return std::holds_alternative<Hsv>(primitive) || std::holds_alternative<Sharpen>(primitive);
-}
-
 void check_size(Size size) {
   if (size.width < 1 || size.height < 1 || size.area() > kMaxResultPixels) {
     fail(ErrorKind::shape, "an image op would work on {}x{} pixels; the limits are 1 and {}.",
@@ -53,16 +46,19 @@ Rect intersection(Rect first, Rect second) {
           std::max(0, std::min(first.bottom(), second.bottom()) - y)};
 }
 
+bool needs_white(const Primitive& primitive) {
+  if (const auto* tone = std::get_if<Tone>(&primitive)) return tone->curve != Curve::shift;
+  if (const auto* saturate = std::get_if<Saturate>(&primitive)) return saturate->factor != 0;
+  if (const auto* paint = std::get_if<Paint>(&primitive)) return paint->clamps;
+  return std::holds_alternative<Hsv>(primitive) || std::holds_alternative<Sharpen>(primitive);
+}
+
 Program::Program(const ImageType& input) : input_(input) {}
 
 void Program::append(const Primitive& primitive) {
   const ImageType before = output();
   check_input(before);
-  if (before.white <= 0 && needs_white(primitive)) {
-    fail(ErrorKind::shape,
-         "a colour op needs values that run from black at 0 to white; put it before Normalize, or "
-         "before a Rescale that has an offset.");
-  }
+  if (before.white <= 0 && needs_white(primitive)) fail(ErrorKind::shape, "{}", kNeedsWhite);
   if (before.size.area() == 0) check_size(before.size);
   const ImageType after =
       std::visit([&](const auto& each) { return result_type(each, before); }, primitive);

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include <string_view>
 #include "base/image.h"
 #include "program/color.h"
 #include "program/convert.h"
@@ -63,6 +64,13 @@ class Program {
   std::vector<Step> steps_;
   Layout layout_ = Layout::unset;
 };
+
+// Whether the primitive takes values to run from 0 to ImageType::white, and the error if they do
+// not.
+bool needs_white(const Primitive& primitive);
+inline constexpr std::string_view kNeedsWhite =
+    "a colour op needs values that run from black at 0 to white; put it before Normalize, or "
+    "before a Rescale that has an offset.";
 
 // The part that two rectangles share, which may have no area.
 Rect intersection(Rect first, Rect second);

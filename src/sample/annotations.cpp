@@ -4,17 +4,14 @@
 #include <array>
 #include <cmath>
 
+#include <cstring>
+#include <numeric>
 #include "base/fail.h"
 #include "base/text.h"
 #include "sample/inference.h"
 
 namespace stoker {
 namespace {
-
-// A source leaves out a mask that nothing will use.
-bool is_absent(const Field& field) {
-  return field.encoded.empty() && field.tensor.data == nullptr && field.tensor.shape.rank() == 0;
-}
 
 std::optional<size_t> first_boxes(const Schema& schema, size_t field_count) {
   for (size_t field = 0; field < field_count; ++field) {
@@ -33,6 +30,13 @@ Tensor rows_of(const Tensor& tensor, const std::vector<int64_t>& rows) {
   return kept;
 }
 
+// A source that declares its fields has also said which of them have a row for each box.
+bool may_be_per_object(const FieldSpec& spec, const Shape& shape) {
+  if (spec.is_image() || spec.is_string() || spec.kind == FieldKind::boxes) return false;
+  if (spec.is_annotation()) return shape.rank() == 3;
+  return spec.origin != KindOrigin::source || spec.kind == FieldKind::label;
+}
+
 void keep_objects(Sample& sample, size_t field_count, const std::vector<int64_t>& kept,
                   int64_t count) {
   for (size_t field = 0; field < field_count; ++field) {
@@ -40,12 +44,13 @@ void keep_objects(Sample& sample, size_t field_count, const std::vector<int64_t>
     Tensor& values = sample.fields[field].tensor;
     const bool has_row_each = values.shape.rank() > 0 && values.shape[0] == count;
     const bool drops = std::ssize(kept) < count;
-    if (drops && has_row_each && spec.name == "label" && !spec.per_object) {
+    if (drops && has_row_each && !spec.per_object && may_be_per_object(spec, values.shape)) {
       fail(ErrorKind::shape,
-           "a box left the frame, and 'label' has as many rows as there are boxes. Say whether "
-           "they belong together, with annotations(per_object=['label']) or per_object=[].");
+           "a box was dropped, and '{0}' has as many rows as there are boxes. Say whether they "
+           "belong together, with annotations(per_object=['{0}']) or per_object=[].",
+           spec.name);
     }
-    if (spec.per_object != true || is_absent(sample.fields[field])) continue;
+    if (spec.per_object != true || !sample.fields[field].has_value()) continue;
     if (!has_row_each) {
       fail(ErrorKind::shape,
            "there are {} boxes, but '{}' has shape {}. If it has no row for each box, name the "
@@ -91,23 +96,41 @@ Tensor moved_keypoints(const Tensor& points, const FieldSpec& spec, const Motion
   return moved;
 }
 
-// A box describes an object once, so its mask is never reflected or repeated as the image may be.
-Border mask_border(const Border& of_image, const FieldSpec& spec) {
-  if (spec.per_object == true) return Border::constant(0);
-  return {of_image.mode, PerChannel::all(static_cast<float>(spec.ignore.value_or(0)))};
-}
-
 void check_ignore(const FieldSpec& spec, DType dtype) {
-  const int ignore = spec.ignore.value_or(0);
-  const int highest = dtype == DType::boolean ? 1 : (dtype == DType::uint8 ? 255 : 65535);
-  const bool is_narrow = dtype <= DType::uint16;
-  if (is_narrow && (ignore < 0 || ignore > highest)) {
-    fail(ErrorKind::shape, "'{}' is {}, so ignore must be from 0 to {}; got {}.", spec.name,
-         name_of(dtype), highest, ignore);
+  if (!spec.ignore || is_floating(dtype)) return;
+  const bool is_signed = dtype >= DType::int8;
+  const int bits =
+      dtype == DType::boolean ? 1 : 8 * static_cast<int>(std::min<size_t>(size_of(dtype), 4));
+  const int64_t highest = (int64_t{1} << (bits - (is_signed ? 1 : 0))) - 1;
+  const int64_t lowest = is_signed ? -highest - 1 : 0;
+  if (*spec.ignore < lowest || *spec.ignore > highest) {
+    fail(ErrorKind::shape, "'{}' is {}, so ignore must be from {} to {}; got {}.", spec.name,
+         name_of(dtype), lowest, highest, *spec.ignore);
   }
 }
 
-void move_mask(Program& mask, const FieldSpec& spec, const Step& step) {
+// A box describes an object once, so its mask is never reflected or repeated as the image may be.
+Border mask_border(const Border& of_image, const FieldSpec& spec, DType dtype, DType word) {
+  if (spec.per_object == true) return Border::constant(0);
+  alignas(8) std::array<std::byte, 16> value{};
+  const int64_t ignore = spec.ignore.value_or(0);
+  if (is_floating(dtype)) {
+    store_element(value.data(), dtype, 0, static_cast<float>(ignore));
+  } else {
+    std::memcpy(value.data(), &ignore, sizeof(ignore));
+  }
+  Border border{of_image.mode};
+  for (int c = 0; c < kMaxChannels; ++c) {
+    border.fill[c] =
+        load_element(value.data(), word, c % static_cast<int>(size_of(dtype) / size_of(word)));
+  }
+  return border;
+}
+
+void move_mask(Sample& sample, size_t field, const Step& step) {
+  const FieldSpec& spec = sample.schema->fields[field];
+  Program& mask = sample.program(field);
+  const DType dtype = rendered_dtype(sample.fields[field], spec.kind);
   if (!have_same_shape(mask.size(), step.input.size)) {
     fail(ErrorKind::shape, "'{}' is {}x{} pixels, which is not the shape of its image, {}x{}.",
          spec.name, mask.size().width, mask.size().height, step.input.size.width,
@@ -119,9 +142,10 @@ void move_mask(Program& mask, const FieldSpec& spec, const Step& step) {
   }
   Primitive primitive = step.primitive;
   if (auto* extend = std::get_if<Extend>(&primitive)) {
-    extend->border = mask_border(extend->border, spec);
+    extend->border = mask_border(extend->border, spec, dtype, mask.output().dtype);
   } else if (auto* warp = std::get_if<Warp>(&primitive)) {
-    *warp = {warp->to_source, warp->size, Interpolation::nearest, mask_border(warp->border, spec)};
+    *warp = {warp->to_source, warp->size, Interpolation::nearest,
+             mask_border(warp->border, spec, dtype, mask.output().dtype)};
   }
   if (!std::holds_alternative<Orient>(primitive)) {
     mask.resize(step.input.size, Filter::nearest, true);
@@ -129,26 +153,26 @@ void move_mask(Program& mask, const FieldSpec& spec, const Step& step) {
   mask.append(primitive);
 }
 
-// Done whether or not anything moves, so that every sample of a batch has the same types.
-void settle_types(Sample& sample, size_t field_count) {
+}  // namespace
+
+void open_rasters(Sample& sample, size_t field_count) {
   for (size_t field = 0; field < field_count; ++field) {
     const FieldSpec& spec = sample.schema->fields[field];
-    Tensor& values = sample.fields[field].tensor;
-    if (is_absent(sample.fields[field])) continue;
-    if (spec.kind == FieldKind::boxes) values = checked_boxes(sample, field);
-    if (spec.kind == FieldKind::keypoints) values = checked_keypoints(values, spec);
-    if (spec.kind == FieldKind::mask) check_ignore(spec, sample.program(field).output().dtype);
+    Field& value = sample.fields[field];
+    if (!value.has_value()) continue;
+    if (spec.is_raster()) sample.program(field);
+    if (spec.kind == FieldKind::mask) check_ignore(spec, rendered_dtype(value, spec.kind));
+    if (spec.kind == FieldKind::boxes) value.tensor = checked_boxes(sample, field);
+    if (spec.kind == FieldKind::keypoints) value.tensor = checked_keypoints(value.tensor, spec);
   }
 }
 
-}  // namespace
-
-void prepare_annotations(Schema& schema, std::string_view owner) {
+void prepare_annotations(Schema& schema, std::string_view mover) {
   if (!first_boxes(schema, schema.fields.size())) return;
   for (FieldSpec& field : schema.fields) {
-    if (field.converted_boxes) {
+    if (field.converted_boxes && !mover.empty()) {
       fail(ErrorKind::argument,
-           "{} needs '{}' as corners in pixels, so it must come before ConvertBoxes.", owner,
+           "{} needs '{}' as corners in pixels, so it must come before ConvertBoxes.", mover,
            field.name);
     }
     if (!field.per_object && is_named_per_object(field.name) && !field.is_string()) {
@@ -216,31 +240,47 @@ void change_boxes(Sample& sample, size_t field_count,
 }
 
 void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count) {
-  settle_types(sample, field_count);
+  std::vector<size_t> all(field_count);
+  std::iota(all.begin(), all.end(), 0);
+  move_annotations(steps, sample, field_count, all);
+}
+
+void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count,
+                      std::span<const size_t> chosen) {
+  const std::vector<FieldSpec>& specs = sample.schema->fields;
+  const bool has_boxes = std::any_of(chosen.begin(), chosen.end(), [&](size_t field) {
+    return specs[field].kind == FieldKind::boxes;
+  });
   for (const Step& step : steps) {
     const std::optional<Motion> motion = Motion::of(step);
     if (!motion) continue;
-    change_boxes(sample, field_count, [&](const Box& box) { return motion->move(box); });
-    for (size_t field = 0; field < field_count; ++field) {
-      const FieldSpec& spec = sample.schema->fields[field];
-      Field& annotation = sample.fields[field];
-      if (is_absent(annotation)) continue;
-      if (spec.kind == FieldKind::mask) move_mask(sample.program(field), spec, step);
-      if (spec.kind == FieldKind::keypoints) {
-        annotation.tensor = moved_keypoints(annotation.tensor, spec, *motion);
-      }
+    if (has_boxes)
+      change_boxes(sample, field_count, [&](const Box& box) { return motion->move(box); });
+    for (const size_t field : chosen) {
+      const FieldSpec& spec = specs[field];
+      Tensor& values = sample.fields[field].tensor;
+      if (!sample.fields[field].has_value()) continue;
+      if (spec.kind == FieldKind::mask) move_mask(sample, field, step);
+      if (spec.kind == FieldKind::keypoints)
+        values = moved_keypoints(checked_keypoints(values, spec), spec, *motion);
     }
   }
 }
 
-std::optional<Size> frame_of(Sample& sample, size_t field_count) {
+std::optional<size_t> leading_raster(const Sample& sample, size_t field_count) {
   std::optional<size_t> mask;
   for (size_t field = 0; field < field_count; ++field) {
     const FieldSpec& spec = sample.schema->fields[field];
-    if (spec.is_image()) return sample.program(field).size();
-    if (!mask && spec.is_raster() && !is_absent(sample.fields[field])) mask = field;
+    if (!spec.is_raster() || !sample.fields[field].has_value()) continue;
+    if (spec.is_image()) return field;
+    if (!mask) mask = field;
   }
-  return mask ? std::optional(sample.program(*mask).size()) : std::nullopt;
+  return mask;
+}
+
+std::optional<Size> frame_of(Sample& sample, size_t field_count) {
+  const std::optional<size_t> field = leading_raster(sample, field_count);
+  return field ? std::optional(sample.program(*field).size()) : std::nullopt;
 }
 
 bool have_same_shape(Size first, Size second) {

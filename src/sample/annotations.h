@@ -13,11 +13,16 @@
 namespace stoker {
 
 // Settles which fields have a row for each box, and lets their length vary. Called before an op
-// that may move or drop boxes is added; `owner` starts the errors.
-void prepare_annotations(Schema& schema, std::string_view owner);
+// that may move or drop boxes is added; `mover` is its name, or empty if it does neither.
+void prepare_annotations(Schema& schema, std::string_view mover);
 
-// Does to the annotations what `steps` do to the image.
+// Starts the program of each image and mask, and makes boxes and keypoints float32.
+void open_rasters(Sample& sample, size_t field_count);
+
+// Does to the annotations what `steps` do to the image: to all of them, or to those `chosen`.
 void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count);
+void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count,
+                      std::span<const size_t> chosen);
 
 // Replaces each box by what `change` gives. If that is nothing, the box is dropped together with
 // its row of every per-object field.
@@ -30,7 +35,8 @@ std::vector<int> mirror_order(const std::vector<std::vector<int>>& pairs);
 // A field of boxes as float32 (count, 4), or an error.
 Tensor checked_boxes(const Sample& sample, size_t field);
 
-// The present size of the first image or clip, or else of the first mask.
+// The first image or clip, or else the first mask, and its present size.
+std::optional<size_t> leading_raster(const Sample& sample, size_t field_count);
 std::optional<Size> frame_of(Sample& sample, size_t field_count);
 
 // Whether one size could be the other, resized and rounded.

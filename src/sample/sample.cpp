@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/strided.h"
 #include "base/text.h"
+#include "sample/annotations.h"
 
 namespace stoker {
 namespace {
@@ -18,6 +19,12 @@ struct PictureAxes {
   bool has_channels;
 };
 
+Size size_at(const Shape& shape, int axis) {
+  return {static_cast<int>(shape[axis + 1]), static_cast<int>(shape[axis])};
+}
+
+int words_in(DType dtype) { return static_cast<int>(size_of(dtype) / size_of(mask_word(dtype))); }
+
 PictureAxes axes_of(const Field& field, FieldKind kind) {
   const bool is_mask = kind == FieldKind::mask;
   const bool is_clip = kind == FieldKind::clip;
@@ -26,11 +33,29 @@ PictureAxes axes_of(const Field& field, FieldKind kind) {
   const int extra_axes = shape.rank() - (is_clip ? 3 : 2);
   if (extra_axes < 0 || extra_axes > 1) {
     fail(ErrorKind::shape, "the {} has shape {}; expected {}.", name_of(kind), shape.to_string(),
-         is_mask   ? "(height, width) or (count, height, width)"
+         is_mask   ? "(height, width), (count, height, width) or (height, width, channels)"
          : is_clip ? "(frames, height, width, channels)"
                    : "(height, width) or (height, width, channels)");
   }
-  return {is_clip || (is_mask && extra_axes == 1), !is_mask && extra_axes == 1};
+  if (!is_mask || extra_axes == 0) return {is_clip, extra_axes == 1};
+  // Sample::program() decided what a mask's third axis is.
+  const bool has_channels =
+      field.program && field.program->input().size == size_at(shape, 0) &&
+      field.program->input().channels == shape[2] * words_in(field.tensor.dtype);
+  return {!has_channels, has_channels};
+}
+
+// Whether a mask of three axes is (height, width, channels), and not a stack of masks.
+bool has_channels_last(Sample& sample, size_t field) {
+  const Shape& shape = sample.fields[field].tensor.shape;
+  if (shape.rank() != 3 || sample.schema->fields[field].per_object == true) return false;
+  for (size_t other = 0; other < sample.fields.size(); ++other) {
+    if (!sample.schema->fields[other].is_image() || !sample.fields[other].has_value()) continue;
+    const Size image = sample.program(other).size();
+    if (size_at(shape, 0) == image || size_at(shape, 1) == image) return size_at(shape, 1) != image;
+    return have_same_shape(size_at(shape, 0), image) && !have_same_shape(size_at(shape, 1), image);
+  }
+  return shape[2] <= 4 && shape[0] > 4;
 }
 
 ImageType type_of_pixels(const Field& field, FieldKind kind) {
@@ -59,7 +84,7 @@ void Field::set_pixels(Tensor pixels, FieldKind kind) {
   const std::optional<Program> before = std::exchange(program, std::nullopt);
   encoded.clear();
   tensor = std::move(pixels);
-  if (!before || !is_pixel_type(tensor.dtype)) return;
+  if (!before || kind == FieldKind::mask || !is_pixel_type(tensor.dtype)) return;
   ImageType type = type_of_pixels(*this, kind);
   if (type.dtype == before->output().dtype) type.white = before->output().white;
   program.emplace(type).set_layout(before->layout());
@@ -72,7 +97,13 @@ Program& Sample::program(size_t field) {
   if (!picture.encoded.empty()) {
     return picture.program.emplace(open_encoded(picture.encoded, spec.decode));
   }
-  if (!is_pixel_type(picture.tensor.dtype)) picture.tensor = as_float32(picture.tensor);
+  const Tensor& pixels = picture.tensor;
+  if (spec.kind == FieldKind::mask && has_channels_last(*this, field)) {
+    const int channels = static_cast<int>(pixels.shape[2]) * words_in(pixels.dtype);
+    return picture.program.emplace(
+        ImageType::of(size_at(pixels.shape, 0), channels, mask_word(pixels.dtype)));
+  }
+  if (spec.is_image() && !is_pixel_type(pixels.dtype)) picture.tensor = as_float32(pixels);
   return picture.program.emplace(type_of_pixels(picture, spec.kind));
 }
 
@@ -127,11 +158,20 @@ ImageView frame_view(const Field& field, FieldKind kind, int64_t frame) {
   const PictureAxes axes = axes_of(field, kind);
   const Shape& shape = field.tensor.shape;
   const int first = axes.has_frames ? 1 : 0;
-  const Size size{static_cast<int>(shape[first + 1]), static_cast<int>(shape[first])};
+  const Size size = size_at(shape, first);
   const int channels = axes.has_channels ? static_cast<int>(shape[first + 2]) : 1;
-  ImageView view = ImageView::dense(field.tensor.data, size, channels, field.tensor.dtype);
+  const DType dtype = field.tensor.dtype;
+  ImageView view =
+      kind == FieldKind::mask
+          ? ImageView::dense(field.tensor.data, size, channels * words_in(dtype), mask_word(dtype))
+          : ImageView::dense(field.tensor.data, size, channels, dtype);
   view.data += frame * size.height * view.stride;
   return view;
+}
+
+DType rendered_dtype(const Field& field, FieldKind kind) {
+  const bool keeps_type = !field.program || (kind == FieldKind::mask && field.encoded.empty());
+  return keeps_type ? field.tensor.dtype : field.program->output().dtype;
 }
 
 Shape rendered_shape(const Field& field, FieldKind kind) {
@@ -144,7 +184,9 @@ Shape rendered_shape(const Field& field, FieldKind kind) {
   if (is_planar) shape.push_back(type.channels);
   shape.push_back(type.size.height);
   shape.push_back(type.size.width);
-  if (!is_planar && (axes.has_channels || type.channels > 1)) shape.push_back(type.channels);
+  const bool is_in_words = kind == FieldKind::mask && field.encoded.empty();
+  const int channels = type.channels / (is_in_words ? words_in(field.tensor.dtype) : 1);
+  if (!is_planar && (axes.has_channels || channels > 1)) shape.push_back(channels);
   return shape;
 }
 

@@ -19,6 +19,11 @@ struct Field {
   std::optional<Program> program;     // a picture's work, planned but not yet run
   alignas(8) std::array<std::byte, 8> scalar;  // lets a label go without an allocation
 
+  // A source may leave out a field that nothing will use.
+  bool has_value() const {
+    return !encoded.empty() || tensor.data != nullptr || tensor.shape.rank() > 0;
+  }
+
   void set_integer(int64_t value);
   void set_text(std::string_view text);
 
@@ -64,11 +69,18 @@ struct Sample {
 // The tensor itself if it has that type already.
 Tensor as_float32(const Tensor& tensor);
 
+// A mask's values are only ever copied, so programs treat each as one or more channels of this
+// type. That keeps every value of every type exact.
+constexpr DType mask_word(DType dtype) {
+  return size_of(dtype) == 1 ? DType::uint8 : DType::uint16;
+}
+
 // How many images a picture field holds, and each of them once decoded.
 int64_t frame_count(const Field& field, FieldKind kind);
 ImageView frame_view(const Field& field, FieldKind kind, int64_t frame);
 
-// The shape that a picture field will have when its program has run.
+// The type and the shape that a raster field will have when its program has run.
+DType rendered_dtype(const Field& field, FieldKind kind);
 Shape rendered_shape(const Field& field, FieldKind kind);
 
 }  // namespace stoker

@@ -25,7 +25,6 @@ struct FieldSpec {
   double padding = 0;       // with this value
   bool selected = true;     // in the batch when the pipeline selects nothing
   DecodeOptions decode = {};
-  bool batch_input = false;  // a batch op reads it, so it is collated even when not selected
 
   // How a mask, boxes or keypoints move with the image.
   std::optional<bool> per_object = {};  // it has a row for each box; if unset, its name decides
@@ -33,7 +32,12 @@ struct FieldSpec {
   std::vector<int> mirrored = {};       // the keypoint that each one becomes in a mirror
   bool converted_boxes = false;         // no longer corners in pixels, so they cannot move
 
+  // What the ops so far have done to it.
+  std::string changed_by = {};          // the last op that gave it other values
+  std::string reshaped_by = {};         // the last one that may have given it another shape
+  bool is_normalized = false;           // an image whose values no longer run from black to white
   std::optional<size_t> replaces = {};  // the field whose place in the default batch it takes
+  std::optional<size_t> view_of = {};   // the image that it follows in the default batch
 
   // A field of encoded images, and one of single int64 labels.
   static FieldSpec of_files(std::string name, FieldKind kind, const DecodeOptions& decode);

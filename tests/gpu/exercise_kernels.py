@@ -18,7 +18,12 @@ for i in range(12):
     )
     files.append(file.getvalue())
 
-work = [ops.RandAugment(4, 9), ops.GaussianBlur(), ops.ColorJitter(hue=0.2), ops.GaussianNoise(5)]
+work = [
+    ops.RandAugment(4, 9, "tensorflow"),
+    ops.GaussianBlur(),
+    ops.ColorJitter(hue=0.2),
+    ops.GaussianNoise(5),
+]
 for depth, size in [(8, 7), (8, 67), (16, 33)]:
     pipe = stoker.from_dataset(files, depth=depth).repeat(2)
     pipe = pipe.map(ops.RandomResizedCrop(size), work, ops.Normalize.imagenet()).batch(12)

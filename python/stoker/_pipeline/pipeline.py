@@ -117,7 +117,7 @@ class Pipeline(SamplingSteps, ArraySteps, Delivery, Serialization, PipelineBase)
         if isinstance(owner := getattr(op, "__self__", None), type) and issubclass(owner, Op):
             raise ArgumentTypeError(f"map takes an op: write {owner.__name__}.{op.__name__}().")
         function = op if isinstance(op, Function) else Function(op)
-        return function._describe(self.fields, on_batches=self.batch_size is not None)
+        return function._describe(self._info)
 
     def select(
         self,

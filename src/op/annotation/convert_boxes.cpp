@@ -66,10 +66,10 @@ struct ConvertBoxes {
     parameters.optional("field", field_name, "The field that holds them.");
   }
 
-  void bind(Schema& schema) {
-    field = schema.require(field_name, "ConvertBoxes");
-    field_count = schema.fields.size();
-    FieldSpec& boxes = schema.fields[field];
+  void bind(Binding& binding) {
+    field = binding.read(binding.single_field(field_name));
+    field_count = binding.schema.fields.size();
+    FieldSpec& boxes = binding.write(field, false);
     if (boxes.is_raster() || boxes.is_string()) {
       fail(ErrorKind::argument, "ConvertBoxes: the field '{}' does not hold boxes.", field_name);
     }
@@ -78,10 +78,12 @@ struct ConvertBoxes {
            field_name);
     }
     boxes.kind = FieldKind::boxes;
+    boxes.origin = KindOrigin::user;
+    boxes.type = {DType::float32};
     boxes.converted_boxes = format != BoxFormat::xyxy;
   }
 
-  void apply(Rng& /*rng*/, Sample& sample) const {
+  void apply(Sample& sample) const {
     const bool rescales = is_relative(format) != is_relative(source);
     const std::optional<Size> frame = rescales ? frame_of(sample, field_count) : Size{1, 1};
     if (!frame) fail(ErrorKind::shape, "ConvertBoxes: a 'rel_' format needs an image.");

@@ -23,16 +23,22 @@ struct DropSmallBoxes {
     parameters.optional("min_area", min_area, "The least area, in pixels.", at_least(0));
   }
 
-  void bind(Schema& schema) {
+  void bind(Binding& binding) {
+    Schema& schema = binding.schema;
     if (std::none_of(schema.fields.begin(), schema.fields.end(),
                      [](const FieldSpec& field) { return field.kind == FieldKind::boxes; })) {
       fail(ErrorKind::argument, "DropSmallBoxes: the samples have no boxes.");
     }
     prepare_annotations(schema, "DropSmallBoxes");
     field_count = schema.fields.size();
+    for (size_t field = 0; field < field_count; ++field) {
+      const FieldSpec& spec = schema.fields[field];
+      if (spec.kind == FieldKind::boxes) binding.write(field, true).type = {DType::float32};
+      if (spec.per_object == true) binding.write(field, true).type.shape.reset();
+    }
   }
 
-  void apply(Rng& /*rng*/, Sample& sample) const {
+  void apply(Sample& sample) const {
     change_boxes(sample, field_count, [this](const Box& box) {
       const double width = box.right - box.left;
       const double height = box.bottom - box.top;

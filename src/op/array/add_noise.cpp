@@ -37,7 +37,7 @@ struct AddNoise {
     }
   }
 
-  void bind(Schema& schema) { fields = array_fields(schema, names, "AddNoise"); }
+  void bind(Binding& binding) { fields = bind_reals(binding, names); }
 
   double deviation_at(int64_t step) const {
     if (steps.empty()) return deviations.front();

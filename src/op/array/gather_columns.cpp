@@ -75,10 +75,11 @@ struct GatherColumns {
 
   void check() const { parse_groups(); }
 
-  void bind(Schema& schema) {
+  void bind(Binding& binding) {
+    Schema& schema = binding.schema;
     std::vector<std::string> names;
     if (field_name) names.push_back(*field_name);
-    field = array_fields(schema, names, "GatherColumns").front();
+    field = array_fields(binding, names).front();
     bound = parse_groups();
     latest = std::make_shared<LatestColumnPickers>();
     for (Group& group : bound) {
@@ -86,7 +87,9 @@ struct GatherColumns {
       spec.name = group.name;
       spec.selected = true;
       spec.replaces = field;
-      group.field = schema.add(spec, "GatherColumns");
+      std::optional<Shape>& shape = spec.type.shape;
+      if (shape && shape->rank() > 0) (*shape)[shape->rank() - 1] = std::ssize(group.columns);
+      group.field = binding.add(spec);
     }
     schema.fields[field].selected = false;
   }
@@ -101,7 +104,7 @@ struct GatherColumns {
     return kept = std::make_shared<ColumnPickers>(std::move(made));
   }
 
-  void apply(Rng& /*rng*/, Sample& sample) const {
+  void apply(Sample& sample) const {
     const Tensor& in = sample.fields[field].tensor;
     const int64_t width = in.shape.rank() > 0 ? in.shape[in.shape.rank() - 1] : 0;
     size_t bytes_into_batch = 0;

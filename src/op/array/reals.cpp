@@ -18,19 +18,32 @@ Tensor converted_to_float(const Tensor& values) {
 
 }  // namespace
 
-std::vector<size_t> array_fields(const Schema& schema, const std::vector<std::string>& names,
-                                 std::string_view owner) {
+std::vector<size_t> array_fields(Binding& binding, const std::vector<std::string>& names) {
+  const Schema& schema = binding.schema;
   std::vector<size_t> fields;
-  for (const std::string& name : names) {
-    const FieldKind kind = schema.fields[fields.emplace_back(schema.require(name, owner))].kind;
-    if (kind == FieldKind::array || kind == FieldKind::label) continue;
-    fail(ErrorKind::argument, "{} works on arrays, but the field '{}' is of kind {}.", owner, name,
-         name_of(kind));
-  }
+  fields.reserve(names.size());
+  for (const std::string& name : names) fields.push_back(schema.require(name, binding.owner));
+  if (fields.empty() && binding.chosen) fields = *binding.chosen;
   for (size_t i = 0; fields.empty() && i < schema.fields.size(); ++i) {
     if (schema.fields[i].kind == FieldKind::array && schema.fields[i].selected) fields.push_back(i);
   }
-  if (fields.empty()) fail(ErrorKind::argument, "{}: the samples have no field of arrays.", owner);
+  if (fields.empty())
+    fail(ErrorKind::argument, "{}: the samples have no field of arrays.", binding.owner);
+  for (const size_t field : fields) {
+    const FieldSpec& spec = schema.fields[binding.read(field)];
+    if (spec.kind == FieldKind::array || spec.kind == FieldKind::label) continue;
+    fail(ErrorKind::argument, "{} works on arrays, but the field '{}' is of kind {}.",
+         binding.owner, spec.name, name_of(spec.kind));
+  }
+  return fields;
+}
+
+std::vector<size_t> bind_reals(Binding& binding, const std::vector<std::string>& names) {
+  std::vector<size_t> fields = array_fields(binding, names);
+  for (const size_t field : fields) {
+    std::optional<DType>& dtype = binding.write(field, false).type.dtype;
+    if (dtype && dtype != DType::float64) dtype = DType::float32;
+  }
   return fields;
 }
 

@@ -11,9 +11,11 @@
 
 namespace stoker {
 
-// The named fields, or with no names the first that batches hold of those of kind array.
-std::vector<size_t> array_fields(const Schema& schema, const std::vector<std::string>& names,
-                                 std::string_view owner);
+// The named fields. With no names, the chosen ones, or else the first array that batches hold.
+std::vector<size_t> array_fields(Binding& binding, const std::vector<std::string>& names);
+
+// The same, for an op that replaces them by compute_reals().
+std::vector<size_t> bind_reals(Binding& binding, const std::vector<std::string>& names);
 
 // The same tensor if it is float32 or float64, and otherwise a float32 copy.
 Tensor as_reals(Tensor values);

@@ -59,13 +59,13 @@ struct Standardize {
     }
   }
 
-  void bind(Schema& schema) {
-    fields = array_fields(schema, names, "Standardize");
+  void bind(Binding& binding) {
+    fields = bind_reals(binding, names);
     std::get<0>(scalings).fill(mean, deviation);
     std::get<1>(scalings).fill(mean, deviation);
   }
 
-  void apply(Rng& /*rng*/, Sample& sample) const {
+  void apply(Sample& sample) const {
     const int64_t columns = std::max(std::ssize(mean), std::ssize(deviation));
     for (const size_t field : fields) {
       const Shape& shape = sample.fields[field].tensor.shape;

@@ -24,10 +24,10 @@ struct TimeMajor {
                         "other array with two or more axes a sample.");
   }
 
-  void bind(Schema& schema) {
+  void bind(Binding& binding) {
+    const Schema& schema = binding.schema;
     if (!names.empty()) {
-      for (const size_t field : array_fields(schema, names, "TimeMajor"))
-        turned.push_back({field, 2});
+      for (const size_t field : array_fields(binding, names)) turned.push_back({field, 2});
       return;
     }
     for (size_t field = 0; field < schema.fields.size(); ++field) {
@@ -45,7 +45,7 @@ struct TimeMajor {
       StridedArray swapped = StridedArray::of(values);
       std::swap(swapped.shape[0], swapped.shape[1]);
       std::swap(swapped.strides[0], swapped.strides[1]);
-      values = batch.buffers->lease(swapped.dtype, swapped.shape);
+      values = batch.buffers.lease(swapped.dtype, swapped.shape);
       swapped.copy_rows(0, swapped.rows(), 1, values.data);
     }
   }

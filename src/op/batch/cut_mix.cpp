@@ -5,7 +5,7 @@ namespace {
 
 struct CutMix {
   MixMethod method{.cut_probability = 1};
-  Mixing mixing{"CutMix"};
+  Mixing mixing;
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -17,7 +17,7 @@ struct CutMix {
     mixing.declare(parameters);
   }
 
-  void bind(Schema& schema) { mixing.bind(schema); }
+  void bind(Binding& binding) { mixing.bind(binding); }
   void combine(BatchFields& batch) const { mixing.combine(batch, method); }
 };
 

@@ -5,7 +5,7 @@ namespace {
 
 struct CutMixOrMixUp {
   MixMethod method{.blend_alpha = 0.8, .cut_probability = 0.5};
-  Mixing mixing{"CutMixOrMixUp"};
+  Mixing mixing;
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -18,7 +18,7 @@ struct CutMixOrMixUp {
     mixing.declare(parameters);
   }
 
-  void bind(Schema& schema) { mixing.bind(schema); }
+  void bind(Binding& binding) { mixing.bind(binding); }
   void combine(BatchFields& batch) const { mixing.combine(batch, method); }
 };
 

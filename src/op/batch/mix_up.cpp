@@ -5,7 +5,7 @@ namespace {
 
 struct MixUp {
   MixMethod method;
-  Mixing mixing{"MixUp"};
+  Mixing mixing;
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -18,7 +18,7 @@ struct MixUp {
     mixing.declare(parameters);
   }
 
-  void bind(Schema& schema) { mixing.bind(schema); }
+  void bind(Binding& binding) { mixing.bind(binding); }
   void combine(BatchFields& batch) const { mixing.combine(batch, method); }
 };
 

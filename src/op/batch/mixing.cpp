@@ -6,6 +6,8 @@
 #include "cpu/mix.h"
 #include "op/arguments.h"
 #include "op/format/labels.h"
+#include "sample/annotations.h"
+#include "sample/left_behind.h"
 
 namespace stoker {
 namespace {
@@ -29,25 +31,36 @@ double draw_beta(Rng& rng, double alpha) {
   return 1 / (1 + std::exp(draw_log_gamma(rng, alpha) - first));
 }
 
-// Swaps a rectangle of about `1 - share` of the area, and returns the share that is really kept.
-double cut_pair(Rng& rng, const Tensor& first, const Tensor& second, Layout layout, double share) {
-  // A sample is a stack of planes: its frames, and in NCHW their channels too.
-  const Shape& shape = first.shape;
-  const bool interleaved = layout != Layout::nchw && shape.rank() > 2;
+// A row of a batch as a stack of planes: its frames, and in NCHW their channels too.
+ImageType plane_of(const Tensor& batch, bool has_channels_last) {
+  const Shape shape = batch.shape.without_leading();
+  const bool interleaved = has_channels_last && shape.rank() > 2;
   const int width_axis = shape.rank() - (interleaved ? 2 : 1);
-  const ImageType plane{
-      {static_cast<int>(shape[width_axis]), static_cast<int>(shape[width_axis - 1])},
-      interleaved ? static_cast<int>(shape[width_axis + 1]) : 1,
-      first.dtype};
-  if (plane.bytes() == 0) return 1;
+  return {{static_cast<int>(shape[width_axis]), static_cast<int>(shape[width_axis - 1])},
+          interleaved ? static_cast<int>(shape[width_axis + 1]) : 1,
+          batch.dtype};
+}
+
+// About `1 - share` of the image, less what falls outside it.
+Rect draw_cut(Rng& rng, Size image, double share) {
   const auto side = [&](int length) {
     return 2 * static_cast<int>(std::sqrt(1 - share) * length / 2);
   };
-  const Rect area = draw_centre(rng, {side(plane.size.width), side(plane.size.height)}, plane.size);
+  return draw_centre(rng, {side(image.width), side(image.height)}, image);
+}
+
+// `area` lies in an image of size `frame`, and is scaled for a plane of another size.
+void swap_rows(const Tensor& first, const Tensor& second, const ImageType& plane, Rect area,
+               Size frame) {
+  const auto x = [&](int64_t at) { return static_cast<int>(at * plane.size.width / frame.width); };
+  const auto y = [&](int64_t at) {
+    return static_cast<int>(at * plane.size.height / frame.height);
+  };
+  const Rect scaled{x(area.x), y(area.y), x(area.right()) - x(area.x),
+                    y(area.bottom()) - y(area.y)};
   for (size_t offset = 0; offset < first.size_in_bytes(); offset += plane.bytes()) {
-    swap_area(plane.view(first.data + offset), plane.view(second.data + offset), area);
+    swap_area(plane.view(first.data + offset), plane.view(second.data + offset), scaled);
   }
-  return 1 - static_cast<double>(area.size().area()) / static_cast<double>(plane.size.area());
 }
 
 void blend_rows(const Tensor& first, const Tensor& second, double share) {
@@ -71,21 +84,61 @@ void Mixing::declare(Parameters& parameters) {
   parameters.optional("label", label_name_, "The field that holds the label.");
 }
 
-void Mixing::bind(Schema& schema) {
-  image_ = schema.require(image_name_, owner_);
-  label_ = schema.require(label_name_, owner_);
-  classes_ = num_classes_ ? *num_classes_ : schema.fields[label_].classes.size();
-  for (const size_t field : {image_, label_}) {
-    FieldSpec& spec = schema.fields[field];
-    if (spec.ragged) {
-      fail(ErrorKind::argument, "{}: the field '{}' must have one shape in all samples.", owner_,
-           spec.name);
-    }
-    spec.batch_input = true;
+void Mixing::bind(Binding& binding) {
+  Schema& schema = binding.schema;
+  owner_ = binding.owner;
+  image_ =
+      binding.read(binding.chosen ? binding.chosen->front() : schema.require(image_name_, owner_));
+  bool has_mask = false;
+  for (size_t field = 0; field < schema.fields.size(); ++field) {
+    const FieldSpec& spec = schema.fields[field];
+    const bool is_label = spec.name == label_name_ && !spec.is_raster();
+    if (field == image_ || is_label) continue;
+    if (binding.chosen && std::count(binding.chosen->begin(), binding.chosen->end(), field) == 0)
+      continue;
+    others_.push_back(field);
+    has_mask |= spec.is_raster();
   }
+  // A mask or a second image may be the only target.
+  label_ = has_mask && label_name_ == "label" ? schema.find(label_name_)
+                                              : schema.require(label_name_, owner_);
+  if (label_ && schema.fields[*label_].is_raster()) label_.reset();
+  for (const size_t field : {image_, label_.value_or(image_)}) {
+    if (!schema.fields[binding.read(field)].ragged) continue;
+    fail(ErrorKind::argument, "{}: the field '{}' must have one shape in all samples.", owner_,
+         schema.fields[field].name);
+  }
+  if (!label_) return;
+  FieldSpec& labels = binding.write(*label_, true);
+  labels.type = {DType::float32};
+  classes_ = num_classes_ ? *num_classes_ : labels.classes.size();
 }
 
-Tensor Mixing::soft_labels(const Tensor& labels) const {
+std::vector<size_t> Mixing::fields_to_mix(const BatchFields& batch, const MixMethod& method) const {
+  std::vector<size_t> fields = {image_};
+  const Tensor& images = batch.tensors[image_];
+  for (const size_t field : others_) {
+    const FieldSpec& spec = batch.schema.fields[field];
+    const Tensor& values = batch.tensors[field];
+    if (values.shape.rank() == 0) continue;
+    const bool can_paste = spec.is_raster() && !spec.ragged && values.shape.rank() > 2;
+    if (can_paste && (spec.is_image() || method.cut_probability == 1)) {
+      fields.push_back(field);
+    } else if (spec.is_annotation() || spec.is_image()) {
+      fail(ErrorKind::argument,
+           "{} cannot mix '{}' with its image. {}Leave it out of the batch with select(), or name "
+           "the fields to mix with fields=.",
+           owner_, spec.name,
+           can_paste ? "A mask can be pasted, by CutMix, but not blended. " : "");
+    } else if (spec.origin == KindOrigin::guess && images.shape.rank() > 2) {
+      check_has_no_geometry(spec, values.shape.without_leading(),
+                            plane_of(images, batch.layout != Layout::nchw).size, owner_);
+    }
+  }
+  return fields;
+}
+
+Tensor Mixing::soft_labels(const Tensor& labels, bool has_names) const {
   const int64_t rows = labels.shape[0];
   const bool numbers = labels.shape.elements() == rows && !is_floating(labels.dtype);
   if (numbers && classes_ == 0) {
@@ -100,7 +153,8 @@ Tensor Mixing::soft_labels(const Tensor& labels) const {
   for (int64_t row = 0; row < rows; ++row) {
     float* vector = soft.as<float>() + row * length;
     if (numbers) {
-      write_one_hot(labels.row(row), smoothing_, {vector, static_cast<size_t>(length)}, owner_);
+      write_one_hot(labels.row(row), has_names, smoothing_, {vector, static_cast<size_t>(length)},
+                    owner_);
       continue;
     }
     for (int64_t i = 0; i < length; ++i) {
@@ -118,8 +172,17 @@ void Mixing::combine(BatchFields& batch, const MixMethod& method) const {
     fail(ErrorKind::shape, "{}: '{}' is not a batch of images: it is {} of shape {}.", owner_,
          image_name_, name_of(images.dtype), images.shape.to_string());
   }
-  Tensor& labels = batch.tensors[label_];
-  labels = soft_labels(labels);
+  const std::vector<size_t> fields = fields_to_mix(batch, method);
+  Tensor* labels = label_ ? &batch.tensors[*label_] : nullptr;
+  if (label_) *labels = soft_labels(*labels, !batch.schema.fields[*label_].classes.empty());
+  std::vector<ImageType> planes;
+  for (size_t i = 0; method.cut_probability > 0 && i < fields.size(); ++i) {
+    const Tensor& values = batch.tensors[fields[i]];
+    const bool is_mask = i > 0 && !batch.schema.fields[fields[i]].is_image();
+    planes.push_back(plane_of(
+        values, is_mask ? !have_same_shape(plane_of(values, false).size, planes.front().size)
+                        : batch.layout != Layout::nchw));
+  }
   const int64_t rows = images.shape[0];
   const auto is_masked = [&](int64_t row) {
     return !batch.masked.empty() && batch.masked[static_cast<size_t>(row)] != 0;
@@ -132,12 +195,20 @@ void Mixing::combine(BatchFields& batch, const MixMethod& method) const {
       if (!rng.chance(probability_)) continue;
       const bool cuts = rng.chance(method.cut_probability);
       double share = draw_beta(rng, cuts ? method.cut_alpha : method.blend_alpha);
-      if (cuts) {
-        share = cut_pair(rng, images.row(first), images.row(second), batch.layout, share);
-      } else {
-        blend_rows(images.row(first), images.row(second), share);
+      if (cuts && planes.front().bytes() == 0) continue;
+      const Size frame = cuts ? planes.front().size : Size{1, 1};
+      const Rect area = cuts ? draw_cut(rng, frame, share) : Rect{};
+      if (cuts)
+        share = 1 - static_cast<double>(area.size().area()) / static_cast<double>(frame.area());
+      for (size_t i = 0; i < fields.size(); ++i) {
+        const Tensor& values = batch.tensors[fields[i]];
+        if (cuts) {
+          swap_rows(values.row(first), values.row(second), planes[i], area, frame);
+        } else {
+          blend_rows(values.row(first), values.row(second), share);
+        }
       }
-      blend_rows(labels.row(first), labels.row(second), share);
+      if (labels != nullptr) blend_rows(labels->row(first), labels->row(second), share);
     }
   }
 }

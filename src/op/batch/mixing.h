@@ -15,16 +15,15 @@ struct MixMethod {
 
 class Mixing {
  public:
-  explicit Mixing(const char* owner) : owner_(owner) {}
-
   void declare(Parameters& parameters);
-  void bind(Schema& schema);
+  void bind(Binding& binding);
   void combine(BatchFields& batch, const MixMethod& method) const;
 
  private:
-  Tensor soft_labels(const Tensor& labels) const;
+  Tensor soft_labels(const Tensor& labels, bool has_names) const;
+  std::vector<size_t> fields_to_mix(const BatchFields& batch, const MixMethod& method) const;
 
-  const char* owner_;
+  std::string owner_;
   std::optional<int> num_classes_;
   double smoothing_ = 0;
   double probability_ = 1;
@@ -32,7 +31,8 @@ class Mixing {
   std::string image_name_ = "image";
   std::string label_name_ = "label";
   size_t image_ = 0;
-  size_t label_ = 0;
+  std::optional<size_t> label_;
+  std::vector<size_t> others_;  // are mixed too, if the batch holds them and they have a geometry
   int64_t classes_ = 0;
 };
 

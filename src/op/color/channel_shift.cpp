@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct ChannelShift {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
+
   Spread intensity;
 
   void declare(Parameters& parameters) {
@@ -13,6 +15,8 @@ struct ChannelShift {
     parameters.required("intensity", intensity, "The range, on the image's scale.",
                         between(-65535, 65535));
   }
+
+  bool is_random() const { return intensity.around(0).varies(); }
 
   void plan(Rng& rng, Program& program) const {
     program.append(Tone{Curve::shift, static_cast<float>(draw(rng, intensity.around(0)))});

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct ColorJitter {
+  static constexpr ImageEffect kEffect = ImageEffect::recolors;
+
   Spread brightness;
   Spread contrast;
   Spread saturation;

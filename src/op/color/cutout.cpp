@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct Cutout {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
+
   Size size;
   ChannelValues fill;
   int holes = 1;

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct Equalize {
+  static constexpr ImageEffect kEffect = ImageEffect::recolors;
+
   static void declare(Parameters& parameters) {
     parameters.doc(
         "Flattens each channel's histogram, as Pillow does.\n\n"
@@ -11,7 +13,7 @@ struct Equalize {
         "values below the highest, divided by 255. Other types are counted in 256 levels too.");
   }
 
-  static void plan(Rng& /*rng*/, Program& program) { program.append(Tone{Curve::equalize}); }
+  static void plan(Program& program) { program.append(Tone{Curve::equalize}); }
 };
 
 STOKER_OP(Equalize);

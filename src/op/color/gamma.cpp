@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct Gamma {
+  static constexpr ImageEffect kEffect = ImageEffect::recolors;
+
   Interval gamma;
   double gain = 1;
 
@@ -14,6 +16,8 @@ struct Gamma {
     parameters.required("gamma", gamma, "The power, or a range; above 1 darkens.", between(0, 100));
     parameters.optional("gain", gain, "A factor applied afterwards.", between(0, 100));
   }
+
+  bool is_random() const { return gamma.varies(); }
 
   void plan(Rng& rng, Program& program) const {
     program.append(Tone{.curve = Curve::gamma,

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct GaussianNoise {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
+
   double mean = 0;
   Interval sigma{0.1, 0.1};
   bool clip = true;

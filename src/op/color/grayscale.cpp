@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct Grayscale {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
+
   int channels = 1;
 
   void declare(Parameters& parameters) {
@@ -18,12 +20,15 @@ struct Grayscale {
       fail(ErrorKind::argument, "Grayscale: num_output_channels must be 1 or 3; got 2.");
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.channels = channels; }
+
+  void plan(Program& program) const {
     if (channels > 1 || program.output().channels > 1) program.append(Saturate{0, channels});
   }
 };
 
 struct RandomGrayscale {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
   static constexpr double kProbability = 0.1;
 
   static void declare(Parameters& parameters) {
@@ -32,7 +37,7 @@ struct RandomGrayscale {
         "`R = G = B = 0.299 R + 0.587 G + 0.114 B`");
   }
 
-  static void plan(Rng& /*rng*/, Program& program) { program.saturate(0); }
+  static void plan(Program& program) { program.saturate(0); }
 };
 
 STOKER_OP(Grayscale);

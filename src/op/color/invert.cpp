@@ -4,11 +4,13 @@ namespace stoker {
 namespace {
 
 struct Invert {
+  static constexpr ImageEffect kEffect = ImageEffect::recolors;
+
   static void declare(Parameters& parameters) {
     parameters.doc("Gives the negative.\n\n`out = white - in`");
   }
 
-  static void plan(Rng& /*rng*/, Program& program) { program.append(Tone{Curve::invert}); }
+  static void plan(Program& program) { program.append(Tone{Curve::invert}); }
 };
 
 STOKER_OP(Invert);

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct Posterize {
+  static constexpr ImageEffect kEffect = ImageEffect::recolors;
+
   int bits = 0;
 
   void declare(Parameters& parameters) {
@@ -13,7 +15,7 @@ struct Posterize {
     parameters.required("bits", bits, "How many to keep.", between(0, 8));
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  void plan(Program& program) const {
     program.append(Tone{Curve::posterize, static_cast<float>(bits)});
   }
 };

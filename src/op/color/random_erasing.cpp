@@ -28,6 +28,8 @@ struct Argument<ColorOrNoise> {
 namespace {
 
 struct RandomErasing {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
+
   // It declares `p` itself, to take it first as torchvision and timm do.
   static constexpr bool kAlways = true;
   static constexpr int kAttempts = 10;

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct Sharpness {
+  static constexpr ImageEffect kEffect = ImageEffect::recolors;
+
   Interval factor;
 
   void declare(Parameters& parameters) {
@@ -14,6 +16,8 @@ struct Sharpness {
     parameters.required("factor", factor, "A value or a range; 1 changes nothing.",
                         between(0, kMaxBlendFactor));
   }
+
+  bool is_random() const { return factor.varies(); }
 
   void plan(Rng& rng, Program& program) const {
     program.append(Sharpen{static_cast<float>(draw(rng, factor))});

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct Solarize {
+  static constexpr ImageEffect kEffect = ImageEffect::recolors;
+
   std::optional<Interval> threshold;
 
   void declare(Parameters& parameters) {
@@ -14,6 +16,8 @@ struct Solarize {
                         "A value or a range, on the image's scale; None is half of white.",
                         between(0, 65536));
   }
+
+  bool is_random() const { return threshold && threshold->varies(); }
 
   void plan(Rng& rng, Program& program) const {
     const double from = threshold ? draw(rng, *threshold) : program.output().white / 2;

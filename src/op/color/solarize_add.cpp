@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct SolarizeAdd {
+  static constexpr ImageEffect kEffect = ImageEffect::recolors;
+
   Interval addition;
   std::optional<double> threshold;
 
@@ -16,6 +18,8 @@ struct SolarizeAdd {
     parameters.optional("threshold", threshold, "On the image's scale; None is half of white.",
                         between(0, 65536));
   }
+
+  bool is_random() const { return addition.varies(); }
 
   void plan(Rng& rng, Program& program) const {
     program.append(Tone{Curve::solarize_add, static_cast<float>(draw(rng, addition)),

@@ -4,6 +4,7 @@ namespace stoker {
 namespace {
 
 struct ChannelsFirst {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
   static constexpr bool kAlways = true;
 
   static void declare(Parameters& parameters) {
@@ -12,10 +13,11 @@ struct ChannelsFirst {
         "It says how the result is written, so it may stand anywhere among the ops.");
   }
 
-  static void plan(Rng& /*rng*/, Program& program) { program.set_layout(Layout::nchw); }
+  static void plan(Program& program) { program.set_layout(Layout::nchw); }
 };
 
 struct ChannelsLast {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
   static constexpr bool kAlways = true;
 
   static void declare(Parameters& parameters) {
@@ -24,7 +26,7 @@ struct ChannelsLast {
         "It says how the result is written, so it may stand anywhere among the ops.");
   }
 
-  static void plan(Rng& /*rng*/, Program& program) { program.set_layout(Layout::nhwc); }
+  static void plan(Program& program) { program.set_layout(Layout::nhwc); }
 };
 
 STOKER_OP(ChannelsFirst);

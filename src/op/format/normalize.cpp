@@ -1,21 +1,38 @@
+#include <algorithm>
 #include "op/arguments.h"
+#include "sample/value_range.h"
 
 namespace stoker {
 namespace {
 
+enum class StatisticsUnits : uint8_t { fractions, pixels };
+
+std::span<const std::string_view> names(StatisticsUnits /*unused*/) {
+  static constexpr std::array<std::string_view, 2> kNames = {"fractions", "pixels"};
+  return kNames;
+}
+
 struct Normalize {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
+
   ChannelValues mean;
   ChannelValues deviation;
   FloatType type = FloatType::float32;
+  std::optional<StatisticsUnits> units;
 
   void declare(Parameters& parameters) {
     parameters.doc(
         "Converts to floats and standardises each channel.\n\n"
         "`out = (in / white - mean) / std`, where white is 255 for uint8, 65535 for uint16 and 1 "
-        "for a source of floats: torchvision's ToTensor and Normalize in one.");
-    parameters.required("mean", mean, "On a scale where white is 1.");
-    parameters.required("std", deviation, "On the same scale.", at_least(1e-12));
+        "for a source of floats: torchvision's ToTensor and Normalize in one. Statistics of the "
+        "pixel values themselves, such as a mean of 123.675, give `out = (in - mean) / std`.");
+    parameters.required("mean", mean, "One for all channels, or one for each.");
+    parameters.required("std", deviation, "Likewise.", at_least(1e-12));
     parameters.optional("dtype", type, "The result's type.");
+    parameters.optional(
+        "units", units,
+        "Whether `mean` and `std` are fractions of white or pixel values. None takes them for "
+        "pixel values if a mean is above 1 or a deviation above 10.");
     parameters.preset("imagenet",
                       {{"mean", List{0.485, 0.456, 0.406}}, {"std", List{0.229, 0.224, 0.225}}},
                       "With the mean and deviation of ImageNet's training images.");
@@ -30,11 +47,54 @@ struct Normalize {
     }
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  static double largest(const ChannelValues& channels) {
+    return *std::max_element(channels.values.begin(), channels.values.end());
+  }
+
+  bool is_in_pixels() const {
+    return units ? units == StatisticsUnits::pixels : largest(mean) > 1 || largest(deviation) > 10;
+  }
+
+  // Only its values show whether a float image is on the same scale as the statistics.
+  void check_scale(const Field& image, std::span<const Step> steps) const {
+    if (largest(mean) <= 1 && largest(deviation) <= 1) {
+      check_runs_to_white(image, steps, "Normalize",
+                          "; if these values are meant, pass units='fractions'");
+    }
+    const float peak = float_peak(image, steps).value_or(0);
+    if (largest(mean) > 10 && peak > 0 && peak <= 1) {
+      fail(ErrorKind::shape,
+           "Normalize has a mean of {:g}, but this float image reaches only {:g}. Divide mean and "
+           "std by 255; or if these values are meant, pass units='pixels'.",
+           largest(mean), peak);
+    }
+  }
+
+  void infer(const ImageForm& input, ImageForm& output) const {
+    if (input.channels) {
+      mean.for_image({.channels = *input.channels}, "Normalize: mean");
+      deviation.for_image({.channels = *input.channels}, "Normalize: std");
+    }
+    output.dtype = dtype_of(type);
+    output.is_normalized = true;
+  }
+
+  static bool is_random() { return false; }
+
+  void plan(OpContext& context, Program& program) const {
     const ImageType& image = program.output();
     const PerChannel means = mean.for_image(image, "Normalize: mean");
     const PerChannel deviations = deviation.for_image(image, "Normalize: std");
-    const double white = image.white > 0 ? image.white : 1;
+    if (!units) check_scale(*context.image, program.steps());
+    double white = image.white > 0 ? image.white : 1;
+    if (is_in_pixels()) {
+      // Pixel values are those of the last integer type, even if the image was rescaled since.
+      ImageType stored = program.input();
+      for (const Step& step : program.steps()) {
+        if (!is_floating(step.output.dtype)) stored = step.output;
+      }
+      white = image.white > 0 && !is_floating(stored.dtype) ? white / stored.white : 1;
+    }
     Convert convert{dtype_of(type), 0};
     for (int c = 0; c < kMaxChannels; ++c) {
       convert.scale[c] = static_cast<float>(1 / (white * deviations[c]));

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "op/format/labels.h"
 #include "op/operation.h"
 
@@ -25,19 +26,29 @@ struct OneHot {
     parameters.optional("field", field_name, "The field that holds the label.");
   }
 
-  void bind(Schema& schema) {
-    field = schema.require(field_name, "OneHot");
-    schema.fields[field].ragged = false;
-    classes = num_classes ? *num_classes : schema.fields[field].classes.size();
+  void bind(Binding& binding) {
+    field = binding.read(binding.single_field(field_name));
+    FieldSpec& labels = binding.schema.fields[field];
+    if (labels.is_raster() || labels.is_string()) {
+      fail(ErrorKind::argument, "OneHot works on labels, but '{}' is of kind {}.", labels.name,
+           name_of(labels.kind));
+    }
+    // The sample keeps its class, so this does not count as a change for filter() and the samplers.
+    classes = num_classes ? *num_classes : labels.classes.size();
+    labels.type = {DType::float32, Shape{classes}};
+    labels.ragged = false;
+    labels.per_object = false;
     if (classes == 0) {
       fail(ErrorKind::argument, "OneHot: this source does not list its classes; pass num_classes.");
     }
   }
 
-  void apply(Rng& /*rng*/, Sample& sample) const {
+  void apply(Sample& sample) const {
     Tensor& labels = sample.fields[field].tensor;
     Tensor vector = Tensor::allocate(DType::float32, {classes});
-    write_one_hot(labels, smoothing, {vector.as<float>(), static_cast<size_t>(classes)}, "OneHot");
+    const bool has_names = !sample.schema->fields[field].classes.empty();
+    write_one_hot(labels, has_names, smoothing, {vector.as<float>(), static_cast<size_t>(classes)},
+                  "OneHot");
     labels = std::move(vector);
   }
 };

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct Rescale {
+  static constexpr ImageEffect kEffect = ImageEffect::edits;
+
   ChannelValues scale{{1.0 / 255}};
   ChannelValues offset;
   FloatType type = FloatType::float32;
@@ -17,12 +19,24 @@ struct Rescale {
     parameters.optional("dtype", type, "The result's type.");
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  bool keeps_black() const {
+    return scale.values.size() == 1 && scale.values.front() > 0 &&
+           offset.values == std::vector{0.0};
+  }
+
+  void infer(const ImageForm& /*input*/, ImageForm& output) const {
+    output.dtype = dtype_of(type);
+    output.is_normalized |= !keeps_black();
+  }
+
+  void plan(Program& program) const {
     const ImageType& image = program.output();
     const double factor = scale.values.front();
-    const bool keeps_black = scale.values.size() == 1 && factor > 0 && offset.values.size() == 1 &&
-                             offset.values.front() == 0;
-    program.convert({dtype_of(type), keeps_black ? static_cast<float>(image.white * factor) : 0,
+    // Floats were only assumed to run to 1. Whoever divides them by 255 knows that they ran to 255.
+    const bool settles_white =
+        is_floating(program.input().dtype) && image.white == 1 && factor <= 0.01;
+    const float white = settles_white ? 1 : static_cast<float>(image.white * factor);
+    program.convert({dtype_of(type), keeps_black() ? white : 0,
                      scale.for_image(image, "Rescale: scale"),
                      offset.for_image(image, "Rescale: offset")});
   }

@@ -5,6 +5,8 @@ namespace stoker {
 namespace {
 
 struct Affine {
+  static constexpr ImageEffect kEffect = ImageEffect::moves;
+
   AffineParts parts;
   Warping warping;
 
@@ -22,7 +24,7 @@ struct Affine {
     warping.declare(parameters);
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  void plan(Program& program) const {
     warping.warp(program, parts.to_source(program.size()), program.size());
   }
 };

@@ -14,7 +14,9 @@ struct CenterCrop {
     parameters.required("size", size, "The result's (height, width).", kSide);
   }
 
-  void plan(Rng& /*rng*/, Program& program) const { program.crop(centred(size, program.size())); }
+  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.size = size; }
+
+  void plan(Program& program) const { program.crop(centred(size, program.size())); }
 };
 
 STOKER_OP(CenterCrop);

@@ -49,6 +49,8 @@ struct DistortedBoxCrop {
     return fits ? std::optional(crop) : std::nullopt;
   }
 
+  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.size = size; }
+
   void plan(Rng& rng, Program& program) const {
     const Size image = program.size();
     for (int attempt = 0; attempt < max_attempts; ++attempt) {

@@ -16,7 +16,9 @@ struct FixedCrop {
     parameters.required("width", area.width, "The number of columns.", kSide);
   }
 
-  void plan(Rng& /*rng*/, Program& program) const { program.crop(area); }
+  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.size = area.size(); }
+
+  void plan(Program& program) const { program.crop(area); }
 };
 
 STOKER_OP(FixedCrop);

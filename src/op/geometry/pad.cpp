@@ -15,7 +15,11 @@ struct Pad {
     padding.declare(parameters);
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  void infer(const ImageForm& input, ImageForm& output) const {
+    if (input.size) output.size = margins.around(*input.size).size();
+  }
+
+  void plan(Program& program) const {
     program.crop(margins.around(program.size()), padding.border(program));
   }
 };

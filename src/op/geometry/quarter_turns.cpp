@@ -19,6 +19,8 @@ struct QuarterTurns {
     if (turns.empty()) fail(ErrorKind::argument, "QuarterTurns: k must hold at least one number.");
   }
 
+  bool is_random() const { return turns.size() > 1; }
+
   void plan(Rng& rng, Program& program) const {
     const int k = modulo(draw_item(rng, turns), 4);
     program.orient({.flip_x = k == 1 || k == 2, .flip_y = k >= 2, .transpose = k % 2 == 1});

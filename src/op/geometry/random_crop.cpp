@@ -23,20 +23,29 @@ struct RandomCrop {
     padding.declare(parameters);
   }
 
-  void plan(Rng& rng, Program& program) const {
-    Rect padded = margins.value_or(Margins{}).around(program.size());
-    const int lack_x = std::max(0, size.width - padded.width);
-    const int lack_y = std::max(0, size.height - padded.height);
+  // The image with its padding.
+  Rect padded(Size image) const {
+    const Rect area = margins.value_or(Margins{}).around(image);
+    const int lack_x = std::max(0, size.width - area.width);
+    const int lack_y = std::max(0, size.height - area.height);
     if (lack_x + lack_y > 0 && !pad_if_needed) {
       fail(ErrorKind::shape,
            "RandomCrop: cannot take {}x{} from an image of {}x{}. Resize it first, or pass "
            "pad_if_needed=True.",
-           size.width, size.height, padded.width, padded.height);
+           size.width, size.height, area.width, area.height);
     }
-    padded = {padded.x - lack_x, padded.y - lack_y, padded.width + 2 * lack_x,
-              padded.height + 2 * lack_y};
-    const Rect area = draw_position(rng, size, padded.size());
-    program.crop({padded.x + area.x, padded.y + area.y, size.width, size.height},
+    return {area.x - lack_x, area.y - lack_y, area.width + 2 * lack_x, area.height + 2 * lack_y};
+  }
+
+  void infer(const ImageForm& input, ImageForm& output) const {
+    if (input.size) padded(*input.size);
+    output.size = size;
+  }
+
+  void plan(Rng& rng, Program& program) const {
+    const Rect room = padded(program.size());
+    const Rect area = draw_position(rng, size, room.size());
+    program.crop({room.x + area.x, room.y + area.y, size.width, size.height},
                  padding.border(program));
   }
 };

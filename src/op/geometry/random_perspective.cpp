@@ -4,7 +4,9 @@ namespace stoker {
 namespace {
 
 struct RandomPerspective {
+  static constexpr ImageEffect kEffect = ImageEffect::moves;
   static constexpr double kProbability = 0.5;
+  static constexpr int kProbabilityAt = 1;
 
   double distortion = 0.5;
   Warping warping;
@@ -16,7 +18,7 @@ struct RandomPerspective {
         "as in torchvision.");
     parameters.optional("distortion_scale", distortion, "How far the corners may move.",
                         between(0, 1));
-    warping.declare(parameters);
+    warping.declare_as_torchvision(parameters);
   }
 
   void plan(Rng& rng, Program& program) const {

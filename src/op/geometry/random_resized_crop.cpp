@@ -20,6 +20,8 @@ struct RandomResizedCrop {
     resizing.declare(parameters);
   }
 
+  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.size = size; }
+
   void plan(Rng& rng, Program& program) const {
     program.crop(draw_resized_crop(rng, program.size(), scale, ratio));
     resizing.resize(program, size);

@@ -40,9 +40,10 @@ struct Resize {
         "over the new. With one number, the longer side becomes `int(size * longer / shorter)`. "
         "'area' is Pillow's box filter, or without `antialias` the exact mean over the pixel.");
     parameters.required("size", target, "The shorter side, or (height, width).", kSide);
-    resizing.declare(parameters);
+    resizing.declare_interpolation(parameters);
     parameters.optional("max_size", max_size,
                         "A limit on the longer side; the shorter then falls below `size`.", kSide);
+    resizing.declare_antialias(parameters);
   }
 
   void check() const {
@@ -68,7 +69,15 @@ struct Resize {
     return image.width > image.height ? wide : Size{wide.height, wide.width};
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  void infer(const ImageForm& input, ImageForm& output) const {
+    if (target.exact) {
+      output.size = target.size;
+    } else if (input.size) {
+      output.size = keeping_shape(*input.size);
+    }
+  }
+
+  void plan(Program& program) const {
     resizing.resize(program, target.exact ? target.size : keeping_shape(program.size()));
   }
 };

@@ -18,7 +18,9 @@ struct ResizeWithPad {
     padding.declare(parameters);
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.size = size; }
+
+  void plan(Program& program) const {
     resize_with_pad(program, size, resizing, padding.border(program));
   }
 };

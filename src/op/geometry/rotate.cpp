@@ -23,6 +23,12 @@ struct Rotate {
     return length + 2 * static_cast<int>(std::ceil((reach - length) / 2));
   }
 
+  void infer(const ImageForm& input, ImageForm& output) const {
+    if (!expand) output.size = input.size;
+  }
+
+  bool is_random() const { return degrees.around(0).varies(); }
+
   void plan(Rng& rng, Program& program) const {
     const double angle = draw(rng, degrees.around(0));
     const Matrix turn = Matrix::rotation(angle);

@@ -25,7 +25,9 @@ struct ScaleAndCenterCrop {
     }
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.size = size; }
+
+  void plan(Program& program) const {
     resize_with_pad(program, scale_size, resizing, {});
     program.crop({(scale_size.width - size.width) / 2, (scale_size.height - size.height) / 2,
                   size.width, size.height});

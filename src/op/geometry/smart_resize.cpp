@@ -16,7 +16,9 @@ struct SmartResize {
     resizing.declare(parameters);
   }
 
-  void plan(Rng& /*rng*/, Program& program) const { resize_with_crop(program, size, resizing); }
+  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.size = size; }
+
+  void plan(Program& program) const { resize_with_crop(program, size, resizing); }
 };
 
 STOKER_OP(SmartResize);

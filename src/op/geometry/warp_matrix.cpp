@@ -25,7 +25,11 @@ struct WarpMatrix {
     if (!fits) fail(ErrorKind::argument, "WarpMatrix: matrix must be 2 or 3 rows of 3 numbers.");
   }
 
-  void plan(Rng& /*rng*/, Program& program) const {
+  void infer(const ImageForm& input, ImageForm& output) const {
+    output.size = size ? size : input.size;
+  }
+
+  void plan(Program& program) const {
     Matrix matrix;
     for (size_t i = 0; i < rows.size(); ++i) {
       for (size_t j = 0; j < 3; ++j) matrix.m[i][j] = rows[i][j];

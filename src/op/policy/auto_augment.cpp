@@ -91,6 +91,8 @@ struct LearnedPolicies {
 };
 
 struct AutoAugment {
+  static constexpr ImageEffect kEffect = ImageEffect::moves;
+
   LearnedPolicy policy = LearnedPolicy::imagenet;
   AugmentStyle style;
 

@@ -111,6 +111,8 @@ struct Argument<KerasShift> {
 namespace {
 
 struct KerasAugment {
+  static constexpr ImageEffect kEffect = ImageEffect::moves;
+
   double rotation = 0;
   KerasShift width_shift;
   KerasShift height_shift;
@@ -155,6 +157,10 @@ struct KerasAugment {
     }
   }
 
+  static void infer(const ImageForm& /*input*/, ImageForm& output) {
+    output.dtype = DType::float32;
+  }
+
   // Every value is drawn, used or not, so that a mask with fewer changes moves with its image.
   void plan(Rng& rng, Program& program) const {
     const Interval zooms =
@@ -188,6 +194,8 @@ struct KerasAugment {
 
 // One given motion, for apply_transform.
 struct KerasWarp {
+  static constexpr ImageEffect kEffect = ImageEffect::moves;
+
   KerasMotion motion;
   KerasWarping warping;
 
@@ -201,7 +209,9 @@ struct KerasWarp {
     warping.declare(parameters);
   }
 
-  void plan(Rng& /*rng*/, Program& program) const { warping.warp(program, motion); }
+  static void infer(const ImageForm& /*input*/, ImageForm& output) { output.dtype.reset(); }
+
+  void plan(Program& program) const { warping.warp(program, motion); }
 };
 
 STOKER_OP(KerasAugment);

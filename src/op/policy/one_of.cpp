@@ -13,7 +13,7 @@ struct OneOf {
     parameters.doc(
         "Applies one of several ops, chosen at random.\n\n"
         "Op `i` is chosen with chance `weights[i] / sum(weights)`. Its own `p` still applies.");
-    parameters.required("ops", ops, "The image ops.");
+    parameters.required("ops", ops, "The ops.");
     parameters.optional("weights", weights, "One for each op; None makes them equal.",
                         between(0, 1e300));
   }
@@ -37,8 +37,20 @@ struct OneOf {
     return chosen;
   }
 
-  void plan(Rng& rng, Program& program) const {
-    (weights ? ops[draw_weighted(rng)] : draw_item(rng, ops)).plan(rng, program);
+  void bind(Binding& binding) const {
+    const std::vector<FieldSpec> before = binding.schema.fields;
+    std::vector<FieldSpec> after_others;
+    binding.may_be_skipped |= ops.size() > 1;
+    for (const NestedOp& op : ops) {
+      binding.schema.fields = before;
+      op.bind(binding);
+      binding.weaken(after_others);
+      after_others = binding.schema.fields;
+    }
+  }
+
+  void apply(OpContext& context, Sample& /*sample*/) const {
+    (weights ? ops[draw_weighted(context)] : draw_item(context, ops)).apply(context);
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "op/policy/augment.h"
+#include "stoker/warning.h"
 
 namespace stoker {
 namespace {
@@ -60,9 +61,11 @@ double timm_amount(Augment augment, double m, double sign, bool increasing, Size
 }
 
 struct RandAugment {
+  static constexpr ImageEffect kEffect = ImageEffect::moves;
+
   int count = 2;
   std::optional<double> magnitude;
-  AugmentDialect dialect = AugmentDialect::tensorflow;
+  std::optional<AugmentDialect> dialect;
   std::optional<std::vector<Augment>> ops;
   double magnitude_std = 0;
   bool increasing = false;
@@ -78,9 +81,11 @@ struct RandAugment {
     parameters.optional("n", count, "How many changes.", between(0, 100));
     parameters.optional(
         "magnitude", magnitude,
-        "From 0 to 10, and None is 10; for torchvision from 0 to 30, and None is 9.",
+        "For torchvision from 0 to 30, and None is 9. For the others from 0 to 10, and None is 10.",
         between(0, 30));
-    parameters.optional("dialect", dialect, "The library to follow.");
+    parameters.optional("dialect", dialect,
+                        "The library to follow, which sets the magnitude's scale. None is "
+                        "torchvision, with a warning if the magnitude fits the other scale too.");
     parameters.optional("ops", ops, "The changes to draw from; None is the dialect's list.");
     parameters.optional("magnitude_std", magnitude_std,
                         "Normal noise on each change's magnitude: timm's `mstd`.", between(0, 30));
@@ -99,12 +104,19 @@ struct RandAugment {
   bool is(AugmentDialect other) const { return dialect == other; }
   double top() const { return is(AugmentDialect::torchvision) ? 30 : 10; }
 
-  void check() const {
+  void check() {
+    if (!dialect && magnitude.value_or(0) <= 10 && !increasing) {
+      warn(fmt::format(
+          "RandAugment follows torchvision, so its magnitude is {:g} out of 30. Say so with "
+          "dialect='torchvision', or pass dialect='tensorflow' or 'timm' for a scale of 10.",
+          magnitude.value_or(9)));
+    }
+    if (!dialect) dialect = AugmentDialect::torchvision;
     if (magnitude > top()) {
       fail(ErrorKind::argument,
            "RandAugment: magnitude must be from 0 to 10 in the {} dialect; got {}. Magnitudes up "
            "to 30 belong to dialect='torchvision'.",
-           name_of(dialect), *magnitude);
+           name_of(*dialect), *magnitude);
     }
     if (increasing && !is(AugmentDialect::timm)) {
       fail(ErrorKind::argument, "RandAugment: increasing needs dialect='timm'.");
@@ -117,7 +129,7 @@ struct RandAugment {
     if (ops) return draw_item(rng, *ops);
     const Augment first = is(AugmentDialect::timm) ? Augment::shear_x : Augment::identity;
     constexpr std::array kLast = {Augment::cutout, Augment::solarize_add, Augment::equalize};
-    return draw_between(rng, first, kLast[static_cast<size_t>(dialect)]);
+    return draw_between(rng, first, kLast[static_cast<size_t>(*dialect)]);
   }
 
   double draw_amount(Rng& rng, Augment augment, Size size) const {

@@ -11,11 +11,17 @@ struct Sequential {
         "Applies several ops in order, as one.\n\n"
         "With `p`, all or none are applied. It also makes a chain one choice of `OneOf` or one of "
         "`Views`.");
-    parameters.required("ops", ops, "The image ops.");
+    parameters.required("ops", ops, "The ops.");
   }
 
-  void plan(Rng& rng, Program& program) const {
-    for (const NestedOp& op : ops) op.plan(rng, program);
+  static bool is_random() { return false; }
+
+  void bind(Binding& binding) const {
+    for (const NestedOp& op : ops) op.bind(binding);
+  }
+
+  void apply(OpContext& context, Sample& /*sample*/) const {
+    for (const NestedOp& op : ops) op.apply(context);
   }
 };
 

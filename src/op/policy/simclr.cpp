@@ -13,6 +13,7 @@ struct SimCLR {
   double blur_probability = 0.5;
   std::string field = "image";
   ViewFields views;
+  ImageTargets target;
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -28,7 +29,12 @@ struct SimCLR {
     parameters.optional("field", field, "The image to start from.");
   }
 
-  void bind(Schema& schema) { views.bind(schema, field, 2, "SimCLR"); }
+  void bind(Binding& binding) {
+    views.bind(binding, field, 2, [&](size_t /*view*/) {
+      target.bind(binding, ImageEffect::resizes,
+                  [&](const ImageForm& /*input*/, ImageForm& output) { output.size = size; });
+    });
+  }
 
   void plan_view(Rng& rng, Program& program) const {
     program.crop(draw_resized_crop(rng, program.size(), scale, {3.0 / 4, 4.0 / 3}));
@@ -44,8 +50,10 @@ struct SimCLR {
     }
   }
 
-  void apply(Rng& rng, Sample& sample) const {
-    views.plan_each(sample, [&](size_t /*view*/, Program& program) { plan_view(rng, program); });
+  void apply(OpContext& context, Sample& sample) const {
+    views.apply(sample, [&](size_t /*view*/) {
+      target.apply(context, [&](Rng& rng, Program& program) { plan_view(rng, program); });
+    });
   }
 };
 

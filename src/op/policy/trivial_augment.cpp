@@ -4,6 +4,7 @@ namespace stoker {
 namespace {
 
 struct TrivialAugment {
+  static constexpr ImageEffect kEffect = ImageEffect::moves;
   static constexpr AugmentLimits kWide{.shear = 0.99,
                                        .shift_share = 0,
                                        .shift_pixels = 32,

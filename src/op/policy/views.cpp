@@ -23,10 +23,14 @@ struct Views {
     if (ops.empty()) fail(ErrorKind::argument, "Views: ops must hold at least one op.");
   }
 
-  void bind(Schema& schema) { views.bind(schema, field, ops.size(), "Views"); }
+  static bool is_random() { return false; }
 
-  void apply(Rng& rng, Sample& sample) const {
-    views.plan_each(sample, [&](size_t view, Program& program) { ops[view].plan(rng, program); });
+  void bind(Binding& binding) {
+    views.bind(binding, field, ops.size(), [&](size_t view) { ops[view].bind(binding); });
+  }
+
+  void apply(OpContext& context, Sample& sample) const {
+    views.apply(sample, [&](size_t view) { ops[view].apply(context); });
   }
 };
 

@@ -4,6 +4,8 @@ namespace stoker {
 namespace {
 
 struct WeakRandAugment {
+  static constexpr ImageEffect kEffect = ImageEffect::moves;
+
   enum class Change : uint8_t { jitter, cutout, invert, rotate, sharpen, solarize };
 
   int count = 2;

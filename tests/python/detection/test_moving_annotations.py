@@ -128,11 +128,14 @@ def test_colour_ops_leave_annotations_alone():
 def test_a_box_is_clipped_and_leaves_with_its_rows():
     boxes = [[0, 0, 10, 10], [20, 20, 60, 30], [0, 0, 16, 48]]
     fields = {"image": blank(), "boxes": boxes, "labels": [5, 6, 7], "score": [1, 2, 3]}
-    sample = one(ops.CenterCrop(32), **fields)
+    with pytest.raises(stoker.ShapeError, match=r"per_object=\['score'\]"):
+        one(ops.CenterCrop(32), **fields)
+    sample = one(ops.CenterCrop(32), annotations={"per_object": "labels"}, **fields)
     assert sample.boxes.tolist() == [[4, 12, 32, 22]]
     assert (sample.labels.tolist(), sample.score.tolist()) == ([6], [1, 2, 3])
     sample = one(ops.CenterCrop(32), annotations={"per_object": "score"}, **fields)
     assert (sample.labels.tolist(), sample.score.tolist()) == ([5, 6, 7], [2])
+    del fields["score"]
     assert one(ops.DropSmallBoxes(11), **fields).labels.tolist() == [7]
 
 

@@ -32,10 +32,14 @@ WRONG = [
     ("Cast", {"dtype": "int8"}, "dtype must be one of .*'bfloat16'"),
     ("OneOf", {"ops": []}, "ops must hold"),
     ("OneOf", {"ops": [ops.Invert()], "weights": [1, 2]}, "weights must be 1 number"),
-    ("OneOf", {"ops": [ops.MixUp()]}, "ops must be .*image ops"),
+    ("OneOf", {"ops": [ops.MixUp()]}, "ops must be .*ops on samples"),
     ("SomeOf", {"n": 2, "ops": [ops.Invert()]}, "n must be from 0 to 1"),
-    ("RandAugment", {"magnitude": 15}, "magnitude must be from 0 to 10 in the tensorflow dialect"),
-    ("RandAugment", {"dialect": "keras"}, "dialect must be one of .*'timm'"),
+    (
+        "RandAugment",
+        {"magnitude": 15, "dialect": "tensorflow"},
+        "magnitude must be from 0 to 10 in the tensorflow dialect",
+    ),
+    ("RandAugment", {"dialect": "keras"}, "dialect must be .*one of .*'timm'"),
     ("RandAugment", {"increasing": True}, "increasing needs dialect='timm'"),
     ("MixUp", {"alpha": 0}, "alpha must be .* from 0.001"),
 ]
@@ -79,7 +83,7 @@ EVERY_KIND = [
     ops.GaussianBlur(sigma=(0.1, 5)),
     ops.GaussianNoise(),
     ops.RandomErasing(value="random", p=1),
-    ops.RandAugment(6),
+    ops.RandAugment(6, dialect="tensorflow"),
     ops.RandAugment(6, dialect="timm"),
     ops.WeakRandAugment(6),
 ]

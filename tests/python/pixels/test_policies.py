@@ -172,7 +172,7 @@ def test_auto_augment_draws_as_torchvision_does(policy, other):
 
 
 def test_the_tensorflow_dialect_draws_from_seventeen_changes():
-    results = [ops.RandAugment(1, 7)(SMALL, seed) for seed in range(3000)]
+    results = [ops.RandAugment(1, 7, "tensorflow")(SMALL, seed) for seed in range(3000)]
     for change in (lambda x: x, ImageOps.invert, ImageOps.equalize):
         expected = by_pillow(change, SMALL)
         share = np.mean([np.array_equal(result, expected) for result in results])

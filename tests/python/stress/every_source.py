@@ -150,7 +150,7 @@ def make(name, folder, groups=4, each=25):
 
 def for_training(source, endless=False):
     """Shuffled, with random ops, in batches of 8."""
-    work = ops.RandomResizedCrop(24), ops.HorizontalFlip(), ops.RandAugment(2, 5)
+    work = ops.RandomResizedCrop(24), ops.HorizontalFlip(), ops.RandAugment(2, 5, "tensorflow")
     order = source.shuffle().repeat() if endless else source.shuffle()
     return order.map(ops.AddNoise(0.1) if "window" in source.fields else work).batch(8)
 

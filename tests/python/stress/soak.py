@@ -47,7 +47,11 @@ def write_photos(folder):
 def openers(folder, url):
     """Functions that each give a pipeline from scratch."""
     photos = write_photos(folder / "photos")
-    recipe = ops.RandomResizedCrop(224), ops.RandAugment(2, 5), ops.Normalize.imagenet()
+    recipe = (
+        ops.RandomResizedCrop(224),
+        ops.RandAugment(2, 5, "tensorflow"),
+        ops.Normalize.imagenet(),
+    )
     yield lambda: stoker.image_folder(photos).shuffle().map(recipe).batch(16)
     yield lambda: for_training(
         stoker.image_folder(photos).map(ops.Resize(64)).cache(memory="500KB", disk="500KB")

@@ -1,0 +1,42 @@
+#include "engine/render.h"
+
+#include <algorithm>
+
+namespace stoker {
+
+void render_in_place(Painter& painter, Sample& sample, std::span<const size_t> fields,
+                     BufferPool& buffers, LoaderStatistics& statistics) {
+  struct Rendering {
+    size_t field;
+    Layout layout;
+    Tensor pixels;
+  };
+  const std::vector<FieldSpec>& specs = sample.schema->fields;
+  std::vector<Rendering> renderings;
+  for (const size_t i : fields) {
+    const Field& field = sample.fields[i];
+    const bool is_listed_twice =
+        std::any_of(renderings.begin(), renderings.end(),
+                    [&](const Rendering& each) { return each.field == i; });
+    if (is_listed_twice || (field.encoded.empty() && (!field.program || field.program->empty())))
+      continue;
+    Program& program = sample.program(i);
+    const Layout layout = program.layout();
+    program.set_layout(Layout::nhwc);
+    renderings.push_back({i, layout,
+                          buffers.lease(rendered_dtype(field, specs[i].kind),
+                                        rendered_shape(field, specs[i].kind))});
+  }
+  std::exception_ptr error;
+  for (const Rendering& each : renderings) {
+    painter.add(sample.fields[each.field], specs[each.field], each.pixels.data, error);
+  }
+  painter.paint(statistics);
+  if (error) std::rethrow_exception(error);
+  for (Rendering& each : renderings) {
+    sample.program(each.field).set_layout(each.layout);
+    sample.fields[each.field].set_pixels(std::move(each.pixels), specs[each.field].kind);
+  }
+}
+
+}  // namespace stoker

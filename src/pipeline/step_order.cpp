@@ -1,0 +1,108 @@
+#include "pipeline/step_order.h"
+
+#include <algorithm>
+
+#include "pipeline/columns.h"
+
+namespace stoker {
+namespace {
+
+bool is_one_of(std::string_view step, std::initializer_list<std::string_view> steps) {
+  return std::find(steps.begin(), steps.end(), step) != steps.end();
+}
+
+void check_after_batch(const Tagged& step, const Blueprint& before) {
+  // After a sampler's batches, these steps have errors of their own.
+  if (!before.batch_size || before.order_sets_batches) return;
+  if (is_one_of(step.name, {"shuffle", "filter", "split", "weighted"})) {
+    fail(ErrorKind::argument,
+         "{0}() works on samples, and not on batches. Put {0}() before batch().", step.name);
+  }
+}
+
+void check_sharding(const Tagged& step, const Value& arguments, const Blueprint& before) {
+  const bool is_sharded = before.world > 1 || before.sharding == Sharding::automatic;
+  const bool takes_samples = step.name == "take" && !before.batch_size;
+  if (is_sharded && (step.name == "shuffle" || takes_samples)) {
+    fail(ErrorKind::argument,
+         "{0}() works on the samples of all ranks together, and not on one rank's share. Put {0}() "
+         "before shard().",
+         step.name);
+  }
+  if (step.name == "shard" && before.steps && !before.order_sets_batches &&
+      arguments["world"] != Value(1)) {
+    fail(ErrorKind::argument,
+         "take() of batches counts them for each rank, and shard() would not divide them. Put "
+         "shard() before take().");
+  }
+}
+
+void check_annotations(const Tagged& step, const Value& arguments, const Blueprint& before) {
+  const BoundOp* mover = before.first_mover();
+  if (mover == nullptr) return;
+  if (step.name == "annotations") {
+    fail(ErrorKind::argument, "annotations() holds for every op, so put it before map({}).",
+         mover->name());
+  }
+  if (step.name != "map") return;
+  for (const Value& op : items_of(arguments["ops"])) {
+    if (op["op"] != Value("ConvertBoxes") || op["source"].is_null() ||
+        op["source"] == Value("xyxy"))
+      continue;
+    const std::optional<size_t> field =
+        op["field"].text() != nullptr ? before.schema.find(*op["field"].text()) : std::nullopt;
+    if (!field) continue;
+    const FieldSpec& boxes = before.schema.fields[*field];
+    if (boxes.converted_boxes || boxes.changed_by == kFunctionName) continue;
+    fail(ErrorKind::argument,
+         "{} cannot move boxes of the format {}. Put ConvertBoxes('xyxy', source={}) before it.",
+         mover->name(), op["source"].to_string(), op["source"].to_string());
+  }
+}
+
+}  // namespace
+
+void check_step_order(const Tagged& step, const Blueprint& before) {
+  const Value arguments = step.arguments;
+  check_after_batch(step, before);
+  check_sharding(step, arguments, before);
+  check_annotations(step, arguments, before);
+  const bool has_own_weights = step.name == "weighted" && !arguments["weights"].is_null();
+  for (const char* name : {"keep", "stratify", "group", has_own_weights ? "weights" : "by"}) {
+    if (const std::string* column = arguments[name].text())
+      check_unchanged(before, *column, step.name);
+  }
+}
+
+void check_step_result(const Blueprint& before, const Blueprint& after) {
+  if (before.selection.empty() || after.schema.fields.size() == before.schema.fields.size()) return;
+  const FieldSpec& added = after.schema.fields.back();
+  fail(ErrorKind::argument,
+       "{} adds the field '{}', which the select() before it leaves out. Put select() after map().",
+       added.changed_by, added.name);
+}
+
+void check_unchanged(const Blueprint& blueprint, const std::string& column, std::string_view step) {
+  // bucketed() is not among them: it only ranks the samples, and delivers them all.
+  if (!is_one_of(step, {"filter", "split", "weighted", "balanced"})) return;
+  const ColumnSpec found = find_column(blueprint.schema, column, step);
+  if (!found.needs_field()) return;
+  const FieldSpec& field = blueprint.schema.fields[found.field];
+  if (found.field >= blueprint.source->schema().fields.size()) {
+    fail(ErrorKind::argument,
+         "{0}() chooses samples before any op runs, so it cannot see '{1}', which {2} adds. Give "
+         "{0}() a function of the source's fields.",
+         step, field.name, field.changed_by);
+  }
+  const std::string& op =
+      found.origin == ColumnOrigin::field ? field.changed_by : field.reshaped_by;
+  if (op.empty()) return;
+  fail(ErrorKind::argument,
+       "{0}() chooses samples before any op runs, so it would see '{1}' as it was before {2} "
+       "changed it. "
+       "Reorder the steps: put {0}() before map(), with a function of the source's values if need "
+       "be.",
+       step, field.name, op);
+}
+
+}  // namespace stoker

@@ -1,0 +1,18 @@
+// A pipeline has one order, one list of ops and one batch size, wherever their steps were written.
+// These checks refuse a sequence of steps that would read as something else. They are made when a
+// step is added, and not when a saved pipeline is opened, since that keeps the meaning it had.
+#pragma once
+
+#include "pipeline/blueprint.h"
+
+namespace stoker {
+
+void check_step_order(const Tagged& step, const Blueprint& before);
+
+// For what only binding the step's ops can show.
+void check_step_result(const Blueprint& before, const Blueprint& after);
+
+// Steps that choose samples see the source's values, so no op may have changed the column.
+void check_unchanged(const Blueprint& blueprint, const std::string& column, std::string_view step);
+
+}  // namespace stoker

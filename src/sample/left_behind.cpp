@@ -1,0 +1,91 @@
+#include "sample/left_behind.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "sample/annotations.h"
+#include "sample/inference.h"
+
+namespace stoker {
+namespace {
+
+[[noreturn]] void refuse_guess(const FieldSpec& field, std::string_view op, std::string_view sign,
+                               std::string_view kinds) {
+  fail(ErrorKind::shape,
+       "{0} would change the image but not '{1}', which {2}. Say what it is with kinds={{'{1}': "
+       "KIND}} where the field is made, KIND being {3}; or '{4}' to leave it as it is.",
+       op, field.name, sign, kinds, field.is_string() ? "bytes" : "array");
+}
+
+constexpr std::string_view kRasterKinds = "'mask' for labels, or 'image' for values to interpolate";
+
+bool is_like_image(const Tensor& values, const ImageType& image) {
+  const Shape last{image.size.height, image.size.width, image.channels};
+  const Shape first{image.channels, image.size.height, image.size.width};
+  return values.dtype == image.dtype && (values.shape == last || values.shape == first);
+}
+
+}  // namespace
+
+void check_has_no_geometry(const FieldSpec& field, const Shape& shape, Size image,
+                           std::string_view op) {
+  if (may_be_raster(shape, image)) {
+    refuse_guess(field, op,
+                 fmt::format("has shape {} beside an image of {}x{}", shape.to_string(),
+                             image.width, image.height),
+                 kRasterKinds);
+  }
+  if (may_be_coordinates(field.name, shape)) {
+    refuse_guess(
+        field, op, fmt::format("has shape {} and may hold positions", shape.to_string()),
+        "'boxes' for rows of (left, top, right, bottom) in pixels, or 'keypoints' for rows "
+        "of (x, y)");
+  }
+}
+
+void check_not_left_behind(Sample& sample, size_t field, size_t field_count, bool moves,
+                           std::string_view op) {
+  const FieldSpec& spec = sample.schema->fields[field];
+  const Tensor& values = sample.fields[field].tensor;
+  const std::optional<size_t> image = leading_raster(sample, field_count);
+  if (!image || !sample.fields[field].has_value()) return;
+  const Program& program = sample.program(*image);
+  if (spec.kind == FieldKind::bytes) {
+    if (moves && FieldExample::of_bytes(spec.name, values.bytes()).type.shape) {
+      refuse_guess(spec, op, "holds an image file", kRasterKinds);
+    }
+  } else if (moves) {
+    check_has_no_geometry(spec, values.shape, program.size(), op);
+    // EXIF orientation may have turned the image.
+    if (program.input().size == Size{program.size().height, program.size().width}) {
+      check_has_no_geometry(spec, values.shape, program.input().size, op);
+    }
+  } else if (is_like_image(values, program.input())) {
+    refuse_guess(spec, op, "has the image's shape and type", kRasterKinds);
+  }
+}
+
+void check_boxes_are_pixels(Sample& sample, size_t field_count) {
+  constexpr int kSmallestSide = 8;  // in a smaller image, a box may well lie in one pixel
+  for (size_t field = 0; field < field_count; ++field) {
+    const FieldSpec& spec = sample.schema->fields[field];
+    if (spec.kind != FieldKind::boxes || !sample.fields[field].has_value()) continue;
+    const Tensor boxes = checked_boxes(sample, field);
+    const std::span<const float> edges(boxes.as<float>(),
+                                       static_cast<size_t>(boxes.shape.elements()));
+    const auto is_fraction = [](float edge) { return edge > 0 && edge < 1; };
+    if (std::none_of(edges.begin(), edges.end(), is_fraction)) continue;
+    const Size frame = frame_of(sample, field_count).value_or(Size{});
+    // Exporters let a box overshoot the image a little.
+    if (*std::max_element(edges.begin(), edges.end()) > 1.05F ||
+        std::min(frame.width, frame.height) < kSmallestSide) {
+      continue;
+    }
+    fail(ErrorKind::shape,
+         "'{}' seems to hold fractions of the image's size, but ops move boxes in pixels. Start "
+         "with ops.ConvertBoxes('xyxy', source='rel_xyxy'), or another 'rel_' format.",
+         spec.name);
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,41 @@
+#include "sample/value_range.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace stoker {
+
+std::optional<float> float_peak(const Field& image, std::span<const Step> steps) {
+  constexpr int64_t kSampledValues = 256;
+  const Tensor& values = image.tensor;
+  if (!image.encoded.empty() || !is_floating(values.dtype)) return std::nullopt;
+  const int64_t count = values.shape.elements();
+  // The stride is neither even nor a multiple of 3, so that it visits every channel.
+  const int64_t stride = count / kSampledValues / 6 * 6 + 1;
+  float peak = 0;
+  for (int64_t i = 0; i < count; i += stride) {
+    peak = std::max(peak, load_element(values.data, values.dtype, i));
+  }
+  for (const Step& step : steps) {
+    const auto* convert = std::get_if<Convert>(&step.primitive);
+    if (convert == nullptr) continue;
+    if (!is_floating(convert->dtype) || convert->white <= 0) return std::nullopt;
+    peak *= convert->scale[0];
+  }
+  return peak;
+}
+
+void check_runs_to_white(const Field& image, std::span<const Step> steps, std::string_view op,
+                         std::string_view otherwise) {
+  constexpr float kBrightestHighlight = 12;  // times white; HDR and standardised images stay below
+  const float white = steps.empty() ? image.program->input().white : steps.back().output.white;
+  const float peak = float_peak(image, steps).value_or(0);
+  if (white <= 0 || peak <= kBrightestHighlight * white) return;
+  fail(ErrorKind::shape,
+       "{} takes a float image to run from 0 to {:g}, but this one reaches {:g}. If it runs to "
+       "255, put ops.Rescale(1 / 255) or ops.Cast('uint8') first{}.",
+       op, white, peak, otherwise);
+}
+
+}  // namespace stoker

@@ -1,0 +1,21 @@
+// A float image is taken to run from 0 to 1, which only its values can disprove.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "sample/sample.h"
+
+namespace stoker {
+
+// About the largest value of a float image after `steps`, from a few hundred of its values. It is
+// empty for other images, and after a step that rounds or shifts the values.
+std::optional<float> float_peak(const Field& image, std::span<const Step> steps);
+
+// Throws an error that starts with `op` if the image's values are far above its white, as those
+// from 0 to 255 are. `otherwise` ends the advice.
+void check_runs_to_white(const Field& image, std::span<const Step> steps, std::string_view op,
+                         std::string_view otherwise = "");
+
+}  // namespace stoker
