@@ -1,4 +1,4 @@
-// Lends the engine fsspec, through stoker._storage.
+// Lends the engine fsspec, through stoker._io.remote.
 #include "base/thread_context.h"
 #include "calling.h"
 #include "host.h"
@@ -10,7 +10,7 @@ namespace {
 Handle connect_through_fsspec(const std::string& url, const StorageOptions& options) {
   const HeldGil gil;
   try {
-    return hold(call_python("stoker._storage", "Client", to_python_text(url),
+    return hold(call_python("stoker._io.remote", "Client", to_python_text(url),
                             to_python(options.storage_options), options.timeout));
   } catch (const nb::python_error& error) {
     std::rethrow_exception(carry(error.value()));

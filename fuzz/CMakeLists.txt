@@ -1,7 +1,9 @@
 # Each *_fuzzer.cpp is a libFuzzer target. fuzz/run.sh builds and runs them.
 
 # They need only the codecs, and the whole engine is slow to build with instrumentation.
-add_library(fuzzed_code STATIC ${PROJECT_SOURCE_DIR}/src/storage/file.cpp)
+set(storage cache_files cache_folder disk_cache file)
+list(TRANSFORM storage REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/storage/\\1.cpp")
+add_library(fuzzed_code STATIC ${storage})
 stoker_add_sources(fuzzed_code ${PROJECT_SOURCE_DIR}/src/base)
 stoker_add_sources(fuzzed_code ${PROJECT_SOURCE_DIR}/src/codec)
 target_compile_options(fuzzed_code PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import traceback
 
+from stoker import _core
+
 
 class Error(Exception):
     """The base of all that stoker raises."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(_core.hide_secrets(a) if isinstance(a, str) else a for a in args))
 
 
 class ArgumentError(Error, ValueError):
@@ -70,6 +75,8 @@ for _error in (Error, *BY_KIND):
 
 def unreadable(path: object, cause: OSError) -> ReadError:
     """The error for a local file that could not be opened or read."""
+    if cause.filename is not None:  # The cause stays attached, and the path may be an address.
+        cause.filename = _core.hide_secrets(str(cause.filename))
     kind = NotFoundError if isinstance(cause, FileNotFoundError) else ReadError
     return kind(f"{path}: cannot read the file: {cause.strerror}.")
 

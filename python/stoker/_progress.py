@@ -8,6 +8,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from stoker import _core
+
 _LOG_FILE_PERIOD = 10.0  # seconds between lines, where a line cannot be rewritten
 _REDRAW_PERIOD = 0.25
 _last_line = 0.0
@@ -52,5 +54,6 @@ def progress(task: str, total: float = 0) -> Iterator[Callable[[float], None]]:
 
 
 def log_warning(message: str) -> None:
+    message = _core.hide_secrets(message)
     printable = message.encode(errors="surrogateescape").decode(errors="backslashreplace")
     logging.getLogger("stoker").warning("stoker: %s", printable)

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 
 from stoker import _core
 from stoker._errors import NotFoundError, ReadError, StorageTimeoutError
+from stoker._io.remote import Client, is_url
 from stoker._shards import MANIFEST_NAME
-from stoker._storage import Client, is_url
 
 _START_BYTES = 4096
 _MOST_FILES_TRIED = 8
@@ -100,7 +100,7 @@ class _Remote:
             return False
 
     def is_folder(self, path: str) -> bool:
-        return "." not in path.rpartition("/")[2] and not re.search(r"[*?[{@]", path)
+        return "." not in path.rpartition("/")[2] and not re.search(r"[*?[{]|@\d+$", path)
 
     def escape(self, path: str) -> str:
         return path

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import functools
-import re
 import textwrap
 from typing import Any
 
 from stoker import _core
 
 _MOST_ITEMS = 8
-_PASSWORD = re.compile(r"^(\w+://[^/:@]*):[^/]*@")
-_SIGNATURE = re.compile(r"^(https?://[^?]*\?).*=.*")
 
 
 def show_pipeline(description: dict[str, Any]) -> str:
@@ -31,7 +28,7 @@ def show(value: Any) -> str:
         shown = [show(item) for item in value[:_MOST_ITEMS]]
         return f"[{', '.join(shown)}{', ...' if len(value) > _MOST_ITEMS else ''}]"
     if isinstance(value, str):
-        return repr(_SIGNATURE.sub(r"\1...", _PASSWORD.sub(r"\1:...@", value)))
+        return repr(_core.hide_secrets(_core.printable_address(value)))
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         return f"<{value.dtype} array {value.shape}>"
     if not isinstance(value, dict):

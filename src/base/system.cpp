@@ -93,9 +93,9 @@ void become_background_thread(const char* name) {
 
 FileTimes times_of(const struct stat& status) {
 #ifdef __APPLE__
-  return {status.st_mtimespec, status.st_ctimespec};
+  return {status.st_mtimespec, status.st_ctimespec, status.st_atimespec};
 #else
-  return {status.st_mtim, status.st_ctim};
+  return {status.st_mtim, status.st_ctim, status.st_atim};
 #endif
 }
 

@@ -27,10 +27,11 @@ void unmap_pages(void* pages, size_t bytes);
 // Names the calling thread for profilers, and leaves signals and its core to the training thread.
 void become_background_thread(const char* name);
 
-// When a file's content was last modified, and when its status last changed.
+// When a file's content was last modified, when its status last changed, and when it was used.
 struct FileTimes {
   timespec modified;
   timespec changed;
+  timespec accessed;
 };
 FileTimes times_of(const struct stat& status);
 

@@ -72,7 +72,8 @@ std::string Value::to_string() const {
     return "[" + join(parts) + "]";
   }
   for (const auto& [name, value] : *dict()) {
-    parts.push_back(fmt::format("'{}': {}", name, value.to_string()));
+    const bool is_secret = name == "storage_options" && !value.is_null();
+    parts.push_back(fmt::format("'{}': {}", name, is_secret ? "..." : value.to_string()));
   }
   return "{" + join(parts) + "}";
 }

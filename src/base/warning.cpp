@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdio>
 
+#include "base/address.h"
+
 namespace stoker {
 namespace {
 
@@ -16,6 +18,6 @@ std::atomic<void (*)(const std::string&)> warning_handler = &print_warning;
 
 void set_warning_handler(void (*handler)(const std::string&)) { warning_handler = handler; }
 
-void warn(const std::string& message) { warning_handler.load()(message); }
+void warn(const std::string& message) { warning_handler.load()(hide_secrets(message)); }
 
 }  // namespace stoker

@@ -11,9 +11,11 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/fail.h"
 #include "base/system.h"
 #include "codec/jpeg/index_pack.h"
 #include "stoker/error.h"
+#include "storage/disk_cache.h"
 #include "storage/file.h"
 
 // Where the library has it, this makes XXH3 use the widest vectors that the processor has.
@@ -29,8 +31,12 @@ class SeekIndexStore::State {
  public:
   using Index = std::shared_ptr<const jpeg::SeekIndex>;
 
-  State(std::string folder, int64_t memory_cap)
-      : folder_(std::move(folder)), memory_cap_(memory_cap) {}
+  State(const std::string& cache_folder, uint64_t source, int64_t memory_cap)
+      : cache_(cache_folder),
+        folder_(cache_.is_off()
+                    ? ""
+                    : fmt::format("{}/{:016x}", cache_.folder_of(CacheKind::seek_index), source)),
+        memory_cap_(memory_cap) {}
 
   Index find(uint64_t key) {
     Index index = find_known(key);
@@ -165,7 +171,7 @@ class SeekIndexStore::State {
       }
       discard(*slot.pack);
     } catch (const Error&) {
-      // Someone has cleared the cache, or it cannot be read just now.
+      // The pack has been evicted or cleared, or it cannot be read just now.
     }
     forget(slot.pack);
     return nullptr;
@@ -211,7 +217,11 @@ class SeekIndexStore::State {
     const std::vector<uint8_t> pack = jpeg::write_pack(batch);
     const std::string path = fmt::format("{}/{:016x}{}", folder_, key_of(pack), kSuffix);
     try {
-      write_atomically(path, pack);
+      DraftFile draft(path);
+      draft.append(pack);
+      if (!cache_.publish(draft)) {
+        fail(ErrorKind::read, "{}: the file is larger than STOKER_CACHE_LIMIT allows.", path);
+      }
       seen_.insert(path);
       read_pack(path);
     } catch (const Error& error) {
@@ -231,6 +241,7 @@ class SeekIndexStore::State {
       pack.read(0, head);
       const auto entries = jpeg::read_directory(head, pack_bytes);
       if (!entries) return discard(path);
+      mark_as_used(path);
 
       const std::scoped_lock lock(mutex_);
       const std::string* const name = &packs_.insert_or_assign(path, pack.size()).first->first;
@@ -261,6 +272,7 @@ class SeekIndexStore::State {
     return batch;
   }
 
+  const DiskCache cache_;
   const std::string folder_;
   const int64_t memory_cap_;
   const uint64_t generation_ = process_generation();
@@ -281,9 +293,8 @@ class SeekIndexStore::State {
 SeekIndexStore::SeekIndexStore(const std::string& cache_folder, std::string_view source_identity,
                                int64_t memory_cap_bytes) {
   const uint64_t source = XXH3_64bits(source_identity.data(), source_identity.size());
-  const std::string folder =
-      fmt::format("{}/seek-index-v{}/{:016x}", cache_folder, jpeg::kPackVersion, source);
-  state_ = std::make_unique<State>(cache_folder.empty() ? "" : folder, memory_cap_bytes);
+  static_assert(jpeg::kPackVersion == 1, "Raise the version of its CacheNamespace too.");
+  state_ = std::make_unique<State>(cache_folder, source, memory_cap_bytes);
 }
 
 SeekIndexStore::~SeekIndexStore() {

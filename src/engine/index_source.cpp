@@ -6,19 +6,20 @@
 
 #include "base/fail.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "base/thread_context.h"
 #include "codec/jpeg/baseline_decoder.h"
 #include "codec/seek_index_store.h"
 #include "engine/sample_error.h"
-#include "storage/cache_folder.h"
+#include "storage/disk_cache.h"
 
 namespace stoker {
 namespace {
 
 class SourceIndexer {
  public:
-  SourceIndexer(const Source& source, const std::string& cache)
-      : source_(source), store_(cache, source.cache_name(), 0) {
+  SourceIndexer(const Source& source, const DiskCache& cache)
+      : source_(source), store_(cache.folder(), source.cache_name(), 0), limit_(cache.limit()) {
     for (const FieldSpec& field : source.schema().fields) wanted_.push_back(field.is_raster());
   }
 
@@ -26,6 +27,7 @@ class SourceIndexer {
     constexpr int64_t kSamplesAtOnce = 64;  // neighbours, which a remote source reads together
     const int64_t size = last - first;
     const auto index_some = [&](int64_t number) {
+      check_size();
       jpeg::BaselineDecoder decoder(&store_);
       const int64_t start = first + number * kSamplesAtOnce;
       for (int64_t index = start; index < std::min(start + kSamplesAtOnce, last); ++index) {
@@ -39,6 +41,7 @@ class SourceIndexer {
                  [&](int64_t) { report_progress("Indexing samples", samples_, size); });
     store_.flush();
     check_writes();
+    check_size();
     const SeekIndexStore::Counters counters = store_.counters();
     return {{"samples", size},
             {"indexed", indexed_.load()},
@@ -90,8 +93,17 @@ class SourceIndexer {
     fail(ErrorKind::read, "{}\nSet STOKER_CACHE_DIR to a folder that can hold the index.", error);
   }
 
+  // Going on would only evict the index's own beginning.
+  void check_size() const {
+    if (limit_ > 0 && store_.counters().disk_bytes <= limit_) return;
+    fail(ErrorKind::usage,
+         "the index does not fit in the cache's limit of {} bytes. Raise STOKER_CACHE_LIMIT.",
+         with_commas(limit_));
+  }
+
   const Source& source_;
   SeekIndexStore store_;
+  const int64_t limit_;
   BufferPool buffers_;
   std::vector<bool> wanted_;
   std::atomic<int64_t> samples_ = 0;
@@ -113,8 +125,8 @@ Dict index_source(const Source& source, int threads, int64_t first, int64_t last
     fail(ErrorKind::argument, "samples {} to {} are not among the source's {}.", first, last,
          source.size());
   }
-  const std::string cache = cache_folder();
-  if (cache.empty()) {
+  const DiskCache cache;
+  if (cache.folder().empty()) {
     fail(ErrorKind::usage, "there is no cache folder to hold the index. Set STOKER_CACHE_DIR.");
   }
   return SourceIndexer(source, cache).run(threads, first, last);

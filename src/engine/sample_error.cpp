@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/address.h"
 #include "base/fail.h"
 #include "base/host_queue.h"
 
@@ -80,7 +81,7 @@ std::string bad_sample_advice(const Source& source) {
   return fmt::format(
       "List every such file with `stoker check {}`, or pass on_error=\"replace\" to train past "
       "them.",
-      quoted_for_shell(name));
+      quoted_for_shell(printable_address(name)));
 }
 
 }  // namespace stoker

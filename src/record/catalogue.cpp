@@ -25,7 +25,7 @@ bool is_companion(const FileEntry& file) {
 
 bool may_be_folder(const Storage& storage, const std::string& pattern) {
   if (storage.is_remote() && pattern.find('?') != std::string::npos) return false;
-  if (has_wildcards(pattern) || pattern.find_first_of("{@") != std::string::npos) {
+  if (stands_for_many(pattern)) {
     return !storage.is_remote() && is_folder(storage.absolute(pattern));
   }
   const bool is_web_folder = storage.is_remote() &&

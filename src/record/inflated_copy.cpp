@@ -3,15 +3,18 @@
 #define ZLIB_CONST
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
-#include <filesystem>
+#include <bit>
 #include <vector>
 
 #include "base/fail.h"
+#include "base/system.h"
+#include "base/text.h"
 #include "base/thread_context.h"
+#include "stoker/warning.h"
 #include "storage/byte_window.h"
 #include "storage/file.h"
 #include "storage/open_files.h"
@@ -21,12 +24,15 @@ namespace {
 
 constexpr int64_t kCompressedStep = 4 << 20;
 
-// Finished copies get this time of modification, so that any later write to one shows.
+// A copy is too large to checksum at each start. Instead it gets this time of modification when it
+// is finished, so that any later write to it shows. It ends with the version of its original.
 constexpr int64_t kSealSeconds = 1'500'000'000;
+using VersionStamp = std::array<uint8_t, sizeof(uint64_t)>;
 
 bool is_gzip(FileBytes start) { return holds_at(start, 0, "\x1f\x8b\x08"); }
 
-std::string inflate_file(ByteWindow& packed, DraftFile& out) {
+std::optional<std::string> inflate_file(ByteWindow& packed,
+                                        const std::function<bool(FileBytes)>& write) {
   z_stream stream{};
   constexpr int kGzipOrZlib = 32 + MAX_WBITS;
   if (inflateInit2(&stream, kGzipOrZlib) != Z_OK) throw std::bad_alloc();
@@ -43,7 +49,7 @@ std::string inflate_file(ByteWindow& packed, DraftFile& out) {
     stream.next_out = buffer.data();
     stream.avail_out = static_cast<uInt>(buffer.size());
     const int status = inflate(&stream, Z_NO_FLUSH);
-    out.append({buffer.data(), buffer.size() - stream.avail_out});
+    if (!write({buffer.data(), buffer.size() - stream.avail_out})) return std::nullopt;
     if (status == Z_OK) continue;
     if (status == Z_BUF_ERROR) return "the compressed file is cut short.";
     if (status != Z_STREAM_END) {
@@ -52,7 +58,7 @@ std::string inflate_file(ByteWindow& packed, DraftFile& out) {
     }
     // Files joined with `cat`, and those of pigz and bgzip, have several members.
     const int64_t end = used - stream.avail_in;
-    if (!is_deflated(packed.at(end, 3))) return {};
+    if (!is_deflated(packed.at(end, 3))) return "";
     const FileBytes rest = packed.at(end, used - end);
     stream.next_in = rest.data();
     inflateReset(&stream);
@@ -82,57 +88,149 @@ std::string_view foreign_compression(FileBytes start) {
   return {};
 }
 
-InflatedCopy::InflatedCopy(StoragePointer storage, FileEntry original, std::string path)
-    : storage_(std::move(storage)), original_(std::move(original)), path_(std::move(path)) {}
+bool InflationSpace::claim(int64_t bytes) {
+  std::unique_lock lock(mutex_);
+  if (is_full_) return false;
+  if (!limit_) limit_ = cache_.limit();
+  // The rest is left for indexes.
+  is_full_ = (claimed_ += bytes) > *limit_ - *limit_ / 8;
+  if (!is_full_) return true;
+  lock.unlock();
+  warn(
+      fmt::format("the inflated shards do not all fit in the cache's limit of {} bytes, so each "
+                  "process inflates "
+                  "the rest into a temporary file. Raise STOKER_CACHE_LIMIT to keep them.",
+                  with_commas(*limit_)));
+  return false;
+}
 
-InflatedCopy::~InflatedCopy() {
-  close_files_of(this);
-  if (temporary_of_ == getpid()) unlink(path_.c_str());
+std::shared_ptr<NamelessFile> InflationSpace::temporary_file() {
+  const std::lock_guard lock(mutex_);
+  // A forked child would append at the same offsets as its parent.
+  if (!temporary_ || temporary_generation_ != process_generation()) {
+    temporary_ = std::make_shared<NamelessFile>(cache_.folder());
+    temporary_generation_ = process_generation();
+  }
+  return temporary_;
+}
+
+InflatedCopy::InflatedCopy(InflationSpace& space, StoragePointer storage, FileEntry original,
+                           std::optional<CacheKey> key)
+    : space_(space),
+      storage_(std::move(storage)),
+      original_(std::move(original)),
+      key_(space.cache().is_off() ? std::nullopt : key) {}
+
+InflatedCopy::~InflatedCopy() { close_files_of(this); }
+
+FilePointer InflatedCopy::open_cached() const {
+  const std::string path = space_.cache().path_of(*key_);
+  auto file = std::make_shared<File>(path);
+  VersionStamp stamp{};
+  file->read(size_, stamp);
+  if (std::bit_cast<uint64_t>(stamp) != key_->version ||
+      !file->still_has(size_ + std::ssize(stamp), in_nanoseconds({kSealSeconds, 0}))) {
+    fail(ErrorKind::read, "{}: the copy is damaged, or is of another version.", path);
+  }
+  mark_as_used(path);
+  return file;
 }
 
 bool InflatedCopy::adopt(int64_t size) {
+  if (!key_) return false;
+  size_ = size;
   try {
-    const File file(path_);
-    size_ = size;
-    return file.size() == size && file.modified_nanoseconds() == kSealSeconds * 1'000'000'000;
+    open_cached();
   } catch (const Error&) {
     return false;
   }
+  space_.count_as_claimed(size);
+  return true;
 }
 
-std::string InflatedCopy::make() {
-  std::optional<DraftFile> draft;
-  try {
-    if (!path_.empty()) draft.emplace(path_);
-  } catch (const Error&) {
-    path_.clear();
-  }
-  if (!draft) {
-    const std::string name =
-        fmt::format("stoker-inflated-{}-{}", getpid(), reinterpret_cast<uintptr_t>(this));
-    path_ = std::filesystem::temp_directory_path() / name;
-    temporary_of_ = getpid();
-    draft.emplace(path_);
-  }
+std::optional<std::string> InflatedCopy::inflate_with(
+    const std::function<bool(FileBytes)>& write) const {
   const auto fetch = [&](int64_t offset, int64_t count) {
     return storage_->read_range(original_, offset, count, nullptr);
   };
   ByteWindow packed(original_.size, fetch, 0, 0);
-  std::string fault = inflate_file(packed, *draft);
-  size_ = draft->size();
-  const std::array<timespec, 2> times = {{{0, UTIME_NOW}, {kSealSeconds, 0}}};
-  futimens(draft->descriptor(), times.data());
-  draft->publish();
+  return inflate_file(packed, write);
+}
+
+std::string InflatedCopy::make() {
+  if (std::optional<std::string> fault = make_in_cache()) return *fault;
+  std::string fault = make_temporary();
+  size_ = stretches_.back().end;
   return fault;
 }
 
-Tensor InflatedCopy::read(int64_t offset, int64_t count, BufferPool* buffers) {
-  const FilePointer file = keep_open(this, {}, [&] {
-    const auto lock = lock_interruptibly(mutex_);
-    if (access(path_.c_str(), F_OK) != 0) make();
-    return std::make_shared<File>(path_);
+std::optional<std::string> InflatedCopy::make_in_cache() {
+  if (!key_ || !space_.claim(0)) return std::nullopt;
+  std::optional<DraftFile> draft;
+  try {
+    draft.emplace(space_.cache().path_of(*key_));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  std::optional<std::string> fault = inflate_with([&](FileBytes bytes) {
+    const bool fits = space_.claim(std::ssize(bytes));
+    if (fits) draft->append(bytes);
+    return fits;
   });
-  return file->read(offset, count, buffers);
+  if (!fault) return std::nullopt;
+  size_ = draft->size();
+  draft->append(std::bit_cast<VersionStamp>(key_->version));
+  const std::array<timespec, 2> times = {{{0, UTIME_NOW}, {kSealSeconds, 0}}};
+  futimens(draft->descriptor(), times.data());
+  try {
+    return space_.cache().publish(*draft) ? fault : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // Someone has cleared the cache meanwhile.
+  }
+}
+
+std::string InflatedCopy::make_temporary() {
+  temporary_ = space_.temporary_file();
+  stretches_.clear();
+  int64_t end = 0;
+  const std::optional<std::string> fault = inflate_with([&](FileBytes bytes) {
+    end += std::ssize(bytes);
+    stretches_.push_back({end, temporary_->append(bytes)});
+    return true;
+  });
+  is_temporary_ = true;
+  return fault.value_or("");
+}
+
+Tensor InflatedCopy::read_temporary(int64_t offset, int64_t count, BufferPool* buffers) const {
+  Tensor bytes =
+      buffers != nullptr ? buffers->lease_bytes(count) : Tensor::allocate(DType::uint8, {count});
+  auto stretch = std::partition_point(stretches_.begin(), stretches_.end(),
+                                      [&](const Stretch& each) { return each.end <= offset; });
+  for (int64_t at = offset; at < offset + count; ++stretch) {
+    if (stretch == stretches_.end()) {
+      fail(ErrorKind::read, "{}: the inflated data ends before byte {}.", original_.path,
+           with_commas(at + 1));
+    }
+    const int64_t begin = stretch == stretches_.begin() ? 0 : std::prev(stretch)->end;
+    const int64_t end = std::min(stretch->end, offset + count);
+    temporary_->read(stretch->stored_at + (at - begin),
+                     {bytes.as<uint8_t>() + (at - offset), static_cast<size_t>(end - at)});
+    at = end;
+  }
+  return bytes;
+}
+
+Tensor InflatedCopy::read(int64_t offset, int64_t count, BufferPool* buffers) {
+  if (is_temporary_) return read_temporary(offset, count, buffers);
+  try {
+    return keep_open(this, {}, [&] { return open_cached(); })->read(offset, count, buffers);
+  } catch (const Error&) {
+    // The new copy stays out of the cache, or two sources could evict each other's for ever.
+    const auto lock = lock_interruptibly(mutex_);
+    if (!is_temporary_) make_temporary();
+  }
+  return read_temporary(offset, count, buffers);
 }
 
 }  // namespace stoker

@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "record/wire.h"
-#include "storage/file.h"
 
 namespace stoker {
 namespace {
@@ -22,24 +21,25 @@ const Chunk* chunk_holding(Extent extent, const std::vector<Chunk>& chunks) {
 
 }  // namespace
 
-std::string Shard::cache_path(std::string_view ending) const {
-  if (context_.cache.empty()) return {};
-  const std::string identity =
-      fmt::format("{}\n{}\n{}\n{}", context_.format.name, context_.storage->absolute(file_.path),
-                  file_.size, file_.version);
-  return fmt::format("{}/{:016x}.{}", context_.cache, hash_text(identity), ending);
+std::optional<CacheKey> Shard::cache_key(CacheKind kind) const {
+  if (file_.version.empty()) return std::nullopt;
+  return CacheKey{
+      kind, hash_text(context_.storage->absolute(file_.path), hash_text(context_.format.name)),
+      hash_text(file_.version, static_cast<uint64_t>(file_.size))};
+}
+
+std::unique_ptr<InflatedCopy> Shard::new_copy() const {
+  return std::make_unique<InflatedCopy>(context_.inflation_space, context_.storage, file_,
+                                        cache_key(CacheKind::inflated_shard));
 }
 
 bool Shard::load_index() {
-  std::optional<ShardIndex> index;
-  try {
-    index = ShardIndex::parse(read_whole_file(cache_path("index")).bytes());
-  } catch (const Error&) {
-    return false;
-  }
+  const std::optional<CacheKey> key = cache_key(CacheKind::shard_index);
+  const std::optional<Tensor> stored = key ? context_.cache.load(*key) : std::nullopt;
+  std::optional<ShardIndex> index = stored ? ShardIndex::parse(stored->bytes()) : std::nullopt;
   if (!index) return false;
   if (index->is_compressed) {
-    copy_ = std::make_unique<InflatedCopy>(context_.storage, file_, cache_path("inflated"));
+    copy_ = new_copy();
     if (!copy_->adopt(index->size)) return false;
   }
   index_ = *std::move(index);
@@ -47,11 +47,8 @@ bool Shard::load_index() {
 }
 
 void Shard::save_index() const {
-  if (context_.cache.empty()) return;
-  try {
-    write_atomically(cache_path("index"), as_file_bytes(index_.serialise()));
-  } catch (const Error&) {
-    // The next run scans again.
+  if (const std::optional<CacheKey> key = cache_key(CacheKind::shard_index)) {
+    context_.cache.store(*key, as_file_bytes(index_.serialise()));
   }
 }
 
@@ -81,7 +78,7 @@ void Shard::scan() {
            file_.path, other);
     }
     if (is_deflated(start)) {
-      copy_ = std::make_unique<InflatedCopy>(context_.storage, file_, cache_path("inflated"));
+      copy_ = new_copy();
       fault = copy_->make();
       const auto read_copy = [this](int64_t offset, int64_t count) {
         return copy_->read(offset, count, nullptr);
@@ -215,7 +212,7 @@ void Shard::fail_as_missing(int64_t record) const {
 std::string Shard::locate(int64_t record) const {
   std::vector<Extent> extents;
   if (is_found(record)) index_.append_extents(record, extents);
-  return fmt::format("{}, {}{}", file_.path,
+  return fmt::format("{}, {}{}", printable_address(file_.path),
                      place_of(record, extents.empty() ? index_.size : extents.front().begin),
                      copy_ ? " of the inflated data" : "");
 }

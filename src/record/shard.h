@@ -21,8 +21,9 @@ inline constexpr int64_t kLargestRequest = 8 << 20;
 struct ShardContext {
   const ShardFormat& format;
   StoragePointer storage;
-  std::string cache;  // the folder for indexes and inflated copies, if there is one
   bool is_raw;
+  DiskCache cache = DiskCache();
+  InflationSpace inflation_space{cache};
   Stash stash{64 << 20};
 };
 
@@ -64,7 +65,8 @@ class Shard {
   std::string locate(int64_t record) const;
 
  private:
-  std::string cache_path(std::string_view ending) const;
+  std::optional<CacheKey> cache_key(CacheKind kind) const;
+  std::unique_ptr<InflatedCopy> new_copy() const;
   bool load_index();
   void save_index() const;
   void scan();

@@ -8,7 +8,6 @@
 #include "base/random.h"
 #include "base/thread_context.h"
 #include "stoker/warning.h"
-#include "storage/cache_folder.h"
 
 namespace stoker {
 namespace {
@@ -16,15 +15,10 @@ namespace {
 // More than the cores, because they mostly wait.
 constexpr int kScanningThreads = 16;
 
-std::string shard_cache_folder() {
-  const std::string folder = cache_folder();
-  return folder.empty() ? folder : folder + "/shards";
-}
-
 }  // namespace
 
 ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList list, bool is_raw)
-    : context_{format, std::move(storage), shard_cache_folder(), is_raw} {
+    : context_{format, std::move(storage), is_raw} {
   for (ListedShard& listed : list) shards_.emplace_back(context_, std::move(listed.file));
   // What the cache holds plays no part here, since this decides the order of a shuffle.
   packing_.is_streamed =
@@ -79,6 +73,28 @@ uint64_t ShardSet::version() const {
   return key;
 }
 
+Tensor ShardSet::cached_column(uint64_t choice, const Tensor& values,
+                               const std::function<void()>& fill) const {
+  CacheKey key{CacheKind::shard_column, choice, fingerprint_};
+  bool has_version = true;
+  for (const Shard& shard : shards_) {
+    const FileEntry& file = shard.file();
+    key.subject = hash_text(context_.storage->absolute(file.path), key.subject);
+    key.version = hash_text(file.version, make_key(key.version, file.size));
+    has_version &= !file.version.empty();
+  }
+  const auto lock = lock_interruptibly(columns_mutex_);
+  if (const auto known = columns_.find(choice); known != columns_.end()) return known->second;
+  const std::optional<Tensor> stored = has_version ? context_.cache.load(key) : std::nullopt;
+  if (stored && stored->size_in_bytes() == values.size_in_bytes()) {
+    std::copy_n(stored->data, values.size_in_bytes(), values.data);
+  } else {
+    fill();
+    if (has_version) context_.cache.store(key, values.bytes());
+  }
+  return columns_[choice] = values;
+}
+
 std::pair<Shard&, int64_t> ShardSet::find(int64_t index) const {
   const std::vector<int64_t>& ends = packing_.shard_ends;
   const auto number = std::upper_bound(ends.begin(), ends.end(), index) - ends.begin();
@@ -93,7 +109,7 @@ void ShardSet::read(int64_t index, BufferPool& buffers, const Neighbours& neighb
 
 std::string ShardSet::name(int64_t index) const {
   const auto [shard, record] = find(index);
-  return fmt::format("{}#{}", shard.file().path, record);
+  return fmt::format("{}#{}", printable_address(shard.file().path), record);
 }
 
 std::string ShardSet::locate(int64_t index) const {

@@ -3,6 +3,8 @@
 #include <any>
 #include <deque>
 #include <functional>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +37,10 @@ class ShardSet {
   // Changes whenever a file does.
   uint64_t version() const;
 
+  // Returns `values`, filled from the cache or else by `fill`. `choice` tells columns apart.
+  Tensor cached_column(uint64_t choice, const Tensor& values,
+                       const std::function<void()>& fill) const;
+
   void read(int64_t index, BufferPool& buffers, const Neighbours& neighbours,
             RecordCursor& cursor) const;
   std::string name(int64_t index) const;
@@ -51,6 +57,8 @@ class ShardSet {
 
   mutable ShardContext context_;
   mutable std::deque<Shard> shards_;  // a stream learns its offsets as it is read
+  mutable std::timed_mutex columns_mutex_;
+  mutable std::map<uint64_t, Tensor> columns_;
   Packing packing_;
   uint64_t fingerprint_ = 0;
 };

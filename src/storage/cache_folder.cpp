@@ -1,11 +1,17 @@
 #include "storage/cache_folder.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
+#include <locale>
+#include <sstream>
 #include <utility>
 
+#include "base/fail.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "stoker/error.h"
 #include "storage/file.h"
 
@@ -29,6 +35,28 @@ std::string cache_folder() {
     if (folder != nullptr && *folder != '\0') return std::string(folder) + below;
   }
   return {};
+}
+
+std::optional<int64_t> given_cache_limit() {
+  const char* text = std::getenv("STOKER_CACHE_LIMIT");
+  if (text == nullptr || *text == '\0') return std::nullopt;
+  std::string size = lower_case(text);
+  std::erase(size, ' ');
+  if (size.ends_with('b')) size.pop_back();
+  const size_t unit_start = std::min(size.find_first_of("kmgt"), size.size());
+  const std::string unit = size.substr(unit_start);
+  std::istringstream digits(size.substr(0, unit_start));
+  digits.imbue(std::locale::classic());
+  double bytes = 0;
+  const bool is_binary = unit.size() == 2 && unit[1] == 'i';
+  if (!(digits >> bytes) || !digits.eof() || bytes < 0 || (unit.size() > 1 && !is_binary)) {
+    fail(ErrorKind::argument,
+         "STOKER_CACHE_LIMIT must be a number of bytes, or like '20GB'; got '{}'.", text);
+  }
+  if (!unit.empty()) {
+    bytes *= std::pow(is_binary ? 1024 : 1000, std::string_view(" kmgt").find(unit[0]));
+  }
+  return static_cast<int64_t>(std::min(bytes, 0x1p62));
 }
 
 bool load_from_cache(const std::string& name, std::span<uint8_t> bytes) {

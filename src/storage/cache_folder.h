@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -9,6 +10,9 @@ namespace stoker {
 // STOKER_CACHE_DIR, or else "stoker" in the user's cache folder. It may not exist yet, and is empty
 // when the user has no home.
 std::string cache_folder();
+
+// STOKER_CACHE_LIMIT in bytes, if it is set. Throws if it is not a size such as 500MB or 1.5 GiB.
+std::optional<int64_t> given_cache_limit();
 
 // Fills `bytes` from the entry `name`, unless that is missing, damaged or of another size.
 bool load_from_cache(const std::string& name, std::span<uint8_t> bytes);

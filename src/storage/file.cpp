@@ -36,11 +36,16 @@ File::File(const std::string& path, std::string shown)
          S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
   }
   size_ = status.st_size;
-  const timespec modified = times_of(status).modified;
-  modified_ = modified.tv_sec * 1'000'000'000 + modified.tv_nsec;
+  modified_ = in_nanoseconds(times_of(status).modified);
 }
 
 File::~File() { close(descriptor_); }
+
+bool File::still_has(int64_t size, int64_t modified_nanoseconds) const {
+  struct stat status {};
+  return fstat(descriptor_, &status) == 0 && status.st_size == size &&
+         in_nanoseconds(times_of(status).modified) == modified_nanoseconds;
+}
 
 void File::read(int64_t offset, std::span<uint8_t> bytes) const {
   while (!bytes.empty()) {

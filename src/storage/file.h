@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,6 +24,9 @@ class File {
   int64_t size() const { return size_; }
   int64_t modified_nanoseconds() const { return modified_; }
   int descriptor() const { return descriptor_; }
+
+  // Asks the system again, so that it sees writes since the file was opened.
+  bool still_has(int64_t size, int64_t modified_nanoseconds) const;
 
   // Fills all of `bytes`, or throws.
   void read(int64_t offset, std::span<uint8_t> bytes) const;
@@ -48,6 +52,7 @@ class DraftFile {
 
   int descriptor() const { return descriptor_; }
   int64_t size() const { return size_; }
+  const std::string& path() const { return path_; }  // It has this once it is published.
 
   void append(std::span<const uint8_t> content);
   void publish();
@@ -58,6 +63,8 @@ class DraftFile {
   int descriptor_ = -1;
   int64_t size_ = 0;
 };
+
+inline int64_t in_nanoseconds(timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
 bool is_folder(const std::string& path);
 

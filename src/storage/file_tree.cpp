@@ -61,10 +61,12 @@ std::string FileTree::relative_path(int64_t index) const {
   return (folder.path.empty() ? "" : folder.path + "/").append(folder.files[index - first]);
 }
 
-std::string FileTree::path(int64_t index) const { return shown_root_ + "/" + relative_path(index); }
+std::string FileTree::path(int64_t index) const {
+  return printable_address(shown_root_) + "/" + relative_path(index);
+}
 
 Tensor FileTree::read(int64_t index, BufferPool& buffers) const {
-  return storage_->read(path(index), &buffers);
+  return storage_->read(shown_root_ + "/" + relative_path(index), &buffers);
 }
 
 }  // namespace stoker

@@ -105,10 +105,20 @@ std::vector<std::string> expand_braces(const std::string& pattern) {
 
 bool has_wildcards(std::string_view pattern) {
   // In a web address, ? starts the query and [] holds a host.
-  if (pattern.starts_with("http://") || pattern.starts_with("https://")) {
-    return pattern.substr(0, pattern.find('?')).find('*') != std::string_view::npos;
+  // A password may hold a *, and the address may end a chain such as zip://*.tar::https://...
+  for (const std::string_view protocol : {"http://", "https://"}) {
+    const size_t start = is_url(pattern) ? pattern.find(protocol) : std::string_view::npos;
+    if (start == std::string_view::npos) continue;
+    const std::string_view address = pattern.substr(0, pattern.find('?', start));
+    return has_wildcards(pattern.substr(0, start)) ||
+           address.find('*', address.find('/', start + protocol.size())) != std::string_view::npos;
   }
   return pattern.find_first_of("*?[") != std::string_view::npos;
+}
+
+bool stands_for_many(const std::string& pattern) {
+  return has_wildcards(pattern) || pattern.find('{') != std::string::npos ||
+         with_count_as_braces(pattern) != pattern;
 }
 
 std::vector<FileEntry> require_files(const Storage& storage,

@@ -13,6 +13,9 @@ std::vector<std::string> expand_braces(const std::string& pattern);
 
 bool has_wildcards(std::string_view pattern);
 
+// Whether it has wildcards or braces, or ends in a count as in "train@128".
+bool stands_for_many(const std::string& pattern);
+
 // The files that the patterns stand for, in the patterns' order and, within a wildcard's matches,
 // by name. A pattern may have braces and wildcards, or end in TensorFlow's "@count". Throws if a
 // name is missing or a wildcard matches nothing.

@@ -3,10 +3,11 @@
 //   call("look_up", [path, ...])           [None or [path, size, version], ...]
 //   call("match", pattern)                 [[path, size, version], ...]
 //   call("list", root)                     the paths of all files below it, without the root
+//   call("children", folder)               the names directly in it
 //   call("read", path)                     bytes
 //   call("read", path, begin, end, size)   exactly those bytes of a file of that size
 //
-// and retries by itself until the timeout has passed.
+// and retries by itself until it has made no progress for as long as the timeout.
 #pragma once
 
 #include "storage/storage.h"

@@ -3,8 +3,6 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <filesystem>
 
@@ -76,7 +74,16 @@ class LocalStorage final : public Storage {
   Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
                     BufferPool* buffers) const override {
     const auto open = [&] { return std::make_shared<File>(absolute(file.path), file.path); };
-    return keep_open(this, file.path, open)->read(offset, count, buffers);
+    const FilePointer opened = keep_open(this, file.path, open);
+    Tensor bytes = opened->read(offset, count, buffers);
+    if (!opened->still_has(file.size, file.modified_nanoseconds)) {
+      opened->read(file.size - 1, 1, nullptr);  // This throws if the file has been cut short.
+      fail(ErrorKind::state,
+           "{}: the file was modified after it was opened. Open the source again to read the new "
+           "content.",
+           file.path);
+    }
+    return bytes;
   }
 
  private:
@@ -89,7 +96,8 @@ class LocalStorage final : public Storage {
     if (!S_ISREG(status.st_mode)) return std::nullopt;
     // A copy can keep the time of modification, but not that of the change of status.
     const timespec changed = times_of(status).changed;
-    return FileEntry{path, status.st_size, fmt::format("{}.{}", changed.tv_sec, changed.tv_nsec)};
+    return FileEntry{path, status.st_size, fmt::format("{}.{}", changed.tv_sec, changed.tv_nsec),
+                     in_nanoseconds(times_of(status).modified)};
   }
 
   std::string base_;
@@ -99,7 +107,7 @@ class LocalStorage final : public Storage {
 
 void StorageOptions::declare(Parameters& parameters) {
   parameters.optional("storage_options", storage_options, "For fsspec's file system.");
-  parameters.optional("timeout", timeout, "Seconds that one remote read may take, with retries.",
+  parameters.optional("timeout", timeout, "Seconds that a remote read may make no progress.",
                       between(0.01, 1e6));
 }
 
@@ -114,13 +122,6 @@ std::optional<std::string> Storage::read_if_present(const std::string& path) con
     if (error.kind() == ErrorKind::not_found || is_hidden) return std::nullopt;
     throw;
   }
-}
-
-bool is_url(std::string_view path) {
-  const size_t end = path.find("://");
-  return end != std::string_view::npos && end > 0 &&
-         std::all_of(path.begin(), path.begin() + end,
-                     [](unsigned char c) { return std::isalnum(c) != 0 || c == '+' || c == '-'; });
 }
 
 StoragePointer open_storage(const std::string& path, const StorageOptions& options) {

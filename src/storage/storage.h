@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/address.h"
 #include "base/buffer_pool.h"
 #include "base/parameters.h"
 #include "storage/listing.h"
@@ -24,7 +25,12 @@ struct StorageOptions {
 struct FileEntry {
   std::string path;
   int64_t size = 0;
-  std::string version;  // changes with the content: a time, or the server's tag
+
+  // This changes with the content: a time, or the server's tag. Where it is empty, nothing about
+  // the file may be cached beyond this run.
+  std::string version;
+
+  int64_t modified_nanoseconds = 0;  // Only local files have this.
 };
 
 // Any number of threads may use it at once. Errors name the file.
@@ -55,6 +61,7 @@ class Storage {
   virtual Tensor read(const std::string& path, BufferPool* buffers) const = 0;
 
   // Exactly `count` bytes. Local files stay open between calls, as far as the process's limit lets.
+  // If the file has changed since it was looked up, the error is of kind state: no bad sample.
   virtual Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
                             BufferPool* buffers) const = 0;
 
@@ -63,9 +70,6 @@ class Storage {
 };
 
 using StoragePointer = std::shared_ptr<const Storage>;
-
-// Whether `path` starts with a protocol, as in s3://.
-bool is_url(std::string_view path);
 
 // The storage that serves `path` and the paths like it. Relative ones stay tied to the present
 // working directory.

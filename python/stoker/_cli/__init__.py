@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import stoker
+from stoker import _core
 
 
 def _show_version(asked: bool) -> None:
@@ -46,4 +47,4 @@ def main() -> None:
     try:
         build_app()(prog_name="stoker")
     except (stoker.Error, OSError) as error:
-        sys.exit(f"stoker: {error}")
+        sys.exit(f"stoker: {_core.hide_secrets(str(error))}")

@@ -104,6 +104,7 @@ def _over_another_source(path: Path, source: str) -> Pipeline:
         )
     if kind == "image_folder" and Path(source).is_dir():
         saved["path"] = source  # keeps its other options, such as the classes and the colours
+        saved["storage_options"] = None
     else:
         description["source"] = open_source(source)._core.description()["source"]
     return Pipeline.from_json(description)

@@ -14,6 +14,7 @@ from typing import Any
 
 import psutil
 
+from stoker._doctor.assemble.secrets import text_without_secrets
 from stoker._doctor.monitor import Gpus, processor_name
 from stoker._doctor.probe.sources import SECRET
 from stoker._errors import ReadError
@@ -34,7 +35,7 @@ def _parameter(name: str, value: Any) -> dict[str, Any]:
         return {"name": name, "long_value": value}
     if isinstance(value, float):
         return {"name": name, "float_value": value}
-    return {"name": name, "string_value": str(value)}
+    return {"name": name, "string_value": text_without_secrets(str(value))}
 
 
 def _machine() -> dict[str, Any]:
@@ -79,11 +80,15 @@ class BaseBenchmarkLogger:
         test_id: str | None = None,
     ) -> None:
         tensorflow = sys.modules.get("tensorflow")
-        variables = {k: v for k, v in os.environ.items() if k[:3] == "TF_" and not SECRET.search(k)}
+        variables = {
+            name: text_without_secrets(value)
+            for name, value in os.environ.items()
+            if name.startswith("TF_") and not SECRET.search(name)
+        }
         self._write_run(
             {
                 "model_name": model_name,
-                "dataset": {"name": dataset_name},
+                "dataset": {"name": text_without_secrets(dataset_name)},
                 "machine_config": _machine(),
                 "test_id": test_id,
                 "run_date": _timestamp(),

@@ -91,7 +91,9 @@ class Coco final : public Source, public CountsObjects {
   bool calls_host() const override { return storage_->is_remote(); }
   std::string cache_name() const override { return storage_->absolute(root_); }
   uint64_t fingerprint() const override { return fingerprint_; }
-  std::string name(int64_t index) const override { return path_of(*samples_[index].image); }
+  std::string name(int64_t index) const override {
+    return printable_address(path_of(*samples_[index].image));
+  }
   const ObjectCounts& object_counts() const override { return counts_; }
 
   uint64_t annotation_fingerprint() const override {
@@ -107,7 +109,7 @@ class Coco final : public Source, public CountsObjects {
   }
 
   void read(Sample& sample, const ReadContext& context) const override {
-    const std::string path = name(sample.index);
+    const std::string path = path_of(*samples_[sample.index].image);
     sample.fields[kImage].encoded.push_back({storage_->read(path, &context.buffers)});
     naming_errors(path, [&] { annotate(sample, context); });
   }

@@ -34,7 +34,7 @@ def test_joined_pipelines_print_their_parts(folder):
 def test_no_secret_is_printed_at_any_depth(folder):
     part = stoker.image_folder(folder, storage_options={"key": "hush", "more": {"token": "hush"}})
     for pipe in (part, stoker.concat(part, part), stoker.mix(stoker.concat(part), part)):
-        assert "hush" in pipe.to_json()
+        assert "hush" not in pipe.to_json()
         assert "hush" not in repr(pipe)
         assert "storage_options={'key': '...', 'more': '...'}" in repr(pipe)
 

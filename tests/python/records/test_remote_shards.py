@@ -21,7 +21,7 @@ from records.shard_files import (
 )
 
 import stoker
-from stoker import _storage
+from stoker._io.remote import DEFAULT_TIMEOUT, retries
 from stoker._shards import write_manifest
 from stoker._sources import open_source
 
@@ -121,7 +121,7 @@ def test_a_stream_resumes_at_another_world_size(server, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("fault", [503, 429, "reset", "cut", "stall", "whole"])
 def test_passing_faults_change_no_byte(server, monkeypatch, fault):
-    monkeypatch.setattr(_storage, "_FIRST_PATIENCE", 0.3)
+    monkeypatch.setattr(retries, "_FIRST_PATIENCE", 0.3)
     turns = itertools.count()
     server.fault = lambda name: fault if next(turns) % 9 == 7 or fault == "whole" else None
     source = served(server, "counts", counts=FEW)
@@ -131,16 +131,16 @@ def test_passing_faults_change_no_byte(server, monkeypatch, fault):
 
 @pytest.mark.parametrize("fault", [500, "reset", "cut", "stall"])
 def test_a_lasting_fault_names_the_object_and_is_no_bad_sample(server, monkeypatch, fault):
-    retrying = _storage.Client._retrying
+    retrying = retries.Retrier.run
 
-    def patient_with_the_rest(client, path, *arguments):
+    def patient_with_the_rest(retrier, path, *arguments):
         """On a busy machine a sound request may take longer than the timeout too."""
         if not server.fault(path.rpartition("/")[2]):
-            client = copy.copy(client)
-            client._timeout = _storage.DEFAULT_TIMEOUT
-        return retrying(client, path, *arguments)
+            retrier = copy.copy(retrier)
+            retrier.timeout = DEFAULT_TIMEOUT
+        return retrying(retrier, path, *arguments)
 
-    monkeypatch.setattr(_storage.Client, "_retrying", patient_with_the_rest)
+    monkeypatch.setattr(retries.Retrier, "run", patient_with_the_rest)
     source = served(server, "manifest", counts=FEW, timeout=0.5)
     server.fault = lambda name: fault if name == "part-001.tfrecord" else None
     with pytest.raises(stoker.StorageTimeoutError, match=rf"{server.url}/part-001.tfrecord: gave"):

@@ -246,7 +246,7 @@ def test_the_cache_costs_only_time(tmp_path, monkeypatch):
     inode = copy.stat().st_ino
     assert_numbered_images(stoker.tfrecords(path), 4)
     assert copy.stat().st_ino == inode
-    entries = list(cache.glob("shards/*"))
+    entries = list(cache.glob("*/*"))
     assert len(entries) == 3
     for entry in entries:
         entry.write_bytes(entry.read_bytes()[:-20] + b"\1" * 20)
@@ -255,9 +255,7 @@ def test_the_cache_costs_only_time(tmp_path, monkeypatch):
     shutil.rmtree(cache)
     cache.write_text("a file, so that nothing can be written below it")
     assert_numbered_images(source := stoker.tfrecords(path), 4)
-    assert len(list(tmp_path.glob("stoker-inflated-*"))) == 1
-    del source
-    assert not list(tmp_path.glob("stoker-inflated-*"))
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["cache", "x.gz"]
 
 
 def test_packed_shards_open_with_their_classes_and_no_scan(tmp_path, monkeypatch):
@@ -269,7 +267,7 @@ def test_packed_shards_open_with_their_classes_and_no_scan(tmp_path, monkeypatch
     for source in (open_source(str(folder)), stoker.tfrecords(folder / "*")):
         assert source.classes == ["a", "b", "c", "é"]
         assert_numbered_images(source, 4)
-    assert not list(tmp_path.glob("cache/shards/*"))
+    assert not list(tmp_path.glob("cache/*/*"))
     (folder / "stoker-shards.index").write_bytes(b"damaged")
     assert_numbered_images(stoker.tfrecords(folder), 4)
     (folder / names[1]).unlink()

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from stoker._doctor.assemble.journals import Process, read_journals
 from stoker._doctor.assemble.samples import gather_samples
+from stoker._doctor.assemble.secrets import command_without_secrets, text_without_secrets
 from stoker._doctor.assemble.steps import build_steps
 from stoker._doctor.probe.sources import SECRET
 from stoker._doctor.record import (
@@ -48,24 +48,27 @@ def assemble(
         if ending == "finished" and any(reason in process.facts for process in processes):
             ending = reason
     settings = {**lead.settings, **_loader_descriptions(lead)[-1].get("settings", {})}
+    problems = (text for process in processes for text in process.topics["problem"])
     return Run(
-        command=_without_secrets(command),
+        command=command_without_secrets(command),
         date=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         seconds=span[1] - span[0],
         ending=ending,
         machine=dataclasses.replace(machine, cpus=_cpus(machine, trainers)),
         versions=lead.facts.get("versions", {}),
-        settings={name: _storable(value) for name, value in settings.items()},
+        settings={
+            name: _storable(value) for name, value in settings.items() if not SECRET.search(name)
+        },
         ranks=tuple(sorted(ranks, key=lambda rank: rank.number)),
         readings=readings,
-        problems=tuple(dict.fromkeys(text for p in processes for text in p.topics["problem"])),
+        problems=tuple(dict.fromkeys(map(text_without_secrets, problems))),
     )
 
 
 def _storable(value: Any) -> Setting:
     if isinstance(value, int | float):
         return value if abs(value) < 1e18 else str(value)  # also infinity and NaN
-    return value if value is None else str(value)
+    return value if value is None else text_without_secrets(str(value))
 
 
 def _cpus(machine: Machine, trainers: list[Process]) -> int:
@@ -73,18 +76,6 @@ def _cpus(machine: Machine, trainers: list[Process]) -> int:
     return min(
         machine.cpus, sum(p.facts.get("cpus", machine.cpus) for p in trainers) or machine.cpus
     )
-
-
-def _without_secrets(command: Sequence[str]) -> tuple[str, ...]:
-    words = []
-    for previous, word in zip(["", *command], command, strict=False):
-        name, equals, _ = word.partition("=")
-        if equals and SECRET.search(name):
-            word = f"{name}=..."
-        elif previous.startswith("-") and "=" not in previous and SECRET.search(previous):
-            word = word if word.startswith("-") else "..."
-        words.append(os.fsencode(word).decode(errors="replace"))
-    return tuple(words)
 
 
 def _trainers(processes: list[Process]) -> list[Process]:

@@ -10,7 +10,10 @@ from typing import Any
 
 from .journal import Journal
 
-SECRET = re.compile(r"(?i)key|token|secret|passw|credential|auth")
+SECRET = re.compile(
+    r"(?i)key|token|secret|passw|passphrase|credential|auth|signature|cookie|storage.?options"
+    r"|connection.?string|(?<![a-z])(pass|pwd|sas|sig)(?![a-z])"
+)
 Shapes = tuple[tuple[Any, ...], ...]
 _SEQUENCES = (tuple, list)
 _serials = itertools.count()
@@ -42,7 +45,7 @@ def plain_attributes(owner: object, depth: int = 1) -> dict[str, Any]:
         if isinstance(value, bool | int | float):
             found[name] = value
         elif isinstance(value, str):
-            if len(value) <= 40 and "/" not in value:
+            if len(value) <= 40 and not re.search("[/@?]", value):  # It may be an address.
                 found[name] = value
         elif depth and not isinstance(value, type):
             inner = plain_attributes(value, depth - 1)

@@ -1,0 +1,1 @@
+"""Reading files: the lowest layer of the package."""

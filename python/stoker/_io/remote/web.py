@@ -1,0 +1,201 @@
+"""Web servers. fsspec makes the session, so its storage_options apply, but the requests are ours:
+fsspec's rewrite signed addresses, inflate what should stay compressed, and hide the headers.
+"""
+
+from __future__ import annotations
+
+import email.utils
+import fnmatch
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urljoin
+
+from stoker import _core
+from stoker._errors import NotFoundError, ReadError
+from stoker._io.remote.backend import (
+    Backend,
+    FileInfo,
+    Marks,
+    Reply,
+    bare_etag,
+    range_header,
+    size_mark,
+)
+from stoker._io.remote.index_pages import links_below
+from stoker._io.remote.retries import Retrier, Transfer
+
+_DEEPEST_FOLDER = 64
+# Last-Modified counts whole seconds, so a file this new may change again and keep its date.
+_SETTLING_SECONDS = 2
+_ADDRESS_PARTS = re.compile(r"([^/]*//[^/?#]*)([^?#]*)([^#]*)")
+_BEFORE_WILDCARD = re.compile(r"[^/]*//[^/]*/([^*?/]*/)*(?=[^?/]*\*)")
+
+
+class _Answer(NamedTuple):
+    status: int
+    address: str  # This is where any redirects led.
+    headers: Mapping[str, str]
+    content: bytes
+
+
+class WebServer(Backend):
+    def __init__(self, url: str, options: Mapping[str, Any], retrier: Retrier) -> None:
+        import fsspec
+
+        options = {**options.get(url.partition("://")[0], {}), **options}
+        options = {name: value for name, value in options.items() if name not in ("http", "https")}
+        session = {"requote_redirect_url": False} | dict(options.pop("client_kwargs", None) or {})
+        session["auto_decompress"] = False
+        self._filesystem = fsspec.filesystem("http", client_kwargs=session, **options)
+        self._retrier = retrier
+        # Listed paths hold files' real names. These are the links of those that would be misread.
+        self._links: dict[str, str] = {}
+
+    def read(self, transfer: Transfer, path: str, span: range | None) -> Reply:
+        answer = self._request(transfer, "GET", self._link(path), span)
+        return Reply(answer.content, _marks(answer), answer.headers.get("Content-Encoding", ""))
+
+    def info(self, path: str) -> FileInfo | None:
+        answer = self._retrier.run(path, lambda transfer: self._probe(transfer, self._link(path)))
+        if answer.address.endswith("/") and _is_page(answer):
+            return None
+        marks = dict(_marks(answer))
+        if "modified" in marks and not _has_settled(answer.headers):
+            del marks["modified"]
+        version = marks.get("etag") or marks.get("modified", "")
+        return FileInfo(int(marks.get("size", len(answer.content))), version, marks)
+
+    def match(self, pattern: str) -> Mapping[str, FileInfo | None]:
+        start = _BEFORE_WILDCARD.match(pattern)
+        if start is None:
+            return {pattern: None}
+        folder = start[0]
+        parts = unquote(pattern[len(folder) :]).split("/")
+        files = self._walk(folder, _DEEPEST_FOLDER if "**" in parts else len(parts) - 1, parts)
+        return {link: None for name, link in files if name[-1] != "/" and _fits(name, parts)}
+
+    def walk(self, root: str, is_recursive: bool) -> Sequence[str]:
+        folder = root.rstrip("/") + "/"
+        found = dict(self._walk(self._link(folder), _DEEPEST_FOLDER * is_recursive, ["**"]))
+        for name, link in found.items():
+            if _encoded(folder + name) != _encoded(link):
+                self._links[folder + name] = link
+        return [name for name in found if is_recursive or "/" not in name[:-1]]
+
+    def _link(self, path: str) -> str:
+        return self._links.get(path, path)
+
+    def _walk(self, folder: str, depth: int, parts: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Yields the relative path and the address of each link, down to `depth` folders."""
+        page = self._retrier.run(folder, lambda transfer: self._request(transfer, "GET", folder))
+        links = links_below(page.address, page.content) if _is_page(page) else {}
+        for name, link in links.items():
+            yield name, folder + link
+            if not name.endswith("/"):
+                continue
+            is_open_ended = parts[0] == "**"
+            if depth == 0 and is_open_ended and folder.count("/") > _DEEPEST_FOLDER:
+                shown = _core.printable_address(folder)
+                raise ReadError(f"{shown}: the folders are more than {_DEEPEST_FOLDER} deep.")
+            if depth > 0 and (is_open_ended or fnmatch.fnmatchcase(name.split("/")[0], parts[0])):
+                below = self._walk(folder + link, depth - 1, parts if is_open_ended else parts[1:])
+                yield from ((name + inner, address) for inner, address in below)
+
+    def _probe(self, transfer: Transfer, address: str) -> _Answer:
+        """Returns an answer that gives the file's size, with as little of the content as can be."""
+        import aiohttp
+
+        try:
+            answer = self._request(transfer, "HEAD", address)
+            if "size" in _marks(answer):
+                return answer
+        except aiohttp.ClientResponseError as error:
+            # Some servers have no HEAD, and a signature is often valid for GET alone.
+            if error.status in (408, 429) or error.status > 501:
+                raise
+        try:
+            answer = self._request(transfer, "GET", address, range(1), needs_body=False)
+            if "size" in _marks(answer):
+                return answer
+        except aiohttp.ClientResponseError as error:
+            if error.status != 416:  # An empty file has no first byte.
+                raise
+        return self._request(transfer, "GET", address)
+
+    def _request(
+        self,
+        transfer: Transfer,
+        method: str,
+        address: str,
+        span: range | None = None,
+        needs_body: bool = True,
+    ) -> _Answer:
+        import aiohttp
+        import yarl
+
+        options = dict(self._filesystem.kwargs)
+        # The offsets of a range count the bytes as they are sent, so those must not be compressed.
+        options["headers"] = {**(options.get("headers") or {}), "Accept-Encoding": "identity"}
+        if span is not None:
+            options["headers"]["Range"] = range_header(span)
+        if "timeout" not in self._filesystem.client_kwargs:  # The default ends any 5-minute read.
+            options.setdefault("timeout", aiohttp.ClientTimeout())
+        parts = _ADDRESS_PARTS.match(address)
+        if parts is None:
+            raise NotFoundError(f"{_core.printable_address(address)}: this is no web address.")
+        url = yarl.URL(f"{yarl.URL(parts[1])}".rstrip("/") + _encoded(address), encoded=True)
+
+        async def request() -> _Answer:
+            session = await self._filesystem.set_session()
+            async with session.request(method, url, **options) as response:
+                response.raise_for_status()
+                transfer.follow(response)
+                content = await response.read() if needs_body else b""
+                return _Answer(response.status, str(response.url), response.headers, content)
+
+        return transfer.wait(request(), self._filesystem.loop)
+
+
+def _encoded(address: str) -> str:
+    """Returns the path and query as they were given, escaping only what HTTP cannot carry."""
+    parts = _ADDRESS_PARTS.match(address)
+    path, query = (parts[2] or "/", parts[3]) if parts else ("/", "")
+    if "/./" in path or "/../" in path:
+        path = urljoin("/", path)
+    target = re.sub("%(?![0-9A-Fa-f]{2})", "%25", path + query)
+    return quote(target, safe="%/?:@!$&'()*+,;=[]", errors="surrogateescape")
+
+
+def _fits(path: str, parts: Sequence[str]) -> bool:
+    name, _, rest = path.partition("/")
+    if not path or not parts:
+        return not path and not parts
+    if parts[0] == "**":
+        return len(parts) == 1 or _fits(path, parts[1:]) or _fits(rest, parts)
+    return fnmatch.fnmatchcase(name, parts[0]) and _fits(rest, parts[1:])
+
+
+def _is_page(answer: _Answer) -> bool:
+    return "html" in answer.headers.get("Content-Type", "text/html")
+
+
+def _marks(answer: _Answer) -> Marks:
+    headers = answer.headers
+    marks = size_mark(headers.get("Content-Range"))
+    if answer.status == 200 and "Content-Length" in headers:
+        marks["size"] = headers["Content-Length"]
+    if headers.get("ETag"):
+        marks["etag"] = bare_etag(headers["ETag"])
+    elif headers.get("Last-Modified"):
+        marks["modified"] = headers["Last-Modified"]
+    return marks
+
+
+def _has_settled(headers: Mapping[str, str]) -> bool:
+    now, modified = (
+        email.utils.parsedate_tz(headers.get(name, "")) for name in ("Date", "Last-Modified")
+    )
+    if now is None or modified is None:
+        return False
+    return email.utils.mktime_tz(now) - email.utils.mktime_tz(modified) >= _SETTLING_SECONDS

@@ -1,0 +1,18 @@
+// A pipeline's JSON holds no secrets. An address that has any, and a storage_options that may have
+// any, are each written as
+//
+//   {"secret_left_out": HOW_IT_IS_PRINTED}
+//
+// with "number": 2, 3, ... added where different values are printed alike.
+#pragma once
+
+#include "stoker/value.h"
+
+namespace stoker {
+
+// Puts back what to_json() left out, or throws an error that says what is still missing.
+// `secrets` may have "storage_options" (one dict, or a list of them) and "addresses". Where it has
+// neither, the environment variable STOKER_SECRETS supplies them as JSON.
+Value with_secrets(const Value& description, const Value& secrets);
+
+}  // namespace stoker
