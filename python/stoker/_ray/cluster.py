@@ -71,8 +71,12 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
         yield None
         return
     ray = import_ray()
-    cache = os.environ.get("STOKER_CACHE_DIR")
-    environment = {"env_vars": {"STOKER_CACHE_DIR": os.path.abspath(cache)}} if cache else None
+    variables = {}
+    if folder := os.environ.get("STOKER_CACHE_DIR"):
+        variables["STOKER_CACHE_DIR"] = os.path.abspath(folder)
+    if limit := os.environ.get("STOKER_CACHE_LIMIT"):
+        variables["STOKER_CACHE_LIMIT"] = limit
+    environment = {"env_vars": variables} if variables else None
     try:
         ray.init(address, runtime_env=environment, logging_level=logging.ERROR)
     except (OSError, ValueError) as error:

@@ -47,7 +47,7 @@ class SeekIndexes : public testing::Test {
   std::vector<fs::path> packs() const {
     std::vector<fs::path> found;
     for (const auto& entry : fs::recursive_directory_iterator(cache_)) {
-      if (entry.is_regular_file()) found.push_back(entry.path());
+      if (entry.path().extension() == ".seek") found.push_back(entry.path());
     }
     return found;
   }
