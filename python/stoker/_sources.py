@@ -18,9 +18,9 @@ from stoker._images import image_folder, path_text, synthetic
 from stoker._pipeline import Pipeline
 from stoker._shard_detection import shard_format
 from stoker._shards import tar_shards, tfrecords
+from stoker._table.files import TABLE_ENDING
 from stoker._table.source import table
 
-_TABLE_ENDING = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet)(\.gz)?$", re.IGNORECASE)
 _IMAGE_ENDING = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|tiff?|bmp|gif|p[bgnp]m)$", re.IGNORECASE)
 _FILE_NAME = re.compile(r'"file_name"\s*:\s*("(?:[^"\\]|\\.)*")')
 # Of an .npz file's pictures and their labels, as Keras, MedMNIST and numpy.savez name them.
@@ -41,7 +41,7 @@ def open_source(text: str) -> Pipeline:
         return _open_json(path)
     if ending in (".npy", ".npz"):
         return _open_arrays(str(path))
-    if ending and _TABLE_ENDING.search(text):
+    if ending and TABLE_ENDING.search(text):
         return table(text)
     if format := shard_format(path_text(text)):
         return tar_shards(text) if format == "tar" else tfrecords(text)

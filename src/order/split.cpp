@@ -1,7 +1,9 @@
 #include "order/split.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <utility>
 
 #include "base/long_loop.h"
 #include "order/permutation.h"
@@ -10,59 +12,76 @@
 namespace stoker {
 namespace {
 
+// A unit carries its own facts, so that the passes over shuffled units read memory in order.
+struct DealtUnit {
+  int64_t number;
+  SplitUnit unit;
+};
+
 // Random strata one after another, each with its units in a random order.
-std::vector<int64_t> deal_order(std::span<const SplitUnit> units, int64_t seed) {
+std::vector<DealtUnit> deal_order(std::span<const SplitUnit> units, int64_t seed) {
   int64_t strata = 1;
   for (const SplitUnit& unit : units) strata = std::max(strata, unit.stratum + 1);
-  const Permutation unit_order(std::ssize(units), make_key(SamplerDraw::split, seed, 0));
+  std::vector<int64_t> counts(static_cast<size_t>(strata));
+  for (const SplitUnit& unit : units) ++counts[unit.stratum];
   const Permutation stratum_order(strata, make_key(SamplerDraw::split, seed, 1));
-  std::vector<int64_t> places(static_cast<size_t>(strata));
-  for (int64_t i = 0; i < strata; ++i) places[i] = stratum_order(i);
-  std::vector<int64_t> shuffled(units.size());
-  std::vector<int64_t> group_of(units.size());
-  for (int64_t i = 0; i < std::ssize(units); ++i) {
-    check_interrupt_at(i);
-    shuffled[i] = unit_order(i);
-    group_of[i] = places[units[shuffled[i]].stratum];
+  std::vector<int64_t> by_place(counts.size());
+  for (int64_t stratum = 0; stratum < strata; ++stratum) by_place[stratum_order(stratum)] = stratum;
+  std::vector<int64_t> next(counts.size());
+  int64_t first = 0;
+  for (const int64_t stratum : by_place)
+    next[stratum] = std::exchange(first, first + counts[stratum]);
+
+  const Permutation unit_order(std::ssize(units), make_key(SamplerDraw::split, seed, 0));
+  std::vector<DealtUnit> dealt(units.size());
+  // Drawing a run of numbers first lets the processor fetch their units together.
+  std::array<int64_t, 256> numbers{};
+  for (int64_t start = 0; start < std::ssize(units); start += std::ssize(numbers)) {
+    check_interrupt_at(start - 1);
+    const int64_t count = std::min<int64_t>(std::ssize(numbers), std::ssize(units) - start);
+    for (int64_t i = 0; i < count; ++i) numbers[i] = unit_order(start + i);
+    for (const int64_t number : std::span(numbers).first(count)) {
+      dealt[next[units[number].stratum]++] = {number, units[number]};
+    }
   }
-  const Groups groups(shuffled, group_of, strata);
-  return {groups.samples(), groups.samples() + groups.total()};
+  return dealt;
 }
 
 // Moves about `wanted` samples out of `left`. What one stratum is rounded by, the next makes up.
 // Rounding at a random point, and not at a half, leaves every sample the same chance.
-std::vector<int64_t> take_part(std::span<const SplitUnit> units, std::vector<int64_t>& left,
-                               int64_t wanted, size_t most_units, double rounding) {
+std::vector<int64_t> take_part(std::vector<DealtUnit>& left, int64_t wanted, size_t most_units,
+                               double rounding) {
   int64_t total = 0;
-  for (const int64_t unit : left) total += units[unit].size;
+  for (const DealtUnit& each : left) total += each.unit.size;
   std::vector<int64_t> part;
-  std::vector<int64_t> rest;
+  auto rest = left.begin();
   int64_t seen = 0;
   int64_t taken = 0;
   for (auto first = left.begin(); first != left.end();) {
     auto end = first;
-    for (; end != left.end() && units[*end].stratum == units[*first].stratum; ++end) {
-      check_interrupt_at(end - left.begin());
-      seen += units[*end].size;
+    for (; end != left.end() && end->unit.stratum == first->unit.stratum; ++end) {
+      seen += end->unit.size;
     }
     const double due = static_cast<double>(wanted) * static_cast<double>(seen) / total;
     for (; first != end; ++first) {
       check_interrupt_at(first - left.begin());
-      const int64_t size = units[*first].size;
-      const bool comes_nearer =
-          taken + 0.5 * (size - 1) + rounding < due && part.size() < most_units;
-      (comes_nearer ? part : rest).push_back(*first);
-      if (comes_nearer) taken += size;
+      const int64_t size = first->unit.size;
+      if (taken + 0.5 * (size - 1) + rounding < due && part.size() < most_units) {
+        part.push_back(first->number);
+        taken += size;
+      } else {
+        *rest++ = *first;
+      }
     }
   }
+  left.erase(rest, left.end());
   if (part.empty()) {
-    const auto smallest = std::min_element(rest.begin(), rest.end(), [&](int64_t a, int64_t b) {
-      return units[a].size < units[b].size;
-    });
-    part.push_back(*smallest);
-    rest.erase(smallest);
+    const auto smallest = std::min_element(
+        left.begin(), left.end(),
+        [](const DealtUnit& a, const DealtUnit& b) { return a.unit.size < b.unit.size; });
+    part.push_back(smallest->number);
+    left.erase(smallest);
   }
-  left = std::move(rest);
   return part;
 }
 
@@ -77,13 +96,13 @@ std::vector<size_t> split_units(std::span<const SplitUnit> units, std::span<cons
                    [&](size_t a, size_t b) { return sizes[a] < sizes[b]; });
   std::vector<size_t> part_of(units.size(), turns.back());
   check_interrupt();
-  std::vector<int64_t> left = deal_order(units, seed);
+  std::vector<DealtUnit> left = deal_order(units, seed);
   for (size_t turn = 0; turn + 1 < turns.size(); ++turn) {
     const size_t part = turns[turn];
     if (sizes[part] == 0) continue;
     const size_t most_units = left.size() - (turns.size() - 1 - turn);
     const double rounding = Rng(make_key(SamplerDraw::split, seed, 2, part)).uniform(0.001, 0.999);
-    for (const int64_t unit : take_part(units, left, sizes[part], most_units, rounding)) {
+    for (const int64_t unit : take_part(left, sizes[part], most_units, rounding)) {
       part_of[unit] = part;
     }
   }

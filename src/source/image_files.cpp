@@ -1,14 +1,52 @@
-// Pictures that the caller has listed, in the caller's order, with any other columns of a table.
-#include "base/elements.h"
+// Images that the caller has listed, in the caller's order, with any other columns of a table.
+#include <algorithm>
+#include <map>
+
+#include "base/argument.h"
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/long_loop.h"
 #include "sample/inference.h"
 #include "source/source.h"
+#include "source/table_column.h"
 #include "storage/storage.h"
 
 namespace stoker {
 namespace {
+
+// The start that addresses share if one storage can read them all. It is empty for a local path.
+std::string_view service_of(std::string_view path) {
+  if (!is_url(path)) return {};
+  if (path.starts_with("http://") || path.starts_with("https://")) return "http";
+  return path.substr(0, path.find('/', path.find("://") + 3));
+}
+
+std::string_view protocol_of_service(std::string_view service) {
+  return service.substr(0, service.find(':'));
+}
+
+// An item of the list is a path, or {"lines": text} for many, which saves time and memory.
+std::vector<std::string_view> paths_in(const Value& given) {
+  if (given.list() == nullptr) {
+    fail(ErrorKind::argument_type, "table: expected a list of paths; got {}.", given.to_string());
+  }
+  std::vector<std::string_view> paths;
+  for (const Value& item : *given.list()) {
+    if (item.text() != nullptr) {
+      paths.emplace_back(*item.text());
+      continue;
+    }
+    const std::string* lines = item["lines"].text();
+    if (lines == nullptr) {
+      fail(ErrorKind::argument_type, "table: expected a path; got {}.", item.to_string());
+    }
+    for (size_t start = 0, end = 0; start < lines->size(); start = end + 1) {
+      end = std::min(lines->find('\n', start), lines->size());
+      paths.emplace_back(lines->data() + start, end - start);
+    }
+  }
+  return paths;
+}
 
 class ImageFiles final : public Source {
  public:
@@ -16,6 +54,7 @@ class ImageFiles final : public Source {
     std::string root;
     Value paths;  // shared with the description: a copy of millions would take seconds
     Value columns;
+    Value dtypes;
     std::vector<std::string> classes;
     bool multi_hot = false;
     KindChoices kinds;
@@ -26,6 +65,7 @@ class ImageFiles final : public Source {
       parameters.optional("root", root, "The folder that relative paths start from.");
       parameters.required("paths", paths, "The files.");
       parameters.optional("columns", columns, "By field, a text, number or list for each file.");
+      parameters.optional("dtypes", dtypes, "By field, the type of a column's numbers.");
       parameters.optional("classes", classes, "What the labels stand for.");
       parameters.optional("multi_hot", multi_hot, "Each label lists the sample's classes.");
       kinds.declare(parameters);
@@ -35,88 +75,141 @@ class ImageFiles final : public Source {
   };
 
   explicit ImageFiles(const Arguments& arguments)
-      : root_(arguments.root), paths_(items_of(arguments.paths)) {
+      : root_(arguments.root), given_paths_(arguments.paths), paths_(paths_in(given_paths_)) {
+    arguments.decode.check("image_files");
+    add_storage(root_, arguments.storage);
     for (size_t i = 0; i < paths_.size(); ++i) {
       check_interrupt_at(i);
-      if (paths_[i].text() == nullptr) {
-        fail(ErrorKind::argument_type, "table: expected a path; got {}.", paths_[i].to_string());
-      }
-      fingerprint_ = hash_text(*paths_[i].text(), fingerprint_);
+      fingerprint_ = hash_text(paths_[i], fingerprint_);
+      if (is_url(paths_[i])) add_storage(std::string(paths_[i]), arguments.storage);
     }
-    storage_ = open_storage(root_.empty() && !paths_.empty() ? *paths_[0].text() : root_,
-                            arguments.storage);
-    arguments.decode.check("image_files");
-    multi_hot_ = arguments.multi_hot;
     add_fields(arguments);
   }
 
-  int64_t size() const override { return static_cast<int64_t>(paths_.size()); }
+  int64_t size() const override { return std::ssize(paths_); }
   const Schema& schema() const override { return schema_; }
   Access access() const override { return calls_host() ? Access::remote : Access::local; }
-  bool calls_host() const override { return storage_->is_remote(); }
-  std::string name(int64_t index) const override {
-    const std::string_view path = *paths_[index].text();
-    return join_path(path.starts_with('/') || is_url(path) ? "" : root_, path);
-  }
-  std::string cache_name() const override { return storage_->absolute(root_); }
+  bool calls_host() const override { return first_remote_.has_value(); }
+  std::string name(int64_t index) const override { return full_path(paths_[index]); }
+  std::string cache_name() const override { return storage_for(root_).absolute(root_); }
   uint64_t fingerprint() const override { return fingerprint_; }
 
+  uint64_t annotation_fingerprint() const override {
+    uint64_t key = 0;
+    for (const TableColumn& column : columns_) key = column.fingerprint(key);
+    for (const std::string& name : schema_.classes().list()) key = hash_text(name, key);
+    return key;
+  }
+
   void read(Sample& sample, const ReadContext& context) const override {
-    for (size_t i = 1; i <= columns_.size(); ++i) {
-      if (context.wanted[i]) set_cell(sample, i, (*columns_[i - 1].list())[sample.index]);
+    for (size_t field = 1; field <= columns_.size(); ++field) {
+      if (context.wanted[field]) read_cell(sample, field, context);
     }
     if (!context.wanted.front()) return;
-    sample.fields.front().encoded.push_back({storage_->read(name(sample.index), &context.buffers)});
+    sample.fields.front().encoded.push_back({read_file(paths_[sample.index], context)});
+  }
+
+  std::optional<Tensor> column(size_t field) const override {
+    if (field == 0 || field > columns_.size()) return std::nullopt;
+    return columns_[field - 1].all_numbers();
   }
 
  private:
+  // `storage_options` are for the first protocol. Another would refuse them, or send them on.
+  void add_storage(const std::string& path, const StorageOptions& options) {
+    const std::string_view service = service_of(path);
+    if (storages_.contains(service)) return;
+    const std::string_view protocol = protocol_of_service(service);
+    if (!service.empty() && !first_remote_) first_remote_ = protocol;
+    const bool takes_options = service.empty() || first_remote_ == protocol;
+    storages_.emplace(
+        service, open_storage(path, takes_options ? options : StorageOptions{{}, options.timeout}));
+  }
+
+  const Storage& storage_for(std::string_view path) const {
+    return *storages_.find(service_of(is_url(path) ? path : root_))->second;
+  }
+
+  std::string full_path(std::string_view path) const {
+    return join_path(path.starts_with('/') || is_url(path) ? "" : root_, path);
+  }
+
+  Tensor read_file(std::string_view path, const ReadContext& context) const {
+    return storage_for(path).read(full_path(path), &context.buffers);
+  }
+
   void add_fields(const Arguments& arguments) {
     std::vector<FieldExample> examples = {{.name = "image", .kind = FieldKind::image}};
     const Dict* columns = arguments.columns.dict();
-    for (const auto& [name, values] : columns != nullptr ? *columns : Dict()) {
-      if (values.list() == nullptr || values.list()->size() != paths_.size() || paths_.empty()) {
+    for (const auto& [name, cells] : columns != nullptr ? *columns : Dict()) {
+      if (cells.list() == nullptr || std::ssize(*cells.list()) != size() || size() == 0) {
         fail(ErrorKind::shape, "table: the column '{}' needs a value for each file.", name);
       }
-      const Value& first = values.list()->front();
-      const Shape shape = first.list() != nullptr ? Shape{std::ssize(*first.list())} : Shape{};
-      examples.push_back(
-          {name,
-           first.text() != nullptr ? FieldExample::Content::text : FieldExample::Content::numbers,
-           {.shape = shape}});
-      columns_.push_back(values);
+      std::optional<DType> dtype;
+      if (!Argument<std::optional<DType>>::parse(arguments.dtypes[name], dtype)) {
+        fail(ErrorKind::argument, "table: there is no type {}.",
+             arguments.dtypes[name].to_string());
+      }
+      std::optional<int64_t> class_count;
+      if (arguments.multi_hot && name == "label") class_count = std::ssize(arguments.classes);
+      examples.push_back(columns_.emplace_back(name, cells, dtype, class_count).example());
     }
     schema_.fields = infer_fields(examples, arguments.kinds, "table");
+    if (schema_.fields.front().kind != FieldKind::image) {
+      fail(ErrorKind::argument,
+           "table: the field 'image' holds images, so its kind cannot be '{}'.",
+           name_of(schema_.fields.front().kind));
+    }
     schema_.fields.front() = FieldSpec::of_files("image", FieldKind::image, arguments.decode);
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      declare(columns_[i], schema_.fields[i + 1], arguments);
+    }
     schema_.field_for_classes().classes = arguments.classes;
   }
 
-  void set_cell(Sample& sample, size_t field, const Value& cell) const {
-    if (cell.text() != nullptr) return sample.assign(field, cell);
-    if (cell.integer() != nullptr) return sample.fields[field].set_integer(*cell.integer());
-    const List items = items_of(cell);
-    const bool marks_classes = multi_hot_ && schema_.fields[field].name == "label";
-    std::vector<float> values(marks_classes ? schema_.fields[field].classes.size() : 0);
-    for (const Value& item : items) {
-      const double number = number_in(item);
-      if (!marks_classes) {
-        values.push_back(static_cast<float>(number));
-      } else if (number >= 0 && number < static_cast<double>(values.size())) {
-        values[static_cast<size_t>(number)] = 1;
-      } else {
-        fail(ErrorKind::argument, "{}: there is no class {}.", name(sample.index),
-             item.to_string());
-      }
+  // Text in a field of images or masks names their files.
+  void declare(const TableColumn& column, FieldSpec& spec, const Arguments& arguments) {
+    const bool holds_files = spec.is_raster() && !column.holds_numbers();
+    const bool fits = spec.is_string() != column.holds_numbers() &&
+                      (spec.kind == FieldKind::text) == column.holds_text();
+    if (!holds_files && !fits) {
+      fail(ErrorKind::argument, "table: '{}' holds {}, so its kind cannot be '{}'.", spec.name,
+           name_of(column.example().content), name_of(spec.kind));
     }
-    const Shape shape =
-        cell.list() != nullptr || marks_classes ? Shape{std::ssize(values)} : Shape{};
-    sample.fields[field].tensor = Tensor::copy_of(DType::float32, shape, values.data());
+    spec.decode = arguments.decode.for_kind(spec.kind);
+    spec.ragged = column.is_ragged() && !spec.is_raster();
+    if (holds_files) spec.type = spec.decode.type(spec.kind);
+    if (column.holds_numbers() && !spec.is_image()) spec.type = column.type();
+    for (int64_t i = 0; holds_files && column.holds_text() && i < size(); ++i) {
+      const std::string& path = *column.cell(i).text();
+      if (is_url(path)) add_storage(path, arguments.storage);
+    }
+  }
+
+  void read_cell(Sample& sample, size_t field, const ReadContext& context) const {
+    const TableColumn& column = columns_[field - 1];
+    const FieldSpec& spec = schema_.fields[field];
+    const Value& cell = column.cell(sample.index);
+    if (column.holds_text() && spec.is_raster()) {
+      sample.fields[field].encoded.push_back({read_file(*cell.text(), context)});
+    } else if (!column.holds_numbers()) {
+      sample.assign(field, cell);
+    } else if (cell.integer() != nullptr && spec.type.dtype == DType::int64) {
+      sample.fields[field].set_integer(*cell.integer());
+    } else if (Tensor numbers = column.numbers(sample.index);
+               spec.kind == FieldKind::image && has_planar_shape(numbers.shape)) {
+      sample.set_planes(field, numbers);
+    } else {
+      sample.fields[field].tensor = std::move(numbers);
+    }
   }
 
   std::string root_;
-  StoragePointer storage_;
-  List paths_;
-  List columns_;
-  bool multi_hot_ = false;
+  Value given_paths_;
+  std::vector<std::string_view> paths_;  // into those
+  std::vector<TableColumn> columns_;
+  std::map<std::string, StoragePointer, std::less<>> storages_;  // by service_of()
+  std::optional<std::string> first_remote_;                      // a protocol
   uint64_t fingerprint_ = 0;
   Schema schema_;
 };

@@ -20,7 +20,6 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._arrays.delimited import read_numbers
 from stoker._arrays.lending import Lender, describe_layout
 from stoker._errors import ArgumentError, DecodeError, Error, unreadable
 
@@ -65,15 +64,26 @@ class _TableLender(Lender):
 
 def open_array_file(description: Mapping[str, Any]) -> Lender | _FileLender:
     """`description` has the "file"; for an .npz the "member", or else the "field" wanted; and for
-    delimited "text" the reader's options."""
+    a "table" the reader's options."""
     path = description["file"]
     with _opened(path) as file:
         if file.peek().startswith(_ZIP_MAGIC):
             return _open_member(file, path, description)
         if is_text_file(path):
-            return _TableLender(*read_numbers(file.read(), path, **description.get("text", {})))
+            from stoker._arrays.series import read_series  # which imports pyarrow
+
+            return _TableLender(*read_series(file.read(), path, **_table_options(description)))
         size = os.fstat(file.fileno()).st_size
         return _lend(file, _read_header(file, path, size), path, path, file.tell())
+
+
+def _table_options(description: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Version 0.1.0 saved them as "text" or not at all, and read float32 unless told otherwise."""
+    if "table" in description:
+        return dict(description["table"])
+    options = {"dtype": "float32", **description.get("text", {}), "is_version_1": True}
+    options["skip_rows"] = options.get("skip_rows") or None
+    return options
 
 
 def is_text_file(path: str) -> bool:

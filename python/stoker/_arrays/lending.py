@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -99,8 +100,11 @@ class Lender:
     def _number_classes(self, strings: list[Any]) -> tuple[list[str], NDArray[np.int64]]:
         if isinstance(strings[0], bytes):
             strings = [string.decode(errors="surrogateescape") for string in strings]
-        classes = sorted(set(strings)) if self._classes is None else list(self._classes)
-        numbers = {name: number for number, name in enumerate(classes)}
+        # macOS writes an accented letter as two characters.
+        composed = {string: unicodedata.normalize("NFC", string) for string in set(strings)}
+        classes = sorted(set(composed.values())) if self._classes is None else list(self._classes)
+        known = {unicodedata.normalize("NFC", name): number for number, name in enumerate(classes)}
+        numbers = {string: known[name] for string, name in composed.items() if name in known}
         try:
             return classes, np.fromiter(map(numbers.__getitem__, strings), np.int64, len(strings))
         except KeyError as error:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stoker._arrays.files import members_of
+from stoker._arrays.files import is_text_file, members_of
 from stoker._arrays.lending import Lender
 from stoker._errors import ArgumentTypeError
 from stoker._images import path_text
@@ -40,7 +40,8 @@ def arrays(
 
 def _lent(value: Any, name: str, classes: Sequence[str] | None) -> Any:
     if isinstance(value, (str, os.PathLike)):
-        return {"file": path_text(value), "field": name}
+        path = path_text(value)
+        return {"file": path, "table": {}} if is_text_file(path) else {"file": path, "field": name}
     if isinstance(value, dict) and "file" in value:
         return value
     return Lender(value, f"arrays: {name!r}", classes)

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import contextlib
+import functools
 import glob
 import os
 import re
@@ -10,7 +12,7 @@ import numpy as np
 
 from stoker._arrays.files import is_text_file, members_of
 from stoker._arrays.lending import Lender
-from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError
+from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError, ShapeError
 from stoker._images import path_text
 from stoker._pipeline import Pipeline
 
@@ -28,6 +30,8 @@ class TextOptions(TypedDict, total=False):
     decimal: Literal[".", ","]
     skip_rows: int
     header: bool
+    quoting: bool
+    encoding: str
     missing: float
     dtype: Any
 
@@ -58,7 +62,8 @@ def windows(
     targets: Other sequences to take the target from. With neither `target_offset` nor `horizon`,
         row i is the target of the window that starts at row i.
     labels: A number or string for each sequence.
-    text: columns, delimiter, decimal, skip_rows, header, missing and dtype; see the manual.
+    text: For tables: columns, missing, dtype, encoding, delimiter, decimal, quoting, header and
+        skip_rows; see the manual.
     """
     if unknown := text.keys() - TextOptions.__annotations__:
         hint = (
@@ -69,19 +74,38 @@ def windows(
         raise ArgumentTypeError(f"windows has no argument {min(unknown)!r}.{hint}")
     lent = list(_lend_each(sequences, text))
     lent_targets = None if targets is None else list(_lend_each(targets, text))
-    if text and not any(isinstance(each, dict) and "text" in each for each in lent):
+    if text and not any(map(_is_table, lent + (lent_targets or []))):
         raise ArgumentError(f"windows: {min(text)} is for text files, and there is none here.")
-    return Pipeline._open(
+    open_windows = functools.partial(
+        Pipeline._open,
         "windows",
-        sequences=lent,
         length=length,
         stride=stride,
         dilation=dilation,
         target_offset=target_offset,
         horizon=horizon,
-        targets=lent_targets,
         labels=None if labels is None else Lender(labels, "windows: labels"),
     )
+    try:
+        return open_windows(sequences=lent, targets=lent_targets)
+    except ShapeError:
+        # One table may need float64 where another does not, and then all get it.
+        if text.get("dtype") is None and any(map(_is_table, lent + (lent_targets or []))):
+            with contextlib.suppress(ShapeError):
+                wide_targets = lent_targets and _as_float64(lent_targets)
+                return open_windows(sequences=_as_float64(lent), targets=wide_targets)
+        raise
+
+
+def _is_table(lent: Any) -> bool:
+    return isinstance(lent, dict) and "table" in lent
+
+
+def _as_float64(lent: list[Any]) -> list[Any]:
+    return [
+        {**each, "table": {**each["table"], "dtype": "float64"}} if _is_table(each) else each
+        for each in lent
+    ]
 
 
 def _lend_each(given: Any, text: TextOptions) -> Iterator[Any]:
@@ -96,7 +120,7 @@ def _lend_each(given: Any, text: TextOptions) -> Iterator[Any]:
             if members := members_of(path):
                 yield from ({"file": path, "member": member} for member in members)
             else:
-                yield {"file": path, "text": text} if is_text_file(path) else {"file": path}
+                yield {"file": path, "table": text} if is_text_file(path) else {"file": path}
 
 
 def _is_number(value: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from stoker._errors import ArgumentError, ArgumentTypeError
 from stoker._images import AnyPath, Background, path_text
+from stoker._io.cells import is_image_name
 from stoker.keras import _files, _settings
 from stoker.keras._flows import FileIterator, subset_of
 
@@ -121,7 +123,11 @@ class DataFrameIterator(FileIterator):
             return [
                 row
                 for row in rows
-                if names[row].lower().endswith(self.white_list_formats)
+                # Keras leaves out the formats that it does not list, such as WebP.
+                if (
+                    names[row].lower().endswith(self.white_list_formats)
+                    or is_image_name(names[row])
+                )
                 and os.path.isfile(os.path.join(root, names[row]))
             ]
 
@@ -143,6 +149,10 @@ class DataFrameIterator(FileIterator):
         """Numbers the classes, and gives the label or labels of each row that has any."""
         kinds = (str, list, tuple) if self.class_mode == "categorical" else (str,)
         values = _column(dataframe, "y_col", y_col, kinds, "strings; try .astype(str)")
+        # Keras drops a row whose class has its accents in another Unicode form than `classes` has.
+        spellings = {
+            unicodedata.normalize("NFC", name): name for name in given if isinstance(name, str)
+        }
         if self.class_mode == "binary" and (count := len(given or set(values))) != 2:
             raise ArgumentError(f"class_mode='binary' needs 2 classes; there are {count}.")
         listed = {
@@ -153,6 +163,12 @@ class DataFrameIterator(FileIterator):
         self.num_classes = len(names)
         labels = {}
         for row, each in listed.items():
+            each = [
+                name
+                if name in self.class_indices
+                else spellings.get(unicodedata.normalize("NFC", str(name)))
+                for name in each
+            ]
             known = [self.class_indices[name] for name in each if name in self.class_indices]
             if known or not given:
                 labels[row] = known[0] if isinstance(values[row], str) else known

@@ -206,6 +206,16 @@ def test_flow_from_dataframe_is_kerass(originals, folder, frame, dialect, option
     assert_same_flow(ours, theirs)
 
 
+def test_flow_from_dataframe_keeps_rows_that_keras_loses(tmp_path):
+    for name in "a.webp", "b.png":
+        Image.new("RGB", (4, 4)).save(tmp_path / name)
+    frame = {"filename": ["a.webp", "b.png"], "class": ["ant", "e\u0301land"]}
+    flow = ImageDataGenerator().flow_from_dataframe(
+        frame, tmp_path, classes=["ant", "\xe9land"], shuffle=False
+    )
+    assert next(flow)[1].tolist() == [[1, 0], [0, 1]]
+
+
 @pytest.mark.filterwarnings("ignore:Found 1 invalid")
 @pytest.mark.parametrize(
     ("options", "error", "message"),

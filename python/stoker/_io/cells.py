@@ -1,9 +1,9 @@
-"""Numbers as people and spreadsheets write them in cells."""
+"""What one cell of text holds, as people and spreadsheets write numbers and names."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+import unicodedata
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "null", "none", "-", "?"])
 
@@ -15,6 +15,10 @@ _WITH_THOUSANDS = {
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?", re.ASCII),
 }
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[+-]\d+$)")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?]|##+)")
+_IMAGE_NAME = re.compile(
+    r"\w\)?\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|p[bgnp]m|avif|hei[cf]|jp2|jxl|mpo)(\?\S*)?$", re.I
+)
 
 
 def clean(cell: str) -> str:
@@ -39,22 +43,24 @@ def parse(cell: str, decimal: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
+    if _PLAIN.fullmatch(cell):
+        return True
     return parse(cell, ".") is not None or parse(cell, ",") is not None
 
 
 def is_word(cell: str) -> bool:
-    return cell.lower() not in MISSING and not is_number(cell)
+    return not is_number(cell) and cell.lower() not in MISSING
 
 
-def decimal_mark(cells: Iterable[str]) -> tuple[str | None, str | None]:
-    """The mark that the first telling cell shows; or else a cell that could be read both ways."""
-    doubtful = None
-    for cell in cells:
-        if "." not in cell and "," not in cell:
-            continue
-        with_point, with_comma = parse(cell, "."), parse(cell, ",")
-        if (with_point is None) != (with_comma is None):
-            return ("," if with_point is None else "."), None
-        if with_point is not None and (doubtful is None or "," in cell):
-            doubtful = cell
-    return None, doubtful
+def is_spreadsheet_error(cell: str) -> bool:
+    """Such as #DIV/0!, which stands where a value should and must not pass for a comment."""
+    return _SPREADSHEET_ERROR.fullmatch(cell) is not None
+
+
+def is_image_name(cell: str) -> bool:
+    return _IMAGE_NAME.search(cell) is not None
+
+
+def plain_name(name: str) -> str:
+    """A column's name without the differences of case and spacing that people overlook."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
