@@ -107,4 +107,4 @@ def _over_another_source(path: Path, source: str) -> Pipeline:
         saved["storage_options"] = None
     else:
         description["source"] = open_source(source)._core.description()["source"]
-    return Pipeline.from_json(description)
+    return Pipeline.from_json(description, allow_changed_data=True)

@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import webencodings
+
 from stoker import _core
-from stoker._errors import ArgumentTypeError, Error, unreadable
+from stoker._errors import ArgumentTypeError, Error, StateError, unreadable
 from stoker._pipeline.base import PipelineBase
 from stoker._showing import show_pipeline
 
@@ -32,6 +34,7 @@ class Serialization(PipelineBase):
         *,
         storage_options: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
         addresses: Sequence[str] | None = None,
+        allow_changed_data: bool = False,
     ) -> Self:
         """Opens the source and rebuilds the steps.
 
@@ -40,40 +43,60 @@ class Serialization(PipelineBase):
             storage_options: The source's options, or a list of them if joined sources differed.
             addresses: The whole form of each address that had a password or a signature. A
                 signature may be a new one.
+            allow_changed_data: Applies the steps even if the files, labels or classes have changed
+                since the pipeline was saved. A split may then hold other samples.
 
         Raises:
-            StateError: A secret that was left out is given neither here nor in the environment
-                variable STOKER_SECRETS.
+            StateError: The data has changed, or a secret that was left out is given neither here
+                nor in the environment variable STOKER_SECRETS.
         """
         secrets = {"storage_options": storage_options, "addresses": addresses}
-        if isinstance(json, Mapping):
-            return cls._from_description(json, secrets)
-        if isinstance(json, os.PathLike) or (isinstance(json, str) and json.endswith(".json")):
-            return cls._from_file(Path(json), secrets)
-        if isinstance(json, bytes):
-            is_utf16 = json[:2] in (b"\xff\xfe", b"\xfe\xff")  # as Windows PowerShell saves text
-            json = json.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
-        if not isinstance(json, str):
-            raise ArgumentTypeError(f"from_json takes text or a path; got {type(json).__name__}.")
-        return cls._from_description(_core.parse_json(json), secrets)
-
-    @classmethod
-    def _from_description(cls, description: Any, secrets: dict[str, Any]) -> Self:
-        return cls(_core.load_pipeline(description, secrets))
-
-    @classmethod
-    def _from_file(cls, path: Path, secrets: dict[str, Any]) -> Self:
+        is_file = isinstance(json, os.PathLike) or (
+            isinstance(json, str) and json.endswith(".json")
+        )
+        content = _read(Path(json)) if is_file else json  # type: ignore[arg-type]
         try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise unreadable(path, error) from None
-        try:
-            return cls.from_json(content, **secrets)
+            description = _parse(content)
+            if allow_changed_data:
+                description = _without_data(description)
+            return cls(_core.load_pipeline(description, secrets))
         except Error as error:
-            raise type(error)(f"{path}: {error}") from None
+            if not is_file:
+                raise
+            raise type(error)(f"{json!s}: {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_json, (self._core.description(),)
 
     def __repr__(self) -> str:
         return show_pipeline(self._core.description())
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def _parse(json: Any) -> Any:
+    if isinstance(json, Mapping):
+        return json
+    if isinstance(json, bytes):
+        try:
+            json, _ = webencodings.decode(json, webencodings.UTF8, errors="strict")
+        except UnicodeDecodeError as error:
+            raise StateError(f"this is not a pipeline saved from to_json(): {error}.") from None
+    if not isinstance(json, str):
+        raise ArgumentTypeError(f"from_json takes text or a path; got {type(json).__name__}.")
+    return _core.parse_json(json)
+
+
+def _without_data(description: Any) -> Any:
+    """Leaves out what identifies the data, also in the pipelines that were joined."""
+    if not isinstance(description, Mapping) or not isinstance(description.get("source"), Mapping):
+        return description  # the engine says what is wrong with it
+    source = dict(description["source"])
+    if isinstance(source.get("parts"), list):
+        source["parts"] = [_without_data(part) for part in source["parts"]]
+    return {**description, "source": source, "data": None}
