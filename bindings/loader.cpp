@@ -5,6 +5,7 @@
 #include <nanobind/stl/shared_ptr.h>
 
 #include "base/host_queue.h"
+#include "base/local_ranks.h"
 #include "binding.h"
 
 namespace stoker::python {
@@ -58,6 +59,8 @@ STOKER_BINDINGS(loader) {
       .def("__dlpack_device__",
            [](const DeviceArray& self) { return std::pair(kDlpackCuda, self.device); });
 
+  module.def("set_local_ranks", &set_local_ranks, nb::arg("count").none());
+
   nb::class_<Loader>(module, "Loader")
       .def("__init__",
            [](Loader* self, const Pipeline& pipeline, const nb::dict& options) {
@@ -71,16 +74,9 @@ STOKER_BINDINGS(loader) {
              const std::vector<std::string> names = self.column_names();
              return Value(List(names.begin(), names.end()));
            })
-      .def("start", [](const Loader& self) { return place_of(self.start()); })
       .def("after",
            [](const Loader& self, Place at) {
              return place_of(self.after({at.first, at.second}));
-           })
-      .def("deliver",
-           [](Loader& self, Place at) {
-             return batch_to_python(result_without_gil([&] {
-               return self.deliver({at.first, at.second});
-             }));
            })
       .def("fetch",
            [](Loader& self, Place at) {
@@ -93,8 +89,6 @@ STOKER_BINDINGS(loader) {
              const Cursor cursor = self.cursor_at(epoch, number);
              return Place(cursor.epoch, cursor.position);
            })
-      .def("epoch", &Loader::epoch)
-      .def("set_epoch", &Loader::set_epoch)
       .def("state", &Loader::state)
       .def("load_state", &Loader::load_state)
       .def("stats", &Loader::stats)

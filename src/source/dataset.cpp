@@ -20,10 +20,12 @@ class Dataset final : public Source {
     std::vector<std::string> not_per_object;
     std::vector<std::string> classes;
     std::optional<Tensor> labels;
+    bool random = false;
     DecodeOptions decode;
 
     void declare(Parameters& parameters) {
-      parameters.required("item", item, "Takes a sample's number, and gives a list of its fields.");
+      parameters.required("item", item,
+                          "Takes a sample's number, epoch and position; gives its fields.");
       parameters.required("count", count, "The number of samples.", at_least(1));
       parameters.required("fields", fields, "The fields' names.");
       parameters.required("kinds", kinds, "Their kinds.");
@@ -31,6 +33,7 @@ class Dataset final : public Source {
       parameters.optional("not_per_object", not_per_object, "Those with no row for each box.");
       parameters.optional("classes", classes, "What the labels stand for.");
       parameters.optional("labels", labels, "The field 'label' of every sample, where known.");
+      parameters.optional("random", random, "Whether an item differs from one read to the next.");
       decode.declare(parameters);
     }
   };
@@ -63,13 +66,15 @@ class Dataset final : public Source {
   // The host's own threads do the waiting, one for each worker.
   Access access() const override { return Access::memory; }
   bool calls_host() const override { return true; }
+  bool is_random() const override { return arguments_.random; }
 
   std::optional<Tensor> column(size_t field) const override {
     return schema_.fields[field].name == "label" ? arguments_.labels : std::nullopt;
   }
 
   void read(Sample& sample, const ReadContext& /*context*/) const override {
-    const List values = items_of(arguments_.item->call({sample.index}));
+    const List values =
+        items_of(arguments_.item->call({sample.index, sample.epoch, sample.position}));
     if (values.size() != schema_.fields.size()) {
       fail(ErrorKind::shape, "{} has {} fields, but the first has {}.", name(sample.index),
            values.size(), schema_.fields.size());

@@ -6,6 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from stoker._errors import ArgumentError
+from stoker._versions import check_version
 
 if TYPE_CHECKING:
     from stoker._loader import Loader
@@ -27,5 +28,8 @@ def open_loader(pipeline: Pipeline, framework: str, device: Any, options: dict[s
         if error.name != name:
             raise
         raise ArgumentError(f"loader: framework={name!r} needs `pip install {name}`.") from error
+    check_version(name)
+    arguments = {"framework": name, "device": device, **options}
     loader: Loader = module.open_loader(pipeline, device, options)
+    loader._arguments = arguments
     return loader

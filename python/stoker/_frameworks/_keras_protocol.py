@@ -23,9 +23,15 @@ from types import FrameType
 from typing import Any
 
 from stoker._errors import ArgumentError, UsageError
+from stoker._frameworks._keras_fit import (
+    KERAS_PACKAGES,
+    Fit,
+    Progress,
+    find_fit,
+    move_to_initial_epoch,
+)
 from stoker._loader import Cursor, Loader
 
-_PACKAGES = ("keras", "tf_keras")
 _PROBES = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset", "_peek_and_restore")
 _MOST_PASSES = 8  # at once: training, validation, a callback's, and those Keras has dropped
 
@@ -37,8 +43,8 @@ class NoSuchBatchError(ArgumentError, IndexError):
 def dataset_bases() -> tuple[type, ...]:
     """The classes that the Kerases in use accept; none if no Keras can be imported."""
     wanted = "tf_keras" if os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True") else None
-    names = [name for name in _PACKAGES if sys.modules.get(name) or name == wanted]
-    for attempt in [names] if names else [[name] for name in _PACKAGES]:
+    names = [name for name in KERAS_PACKAGES if sys.modules.get(name) or name == wanted]
+    for attempt in [names] if names else [[name] for name in KERAS_PACKAGES]:
         with contextlib.suppress(ImportError):
             return tuple(importlib.import_module(name).utils.Sequence for name in attempt)
     return ()
@@ -67,7 +73,7 @@ class KerasDataset:
 
 
 def is_keras(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__", "").partition(".")[0] in _PACKAGES
+    return frame.f_globals.get("__name__", "").partition(".")[0] in KERAS_PACKAGES
 
 
 def is_pass(frame: FrameType) -> bool:
@@ -103,32 +109,25 @@ class Passes:
     """Answers Keras's calls on a dataset with a loader's batches. `caller` is the calling frame."""
 
     def __init__(self) -> None:
-        self._turn = threading.RLock()  # TensorFlow reads from threads of its own
-        self._next: collections.OrderedDict[FrameType, Cursor | None] = collections.OrderedDict()
-        self._resumed: Cursor | None = None
-        self._begun_epoch: int | None = None
-        self._spent_epoch: int | None = None
+        self._lock = threading.RLock()  # TensorFlow reads from threads of its own
+        self._next: collections.OrderedDict[FrameType, Cursor] = collections.OrderedDict()
+        self._counted: FrameType | None = None  # the pass whose batches count as they are read
+        self._progress: Progress | None = None
         self._indexed: set[int] = set()
-
-    def note_move(self, loader: Loader) -> None:
-        """For when the loader has been given an epoch or a state."""
-        with self._turn:
-            start = loader._core.start()
-            self._resumed = start if start and start[1] > 0 else None
-            self._begun_epoch = self._spent_epoch = None
-            self._indexed.clear()
 
     def count(self, loader: Loader, caller: FrameType) -> int | None:
         """Batches an epoch; a pass that finishes a resumed epoch is told what is left."""
+        loader._settle_share()
         size: int | None = loader._core.size()
         # Keras 3 keeps its first answer for all epochs, while Keras 2's get_size asks before each.
         asks_for_one_pass = is_pass(caller) or caller.f_code.co_name == "get_size"
-        if size is None or not asks_for_one_pass or not self._is_resumed(loader):
+        start = loader._position.start
+        if size is None or not asks_for_one_pass or start[1] == 0:
             return size
-        return sum(1 for _ in _cursors_from(loader, self._resumed))
+        return sum(1 for _ in _cursors_from(loader, start))
 
     def batch(self, loader: Loader, index: int, caller: FrameType) -> Any:
-        with self._turn:
+        with self._lock:
             if caller in self._next or (is_pass(caller) and not is_probe(caller)):
                 return self._next_of_pass(loader, caller)
             batch = batch_at(loader, index)
@@ -136,34 +135,47 @@ class Passes:
                 self._indexed.add(index)
             return batch
 
+    def stream(self, loader: Loader, caller: FrameType) -> Any:
+        """For Keras 2, which takes an endless loader's first batch with next() and keeps it."""
+        with self._lock:
+            if is_probe(caller):
+                return loader._next_batch(self._start(loader, caller), moves=False)
+            if caller not in self._next:
+                self._next[caller] = loader._following(self._start(loader, caller))
+            return self._next_of_pass(loader, caller)
+
     def end_epoch(self, loader: Loader, caller: FrameType) -> None:
         """Keras also calls this before the first epoch, and in the middle of a long pass."""
-        with self._turn:
-            self._spent_epoch = self._begun_epoch
+        with self._lock:
             # A look at one batch before `fit` does not use an epoch up.
             if not is_keras(caller) or len(self._indexed) == loader._core.size():
-                loader._core.set_epoch(loader.epoch + 1)
+                loader.set_epoch(loader.epoch + 1)
             self._indexed.clear()
 
-    def _is_resumed(self, loader: Loader) -> bool:
-        epoch = loader.epoch
-        return self._resumed is not None and self._resumed[0] == epoch != self._spent_epoch
-
-    def _start(self, loader: Loader) -> Cursor:
+    def _start(self, loader: Loader, caller: FrameType) -> Cursor:
         _refuse_automatic_sharding()
-        if self._resumed and self._is_resumed(loader):
-            return self._resumed
-        # With steps_per_epoch, starting the same epoch again would train on the same few samples.
-        return loader.epoch + (loader.epoch == self._spent_epoch), 0
+        loader._prepare()
+        fit = find_fit(loader)
+        self._counted = None if fit else caller
+        if fit and not (fit.callbacks and self._is_following(fit)):
+            move_to_initial_epoch(loader, fit)
+            self._progress = Progress(loader, fit) if fit.callbacks else None
+        if fit and self._progress:
+            self._progress.follow(loader._position.start)
+        return loader._position.start
+
+    def _is_following(self, fit: Fit) -> bool:
+        return self._progress is not None and self._progress.callbacks is fit.callbacks
 
     def _next_of_pass(self, loader: Loader, caller: FrameType) -> Any:
-        cursor = self._next.pop(caller, None) or self._start(loader)
-        batch = loader._next_batch(cursor)
-        self._begun_epoch = cursor[0]
+        cursor = self._next.pop(caller, None) or self._start(loader, caller)
+        batch = loader._next_batch(cursor, moves=caller is self._counted)
         if after := loader._core.after(cursor):
             self._next[caller] = after
             if len(self._next) > _MOST_PASSES:
                 self._next.popitem(last=False)
+        elif caller is self._counted:
+            self._counted = None
         return batch
 
 

@@ -5,9 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from stoker._errors import ArgumentError
+from stoker._loader.sharding import find_share
 
 if TYPE_CHECKING:
     from stoker._pipeline import Pipeline
+
+
+def placed_world(pipeline: Pipeline) -> int:
+    """The number of shards. A mesh or a strategy is made after its processes have met."""
+    return find_share(pipeline._info).world
 
 
 def check_divides(pipeline: Pipeline, replicas: int) -> None:
@@ -22,7 +28,7 @@ def check_divides(pipeline: Pipeline, replicas: int) -> None:
             f"loader: a batch of {size} does not divide among this process's {replicas} replicas; "
             f"use a multiple of {replicas}."
         )
-    if not pipeline._info.has_full_batches and samples % (size * pipeline._info.world):
+    if not pipeline._info.has_full_batches and samples % (size * placed_world(pipeline)):
         raise ArgumentError(
             f"loader: {samples:,} samples leave a short last batch, and replicas need one shape. "
             f"Use batch({size}, drop_last=True) to train, or pad_last=True to evaluate."

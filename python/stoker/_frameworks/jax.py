@@ -60,7 +60,7 @@ def _check_fits(pipeline: Pipeline, sharding: Any) -> None:
     devices = len(sharding.device_set)
     rows = _with_axes(sharding, 1).addressable_devices_indices_map((devices,)).values()
     held = {index[0].indices(devices)[:2] for index in rows}
-    world, needed = pipeline._info.world, devices // sum(b - a for a, b in held)
+    world, needed = _replicas.placed_world(pipeline), devices // sum(b - a for a, b in held)
     if not sharding.is_fully_addressable and world not in (1, needed):
         raise ArgumentError(
             f"loader: the pipeline has {world} shards, but the mesh divides a batch among {needed} "
@@ -85,8 +85,12 @@ class JaxLoader(Loader):
         self._has_mesh = isinstance(self._place, jax.sharding.NamedSharding)
         if self._has_mesh:
             _check_fits(pipeline, self._place)
-        self._world = pipeline._info.world
         super().__init__(pipeline, {"cuda": cuda_number(self._place), **options})
+
+    def _check_share(self, is_look: bool) -> None:
+        # Over a mesh of several processes, each keeps only its own rows of an unsharded batch.
+        if not self._has_mesh or self._place.is_fully_addressable:
+            super()._check_share(is_look)
 
     def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
         return [self._as_array(column) for column in columns]
@@ -97,7 +101,7 @@ class JaxLoader(Loader):
         sharding = _with_axes(self._place, column.ndim)
         if sharding.is_fully_addressable:
             return as_array(column, sharding)
-        shape = (len(column) * self._world, *column.shape[1:])
+        shape = (len(column) * self._share.world, *column.shape[1:])
         return jax.make_array_from_process_local_data(sharding, column, shape)
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stoker._errors import ArgumentError
-from stoker._frameworks._keras_protocol import KerasDataset, Passes, dataset_bases
+from stoker._frameworks._keras_protocol import KerasDataset, Passes, dataset_bases, is_keras
 from stoker._loader import Loader
+from stoker._loader.callers import is_look
 
 if TYPE_CHECKING:
     from stoker._pipeline import Pipeline
@@ -73,11 +74,11 @@ class KerasLoader(Loader, KerasDataset):
 
     def set_epoch(self, epoch: int) -> None:
         super().set_epoch(epoch)
-        self._note_move()
+        self._stream = iter(())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self._note_move()
+        self._stream = iter(())
 
     def __len__(self) -> int:
         return self._passes.count(self, sys._getframe(1)) or super().__len__()
@@ -87,20 +88,22 @@ class KerasLoader(Loader, KerasDataset):
         return self._passes.batch(self, index, sys._getframe(1))
 
     def __iter__(self) -> Iterator[Any]:
+        caller = sys._getframe(1)
         # Keras 2 takes one batch of an endless loader with next(), and the rest through iter().
-        return self if self.pipeline.num_samples is None else super().__iter__()
+        if self.pipeline.num_samples is None and is_keras(caller):
+            return self
+        return self._iterate(is_look(caller))
 
     def __next__(self) -> Any:
         """Batches without end, one epoch after another."""
+        caller = sys._getframe(1)
+        if self.pipeline.num_samples is None and is_keras(caller):
+            return self._passes.stream(self, caller)
         batch = next(self._stream, None)
         if batch is None:
-            self._stream = super().__iter__()
+            self._stream = self._iterate(is_look=False)
             return next(self._stream)
         return batch
-
-    def _note_move(self) -> None:
-        self._passes.note_move(self)
-        self._stream = iter(())
 
     def _check_selection(self) -> None:
         if not self._is_batched:

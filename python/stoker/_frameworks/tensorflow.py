@@ -50,8 +50,9 @@ class TensorFlowLoader(Loader):
 
     def as_dataset(self) -> Any:
         """A tf.data.Dataset, each iteration of which is an iteration of this loader."""
-        start = self._core.start()
-        if start is None:
+        self._settle_share()
+        start = self._position.start
+        if self._core.size() == 0:
             raise UsageError("the pipeline has no batches, so a tf.data.Dataset has no shapes.")
         cursors = (start, self._core.after(start))
         looks = [self._next_batch(cursor, moves=False) for cursor in cursors if cursor]
@@ -91,7 +92,7 @@ class StrategyLoader(Loader):
         except RuntimeError:  # the default strategy, which places nothing
             self._places = (None,)
         workers = strategy.num_replicas_in_sync // len(self._places)
-        if workers > 1 and pipeline._info.world != workers:
+        if workers > 1 and _replicas.placed_world(pipeline) != workers:
             raise ArgumentError(
                 f"loader: the strategy has {workers} workers, so the pipeline needs "
                 f"shard(rank, {workers}), or shard() where TF_CONFIG is set."

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,9 @@ import torch
 
 from stoker import _core
 from stoker._errors import ArgumentError, DeviceError
+from stoker._frameworks._accelerate import PreparableLoader
 from stoker._loader import Loader
+from stoker._loader.trainers import Lightning
 
 if TYPE_CHECKING:
     from stoker._pipeline import Pipeline
@@ -19,17 +20,31 @@ if TYPE_CHECKING:
 class _Samples:
     """What scripts written for a DataLoader read from its `dataset` and `sampler`."""
 
-    size: int | None
-    classes: list[str]
-    set_epoch: Callable[[int], None]
+    loader: TorchLoader
+
+    @property
+    def classes(self) -> list[str]:
+        return self.loader.classes
+
+    def set_epoch(self, epoch: int) -> None:
+        # Lightning names each of its epochs, but an endless stream that has begun just continues.
+        loader, position = self.loader, self.loader._position
+        has_begun = position.start[1] > 0 and loader.pipeline.num_samples is None
+        if not (has_begun and isinstance(loader._trainer, Lightning)):
+            loader.set_epoch(epoch)
 
     def __len__(self) -> int:
-        if self.size is None:
+        size = self.loader.pipeline.num_samples
+        if size is None:
             raise TypeError("the samples never end")
-        return self.size
+        return size
+
+    def __getitems__(self, numbers: list[int]) -> list[Any]:
+        """Whole batches, for the DataLoader that Accelerate's `skip_first_batches` makes."""
+        return [self.loader._batch_by_number(number) for number in numbers]
 
 
-class TorchLoader(Loader):
+class TorchLoader(PreparableLoader):
     def __init__(self, pipeline: Pipeline, device: torch.device, options: dict[str, Any]) -> None:
         self._device = None if device.type == "cpu" else device
         self._channels_last = bool(options.pop("channels_last", False))
@@ -41,10 +56,9 @@ class TorchLoader(Loader):
     @property
     def sampler(self) -> _Samples:
         """Lightning and distributed scripts call set_epoch() on this."""
-        return _Samples(self.pipeline.num_samples, self.classes, self.set_epoch)
+        return _Samples(self)
 
     dataset = sampler
-    batch_sampler = None  # Lightning reads this from any validation loader that has a sampler
 
     def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
         tensors = [as_tensor(column, self._device) for column in columns]

@@ -222,7 +222,7 @@ class Iterator(KerasDataset):
         if is_forked:
             loader.set_epoch(self._epoch)
         elif self._loader is not None:
-            loader.set_epoch(self._loader.epoch)
+            loader.set_epoch(self._loader._position.start[0])
             self._loader.close()
         self._loader, self._made_for = loader, wanted
         return loader

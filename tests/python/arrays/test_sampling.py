@@ -124,7 +124,8 @@ def test_samplers_ignore_threads_and_shard_and_resume(name):
     assert dealt[: len(whole)] == whole
     assert {len(batch) for batch in dealt} == {12}
     with pipe.select("index").loader() as first, pipe.select("index").loader(threads=2) as second:
-        next(iter(first))
+        running = iter(first)
+        next(running)
         second.load_state_dict(first.state_dict())
         assert [batch.index.tolist() for batch in second] == whole[1:]
 

@@ -170,6 +170,7 @@ def test_noise_is_normal_independent_and_the_same_on_any_threads():
     with pipe.loader(threads=3) as threaded, pipe.loader(threads=0) as plain:
         x = next(iter(threaded)).x / 2
         np.testing.assert_array_equal(next(iter(plain)).x / 2, x)
+        plain.set_epoch(1)
         assert abs((next(iter(plain)).x / 2 * x).mean()) < 3e-3
     assert abs((x[:, 1:] * x[:, :-1]).mean()) < 3e-3
     assert abs((x[1:] * x[:-1]).mean()) < 3e-3

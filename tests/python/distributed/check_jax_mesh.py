@@ -65,5 +65,6 @@ if processes > 1:
     check_refused(photos().shard().batch(8, drop_last=True), copied, "2 shards")
     unsharded = photos().batch(16, drop_last=True)
     with unsharded.loader("jax", line) as loader:
+        whole = next(iter(unsharded.shard(0, 1))).image
         for shard in next(iter(loader)).image.addressable_shards:
-            np.testing.assert_array_equal(shard.data, next(iter(unsharded)).image[shard.index])
+            np.testing.assert_array_equal(shard.data, whole[shard.index])

@@ -22,7 +22,8 @@ def test_resumes_after_any_batch_at_another_thread_count(folder, delivered):
     whole = augmented(folder).loader(threads=1)
     expected = contents([*whole, *whole])
     first = augmented(folder).loader(threads=4)
-    seen = contents(itertools.islice(first, delivered))
+    batches = iter(first)
+    seen = contents(itertools.islice(batches, delivered))
     second = augmented(folder).loader(threads=delivered)
     second.load_state_dict(json.loads(json.dumps(first.state_dict())))
     iter(second)  # frameworks make iterators that they never use
@@ -33,11 +34,11 @@ def test_resumes_after_any_batch_at_another_thread_count(folder, delivered):
     assert expected[:6] != expected[6:]
 
 
-def test_unfinished_epoch_starts_again(folder):
+def test_set_epoch_counts_until_the_first_batch(folder):
     loader = augmented(folder).loader()
     start = contents(itertools.islice(loader, 2))
-    assert contents(loader)[:2] == start
-    assert loader.epoch == 1
+    assert contents(loader) == contents(augmented(folder).loader(epoch=1))
+    assert loader.epoch == 2
     late = iter(loader)
     loader.set_epoch(0)
     assert contents([next(late)]) == start[:1]

@@ -31,7 +31,7 @@ def test_is_a_value(folder):
     assert len(pipe) == 6
     for copy in (pickle.loads(pickle.dumps(pipe)), stoker.Pipeline.from_json(pipe.to_json())):
         assert copy == pipe
-        np.testing.assert_array_equal(next(iter(copy)).image, next(iter(pipe)).image)
+        np.testing.assert_array_equal(next(iter(copy)).image, next(iter(pipe.loader())).image)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,6 +1,7 @@
 """What Keras makes of stoker's loaders. test_keras_backends.py runs this once for each back end."""
 
 import os
+import time
 import warnings
 
 import numpy as np
@@ -155,11 +156,37 @@ def test_validation_data_leaves_training_alone(model):
     assert model.recorder.place.numpy().tolist() == places(PLAIN.batch(4))
 
 
-def test_set_epoch_goes_with_initial_epoch(model):
+def test_initial_epoch_chooses_the_epoch(model):
+    epochs = [places(epoch) for epoch in epochs_of(SHUFFLED, 4)]
     with SHUFFLED.loader(framework="keras") as loader:
-        loader.set_epoch(2)
-        seen = fit(model, loader, initial_epoch=2, epochs=4)
-    assert seen == [places(epoch) for epoch in epochs_of(SHUFFLED, 4)[2:]]
+        assert fit(model, loader, initial_epoch=2, epochs=4) == epochs[2:]
+    with SHUFFLED.loader(framework="keras", epoch=1) as loader:
+        assert fit(model, loader, initial_epoch=3, epochs=4) == epochs[1:2]
+
+
+def test_an_endless_pipeline_continues_from_one_fit_to_the_next(model):
+    endless = PLAIN.shuffle(seed=3).repeat().batch(4)
+    stream = list(endless.take(12))
+    options = {"steps_per_epoch": 3, "shuffle": False}
+    with endless.loader(framework="keras") as loader:
+        assert fit(model, loader, initial_epoch=2, epochs=3, **options) == [places(stream[6:9])]
+        assert fit(model, loader, **options) == [places(stream[9:])]
+
+
+@pytest.mark.parametrize("is_endless", [False, True])
+def test_a_state_counts_the_batches_trained_on_and_not_those_read_ahead(model, is_endless):
+    class Saver(keras.callbacks.Callback):
+        def on_train_batch_end(self, batch, logs=None):
+            time.sleep(0.01)  # lets the back end read ahead
+            state = loader.state_dict()
+            saved.append((state["epoch"], state["position"]))
+
+    saved = []
+    pipeline = PLAIN.shuffle(seed=3).repeat().batch(4) if is_endless else SHUFFLED
+    with pipeline.loader(framework="keras") as loader:
+        fit(model, loader, [Saver()], epochs=2, steps_per_epoch=6, shuffle=False)
+    steps = [(0, step) if is_endless else divmod(step, 6) for step in range(1, 13)]
+    assert saved == [(epoch, 4 * step) for epoch, step in steps]
 
 
 def test_a_state_saved_at_an_epochs_end_starts_the_next(model):

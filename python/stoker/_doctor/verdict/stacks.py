@@ -19,6 +19,8 @@ _WAITING_FUNCTIONS = {
     "OrderedEnqueuer._run",
     "Loader._next_batch",
     "_serve",
+    "HostThreads.fetch",
+    "HostThreads._serve",
 }
 _PRODUCERS = (
     "torch/utils/data/_utils/fetch.py",

@@ -50,5 +50,7 @@ def hook_stoker(session: Session, module: Any) -> None:
     def next_of_epoch(original: Any, epoch: Any) -> Any:
         return fetch(epoch._loader, original, epoch)
 
-    session.patches.wrap(module._Epoch, "__next__", next_of_epoch)  # this one sees epochs end
+    session.patches.wrap(
+        module.EpochIterator, "__next__", next_of_epoch
+    )  # this one sees epochs end
     session.patches.wrap(module.Loader, "_next_batch", next_batch)

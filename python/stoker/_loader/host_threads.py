@@ -1,0 +1,113 @@
+"""The Python threads that run users' code for the engine, whose own threads may not."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from stoker import _core
+from stoker._loader.generators import seeded_generators
+from stoker._loader.position import Cursor
+
+if TYPE_CHECKING:
+    from stoker._loader.processes import WorkerProcess
+
+_PATIENCE = 0.2  # seconds; a function that is still running then is left to finish by itself
+
+
+class _ThreadState(threading.local):
+    seed = 0  # of the pipeline that this thread is working for
+    host: HostThreads | None = None  # set on a host thread
+    process: WorkerProcess | None = None
+
+
+_thread = _ThreadState()
+
+
+def call_seeded(function: Callable[[int], Any], index: int, epoch: int, position: int) -> Any:
+    """Calls `function(index)` with generators that are seeded for this place in the stream.
+
+    Threads share the global generators, so each host thread calls in a process of its own. Any
+    other thread is the user's, whose generators are put back afterwards.
+    """
+    key = (_thread.seed, epoch, position, index)
+    if _thread.host is None:
+        with seeded_generators(function, key):
+            return function(index)
+    return _thread.host.own_process().call(function, index, key)
+
+
+class HostThreads:
+    """Starts with the first batch. With no queue, the engine calls on the thread that fetches."""
+
+    def __init__(self, queue: _core.HostQueue | None, seed: int) -> None:
+        self._seed = seed
+        self._threads = [
+            threading.Thread(target=self._serve, args=(queue,), name="stoker-python", daemon=True)
+            for _ in range(queue.callers() if queue else 0)
+        ]
+        self._processes: list[WorkerProcess] = []
+        self._pid = os.getpid()
+        self._lock = threading.Lock()
+        self._has_started = self._is_closed = False
+
+    def fetch(self, core: _core.Loader, cursor: Cursor) -> tuple[list[Any], list[int]]:
+        if self._threads:
+            if not self._has_started and self._pid == os.getpid():
+                self._start()
+            return core.fetch(cursor)
+        outer_seed, _thread.seed = _thread.seed, self._seed
+        try:
+            return core.fetch(cursor)
+        finally:
+            _thread.seed = outer_seed
+
+    def own_process(self) -> WorkerProcess:
+        if _thread.process is None:
+            from stoker._loader.processes import WorkerProcess
+
+            _thread.process = WorkerProcess()
+            with self._lock:
+                self._processes.append(_thread.process)
+                if self._is_closed:
+                    _thread.process.close()
+        return _thread.process
+
+    def refresh_processes(self) -> None:
+        """As a DataLoader's are, so that they see what was changed in a data set between epochs."""
+        for process in self._processes:
+            process.is_stale = True
+
+    def close(self) -> None:
+        """Call it once the queue is closed."""
+        if self._pid != os.getpid():
+            return
+        with self._lock:
+            self._is_closed = True
+        for process in self._processes:
+            process.close()
+        deadline = time.monotonic() + _PATIENCE
+        for thread in self._threads:
+            if thread.is_alive() and thread is not threading.current_thread():
+                thread.join(max(0.0, deadline - time.monotonic()))
+
+    def _start(self) -> None:
+        with self._lock:
+            if not self._has_started:
+                self._has_started = True
+                for thread in self._threads:
+                    thread.start()
+
+    def _serve(self, queue: _core.HostQueue) -> None:
+        _thread.seed, _thread.host = self._seed, self
+        while (call := queue.take()) is not None:
+            try:
+                queue.answer(call, call.function(*call.arguments))
+            except BaseException as error:  # the consumer gets it, with its traceback
+                queue.fail(call, error)
+            del call
+        if _thread.process:
+            _thread.process.stop()

@@ -1,0 +1,239 @@
+from __future__ import annotations
+
+import os
+import sys
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from stoker import _batch, _core
+from stoker._errors import ArgumentTypeError, StateError, UsageError
+from stoker._lists import as_lists
+from stoker._loader import callers, ranks
+from stoker._loader.host_threads import HostThreads
+from stoker._loader.iterator import EpochIterator
+from stoker._loader.position import Cursor, Position
+from stoker._loader.sharding import Share, check_share, find_share
+from stoker._loader.trainers import Trainer, find_trainer
+from stoker._values import whole_number
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from stoker._pipeline import Pipeline
+
+
+class Loader:
+    """Threads, buffers and a position in a pipeline. Make one with `Pipeline.loader()`.
+
+    Each iteration is a new epoch, even if the last was left early, and an endless pipeline
+    continues. A look, `next(iter(loader))`, does not count. A batch is yours to keep and change.
+    """
+
+    _arguments: dict[str, Any]  # of Pipeline.loader(), to make it again in another process
+
+    def __init__(self, pipeline: Pipeline, options: dict[str, Any]) -> None:
+        self.pipeline = pipeline
+        self._unplaced, pack_lists = pipeline._core, None
+        if options.pop("as_lists", False):
+            self._unplaced, pack_lists = as_lists(pipeline, options)
+        self._options = options
+        self._position = Position(is_endless=pipeline._info.samples is None)
+        self._trainer: Trainer | None = None
+        self._loaded_state: Mapping[str, Any] | None = None
+        self._has_given_state = False
+        self._open(self._find_share(), ranks.count_local_ranks())
+        self._names: list[str] = self._core.column_names()
+        self._nested = pipeline._info.nesting or None
+        self._pack = pack_lists or _batch.packer(self._names, self._nested)
+        self._is_batched = pipeline.batch_size is not None
+
+    @property
+    def classes(self) -> list[str]:
+        return self.pipeline.classes
+
+    @property
+    def batch_size(self) -> int | None:
+        return self.pipeline.batch_size
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the last batch delivered or, if that was the epoch's last, the next."""
+        return self._position.cursor[0]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes `epoch` the next iteration's. A state that was loaded from that epoch is kept."""
+        epoch = whole_number(epoch, "the epoch", 0, 2**62)
+        if self._loaded_state and self._loaded_state["epoch"] != epoch:
+            self._loaded_state = None
+        self._position.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch delivered, as a few plain values."""
+        if self._pid != os.getpid():
+            self._settle_share()
+        state = dict(self._core.state())
+        state["epoch"], state["position"] = self._position.cursor
+        if look := self._position.look_to_save(is_first_state=not self._has_given_state):
+            state["look_epoch"], state["look_position"] = look
+        self._has_given_state = True
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next iteration goes on from `state`, at any thread count. {} changes nothing."""
+        if not isinstance(state, Mapping):
+            raise ArgumentTypeError(f"expected what state_dict() gave; got {state!r:.80}.")
+        if not state:
+            return
+        if self._pid != os.getpid():
+            self._settle_share()
+        cursor, look = self._cursor_in(state), None
+        if "look_epoch" in state:
+            place = {"epoch": state["look_epoch"], "position": state.get("look_position")}
+            try:
+                look = self._cursor_in({**state, **place})
+            except StateError as error:
+                raise StateError(f"look_epoch and look_position: {error}") from None
+        self._position.load(cursor, look)
+        self._loaded_state = dict(state)
+
+    def stats(self) -> dict[str, Any]:
+        """Totals since the start: batches, samples, waits, and each stage's time and bytes."""
+        return dict(self._core.stats())
+
+    def close(self) -> None:
+        """Stops the threads. Batches that were delivered stay valid."""
+        self._close()
+
+    def __len__(self) -> int:
+        return length_of(self._find_share().of(self._unplaced))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._iterate(callers.is_look(sys._getframe(1)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if is_spawning_process():  # as Lightning's ddp_spawn does with the arguments of fit()
+            return _reopen, (self.pipeline, self._arguments, self.state_dict())
+        raise UsageError(
+            "a loader owns threads, so it cannot be pickled or copied. Send its pipeline and its "
+            "state_dict() instead."
+        )
+
+    def __repr__(self) -> str:
+        return f"<stoker.Loader of ({', '.join(self._names)}), {self._core.threads()} threads>"
+
+    def _iterate(self, is_look: bool) -> Iterator[Any]:
+        self._find_share()  # notices a trainer, which may leave the first batch to a wrapper
+        return EpochIterator(self, is_look)
+
+    def _find_share(self) -> Share:
+        if self._trainer is None or not self._trainer.is_active():
+            self._trainer = find_trainer()
+        return find_share(self.pipeline._info, self._trainer)
+
+    def _prepare(self, is_look: bool = False) -> None:
+        """Called when an iteration starts, by which time the ranks are known."""
+        self._settle_share()
+        caller = next(callers.outside_frames(), None)
+        if caller is None or callers.package_of(caller) != "stoker":  # as preview() reads alone
+            self._check_share(is_look)
+        if not is_look:
+            self._host.refresh_processes()
+
+    def _settle_share(self) -> None:
+        share, local_ranks = self._find_share(), ranks.count_local_ranks()
+        if local_ranks is not None and self._trainer:
+            local_ranks = self._trainer.local_ranks or local_ranks
+        is_new = (share, local_ranks, os.getpid()) != (self._share, self._local_ranks, self._pid)
+        if is_new and self._close.alive:
+            self._reopen(share, local_ranks)
+
+    def _check_share(self, is_look: bool) -> None:
+        check_share(self.pipeline._info, self._trainer, is_look)
+
+    def _open(self, share: Share, local_ranks: int | None) -> None:
+        options = self._options
+        if share.workers > 1 and options.get("threads") is None:
+            options = {**options, "threads": 0}  # threads would prefetch the other workers' batches
+        placed = share.of(self._unplaced)
+        _core.set_local_ranks(local_ranks)
+        self._core = _core.Loader(placed, options)
+        self._placed_info = placed.info()
+        self._share, self._local_ranks, self._pid = share, local_ranks, os.getpid()
+        self._host = HostThreads(self._core.host_queue(), self._placed_info.seed)
+        # Also runs at exit, before the interpreter is taken apart.
+        self._close = weakref.finalize(self, _shut_down, self._core, self._host)
+
+    def _reopen(self, share: Share, local_ranks: int | None) -> None:
+        close_previous, previous = self._close, self._share
+        self._open(share, local_ranks)
+        close_previous()
+        if share.world == previous.world:
+            return
+        # Whether a position is past the last batch depends on the global batch size.
+        if self._loaded_state and not self._position.has_moved:
+            self.load_state_dict(self._loaded_state)
+        elif self._position.start[1] > 0:
+            self.load_state_dict(self.state_dict())
+
+    def _cursor_in(self, state: Mapping[str, Any]) -> Cursor:
+        """The engine checks that the state is this pipeline's."""
+        self._core.load_state(state)
+        loaded = self._core.state()
+        return loaded["epoch"], loaded["position"]
+
+    def _next_batch(self, cursor: Cursor, moves: bool = True) -> Any:
+        """Every batch comes through here. One that `moves` counts as delivered."""
+        columns, pictures = self._host.fetch(self._core, cursor)
+        if moves:
+            self._position.move(self._following(cursor), cursor[0])
+        if not self._is_batched:
+            columns = [column[0] if isinstance(column, list) else column for column in columns]
+        return self._pack(self._convert(columns, pictures))
+
+    def _following(self, cursor: Cursor) -> Cursor:
+        return self._core.after(cursor) or (cursor[0] + 1, 0)
+
+    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+        """Arrays into the framework's own. `pictures` numbers those with no chosen layout."""
+        return columns
+
+    def _hand_over(self, batch: Any, is_last: bool) -> Any:
+        """An iteration's batch, as the trainer that drives the loader wants it."""
+        return batch
+
+    def _end_iteration(self) -> None:
+        """Called when an iteration has run out of batches."""
+
+
+def length_of(placed: _core.Pipeline) -> int:
+    size = placed.info().batches
+    if size is None:
+        raise ArgumentTypeError("the pipeline never ends, so it has no len(); take() ends it.")
+    return size
+
+
+def is_spawning_process() -> bool:
+    """Whether multiprocessing is pickling the arguments of a new process."""
+    context = sys.modules.get("multiprocessing.context")
+    return context is not None and context.get_spawning_popen() is not None
+
+
+def _reopen(pipeline: Pipeline, arguments: dict[str, Any], state: dict[str, Any]) -> Loader:
+    loader = pipeline.loader(**arguments)
+    loader.load_state_dict(state)
+    return loader
+
+
+def _shut_down(core: _core.Loader, host: HostThreads) -> None:
+    core.close()
+    host.close()
