@@ -23,8 +23,8 @@ pytest := "$(python)" -m pytest -q -n $(JOBS) --maxprocesses 4 --dist loadfile
 cpp_files = $(shell find $(wildcard benchmarks bindings cuda examples fuzz include src tests) \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: help demo test test-all test-cpp test-gpu test-arm test-install stress bench lint format \
-	sanitize compile-macos wheel build setup setup-test setup-lint clean
+.PHONY: help demo test test-all test-oldest test-cpp test-gpu test-arm test-install stress bench \
+	lint format sanitize compile-macos wheel build setup setup-test setup-lint clean
 
 help:
 	@echo 'make demo      run the main job beside a Pillow loop (DATA=folder for your own photos)'
@@ -43,6 +43,14 @@ test-all: test-cpp setup-test
 	@$(python_packages) $(addprefix -r ,$(wildcard requirements/slow-*.txt)) \
 		--override requirements/overrides.txt
 	$(pytest)
+
+# The old releases go in a folder of their own, ahead of the environment's.
+test-oldest: build setup-test
+	@$(python_packages) --target build/oldest -r requirements/oldest.txt
+	PYTHONPATH="$$PYTHONPATH:$(CURDIR)/build/oldest" $(pytest) -m 'not slow' -k 'not tensorflow and not tf_' \
+		tests/python/engine/test_{loader,dataset_processes}.py tests/python/commands \
+		tests/python/distributed/test_data_loader_workers.py \
+		tests/python/frameworks/test_framework_tensors.py
 
 test-cpp: build
 	build/release/stoker_tests --gtest_brief=1

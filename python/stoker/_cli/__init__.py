@@ -11,6 +11,7 @@ import typer
 
 import stoker
 from stoker import _core
+from stoker._versions import check_version
 
 
 def _show_version(asked: bool) -> None:
@@ -45,6 +46,7 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     try:
+        check_version("typer")
         build_app()(prog_name="stoker")
     except (stoker.Error, OSError) as error:
         sys.exit(f"stoker: {_core.hide_secrets(str(error))}")

@@ -23,12 +23,14 @@ def open_loader(pipeline: Pipeline, framework: str, device: Any, options: dict[s
         choices = ", ".join(map(repr, FRAMEWORKS))
         raise ArgumentError(f"loader: framework must be one of {choices}; got {framework!r}.")
     try:
+        if name != "keras":  # which may be tf_keras, and checks itself
+            importlib.import_module(name)
+            check_version(name)
         module = importlib.import_module(f"{__name__}.{name}")
     except ModuleNotFoundError as error:
         if error.name != name:
             raise
         raise ArgumentError(f"loader: framework={name!r} needs `pip install {name}`.") from error
-    check_version(name)
     arguments = {"framework": name, "device": device, **options}
     loader: Loader = module.open_loader(pipeline, device, options)
     loader._arguments = arguments

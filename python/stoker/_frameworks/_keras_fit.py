@@ -9,7 +9,6 @@ from typing import Any
 
 from stoker._loader import Cursor, Loader
 from stoker._loader.callers import frames_from, package_of
-from stoker._versions import check_version
 
 KERAS_PACKAGES = ("keras", "tf_keras")
 
@@ -57,7 +56,6 @@ class Progress:
     """Moves a loader past the batches that `fit` has trained on, and not just read ahead."""
 
     def __init__(self, loader: Loader, fit: Fit) -> None:
-        check_version(fit.package)
         self.callbacks = fit.callbacks
         self._loader: Loader | None = loader
         self._lock = threading.Lock()  # Keras 3 may call from a pool of threads, in any order

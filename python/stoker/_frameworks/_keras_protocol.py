@@ -31,6 +31,7 @@ from stoker._frameworks._keras_fit import (
     move_to_initial_epoch,
 )
 from stoker._loader import Cursor, Loader
+from stoker._versions import check_version
 
 _PROBES = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset", "_peek_and_restore")
 _MOST_PASSES = 8  # at once: training, validation, a callback's, and those Keras has dropped
@@ -46,7 +47,10 @@ def dataset_bases() -> tuple[type, ...]:
     names = [name for name in KERAS_PACKAGES if sys.modules.get(name) or name == wanted]
     for attempt in [names] if names else [[name] for name in KERAS_PACKAGES]:
         with contextlib.suppress(ImportError):
-            return tuple(importlib.import_module(name).utils.Sequence for name in attempt)
+            bases = tuple(importlib.import_module(name).utils.Sequence for name in attempt)
+            for name in attempt:
+                check_version(name)
+            return bases
     return ()
 
 
