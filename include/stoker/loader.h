@@ -32,7 +32,8 @@ class STOKER_API Loader {
   std::vector<std::string> column_names() const;
   int threads() const;
 
-  // Starts the present epoch again, unless a state was just loaded.
+  // A whole new epoch, even if the last was left early. An endless pipeline continues, and so does
+  // a state that was just loaded. To look at a batch without using an epoch up, call batch().
   Iterator begin();
   std::default_sentinel_t end() const { return {}; }
 

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 #if defined(__linux__) && defined(__aarch64__)
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
@@ -18,6 +19,8 @@
 #include <fstream>
 #include <new>
 #include <thread>
+
+#include "base/local_ranks.h"
 
 namespace stoker {
 namespace {
@@ -42,14 +45,22 @@ std::optional<double> quota_in(const std::string& folder) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
-int local_ranks() {
-  for (const char* name : {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-                           "SLURM_STEP_TASKS_PER_NODE"}) {
-    const char* text = std::getenv(name);
-    const auto ranks = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
-    if (ranks > 0) return static_cast<int>(std::min<int64_t>(ranks, 1 << 16));
-  }
-  return 1;
+// The CPUs that a process may run on, or 0 if the system does not say. Process 0 is this one.
+int cpus_of([[maybe_unused]] pid_t process) {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(process, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return 0;
+}
+
+// The CPUs from which a launcher may have pinned each rank to some of its own, or 0.
+int cpu_pool_of(Launcher launcher) {
+  if (launcher == Launcher::other) return 0;
+  if (launcher == Launcher::torchrun) return cpus_of(getppid());
+  const char* step = launcher == Launcher::slurm ? std::getenv("SLURM_CPUS_ON_NODE") : nullptr;
+  // The parent may be a script that is pinned too. Process 1 has all of a container's CPUs.
+  return step != nullptr ? static_cast<int>(std::strtol(step, nullptr, 10)) : cpus_of(1);
 }
 
 }  // namespace
@@ -112,10 +123,7 @@ bool has_crc_instruction() {
 }
 
 int affinity_cpus() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
+  if (const int allowed = cpus_of(0); allowed > 0) return allowed;
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
@@ -144,11 +152,10 @@ std::optional<double> quota_cpus(const std::string& root) {
 
 int default_thread_count() {
   const int allowed = affinity_cpus();
-  const int ranks = local_ranks();
-  // A launcher that pins each rank to CPUs of its own has already shared them out.
-  const double machine_share = static_cast<double>(std::thread::hardware_concurrency()) / ranks;
-  double share = allowed <= machine_share ? allowed : static_cast<double>(allowed) / ranks;
-  if (const auto quota = quota_cpus()) share = std::min(share, *quota / ranks);
+  const LocalRanks ranks = find_local_ranks();
+  const double pool = std::max(allowed, cpu_pool_of(ranks.launcher));
+  double share = std::min<double>(allowed, pool / ranks.count);
+  if (const auto quota = quota_cpus()) share = std::min(share, *quota / ranks.count);
   return std::max(1, static_cast<int>(std::floor(share)));
 }
 

@@ -37,14 +37,14 @@ struct Loader::State {
   const uint64_t process = process_generation();
   mutable std::mutex mutex;
   Cursor cursor;
-  bool was_just_loaded = false;
+  bool has_delivered = false;  // since the position was last set
 
   bool is_forked() const { return process != process_generation(); }
 
   Run& run() const {
     if (is_forked()) {
       fail(ErrorKind::usage,
-           "this loader was made before the process forked, and its threads are not here. Call "
+           "this loader was started before the process forked, and its threads are not here. Call "
            "pipeline.loader() in the child. A loader needs no DataLoader or worker processes "
            "around it.");
     }
@@ -88,7 +88,10 @@ std::vector<std::string> Loader::column_names() const {
 std::optional<Cursor> Loader::start() const {
   const Timetable& timetable = state_->run().timetable;
   const std::lock_guard lock(state_->mutex);
-  const Cursor cursor{state_->cursor.epoch, state_->was_just_loaded ? state_->cursor.position : 0};
+  Cursor cursor = state_->cursor;
+  if (state_->has_delivered && cursor.position > 0 && timetable.batches()) {
+    cursor = {cursor.epoch + 1, 0};
+  }
   return timetable.has_batch_at(cursor.position) ? std::optional(cursor) : std::nullopt;
 }
 
@@ -117,7 +120,7 @@ Batch Loader::deliver(Cursor cursor) {
   Batch batch = fetch(cursor);
   const std::lock_guard lock(state_->mutex);
   state_->cursor = state_->run().timetable.after(cursor);
-  state_->was_just_loaded = false;
+  state_->has_delivered = true;
   return batch;
 }
 
@@ -139,11 +142,12 @@ int64_t Loader::epoch() const {
 
 void Loader::set_epoch(int64_t epoch) {
   check_epoch(epoch);
-  // Training loops call this after loading a state, and must not lose their place by it.
-  if (epoch == this->epoch()) return;
+  const bool is_endless = !state_->run().timetable.batches();
   const std::lock_guard lock(state_->mutex);
+  // Training loops call this after loading a state, and must not lose their place by it.
+  if (epoch == state_->cursor.epoch && (is_endless || !state_->has_delivered)) return;
   state_->cursor = {epoch, 0};
-  state_->was_just_loaded = false;
+  state_->has_delivered = false;
 }
 
 Value Loader::state() const {
@@ -183,7 +187,7 @@ void Loader::load_state(const Value& state) {
   }
   const std::lock_guard lock(state_->mutex);
   state_->cursor = cursor;
-  state_->was_just_loaded = true;
+  state_->has_delivered = false;
 }
 
 Value Loader::stats() const { return state_->run().report(); }

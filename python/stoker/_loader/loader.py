@@ -44,7 +44,8 @@ class Loader:
         self._has_given_state = False
         self._open(self._find_share(), ranks.count_local_ranks())
         self._names: list[str] = self._core.column_names()
-        self._nested = pipeline._info.nesting or None
+        info, masks = pipeline._info, options.get("on_error") == "mask"
+        self._nested = (info.nesting_with_valid if masks else info.nesting) or None
         self._pack = pack_lists or _batch.packer(self._names, self._nested)
         self._is_batched = pipeline.batch_size is not None
 

@@ -72,6 +72,18 @@ TEST_F(LoaderTest, GivesTheSameBatchesAtAnyThreadCount) {
   }
 }
 
+TEST_F(LoaderTest, StartsANewEpochAfterAnUnfinishedOneButContinuesAnEndlessPipeline) {
+  Loader loader(pipeline(), with_threads(0));
+  EXPECT_EQ(checksum_of(*loader.begin()), checksum_of(loader.batch(0, 0)));
+  EXPECT_EQ(checksum_of(*loader.begin()), checksum_of(loader.batch(1, 0)));
+  loader.set_epoch(1);
+  EXPECT_EQ(checksum_of(*loader.begin()), checksum_of(loader.batch(1, 0)));
+
+  Loader endless(pipeline().then("repeat", {}), with_threads(0));
+  EXPECT_EQ(checksum_of(*endless.begin()), checksum_of(endless.batch(0, 0)));
+  EXPECT_EQ(checksum_of(*endless.begin()), checksum_of(endless.batch(0, 1)));
+}
+
 TEST_F(LoaderTest, ServesBatchesInAnyOrderToSeveralCallers) {
   Dict options = with_threads(3);
   options.emplace_back("read_ahead", 1);

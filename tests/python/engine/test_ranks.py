@@ -1,5 +1,9 @@
 import itertools
 import json
+import os
+import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -117,3 +121,18 @@ def test_local_ranks_divide_the_cpus(monkeypatch, variables, ranks):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert pipe.loader().stats()["threads"] == max(1, alone // ranks)
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("cc"), reason="fakes the C library's CPU count"
+)
+def test_ranks_divide_a_small_cpuset_on_a_large_machine(tmp_path):
+    (tmp_path / "large.c").write_text("int get_nprocs(void) { return 4096; }")
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", "large.so", "large.c"], cwd=tmp_path, check=True
+    )
+    preload = f"{os.environ.get('LD_PRELOAD', '')} {tmp_path / 'large.so'}"
+    variables = {**os.environ, "LD_PRELOAD": preload, "LOCAL_WORLD_SIZE": "2"}
+    command = [sys.executable, "-c", "import stoker; print(stoker._core.default_thread_count())"]
+    threads = int(subprocess.check_output(command, env=variables))
+    assert threads <= max(1, len(os.sched_getaffinity(0)) // 2)
