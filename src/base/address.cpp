@@ -106,10 +106,11 @@ class SecretFilter {
     line = line.substr(0, std::min(line.find('\n'), line.find("://")));
     const std::string_view host = word_in(line.substr(0, line.find('/')));
     // In these, "@" separates a container from its account, or a repository from its revision.
-    if (is_among(protocol_, {"hf", "git", "github", "oci", "zip", "tar", "file"})) return 0;
-    const bool is_azure = is_among(protocol_, {"abfs", "abfss", "az", "wasb", "wasbs"});
+    if (is_among(protocol_, {"git", "github", "oci", "zip", "tar", "file"})) return 0;
     const size_t colon = host.find(':');
-    if (is_azure && colon == kNowhere) return 0;
+    if (colon == kNowhere && is_among(protocol_, {"hf", "abfs", "abfss", "az", "wasb", "wasbs"})) {
+      return 0;
+    }
     const size_t sign =
         line.substr(0, std::min(line.find('/'), line.find_first_of(ends_))).rfind('@');
     if (sign != kNowhere) return sign;

@@ -122,6 +122,7 @@ class FileSystem(Backend):
 
     def _connect(self) -> None:
         import fsspec.core
+        from fsspec.implementations.cached import CachingFileSystem
 
         # fsspec adds to the dicts of options that it is given.
         options = {k: dict(v) if isinstance(v, dict) else v for k, v in self._options.items()}
@@ -129,7 +130,10 @@ class FileSystem(Backend):
             options[protocol] = {"skip_instance_cache": True} | options.get(protocol, {})
         if self._is_chain:  # An instance from an earlier source would hold its old files.
             options["skip_instance_cache"] = True
-        self._filesystem = fsspec.core.url_to_fs(self._url, **options)[0]
+        self._opener = self._filesystem = fsspec.core.url_to_fs(self._url, **options)[0]
+        # Some of fsspec's caches can open a file that they cannot describe, so ask what they wrap.
+        while isinstance(self._filesystem, CachingFileSystem):
+            self._filesystem = self._filesystem.fs
         self._filesystem.invalidate_cache()
         self._is_async = not self._is_chain and self._filesystem.async_impl
         self._is_broken = False
@@ -172,7 +176,7 @@ class FileSystem(Backend):
             return self._read_in_pieces(transfer, inner, span)
         limits = {} if span is None else {"start": span.start, "end": span.stop}
         if self._is_chain:
-            with self._turn, self._filesystem.open(inner, "rb") as file:
+            with self._turn, self._opener.open(inner, "rb") as file:
                 file.seek(limits.get("start", 0))
                 return bytes(file.read(-1 if span is None else len(span)))
         # Where fsspec's own cat_file is used, it reads 5 MB ahead unless it is told otherwise.

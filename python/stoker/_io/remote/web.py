@@ -71,36 +71,47 @@ class WebServer(Backend):
         if start is None:
             return {pattern: None}
         folder = start[0]
-        parts = unquote(pattern[len(folder) :]).split("/")
-        files = self._walk(folder, _DEEPEST_FOLDER if "**" in parts else len(parts) - 1, parts)
-        return {link: None for name, link in files if name[-1] != "/" and _fits(name, parts)}
+        below, query = _split_query(pattern[len(folder) :])
+        parts = unquote(below).split("/")
+        depth = _DEEPEST_FOLDER if "**" in parts else len(parts) - 1
+        found = self._walk(folder, query, depth, parts)
+        return {link: None for name, link in found if name[-1] != "/" and _fits(name, parts)}
 
     def walk(self, root: str, is_recursive: bool) -> Sequence[str]:
-        folder = root.rstrip("/") + "/"
-        found = dict(self._walk(self._link(folder), _DEEPEST_FOLDER * is_recursive, ["**"]))
+        start = root.rstrip("/") + "/"
+        folder, query = _split_query(self._links.get(start, root))
+        depth = _DEEPEST_FOLDER if is_recursive else 0
+        found = dict(self._walk(folder.rstrip("/") + "/", query, depth, ["**"]))
         for name, link in found.items():
-            if _encoded(folder + name) != _encoded(link):
-                self._links[folder + name] = link
+            if start + name != link and _encoded(start + name) != _encoded(link):
+                self._links[start + name] = link
         return [name for name in found if is_recursive or "/" not in name[:-1]]
 
     def _link(self, path: str) -> str:
         return self._links.get(path, path)
 
-    def _walk(self, folder: str, depth: int, parts: Sequence[str]) -> Iterator[tuple[str, str]]:
-        """Yields the relative path and the address of each link, down to `depth` folders."""
-        page = self._retrier.run(folder, lambda transfer: self._request(transfer, "GET", folder))
+    def _walk(
+        self, folder: str, query: str, depth: int, parts: Sequence[str]
+    ) -> Iterator[tuple[str, str]]:
+        """Yields the relative path and the address of each link, down to `depth` folders.
+
+        A folder's `query`, which may be a signature for all that is in it, is passed on.
+        """
+        address = folder + query
+        page = self._retrier.run(address, lambda transfer: self._request(transfer, "GET", address))
         links = links_below(page.address, page.content) if _is_page(page) else {}
+        is_open_ended = parts[0] == "**"
         for name, link in links.items():
-            yield name, folder + link
+            yield name, folder + link + ("" if "?" in link else query)
             if not name.endswith("/"):
                 continue
-            is_open_ended = parts[0] == "**"
             if depth == 0 and is_open_ended and folder.count("/") > _DEEPEST_FOLDER:
                 shown = _core.printable_address(folder)
                 raise ReadError(f"{shown}: the folders are more than {_DEEPEST_FOLDER} deep.")
             if depth > 0 and (is_open_ended or fnmatch.fnmatchcase(name.split("/")[0], parts[0])):
-                below = self._walk(folder + link, depth - 1, parts if is_open_ended else parts[1:])
-                yield from ((name + inner, address) for inner, address in below)
+                rest = parts if is_open_ended else parts[1:]
+                for inner, inner_link in self._walk(folder + link, query, depth - 1, rest):
+                    yield name + inner, inner_link
 
     def _probe(self, transfer: Transfer, address: str) -> _Answer:
         """Returns an answer that gives the file's size, with as little of the content as can be."""
@@ -155,6 +166,11 @@ class WebServer(Backend):
                 return _Answer(response.status, str(response.url), response.headers, content)
 
         return transfer.wait(request(), self._filesystem.loop)
+
+
+def _split_query(address: str) -> tuple[str, str]:
+    start, mark, query = address.partition("?")
+    return start, mark + query
 
 
 def _encoded(address: str) -> str:
