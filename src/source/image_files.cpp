@@ -90,7 +90,9 @@ class ImageFiles final : public Source {
   const Schema& schema() const override { return schema_; }
   Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return first_remote_.has_value(); }
-  std::string name(int64_t index) const override { return full_path(paths_[index]); }
+  std::string name(int64_t index) const override {
+    return printable_address(full_path(paths_[index]));
+  }
   std::string cache_name() const override { return storage_for(root_).absolute(root_); }
   uint64_t fingerprint() const override { return fingerprint_; }
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from stoker._errors import ArgumentError, NotFoundError, unreadable
 from stoker._images import path_text
-from stoker._storage import DEFAULT_TIMEOUT, Client, is_url
+from stoker._io.remote import DEFAULT_TIMEOUT, Client, is_url
 
 TABLE_ENDING = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet)(\.gz)?$", re.IGNORECASE)
 

@@ -17,10 +17,10 @@ from stoker._io import numbers
 from stoker._io.cells import is_image_name
 from stoker._io.frames import from_frame
 from stoker._io.reading import concatenate, read_table
+from stoker._io.remote import is_url
 from stoker._io.table import Column, Table
 from stoker._io.text_format import TextFormat
 from stoker._pipeline import Pipeline
-from stoker._storage import is_url
 from stoker._table.files import folder_of, read_file, table_files
 from stoker._table.labels import Labels, read_label_vectors, read_labels
 from stoker._table.values import Values, compact_files_in, field_values, files_in
