@@ -6,6 +6,7 @@
 #include "engine/single_image.h"
 #include "op/operation.h"
 #include "storage/file.h"
+#include "storage/file_tree.h"
 
 namespace stoker::python {
 namespace {
@@ -51,6 +52,8 @@ STOKER_BINDINGS(images) {
   module.def("check_op", [](const Value& description) {
     return result_without_gil([&] { return Op::from_description(description).description(); });
   });
+  module.def("image_extensions",
+             [] { return Value(List(image_extensions().begin(), image_extensions().end())); });
   module.def("read_image", &read_image, nb::arg("file").none(), nb::arg("options"));
   module.def("transform", &transform, nb::arg("image").none(), nb::arg("ops"), nb::arg("seed") = 0,
              nb::arg("reference") = false);

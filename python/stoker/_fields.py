@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stoker._errors import ShapeError
+from stoker._errors import DecodeError, ShapeError
 from stoker._values import as_array, comes_from
 
 CHANNEL_COUNTS = (1, 3, 4)
@@ -18,12 +18,24 @@ def is_planar_tensor(value: Any) -> bool:
     return comes_from(value, "torch") and value.ndim == 3 and value.shape[0] in CHANNEL_COUNTS
 
 
+def as_rgb(image: Any) -> Any:
+    """A Pillow image's convert("RGB"), unless dropping alpha would leave it blank."""
+    if "A" in image.getbands() or "transparency" in image.info:
+        *colors, alpha = (low < high for low, high in image.convert("RGBA").getextrema())
+        if alpha and not any(colors):
+            raise DecodeError(
+                "the image has one colour throughout, and its drawing is in the alpha channel "
+                "alone. Convert it to RGBA, or give its file's bytes and pass background=."
+            )
+    return image.convert("RGB")
+
+
 def as_field(value: Any, name: str, kind: str) -> Any:
     if isinstance(value, (bytes, bytearray)) or (kind == "text" and isinstance(value, str)):
         return value
     if kind == "image" and not isinstance(value, np.ndarray):
         if comes_from(value, "PIL") and value.mode not in _MODES_WITH_PLAIN_VALUES:
-            value = value.convert("RGB")
+            value = as_rgb(value)
         elif is_planar_tensor(value):
             value = value.permute(1, 2, 0)
     try:

@@ -9,7 +9,9 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import Any
 
+from stoker import _core
 from stoker._annotated import coco
 from stoker._arrays import arrays
 from stoker._arrays.files import members_of
@@ -21,7 +23,7 @@ from stoker._shards import tar_shards, tfrecords
 from stoker._table.files import TABLE_ENDING
 from stoker._table.source import table
 
-_IMAGE_ENDING = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|tiff?|bmp|gif|p[bgnp]m)$", re.IGNORECASE)
+_IMAGE_ENDING = re.compile(rf"\.({'|'.join(_core.image_extensions())})$", re.IGNORECASE)
 _FILE_NAME = re.compile(r'"file_name"\s*:\s*("(?:[^"\\]|\\.)*")')
 # Of an .npz file's pictures and their labels, as Keras, MedMNIST and numpy.savez name them.
 _USUAL_ARRAYS = (
@@ -31,38 +33,49 @@ _USUAL_ARRAYS = (
 _BY_PIPELINE = "open it in Python, and give the command the pipeline's to_json() as a file"
 
 
-def open_source(text: str) -> Pipeline:
-    """Images, a table, shards, arrays, COCO's or a pipeline's JSON, or the word "synthetic"."""
+def open_source(text: str, **decode: Any) -> Pipeline:
+    """Images, a table, shards, arrays, COCO's or a pipeline's JSON, or the word "synthetic".
+
+    decode: The options of `read_image`, for a source of image files.
+    """
     path = Path(path_text(text))
     if text == "synthetic" and not path.exists():
+        refuse_image_options(decode, "synthetic has no image files")
         return synthetic()
     ending = "" if path.is_dir() else path.suffix.lower()
     if ending == ".json":
-        return _open_json(path)
+        return _open_json(path, decode)
     if ending in (".npy", ".npz"):
+        refuse_image_options(decode, f"{text} has no image files")
         return _open_arrays(str(path))
     if ending and TABLE_ENDING.search(text):
-        return table(text)
+        return table(text, **decode)
     if format := shard_format(path_text(text)):
-        return tar_shards(text) if format == "tar" else tfrecords(text)
+        return tar_shards(text, **decode) if format == "tar" else tfrecords(text, **decode)
     matches = [str(path)] if path.exists() else sorted(glob.glob(str(path), recursive=True))
     if files := [name for name in matches if _IMAGE_ENDING.search(name) and os.path.isfile(name)]:
-        return Pipeline._open("image_files", paths=files)
+        return Pipeline._open("image_files", paths=files, **decode)
     if path.is_file():
         raise ArgumentError(f"{text}: this is no image, table, shard, array or JSON file.")
-    return image_folder(text)
+    return image_folder(text, **decode)
 
 
-def _open_json(path: Path) -> Pipeline:
+def refuse_image_options(decode: dict[str, Any], reason: str) -> None:
+    if decode:
+        raise ArgumentError(f"{reason}; drop --{next(iter(decode))}.")
+
+
+def _open_json(path: Path, decode: dict[str, Any]) -> Pipeline:
     try:
         content = path.read_bytes()
     except OSError as error:
         raise unreadable(path, error) from None
     text = content.decode(json.detect_encoding(content), errors="replace")
     if '"images"' not in text or '"stoker-pipeline"' in text:
+        refuse_image_options(decode, f"{path} has its own image options")
         return Pipeline.from_json(path)
     names = [_unescaped(found[1]) for found in itertools.islice(_FILE_NAME.finditer(text), 8)]
-    return coco(path, _coco_root(path, names) if names else path.parent)
+    return coco(path, _coco_root(path, names) if names else path.parent, **decode)
 
 
 def _unescaped(name: str) -> str:

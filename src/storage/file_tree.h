@@ -9,7 +9,7 @@
 
 namespace stoker {
 
-// The extensions of the formats that stoker decodes, in lower case and without the dot.
+// The extensions of image files, decoded or not, in lower case and without the dot.
 const std::vector<std::string>& image_extensions();
 
 // A test for file names that end in one of `extensions`, in any letter case.

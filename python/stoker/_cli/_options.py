@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from stoker._errors import ArgumentError, StateError, unreadable
 from stoker._pipeline import Pipeline
 from stoker._recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
-from stoker._sources import open_source
+from stoker._sources import open_source, refuse_image_options
 
 SOURCES = "A folder of images, a table, TFRecord or tar shards, .npy or .npz, or COCO's JSON."
 
@@ -57,13 +57,39 @@ RayAddress = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Color = Annotated[
+    str | None,
+    typer.Option("--color", help="rgb, gray, rgba, index or stored.", show_default="rgb"),
+]
+Depth = Annotated[
+    int | None, typer.Option("--depth", help="8, or 16 to keep 16-bit values.", show_default="8")
+]
+Bits = Annotated[
+    int | None, typer.Option("--bits", help="The depth of the data in 16-bit files, such as 12.")
+]
+Background = Annotated[
+    str | None,
+    typer.Option("--background", help="Behind transparent pixels: white, black, 128 or 9,80,200."),
+]
 
 
-def open_pipeline(source: str | None, pipeline_file: Path | None) -> Pipeline:
+def image_options(
+    color: str | None, depth: int | None, bits: int | None, background: str | None
+) -> dict[str, Any]:
+    """Those that were given, as a source takes them."""
+    given: dict[str, Any] = {"color": color, "depth": depth, "bits": bits, "background": background}
+    levels = (background or "").split(",")
+    if all(level.strip().isdecimal() for level in levels):
+        given["background"] = [int(level) for level in levels]
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def open_pipeline(source: str | None, pipeline_file: Path | None, **decode: Any) -> Pipeline:
     if pipeline_file is None:
         if source is None:
             raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
-        return open_source(source)
+        return open_source(source, **decode)
+    refuse_image_options(decode, "--pipeline has its own image options")
     if source is None:
         return Pipeline.from_json(pipeline_file)
     return _over_another_source(pipeline_file, source)
@@ -74,12 +100,13 @@ def build_pipeline(
     recipe: str | None,
     pipeline_file: Path | None,
     batch_size: int | None = None,
+    **decode: Any,
 ) -> Pipeline:
     """The source under a recipe, or a saved pipeline that has work of its own."""
     has_choices = recipe is not None or batch_size is not None
     if pipeline_file is not None and has_choices:
         raise ArgumentError("--pipeline holds the whole job; drop --recipe and --batch-size.")
-    pipe = open_pipeline(source, pipeline_file)
+    pipe = open_pipeline(source, pipeline_file, **decode)
     has_work = pipe.batch_size or pipe._info.ops
     if has_work and has_choices:
         raise ArgumentError(f"{source} holds the whole job; drop --recipe and --batch-size.")

@@ -26,9 +26,14 @@ def command(
     seconds: Annotated[float, typer.Option(help="How long to run.")] = 5.0,
     on_error: options.OnError = "raise",
     as_json: options.AsJson = False,
+    color: options.Color = None,
+    depth: options.Depth = None,
+    bits: options.Bits = None,
+    background: options.Background = None,
 ) -> None:
     """Measure how fast a pipeline runs, and where its time goes."""
-    pipe = options.build_pipeline(source, recipe, pipeline, batch_size)
+    decode = options.image_options(color, depth, bits, background)
+    pipe = options.build_pipeline(source, recipe, pipeline, batch_size, **decode)
     if device == "cpu":
         speed = bench(pipe, seconds, threads=threads, on_error=on_error)
         print(json.dumps(speed.to_dict(), indent=2) if as_json else speed)

@@ -36,6 +36,8 @@ def as_seen(picture: NDArray[Any], kind: str, work: Sequence[dict[str, Any]]) ->
         return colours_of(picture[..., 0])
 
     levels = _levels(picture, work)
+    if levels.shape[2] > 4:  # bands, of which the first three are shown as colours
+        levels = levels[..., :3]
     if levels.shape[2] in (2, 4):
         alpha = levels[..., -1:]
         levels = levels[..., :-1] * alpha + (1 - alpha)

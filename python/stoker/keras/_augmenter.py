@@ -88,12 +88,8 @@ class Augmenter:
             _core.check_op(self._describe_draws())
         except Error as error:
             raise ArgumentError(str(error).replace("KerasAugment", "ImageDataGenerator")) from None
-        if interpolation_order > 1:
-            warnings.warn(
-                f"ImageDataGenerator: interpolation_order={interpolation_order} is run as a "
-                "bicubic filter, whose pixels differ from those of SciPy's spline.",
-                stacklevel=2,
-            )
+        if self._needs_scipy():
+            _transforms.scipy_affine_transform()
         self._imply("zca_whitening", "featurewise_center", True)
         self._imply("zca_whitening", "featurewise_std_normalization", False)
         self._imply("featurewise_std_normalization", "featurewise_center", True)
@@ -171,10 +167,7 @@ class Augmenter:
         image = _transforms.warp(image, transform_parameters, **self._describe_warping())
         if given("channel_shift_intensity") is not None:
             image = _transforms.shift_channels(image, given("channel_shift_intensity", 0))
-        if given("flip_horizontal"):
-            image = image[:, ::-1]
-        if given("flip_vertical"):
-            image = image[::-1]
+        image = _transforms.flip(image, transform_parameters)
         if given("brightness") is not None:
             image = _transforms.brighten(image, given("brightness", 1), self.dialect)
         return np.moveaxis(image, -1, self.channel_axis - 1)
@@ -225,6 +218,9 @@ class Augmenter:
                 stacklevel=3,
             )
 
+    def _needs_scipy(self) -> bool:
+        return _transforms.needs_scipy(self.interpolation_order, self.fill_mode)
+
     def _describe_warping(self) -> dict[str, Any]:
         names = ("fill_mode", "cval", "interpolation_order", "dialect")
         return {name: getattr(self, name) for name in names}
@@ -246,6 +242,7 @@ class Augmenter:
             "horizontal_flip": bool(self.horizontal_flip),
             "vertical_flip": bool(self.vertical_flip),
             **self._describe_warping(),
+            "fill_mode": "nearest" if self.fill_mode in _transforms.GRID_MODES else self.fill_mode,
         }
 
     def _normalises(self) -> bool:

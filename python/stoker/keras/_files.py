@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from stoker import _core
 from stoker._errors import NotFoundError, ReadError
 from stoker._pipeline import Pipeline
 from stoker.keras._settings import one_of
@@ -29,7 +31,8 @@ def subfolders(directory: str) -> list[str]:
 def files_below(
     directory: str, folders: Sequence[str], endings: tuple[str, ...], follow_links: bool
 ) -> list[list[str]]:
-    """For each folder its pictures at any depth, sorted, as paths from `directory`."""
+    """For each folder its images at any depth, sorted, as paths from `directory`."""
+    every_ending = (*endings, *(f".{extension}" for extension in _core.image_extensions()))
 
     def list_one(folder: str) -> list[str]:
         top = os.path.join(directory, folder)
@@ -39,13 +42,23 @@ def files_below(
             found += [
                 prefix + name
                 for name in sorted(names)
-                # macOS leaves a ._ file, which is no picture, beside each file that it copies.
-                if name.lower().endswith(endings) and not name.startswith("._")
+                # macOS leaves a ._ file, which is no image, beside each file that it copies.
+                if name.lower().endswith(every_ending) and not name.startswith("._")
             ]
         return found
 
     with ThreadPoolExecutor(LISTING_THREADS) as pool:
-        return list(pool.map(list_one, folders))
+        listed = list(pool.map(list_one, folders))
+    # Listing these too would change the splits that Keras makes, and the order of given labels.
+    if others := [name for files in listed for name in files if not name.lower().endswith(endings)]:
+        logging.getLogger("stoker").warning(
+            "%s: %d images, such as %s, are left out for their endings, as in Keras. "
+            "stoker.image_folder lists them all.",
+            directory,
+            len(others),
+            others[0],
+        )
+    return [[name for name in files if name.lower().endswith(endings)] for files in listed]
 
 
 def open_files(root: str, paths: Sequence[str], color_mode: str, **decode: Any) -> Pipeline:

@@ -42,9 +42,11 @@ def add_work(pipeline: Pipeline, images: Images, generator: Any, data_format: st
         rest.transforms = rest.standardizes = True
     else:
         draws = generator._describe_draws()
-        if images.channels > _transforms.MOST_CHANNELS:
+        if generator._needs_scipy():
+            rest.warps, draws["op"] = True, "KerasDraws"
+        if rest.warps or images.channels > _transforms.MOST_CHANNELS:
             rest.channel_shift, draws["channel_shift_range"] = draws["channel_shift_range"], 0
-        if not _engine_can_brighten(generator, images):
+        if rest.warps or not _engine_can_brighten(generator, images):
             rest.brightness, draws["brightness_range"] = draws["brightness_range"], None
         pipeline = pipeline._then("map", ops=[draws])
         rescale = _as_one_rescale(generator, images.channels)
@@ -68,7 +70,7 @@ def _is_custom(generator: Augmenter) -> bool:
 
 def _engine_can_brighten(generator: Augmenter, images: Images) -> bool:
     """It does not stretch the values first, or spare an alpha channel."""
-    stays_in_range = generator.interpolation_order < 2 and 0 <= generator.cval <= 255
+    stays_in_range = 0 <= generator.cval <= 255
     is_plain = images.holds_bytes and images.channels < 4
     return generator.dialect == "new" and is_plain and stays_in_range
 
@@ -97,17 +99,24 @@ class _PythonWork:
     generator: Any
     channel_axis: int
     transforms: bool = False
+    warps: bool = False  # by the engine's draws, which are then the last field
     channel_shift: float = 0
     brightness: list[float] | None = None
     standardizes: bool = False
 
     def is_needed(self) -> bool:
-        return bool(self.transforms or self.channel_shift or self.brightness or self.standardizes)
+        changes = (self.transforms, self.warps, self.channel_shift, self.brightness)
+        return any(changes) or self.standardizes
 
-    def __call__(self, *groups: NDArray[Any], rng: np.random.Generator) -> Any:
+    def __call__(self, *fields: NDArray[Any], rng: np.random.Generator) -> Any:
         generator = self.generator
+        groups = fields[:-1] if self.warps else fields
         image = groups[0] if len(groups) == 1 else np.concatenate(groups, axis=-1)
         image = np.asarray(image, np.float32)
+        if self.warps:
+            drawn = dict(zip(_transforms.DRAWN, fields[-1], strict=True))
+            image = _transforms.warp(image, drawn, **generator._describe_warping())
+            image = _transforms.flip(image, drawn)
         if self.channel_shift:
             image = _transforms.shift_channels(image, rng.uniform(-1, 1) * self.channel_shift)
         if self.brightness:

@@ -49,6 +49,11 @@ struct KerasMotion {
   }
 };
 
+struct KerasChange {
+  KerasMotion motion;
+  Orient flips;
+};
+
 struct KerasWarping {
   KerasFill fill_mode = KerasFill::nearest;
   double cval = 0;
@@ -162,17 +167,23 @@ struct KerasAugment {
   }
 
   // Every value is drawn, used or not, so that a mask with fewer changes moves with its image.
-  void plan(Rng& rng, Program& program) const {
+  KerasChange draw_change(Rng& rng, Size size) const {
     const Interval zooms =
         zoom.size() == 1 ? Interval{1 - zoom[0], 1 + zoom[0]} : Interval{zoom[0], zoom[1]};
-    warping.warp(program, {.theta = rng.uniform(-rotation, rotation),
-                           .tx = height_shift.draw(rng, program.size().height),
-                           .ty = width_shift.draw(rng, program.size().width),
-                           .shear = rng.uniform(-shear, shear),
-                           .zx = draw(rng, zooms),
-                           .zy = draw(rng, zooms)});
-    program.orient(
-        {.flip_x = rng.chance(0.5) && horizontal_flip, .flip_y = rng.chance(0.5) && vertical_flip});
+    return {.motion = {.theta = rng.uniform(-rotation, rotation),
+                       .tx = height_shift.draw(rng, size.height),
+                       .ty = width_shift.draw(rng, size.width),
+                       .shear = rng.uniform(-shear, shear),
+                       .zx = draw(rng, zooms),
+                       .zy = draw(rng, zooms)},
+            .flips = {.flip_x = rng.chance(0.5) && horizontal_flip,
+                      .flip_y = rng.chance(0.5) && vertical_flip}};
+  }
+
+  void plan(Rng& rng, Program& program) const {
+    const KerasChange change = draw_change(rng, program.size());
+    warping.warp(program, change.motion);
+    program.orient(change.flips);
     const auto intensity = static_cast<float>(rng.uniform(-channel_shift, channel_shift));
     if (channel_shift > 0) {
       program.convert({DType::float32, program.output().white});
@@ -189,6 +200,35 @@ struct KerasAugment {
       program.convert({DType::uint8, 255, PerChannel::all(1), PerChannel::all(kToFloor)});
     }
     program.append(Tone{Curve::brightness, factor});
+  }
+};
+
+// Leaves the image as it is, and adds the field "draws": the motion and the flips that KerasAugment
+// would draw in its place. A flow that warps with SciPy thus stays aligned with one that does not.
+struct KerasDraws {
+  KerasAugment augment;
+  size_t image = 0;
+  size_t draws = 0;
+
+  void declare(Parameters& parameters) {
+    augment.declare(parameters);
+    parameters.doc("");  // which makes it internal
+  }
+
+  void check() const { augment.check(); }
+
+  void bind(Binding& binding) {
+    image = binding.read(binding.single_field("image"));
+    draws = binding.add({"draws", FieldKind::array});
+  }
+
+  void apply(Rng& rng, Sample& sample) const {
+    const auto [motion, flips] = augment.draw_change(rng, sample.program(image).size());
+    const auto [theta, tx, ty, shear, zx, zy] = motion;
+    const std::array values = {
+        theta, tx, ty, shear, zx, zy, flips.flip_x ? 1.0 : 0.0, flips.flip_y ? 1.0 : 0.0};
+    sample.fields[draws].tensor =
+        Tensor::copy_of(DType::float64, {std::ssize(values)}, values.data());
   }
 };
 
@@ -215,6 +255,7 @@ struct KerasWarp {
 };
 
 STOKER_OP(KerasAugment);
+STOKER_OP(KerasDraws);
 STOKER_OP(KerasWarp);
 
 }  // namespace

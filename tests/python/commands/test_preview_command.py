@@ -164,3 +164,9 @@ def test_boxes_whose_labels_are_no_class_numbers_are_drawn_all_the_same():
     for labels in (["a"], np.array([[np.nan]])):
         pipe = stoker.arrays(image=black, boxes=boxes, labels=labels)
         assert drawn_over_black(pipe, 96, 96) == [8, 9, 70, 80]
+
+
+def test_the_first_three_of_many_bands_are_shown():
+    bands = np.random.default_rng(0).integers(0, 256, (1, SIDE, SIDE, 13), np.uint8)
+    pipe = stoker.arrays(image=bands, kinds={"image": "image"})
+    np.testing.assert_array_equal(first_picture(pipe), bands[0, ..., :3])

@@ -129,6 +129,13 @@ def test_a_drawing_in_alpha_needs_a_background(kind):
         assert_reads_as(file, paper.convert("L"), "gray", background=background)
 
 
+def test_a_pillow_drawing_is_not_blanked_on_its_way_in():
+    with pytest.raises(stoker.DecodeError, match="background="):
+        first_image(stoker.from_dataset([drawing(0).convert("LA")]))
+    cutout = picture("LA")
+    np.testing.assert_array_equal(first_image(stoker.from_dataset([cutout])), cutout.convert("RGB"))
+
+
 @pytest.mark.parametrize("alpha", [0, 128, 255])
 def test_a_plain_colour_with_even_alpha_is_no_drawing(alpha):
     assert_equals_pillow(saved(Image.new("RGBA", (9, 9), (1, 2, 3, alpha)), "PNG"))

@@ -49,3 +49,8 @@ def test_save_format_matters_only_when_saving(tmp_path):
 def test_a_wrong_argument_of_a_flow_is_named(folder, wrong):
     with pytest.raises(stoker.Error, match=next(iter(wrong))):
         ImageDataGenerator().flow_from_directory(folder, **wrong)
+
+
+def test_images_that_keras_does_not_list_are_counted(folder, caplog):
+    ImageDataGenerator().flow_from_directory(folder)
+    assert "3 images, such as Cat/d.gif, are left out" in caplog.text

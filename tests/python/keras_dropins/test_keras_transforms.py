@@ -1,5 +1,7 @@
 """ImageDataGenerator's work on pixels, against Keras 3 and keras-preprocessing."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -179,7 +181,42 @@ def test_a_wrong_argument_is_named_at_once(wrong):
         ImageDataGenerator(**wrong)
 
 
-@pytest.mark.parametrize("order", [2, 5])
-def test_a_spline_order_warns_that_it_is_bicubic(order):
-    with pytest.warns(UserWarning, match=f"interpolation_order={order} is run as a bicubic"):
-        ImageDataGenerator(interpolation_order=order)
+@DIALECTS
+@pytest.mark.parametrize(
+    ("order", "fill_mode"),
+    [(2, "nearest"), (3, "constant"), (4, "reflect"), (5, "wrap"), (1, "grid-wrap")],
+)
+def test_splines_and_grid_modes_are_scipys(originals, dialect, order, fill_mode):
+    warping = {"fill_mode": fill_mode, "cval": 77, "interpolation_order": order}
+    ours = ImageDataGenerator(**MOTION, **warping, dialect=dialect)
+    theirs = originals[dialect](**MOTION, **warping)
+    for seed, image in enumerate([IMAGE, NOISE[1], IMAGE[:, :9, :1]]):
+        expected = theirs.random_transform(image, seed)
+        np.testing.assert_allclose(ours.random_transform(image, seed), expected, 1e-5, strict=True)
+
+    settings = {**warping, "zoom_range": (1.27, 1.27), "rescale": 0.5}
+    expected = next(originals[dialect](**settings).flow(NOISE, shuffle=False))
+    result = next(ImageDataGenerator(**settings, dialect=dialect).flow(NOISE, shuffle=False))
+    assert difference(result, expected) < 1e-3
+
+
+@DIALECTS
+def test_a_flow_of_splines_stays_aligned_with_its_masks(dialect):
+    y, x = np.mgrid[:40, :60]
+    smooth = np.broadcast_to(
+        np.dstack([np.cos(x / 59 * np.pi), np.cos(y / 39 * np.pi)] * 2), (9, 40, 60, 4)
+    )
+
+    def batches(order, seed):
+        settings = {**MOTION, "fill_mode": "mirror", "interpolation_order": order}
+        flow = ImageDataGenerator(**settings, dialect=dialect).flow(smooth, batch_size=4, seed=seed)
+        return np.concatenate([next(flow) for _ in range(5)])
+
+    assert difference(batches(3, seed=1), batches(1, seed=1)) < 0.002
+    assert difference(batches(3, seed=1), batches(1, seed=2)) > 1
+
+
+def test_splines_without_scipy_say_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy.ndimage", None)
+    with pytest.raises(stoker.UsageError, match="pip install scipy"):
+        ImageDataGenerator(interpolation_order=3)
