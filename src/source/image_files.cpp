@@ -1,6 +1,5 @@
 // Images that the caller has listed, in the caller's order, with any other columns of a table.
 #include <algorithm>
-#include <map>
 
 #include "base/argument.h"
 #include "base/fail.h"
@@ -13,17 +12,6 @@
 
 namespace stoker {
 namespace {
-
-// The start that addresses share if one storage can read them all. It is empty for a local path.
-std::string_view service_of(std::string_view path) {
-  if (!is_url(path)) return {};
-  if (path.starts_with("http://") || path.starts_with("https://")) return "http";
-  return path.substr(0, path.find('/', path.find("://") + 3));
-}
-
-std::string_view protocol_of_service(std::string_view service) {
-  return service.substr(0, service.find(':'));
-}
 
 // An item of the list is a path, or {"lines": text} for many, which saves time and memory.
 std::vector<std::string_view> paths_in(const Value& given) {
@@ -77,11 +65,12 @@ class ImageFiles final : public Source {
   explicit ImageFiles(const Arguments& arguments)
       : root_(arguments.root), given_paths_(arguments.paths), paths_(paths_in(given_paths_)) {
     arguments.decode.check("image_files");
-    add_storage(root_, arguments.storage);
+    of_root_ = open_storage(root_, arguments.storage);
+    if (of_root_->is_remote()) remote_ = of_root_;
     for (size_t i = 0; i < paths_.size(); ++i) {
       check_interrupt_at(i);
       fingerprint_ = hash_text(paths_[i], fingerprint_);
-      if (is_url(paths_[i])) add_storage(std::string(paths_[i]), arguments.storage);
+      open_if_remote(paths_[i], arguments.storage);
     }
     add_fields(arguments);
   }
@@ -89,11 +78,11 @@ class ImageFiles final : public Source {
   int64_t size() const override { return std::ssize(paths_); }
   const Schema& schema() const override { return schema_; }
   Access access() const override { return calls_host() ? Access::remote : Access::local; }
-  bool calls_host() const override { return first_remote_.has_value(); }
+  bool calls_host() const override { return remote_ != nullptr; }
   std::string name(int64_t index) const override {
     return printable_address(full_path(paths_[index]));
   }
-  std::string cache_name() const override { return storage_for(root_).absolute(root_); }
+  std::string cache_name() const override { return of_root_->absolute(root_); }
   uint64_t fingerprint() const override { return fingerprint_; }
 
   uint64_t annotation_fingerprint() const override {
@@ -117,19 +106,13 @@ class ImageFiles final : public Source {
   }
 
  private:
-  // `storage_options` are for the first protocol. Another would refuse them, or send them on.
-  void add_storage(const std::string& path, const StorageOptions& options) {
-    const std::string_view service = service_of(path);
-    if (storages_.contains(service)) return;
-    const std::string_view protocol = protocol_of_service(service);
-    if (!service.empty() && !first_remote_) first_remote_ = protocol;
-    const bool takes_options = service.empty() || first_remote_ == protocol;
-    storages_.emplace(
-        service, open_storage(path, takes_options ? options : StorageOptions{{}, options.timeout}));
+  // The storage of the first address serves every other, and keeps its options to itself.
+  void open_if_remote(std::string_view path, const StorageOptions& options) {
+    if (!remote_ && is_url(path)) remote_ = open_storage(std::string(path), options);
   }
 
   const Storage& storage_for(std::string_view path) const {
-    return *storages_.find(service_of(is_url(path) ? path : root_))->second;
+    return remote_ && is_url(path) ? *remote_ : *of_root_;
   }
 
   std::string full_path(std::string_view path) const {
@@ -183,8 +166,7 @@ class ImageFiles final : public Source {
     if (holds_files) spec.type = spec.decode.type(spec.kind);
     if (column.holds_numbers() && !spec.is_image()) spec.type = column.type();
     for (int64_t i = 0; holds_files && column.holds_text() && i < size(); ++i) {
-      const std::string& path = *column.cell(i).text();
-      if (is_url(path)) add_storage(path, arguments.storage);
+      open_if_remote(*column.cell(i).text(), arguments.storage);
     }
   }
 
@@ -210,8 +192,8 @@ class ImageFiles final : public Source {
   Value given_paths_;
   std::vector<std::string_view> paths_;  // into those
   std::vector<TableColumn> columns_;
-  std::map<std::string, StoragePointer, std::less<>> storages_;  // by service_of()
-  std::optional<std::string> first_remote_;                      // a protocol
+  StoragePointer of_root_;
+  StoragePointer remote_;  // null if every file is local
   uint64_t fingerprint_ = 0;
   Schema schema_;
 };

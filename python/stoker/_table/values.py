@@ -36,7 +36,7 @@ def files_in(column: Column, suffix: str = "") -> list[Any]:
 def compact_files_in(column: Column, suffix: str) -> list[Any]:
     """The same, but a long list of paths ends with {"lines": text}, which costs far less.
 
-    Addresses stay apart, because their secrets are hidden one by one.
+    Addresses and paths with a query stay apart, because their secrets are hidden one by one.
     """
     if not column.is_string or len(column.values) <= _MOST_SEPARATE_PATHS:
         return files_in(column, suffix)
@@ -44,8 +44,10 @@ def compact_files_in(column: Column, suffix: str) -> list[Any]:
     bounds = np.array([_MOST_SEPARATE_PATHS, len(column.values)])
     rest = pa.LargeListArray.from_arrays(arrow.from_numpy(bounds), column.values)
     joined = pc.binary_join(rest, arrow.from_texts([suffix + "\n"])[0])
-    text = str(joined[0].as_buffer(), errors="surrogateescape") + suffix
-    if text.count("\n") >= bounds[1] - bounds[0] or (":" in text and "://" in text):
+    content = joined[0].as_buffer()
+    text = str(content, errors="surrogateescape") + suffix
+    breaks = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+    if breaks >= bounds[1] - bounds[0] or "?" in text or (":" in text and "://" in text):
         return files_in(column, suffix)
     first = column.with_values(column.values[:_MOST_SEPARATE_PATHS])
     return [*files_in(first, suffix), {"lines": text.replace("\\", "/")}]

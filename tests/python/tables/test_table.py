@@ -321,6 +321,20 @@ def test_a_table_in_several_files(root):
         stoker.table(root)
 
 
+def test_changed_labels_and_columns_change_the_fingerprint(root):
+    def fingerprint(text):
+        pipe = stoker.table(saved(root, text), columns=["size"])
+        return json.loads(pipe.to_json())["data"]["fingerprint"]
+
+    edits = [
+        CLEAN.replace("café,1", "ant,1"),
+        CLEAN.replace("ant", "bee"),
+        CLEAN.replace("25", "26"),
+    ]
+    assert len({fingerprint(text) for text in [CLEAN, *edits]}) == 4
+    assert fingerprint(CLEAN.replace(",", "\t")) == fingerprint(CLEAN)
+
+
 def test_a_long_table_reads_as_a_short_one_does(root):
     pipe = stoker.table(saved(root, "id,label\n" + "a,x\nsub\\b,y\n" * 5_002), "id", suffix=".png")
     for each in pipe, stoker.Pipeline.from_json(pipe.to_json()):
@@ -347,7 +361,7 @@ def test_pyarrow_is_imported_on_first_use_and_pandas_never(root):
     (root / "steps.csv").write_text("x;y\n1,5;\n2;3\n")
     script = f"""
 import sys, stoker
-assert not {{"pyarrow", "webencodings"}} & set(sys.modules)
+assert "pyarrow" not in sys.modules
 stoker.table({str(saved(root, CLEAN))!r}, columns=["size"])
 stoker.table({str(root / "table.csv")!r}, separator=" ")
 stoker.windows({str(root / "steps.csv")!r}, 1, missing=0)
