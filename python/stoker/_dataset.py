@@ -10,7 +10,7 @@ import numpy as np
 
 from stoker import _core
 from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError
-from stoker._fields import CHANNEL_COUNTS, as_field, is_planar_tensor
+from stoker._fields import CHANNEL_COUNTS, as_field, as_rgb, is_planar_tensor
 from stoker._images import DecodeOptions
 from stoker._loader.generators import borrowed_generators
 from stoker._loader.host_threads import call_seeded
@@ -107,7 +107,7 @@ class _Items:
                 f"the item has {len(values)} values; the first has {len(self.fields)}."
             )
         return [
-            as_field(value.convert("RGB") if is_rgb and hasattr(value, "mode") else value, *field)
+            as_field(as_rgb(value) if is_rgb and hasattr(value, "mode") else value, *field)
             for value, field, is_rgb in zip(values, self.fields, self.is_rgb, strict=True)
         ]
 

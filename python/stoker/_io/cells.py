@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 
+from stoker import _core
+
 MISSING = frozenset(["", "na", "n/a", "#n/a", "null", "none", "-", "?"])
 
 # Spaces and apostrophes only ever group thousands.
@@ -16,9 +18,7 @@ _WITH_THOUSANDS = {
 }
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[+-]\d+$)")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?]|##+)")
-_IMAGE_NAME = re.compile(
-    r"\w\)?\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|p[bgnp]m|avif|hei[cf]|jp2|jxl|mpo)(\?\S*)?$", re.I
-)
+_IMAGE_NAME = re.compile(rf"\w\)?\.({'|'.join(_core.image_extensions())})(\?\S*)?$", re.I)
 
 
 def clean(cell: str) -> str:

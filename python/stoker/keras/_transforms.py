@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import importlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -27,15 +28,14 @@ def needs_scipy(interpolation_order: int, fill_mode: str) -> bool:
     return interpolation_order > 1 or fill_mode in GRID_MODES
 
 
-def scipy_affine_transform() -> Callable[..., NDArray[Any]]:
+def scipy_affine_transform() -> Any:
     try:
-        from scipy.ndimage import affine_transform
+        return importlib.import_module("scipy.ndimage").affine_transform
     except ImportError as error:
         raise UsageError(
             "ImageDataGenerator: an interpolation_order above 1 and the grid- fill modes need "
             "`pip install scipy`."
         ) from error
-    return affine_transform  # type: ignore[no-any-return]
 
 
 def _to_source(motion: Mapping[str, float], shape: tuple[int, ...], dialect: str) -> NDArray[Any]:

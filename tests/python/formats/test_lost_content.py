@@ -132,6 +132,8 @@ def test_a_drawing_in_alpha_needs_a_background(kind):
 def test_a_pillow_drawing_is_not_blanked_on_its_way_in():
     with pytest.raises(stoker.DecodeError, match="background="):
         first_image(stoker.from_dataset([drawing(0).convert("LA")]))
+    with pytest.raises(stoker.DecodeError, match="background="):
+        list(stoker.from_dataset([picture("RGB"), drawing(0)]))
     cutout = picture("LA")
     np.testing.assert_array_equal(first_image(stoker.from_dataset([cutout])), cutout.convert("RGB"))
 
