@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+Key = tuple[int, ...]  # what a sample's seeds are derived from
+
 _MOST_SEARCHED = 2000  # objects, breadth first; a generator is rarely more than a few levels down
 _LONGEST_SEARCHED_LIST = 64  # a longer one holds samples, and not transforms
 
@@ -47,15 +49,15 @@ def borrowed_generators() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def seeded_generators(owner: object, key: Sequence[int]) -> Iterator[None]:
+def seeded_generators(owner: object, key: Key) -> Iterator[None]:
     with borrowed_generators():
         seed_generators(find_generators(owner), key)
         yield
 
 
-def seed_generators(private: Sequence[Any], key: Sequence[int]) -> None:
+def seed_generators(private: Sequence[Any], key: Key) -> None:
     """Seeds the global generators and the `private` ones, each differently."""
-    data = hashlib.shake_128(repr(tuple(key)).encode()).digest(8 * (3 + len(private)))
+    data = hashlib.shake_128(repr(key).encode()).digest(8 * (3 + len(private)))
     seeds = np.frombuffer(data, "<u8").tolist()
     random.seed(seeds[0])
     np.random.seed(divmod(seeds[1], 2**32))

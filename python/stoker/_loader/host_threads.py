@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from stoker import _core
-from stoker._loader.generators import seeded_generators
+from stoker._loader.fork_gate import ForkGate
+from stoker._loader.generators import Key, seeded_generators
 from stoker._loader.position import Cursor
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def call_seeded(function: Callable[[int], Any], index: int, epoch: int, position
     if _thread.host is None:
         with seeded_generators(function, key):
             return function(index)
-    return _thread.host.own_process().call(function, index, key)
+    return _thread.host.call_in_process(function, index, key)
 
 
 class HostThreads:
@@ -50,31 +51,41 @@ class HostThreads:
             for _ in range(queue.callers() if queue else 0)
         ]
         self._processes: list[WorkerProcess] = []
+        self._gate = ForkGate()
         self._pid = os.getpid()
         self._lock = threading.Lock()
         self._has_started = self._is_closed = False
 
     def fetch(self, core: _core.Loader, cursor: Cursor) -> tuple[list[Any], list[int]]:
         if self._threads:
-            if not self._has_started and self._pid == os.getpid():
-                self._start()
-            return core.fetch(cursor)
+            if self._pid != os.getpid():
+                return core.fetch(cursor)  # which explains that the threads are not here
+            self._start()
+            try:
+                self._gate.add(-1)
+                return core.fetch(cursor)
+            finally:
+                self._gate.add(1)
         outer_seed, _thread.seed = _thread.seed, self._seed
         try:
             return core.fetch(cursor)
         finally:
             _thread.seed = outer_seed
 
-    def own_process(self) -> WorkerProcess:
+    def call_in_process(self, function: Callable[[int], Any], index: int, key: Key) -> Any:
         if _thread.process is None:
             from stoker._loader.processes import WorkerProcess
 
-            _thread.process = WorkerProcess()
+            _thread.process = WorkerProcess(self._gate)
             with self._lock:
                 self._processes.append(_thread.process)
                 if self._is_closed:
                     _thread.process.close()
-        return _thread.process
+        self._gate.add(-1)
+        try:
+            return _thread.process.call(function, index, key)
+        finally:
+            self._gate.add(1)
 
     def refresh_processes(self) -> None:
         """As a DataLoader's are, so that they see what was changed in a data set between epochs."""
@@ -89,6 +100,7 @@ class HostThreads:
             self._is_closed = True
         for process in self._processes:
             process.close()
+        self._gate.open_for_good()
         deadline = time.monotonic() + _PATIENCE
         for thread in self._threads:
             if thread.is_alive() and thread is not threading.current_thread():
@@ -104,10 +116,12 @@ class HostThreads:
     def _serve(self, queue: _core.HostQueue) -> None:
         _thread.seed, _thread.host = self._seed, self
         while (call := queue.take()) is not None:
+            self._gate.add(1)
             try:
                 queue.answer(call, call.function(*call.arguments))
             except BaseException as error:  # the consumer gets it, with its traceback
                 queue.fail(call, error)
+            self._gate.add(-1)
             del call
         if _thread.process:
             _thread.process.stop()

@@ -14,12 +14,13 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from stoker._errors import ReadError, UsageError
-from stoker._loader.generators import find_generators, seed_generators
+from stoker._loader.fork_gate import ForkGate
+from stoker._loader.generators import Key, find_generators, seed_generators
 
 Function = Callable[[int], Any]
 
@@ -40,13 +41,14 @@ class WorkerProcess:
     One thread makes the calls and stops it. Any thread may close it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, gate: ForkGate) -> None:
+        self._gate = gate
         self.is_stale = False  # the next call then starts a new process
         self._functions: list[Function] = []
         self._child: tuple[Any, Connection] | None = None
         self._is_closed = False
 
-    def call(self, function: Function, index: int, key: Sequence[int]) -> Any:
+    def call(self, function: Function, index: int, key: Key) -> Any:
         """`function(index)`, with the generators seeded from `key`."""
         numbers = [n for n, known in enumerate(self._functions) if known == function]
         if not numbers:
@@ -89,7 +91,9 @@ class WorkerProcess:
         context: Any = multiprocessing.get_context(method)
         if multiprocessing.current_process().daemon and method != "fork":
             raise UsageError(f"a daemon process cannot start workers. {_WITHOUT_PROCESSES}")
-        with _starting:
+        with self._gate.quiet(), _starting:
+            if self._is_closed:
+                raise UsageError("the loader is closed.")
             connection, theirs = context.Pipe()
             try:
                 arguments = (theirs, self._functions, os.getpid())

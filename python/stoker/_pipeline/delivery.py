@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
@@ -23,6 +22,9 @@ if TYPE_CHECKING:
 
 
 class Delivery(PipelineBase):
+    _position: Position | None = None  # of `for batch in pipeline`
+    _first_epoch = 0
+
     def shard(self, rank: int | None = None, world: int | None = None) -> Self:
         """This rank's slice of every global batch.
 
@@ -81,11 +83,10 @@ class Delivery(PipelineBase):
             return reduced
         return _in_child, (find_rank(), *reduced)
 
-    @functools.cached_property
-    def _position(self) -> Position:
-        return Position(self._info.samples is None, first_epoch())
-
     def _iterate(self, is_look: bool) -> Iterator[Any]:
+        first = first_epoch()
+        if self._position is None or first != self._first_epoch:
+            self._position, self._first_epoch = Position(self._info.samples is None, first), first
         with self.loader() as loader:
             loader._position = self._position
             yield from loader._iterate(is_look)

@@ -34,6 +34,7 @@ def test_workers_divide_their_ranks_share(monkeypatch, rank):
 
 def test_new_workers_give_a_new_order():
     pipe = NUMBERS.shard().batch(5)
+    next(iter(pipe))  # which gives the pipeline a position for the workers to inherit
     first, second = through_workers(pipe), through_workers(pipe)
     assert first != second
     assert sorted(np.concatenate(first)) == sorted(np.concatenate(second)) == list(range(44))

@@ -115,6 +115,22 @@ def test_workers_do_not_share_an_open_files_offset(tmp_path):
         assert draws(stoker.from_dataset(Records()).batch(2).loader(threads=4)) == list(range(24))
 
 
+def test_no_worker_forks_while_the_loop_holds_a_lock():
+    def draw():
+        assert lock.acquire(timeout=30)
+        lock.release()
+        return random.random()
+
+    lock, seen = threading.Lock(), []
+    pipe = stoker.concat(*(stoker.from_dataset(Drawing(draw)) for _ in range(2)))
+    with pipe.batch(2).loader(threads=3) as loader:
+        for batch in loader:  # the workers start again on meeting the second data set
+            with lock:
+                time.sleep(0.01)
+            seen += batch.x.tolist()
+    assert len(set(seen)) == 48
+
+
 class Unpicklable(Exception):
     def __init__(self, row, cause):
         super().__init__(f"row {row}: {cause}")
