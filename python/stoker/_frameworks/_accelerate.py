@@ -21,7 +21,7 @@ class PreparableLoader(Loader):
     prefetch_factor = None  # `skip_first_batches` copies this, and its own default is invalid
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         """`prepare` ignores all but a DataLoader. Other code would try to rebuild a real one."""
         caller = sys._getframe(1)
         is_preparing = caller.f_code.co_name == "_prepare_one"

@@ -135,5 +135,5 @@ class Position:
             return self._next_look if is_drawing else None
 
     def _is_in_loop(self) -> bool:
-        loop = self._loop and self._loop()
+        loop = self._loop() if self._loop else None
         return loop is not None and not loop.is_finished
