@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from stoker._errors import ReadError
+from stoker._errors import ArgumentError, ReadError
 
 # Whatever follows the command's first word is the command's own.
 SETTINGS = {"context_settings": {"allow_interspersed_args": False}}
@@ -21,6 +21,27 @@ def _check_writable(path: Path) -> None:
     existing = next(place for place in (path, *path.absolute().parents) if place.exists())
     if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
         raise ReadError(f"{path}: cannot write a report there.")
+
+
+def _check_replaceable(path: Path, option: str, script: list[str]) -> None:
+    """Other commands' --json is a flag, so `--json train.py` is an easy slip."""
+    if not path.is_file() or path.stat().st_size == 0:
+        return
+    endings = (".html", ".htm") if option == "html" else (".json",)
+    is_input = any(os.path.isfile(word) and path.samefile(word) for word in script)
+    if is_input or (path.suffix.lower() not in endings and not _starts_as_report(path)):
+        raise ArgumentError(
+            f"--{option} names the file to write, and would replace {path}. Name a new file."
+        )
+
+
+def _starts_as_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return (
+            file.read(32)
+            .lower()
+            .startswith((b'{\n "format": "stoker-doctor"', b"<!doctype", b'{"trace'))
+        )
 
 
 def command(
@@ -47,8 +68,10 @@ def command(
     from stoker._doctor.launch import launch
     from stoker._doctor.report import Report
 
-    for path in filter(None, (json, html, trace)):
-        _check_writable(path)
+    for option, path in (("json", json), ("html", html), ("trace", trace)):
+        if path is not None:
+            _check_writable(path)
+            _check_replaceable(path, option, script)
     run, status = launch(
         script, steps or (_STEPS_BEFORE_REPLAY if replay else None), replay, layers
     )

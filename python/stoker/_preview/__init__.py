@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import os
+import struct
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +34,22 @@ PAPER, INK = 255, 40
 _PICTURES = ("image", "clip")
 _ANNOTATIONS = ("mask", "boxes", "keypoints")
 
+# A text chunk after the PNG header tells an earlier preview from an image of the user's.
+_PNG_HEADER_BYTES = 33
+_MARK_TEXT = b"tEXtSoftware\0stoker preview"
+_MARK = (
+    struct.pack(">I", len(_MARK_TEXT) - 4) + _MARK_TEXT + struct.pack(">I", zlib.crc32(_MARK_TEXT))
+)
+
+
+def is_preview(path: Path) -> bool:
+    """Whether `Preview.save` wrote this file."""
+    try:
+        with path.open("rb") as file:
+            return file.read(_PNG_HEADER_BYTES + len(_MARK)).endswith(_MARK)
+    except OSError:
+        return False
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Preview:
@@ -52,7 +70,8 @@ class Preview:
             raise ReadError(f"{file}: cannot write the file: {error.strerror}.") from None
 
     def _repr_png_(self) -> bytes:
-        return bytes(_core.encode_png(self.pixels))
+        file = bytes(_core.encode_png(self.pixels))
+        return file[:_PNG_HEADER_BYTES] + _MARK + file[_PNG_HEADER_BYTES:]
 
     def __repr__(self) -> str:
         return f"<stoker preview of {len(self.captions)} samples; save(path) writes it>"
