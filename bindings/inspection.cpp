@@ -14,19 +14,11 @@ STOKER_BINDINGS(inspection) {
       return Value(inspect_samples(*blueprint.source, members_of(*blueprint.order), threads));
     });
   });
-  module.def("read_as_stored", [](const Pipeline& pipeline, int64_t position, const Value& names) {
+  module.def("read_as_stored", [](const Pipeline& pipeline, int64_t position) {
     const Blueprint& blueprint = *pipeline.blueprint();
     return result_without_gil([&] {
       thread_local BufferPool buffers;
-      return Value(read_as_stored(*blueprint.source, blueprint.order->at(0, position),
-                                  *names.list(), buffers));
-    });
-  });
-  module.def("sample_digest", [](const Pipeline& pipeline, int64_t position) {
-    const Blueprint& blueprint = *pipeline.blueprint();
-    return result_without_gil([&] {
-      thread_local BufferPool buffers;
-      return sample_digest(*blueprint.source, blueprint.order->at(0, position), buffers);
+      return Value(read_as_stored(*blueprint.source, blueprint.order->at(0, position), buffers));
     });
   });
   module.def("sample_name", [](const Pipeline& pipeline, int64_t position) {

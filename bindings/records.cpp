@@ -7,8 +7,8 @@
 #include "binding.h"
 #include "pipeline/blueprint.h"
 #include "record/example.h"
-
 #include "record/manifest.h"
+#include "record/packed_fields.h"
 #include "stoker/pipeline.h"
 #include "storage/patterns.h"
 
@@ -32,21 +32,10 @@ std::string format_starting_with(const nb::bytes& start) {
   return {};
 }
 
-Value traits_of_fields(const Schema& schema) {
-  Dict fields;
-  for (const FieldSpec& spec : schema.fields) {
-    Dict traits{{"kind", std::string(name_of(spec.converted_boxes ? FieldKind::array : spec.kind))},
-                {"selected", spec.selected},
-                {"ragged", spec.ragged}};
-    if (spec.padding != 0) traits.emplace_back("padding", spec.padding);
-    if (spec.per_object) traits.emplace_back("per_object", *spec.per_object);
-    if (spec.ignore) traits.emplace_back("ignore", *spec.ignore);
-    if (!spec.mirrored.empty()) {
-      traits.emplace_back("mirrored", List(spec.mirrored.begin(), spec.mirrored.end()));
-    }
-    fields.emplace_back(spec.name, traits);
-  }
-  return fields;
+Value describe_packed_fields(const Schema& schema) {
+  List entries;
+  for (const FieldSpec& spec : schema.fields) entries.emplace_back(describe_packed_field(spec));
+  return entries;
 }
 
 STOKER_BINDINGS(records) {
@@ -61,8 +50,8 @@ STOKER_BINDINGS(records) {
                      texts_in(classes), *fields.list());
     });
   });
-  module.def("field_traits", [](nb::handle core) {
-    return traits_of_fields(nb::cast<const Pipeline&>(core).blueprint()->schema);
+  module.def("describe_packed_fields", [](nb::handle core) {
+    return describe_packed_fields(nb::cast<const Pipeline&>(core).blueprint()->schema);
   });
   module.def("shard_format", &format_starting_with);
   module.def("expand_braces", [](const Value& pattern) {

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 
 seconds=${1:-1200}
 names=("${@:2}")
-[ ${#names[@]} -gt 0 ] || names=(jpeg_parser jpeg_decoder seek_index gif tfrecord example tar)
+[ ${#names[@]} -gt 0 ] || names=(jpeg_parser jpeg_decoder seek_index gif tfrecord example tar npy)
 build=build/fuzz
 
 cmake -S . -B $build -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON \

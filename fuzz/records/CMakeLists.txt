@@ -1,6 +1,8 @@
 # The parsers of shards, with no more of the engine than they need.
-set(parsers record/crc32c record/example record/field_form record/field_reader record/record
-  record/shard_index record/tar_format record/tar_member record/tfrecord_format sample/schema
+set(parsers record/crc32c record/decode_choices record/example record/field_arrays record/field_form
+  record/field_reader record/form_census record/npy record/record record/shard_index
+  record/stored_arrays record/tar_format record/tar_keys record/tar_member record/tfrecord_format
+  sample/class_names sample/decode_options sample/inference sample/schema
   storage/listing storage/open_files storage/remote_storage storage/storage)
 list(TRANSFORM parsers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1.cpp")
 add_library(fuzzed_records STATIC ${parsers})
@@ -8,7 +10,7 @@ set_target_properties(fuzzed_records PROPERTIES UNITY_BUILD ${STOKER_UNITY} UNIT
 target_compile_options(fuzzed_records PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
 target_link_libraries(fuzzed_records PUBLIC fuzzed_code)
 
-foreach(name tfrecord example tar)
+foreach(name tfrecord example tar npy)
   add_executable(${name}_fuzzer ${name}_fuzzer.cpp)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
   target_link_libraries(${name}_fuzzer PRIVATE fuzzed_records)

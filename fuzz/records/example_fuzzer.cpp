@@ -48,7 +48,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const std::string& key : keys_of(records)) {
     try {
       Schema schema;
-      const FieldReader reader(request_for(key, data[0]), {records.data(), 1}, {}, schema);
+      const std::span<const Record> first(records.data(), 1);
+      FieldReader reader(request_for(key, data[0]), first);
+      const FieldExample example = reader.example_in(first);
+      reader.bind(infer_fields({&example, 1}, {}, "features").front(), {}, schema);
       for (const Record& record : records) {
         std::vector<Field> fields(schema.fields.size());
         reader.read(record, values, fields);

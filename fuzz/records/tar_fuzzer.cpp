@@ -19,7 +19,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const std::string sum = fmt::format("{:06o}", std::accumulate(header, header + kTarBlock, 0));
     std::copy_n(sum.c_str(), 7, header + 148);
   }
-  check_shard(kTarFormat, repaired);
+  for (const TarKeys keys : {TarKeys::first_dot, TarKeys::after_digits, TarKeys::last_dot}) {
+    check_shard(tar_format_with(keys), repaired);
+  }
   return 0;
 }
 

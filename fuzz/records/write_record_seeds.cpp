@@ -38,6 +38,12 @@ void write_record_seeds(const std::string& folder) {
     write("example", std::string{'\0', static_cast<char>(message.size())} + message + message);
     write("tfrecord", frame_tfrecord(message) + frame_tfrecord("") + frame_tfrecord(example));
   }
+  for (const std::string header : {"{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }",
+                                   "{'descr': '<f8', 'fortran_order': False, 'shape': (), }"}) {
+    std::string file("\x93NUMPY\x01\x00", 8);
+    append_little(file, header.size(), 2);
+    write("npy", file + header + std::string(12, 'x'));
+  }
   const std::string first = tar_entry("a.jpg", "picture") + tar_entry("b.jpg", "");
   write("tar", first + tar_entry("a.cls", "1") + std::string(1024, '\0'));
   write("tar", tar_entry("x", "14 path=c.png\n10 size=3\n", 'x') + tar_entry("y", "abc"));

@@ -19,7 +19,7 @@ class Inspection:
     def __init__(
         self, name: str, pipeline: Pipeline, threads: int | None, cluster: Cluster | None
     ) -> None:
-        self.name = name
+        self.name = _core.hide_secrets(_core.printable_address(name))
         self._core = pipeline._then("survey")._core
         if cluster is None:
             found = _core.inspect_samples(self._core, threads or _core.default_thread_count())
@@ -46,7 +46,7 @@ class Inspection:
     def summary(self) -> dict[str, Any]:
         good = [row for rows in self.rows_by_digest.values() for row in rows]
         copies = [rows for rows in self.rows_by_digest.values() if len(rows) > 1]
-        counts = Counter(filter(None, map(self.label, good)))
+        counts = Counter(label for label in map(self.label, good) if label is not None)
         return {
             "source": self.name,
             "samples": len(good) + len(self.errors),
@@ -55,9 +55,10 @@ class Inspection:
             "label_conflicts": [
                 [self.path(row) for row in rows]
                 for rows in copies
-                if len(set(map(self.label, rows))) > 1
+                if len(set(map(self.label, rows)) - {None}) > 1
             ],
             "classes": dict.fromkeys(self.classes, 0) | counts if counts else {},
+            "unlabelled": int(self._found["is_unlabelled"][good].sum()),
             "sizes": {side: _spread(self._found[side][good]) for side in ("width", "height")},
         }
 

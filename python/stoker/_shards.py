@@ -50,11 +50,12 @@ def tfrecords(
     features: More keys to read, or "*" for all; or a dict from each field's name to its key, or to
         a dict of "key", "kind", "shape" and "dtype".
     defaults: By field, the value for records that lack the feature.
-    classes: Their names, or their number. A label out of range raises.
+    classes: Their names, or their number. A label out of range raises; -1 is unlabelled.
     label_offset: The first class's number in the records, which is subtracted: 1 for ImageNet.
     kinds: By field, the kinds that are not to be guessed, such as `{"depth": "mask"}`.
     counts: The records in each shard, so that remote ones need no scan before training starts.
-    options: As for `image_folder`.
+    options: As for `image_folder`. Images are by default decoded as `stoker pack` or TensorFlow
+        Datasets recorded.
     """
     if raw and image is None:
         image = False

@@ -20,10 +20,30 @@ uint64_t digest_of(const Tensor& values, uint64_t digest) {
   return hash_text({values.as<char>(), values.size_in_bytes()}, digest);
 }
 
+uint64_t digest_of(const Program& program, uint64_t digest) {
+  for (const Step& step : program.steps()) {
+    digest =
+        make_key(digest, step.primitive.index(), step.output.size.width, step.output.size.height);
+    if (const auto* turn = std::get_if<Orient>(&step.primitive)) {
+      digest = make_key(digest, turn->flip_x, turn->flip_y, turn->transpose);
+    }
+  }
+  return digest;
+}
+
+// Whether the source has planned work that its files or pixels would not get by themselves.
+bool needs_rendering(const Field& field, const FieldSpec& spec) {
+  if (!field.program) return false;
+  if (field.program->layout() == Layout::nchw) return true;
+  if (field.encoded.empty()) return !field.program->empty();
+  std::vector<EncodedFrame> files = field.encoded;
+  return digest_of(*field.program, 0) != digest_of(open_encoded(files, spec.decode), 0);
+}
+
 struct Findings {
   uint64_t digest = 0;
   Size size;
-  int64_t label = -1;
+  std::optional<int64_t> label;
   std::string error;
 };
 
@@ -106,35 +126,20 @@ Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int
       {"digest", column([](const Findings& each) { return static_cast<int64_t>(each.digest); })},
       {"width", column([](const Findings& each) { return each.size.width; })},
       {"height", column([](const Findings& each) { return each.size.height; })},
-      {"label", column([](const Findings& each) { return each.label; })},
+      {"label", column([](const Findings& each) { return each.label.value_or(-1); })},
+      {"is_unlabelled", column([](const Findings& each) { return each.label.value_or(0) < 0; })},
       {"errors", errors}};
 }
 
-uint64_t sample_digest(const Source& source, int64_t index, BufferPool& buffers) {
-  uint64_t digest = 0;
-  try {
-    const std::vector<bool> all(source.schema().fields.size(), true);
-    for (const Field& field : read_fields(source, index, all, buffers).fields) {
-      digest = digest_of(field.tensor, digest);
-      for (const EncodedFrame& frame : field.encoded) digest = digest_of(frame.file, digest);
-    }
-  } catch (const Error& error) {
-    if (error.kind() >= ErrorKind::usage) throw;
-  }
-  return digest;
-}
-
-Dict read_as_stored(const Source& source, int64_t index, const List& names, BufferPool& buffers) {
-  std::vector<bool> wanted(source.schema().fields.size());
-  for (const Value& name : names) wanted[source.schema().require(*name.text(), "pack")] = true;
-  const Sample sample = read_fields(source, index, wanted, buffers);
+Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers) {
+  const std::vector<FieldSpec>& specs = source.schema().fields;
+  const Sample sample = read_fields(source, index, std::vector<bool>(specs.size(), true), buffers);
   Dict fields;
-  for (size_t i = 0; i < sample.fields.size(); ++i) {
-    if (!wanted[i]) continue;
-    const FieldSpec& spec = source.schema().fields[i];
+  uint64_t digest = 0;
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const FieldSpec& spec = specs[i];
     const Tensor& values = sample.fields[i].tensor;
-    const std::optional<Program>& program = sample.fields[i].program;
-    if (spec.kind == FieldKind::mask && program && !program->empty()) return {};
+    digest = digest_of(values, digest);
     List files;
     for (const EncodedFrame& frame : sample.fields[i].encoded) {
       try {
@@ -143,6 +148,11 @@ Dict read_as_stored(const Source& source, int64_t index, const List& names, Buff
         fail(error.kind(), "{}: {}", source.locate(index), error.what());
       }
       files.emplace_back(frame.file);
+      digest = digest_of(frame.file, digest);
+    }
+    if (needs_rendering(sample.fields[i], spec)) {
+      digest = digest_of(*sample.fields[i].program, digest);
+      continue;
     }
     if (!files.empty()) {
       fields.emplace_back(spec.name, files);
@@ -152,7 +162,7 @@ Dict read_as_stored(const Source& source, int64_t index, const List& names, Buff
       fields.emplace_back(spec.name, Tensor::copy_of(values.dtype, values.shape, values.data));
     }
   }
-  return fields;
+  return {{"values", fields}, {"digest", static_cast<int64_t>(digest)}};
 }
 
 }  // namespace stoker

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "record/manifest.h"
+#include "record/packed_fields.h"
 #include "stoker/warning.h"
 #include "storage/file.h"
 #include "storage/patterns.h"
@@ -41,7 +42,9 @@ void add_packed(Catalogue& catalogue, FileEntry file, const Manifest::Entry& ent
   }
   warn(fmt::format("{}: it has {} bytes, but had {} when it was packed.", file.path,
                    with_commas(file.size), with_commas(entry.bytes)));
-  catalogue.shards.push_back({std::move(file)});
+  // The records that a cut has lost are bad samples.
+  const auto count = file.size < entry.bytes ? std::optional(entry.records) : std::nullopt;
+  catalogue.shards.push_back({std::move(file), count});
 }
 
 std::optional<Catalogue> read_packed_folder(const ShardFormat& format, const Storage& storage,
@@ -96,10 +99,12 @@ Catalogue catalogue_of(const ShardFormat& format, const Storage& storage,
     const std::vector<std::string>& classes = manifests[folder]->classes;
     if (catalogue.classes.empty()) catalogue.classes = classes;
     if (catalogue.shards.empty()) catalogue.packed_fields = manifests[folder]->fields;
-    if (!classes.empty() && classes != catalogue.classes) {
+    const bool is_alike = catalogue.packed_fields.empty() ||
+                          are_packed_alike(catalogue.packed_fields, manifests[folder]->fields);
+    if (!is_alike || (!classes.empty() && classes != catalogue.classes)) {
       fail(ErrorKind::argument,
-           "{}: it was packed with other classes than {}. Open each folder by itself, and join "
-           "them with stoker.concat.",
+           "{}: it was packed with other classes or fields than {}. Open each folder by itself, "
+           "and join them with stoker.concat.",
            file.path, catalogue.shards.front().file.path);
     }
     add_packed(catalogue, std::move(file), *found->second);

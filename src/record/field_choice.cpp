@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "record/example.h"
 #include "record/field_reader.h"
+#include "record/packed_fields.h"
 #include "storage/file_tree.h"
 
 namespace stoker {
@@ -34,46 +35,14 @@ struct FeatureOptions {
   }
 };
 
-void check_shape(const std::vector<int64_t>& shape, std::string_view owner) {
-  double elements = 1;
-  for (const int64_t extent : shape) elements *= std::max<double>(extent, 1);
-  if (std::count(shape.begin(), shape.end(), -1) > 1 || shape.size() > 6 || elements > 0x1p31) {
-    fail(ErrorKind::argument, "{}: a shape may have 6 axes, one of them -1, and 2**31 values.",
-         owner);
+// WebDataset writes alternatives as "jpg;png".
+std::vector<std::string> split_tar_keys(const std::string& text) {
+  std::vector<std::string> keys(1);
+  for (const char c : lower_case(text)) {
+    if (c == ';') keys.emplace_back();
+    if (c != ';' && (c != '.' || !keys.back().empty())) keys.back() += c;
   }
-}
-
-// One entry of a manifest's fields. With no key it is the image or the label, found as usual.
-struct PackedField {
-  FeatureOptions form;
-  FieldRequest request;
-
-  void declare(Parameters& parameters) {
-    parameters.required("name", request.name, "Of the field.");
-    form.declare(parameters);
-    parameters.optional("selected", request.selected, "It is in the default batch.");
-    parameters.optional("padding", request.padding, "What a batch pads it with.");
-    parameters.optional("per_object", request.per_object, "It has a row for each box.");
-    parameters.optional("ignore", request.ignore, "A mask's value beyond the image's edge.");
-    parameters.optional("mirrored", request.mirrored, "What each keypoint is in a mirror.",
-                        between(0, 1 << 16));
-  }
-};
-
-std::vector<FieldRequest> packed_requests(const List& described) {
-  constexpr std::string_view kOwner = "the fields in stoker-shards.json";
-  std::vector<FieldRequest> requests;
-  for (const Value& entry : described) {
-    PackedField field;
-    assign_arguments(field, kOwner, entry.dict() != nullptr ? *entry.dict() : Dict());
-    FieldRequest& request = requests.emplace_back(std::move(field.request));
-    if (field.form.key) request.keys = {*field.form.key};
-    if (field.form.shape) check_shape(*field.form.shape, kOwner);
-    request.kind = field.form.kind;
-    request.shape = field.form.shape;
-    request.dtype = field.form.dtype;
-  }
-  return requests;
+  return keys;
 }
 
 class FieldChooser {
@@ -139,7 +108,10 @@ class FieldChooser {
     std::vector<std::string> found;
     for (const std::string& key : keys_) {
       const FeatureValues values = example_of(key);
-      if (values.strings.size() == 1 && !values.is_sequence &&
+      const FieldRequest* known = known_as(key);
+      const bool is_other =
+          known != nullptr && (known->kind == FieldKind::mask || known->arrays.is_sequence);
+      if (values.strings.size() == 1 && !values.is_sequence && !is_other &&
           looks_like_image(values.strings.front())) {
         found.push_back(key);
       }
@@ -147,7 +119,7 @@ class FieldChooser {
     for (const std::string_view usual : kUsualImageKeys) {
       if (std::count(found.begin(), found.end(), usual) > 0) return {std::string(usual)};
     }
-    // A first picture that is damaged must not turn the field into bytes.
+    // A first image that is damaged must not turn the field into bytes.
     if (found.empty() && has(kUsualImageKeys[0])) return {std::string(kUsualImageKeys[0])};
     return found.size() == 1 ? found : std::vector<std::string>();
   }
@@ -161,15 +133,27 @@ class FieldChooser {
     return {};
   }
 
-  // WebDataset writes alternatives as "jpg;png".
   std::vector<std::string> split_keys(const std::string& text) const {
-    if (!is_tar_) return {text};
-    std::vector<std::string> keys(1);
-    for (const char c : lower_case(text)) {
-      if (c == ';') keys.emplace_back();
-      if (c != ';' && (c != '.' || !keys.back().empty())) keys.back() += c;
+    return is_tar_ ? split_tar_keys(text) : std::vector{text};
+  }
+
+  // What TFDS or a manifest says of the feature with this key.
+  const FieldRequest* known_as(const std::string& key) const {
+    for (const FieldRequest& feature : catalogue_.described) {
+      if (feature.name == key) return &feature;
     }
-    return keys;
+    for (const FieldRequest& field : packed_) {
+      if (field.is_exact && std::ranges::count(field.keys, key) > 0) return &field;
+    }
+    return nullptr;
+  }
+
+  // TFDS keeps a tensor with several open extents under two keys, which are one field.
+  std::string field_name_of(const std::string& key) const {
+    for (const FieldRequest& feature : catalogue_.described) {
+      if (feature.keys.front() == key || feature.arrays.shape_key == key) return feature.name;
+    }
+    return key;
   }
 
   std::vector<std::string> keys_for(std::string_view argument, const Value& given,
@@ -190,15 +174,13 @@ class FieldChooser {
 
   FieldRequest& add(const std::string& name, const std::vector<std::string>& keys) {
     if (find(name) != nullptr) fail(ErrorKind::argument, "two fields are named '{}'.", name);
-    const auto& known = catalogue_.described;
-    const auto described = std::find_if(known.begin(), known.end(), [&](const auto& feature) {
-      return feature.name == keys.front();
-    });
-    FieldRequest& request =
-        requests_.emplace_back(described != known.end() ? *described : FieldRequest());
+    const FieldRequest* known = known_as(keys.front());
+    FieldRequest& request = requests_.emplace_back(known != nullptr ? *known : FieldRequest());
     request.name = name;
-    request.keys = keys;
-    if (name == "label") request.kind = FieldKind::label;
+    request.selected = true;
+    if (known == nullptr || known->arrays.shape_key.empty()) request.keys = keys;
+    const bool holds_pixels = request.arrays.encoding == ArrayEncoding::image;
+    if (name == "label" && !holds_pixels) request.kind = FieldKind::label;
     return request;
   }
 
@@ -218,14 +200,19 @@ class FieldChooser {
 
   void add_all_others() {
     for (FieldRequest& request : requests_) request.selected = true;
-    for (const std::string& key : keys_) {
+    for (const std::string& stored_key : keys_) {
+      const std::string key = field_name_of(stored_key);
       const bool is_taken = std::any_of(requests_.begin(), requests_.end(), [&](const auto& other) {
-        return other.name == key || std::count(other.keys.begin(), other.keys.end(), key) > 0;
+        return other.name == key || std::ranges::any_of(other.keys, [&](const std::string& own) {
+                 return own == key || (own.ends_with('*') && is_tar_ &&
+                                       key.starts_with(own.substr(0, own.size() - 1)));
+               });
       });
       if (is_taken || key == kTarKeyFeature) continue;
       FieldRequest& request = add(key, {key});
       request.may_be_missing = true;
-      if (key == "label") request.kind.reset();  // or it would have been taken as the label
+      if (request.kind == FieldKind::label)
+        request.kind.reset();  // or it would have been taken as the label
     }
   }
 
@@ -253,6 +240,7 @@ class FieldChooser {
     if (options.kind) request.kind = options.kind;
     if (options.shape) check_shape(*(request.shape = options.shape), owner);
     if (options.dtype) request.dtype = options.dtype;
+    if (options.shape || options.dtype) request.is_exact = false;
   }
 
   void add_defaults() {
@@ -280,6 +268,7 @@ class FieldChooser {
            "label_offset is the first class's number, which is subtracted: for labels from 1 to "
            "1000, pass label_offset=1.");
     }
+    if (label->is_exact && choice_.label_offset == 0 && choice_.classes.is_null()) return;
     label->label_offset = choice_.label_offset;
     if (label->classes.empty()) label->classes = catalogue_.classes;
     if (const int64_t* count = choice_.classes.integer(); count != nullptr && *count > 0) {
@@ -315,10 +304,31 @@ void FieldChoice::declare(Parameters& parameters) {
   kinds.declare(parameters);
 }
 
+std::vector<std::string> FieldChoice::tar_features() const {
+  List named = {image, label};
+  if (const Dict* forms = features.dict()) {
+    for (const auto& [name, form] : *forms) {
+      const Value& key = form.dict() != nullptr ? form["key"] : form;
+      named.push_back(key.is_null() ? Value(name) : key);
+    }
+  } else if (!features.is_null()) {
+    std::ranges::copy(items_of(features), std::back_inserter(named));
+  }
+  for (const auto& entry : defaults.dict() != nullptr ? *defaults.dict() : Dict()) {
+    named.emplace_back(entry.first);
+  }
+  std::vector<std::string> keys;
+  for (const Value& each : named) {
+    if (each.text() != nullptr)
+      std::ranges::move(split_tar_keys(*each.text()), std::back_inserter(keys));
+  }
+  return keys;
+}
+
 std::vector<FieldRequest> choose_fields(const FieldChoice& choice, const ShardFormat& format,
                                         const Catalogue& catalogue,
                                         std::span<const Record> examples) {
-  return FieldChooser(choice, &format == &kTarFormat, catalogue, examples).choose();
+  return FieldChooser(choice, format.is_tar(), catalogue, examples).choose();
 }
 
 }  // namespace stoker

@@ -19,6 +19,9 @@ struct FieldChoice {
   KindChoices kinds;
 
   void declare(Parameters& parameters);
+
+  // The features that these arguments name, as a tar file would have them.
+  std::vector<std::string> tar_features() const;
 };
 
 std::vector<FieldRequest> choose_fields(const FieldChoice& choice, const ShardFormat& format,

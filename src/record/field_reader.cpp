@@ -1,18 +1,16 @@
 #include "record/field_reader.h"
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 #include <cstring>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "record/example.h"
+#include "record/stored_arrays.h"
 
 namespace stoker {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "raw arrays and casts assume it");
 
 // Padding may make an array far larger than the record that it comes from.
 constexpr int64_t kMostPaddedElements = int64_t{1} << 28;
@@ -27,29 +25,6 @@ Tensor zeros(DType dtype, const Shape& shape) {
   Tensor tensor = Tensor::allocate(dtype, shape);
   if (elements > 0) std::memset(tensor.data, 0, tensor.size_in_bytes());
   return tensor;
-}
-
-template <class Number>
-void store_as(DType dtype, std::span<const Number> numbers, std::byte* out) {
-  if (numbers.empty()) return;
-  if (dtype == (std::is_integral_v<Number> ? DType::int64 : DType::float32)) {
-    std::memcpy(out, numbers.data(), numbers.size_bytes());
-    return;
-  }
-  const size_t width = size_of(dtype);
-  for (const Number number : numbers) {
-    const auto single = static_cast<float>(number);
-    const auto twice = static_cast<double>(number);
-    const int64_t whole = dtype == DType::boolean      ? number != 0
-                          : std::is_integral_v<Number> ? static_cast<int64_t>(number)
-                          : std::abs(twice) < 0x1p63   ? static_cast<int64_t>(twice)
-                                                       : 0;
-    const void* cast = &whole;
-    if (dtype == DType::float32) cast = &single;
-    if (dtype == DType::float64) cast = &twice;
-    std::memcpy(out, cast, width);
-    out += width;
-  }
 }
 
 int64_t longest_step(const FeatureValues& values) {
@@ -68,22 +43,22 @@ bool fits_wildcard(const Feature& feature, std::string_view key) {
          feature.key.starts_with(key.substr(0, key.size() - 1));
 }
 
-FileBytes without_npy_header(FileBytes file) {
-  constexpr size_t kBeforeText = 10;  // the signature, the version and the text's length
-  if (file.size() < kBeforeText || !holds_at(file, 0, "\x93NUMPY\x01")) return file;
-  return file.subspan(std::min(file.size(), kBeforeText + little16(&file[kBeforeText - 2])));
-}
-
 }  // namespace
 
 std::optional<DType> FieldReader::scalar_type() const {
-  const bool is_label = kind_ == FieldKind::label;
-  if (!is_single_ || is_sequence_ || (type_ == ValueType::bytes && !is_label)) return std::nullopt;
-  return request_.dtype.value_or(type_ == ValueType::floats ? DType::float32 : DType::int64);
+  if (!is_single_ || is_sequence_ || traits_of(kind_).is_string || traits_of(kind_).is_raster) {
+    return std::nullopt;
+  }
+  if (request_.arrays.encoding != ArrayEncoding::none) {
+    return request_.arrays.shape.empty() && !request_.arrays.is_sequence ? dtype_ : std::nullopt;
+  }
+  if (type_ == ValueType::bytes && !is_label_) return std::nullopt;
+  return dtype_.value_or(type_ == ValueType::floats ? DType::float32 : DType::int64);
 }
 
 bool FieldReader::holds_raw_arrays() const {
-  return type_ == ValueType::bytes && request_.dtype && kind_ != FieldKind::label;
+  return type_ == ValueType::bytes && request_.dtype && !is_label_ && !request_.is_exact &&
+         request_.arrays.encoding == ArrayEncoding::none;
 }
 
 const Feature* FieldReader::find_in(const Record& record) const {
@@ -99,23 +74,37 @@ const Feature* FieldReader::find_in(const Record& record) const {
 void FieldReader::read(const Record& record, FeatureValues& values, std::span<Field> fields) const {
   find_values(record, values);
   Field& field = fields[field_];
-  if (type_ != ValueType::bytes || kind_ == FieldKind::label) return read_numbers(values, fields);
-  if (holds_raw_arrays()) {
-    if (request_.keys.front().ends_with("npy")) {
-      for (FileBytes& string : values.strings) string = without_npy_header(string);
+  if (encoding_of(values) != ArrayEncoding::none) {
+    try {
+      field.tensor = read_arrays(record, values);
+    } catch (const Error& error) {
+      fail(error.kind(), "'{}': {}", request_.keys.front(), error.what());
     }
-    return read_raw(values, field);
+    Tensor& array = field.tensor;
+    if (request_.shape && !request_.is_exact)
+      array.shape = shape_for(array.shape.elements(), values);
+    if (is_label_ && array.dtype > DType::boolean && array.dtype <= DType::int64) {
+      const Tensor labels = cast_to(DType::int64, array);
+      check_labels({labels.as<int64_t>(), static_cast<size_t>(labels.shape.elements())});
+      array = cast_to(array.dtype, labels);
+    }
+    return;
   }
-  if (kind_ == FieldKind::array) return read_strings(values, fields);
-  const bool is_picture = traits_of(kind_).is_raster;
+  if (is_label_) parse_labels(values);
+  if (type_ != ValueType::bytes || is_label_ || values.size() > std::ssize(values.strings)) {
+    return read_numbers(values, fields);
+  }
+  if (holds_raw_arrays()) return read_raw(values, field);
+  if (has_lengths_) return read_strings(values, fields);
+  const bool is_raster = traits_of(kind_).is_raster;
   const bool may_be_several = kind_ == FieldKind::clip || kind_ == FieldKind::mask;
-  if ((values.size() == 0 && is_picture) || (values.size() > 1 && !may_be_several)) {
+  if ((values.size() == 0 && is_raster) || (values.size() > 1 && !may_be_several)) {
     fail(ErrorKind::decode, "'{}' has {} values; expected one {}.", request_.keys.front(),
-         values.size(), is_picture ? "image file" : "string");
+         values.size(), is_raster ? "image file" : "string");
   }
-  if (!is_picture)
+  if (!is_raster)
     field.tensor = record.tensor_of(values.size() > 0 ? values.strings.front() : FileBytes());
-  for (size_t i = 0; is_picture && i < values.strings.size(); ++i) {
+  for (size_t i = 0; is_raster && i < values.strings.size(); ++i) {
     field.encoded.push_back({record.tensor_of(values.strings[i])});
   }
 }
@@ -134,32 +123,31 @@ void FieldReader::find_values(const Record& record, FeatureValues& values) const
     values = fallback_;
     return;
   }
-  const bool is_list = is_sequence_ || !is_single_;
+  const bool is_list = (is_sequence_ || !is_single_) && !request_.is_exact;
   if (feature == nullptr && !is_list && !(request_.may_be_missing && traits_of(kind_).is_string)) {
     fail(ErrorKind::decode, "it has no '{}', only {}. defaults= can stand in for a missing one.",
          request_.keys.size() > 1 ? request_.name : request_.keys.front(),
          join(keys_of({&record, 1})));
   }
-  if (values.size() > 0 && values.type != type_) {
+  if (values.size() > 0 && values.type != type_ &&
+      (!request_.is_exact || values.type != ValueType::bytes)) {
     fail(ErrorKind::decode, "'{}' holds {} here, but {} in the first records.", feature->key,
          name_of(values.type), name_of(type_));
   }
   if (is_sequence_ && !values.is_sequence) values.step_sizes.assign(values.size(), 1);
-  if (kind_ == FieldKind::label) number_the_labels(values);
 }
 
-// A label out of range is a mistake in the arguments, which on_error must not hide.
-void FieldReader::number_the_labels(FeatureValues& values) const {
-  const int64_t offset = request_.label_offset;
+void FieldReader::parse_labels(FeatureValues& values) const {
+  if (values.type == ValueType::floats) return;
   for (const FileBytes string : values.strings) {
     const std::string_view text = without_spaces(as_text(string));
     int64_t label = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), label);
     const bool is_number = error == std::errc() && end == text.data() + text.size();
     // In a tar file a number is a class's position, even where the classes are named by numbers.
-    const auto named = label_of_class_.find(text);
-    if (named != label_of_class_.end() && !(is_number && request_.keys.front().ends_with("cls"))) {
-      label = named->second + offset;
+    const bool is_position = is_number && request_.keys.front().ends_with("cls");
+    if (const auto named = is_position ? std::nullopt : label_of_class_.find(text)) {
+      label = *named + request_.label_offset;
     } else if (!is_number) {
       fail(ErrorKind::shape, "the label is '{:.80}', which is not a whole number{}.", text,
            request_.classes.empty() ? "; to read class names, list them in classes="
@@ -169,8 +157,16 @@ void FieldReader::number_the_labels(FeatureValues& values) const {
   }
   values.strings.clear();
   values.type = ValueType::integers;
+  if (!values.is_default) check_labels(values.integers);
+}
+
+// A label out of range is a mistake in the arguments, which on_error must not hide.
+void FieldReader::check_labels(std::span<int64_t> labels) const {
+  const int64_t offset = request_.label_offset;
   const int64_t count = request_.class_count;
-  for (int64_t& label : values.integers) {
+  if (request_.is_exact && offset == 0 && count == 0) return;
+  for (int64_t& label : labels) {
+    if (label == kUnlabelledRecord) continue;
     if (label >= offset && (count == 0 || label - offset < count)) {
       label -= offset;
       continue;
@@ -178,7 +174,7 @@ void FieldReader::number_the_labels(FeatureValues& values) const {
     fail(ErrorKind::shape, "the label is {}, but labels must be {}. {}", label,
          count == 0 ? fmt::format("at least {}", offset)
                     : fmt::format("from {} to {}", offset, offset + count - 1),
-         label < 0     ? "Pass label=False to read samples that have no labels."
+         label < 0     ? "Only -1 marks a sample with no label; kinds={'label': 'array'} reads any."
          : offset == 0 ? "If they start at 1, pass label_offset=1."
                        : "Check label_offset= and classes=.");
   }
@@ -211,15 +207,18 @@ Shape FieldReader::shape_for(int64_t count, const FeatureValues& values) const {
 }
 
 void FieldReader::read_numbers(const FeatureValues& values, std::span<Field> fields) const {
-  const bool is_real = type_ == ValueType::floats;
-  const DType dtype = request_.dtype.value_or(is_real ? DType::float32 : DType::int64);
+  if (!values.strings.empty()) {
+    fail(ErrorKind::decode, "'{}' holds bytes that are no array.", request_.keys.front());
+  }
+  const bool is_real = values.size() > 0 ? !values.floats.empty() : type_ == ValueType::floats;
+  const DType dtype = dtype_.value_or(is_real ? DType::float32 : DType::int64);
   if (!is_castable(dtype)) {
     fail(ErrorKind::argument, "'{}' cannot be read as {}; use ops.Cast.", request_.name,
          name_of(dtype));
   }
   const auto store = [&](int64_t first, int64_t count, std::byte* out) {
-    if (is_real) return store_as(dtype, std::span(values.floats).subspan(first, count), out);
-    store_as(dtype, std::span(values.integers).subspan(first, count), out);
+    if (is_real) return store_numbers(std::span(values.floats).subspan(first, count), dtype, out);
+    store_numbers(std::span(values.integers).subspan(first, count), dtype, out);
   };
   Field& field = fields[field_];
   if (!has_lengths_) {

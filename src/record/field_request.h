@@ -8,11 +8,28 @@
 
 namespace stoker {
 
+// How one string of a feature holds an array.
+enum class ArrayEncoding : uint8_t {
+  none,
+  raw,    // its values, in row-major order
+  zlib,   // the same, compressed
+  npy,    // NumPy's file, perhaps inside gzip
+  image,  // an image file; the four bytes of a float32 are the channels of a pixel
+};
+
+// What TensorFlow Datasets says of a feature whose strings are arrays.
+struct EncodedArrays {
+  ArrayEncoding encoding = ArrayEncoding::none;
+  std::vector<int64_t> shape = {};  // of each string's array, with -1 for extents that vary
+  std::string shape_key = {};       // the feature that gives those shapes, where several vary
+  bool is_sequence = false;         // the arrays are stacked
+};
+
 // A feature that is to become a field. Whatever is left open is settled by the first records.
 struct FieldRequest {
   std::string name;
-  std::vector<std::string>
-      keys;  // the first of them that a record has; in a tar, "a.*" may match several
+  // A record's value is under the first of them that it has. In a tar, "a.*" may match several.
+  std::vector<std::string> keys;
   std::optional<FieldKind> kind = std::nullopt;
   std::optional<std::vector<int64_t>> shape = std::nullopt;  // one extent may be -1
   std::optional<DType> dtype = std::nullopt;  // numbers are cast to it, and bytes viewed as it
@@ -20,11 +37,13 @@ struct FieldRequest {
   bool may_be_missing = false;
   bool selected = true;
 
-  // As in FieldSpec.
-  double padding = 0;
-  std::optional<bool> per_object = {};
-  std::optional<int> ignore = {};
-  std::vector<int> mirrored = {};
+  // What the files beside the shards say.
+  EncodedArrays arrays = {};
+  Dict decode = {};                      // arguments of DecodeOptions
+  bool is_guess = false;                 // ops must check that the array has no geometry
+  std::optional<FieldSpec> packed = {};  // the field as `stoker pack` found it
+  bool is_exact = false;  // any value may be an NPY file, and none is checked or converted
+  bool lacks_channel_axis = false;  // its image files stand for (height, width) arrays
 
   // Of a label.
   int64_t label_offset = 0;
@@ -32,9 +51,7 @@ struct FieldRequest {
   std::vector<std::string> classes = {};
 };
 
-// Whether a record's integers or floats can be delivered as this type.
-constexpr bool is_castable(DType dtype) {
-  return dtype <= DType::int64 || dtype == DType::float32 || dtype == DType::float64;
-}
+// Throws an error that starts with `owner` unless FieldRequest::shape can be this.
+void check_shape(const std::vector<int64_t>& shape, std::string_view owner);
 
 }  // namespace stoker

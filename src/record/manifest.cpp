@@ -11,14 +11,18 @@
 namespace stoker {
 namespace {
 
-constexpr StoredFormat kManifestFormat{"stoker-shards", 1};
+constexpr StoredFormat kManifestFormat{"stoker-shards", 2};
 
 Manifest manifest_from(const Value& stored) {
-  kManifestFormat.version_of(stored);
+  const int64_t version = kManifestFormat.version_of(stored);
   Manifest manifest;
   bool is_sound = Argument<std::string>::parse(stored["shard_format"], manifest.shard_format) &&
                   Argument<std::vector<std::string>>::parse(stored["classes"], manifest.classes);
-  if (const List* fields = stored["fields"].list()) manifest.fields = *fields;
+  for (const Value& field : stored["fields"].is_null() ? List() : items_of(stored["fields"])) {
+    Dict entry = field.dict() != nullptr ? *field.dict() : Dict();
+    entry.emplace_back("version", version);
+    manifest.fields.emplace_back(std::move(entry));
+  }
   for (const Value& shard : items_of(stored["shards"])) {
     Manifest::Entry entry;
     is_sound &= Argument<std::string>::parse(shard["name"], entry.name) &&
@@ -94,7 +98,9 @@ void write_manifest(const ShardFormat& format, const std::string& folder,
     entries.emplace_back(
         Dict{{"name", names[i]}, {"records", shard.size()}, {"bytes", shard.file().size}});
     append_delimited(indexes, names[i]);
-    append_delimited(indexes, shard.index().serialise());
+    ShardIndex index = shard.index();
+    index.survey.reset();  // The fields say more.
+    append_delimited(indexes, index.serialise());
   }
   const Value manifest = kManifestFormat.stamp({{"shard_format", format.name},
                                                 {"records", shards.size()},

@@ -26,7 +26,7 @@ struct Manifest {
 
   std::string shard_format;
   std::vector<std::string> classes;
-  List fields;  // as field_choice.cpp reads them; there may be none
+  List fields;  // as packed_fields.h describes them; there may be none
   std::vector<Entry> shards;
 };
 

@@ -53,6 +53,7 @@ struct FeatureValues {
   std::vector<float> floats;
   std::vector<int64_t> integers;
   bool is_sequence = false;
+  bool is_default = false;          // they stand in for a feature that the record lacks
   std::vector<int64_t> step_sizes;  // how many of the values each step of a sequence has
 
   int64_t size() const { return std::ssize(strings) + std::ssize(floats) + std::ssize(integers); }
@@ -60,7 +61,7 @@ struct FeatureValues {
   // Keeps the lists' memory.
   void clear() {
     type = ValueType::none;
-    is_sequence = false;
+    is_sequence = is_default = false;
     strings.clear();
     floats.clear();
     integers.clear();

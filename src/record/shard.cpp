@@ -86,7 +86,7 @@ void Shard::scan() {
       file = window_on(copy_->size(), read_copy, false);
     }
   }
-  const ShardFormat& other = &format == &kTarFormat ? kTfRecordFormat : kTarFormat;
+  const ShardFormat& other = format.is_tar() ? kTfRecordFormat : kTarFormat;
   if (other.recognises(file.at(0, other.header_size))) {
     fail(ErrorKind::decode, "{}: this is a {} file; open it with stoker.{}.", file_.path,
          other.name, other.source);
@@ -96,7 +96,7 @@ void Shard::scan() {
   // A last record that is itself cut short already tells of the loss.
   const bool ends_badly = !index_.damage.empty() && index_.offsets.back() == index_.size &&
                           !format.piece_at(file, index_.offsets.end()[-2])->damage.empty();
-  if (!ends_badly) index_.loss = fault;
+  if (!ends_badly && !fault.empty()) index_.loss = fault;
 }
 
 void Shard::check_count(int64_t count) const {
@@ -106,13 +106,15 @@ void Shard::check_count(int64_t count) const {
 }
 
 void Shard::open(std::optional<int64_t> count) {
-  if (!load_index()) {
+  // A stream's index has no survey, which only a source that is not streamed needs.
+  if (!load_index() || (!index_.survey && !count)) {
     scan();
     save_index();
   }
   open_with(std::move(index_));
   if (!count) return;
   check_count(*count);
+  if (context_.format.is_tar() && *count == index_.records()) index_.loss.clear();
   count_ = *count;
   found_ = std::min(count_, index_.records());
 }

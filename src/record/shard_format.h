@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "record/record.h"
+#include "record/tar_keys.h"
 #include "storage/byte_window.h"
 
 namespace stoker {
@@ -24,7 +25,7 @@ struct Piece {
 };
 
 struct ShardFormat {
-  const char* name;    // in manifests
+  const char* name;    // in manifests and the cache
   const char* source;  // the function that opens such shards
   int64_t header_size;
 
@@ -36,10 +37,21 @@ struct ShardFormat {
 
   // Checks the record's chunks, one for each piece, and finds its features.
   void (*parse)(Record& record);
+
+  bool is_tar() const { return std::string_view(name).starts_with("tar"); }
 };
 
 extern const ShardFormat kTfRecordFormat;
-extern const ShardFormat kTarFormat;
+extern const ShardFormat kTarFormat;  // whose keys end at the first dot
+const ShardFormat& tar_format_with(TarKeys keys);
+
+// Whether the blocks of zeros that end a tar file come after the last piece, which ends at
+// `offset`.
+bool has_tar_end_marker(ByteWindow& file, int64_t offset);
+
+// A TFRecord's length and its checksum come before the data, and another checksum after it.
+inline constexpr int64_t kBytesBeforeTfRecord = 12;
+inline constexpr int64_t kBytesAfterTfRecord = 4;
 
 // The feature of a tar sample that holds the name its members share.
 inline constexpr std::string_view kTarKeyFeature = "__key__";

@@ -44,6 +44,38 @@ class RecordNumbering {
   uint32_t records_ = 0;
 };
 
+// Keeps the paths of the first samples whose keys might end at another dot.
+void survey_members(const Piece& piece, std::vector<std::string>& paths) {
+  constexpr size_t kMostPaths = 256;
+  if (paths.size() >= kMostPaths) return;
+  if (paths.empty() && std::ranges::none_of(piece.members, has_inner_dot)) return;
+  for (const std::string& feature : piece.members) {
+    // A label may come after hundreds of frames, and it shows that they are one sample.
+    const size_t most = has_inner_dot(feature) ? kMostPaths : 2 * kMostPaths;
+    if (paths.size() < most) paths.push_back(piece.key + "." + feature);
+  }
+}
+
+void append_survey(std::string& out, const ShardSurvey& survey) {
+  append_varint(out, survey.forms.size());
+  for (const FormSighting& each : survey.forms) {
+    append_varint(out, each.key);
+    append_varint(out, each.form);
+    append_varint(out, each.record);
+  }
+  for (const std::string& path : survey.paths) append_delimited(out, path);
+}
+
+ShardSurvey read_survey(WireReader& reader) {
+  ShardSurvey survey;
+  for (uint64_t count = reader.varint(); count > 0; --count) {
+    survey.forms.push_back({reader.varint(), static_cast<uint8_t>(reader.varint()),
+                            static_cast<uint32_t>(reader.varint())});
+  }
+  while (!reader.at_end()) survey.paths.emplace_back(as_text(reader.delimited()));
+  return survey;
+}
+
 void group_pieces(ShardIndex& index, const std::vector<uint32_t>& record_of_piece,
                   uint32_t records) {
   index.record_ends.resize(records);
@@ -102,6 +134,7 @@ std::string ShardIndex::serialise() const {
   append_steps(out, offsets);
   append_steps(out, pieces);
   append_steps(out, record_ends);
+  if (survey) append_survey(out, *survey);
   append_little(out, hash_text(out), kIndexHashBytes);
   return out;
 }
@@ -124,6 +157,7 @@ std::optional<ShardIndex> ShardIndex::parse(FileBytes bytes) {
     index.offsets = read_steps<int64_t>(reader, body.size());
     index.pieces = read_steps<uint32_t>(reader, body.size());
     index.record_ends = read_steps<uint32_t>(reader, body.size());
+    if (!reader.at_end()) index.survey = read_survey(reader);
     return is_consistent(index) ? std::optional(std::move(index)) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
@@ -134,8 +168,18 @@ ShardIndex scan_shard(const ShardFormat& format, ByteWindow& file) {
   ShardIndex index{.size = file.size()};
   RecordNumbering numbering;
   std::vector<uint32_t> record_of_piece;
+  ShardSurvey& survey = index.survey.emplace();
+  FormCensus census;
+  bool ends_with_damage = false;
   while (std::optional<Piece> piece = format.piece_at(file, index.offsets.back())) {
     if (record_of_piece.size() % 1024 == 0) check_interrupt();
+    ends_with_damage = !piece->damage.empty();
+    if (format.is_tar()) {
+      survey_members(*piece, survey.paths);
+    } else if (piece->damage.empty()) {
+      census.add(file, index.offsets.back() + kBytesBeforeTfRecord,
+                 piece->end - kBytesAfterTfRecord, numbering.records());
+    }
     record_of_piece.push_back(numbering.record_of(*piece));
     if (!piece->damage.empty() && index.damage.empty()) {
       index.damage = place_of(record_of_piece.back(), index.offsets.back()) + ": " + piece->damage;
@@ -146,11 +190,11 @@ ShardIndex scan_shard(const ShardFormat& format, ByteWindow& file) {
   if (numbering.records() < record_of_piece.size()) {
     group_pieces(index, record_of_piece, numbering.records());
   }
-  // A tar file ends in blocks of zeros, so one that stops with a member was cut there.
-  const bool lacks_ending = &format == &kTarFormat && index.offsets.back() == file.size();
-  if (lacks_ending && index.damage.empty() && file.size() > 0) {
-    index.damage = place_of(index.records(), file.size()) +
-                   ": the archive has no end marker, so it may have been cut short.";
+  survey.forms = census.sightings();
+  if (format.is_tar() && !ends_with_damage && !has_tar_end_marker(file, index.offsets.back())) {
+    index.loss =
+        "the archive has no end marker, so it was cut short or never closed. If it is "
+        "whole, give its number of samples as counts=.";
   }
   return index;
 }

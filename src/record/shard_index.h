@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "record/form_census.h"
 #include "record/shard_format.h"
 
 namespace stoker {
@@ -11,6 +12,12 @@ namespace stoker {
 struct Extent {
   int64_t begin = 0;
   int64_t end = 0;
+};
+
+// What a scan of a whole shard has seen of its content.
+struct ShardSurvey {
+  std::vector<FormSighting> forms;  // of a TFRecord file
+  std::vector<std::string> paths;   // of some members of a tar file, if any has several dots
 };
 
 // Where a shard's records are: 8 bytes for each, while their members are adjacent.
@@ -25,6 +32,7 @@ struct ShardIndex {
   bool is_compressed = false;
   std::string damage;  // the first that the headers show, with its place
   std::string loss;    // why records may be missing after the last
+  std::optional<ShardSurvey> survey;
 
   int64_t records() const {
     return record_ends.empty() ? std::ssize(offsets) - 1 : std::ssize(record_ends);

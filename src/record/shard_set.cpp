@@ -64,15 +64,6 @@ void ShardSet::warn_of_damage() const {
   warn(damaged == 1 ? first : fmt::format("{} {} more shard(s) are damaged.", first, damaged - 1));
 }
 
-uint64_t ShardSet::version() const {
-  uint64_t key = fingerprint_;
-  for (const Shard& shard : shards_) {
-    const FileEntry& file = shard.file();
-    key = hash_text(context_.storage->absolute(file.path) + file.version, make_key(key, file.size));
-  }
-  return key;
-}
-
 Tensor ShardSet::cached_column(uint64_t choice, const Tensor& values,
                                const std::function<void()>& fill) const {
   CacheKey key{CacheKind::shard_column, choice, fingerprint_};

@@ -34,9 +34,6 @@ class ShardSet {
   const Packing& packing() const { return packing_; }
   uint64_t fingerprint() const { return fingerprint_; }
 
-  // Changes whenever a file does.
-  uint64_t version() const;
-
   // Returns `values`, filled from the cache or else by `fill`. `choice` tells columns apart.
   Tensor cached_column(uint64_t choice, const Tensor& values,
                        const std::function<void()>& fill) const;

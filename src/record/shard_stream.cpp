@@ -128,9 +128,8 @@ void Shard::finish_walk(ByteWindow& file, int64_t offset) {
     fail(ErrorKind::argument,
          "{}: its count is given as {}, but more records follow at offset {}.{}", file_.path,
          with_commas(count_), offset,
-         &context_.format == &kTarFormat
-             ? " If a sample's members are not adjacent, leave counts= out."
-             : "");
+         context_.format.is_tar() ? " If a sample's members are not adjacent, leave counts= out."
+                                  : "");
   }
   if (is_at_end) index_.offsets.back() = offset;
   found_ = count_;

@@ -1,12 +1,12 @@
-// The dataset_info.json and features.json of TensorFlow Datasets.
+// A folder that TensorFlow Datasets prepared: its versions, splits and class names.
 #include <algorithm>
-#include <charconv>
 #include <sstream>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "record/catalogue.h"
 #include "record/manifest.h"
+#include "record/tfds_features.h"
 #include "storage/patterns.h"
 
 namespace stoker {
@@ -16,18 +16,6 @@ constexpr std::string_view kTfdsInfo = "dataset_info.json";
 
 std::string text_or(const Value& value, const char* fallback) {
   return value.text() != nullptr ? *value.text() : fallback;
-}
-
-// Protocol buffers write 64-bit numbers to JSON as text.
-std::vector<int64_t> tfds_numbers(const Value& value) {
-  std::vector<int64_t> numbers;
-  for (const Value& item : value.is_null() ? List() : items_of(value)) {
-    int64_t number = item.integer() != nullptr ? *item.integer() : -1;
-    const std::string text = text_or(item, "");
-    std::from_chars(text.data(), text.data() + text.size(), number);
-    numbers.push_back(number);
-  }
-  return numbers;
 }
 
 std::vector<int64_t> version_numbers(std::string_view folder) {
@@ -82,54 +70,33 @@ std::string shard_name(const Value& info, const Value& split, size_t number, siz
   return name;
 }
 
-// TFDS flattens nested features into keys with slashes, and a sequence's steps into one list.
-// Whatever is not described here is read as the records show it.
-void describe_features(const Value& node, const std::string& key, bool in_sequence,
-                       std::vector<FieldRequest>& described) {
-  if (const Dict* children = node["featuresDict"]["features"].dict()) {
-    for (const auto& [name, child] : *children) {
-      describe_features(child, join_path(key, name), in_sequence, described);
-    }
-    return;
-  }
-  if (const Value& step = node["sequence"]["feature"]; step.dict() != nullptr) {
-    if (!in_sequence) describe_features(step, key, true, described);
-    return;
-  }
-  FieldRequest feature{.name = key, .keys = {key}};
-  std::vector<int64_t> shape = tfds_numbers(node["tensor"]["shape"]["dimensions"]);
-  if (node["image"].dict() != nullptr) {
-    feature.kind = in_sequence ? FieldKind::clip : FieldKind::image;
-  } else if (node["text"].dict() != nullptr) {
-    if (!in_sequence) feature.kind = FieldKind::text;
-  } else if (node["classLabel"].dict() != nullptr) {
-    const std::vector<int64_t> classes = tfds_numbers(node["classLabel"]["numClasses"]);
-    feature.class_count = classes.empty() ? 0 : classes.front();
-  } else if (text_or(node["tensor"]["encoding"], "none") == "none" &&
-             node["tensor"].dict() != nullptr) {
-    DType dtype{};
-    const bool is_numeric = Argument<DType>::parse(node["tensor"]["dtype"], dtype);
-    if (is_numeric && is_castable(dtype)) feature.dtype = dtype;
-  } else {
-    return;
-  }
-  if (in_sequence) shape.insert(shape.begin(), -1);
-  if (std::count(shape.begin(), shape.end(), -1) > 1 || shape.size() > 6) return;
-  if (!feature.kind) feature.shape = shape;
-  described.push_back(std::move(feature));
-}
-
-std::vector<std::string> read_class_names(const Storage& storage, const std::string& folder,
-                                          std::string key) {
-  std::replace(key.begin(), key.end(), '/', '-');
-  std::istringstream lines(
-      storage.read_if_present(join_path(folder, key + ".labels.txt")).value_or(""));
+std::vector<std::string> read_class_names(const Storage& storage, const std::string& path) {
+  constexpr std::string_view kBlank = " \t\r";
+  std::istringstream lines(storage.read_if_present(path).value_or(""));
   std::vector<std::string> classes;
   for (std::string line; std::getline(lines, line);) {
-    if (line.ends_with('\r')) line.pop_back();
-    if (!line.empty()) classes.push_back(line);
+    line.erase(line.find_last_not_of(kBlank) + 1);
+    if (!line.empty()) classes.push_back(line.substr(line.find_first_not_of(kBlank)));
   }
   return classes;
+}
+
+std::vector<FieldRequest> read_tfds_features(const Storage& storage, const std::string& folder) {
+  const std::string path = join_path(folder, "features.json");
+  const Value stored = read_json_if_present(storage, path).value_or(Value());
+  std::vector<TfdsFeature> features;
+  try {
+    features = describe_tfds_features(stored);
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", path, error.what());
+  }
+  std::vector<FieldRequest> requests;
+  for (TfdsFeature& feature : features) {
+    FieldRequest& request = requests.emplace_back(std::move(feature.request));
+    if (feature.names_file.empty()) continue;
+    request.classes = read_class_names(storage, join_path(folder, feature.names_file));
+  }
+  return requests;
 }
 
 }  // namespace
@@ -159,12 +126,7 @@ std::optional<Catalogue> read_tfds_folder(const Storage& storage, const std::str
   for (FileEntry& file : require_files(storage, paths)) {
     catalogue.shards.push_back({std::move(file), counts[catalogue.shards.size()]});
   }
-  if (const auto features = read_json_if_present(storage, join_path(folder, "features.json"))) {
-    describe_features(*features, "", false, catalogue.described);
-  }
-  for (FieldRequest& feature : catalogue.described) {
-    if (feature.class_count > 0) feature.classes = read_class_names(storage, folder, feature.name);
-  }
+  catalogue.described = read_tfds_features(storage, folder);
   return catalogue;
 }
 

@@ -13,8 +13,8 @@ namespace {
 
 constexpr int64_t kLengthBytes = 8;
 constexpr int64_t kChecksumBytes = 4;
-constexpr int64_t kRecordHeader = kLengthBytes + kChecksumBytes;
-constexpr int64_t kRecordFraming = kRecordHeader + kChecksumBytes;
+constexpr int64_t kRecordHeader = kBytesBeforeTfRecord;
+constexpr int64_t kRecordFraming = kBytesBeforeTfRecord + kBytesAfterTfRecord;
 
 uint32_t masked_crc(FileBytes bytes) { return std::rotr(crc32c(bytes), 15) + 0xa282ead8; }
 

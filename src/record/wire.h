@@ -26,6 +26,7 @@ class WireReader {
   explicit WireReader(FileBytes bytes) : rest_(bytes) {}
 
   bool at_end() const { return rest_.empty(); }
+  int64_t remaining() const { return std::ssize(rest_); }
 
   uint64_t varint() { return !at_end() && rest_[0] < 0x80 ? take(1)[0] : long_varint(); }
 

@@ -9,6 +9,7 @@
 #include "base/strided.h"
 #include "base/text.h"
 #include "sample/annotations.h"
+#include "sample/inference.h"
 
 namespace stoker {
 namespace {
@@ -102,6 +103,12 @@ Program& Sample::program(size_t field) {
     const int channels = static_cast<int>(pixels.shape[2]) * words_in(pixels.dtype);
     return picture.program.emplace(
         ImageType::of(size_at(pixels.shape, 0), channels, mask_word(pixels.dtype)));
+  }
+  // Planes of a type that ops do not take stay as they are until an op needs them.
+  if (spec.kind == FieldKind::image && !is_pixel_type(pixels.dtype) &&
+      has_planar_shape(pixels.shape)) {
+    set_planes(field, as_float32(pixels));
+    return *picture.program;
   }
   if (spec.is_image() && !is_pixel_type(pixels.dtype)) picture.tensor = as_float32(pixels);
   return picture.program.emplace(type_of_pixels(picture, spec.kind));

@@ -6,22 +6,16 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "record/example.h"
+#include "program/pixel.h"
+#include "record/examples.h"
 #include "record/field_choice.h"
 #include "record/field_reader.h"
 #include "source/source.h"
-#include "storage/cache_folder.h"
 
 namespace stoker {
 namespace {
 
 constexpr int64_t kMostClassesByNumber = 1 << 20;
-
-// Remote bytes are dear: every rank fetches these records once more than training needs.
-constexpr int64_t kMostExamples = 256;
-constexpr int64_t kExampleBytes = 4 << 20;
-constexpr int64_t kExampleShareOfData = 256;
-constexpr int64_t kFewestExampleBytes = 32 << 10;
 
 struct ShardArguments {
   std::vector<std::string> pattern;
@@ -30,7 +24,7 @@ struct ShardArguments {
   std::optional<std::vector<int64_t>> counts;
   bool raw = false;
   StorageOptions storage;
-  DecodeOptions decode;
+  DecodeChoices decode;
 
   void declare(Parameters& parameters) {
     parameters.required("pattern", pattern, "Files, patterns, or a folder.");
@@ -51,32 +45,8 @@ void give_counts(ShardList& shards, const std::vector<int64_t>& counts) {
   for (size_t i = 0; i < shards.size(); ++i) shards[i].count = counts[counts.size() == 1 ? 0 : i];
 }
 
-// The first records that can be read, which show what fields there are.
-std::vector<Record> read_examples(const ShardSet& shards) {
-  const int64_t sample_bytes = shards.packing().sample_bytes;
-  const int64_t bytes = std::clamp(shards.size() * sample_bytes / kExampleShareOfData,
-                                   kFewestExampleBytes, kExampleBytes);
-  const int64_t count = std::min({bytes / sample_bytes + 1, kMostExamples, shards.size()});
-  BufferPool buffers;
-  const auto shared = std::make_shared<SharedRead>();
-  std::vector<Record> examples;
-  std::exception_ptr first_error;
-  const auto try_to_read = [&](int64_t index, const Neighbours& neighbours) {
-    try {
-      RecordCursor cursor;
-      shards.read(index, buffers, neighbours, cursor);
-      for (const Feature& feature : cursor.record.features) values_of(feature);
-      examples.push_back(std::move(cursor.record));
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::decode) throw;
-      if (!first_error) first_error = std::current_exception();
-    }
-  };
-  for (int64_t i = 0; i < count; ++i) try_to_read(i, {i, count - 1 - i, shared});
-  for (int64_t i = count; examples.empty() && i < shards.size(); i += 1 + i / 8) try_to_read(i, {});
-  if (examples.empty()) std::rethrow_exception(first_error);
-  return examples;
-}
+// A field is one number in the first records, but has another shape or type in a later one.
+struct UnevenColumn : std::exception {};
 
 struct ShardScratch {
   RecordCursor cursor;
@@ -88,7 +58,7 @@ class ShardSource : public Source {
   using Arguments = ShardArguments;
 
   ShardSource(const ShardFormat& format, const Arguments& arguments) {
-    arguments.decode.check(format.source);
+    arguments.decode.over({}, format.source);
     const std::vector<std::string>& patterns = arguments.pattern;
     if (patterns.empty() || std::count(patterns.begin(), patterns.end(), "") > 0) {
       fail(ErrorKind::argument, "{}: the pattern is empty.", format.source);
@@ -104,10 +74,7 @@ class ShardSource : public Source {
     cache_name_ = storage->absolute(patterns.front()) + arguments.split.value_or("");
     Catalogue catalogue = find_shards(format, *storage, patterns, arguments.split);
     if (arguments.counts) give_counts(catalogue.shards, *arguments.counts);
-    shards_.emplace(format, storage, std::move(catalogue.shards), arguments.raw);
-    if (size() == 0) fail(ErrorKind::not_found, "{}: there are no records.", patterns.front());
-
-    const std::vector<Record> examples = read_examples(*shards_);
+    const std::vector<Record> examples = open_shards(format, storage, catalogue, arguments);
     try {
       add_fields(choose_fields(arguments.fields, format, catalogue, examples), examples, arguments);
       if (!catalogue.packed_fields.empty() && schema_.classes().empty()) {
@@ -142,7 +109,13 @@ class ShardSource : public Source {
     const Record& record = scratch->cursor.record;
     try {
       for (const FieldReader& reader : readers_) {
-        if (reader.is_wanted(context.wanted)) reader.read(record, scratch->values, sample.fields);
+        if (!reader.is_wanted(context.wanted)) continue;
+        reader.read(record, scratch->values, sample.fields);
+        if (schema_.fields[reader.field()].kind != FieldKind::image) continue;
+        const Tensor& pixels = sample.fields[reader.field()].tensor;
+        if (has_planar_shape(pixels.shape) && is_pixel_type(pixels.dtype)) {
+          sample.set_planes(reader.field(), Tensor(pixels));
+        }
       }
     } catch (const Error& error) {
       const Feature* key = record.find(kTarKeyFeature);
@@ -157,17 +130,34 @@ class ShardSource : public Source {
                                      [&](const auto& each) { return each.field() == field; });
     if (reader == readers_.end() || !reader->scalar_type()) return std::nullopt;
     const Tensor values = Tensor::allocate(*reader->scalar_type(), {size()});
-    const std::string name =
-        fmt::format("shards/{:016x}.column-1", make_key(shards_->version(), choice_key_, field));
-    const std::span<uint8_t> bytes(values.as<uint8_t>(), values.size_in_bytes());
-    if (!load_from_cache(name, bytes)) {
-      read_column(field, values);
-      store_in_cache(name, bytes);
+    try {
+      return shards_->cached_column(make_key(choice_key_, field), values,
+                                    [&] { read_column(field, values); });
+    } catch (const UnevenColumn&) {
+      return std::nullopt;
     }
-    return values;
   }
 
  private:
+  // Gives the records that settle the fields.
+  std::vector<Record> open_shards(const ShardFormat& format, const StoragePointer& storage,
+                                  const Catalogue& catalogue, const Arguments& arguments) {
+    shards_.emplace(format, storage, catalogue.shards, arguments.raw);
+    if (size() == 0)
+      fail(ErrorKind::not_found, "{}: there are no records.", arguments.pattern.front());
+    if (!format.is_tar() || !catalogue.packed_fields.empty()) return read_examples(*shards_);
+    // A sample that wrongly holds all the cats is too large to be read for nothing.
+    const bool is_streamed = shards_->packing().is_streamed;
+    std::vector<Record> examples = is_streamed ? read_examples(*shards_) : std::vector<Record>();
+    const TarKeys keys =
+        choose_tar_keys(example_paths(*shards_, examples), arguments.fields.tar_features());
+    if (keys != TarKeys::first_dot) {
+      examples.clear();
+      shards_.emplace(tar_format_with(keys), storage, catalogue.shards, arguments.raw);
+    }
+    return examples.empty() ? read_examples(*shards_) : std::move(examples);
+  }
+
   void add_fields(std::vector<FieldRequest> requests, std::span<const Record> records,
                   const Arguments& arguments) {
     std::vector<FieldExample> examples;
@@ -203,7 +193,9 @@ class ShardSource : public Source {
       Sample sample{&schema_, std::vector<Field>(wanted.size()), index};
       try {
         read(sample, {buffers, wanted, neighbours, &scratch});
-        std::memcpy(values.data + index * width, sample.fields[field].tensor.data, width);
+        const Tensor& value = sample.fields[field].tensor;
+        if (value.dtype != values.dtype || value.shape.rank() > 0) throw UnevenColumn();
+        std::memcpy(values.data + index * width, value.data, width);
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::decode) throw;
         std::memset(values.data + index * width, 0, width);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <locale>
@@ -10,22 +9,9 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/hash.h"
 #include "base/text.h"
-#include "stoker/error.h"
-#include "storage/file.h"
 
 namespace stoker {
-namespace {
-
-using CacheChecksum = std::array<uint8_t, sizeof(uint64_t)>;
-
-CacheChecksum cache_checksum(std::span<const uint8_t> bytes) {
-  return std::bit_cast<CacheChecksum>(
-      hash_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
-}
-
-}  // namespace
 
 std::string cache_folder() {
   constexpr std::array<std::pair<const char*, const char*>, 3> kPlaces = {
@@ -57,31 +43,6 @@ std::optional<int64_t> given_cache_limit() {
     bytes *= std::pow(is_binary ? 1024 : 1000, std::string_view(" kmgt").find(unit[0]));
   }
   return static_cast<int64_t>(std::min(bytes, 0x1p62));
-}
-
-bool load_from_cache(const std::string& name, std::span<uint8_t> bytes) {
-  if (cache_folder().empty()) return false;
-  try {
-    const File file(cache_folder() + "/" + name);
-    CacheChecksum stored{};
-    file.read(0, stored);
-    file.read(std::ssize(stored), bytes);
-    return stored == cache_checksum(bytes);
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-void store_in_cache(const std::string& name, std::span<const uint8_t> bytes) {
-  if (cache_folder().empty()) return;
-  try {
-    DraftFile draft(cache_folder() + "/" + name);
-    draft.append(cache_checksum(bytes));
-    draft.append(bytes);
-    draft.publish();
-  } catch (const Error&) {
-    // It is worked out again next time.
-  }
 }
 
 }  // namespace stoker

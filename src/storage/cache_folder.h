@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 
 namespace stoker {
@@ -13,11 +12,5 @@ std::string cache_folder();
 
 // STOKER_CACHE_LIMIT in bytes, if it is set. Throws if it is not a size such as 500MB or 1.5 GiB.
 std::optional<int64_t> given_cache_limit();
-
-// Fills `bytes` from the entry `name`, unless that is missing, damaged or of another size.
-bool load_from_cache(const std::string& name, std::span<uint8_t> bytes);
-
-// Does nothing where the cache cannot be written.
-void store_in_cache(const std::string& name, std::span<const uint8_t> bytes);
 
 }  // namespace stoker

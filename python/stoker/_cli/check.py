@@ -48,6 +48,8 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         span = f"from {counts[fewest]:,} samples ({fewest}) to {counts[most]:,} ({most})"
         balance = f"each of {counts[most]:,} samples" if fewest == most else span
         lines.append(f"  {len(counts):,} classes, {balance}")
+    if summary["unlabelled"]:
+        lines.append(f"  {summary['unlabelled']:,} unlabelled")
     for side, spread in summary["sizes"].items():
         if spread:
             lines.append(f"  {side} {spread['min']} to {spread['max']}, median {spread['median']}")

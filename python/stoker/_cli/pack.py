@@ -24,8 +24,14 @@ def command(
     ] = None,
     pipeline: options.PipelineFile = None,
     quality: Annotated[
-        int, typer.Option(min=1, max=100, help="Of JPEGs that are made anew; 100 makes PNGs.")
-    ] = 90,
+        int | None,
+        typer.Option(
+            min=1,
+            max=100,
+            help="Store images that are not copied as JPEGs of this quality; 100 makes PNGs.",
+            show_default="no loss, but 90 for JPEGs under --resize",
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(help="Of the shuffle.")] = 0,
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out bad samples.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier shards.")] = False,
@@ -35,7 +41,7 @@ def command(
 ) -> None:
     """Write a source as shuffled shards. Run it again to go on after a kill.
 
-    Files are copied as they are, unless --resize or --pipeline changes them.
+    Every field reads back exactly as it was, unless --resize or --quality asks for loss.
     """
     if format not in ("tfrecord", "tar"):
         raise ArgumentError(f"--format must be tfrecord or tar; got {format!r}.")
@@ -43,7 +49,15 @@ def command(
     if resize is not None:
         pipe = pipe.map(ops.Resize(resize))
     size = max(1, byte_count(shard_size, "--shard-size"))
-    packer = Packer(pipe, "tar" if format == "tar" else "tfrecord", size, seed, quality, skip_bad)
+    packer = Packer(
+        pipe,
+        "tar" if format == "tar" else "tfrecord",
+        size,
+        seed,
+        quality,
+        keeps_jpeg=resize is not None,
+        skips_bad=skip_bad,
+    )
     with connect(ray) as cluster:
         figures = packer.pack(out, threads, overwrite, cluster)
     summary = f"Wrote {figures['shards']:,} shard(s), {figures['bytes'] / 1e6:,.1f} MB, to {out}."

@@ -21,12 +21,13 @@ from stoker._errors import ArgumentError, DecodeError, NotFoundError, ReadError
 from stoker._pipeline import Pipeline
 from stoker._ray.cluster import Cluster
 from stoker._shards import write_manifest
-from stoker._tools.pack_fields import PackedFields
+from stoker._tools.pack_fields import Entry, Pixels, describe_fields, encode_sample
 from stoker._tools.pack_folder import PLAN_NAME, PackFolder, note_of, writing_shard
 
 _Job = tuple[Path, range]  # a shard, and the positions of its samples
 
 _SAMPLES_TO_MEASURE = 64
+_QUALITY_OF_RESIZED_JPEGS = 90
 # The arguments that name folders which a source lists, so that anything put there becomes data.
 _LISTED_FOLDERS = {
     "image_folder": ["path"],
@@ -38,21 +39,29 @@ _LISTED_FOLDERS = {
 
 
 @dataclass
+class _Sample:
+    position: int
+    digest: int | None = None  # of what the source holds, if that can be read
+    values: dict[str, Any] | None = None  # until they are encoded
+    encoded: bytes = b""  # A bad sample has neither.
+
+
+@dataclass
 class Packer:
     pipeline: Pipeline
     format: Literal["tfrecord", "tar"]
     shard_bytes: int
     seed: int = 0
-    quality: int = 90
+    quality: int | None = None  # Below 100, images that are not copied become JPEGs.
+    keeps_jpeg: bool = False  # With no quality, only those that were JPEGs do.
     skips_bad: bool = False
-    forms: dict[str, Any] = field(default_factory=dict)  # of arrays, as the first samples show them
+    entries: list[Entry] = field(default_factory=list)  # The first samples settle them.
     _stop: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
         self._shuffled = self.pipeline._then("survey").shuffle(self.seed)
-        self._renders = bool(self.pipeline._info.ops)
-        self._fields = PackedFields(self._shuffled, self.format == "tar", self.quality, self.forms)
-        self._measured: dict[int, bytes] = {}
+        self._source_entries = _core.describe_packed_fields(self._shuffled._core)
+        self._measured: dict[int, _Sample] = {}
 
     def pack(
         self, out: Path, threads: int | None, overwrite: bool, cluster: Cluster | None = None
@@ -62,30 +71,40 @@ class Packer:
         count = len(self._shuffled)
         if count == 0:
             raise ArgumentError("pack: there are no samples.")
-        first = dict(self._samples(range(min(count, _SAMPLES_TO_MEASURE)), logs=False))
-        self._fields.settle(list(first.values()))
-        self._measured = {at: self._fields.encode(at, first.pop(at)) for at in list(first)}
-        sizes = [len(each) for each in self._measured.values()]
+        sizes = self._measure(range(min(count, _SAMPLES_TO_MEASURE)))
         shards = min(count, math.ceil(count * np.mean(sizes or [1]) / self.shard_bytes))
         names = [f"shard-{number:05}-of-{shards:05}.{self.format}" for number in range(shards)]
         jobs = [
             (folder.partial / name, range(count * i // shards, count * (i + 1) // shards))
             for i, name in enumerate(names)
         ]
-        options = [self.format, self.shard_bytes, self.seed, self.quality]
+        options = [self.format, self.shard_bytes, self.seed, self.quality, self.keeps_jpeg]
         with folder.claimed(names, options):
             if cluster is None:
                 kept = self._write_on_threads(jobs, threads)
             else:
-                write = functools.partial(_write_on_node, (*options, self.skips_bad, self.forms))
+                write = functools.partial(_write_on_node, (*options, self.skips_bad, self.entries))
                 kept = cluster.map(write, self.pipeline, jobs, "Writing shards")
-            write_manifest(
-                folder.partial, names, self.format, self._shuffled.classes, self._fields.describe()
-            )
+            write_manifest(folder.partial, names, self.format, self._shuffled.classes, self.entries)
             folder.publish(names)
         size = sum((out / name).stat().st_size for name in names)
         path = os.path.abspath(out)
         return {"folder": path, "shards": shards, "resumed": sum(kept), "bytes": size}
+
+    def _measure(self, positions: range) -> list[int]:
+        """Settles the manifest's entries from these samples, and gives their sizes."""
+        first = [each for each in self._samples(positions, logs=False) if each.values is not None]
+        values = [each.values or {} for each in first]
+        self.entries = describe_fields(self._shuffled, self.format == "tar", values)
+        self._measured = {each.position: self._encoded(each) for each in first}
+        return [len(each.encoded) for each in first]
+
+    def _encoded(self, sample: _Sample) -> _Sample:
+        if sample.values is not None:
+            is_tar = self.format == "tar"
+            sample.encoded = encode_sample(self.entries, is_tar, sample.position, sample.values)
+            sample.values = None
+        return sample
 
     def _write_on_threads(self, jobs: list[_Job], threads: int | None) -> list[bool]:
         kept = []
@@ -113,53 +132,86 @@ class Packer:
             return False
         return bool(note["digest"] == self._digest(map(self._source_digest, positions)))
 
-    def _source_digest(self, position: int) -> int:
+    def _source_digest(self, position: int) -> int | None:
         if self._stop.is_set():
             raise CancelledError
-        return _core.sample_digest(self._shuffled._core, position)
+        try:
+            return int(_core.read_as_stored(self._shuffled._core, position)["digest"])
+        except (DecodeError, NotFoundError):
+            return None
 
-    def _digest(self, of_samples: Iterable[int]) -> str:
+    def _digest(self, of_samples: Iterable[int | None]) -> str:
         """It covers all that decides a shard's bytes."""
         info = self._shuffled._info
-        job = [_core.VERSION, info.ops, info.seed, self._fields.describe(), list(of_samples)]
+        fields = [self._source_entries, self.entries]
+        job = [_core.VERSION, info.ops, info.seed, fields, list(of_samples)]
         return hashlib.sha256(repr(job).encode()).hexdigest()
 
     def _write_shard(self, path: Path, positions: range) -> None:
-        note = {"digest": self._digest(map(self._source_digest, positions)), "left_out": 0}
+        note: dict[str, Any] = {"left_out": 0}
+        digests = []
         with writing_shard(path, note) as file:
-            written = 0
-            for position, values in self._samples(positions):
+            for sample in self._samples(positions):
                 if self._stop.is_set():
                     raise CancelledError
-                file.write(
-                    self._measured.pop(position, b"") or self._fields.encode(position, values)
-                )
-                written += 1
+                digests.append(sample.digest)
+                note["left_out"] += file.write(self._encoded(sample).encoded) == 0
             file.write(bytes(2 * tarfile.BLOCKSIZE) if self.format == "tar" else b"")
-            note["left_out"] = len(positions) - written
+            note["digest"] = self._digest(digests)
 
-    def _samples(self, positions: range, logs: bool = True) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Each position with its fields, which are left out where it is encoded already."""
-        names = self._fields.names
+    def _samples(self, positions: range, logs: bool = True) -> Iterator[_Sample]:
+        names = [entry["name"] for entry in self._source_entries]
+        copied = self._copied_fields()
         with self._shuffled.select(*names).loader(threads=0, seek_index=False) as loader:
             for position in positions:
                 if position in self._measured:
-                    yield position, {}
+                    yield self._measured.pop(position)
                     continue
+                sample = _Sample(position)
                 try:
-                    core = self._shuffled._core
-                    values = {} if self._renders else _core.read_as_stored(core, position, names)
-                    if not values:
+                    stored = _core.read_as_stored(self._shuffled._core, position)
+                    sample.digest = stored["digest"]
+                    values = {
+                        name: stored["values"][name] for name in copied & stored["values"].keys()
+                    }
+                    if len(values) < len(names):
                         rendered = loader._next_batch((0, position), moves=False)
-                        values = dict(zip(names, rendered, strict=True))
+                        values = dict(zip(names, rendered, strict=True)) | values
+                    sample.values = self._with_quality(values, stored["values"])
                 except (DecodeError, NotFoundError) as error:
                     cause = str(error).partition("\n")[0]
                     if not self.skips_bad:
                         raise type(error)(f"{cause}\nPass --skip-bad to leave such out.") from None
                     if logs:
                         _progress.log_warning(f"left out {cause}")
-                    continue
-                yield position, values
+                yield sample
+
+    def _copied_fields(self) -> set[str]:
+        """Those that no op changes, and whose files the shards will decode as the source does."""
+        if self._shuffled._info.ops:
+            return set()
+        options = {entry["name"]: entry.get("decode") for entry in self._source_entries}
+        return {
+            entry["name"]
+            for entry in self.entries or self._source_entries
+            if entry.get("decode") == options[entry["name"]] and "lacks_channel_axis" not in entry
+        }
+
+    def _with_quality(self, values: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+        """Marks the images that may become JPEGs."""
+        for entry in self._source_entries:
+            name, quality = entry["name"], self.quality
+            if entry["kind"] not in ("image", "clip") or isinstance(values[name], list):
+                continue
+            if quality is None and self.keeps_jpeg and _is_jpeg(stored.get(name)):
+                quality = _QUALITY_OF_RESIZED_JPEGS
+            if quality is not None:
+                values[name] = Pixels(values[name], quality)
+        return values
+
+
+def _is_jpeg(stored: Any) -> bool:
+    return isinstance(stored, list) and stored[0][:2].tobytes() == b"\xff\xd8"
 
 
 def _write_on_node(options: tuple[Any, ...], pipeline: Pipeline, job: _Job) -> bool:

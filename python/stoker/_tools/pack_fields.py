@@ -1,146 +1,211 @@
-"""How `stoker pack` stores each field, and describes it so that it reads back as it was."""
+"""How `stoker pack` stores each field, so that it reads back exactly as it was.
+
+A value gets the form that other readers of the format expect wherever that form is exact: an image
+file, a list of numbers, a class number as text. Any other value is an NPY file. The manifest's
+entries, which src/record/packed_fields.h reads, say the rest.
+"""
 
 from __future__ import annotations
 
+import gzip
 import io
-import os
+import itertools
+import re
 import tarfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._errors import ArgumentError, ShapeError
 from stoker._pipeline import Pipeline
 from stoker._shards import encode_record
 
-_PICTURES = ("image", "mask", "clip")
+Entry = dict[str, Any]
+
 _EXTENSIONS = {b"\xff\xd8": "jpg", b"\x89P": "png", b"RI": "webp", b"GI": "gif", b"BM": "bmp"}
-_EXTENSIONS |= {b"II": "tif", b"MM": "tif"}
+_EXTENSIONS |= {b"II": "tif", b"MM": "tif", b"\x93N": "npy", b"\x1f\x8b": "npy.gz"}
+_OTHER_EXTENSION = "ppm"
+_IMAGE_MEMBERS = [*dict.fromkeys(_EXTENSIONS.values()), _OTHER_EXTENSION]
+_COLOR_OF_CHANNELS = {1: "gray", 3: "rgb", 4: "rgba"}
+_DEPTH_OF_DTYPE = {"uint8": 8, "uint16": 16}
+_MOST_AXES_OF_A_LIST = 6
 
 
-class PackedFields:
-    def __init__(
-        self, pipeline: Pipeline, is_tar: bool, quality: int, forms: dict[str, Any]
-    ) -> None:
-        """`forms` has each array's shape and type, or gets them from settle()."""
-        self._traits: dict[str, dict[str, Any]] = _core.field_traits(pipeline._core)
-        self._is_tar = is_tar
-        self._quality = quality
-        self._forms = forms
-        for name, traits in list(self._traits.items()):
-            if traits["kind"] != "mask" or not traits.get("per_object", name == "masks"):
-                continue
-            if self._traits.pop(name)["selected"]:
-                raise ArgumentError(
-                    f"pack: shards cannot hold {name!r}, which has a mask for each object."
-                )
-        self.names = list(self._traits)
+@dataclass(frozen=True)
+class Pixels:
+    """A decoded image or clip that the user allows to be stored as JPEG."""
 
-    def settle(self, samples: Sequence[Mapping[str, Any]]) -> None:
-        for name, traits in self._traits.items():
-            if traits["kind"] in (*_PICTURES, "text", "bytes") or not samples:
-                continue
-            arrays = [np.asarray(sample[name]) for sample in samples]
-            largest = max(arrays, key=np.size)
-            shape = list(largest.shape)
-            if shape and (traits["ragged"] or any(a.shape != largest.shape for a in arrays)):
-                shapes = [a.shape for a in arrays if a.size and a.ndim == largest.ndim]
-                varies = [len(set(extents)) > 1 for extents in zip(*shapes, strict=True)]
-                shape[varies.index(True) if any(varies) else 0] = -1
-            self._forms[name] = {"shape": shape, "dtype": largest.dtype.name}
+    array: NDArray[Any]
+    quality: int
 
-    def describe(self) -> list[dict[str, Any]]:
-        """The manifest's entries."""
-        entries = []
-        for name, traits in self._traits.items():
-            entry: dict[str, Any] = {"name": name}
-            if not (name == traits["kind"] == "image" or self._is_class_number(name)):
-                entry |= {key: value for key, value in traits.items() if key != "ragged"}
-                entry |= {"key": self._key(name), **self._forms.get(name, {})}
-                if entry["kind"] == "label":
-                    entry["kind"] = "array"
-                if not self._is_tar and entry.get("dtype") in ("float16", "bfloat16"):
-                    entry["dtype"] = "float32"
-            entries.append(entry)
+
+def describe_fields(
+    pipeline: Pipeline, is_tar: bool, samples: Sequence[Mapping[str, Any]]
+) -> list[Entry]:
+    """The manifest's entries, from the pipeline and its first samples."""
+    entries: list[Entry] = _core.describe_packed_fields(pipeline._core)
+    taken = {*_IMAGE_MEMBERS, "cls", "__key__"}
+    for entry in entries:
+        values = [sample[entry["name"]] for sample in samples]
+        if "decode" in entry:
+            entry |= _decoding(entry, values)
+        elif entry["kind"] not in ("text", "bytes") and values:
+            entry |= _form([np.asarray(value) for value in values], entry["ragged"])
+        entry["key"] = _tar_keys(entry, taken) if is_tar else [entry["name"]]
+    return _in_batch_order(entries, pipeline._info.columns())
+
+
+def encode_sample(
+    entries: Sequence[Entry], is_tar: bool, position: int, sample: Mapping[str, Any]
+) -> bytes:
+    """Each value is a text, bytes, an array, `Pixels`, or a list of files that are copied."""
+    if not is_tar:
+        return encode_record(
+            {each["name"]: _feature(each, sample[each["name"]]) for each in entries}
+        )
+    archive = bytearray()
+    for entry in entries:
+        for ending, content in _members(entry, sample[entry["name"]]):
+            header = tarfile.TarInfo(f"{position:09}.{ending}")
+            header.size = len(content)
+            archive += header.tobuf() + content + bytes(-len(content) % tarfile.BLOCKSIZE)
+    return bytes(archive)
+
+
+def _in_batch_order(entries: list[Entry], columns: list[str]) -> list[Entry]:
+    """The shards' default batch is the pipeline's, whatever select() or an op made of it."""
+    by_name = {entry["name"]: entry for entry in entries}
+    selected = [by_name[name] for name in dict.fromkeys(columns) if name in by_name]
+    if not selected:
         return entries
+    for entry in entries:
+        entry["selected"] = entry["name"] in columns
+    in_order = iter(selected)
+    return [next(in_order) if entry["selected"] else entry for entry in entries]
 
-    def encode(self, position: int, sample: Mapping[str, Any]) -> bytes:
-        stored = {name: self._stored(name, sample[name]) for name in self.names}
-        if not self._is_tar:
-            return encode_record(stored)
-        members = bytearray()
-        for name, value in stored.items():
-            for ending, content in self._members(name, value):
-                header = tarfile.TarInfo(f"{position:09}.{ending}")
-                header.size = len(content)
-                members += header.tobuf() + content + bytes(-len(content) % tarfile.BLOCKSIZE)
-        return bytes(members)
 
-    def _is_class_number(self, name: str) -> bool:
-        form = self._forms.get(name, {"shape": [], "dtype": "int64"})
-        is_whole = form["shape"] == [] and "int" in form["dtype"]
-        return name == self._traits[name]["kind"] == "label" and is_whole
+def _form(arrays: list[NDArray[Any]], is_ragged: bool) -> Entry:
+    """The type of the first arrays, and their shape if at most one extent varies."""
+    form: Entry = {"dtype": arrays[0].dtype.name}
+    if len({array.ndim for array in arrays}) > 1 or arrays[0].ndim > _MOST_AXES_OF_A_LIST:
+        return form
+    extents = zip(*(array.shape for array in arrays), strict=True)
+    shape = [each[0] if len(set(each)) == 1 else -1 for each in extents]
+    if is_ragged and shape and -1 not in shape:
+        shape[0] = -1
+    return form | {"shape": shape} if shape.count(-1) <= 1 and 0 not in shape else form
 
-    def _key(self, name: str) -> str:
-        if not self._is_tar:
-            return name
-        kind = self._traits[name]["kind"]
-        ending = ".*" if kind in _PICTURES else {"text": ".txt", "bytes": ""}.get(kind, ".npy")
-        return name.replace("/", "_").lower() + ending
 
-    def _members(self, name: str, value: Any) -> list[tuple[str, bytes]]:
-        key, kind = self._key(name), self._traits[name]["kind"]
-        if kind in _PICTURES:
-            start = "" if name == kind == "image" else key.removesuffix("*")
-            numbers = [f"{i:04}." if kind == "clip" else "" for i in range(len(value))]
-            return [
-                (start + number + _EXTENSIONS.get(file[:2], "ppm"), file)
-                for number, file in zip(numbers, value, strict=True)
-            ]
-        if isinstance(value, (str, bytes)):
-            return [(key, os.fsencode(value))]
-        if self._is_class_number(name):
-            return [("cls", str(value).encode())]
-        array = io.BytesIO()
-        np.save(array, value)
-        return [(key, array.getvalue())]
+def _decoding(entry: Entry, values: list[Any]) -> Entry:
+    """The source's own options where its files are copied, and otherwise those that suit PNG."""
+    if not values or any(isinstance(value, list) for value in values):
+        return {}
+    first = values[0].array if isinstance(values[0], Pixels) else np.asarray(values[0])
+    is_mask = entry["kind"] == "mask"
+    is_plane = entry["kind"] == "image" and first.ndim == 2
+    channels = 1 if is_plane or first.ndim == 0 else first.shape[-1]
+    options = {
+        "color": "index" if is_mask else _COLOR_OF_CHANNELS.get(channels, "rgb"),
+        "depth": _DEPTH_OF_DTYPE.get(first.dtype.name, 8),
+        "bits": None,
+        "background": None,
+    }
+    return {"decode": entry["decode"] | options} | (
+        {"lacks_channel_axis": True} if is_plane else {}
+    )
 
-    def _stored(self, name: str, value: Any) -> Any:
-        kind = self._traits[name]["kind"]
-        if kind in _PICTURES and isinstance(value, list):  # the files as they were read
-            return [file.tobytes() for file in value]
-        if kind in _PICTURES:
-            return [self._file(name, frame) for frame in (value if kind == "clip" else [value])]
-        if kind == "bytes":
-            return bytes(value)
-        return value if kind == "text" else self._checked(name, np.asarray(value))
 
-    def _checked(self, name: str, array: Any) -> Any:
-        form = self._forms.get(name)
-        if form is None:
-            return array
-        shape = form["shape"]
-        fits = len(shape) == array.ndim and array.dtype.name == form["dtype"]
-        fits = fits and all(
-            one in (-1, other) for one, other in zip(shape, array.shape, strict=True)
-        )
-        if fits or (array.size == 0 and -1 in shape):
-            return array
-        raise ShapeError(
-            f"pack: {name!r} is {array.dtype} {array.shape} in one sample, but {form['dtype']} "
-            f"{tuple(shape)} in the first ones. Shards let only one axis of an array vary."
-        )
+def _tar_keys(entry: Entry, taken: set[str]) -> list[str]:
+    """Readers ignore case and cut names at dots, so each field gets a plain stem of its own."""
+    if entry["name"] == entry["kind"] == "image":
+        return _IMAGE_MEMBERS
+    plain = re.sub(r"[^a-z0-9_-]", "_", entry["name"].lower()) or "_"
+    stems = itertools.chain([plain], (f"{plain}_{number}" for number in itertools.count(2)))
+    taken.add(stem := next(each for each in stems if each not in taken))
+    if "decode" in entry:
+        return [f"{stem}.*"]
+    if entry["kind"] in ("text", "bytes"):
+        return [f"{stem}.txt" if entry["kind"] == "text" else stem]
+    is_class = entry["name"] == entry["kind"] == "label" and entry.get("shape") == []
+    return ["cls", f"{stem}.npy"] if is_class and "int" in entry["dtype"] else [f"{stem}.npy"]
 
-    def _file(self, name: str, pixels: Any) -> bytes:
-        channels = 1 if pixels.ndim == 2 else pixels.shape[-1]
-        if pixels.dtype not in (np.uint8, np.uint16) or channels > 4 or pixels.ndim > 3:
-            raise ArgumentError(
-                f"pack: {name!r} is {pixels.dtype} {pixels.shape}, which no image file holds. "
-                "Leave Normalize, Cast and ChannelsFirst to training."
-            )
-        is_photo = self._traits[name]["kind"] != "mask" and channels in (1, 3)
-        if is_photo and pixels.dtype == np.uint8 and self._quality < 100:
-            return _core.encode_jpeg(pixels, self._quality)
-        return _core.encode_png(pixels)
+
+def _feature(entry: Entry, value: Any) -> Any:
+    if "decode" in entry:
+        return _files(entry, value)
+    if entry["kind"] in ("text", "bytes"):
+        return _string(value)
+    array = np.asarray(value)
+    if array.dtype.name in ("float16", "bfloat16"):
+        is_exact = not np.isnan(array).any()
+    else:
+        is_exact = array.dtype.kind in "biu" or array.dtype == np.float32
+    return array if is_exact and _has_form(array, entry) else _npy(array)
+
+
+def _members(entry: Entry, value: Any) -> list[tuple[str, bytes]]:
+    key = entry["key"][0]
+    if "decode" in entry:
+        files = _files(entry, value)
+        start = key.removesuffix("*") if key.endswith("*") else ""
+        is_numbered = entry["kind"] == "clip" or len(files) > 1
+        numbers = [f"{i:04}." if is_numbered else "" for i in range(len(files))]
+        return [
+            (start + number + _EXTENSIONS.get(file[:2], _OTHER_EXTENSION), file)
+            for number, file in zip(numbers, files, strict=True)
+        ]
+    if entry["kind"] in ("text", "bytes"):
+        return [(key, _string(value))]
+    array = np.asarray(value)
+    if key == "cls" and _has_form(array, entry) and int(array) < 2**63:
+        return [(key, b"%d" % int(array))]
+    return [(entry["key"][-1], _npy(array))]
+
+
+def _has_form(array: NDArray[Any], entry: Entry) -> bool:
+    shape = entry.get("shape")
+    if shape is None or len(shape) != array.ndim or array.dtype.name != entry["dtype"]:
+        return False
+    return all(wanted in (-1, own) for wanted, own in zip(shape, array.shape, strict=True))
+
+
+def _string(value: Any) -> bytes:
+    return value.encode(errors="surrogateescape") if isinstance(value, str) else bytes(value)
+
+
+def _npy(array: NDArray[Any]) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def _files(entry: Entry, value: Any) -> list[bytes]:
+    if isinstance(value, list):
+        return [file.tobytes() for file in value]
+    array, quality = (value.array, value.quality) if isinstance(value, Pixels) else (value, 100)
+    frames = list(array) if entry["kind"] == "clip" else [array]
+    if not frames or not _decodes_as_it_is(frames[0], entry):
+        if entry["kind"] == "mask":  # Labels compress a hundredfold.
+            return [gzip.compress(_npy(array), compresslevel=1, mtime=0)]
+        return [_npy(array)]
+    if quality < 100 and array.dtype == np.uint8 and entry["decode"]["color"] in ("gray", "rgb"):
+        return [_core.encode_jpeg(frame, quality) for frame in frames]
+    return [_core.encode_png(frame) for frame in frames]
+
+
+def _decodes_as_it_is(frame: NDArray[Any], entry: Entry) -> bool:
+    """Whether a PNG of the frame would come back unchanged under the entry's options."""
+    options = entry["decode"]
+    if entry["kind"] == "mask" or entry.get("lacks_channel_axis"):
+        has_shape = frame.ndim == 2
+    else:
+        has_shape = frame.ndim == 3 and _COLOR_OF_CHANNELS.get(frame.shape[2]) == options["color"]
+    return (
+        has_shape
+        and 0 < frame.shape[0] * frame.shape[1] <= options["max_pixels"]
+        and _DEPTH_OF_DTYPE.get(frame.dtype.name) == options["depth"]
+        and options["bits"] is None
+    )

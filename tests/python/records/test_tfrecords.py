@@ -19,6 +19,7 @@ from records.shard_files import (
 )
 
 import stoker
+from stoker._check import check
 from stoker._shards import encode_record, write_manifest
 from stoker._sources import open_source
 
@@ -158,12 +159,50 @@ def test_raw_arrays_and_raw_records(tmp_path):
     assert first == encode_record({"image_raw": pixels(0).tobytes(), "label": 0})[12:-4]
 
 
-def test_a_list_where_the_first_records_have_one_value(tmp_path):
-    path = records(tmp_path, [{"x": 1}] * 300 + [{"x": [1, 2]}])
-    with pytest.raises(stoker.DecodeError, match=r"record 300 .* 'shape': \[-1\]"):
-        column(stoker.tfrecords(path), "x")
-    source = stoker.tfrecords(path, features={"x": {"key": "x", "shape": [-1]}})
-    assert column(source, "x")[-2:] == [[1], [1, 2]]
+@pytest.mark.parametrize("is_in_next_shard", [False, True])
+@pytest.mark.parametrize(
+    ("usual", "late"), [(1, [1, 2]), (0.5, [0.25] * 100), (1, np.zeros(0, int)), ([], [3, 4])]
+)
+def test_a_list_where_the_first_records_have_one_value(tmp_path, usual, late, is_in_next_shard):
+    parts = [encode_record({"file": bytes(9000), "x": usual, "y": 1})] * 300
+    last = encode_record({"file": bytes(9000), "x": late, "y": 2})
+    write(tmp_path / "a", parts if is_in_next_shard else [*parts, last])
+    write(tmp_path / "b", [last] if is_in_next_shard else [])
+    for _ in ("scanned", "cached"):
+        source = stoker.tfrecords(tmp_path)
+        assert column(source, "x")[-2:] == [np.reshape(usual, -1).tolist(), list(late)]
+        assert column(source, "y")[-2:] == [1, 2]
+
+
+def test_features_that_only_late_records_have_or_lack(tmp_path):
+    write(tmp_path / "a", [encode_record({"x": 1, "words": "one"})] * 300)
+    write(tmp_path / "b", [encode_record({"words": ["two", "three"], "late": 5})])
+    source = stoker.tfrecords(tmp_path)
+    assert column(source, "x")[-2:] == [[1], []]
+    assert column(source, "late")[-2:] == [[], [5]]
+    assert column(source, "words_lengths")[-2:] == [[3], [3, 5]]
+
+
+def test_label_minus_one_is_unlabelled(tmp_path):
+    path = records(
+        tmp_path, [{"image": png(n % 3), "label": x} for n, x in enumerate([1, -1, 2, -1])]
+    )
+    assert column(stoker.tfrecords(path), "label") == [1, -1, 2, -1]
+    source = stoker.tfrecords(path, label_offset=1, classes=["a", "b"])
+    assert column(source, "label") == [0, -1, 1, -1]
+    report = check([("x", source)])
+    (summary,) = report["sources"]
+    assert (summary["classes"], summary["unlabelled"]) == ({"a": 1, "b": 1}, 2)
+    assert (len(summary["duplicates"]), report["faults"]) == (1, 0)
+    with pytest.raises(stoker.ShapeError, match="Only -1 marks"):
+        column(stoker.tfrecords(records(tmp_path, [{"label": -2}])), "label")
+
+
+def test_packed_shards_that_were_cut_between_records(tmp_path):
+    parts = image_records(3)
+    write_manifest(tmp_path, [write(tmp_path / "0.tfrecord", parts).name], "tfrecord")
+    write(tmp_path / "0.tfrecord", parts[:1])
+    assert validity(stoker.tfrecords(tmp_path)) == [True, False, False]
 
 
 def with_length(record, length):
@@ -273,8 +312,8 @@ def test_packed_shards_open_with_their_classes_and_no_scan(tmp_path, monkeypatch
     (folder / names[1]).unlink()
     with pytest.raises(stoker.NotFoundError, match=names[1]):
         stoker.tfrecords(folder)
-    (folder / "stoker-shards.json").write_text('{"format": "stoker-shards", "version": 2}')
-    with pytest.raises(stoker.StateError, match=r"stoker-shards.json: .* version 2"):
+    (folder / "stoker-shards.json").write_text('{"format": "stoker-shards", "version": 3}')
+    with pytest.raises(stoker.StateError, match=r"stoker-shards.json: .* version 3"):
         stoker.tfrecords(folder)
 
 
