@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <cstring>
 #include <memory>
+#include <new>
 
 namespace stoker {
 
-// Memory reused from one image to the next. It is never cleared, so the pages that a lying header
-// asks for cost nothing until pixels arrive.
+// Memory reused from one image to the next. New memory is not written to, so the pages that a
+// lying header asks for cost nothing until pixels arrive.
 class ScratchBuffer {
  public:
   // Room for `count` values. What the buffer held is lost.
@@ -15,8 +18,19 @@ class ScratchBuffer {
   T* reserve(size_t count) {
     if (const size_t bytes = count * sizeof(T); bytes > capacity_ || !data_) {
       release();
-      data_.reset(::operator new(bytes));
-      capacity_ = bytes;
+      adopt(std::malloc(bytes), bytes);
+    }
+    return static_cast<T*>(data_.get());
+  }
+
+  // The same, filled with zeros. New pages come zeroed from the system, and are not touched here.
+  template <class T = uint8_t>
+  T* reserve_zeroed(size_t count) {
+    if (const size_t bytes = count * sizeof(T); bytes > capacity_ || !data_) {
+      release();
+      adopt(std::calloc(bytes, 1), bytes);
+    } else {
+      std::memset(data_.get(), 0, bytes);
     }
     return static_cast<T*>(data_.get());
   }
@@ -30,8 +44,14 @@ class ScratchBuffer {
   static constexpr size_t kLargestKept = size_t{16} << 20;
 
   struct Free {
-    void operator()(void* data) const { ::operator delete(data); }
+    void operator()(void* data) const { std::free(data); }
   };
+
+  void adopt(void* data, size_t bytes) {
+    if (data == nullptr && bytes > 0) throw std::bad_alloc();
+    data_.reset(data);
+    capacity_ = bytes;
+  }
 
   void release() {
     data_.reset();

@@ -35,12 +35,15 @@ std::optional<uint64_t> most_expansion(uint16_t compression) {
 // A TIFF's strips or tiles. A strip is a block as wide as the image.
 class TiffBlocks {
  public:
-  TiffBlocks(const TiffFile& tiff, Size image) : tiff_(tiff), tiled_(TIFFIsTiled(tiff.get()) != 0) {
+  TiffBlocks(const TiffFile& tiff, Size image)
+      : tiff_(tiff), tiled_(TIFFIsTiled(tiff.get()) != 0), image_height_(image.height) {
     if (tiled_) {
       size_ = checked_size(Format::tiff, tiff.tag<uint32_t>(TIFFTAG_TILEWIDTH),
                            tiff.tag<uint32_t>(TIFFTAG_TILELENGTH));
       constexpr int64_t kAnyImageMayHave = int64_t{2048} * 2048;
-      if (size_.area() > std::max(4 * image.area(), kAnyImageMayHave)) {
+      constexpr size_t kAnyTileMayTake = size_t{256} << 20;  // matters where bands are many
+      if (size_.area() > 4 * image.area() &&
+          (size_.area() > kAnyImageMayHave || bytes() > kAnyTileMayTake)) {
         fail_damaged(Format::tiff, "its tiles are far larger than the image");
       }
     } else {
@@ -75,14 +78,29 @@ class TiffBlocks {
   }
 
   // Decodes the block that holds a pixel, at least as far as its first `rows` rows.
-  void read(int x, int y, size_t plane, int rows, uint8_t* out) const {
+  const uint8_t* read(int x, int y, size_t plane, int rows, ScratchBuffer& buffer) const {
     const uint32_t block =
         (static_cast<uint32_t>(plane) * down_ + static_cast<uint32_t>(y / size_.height)) * across_ +
         static_cast<uint32_t>(x / size_.width);
+    // libtiff reports success for some damaged blocks that it decodes only in part. The rest must
+    // not show the pixels of an earlier image.
+    const auto compression = tiff_.tag<uint16_t>(TIFFTAG_COMPRESSION);
+    uint8_t* out =
+        compression == COMPRESSION_NONE ? buffer.reserve(bytes()) : buffer.reserve_zeroed(bytes());
+
+    // Some writers pad the last strip to a full one. libtiff's faster inflater, libdeflate, then
+    // loses the end of the real rows.
+    const bool may_be_padded =
+        !tiled_ && y - y % size_.height + size_.height > image_height_ &&
+        (compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE);
+    const int inflater = may_be_padded ? tiff_.tag<int>(TIFFTAG_DEFLATE_SUBCODEC) : 0;
+    if (may_be_padded) TIFFSetField(get(), TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB);
     const auto room = static_cast<tmsize_t>(bytes());
     const tmsize_t decoded = tiled_ ? TIFFReadEncodedTile(get(), block, out, room)
                                     : TIFFReadEncodedStrip(get(), block, out, room);
     if (decoded <= 0 || decoded < static_cast<tmsize_t>(stride()) * rows) tiff_.fail_with_message();
+    if (may_be_padded) TIFFSetField(get(), TIFFTAG_DEFLATE_SUBCODEC, inflater);
+    return out;
   }
 
  private:
@@ -90,6 +108,7 @@ class TiffBlocks {
 
   const TiffFile& tiff_;
   bool tiled_;
+  int image_height_;
   Size size_;
   uint32_t across_ = 1;
   uint32_t down_ = 1;
@@ -102,7 +121,6 @@ void decode_tiff_blocks(const DecodeJob& job, const TiffBlocks& blocks, const Ti
   const size_t pixel_bytes = samples.format().pixel_bytes();
   const size_t stride = pixel_bytes * static_cast<size_t>(crop.width);
   const size_t block_stride = blocks.stride();
-  uint8_t* stored = scratch.stored.reserve(blocks.bytes());
   uint8_t* band =
       scratch.unpacked.reserve(stride * static_cast<size_t>(std::min(block.height, crop.height)));
   RowWriter writer(job, samples.format(), scratch);
@@ -114,7 +132,7 @@ void decode_tiff_blocks(const DecodeJob& job, const TiffBlocks& blocks, const Ti
       const int left = x % block.width;
       columns = std::min(block.width - left, crop.right() - x);
       for (size_t plane = 0; plane < samples.planes(); ++plane) {
-        blocks.read(x, y, plane, top + rows, stored);
+        const uint8_t* stored = blocks.read(x, y, plane, top + rows, scratch.stored);
         const uint8_t* in = stored + static_cast<size_t>(top) * block_stride;
         uint8_t* out = band + static_cast<size_t>(x - crop.x) * pixel_bytes;
         for (size_t row = 0; row < static_cast<size_t>(rows); ++row) {
@@ -138,7 +156,7 @@ void decode_tiff_as_rgba(const DecodeJob& job, const TiffFile& tiff, CodecScratc
   const std::unique_ptr<TIFFRGBAImage, decltype(&TIFFRGBAImageEnd)> ending(&image,
                                                                            TIFFRGBAImageEnd);
   image.req_orientation = image.orientation;  // as stored
-  auto* pixels = scratch.stored.reserve<uint32_t>(static_cast<size_t>(job.info.size.area()));
+  auto* pixels = scratch.stored.reserve_zeroed<uint32_t>(static_cast<size_t>(job.info.size.area()));
   if (TIFFRGBAImageGet(&image, pixels, image.width, image.height) == 0) tiff.fail_with_message();
   const Rect crop = job.request.crop;
   RowWriter(job, {PixelLayout::rgb}, scratch)
