@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <iterator>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -169,15 +170,22 @@ void add_crossings(GridPoint from, GridPoint to, Size size, std::vector<int64_t>
     return is_steep ? GridPoint{round_to_grid(from.x + slope * step), from.y + step}
                     : GridPoint{from.x + step, round_to_grid(from.y + slope * step)};
   };
-  GridPoint last = point_at(0);
-  for (int step = 1; step <= steps; ++step) {
-    const GridPoint point = point_at(step);
-    const int left = std::min(point.x, last.x);
-    if (point.x != last.x && left % kGrid == kGrid / 2 && left / kGrid < size.width) {
-      const int row = std::clamp((std::min(point.y, last.y) + kGrid / 2) / kGrid, 0, size.height);
-      crossings.push_back(int64_t{left / kGrid} * size.height + row);
+  // An edge may reach far beyond the image, so only the image's columns are visited.
+  const auto [least, most] = std::minmax(from.x, to.x);
+  for (int column = std::max(least + kGrid / 2, 0) / kGrid; column < size.width; ++column) {
+    const int middle = column * kGrid + kGrid / 2;
+    if (middle >= most) return;
+    // Bisects for the two neighbouring steps between which the edge passes the middle.
+    int before = is_steep ? 0 : middle - from.x;
+    int after = is_steep ? steps : before + 1;
+    while (after - before > 1) {
+      const int step = std::midpoint(before, after);
+      const bool has_passed = (point_at(step).x > middle) != (from.x > middle);
+      (has_passed ? after : before) = step;
     }
-    last = point;
+    const int y = std::min(point_at(before).y, point_at(after).y);
+    crossings.push_back(int64_t{column} * size.height +
+                        std::clamp((y + kGrid / 2) / kGrid, 0, size.height));
   }
 }
 
@@ -280,10 +288,15 @@ std::optional<Box> box_of_segmentation(std::string_view packed) {
   };
   if (const int64_t height = unpack_number(packed); height > 0) {
     unpack_number(packed);
-    for_each_column(unpack_runs(packed), height, [&](int64_t column, int64_t top, int64_t bottom) {
-      include(static_cast<double>(column), static_cast<double>(top));
-      include(static_cast<double>(column + 1), static_cast<double>(bottom));
-    });
+    for (const PixelRun run : unpack_runs(packed)) {
+      const int64_t left = run.first / height;
+      const int64_t right = (run.end - 1) / height + 1;
+      // A run that goes on into the next column touches both the top and the bottom.
+      const int64_t top = right - left > 1 ? 0 : run.first % height;
+      const int64_t bottom = right - left > 1 ? height : top + run.end - run.first;
+      include(static_cast<double>(left), static_cast<double>(top));
+      include(static_cast<double>(right), static_cast<double>(bottom));
+    }
     return box;
   }
   while (!packed.empty()) {

@@ -60,6 +60,20 @@ def test_polygons_equal_pycocotools(read):
     assert not np.array_equal(masks, [drawn_by_pycocotools(shape) for shape in nudged])
 
 
+def test_polygons_that_reach_far_beyond_the_image(read):
+    rng = np.random.default_rng(2)
+    shapes = [
+        [(rng.uniform(0, 30, 8) + rng.choice([0, 0, -3000, 3000], 8)).tolist()] for _ in range(200)
+    ]
+    masks = first(read([thing(segmentation=shape) for shape in shapes]), "masks").masks
+    assert np.array_equal(masks, [drawn_by_pycocotools(shape) for shape in shapes])
+
+    # Following each of these edges from end to end would take many minutes.
+    far = 1_000_000
+    square = [-far, -far, far, -far, far, far, -far, far]
+    assert first(read([thing(segmentation=[square * 20_001])]), "masks").masks.all()
+
+
 def test_runs_equal_pycocotools_and_give_a_missing_box(read):
     rng = np.random.default_rng(1)
     masks = [rng.random((HEIGHT, WIDTH)) < share for share in (0.005, 0.05, 0.5, 0.99, 1)]
