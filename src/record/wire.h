@@ -1,4 +1,9 @@
 // The parts of the protocol buffer encoding that tf.train.Example uses. Errors are of kind decode.
+//
+// Why not protozero: parsing Examples of 11 and of 39 small features, version 1.7 was as fast as
+// this reader with GCC 12, and took 1.5 times as long with Clang 14 (1.2 with inlining forced).
+// Long lists of integers and peak memory were about equal. Nor does conda-forge have it, which
+// wheels are built from.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,9 @@
 // Walks JSON text without building a tree, which for an annotation file is several times its size.
+//
+// Why not simdjson: on 104 MB of COCO polygons its On Demand parser (3.0) took 0.36 s against 0.52,
+// but 229 MB at the peak against 107, because it indexes the whole text first. That first pass also
+// gives no position for a file that is cut inside a string, and refuses a whole file for one byte
+// that is not UTF-8. Python's NaN and Infinity would still need a parser of our own.
 #pragma once
 
 #include <string>
