@@ -3,25 +3,35 @@
 #
 #   fuzz/run.sh [SECONDS [NAME...]]     by default 1200 seconds of each
 #
-# Corpora, logs and the inputs that failed are kept in build/fuzz.
+# Corpora, logs and the inputs that failed are kept in build/fuzz. The seeds of images and COCO
+# files are written with the environment that `make test` sets up, or with $PYTHON.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 seconds=${1:-1200}
 names=("${@:2}")
-[ ${#names[@]} -gt 0 ] || names=(jpeg_parser jpeg_decoder seek_index gif tfrecord example tar npy)
+[ ${#names[@]} -gt 0 ] ||
+  names=(jpeg_parser jpeg_decoder seek_index png bmp pnm tiff gif coco tfrecord example tar npy)
 build=build/fuzz
 
 cmake -S . -B $build -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON \
   -DCMAKE_CXX_COMPILER="${CXX:-clang++}" \
   -DSTOKER_FUZZ=ON -DSTOKER_SANITIZE=address,undefined -DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
 
-# Each family has its own folder and its own writer of seeds.
+# Each family has its own writer of seeds.
 folder_of() { [ -f "fuzz/records/$1_fuzzer.cpp" ] && echo fuzz/records || echo fuzz; }
 for name in "${names[@]}"; do
-  [ "$(folder_of "$name")" = fuzz ] && writer=write_seeds || writer=write_record_seeds
-  cmake --build $build --target $writer "${name}_fuzzer"
-  "$build/$(folder_of "$name")/$writer" $build/corpus
+  cmake --build $build --target "${name}_fuzzer"
+  case $name in
+  png | bmp | pnm | tiff | gif | coco)
+    PYTHONPATH=python "${PYTHON:-.venv/bin/python}" fuzz/write_image_seeds.py $build/corpus
+    ;;
+  *)
+    [ "$(folder_of "$name")" = fuzz ] && writer=write_seeds || writer=write_record_seeds
+    cmake --build $build --target $writer
+    "$build/$(folder_of "$name")/$writer" $build/corpus
+    ;;
+  esac
 done
 
 runs=()

@@ -29,13 +29,6 @@ void write_seeds(const std::string& folder) {
     write("jpeg_decoder", file);
   }
 
-  // Two by two pixels in 12-bit codes, after a colour table and a graphic control block.
-  using namespace std::string_view_literals;
-  constexpr std::string_view kGif =
-      "GIF89a\2\0\2\0\x80\0\0\0\0\0\xff\xff\xff!\xf9\4\1\0\0\0\0,\0\0\0\0\2\0\2\0\0"
-      "\x0b\x09\0\x08\0\1\x10\0\0\x10\x80\0;"sv;
-  write("gif", Bytes(kGif.begin(), kGif.end()));
-
   std::vector<KeyedIndex> indexes;
   for (const Bytes& file : indexed_files()) {
     const IndexedFile indexed = BaselineDecoder().index(file).value();
