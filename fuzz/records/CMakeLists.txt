@@ -3,7 +3,7 @@ set(parsers record/crc32c record/decode_choices record/example record/field_arra
   record/field_reader record/form_census record/npy record/record record/shard_index
   record/stored_arrays record/tar_format record/tar_keys record/tar_member record/tfrecord_format
   sample/class_names sample/decode_options sample/inference sample/schema
-  storage/listing storage/open_files storage/remote_storage storage/storage)
+  storage/file_tree storage/listing storage/open_files storage/remote_storage storage/storage)
 list(TRANSFORM parsers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1.cpp")
 add_library(fuzzed_records STATIC ${parsers})
 set_target_properties(fuzzed_records PROPERTIES UNITY_BUILD ${STOKER_UNITY} UNITY_BUILD_BATCH_SIZE 0)

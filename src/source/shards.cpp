@@ -73,6 +73,7 @@ class ShardSource : public Source {
     if (patterns.size() == 1 && !arguments.split) command_line_name_ = patterns.front();
     cache_name_ = storage->absolute(patterns.front()) + arguments.split.value_or("");
     Catalogue catalogue = find_shards(format, *storage, patterns, arguments.split);
+    if (arguments.raw) catalogue.packed_fields.clear();
     if (arguments.counts) give_counts(catalogue.shards, *arguments.counts);
     const std::vector<Record> examples = open_shards(format, storage, catalogue, arguments);
     try {

@@ -11,6 +11,7 @@ from PIL import Image
 
 import stoker
 from stoker import _core, ops
+from stoker._shards import encode_record
 from stoker._sources import open_source
 from stoker._tools.pack import Packer
 
@@ -304,6 +305,12 @@ def test_folders_packed_with_other_fields_are_not_read_as_one(tmp_path):
         packed(stoker.arrays(x=np.zeros(shape, np.int16)), tmp_path / name, "tfrecord")
     with pytest.raises(stoker.ArgumentError, match=r"other classes or fields.*stoker\.concat"):
         stoker.tfrecords(tmp_path / "*/out/*.tfrecord")
+
+
+def test_packed_records_can_be_read_raw(tmp_path):
+    packed(stoker.arrays(label=np.array([7])), tmp_path, "tfrecord")
+    ((record,),) = stoker.tfrecords(tmp_path / "out", raw=True)
+    assert record == encode_record({"label": 7})[12:-4]
 
 
 def test_each_sample_is_read_once(tmp_path, monkeypatch):

@@ -253,3 +253,11 @@ def test_what_the_tar_command_writes(tmp_path):
     assert dict(zip(keys, column(source, "label"), strict=True)) == {
         f"./{n:04}": n for n in range(5)
     }
+
+
+@pytest.mark.parametrize("counts", [None, 40])
+def test_dots_in_the_names_of_a_remote_shard(server, counts):
+    members = [(f"{animal}.{n}.png", png(n)) for animal in ("cat", "dog") for n in range(20)]
+    write(server.folder / "x.tar", [tar_bytes(members)])
+    source = stoker.tar_shards(f"{server.url}/x.tar", counts=counts)
+    assert column(source, "image") == [pixels(n).tolist() for n in range(20)] * 2

@@ -48,6 +48,20 @@ def test_shards_with_fields_of_version_1(kind, tmp_path):
     assert batch.keypoints[0].tolist() == [[[14, 2, 2]], [[6, 8, 1]]]
 
 
+@pytest.mark.parametrize("kind", ["tfrecord", "tar"])
+def test_shards_with_arrays_of_version_1(kind, tmp_path):
+    shutil.unpack_archive(SAMPLES / f"{kind}-shards-with-arrays-1.tar.gz", tmp_path)
+    pipe = (stoker.tfrecords if kind == "tfrecord" else stoker.tar_shards)(tmp_path)
+    (batch,) = pipe.batch(2)
+    order = np.argsort(batch.name)
+    assert (pipe.fields["clip"], pipe.fields["mask"]) == ("clip", "mask")
+    assert np.array_equal(batch.clip[order], np.arange(48).reshape(2, 2, 2, 2, 3))
+    assert np.array_equal(batch.mask[order], np.arange(8).reshape(2, 2, 2))
+    assert (batch.Grid.dtype, batch.Grid[order].tolist()) == ("int16", [[[-1, 2]], [[3, -4]]])
+    assert (batch.steps.dtype, batch.steps[order].tolist()) == ("float64", [[0, 0], [0.5, 1.5]])
+    assert batch.label[order].tolist() == [0.25, 0.75]
+
+
 def test_a_doctors_record_of_version_1(tmp_path):
     record = tmp_path / "run.json"
     record.write_bytes(gzip.decompress((SAMPLES / "doctor-run-1.json.gz").read_bytes()))
