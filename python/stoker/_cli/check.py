@@ -19,14 +19,19 @@ def command(
     threads: options.Threads = None,
     ray: options.RayAddress = None,
     as_json: options.AsJson = False,
+    color: options.Color = None,
+    depth: options.Depth = None,
+    bits: options.Bits = None,
+    background: options.Background = None,
 ) -> None:
     """Decode everything, and report bad files, duplicates, class balance and sizes.
 
     With two sources it also reports leaks and label mismatches. It exits with 1 on a fault:
     one of those, a bad file, or copies with different labels.
     """
+    decode = options.image_options(color, depth, bits, background)
     names = [source] if other is None else [source, other]
-    sources = [(name, open_source(name)) for name in names]
+    sources = [(name, open_source(name, **decode)) for name in names]
     with connect(ray) as cluster:
         report = check(sources, threads, cluster)
     if as_json:

@@ -38,6 +38,10 @@ def command(
     threads: options.Threads = None,
     ray: options.RayAddress = None,
     as_json: options.AsJson = False,
+    color: options.Color = None,
+    depth: options.Depth = None,
+    bits: options.Bits = None,
+    background: options.Background = None,
 ) -> None:
     """Write a source as shuffled shards. Run it again to go on after a kill.
 
@@ -45,7 +49,8 @@ def command(
     """
     if format not in ("tfrecord", "tar"):
         raise ArgumentError(f"--format must be tfrecord or tar; got {format!r}.")
-    pipe = options.open_pipeline(source, pipeline)
+    decode = options.image_options(color, depth, bits, background)
+    pipe = options.open_pipeline(source, pipeline, **decode)
     if resize is not None:
         pipe = pipe.map(ops.Resize(resize))
     size = max(1, byte_count(shard_size, "--shard-size"))

@@ -28,10 +28,15 @@ def command(
     ] = None,
     epoch: Annotated[int, typer.Option(min=0, help="Another epoch has other random draws.")] = 0,
     on_error: options.OnError = "raise",
+    color: options.Color = None,
+    depth: options.Depth = None,
+    bits: options.Bits = None,
+    background: options.Background = None,
 ) -> None:
     """Draw samples as the model will see them, with their labels."""
     output = _checked_output(output, source)
-    pipe = options.build_pipeline(source, recipe, pipeline)
+    decode = options.image_options(color, depth, bits, background)
+    pipe = options.build_pipeline(source, recipe, pipeline, **decode)
     picture = preview(pipe, count, columns=columns, epoch=epoch, on_error=on_error)
     picture.save(output)
     print(f"Wrote {len(picture.captions)} samples to {output}")
