@@ -37,10 +37,12 @@ std::vector<DealtUnit> deal_order(std::span<const SplitUnit> units, int64_t seed
   // Drawing a run of numbers first lets the processor fetch their units together.
   std::array<int64_t, 256> numbers{};
   for (int64_t start = 0; start < std::ssize(units); start += std::ssize(numbers)) {
-    check_interrupt_at(start - 1);
+    check_interrupt_at(start + std::ssize(numbers) - 1);
     const int64_t count = std::min<int64_t>(std::ssize(numbers), std::ssize(units) - start);
-    for (int64_t i = 0; i < count; ++i) numbers[i] = unit_order(start + i);
-    for (const int64_t number : std::span(numbers).first(count)) {
+    const std::span<int64_t> run = std::span(numbers).first(static_cast<size_t>(count));
+    std::iota(run.begin(), run.end(), start);
+    unit_order.apply(run);
+    for (const int64_t number : run) {
       dealt[next[units[number].stratum]++] = {number, units[number]};
     }
   }

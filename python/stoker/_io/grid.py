@@ -17,6 +17,7 @@ from stoker._errors import DecodeError
 from stoker._io import arrow, quotes
 
 MOST_CELLS_IN_ROW = 100_000
+_USUAL_BLOCK = 1 << 20
 _LARGEST_BLOCK = 1 << 30
 
 
@@ -41,12 +42,15 @@ class Grid:
         self.lines = np.arange(1, len(self.counts) + 1)
         if is_quoted and text.count("\n") > len(self.counts):
             self._follow_line_breaks(refuse_rows_in_cells=quoting is None)
-        self._cells: pa.Array = pc.utf8_trim_whitespace(self._cells)
+        spaces = " \t".replace(delimiter, "")
+        if is_quoted or not text.isascii() or any(space in text for space in spaces):
+            self._cells: pa.Array = pc.utf8_trim_whitespace(self._cells)
         is_filled = arrow.is_filled(self._cells)
-        self.extents = np.zeros_like(self.counts)
+        self.extents = self.counts.copy()
         for rows, filled in self._by_group(is_filled):
-            last = len(filled) - filled[::-1].argmax(axis=0)
-            self.extents[rows] = np.where(filled.any(axis=0), last, 0)
+            short = np.flatnonzero(~filled[-1])
+            last = len(filled) - filled[::-1, short].argmax(axis=0)
+            self.extents[rows[short]] = np.where(filled[:, short].any(axis=0), last, 0)
         for row in np.flatnonzero(self.extents == 0).tolist():
             if not self.line_text(row).replace(delimiter, ",").strip():
                 self.counts[row] = 0
@@ -137,23 +141,25 @@ class Grid:
 def _read_csv(text: str, delimiter: str, is_quoted: bool, count: int, on_other: Any) -> pa.Table:
     content = text.encode()
     names = [str(column) for column in range(count)]
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        # With threads, pyarrow does not tell which row has another length.
-        pyarrow.csv.ReadOptions(
-            column_names=names, use_threads=False, block_size=min(len(content) + 1, _LARGEST_BLOCK)
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            quote_char='"' if is_quoted else False,
-            newlines_in_values=is_quoted,
-            ignore_empty_lines=False,
-            invalid_row_handler=on_other,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
-        ),
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=delimiter,
+        quote_char='"' if is_quoted else False,
+        newlines_in_values=is_quoted,
+        ignore_empty_lines=False,
+        invalid_row_handler=on_other,
     )
+    types = dict.fromkeys(names, pa.large_string())
+    conversion = pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False)
+
+    def read(block: int) -> pa.Table:
+        # With threads, pyarrow does not tell which row has another length.
+        reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block)
+        return pyarrow.csv.read_csv(pa.BufferReader(content), reading, parsing, conversion)
+
+    try:
+        return read(_USUAL_BLOCK)
+    except pa.ArrowInvalid:  # a row is longer than a block
+        return read(min(len(content) + 1, _LARGEST_BLOCK))
 
 
 def _with_single_spaces(text: str) -> str:

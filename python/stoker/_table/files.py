@@ -6,11 +6,14 @@ import glob
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from stoker._core import is_url
 from stoker._errors import ArgumentError, NotFoundError, unreadable
 from stoker._images import path_text
-from stoker._io.remote import DEFAULT_TIMEOUT, Client, is_url
+
+if TYPE_CHECKING:
+    from stoker._io.remote import Client
 
 TABLE_ENDING = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet)(\.gz)?$", re.IGNORECASE)
 
@@ -42,6 +45,8 @@ def _without_query(path: str) -> str:
 
 
 def _client(path: str, options: Mapping[str, Any]) -> Client:
+    from stoker._io.remote import DEFAULT_TIMEOUT, Client  # which local tables need not import
+
     return Client(path, options.get("storage_options"), options.get("timeout", DEFAULT_TIMEOUT))
 
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from stoker._arrays.lending import Lender
+from stoker._core import is_url
 from stoker._errors import ArgumentError, DecodeError, Error
 from stoker._io import numbers
 from stoker._io.cells import is_image_name
 from stoker._io.frames import from_frame
 from stoker._io.reading import concatenate, read_table
-from stoker._io.remote import is_url
 from stoker._io.table import Column, Table
 from stoker._io.text_format import TextFormat
 from stoker._pipeline import Pipeline

@@ -342,6 +342,14 @@ def test_a_long_table_reads_as_a_short_one_does(root):
     assert len(repr(pipe)) < 1000
 
 
+def test_long_cells_and_ragged_rows_far_into_a_file(root):
+    captions = ["x" * 100_000] * 12 + ["y\n" * 1_500_000 + "y", "z"]
+    for count in 12, 14:
+        lines = [f'a.png,"{text}"{"," * (row % 3)}' for row, text in enumerate(captions[:count])]
+        pipe = stoker.table(saved(root, "\n".join(["image,text", *lines])), columns=["text"])
+        assert [sample.text for sample in pipe.select("text")] == captions[:count]
+
+
 def test_urls_and_paths_in_one_table(root, monkeypatch):
     monkeypatch.setattr(http.server.SimpleHTTPRequestHandler, "log_message", lambda *_: None)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=root)
