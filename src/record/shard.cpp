@@ -23,9 +23,10 @@ const Chunk* chunk_holding(Extent extent, const std::vector<Chunk>& chunks) {
 
 std::optional<CacheKey> Shard::cache_key(CacheKind kind) const {
   if (file_.version.empty()) return std::nullopt;
-  return CacheKey{
-      kind, hash_text(context_.storage->absolute(file_.path), hash_text(context_.format.name)),
-      hash_text(file_.version, static_cast<uint64_t>(file_.size))};
+  // One inflated copy serves every way of dividing the file into records.
+  const uint64_t format = kind == CacheKind::shard_index ? hash_text(context_.format.name) : 0;
+  return CacheKey{kind, hash_text(context_.storage->absolute(file_.path), format),
+                  hash_text(file_.version, static_cast<uint64_t>(file_.size))};
 }
 
 std::unique_ptr<InflatedCopy> Shard::new_copy() const {
