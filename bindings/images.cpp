@@ -5,6 +5,7 @@
 #include "codec/encode.h"
 #include "engine/single_image.h"
 #include "op/operation.h"
+#include "op/schedule.h"
 #include "storage/file.h"
 #include "storage/file_tree.h"
 
@@ -54,6 +55,8 @@ STOKER_BINDINGS(images) {
   });
   module.def("image_extensions",
              [] { return Value(List(image_extensions().begin(), image_extensions().end())); });
+  module.def("check_schedule",
+             [](const Value& description) { const Schedule checked(description); });
   module.def("read_image", &read_image, nb::arg("file").none(), nb::arg("options"));
   module.def("transform", &transform, nb::arg("image").none(), nb::arg("ops"), nb::arg("seed") = 0,
              nb::arg("reference") = false);

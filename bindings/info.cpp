@@ -73,6 +73,7 @@ STOKER_BINDINGS(info) {
       .def_prop_ro("has_selection", &PipelineInfo::has_selection)
       .def_prop_ro("ops", [](Info info) { return Value(info.ops()); })
       .def_prop_ro("calls_user_code", &PipelineInfo::calls_user_code)
+      .def_prop_ro("is_scheduled", &PipelineInfo::is_scheduled)
       .def_prop_ro("samples", &PipelineInfo::samples)
       .def_prop_ro("batches", &PipelineInfo::batches)
       .def_prop_ro("batch_size", &PipelineInfo::batch_size)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +19,9 @@ from numpy.typing import ArrayLike
 
 from stoker._function import Function as Function
 from stoker._op import Op as Op
+from stoker._schedule import Schedule
+
+Work = Op | Function | Callable[..., Any]
 """
 
 
@@ -30,9 +34,15 @@ def load(path: Path) -> ModuleType:
     return module
 
 
+def annotation_of(parameter: dict[str, Any]) -> str:
+    declared: str = parameter["annotation"]
+    declared = re.sub(r"\bOp\b", "Work", declared)
+    return re.sub(r"\b(int|float)\b", r"\1 | Schedule", declared)
+
+
 def op_stub(op: dict[str, Any]) -> str:
     parameters = "".join(
-        f", {p['name']}: {p['annotation']}{'' if p['required'] else ' = ...'}"
+        f", {p['name']}: {annotation_of(p)}{'' if p['required'] else ' = ...'}"
         for p in op["parameters"]
     )
     lines = [

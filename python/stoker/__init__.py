@@ -25,6 +25,7 @@ from stoker._joining import concat, mix
 from stoker._loader import Loader
 from stoker._op import transform
 from stoker._pipeline import Pipeline
+from stoker._schedule import schedule
 from stoker._shards import tar_shards, tfrecords
 from stoker._table.source import table
 
@@ -54,6 +55,7 @@ __all__ = [
     "mix",
     "ops",
     "read_image",
+    "schedule",
     "synthetic",
     "table",
     "tar_shards",

@@ -2,15 +2,55 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from stoker import _core
 from stoker._errors import DecodeError, ShapeError
 from stoker._values import as_array, comes_from
 
 CHANNEL_COUNTS = (1, 3, 4)
 _MODES_WITH_PLAIN_VALUES = ("L", "RGB", "RGBA", "I;16", "I", "F")
+
+
+class _NewField(NamedTuple):
+    name: str
+    kind: str
+    is_annotation: bool = False
+    converted_boxes: bool = False
+
+    @property
+    def is_image(self) -> bool:
+        return self.kind == "image"
+
+
+@dataclass
+class FieldList:
+    """What a function's parameters are matched against."""
+
+    fields: list[Any]  # as PipelineInfo lists them
+    selection: Sequence[str] = ()
+    view: Sequence[str] = ()  # the fields that an op around the function is limited to
+
+    @classmethod
+    def of(cls, info: _core.PipelineInfo) -> FieldList:
+        return cls(info.fields, info.columns() if info.has_selection else ())
+
+    @classmethod
+    def of_image(cls) -> FieldList:
+        return cls([_NewField("image", "image")])
+
+    def only(self, names: Sequence[str]) -> FieldList:
+        return replace(self, view=names)
+
+    def add(self, names: Sequence[str], kinds: Mapping[str, str]) -> None:
+        known = {field.name for field in self.fields}
+        self.fields += [
+            _NewField(name, kinds.get(name, "array")) for name in names if name not in known
+        ]
 
 
 def is_planar_tensor(value: Any) -> bool:

@@ -9,10 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stoker import _core, _torchvision
+from stoker import _torchvision
 from stoker._draws import sample_seeds, seeds_from
-from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError
-from stoker._fields import as_field
+from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError, UsageError
+from stoker._fields import FieldList, as_field
+from stoker._schedule import Schedule
 
 # What a function may ask for beside the fields.
 _FACTS = ("index", "path", "epoch")
@@ -40,7 +41,7 @@ class Function:
     fields: str | Sequence[str] | None = None
     outputs: str | Sequence[str] | None = None
     images: Literal["numpy", "pil", "torch"] = "numpy"
-    p: float = 1.0
+    p: float | Schedule = 1.0
     kinds: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
@@ -51,15 +52,17 @@ class Function:
                 f"Function: images must be 'numpy', 'pil' or 'torch'; got {self.images!r}."
             )
 
-    def _describe(self, info: _core.PipelineInfo) -> dict[str, Any]:
+    def _unbound(self) -> dict[str, Any]:
+        """Its description inside another op, until `bind_functions` knows the fields."""
+        return {"op": "SampleFunction", "function": _Unbound(self), "fields": [], "outputs": []}
+
+    def _describe(self, info: FieldList, on_batches: bool) -> dict[str, Any]:
         if _torchvision.is_transform(self.function):
             adapter = _torchvision.Adapter.over(self.function, self.images, self.fields, info)
             names = [name for name, _ in adapter.fields]
-            adapted = replace(self, function=adapter, fields=names, images="numpy")
-            return adapted._description(info, on_batches=False)
-        return self._description(info, on_batches=info.batch_size is not None)
-
-    def _description(self, info: _core.PipelineInfo, on_batches: bool) -> dict[str, Any]:
+            return replace(self, function=adapter, fields=names, images="numpy")._describe(
+                info, False
+            )
         kinds = {field.name: field.kind for field in info.fields}
         parameters = _parameters_of(self.function)
         positional = _names(self.fields) if self.fields else _match_fields(parameters, info)
@@ -96,6 +99,31 @@ class Function:
         if self.p != 1:
             description["p"] = self.p
         return {"op": "BatchFunction" if on_batches else "SampleFunction", **description}
+
+
+@dataclass(frozen=True, repr=False)
+class _Unbound:
+    function: Function
+
+    def __repr__(self) -> str:
+        inner = self.function.function
+        return str(getattr(inner, "__name__", type(inner).__name__))
+
+    def __call__(self) -> None:
+        raise UsageError(f"{self!r} was never given its fields; add its op with Pipeline.map.")
+
+
+def bind_functions(op: dict[str, Any], info: FieldList) -> dict[str, Any]:
+    """An op's description, with the fields of each function inside it chosen."""
+    if isinstance(op.get("function"), _Unbound):
+        described: dict[str, Any] = op["function"].function._describe(info, on_batches=False)
+        info.add(described["outputs"], described["kinds"] or {})
+        return described
+    if op["op"] not in ("OneOf", "Sequential", "SomeOf", "Views"):
+        return op
+    chosen = op["fields"] or ([op["field"]] if op["op"] == "Views" else None)
+    inner = info.only(chosen) if chosen else info
+    return {**op, "ops": [bind_functions(each, inner) for each in op["ops"]]}
 
 
 @dataclass(frozen=True, repr=False)
@@ -185,9 +213,7 @@ def _parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Paramet
         return {}
 
 
-def _match_fields(
-    parameters: Mapping[str, inspect.Parameter], info: _core.PipelineInfo
-) -> list[str]:
+def _match_fields(parameters: Mapping[str, inspect.Parameter], info: FieldList) -> list[str]:
     """A field or a fact for each parameter that needs one by position."""
     fields = [field.name for field in info.fields]
     needed = [
@@ -197,7 +223,7 @@ def _match_fields(
         and parameter.default is parameter.empty
         and name != "rng"
     ] or [""]
-    in_order = dict.fromkeys([*info.columns(), *fields] if info.has_selection else fields)
+    in_order = dict.fromkeys([*info.view, *info.selection, *fields])
     left = [name for name in in_order if name in fields and name not in needed]
     unnamed = [name for name in needed if name not in fields and name not in _FACTS]
     if len(unnamed) > len(left):
@@ -205,7 +231,9 @@ def _match_fields(
             f"map: the function takes {', '.join(needed)}, but the samples have only "
             f"{', '.join(fields)}."
         )
-    if len(unnamed) == 1 and "image" in left:
+    if info.view and "image" in needed and "image" not in info.view:
+        unnamed.append("image")
+    if len(unnamed) == 1 and "image" in left and not info.view:
         left = ["image"]
     return [left.pop(0) if name in unnamed else name for name in needed]
 

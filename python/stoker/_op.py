@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from stoker import _core
 from stoker._draws import next_seed
 from stoker._errors import ArgumentTypeError
+from stoker._fields import FieldList
+from stoker._function import Function, bind_functions
+from stoker._schedule import Schedule
 from stoker._showing import show
 from stoker._values import as_array, whole_number
 
@@ -52,8 +55,8 @@ class Op:
         except KeyError:
             raise AttributeError(f"{type(self).__name__} has no argument {name!r}") from None
         if name == "ops" and _holds_ops(self._declaration):
-            return [CLASSES[each["op"]](**_without_name(each)) for each in value]
-        return value
+            return [_from_description(each) for each in value]
+        return Schedule(value) if isinstance(value, dict) and "schedule" in value else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"an op cannot be changed; make another {type(self).__name__}")
@@ -88,7 +91,11 @@ def transform(image: ArrayLike, *ops: Op | Sequence[Op], seed: int | None = None
         if callable(op) and not isinstance(op, Op):
             raise ArgumentTypeError(f"transform takes stoker's image ops; got {op!r:.80}.")
     seed = next_seed() if seed is None else whole_number(seed, "transform: seed")
-    result: NDArray[Any] = _core.transform(as_array(image), chain, seed)
+    bound = [
+        bind_functions(op._description, FieldList.of_image()) if isinstance(op, Op) else op
+        for op in chain
+    ]
+    result: NDArray[Any] = _core.transform(as_array(image), bound, seed)
     return result
 
 
@@ -104,10 +111,14 @@ def _gather_ops(
     def is_ops(value: Any) -> bool:
         if isinstance(value, (list, tuple)):
             return not value or any(map(is_ops, value))
-        return callable(value)
+        return callable(value) or isinstance(value, Function)
 
     def as_one(member: Any) -> Any:
-        return CLASSES["Sequential"](ops=member) if isinstance(member, (list, tuple)) else member
+        if isinstance(member, (list, tuple)):
+            return CLASSES["Sequential"](ops=member)
+        if isinstance(member, (Op, type)) or not is_ops(member):
+            return member
+        return (member if isinstance(member, Function) else Function(member))._unbound()
 
     found = [value for value in positional if is_ops(value)]
     rest = tuple(value for value in positional if not is_ops(value))
@@ -121,8 +132,10 @@ def _gather_ops(
     return rest, {**named, "ops": [as_one(member) for member in members]}
 
 
-def _without_name(description: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in description.items() if name != "op"}
+def _from_description(description: dict[str, Any]) -> Any:
+    arguments = dict(description)
+    name = arguments.pop("op")
+    return CLASSES[name](**arguments) if name in CLASSES else arguments["function"].function
 
 
 def _make_class(declaration: dict[str, Any]) -> type[Op]:

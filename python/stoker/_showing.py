@@ -33,6 +33,12 @@ def show(value: Any) -> str:
         return f"<{value.dtype} array {value.shape}>"
     if not isinstance(value, dict):
         return repr(value)
+    if "schedule" in value and "op" not in value:
+        points = ", ".join(f"{time}: {show(each)}" for time, each in value["schedule"])
+        by = ", by='step'" if value.get("by") == "step" else ""
+        return (
+            f"schedule({{{points}}}{by}{', interpolate=True' if value.get('interpolate') else ''})"
+        )
     if isinstance(value.get("op"), str):
         return repr(value["function"]) if "function" in value else _call("op", value)
     return "{" + ", ".join(f"{name!r}: {_entry(name, each)}" for name, each in value.items()) + "}"

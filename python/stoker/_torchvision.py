@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from stoker import _core
 from stoker._errors import ArgumentError, ShapeError
+from stoker._fields import FieldList
 from stoker._values import as_array
 
 # The transforms of torchvision's first API that change the geometry. They take no annotations.
@@ -64,7 +64,7 @@ class Adapter:
         transform: Any,
         images: str,
         chosen: str | Sequence[str] | None,
-        info: _core.PipelineInfo,
+        info: FieldList,
     ) -> Adapter:
         parts = list(_parts(transform))
         names = [type(each).__name__ for each in parts]
@@ -76,7 +76,7 @@ class Adapter:
         )
         takes_dict = all(_is_from(each, "torchvision.transforms.v2") for each in parts)
         fields = [field for field in info.fields if field.is_image or field.is_annotation]
-        if chosen:
+        if chosen := chosen or info.view:
             wanted = [chosen] if isinstance(chosen, str) else chosen
             kinds = {field.name: field.kind for field in info.fields}
             return cls(

@@ -8,6 +8,7 @@
 
 namespace stoker {
 
+// The most that a kernel takes. An image with more is rendered in bands of this many channels.
 inline constexpr int kMaxChannels = 16;
 
 struct Size {

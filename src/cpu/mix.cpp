@@ -7,24 +7,7 @@
 
 namespace stoker {
 
-void blend_pair(std::byte* first, std::byte* second, DType dtype, int64_t count, float share) {
-  const FilterKernels* kernels = filter_kernels();
-  if (kernels != nullptr && dtype == DType::uint8) {
-    kernels->mix_bytes(share, reinterpret_cast<uint8_t*>(first), reinterpret_cast<uint8_t*>(second),
-                       static_cast<size_t>(count));
-  } else if (kernels != nullptr && dtype == DType::float32) {
-    kernels->mix_floats(share, reinterpret_cast<float*>(first), reinterpret_cast<float*>(second),
-                        static_cast<size_t>(count));
-  } else {
-    for (int64_t i = 0; i < count; ++i) {
-      const float a = load_element(first, dtype, i);
-      const float b = load_element(second, dtype, i);
-      const float moved = (b - a) * (1 - share);
-      store_element(first, dtype, i, a + moved);
-      store_element(second, dtype, i, b - moved);
-    }
-  }
-}
+namespace {
 
 void swap_area(const ImageView& first, const ImageView& second, Rect area) {
   const auto pixel_bytes = static_cast<size_t>(first.pixel_bytes());
@@ -37,6 +20,30 @@ void swap_area(const ImageView& first, const ImageView& second, Rect area) {
       std::memcpy(b + done, held.data(), bytes);
     }
   });
+}
+
+}  // namespace
+
+void run_compose(const Compose& compose, std::byte* first, std::byte* second) {
+  const ImageType& plane = compose.plane;
+  if (compose.kept == 0) {
+    for (size_t at = 0; at < compose.planes * plane.bytes(); at += plane.bytes()) {
+      swap_area(plane.view(first + at), plane.view(second + at), compose.area);
+    }
+    return;
+  }
+  const FilterKernels* kernels =
+      compose.area == Rect::whole(plane.size) ? filter_kernels() : nullptr;
+  const auto count = static_cast<size_t>(compose.values());
+  if (kernels != nullptr && plane.dtype == DType::uint8) {
+    kernels->mix_bytes(compose.kept, reinterpret_cast<uint8_t*>(first),
+                       reinterpret_cast<uint8_t*>(second), count);
+  } else if (kernels != nullptr && plane.dtype == DType::float32) {
+    kernels->mix_floats(compose.kept, reinterpret_cast<float*>(first),
+                        reinterpret_cast<float*>(second), count);
+  } else {
+    for (int64_t i = 0; i < compose.values(); ++i) evaluate(compose, i, first, second);
+  }
 }
 
 }  // namespace stoker

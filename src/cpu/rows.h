@@ -43,4 +43,19 @@ bool converts_quickly(DType dtype);
 void load_floats(const std::byte* in, DType dtype, float* out, size_t count);
 void store_floats(const float* in, std::byte* out, DType dtype, size_t count);
 
+// Keeps the strips that it is given in one image.
+class CopyingSink final : public RowSink {
+ public:
+  explicit CopyingSink(const ImageView& image) : image_(image) {}
+
+  void accept(const ImageView& strip, int first_row) override {
+    for (int y = 0; y < strip.size.height; ++y) {
+      std::memcpy(image_.row(first_row + y), strip.row(y), strip.row_bytes());
+    }
+  }
+
+ private:
+  ImageView image_;
+};
+
 }  // namespace stoker

@@ -10,7 +10,15 @@ namespace stoker::device {
 
 struct Frame;
 
-enum class Kernel : uint8_t { segments, color, statistics, resample, rgb8_step, other_step };
+enum class Kernel : uint8_t {
+  segments,
+  color,
+  statistics,
+  resample,
+  rgb8_step,
+  other_step,
+  compose
+};
 enum class Memory : uint8_t { device, pinned };
 
 // A point in the device's work.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <cstring>
 #include "base/fail.h"
 #include "device/kernels.h"
 
@@ -70,6 +71,10 @@ Tensor DeviceBatch::add_upload(const Tensor& values) {
   return copy;
 }
 
+void DeviceBatch::add_composition(const Compose& compose, std::byte* first, std::byte* second) {
+  if (compose.values() > 0) compositions_.back().push_back({compose, first, second});
+}
+
 void DeviceBatch::add_blank(const Tensor& on_device) { blanks_.push_back(on_device); }
 
 void DeviceBatch::queue() {
@@ -94,6 +99,11 @@ void DeviceBatch::queue() {
       if (bytes > device_.workspace.size_in_bytes() || frames > kMostFramesALaunch) break;
     }
     queue_pages(std::span(pages_).subspan(first, end - first));
+  }
+  for (const std::span<const Composition> of_op : compositions_) {
+    for (size_t first = 0; first < of_op.size(); first += kMostFramesALaunch) {
+      queue_compositions(of_op.subspan(first, std::min(kMostFramesALaunch, of_op.size() - first)));
+    }
   }
   for (const Tensor& blank : blanks_) backend.zero(blank.data, blank.size_in_bytes());
   marks_.push_back(backend.mark());
@@ -142,6 +152,23 @@ void DeviceBatch::queue_pages(std::span<const Page> pages) {
     }
   }
   marks_.push_back(backend.mark());
+}
+
+void DeviceBatch::queue_compositions(std::span<const Composition> compositions) {
+  const size_t frame_bytes = compositions.size() * sizeof(Frame);
+  const auto bytes = static_cast<int64_t>(frame_bytes + compositions.size() * sizeof(Compose));
+  const Tensor on_host = tables_.emplace_back(device_.pinned.lease_bytes(bytes));
+  const Tensor on_device = tables_.emplace_back(device_.batches->lease(DType::uint8, {bytes}));
+  int most_tiles = 0;
+  for (size_t i = 0; i < compositions.size(); ++i) {
+    const size_t at = frame_bytes + i * sizeof(Compose);
+    std::memcpy(on_host.data + at, &compositions[i].compose, sizeof(Compose));
+    on_host.as<Frame>()[i] = {on_device.data + at, compositions[i].second, compositions[i].first};
+    most_tiles = std::max(most_tiles, ComposeKernel::tiles({on_host.data + at}, 0));
+  }
+  device_.backend->upload(on_device.data, on_host.data, static_cast<size_t>(bytes));
+  device_.backend->launch(Kernel::compose, on_device.as<const Frame>(),
+                          static_cast<int>(compositions.size()), 0, most_tiles);
 }
 
 DeviceTimes DeviceBatch::wait() {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "device/device.h"
+#include "program/compose.h"
 
 namespace stoker::device {
 
@@ -33,6 +34,11 @@ class DeviceBatch {
 
   // A copy on the device, which queue() fills.
   Tensor add_upload(const Tensor& values);
+
+  // Combines two rows once they are made. The compositions of one op share no row, so they run at
+  // the same time; end_compositions() makes those added later wait for them.
+  void add_composition(const Compose& compose, std::byte* first, std::byte* second);
+  void end_compositions() { compositions_.emplace_back(); }
 
   // Zeroes it after everything else.
   void add_blank(const Tensor& on_device);
@@ -64,12 +70,20 @@ class DeviceBatch {
     std::byte* output;
   };
 
+  struct Composition {
+    Compose compose;
+    std::byte* first;
+    std::byte* second;
+  };
+
   void queue_pages(std::span<const Page> pages);
+  void queue_compositions(std::span<const Composition> compositions);
 
   Device& device_;
   std::mutex mutex_;
   std::vector<Page> pages_;
   std::vector<Copy> copies_;
+  std::vector<std::vector<Composition>> compositions_ = {{}};
   std::vector<Tensor> blanks_;
   std::vector<Tensor> tables_;
   std::vector<std::unique_ptr<Event>>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/backend.h"
+#include "device/compose_kernel.h"
 #include "device/jpeg_kernels.h"
 #include "device/step_kernels.h"
 
@@ -20,6 +21,8 @@ auto with_kernel(Kernel kernel, const Use& use) {
       return use(ResampleKernel{});
     case Kernel::rgb8_step:
       return use(StepKernel<true>{});
+    case Kernel::compose:
+      return use(ComposeKernel{});
     default:
       return use(StepKernel<false>{});
   }

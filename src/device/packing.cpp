@@ -42,6 +42,7 @@ bool suits_device(const Program& program, size_t file_bytes) {
     return size_of(dtype) <= 2 ? is_pixel_type(dtype) : dtype == DType::float32;
   };
   const ImageType& input = program.input();
+  if (input.channels > kMaxChannels) return false;
   size_t largest = input.bytes();
   for (const Step& step : program.steps()) {
     largest = std::max(largest, step.output.bytes());

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "base/text.h"
+#include "cpu/mix.h"
+#include "engine/history_columns.h"
 #include "engine/padding.h"
 
 namespace stoker {
@@ -27,6 +29,9 @@ Collator::Collator(Run& run, Cursor cursor)
       masked_(indices_.size()),
       slots_(run.collated.size()),
       on_device_(run.device ? std::make_unique<device::DeviceBatch>(*run.device) : nullptr) {
+  for (const ColumnSpec& column : run.columns) {
+    if (column.needs_history()) slots_[column.field].histories.resize(indices_.size());
+  }
   if (run.read_plan) neighbours_ = run.read_plan->neighbours_in(cursor);
 }
 
@@ -152,10 +157,18 @@ void Collator::run_batch_ops() {
   const Blueprint& blueprint = *run_.blueprint;
   BatchFields batch{.schema = blueprint.schema,
                     .path_of = [&](int64_t index) { return run_.source.name(index); },
+                    .compose =
+                        [&](size_t field, int64_t first, int64_t second, const Compose& compose) {
+                          std::byte* own = batch.tensors[field].row(first).data;
+                          std::byte* other = batch.tensors[field].row(second).data;
+                          run_.dispatched[field] ? on_device_->add_composition(compose, own, other)
+                                                 : run_compose(compose, own, other);
+                        },
                     .buffers = run_.batch_buffers,
                     .indices = indices_,
                     .masked = masked_,
                     .epoch = cursor_.epoch,
+                    .step = step_,
                     .first_position = slice_.first};
   for (Slot& slot : slots_) {
     batch.tensors.push_back(std::move(slot.rows));
@@ -165,6 +178,7 @@ void Collator::run_batch_ops() {
   for (const BoundOp& op : blueprint.batch_ops) {
     batch.key = make_key(blueprint.seed, cursor_.epoch, op.number);
     op.operation->combine(batch);
+    if (on_device_) on_device_->end_compositions();
   }
   for (size_t i = 0; i < slots_.size(); ++i) {
     slots_[i].rows = std::move(batch.tensors[i]);
@@ -184,6 +198,8 @@ Column Collator::column_of(const ColumnSpec& spec) {
     for (int row = 0; row < slice_.rows; ++row) {
       column.tensor.as<bool>()[row] = row < slice_.real_rows && masked_[row] == 0;
     }
+  } else if (spec.needs_history()) {
+    column.tensor = history_column(spec.origin, slots_[spec.field].histories);
   } else if (spec.origin != ColumnOrigin::field) {
     column.tensor = extents_of(spec);
   } else if (const FieldSpec& field = run_.blueprint->schema.fields[spec.field];

@@ -29,6 +29,9 @@ class Collator {
   std::byte* place(size_t field, int row, int64_t index, const RowType& type,
                    Layout layout = Layout::unset);
 
+  void note_history(size_t field, int row, const GeometryHistory& history) {
+    slots_[field].histories[row] = history;
+  }
   void replace_index(int row, int64_t index) { indices_[static_cast<size_t>(row)] = index; }
   void mask_row(int row) { masked_[static_cast<size_t>(row)] = 1; }
   void note_bad_sample(int64_t index, const std::exception_ptr& error);
@@ -51,6 +54,7 @@ class Collator {
     Tensor rows;                 // a field of one shape
     std::vector<Tensor> pieces;  // or a ragged one, until it is padded
     std::vector<std::string> strings;
+    std::vector<GeometryHistory> histories;  // by row, if a column needs them
     std::optional<RowType> first;
     int64_t first_index = 0;
     Layout layout = Layout::unset;

@@ -1,23 +1,9 @@
 #include "engine/dispatcher.h"
 
-#include <cstring>
+#include "cpu/rows.h"
 
 namespace stoker {
 namespace {
-
-class CopyingSink final : public RowSink {
- public:
-  explicit CopyingSink(const ImageView& image) : image_(image) {}
-
-  void accept(const ImageView& strip, int first_row) override {
-    for (int y = 0; y < strip.size.height; ++y) {
-      std::memcpy(image_.row(first_row + y), strip.row(y), strip.row_bytes());
-    }
-  }
-
- private:
-  ImageView image_;
-};
 
 // The conversions that end a program, which would make the upload four times as large.
 Program final_conversions(const Program& program) {
@@ -60,6 +46,7 @@ bool Dispatcher::send_unrendered(const Field& field, const FieldSpec& spec,
                                  device::Destination destination) {
   const Program& program = field.program.value();
   const int64_t frames = frame_count(field, spec.kind);
+  if (program.input().channels > kMaxChannels) return false;
   const double margin = spec.decode.reduced_decoding.value_or(0);
   std::vector<Plan> plans;
   for (int64_t i = 0; i < frames; ++i) {

@@ -16,6 +16,7 @@ void Task::release() {
     field.tensor = {};
     field.encoded.clear();
     field.program.reset();
+    field.history.reset();
   }
   sample.schema = nullptr;
   sample.ops_done = 0;

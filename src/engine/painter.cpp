@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/system.h"
+#include "cpu/bands.h"
+#include "cpu/rows.h"
 #include "sample/encoded.h"
 
 namespace stoker {
@@ -90,7 +92,9 @@ void Painter::paint(LoaderStatistics& statistics) {
     if (*frame.error) continue;
     try {
       if (frame.encoded == nullptr) {
-        paint_pixels(frame);
+        paint_pixels(frame, frame.pixels);
+      } else if (frame.program->input().channels > kMaxChannels) {
+        paint_wide_file(std::span(frames_).subspan(first, end - first));
       } else {
         bytes_in += static_cast<int64_t>(frame.encoded->file.size_in_bytes());
         paint_file(std::span(frames_).subspan(first, end - first));
@@ -110,12 +114,25 @@ void Painter::paint(LoaderStatistics& statistics) {
   statistics.add(Stage::decode, {total.wall - wall, total.cpu - cpu}, bytes_in);
 }
 
-void Painter::paint_pixels(const Frame& frame) {
+void Painter::paint_pixels(const Frame& frame, const ImageView& pixels) {
   const int64_t start = wall_nanoseconds();
-  const Program fused = fuse(*frame.program);
-  renderers_.front().start(fused, frame.destination);
-  renderers_.front().accept(frame.pixels, 0);
+  render_in_bands(*frame.program, pixels, frame.destination,
+                  [this](const Program& program, const ImageView& input, std::byte* output) {
+                    const Program fused = fuse(program);
+                    renderers_.front().start(fused, output);
+                    renderers_.front().accept(input, 0);
+                  });
   render_nanoseconds_ += wall_nanoseconds() - start;
+}
+
+void Painter::paint_wide_file(std::span<const Frame> frames) {
+  const EncodedFrame& encoded = *frames.front().encoded;
+  const ImageType& type = frames.front().program->input();
+  const Tensor pixels = Tensor::allocate(DType::uint8, {static_cast<int64_t>(type.bytes())});
+  CopyingSink sink(type.view(pixels.data));
+  const Plan whole = plan_file(Program(type), encoded.info, *frames.front().options, 0);
+  decoder_.decode({encoded.file.bytes(), encoded.info, whole.decode, &sink});
+  for (const Frame& frame : frames) paint_pixels(frame, type.view(pixels.data));
 }
 
 void Painter::paint_file(std::span<Frame> frames) {

@@ -30,7 +30,8 @@ class Painter {
   class Fanout;
 
   void paint_file(std::span<Frame> frames);
-  void paint_pixels(const Frame& frame);
+  void paint_wide_file(std::span<const Frame> frames);
+  void paint_pixels(const Frame& frame, const ImageView& pixels);
 
   Decoder decoder_;
   std::vector<Frame> frames_;

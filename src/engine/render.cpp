@@ -21,6 +21,7 @@ void render_in_place(Painter& painter, Sample& sample, std::span<const size_t> f
     if (is_listed_twice || (field.encoded.empty() && (!field.program || field.program->empty())))
       continue;
     Program& program = sample.program(i);
+    if (!field.history) sample.fields[i].history = GeometryHistory::starting_after(program);
     const Layout layout = program.layout();
     program.set_layout(Layout::nhwc);
     renderings.push_back({i, layout,

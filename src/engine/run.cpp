@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <functional>
 #include "base/huge_pages.h"
 #include "base/system.h"
 #include "engine/gather.h"
@@ -32,6 +33,7 @@ std::vector<bool> fields_to_collate(const Blueprint& blueprint,
   }
   for (const BoundOp& op : blueprint.batch_ops) {
     for (const size_t field : op.effects.reads) collated[field] = true;
+    for (const size_t field : op.effects.composes) collated[field] = true;
   }
   if (blueprint.batch_ops.empty()) return collated;
   if (!blueprint.batch_size) {
@@ -67,6 +69,16 @@ bool can_gather(const Blueprint& blueprint, const std::vector<bool>& collated,
     if (channels_first && field.is_image() && !can_gather_planes(*type)) return false;
   }
   return true;
+}
+
+bool is_needed_on_host(const Blueprint& blueprint, size_t field) {
+  return std::any_of(blueprint.batch_ops.begin(), blueprint.batch_ops.end(),
+                     [&](const BoundOp& op) {
+                       const auto has_it = [&](const std::vector<size_t>& fields) {
+                         return std::count(fields.begin(), fields.end(), field) > 0;
+                       };
+                       return has_it(op.effects.reads) || has_it(op.effects.writes);
+                     });
 }
 
 bool reads_tiny_records(const Blueprint& blueprint) {
@@ -117,7 +129,9 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       columns(selected_columns(*blueprint, options.on_error == OnError::mask)),
       collated(fields_to_collate(*blueprint, columns)),
       wanted(fields_to_read(*blueprint, collated)),
-      gathers(can_gather(*blueprint, collated, options.channels_first)),
+      gathers(
+          can_gather(*blueprint, collated, options.channels_first) &&
+          std::none_of(columns.begin(), columns.end(), std::mem_fn(&ColumnSpec::needs_history))),
       has_tiny_records(reads_tiny_records(*blueprint)),
       dispatched(choose_dispatched()),
       workers(choose_workers()),
@@ -129,7 +143,13 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       device(open_device()),
       read_plan(plan_reads()),
       batch_buffers(device ? device->pinned : host_batch_buffers_),
-      host_batch_buffers_(shared_huge_pages()) {}
+      host_batch_buffers_(shared_huge_pages()) {
+  if (timetable.samples == kEndless && blueprint->any_op(&OpEffects::follows_epochs)) {
+    fail(ErrorKind::argument,
+         "the pipeline never ends its first epoch, so a schedule by epoch would never move. Pass "
+         "by='step' to schedule(), or end each epoch with take().");
+  }
+}
 
 std::vector<bool> Run::choose_dispatched() const {
   const bool insists = options.placement == Placement::gpu;
@@ -139,11 +159,11 @@ std::vector<bool> Run::choose_dispatched() const {
   for (size_t i = 0; options.cuda && !gathers && i < chosen.size(); ++i) {
     const FieldSpec& field = blueprint->schema.fields[i];
     if (!collated[i] || !field.is_image()) continue;
-    chosen[i] = !field.ragged && blueprint->batch_ops.empty();
+    chosen[i] = !field.ragged && !is_needed_on_host(*blueprint, i);
     if (chosen[i] || !insists) continue;
     fail(ErrorKind::argument,
          "loader: '{}' must be made on the CPU, as {}. Use placement='auto' or 'cpu'.", field.name,
-         field.ragged ? "it is ragged" : "an op works on whole batches");
+         field.ragged ? "it is ragged" : "a function works on its batches");
   }
   return chosen;
 }

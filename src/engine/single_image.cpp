@@ -1,5 +1,6 @@
 #include "engine/single_image.h"
 
+#include "cpu/bands.h"
 #include "cpu/reference.h"
 #include "engine/group.h"
 #include "engine/painter.h"
@@ -29,7 +30,7 @@ Tensor render_alone(Sample& sample, Backend backend) {
   const Field& field = sample.fields[0];
   Tensor pixels = Tensor::allocate(program.output().dtype, rendered_shape(field, FieldKind::image));
   if (backend == Backend::reference) {
-    run_reference(program, frame_view(field, FieldKind::image, 0), pixels.data);
+    render_in_bands(program, frame_view(field, FieldKind::image, 0), pixels.data, run_reference);
     return pixels;
   }
   Painter& painter = own_painter();

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/thread_context.h"
+#include "engine/history_columns.h"
 #include "engine/render.h"
 
 namespace stoker {
@@ -90,6 +91,10 @@ void Worker::render(Sample& sample, std::span<const size_t> fields) {
 
 void Worker::collate(Collator& batch, Task& task) {
   Sample& sample = task.sample;
+  for (const ColumnSpec& column : run_.columns) {
+    if (column.needs_history())
+      batch.note_history(column.field, task.row, final_history(sample, column.field));
+  }
   for (size_t i = 0; i < run_.collated.size(); ++i) {
     if (!run_.collated[i]) continue;
     const FieldSpec& spec = sample.schema->fields[i];

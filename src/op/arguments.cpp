@@ -49,24 +49,21 @@ std::span<const std::string_view> names(FloatType /*unused*/) {
 DType dtype_of(PixelType type) { return kPixelTypes[static_cast<size_t>(type)]; }
 DType dtype_of(FloatType type) { return kPixelTypes[kFirstFloatType + static_cast<size_t>(type)]; }
 
-PerChannel ChannelValues::for_image(const ImageType& image, std::string_view argument) const {
-  PerChannel result = PerChannel::all(static_cast<float>(values.front()));
-  if (values.size() == 1) return result;
-  if (values.size() != static_cast<size_t>(image.channels)) {
-    fail(ErrorKind::shape, "{} has {} values, but the image has {} channel{}.", argument,
-         values.size(), image.channels, image.channels == 1 ? "" : "s");
-  }
-  for (int c = 0; c < image.channels; ++c) {
-    result[c] = static_cast<float>(values[static_cast<size_t>(c)]);
-  }
-  return result;
+void ChannelValues::check(int channels, std::string_view argument) const {
+  if (values.size() == 1 || std::ssize(values) == channels) return;
+  fail(ErrorKind::shape, "{} has {} values, but the image has {} channel{}.", argument,
+       values.size(), channels, channels == 1 ? "" : "s");
+}
+
+PerChannel ChannelValues::for_image(Program& program, std::string_view argument) const {
+  check(program.output().channels, argument);
+  return program.per_channel(values);
 }
 
 std::string Argument<ChannelValues>::annotation() { return "float | Sequence[float]"; }
 std::string Argument<ChannelValues>::expected() { return "a number, or one for each channel"; }
 bool Argument<ChannelValues>::parse(const Value& value, ChannelValues& target) {
-  return Argument<std::vector<double>>::parse(value, target.values) && !target.values.empty() &&
-         target.values.size() <= kMaxChannels;
+  return Argument<std::vector<double>>::parse(value, target.values) && !target.values.empty();
 }
 Value Argument<ChannelValues>::dump(const ChannelValues& source) {
   if (source.values.size() == 1) return source.values.front();
@@ -138,8 +135,8 @@ void Padding::declare(Parameters& parameters) {
                       "and 'reflect' does not.");
 }
 
-Border Padding::border(const Program& program) const {
-  return {static_cast<BorderMode>(mode), fill.for_image(program.output(), "the padding's fill")};
+Border Padding::border(Program& program) const {
+  return {static_cast<BorderMode>(mode), fill.for_image(program, "the padding's fill")};
 }
 
 namespace {
@@ -165,7 +162,7 @@ void Warping::declare_as_torchvision(Parameters& parameters) {
 }
 
 void Warping::warp(Program& program, const Matrix& to_source, Size size) const {
-  const Border beyond{border, fill.for_image(program.output(), "the border's fill")};
+  const Border beyond{border, fill.for_image(program, "the border's fill")};
   program.append(Warp{to_source, size, interpolation, beyond});
 }
 

@@ -25,7 +25,10 @@ struct ChannelValues {
   std::vector<double> values = {0};
 
   // Throws an error that starts with `argument` when the image has another number of channels.
-  PerChannel for_image(const ImageType& image, std::string_view argument) const;
+  void check(int channels, std::string_view argument) const;
+  PerChannel for_image(Program& program, std::string_view argument) const;
+
+  double operator[](size_t channel) const { return values[values.size() == 1 ? 0 : channel]; }
 };
 STOKER_DECLARE_ARGUMENT(ChannelValues);
 
@@ -75,7 +78,7 @@ struct Padding {
   Mode mode = Mode::constant;
 
   void declare(Parameters& parameters);
-  Border border(const Program& program) const;
+  Border border(Program& program) const;
 };
 std::span<const std::string_view> names(Padding::Mode);
 

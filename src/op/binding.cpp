@@ -15,7 +15,7 @@ size_t Binding::single_field(std::string_view name) const {
 size_t Binding::read(size_t field) { return effects.reads.emplace_back(field); }
 
 FieldSpec& Binding::write(size_t field, bool reshapes) {
-  FieldSpec& spec = schema.fields[field];
+  FieldSpec& spec = schema.fields[effects.writes.emplace_back(field)];
   spec.changed_by = owner;
   if (reshapes) spec.reshaped_by = owner;
   return spec;

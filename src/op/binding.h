@@ -17,11 +17,15 @@ inline constexpr std::string_view kFunctionName = "a Python function";
 // What an op does, with all the ops inside it.
 struct OpEffects {
   bool is_random = false;
+  bool is_scheduled = false;
+  bool follows_epochs = false;  // by a schedule
   bool calls_host = false;
   bool plans_images = false;
   bool moves_sample = false;  // changes the geometry, and was not limited to some fields
   bool changes_all_images = false;
   std::vector<size_t> reads;  // fields whose values it needs, whether or not a batch holds them
+  std::vector<size_t> writes;
+  std::vector<size_t> composes;  // fields that it changes through BatchFields::compose alone
 };
 
 struct Binding {

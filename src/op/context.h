@@ -7,6 +7,7 @@
 
 #include <functional>
 #include "base/random.h"
+#include "program/compose.h"
 #include "sample/sample.h"
 
 namespace stoker {
@@ -35,12 +36,15 @@ struct OpContext : Rng {
   // While an image op plans: the image, and the size that the op's first image had before the op.
   const Field* image = nullptr;
   Size leading_size;
+  bool is_view = false;  // the image is another view of the same file
 };
 
 // One rank's batch, as a batch op sees it. The values are the op's to write into or replace.
 struct BatchFields {
   const Schema& schema;
   std::function<std::string(int64_t index)> path_of;
+  // Combines two rows of a field, wherever they are. Only this may touch a field on a GPU.
+  std::function<void(size_t field, int64_t first, int64_t second, const Compose&)> compose;
   BufferPool& buffers;  // for the tensors that replace these
 
   // By field number. Only the fields that are selected, or that an op reads, have a value.
@@ -51,6 +55,7 @@ struct BatchFields {
   std::span<const uint8_t> masked = {};   // by row: whether it is a bad sample, and so blank
   Layout layout = Layout::unset;          // of the images
   int64_t epoch = 0;
+  int64_t step = 0;
   int64_t first_position = 0;  // of row 0, in the epoch's global stream
   uint64_t key = 0;            // of (seed, epoch, op); hash a position into it for each draw
 };

@@ -79,6 +79,13 @@ void ImageTargets::choose(const Binding& binding) {
            binding.owner, field.name, name_of(field.kind));
     }
   }
+  if (binding.chosen) {
+    const auto place = [&](size_t field) {
+      return std::find(binding.chosen->begin(), binding.chosen->end(), field);
+    };
+    std::sort(images_.begin(), images_.end(),
+              [&](size_t a, size_t b) { return place(a) < place(b); });
+  }
   field_count_ = fields.size();
 }
 
@@ -148,6 +155,7 @@ void ImageTargets::apply(OpContext& context,
     Program& program = sample.program(field);
     const size_t first = program.steps().size();
     draws.image = &sample.fields[field];
+    draws.is_view = sample.schema->fields[field].view_of.has_value();
     plan(draws, program);
     const std::span<const Step> steps = program.steps();
     for (size_t i = first; is_floating(program.input().dtype) && i < steps.size(); ++i) {

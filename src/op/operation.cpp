@@ -1,6 +1,7 @@
 #include "op/operation.h"
 
 #include "base/registry.h"
+#include "op/scheduled_op.h"
 
 namespace stoker {
 namespace {
@@ -14,6 +15,7 @@ Registry<CreateOperation>& op_registry() {
 
 // Returns the operation, and completes `op` with the defaults.
 std::unique_ptr<Operation> create_checked(Tagged& op) {
+  if (std::unique_ptr<Operation> scheduled = create_scheduled(op)) return scheduled;
   std::unique_ptr<Operation> operation = op_registry().find(op.name)();
   Parameters parameters;
   operation->declare(parameters);

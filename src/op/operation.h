@@ -43,8 +43,8 @@ class Operation {
   void declare(Parameters& parameters);
   virtual void check() {}
 
-  void bind(Binding& binding);
-  void apply(OpContext& context) const;
+  virtual void bind(Binding& binding);
+  virtual void apply(OpContext& context) const;
   virtual void combine(BatchFields& /*batch*/) const {}
 
  protected:

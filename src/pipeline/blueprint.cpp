@@ -68,10 +68,14 @@ const BoundOp* Blueprint::first_mover() const {
 bool Blueprint::calls_host() const { return source->calls_host() || calls_user_code(); }
 
 bool Blueprint::calls_user_code() const {
-  const auto is_host_op = [](const BoundOp& op) { return op.effects.calls_host; };
   return (source->calls_host() && source->access() != Access::remote) ||
-         std::any_of(sample_ops.begin(), sample_ops.end(), is_host_op) ||
-         std::any_of(batch_ops.begin(), batch_ops.end(), is_host_op);
+         any_op(&OpEffects::calls_host);
+}
+
+bool Blueprint::any_op(bool OpEffects::*effect) const {
+  const auto has_it = [&](const BoundOp& op) { return op.effects.*effect; };
+  return std::any_of(sample_ops.begin(), sample_ops.end(), has_it) ||
+         std::any_of(batch_ops.begin(), batch_ops.end(), has_it);
 }
 
 bool register_step(const char* name, StepKind kind) { return step_registry().add(name, kind); }

@@ -62,6 +62,9 @@ struct Blueprint {
   // Tells orders apart, for saved states.
   uint64_t order_fingerprint() const;
 
+  // Whether any op, on samples or on batches, has this effect.
+  bool any_op(bool OpEffects::*effect) const;
+
   // The first op that changes the geometry of whole samples, or null.
   const BoundOp* first_mover() const;
 

@@ -106,6 +106,13 @@ struct CacheStep {
     if (!blueprint.batch_ops.empty()) {
       fail(ErrorKind::argument, "cache keeps samples, so it must come before ops on batches.");
     }
+    for (const BoundOp& op : ops) {
+      if (!op.effects.is_scheduled) continue;
+      fail(ErrorKind::argument,
+           "cache: {} follows a schedule, and a cache would keep its first value. Put cache() "
+           "before it.",
+           op.name());
+    }
     if (random != ops.end() && !freeze) {
       fail(ErrorKind::argument,
            "cache: {} may be random, and a cache would repeat its first draw in every epoch. Put "

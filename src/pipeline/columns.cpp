@@ -37,9 +37,13 @@ ColumnSpec find_column(const Schema& schema, const std::string& name, std::strin
   constexpr std::array<Named, 3> kOfSamples = {{{"index", ColumnOrigin::index},
                                                 {"path", ColumnOrigin::path},
                                                 {"valid", ColumnOrigin::valid}}};
-  constexpr std::array<Named, 3> kOfFields = {{{"_count", ColumnOrigin::count},
+  constexpr std::array<Named, 7> kOfFields = {{{"_count", ColumnOrigin::count},
                                                {"_shape", ColumnOrigin::shape},
-                                               {"_mask", ColumnOrigin::mask}}};
+                                               {"_mask", ColumnOrigin::mask},
+                                               {"_original_size", ColumnOrigin::original_size},
+                                               {"_crop", ColumnOrigin::crop},
+                                               {"_flipped", ColumnOrigin::flipped},
+                                               {"_matrix", ColumnOrigin::matrix}}};
   if (const auto field = schema.find(name)) return {name, ColumnOrigin::field, *field};
   std::vector<std::string> known;
   for (const FieldSpec& field : schema.fields) known.push_back(field.name);
@@ -50,7 +54,8 @@ ColumnSpec find_column(const Schema& schema, const std::string& name, std::strin
   for (const auto& [ending, origin] : kOfFields) {
     if (!name.ends_with(ending)) continue;
     const auto field = schema.find(std::string_view(name).substr(0, name.size() - ending.size()));
-    if (field) return {name, origin, *field};
+    const ColumnSpec column{name, origin, field.value_or(0)};
+    if (field && (!column.needs_history() || schema.fields[*field].is_raster())) return column;
   }
   fail(ErrorKind::argument, "{}: the samples have no field '{}'; they have {}.{}", owner, name,
        join(known), suggestion(name, known));

@@ -16,6 +16,12 @@ enum class ColumnOrigin : uint8_t {
   count,  // "FIELD_count": the field's length along its first axis, before padding
   shape,  // "FIELD_shape": its whole shape before padding
   mask,   // "FIELD_mask": true up to its count
+
+  // What the ops drew for an image.
+  original_size,  // "FIELD_original_size": its height and width before them
+  crop,           // "FIELD_crop": the box in the original that it shows
+  flipped,        // "FIELD_flipped": whether it is mirrored
+  matrix,         // "FIELD_matrix": from points of the original to its own
 };
 
 struct ColumnSpec {
@@ -23,6 +29,7 @@ struct ColumnSpec {
   ColumnOrigin origin = ColumnOrigin::field;
   size_t field = 0;
 
+  bool needs_history() const { return origin >= ColumnOrigin::original_size; }
   bool needs_field() const {
     return origin == ColumnOrigin::field || origin >= ColumnOrigin::count;
   }

@@ -27,6 +27,7 @@ class PipelineInfo {
 
   // The descriptions of the ops, in order.
   List ops() const;
+  bool is_scheduled() const { return spec_->any_op(&OpEffects::is_scheduled); }
   bool calls_user_code() const { return spec_->calls_user_code(); }
 
   // An epoch's samples over all ranks, and its batches for one. Both are empty if it never ends.

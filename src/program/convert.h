@@ -16,7 +16,7 @@ struct Convert {
     for (int c = 0; c < kMaxChannels; ++c) {
       if (scale[c] != 1 || offset[c] != 0) return false;
     }
-    return true;
+    return scale.table == 0 && offset.table == 0;
   }
 };
 

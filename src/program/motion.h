@@ -28,6 +28,8 @@ class Motion {
   std::optional<Point> move(Point point) const;
   std::optional<Box> move(const Box& box) const;
 
+  const Matrix& matrix() const { return forward_; }
+
   // Whether left hands become right hands.
   bool mirrors() const;
 

@@ -18,11 +18,7 @@ void check_input(const ImageType& type) {
          "image ops cannot work on {} pixels; convert the images to uint8, uint16 or float32.",
          name_of(type.dtype));
   }
-  if (type.channels < 1 || type.channels > kMaxChannels) {
-    fail(ErrorKind::shape,
-         "image ops take (height, width, channels) with 1 to {} channels; got ({}, {}, {}).",
-         kMaxChannels, type.size.height, type.size.width, type.channels);
-  }
+  if (type.channels < 1) fail(ErrorKind::shape, "image ops need at least one channel.");
 }
 
 void check_size(Size size) {
@@ -59,12 +55,57 @@ void Program::append(const Primitive& primitive) {
   const ImageType before = output();
   check_input(before);
   if (before.white <= 0 && needs_white(primitive)) fail(ErrorKind::shape, "{}", kNeedsWhite);
+  const auto* tone = std::get_if<Tone>(&primitive);
+  if (before.channels > kMaxChannels && tone != nullptr && tone->curve == Curve::contrast) {
+    fail(ErrorKind::shape,
+         "a change of contrast needs the image's grey, which {} channels do not have.",
+         before.channels);
+  }
   if (before.size.area() == 0) check_size(before.size);
   const ImageType after =
       std::visit([&](const auto& each) { return result_type(each, before); }, primitive);
   if (after.size != before.size) check_size(after.size);
   if (steps_.empty()) steps_.reserve(kUsualSteps);
   steps_.push_back({primitive, before, after});
+}
+
+PerChannel Program::per_channel(std::span<const double> values) {
+  PerChannel result = PerChannel::all(static_cast<float>(values.front()));
+  std::copy_n(values.begin(), std::min<size_t>(values.size(), kMaxChannels), result.values);
+  if (values.size() > kMaxChannels) {
+    tables_.emplace_back(values.begin(), values.end());
+    result.table = static_cast<int>(tables_.size());
+  }
+  return result;
+}
+
+Program Program::band(int first) const {
+  ImageType type = input_;
+  type.channels = std::min(kMaxChannels, type.channels - first);
+  Program band(type);
+  const auto narrow = [&](PerChannel& values) {
+    if (values.table == 0) return;
+    values = band.per_channel(std::span(tables_[values.table - 1]).subspan(first, type.channels));
+  };
+  for (const Step& step : steps_) {
+    Primitive primitive = step.primitive;
+    auto* saturate = std::get_if<Saturate>(&primitive);
+    // The colours are the first three channels.
+    if (first > 0 && (saturate != nullptr || std::holds_alternative<Hsv>(primitive))) continue;
+    if (saturate != nullptr) saturate->channels = std::min(saturate->channels, kMaxChannels);
+    if (auto* extend = std::get_if<Extend>(&primitive)) narrow(extend->border.fill);
+    if (auto* warp = std::get_if<Warp>(&primitive)) narrow(warp->border.fill);
+    if (auto* convert = std::get_if<Convert>(&primitive)) {
+      narrow(convert->scale);
+      narrow(convert->offset);
+    }
+    if (auto* paint = std::get_if<Paint>(&primitive)) {
+      narrow(paint->value);
+      paint->key += static_cast<uint32_t>(first) * kNoiseFirstFactor;
+    }
+    band.append(primitive);
+  }
+  return band;
 }
 
 Step Program::remove_last() {

@@ -59,9 +59,16 @@ class Program {
   // Turns a stored image upright, by its EXIF value.
   void apply_orientation(int exif_orientation);
 
+  // One value for all channels, or one for each, as a primitive of this program takes them.
+  PerChannel per_channel(std::span<const double> values);
+
+  // The same work on at most kMaxChannels of the channels, from `first` on.
+  Program band(int first) const;
+
  private:
   ImageType input_;
   std::vector<Step> steps_;
+  std::vector<std::vector<double>> tables_;
   Layout layout_ = Layout::unset;
 };
 

@@ -160,7 +160,10 @@ void open_rasters(Sample& sample, size_t field_count) {
     const FieldSpec& spec = sample.schema->fields[field];
     Field& value = sample.fields[field];
     if (!value.has_value()) continue;
-    if (spec.is_raster()) sample.program(field);
+    if (spec.is_raster()) {
+      const Program& program = sample.program(field);
+      if (!value.history) value.history = GeometryHistory::starting_after(program);
+    }
     if (spec.kind == FieldKind::mask) check_ignore(spec, rendered_dtype(value, spec.kind));
     if (spec.kind == FieldKind::boxes) value.tensor = checked_boxes(sample, field);
     if (spec.kind == FieldKind::keypoints) value.tensor = checked_keypoints(value.tensor, spec);

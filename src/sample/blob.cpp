@@ -14,6 +14,7 @@ struct alignas(16) BlobPiece {
   bool ends_field = true;
   std::optional<Layout> layout;  // this and white are of a picture that ops have worked on
   float white = 0;
+  std::optional<GeometryHistory> history;
 };
 
 size_t piece_bytes(const Tensor& tensor) {
@@ -29,9 +30,12 @@ void for_each_piece(const Sample& sample, size_t field_count, const Visit& visit
             BlobPiece{.is_encoded = true, .ends_field = &frame == &field.encoded.back()});
     }
     if (!field.encoded.empty()) continue;
-    visit(field.tensor, field.program ? BlobPiece{.layout = field.program->layout(),
-                                                  .white = field.program->output().white}
-                                      : BlobPiece{});
+    BlobPiece piece{.history = field.history};
+    if (field.program) {
+      piece.layout = field.program->layout();
+      piece.white = field.program->output().white;
+    }
+    visit(field.tensor, piece);
   }
 }
 
@@ -73,6 +77,7 @@ void from_blob(const Tensor& blob, Sample& sample, size_t field_count) {
     } else {
       field.tensor = tensor;
     }
+    field.history = piece.history;
     if (piece.layout) {
       ImageType type = sample.program(number).input();
       type.white = piece.white;

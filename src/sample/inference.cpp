@@ -63,6 +63,14 @@ bool can_hold_pixels(const FieldExample& example, int most_axes = 3) {
   return rank >= 2 && rank <= most_axes && !is_complex && example.type.shape->elements() != 0;
 }
 
+// For a number of channels that is not a colour image's, where only the proportions can tell.
+bool may_have_channels_first(const Shape& shape) {
+  constexpr int64_t kFewChannels = 16;
+  if (shape[2] <= kFewChannels) return false;
+  return (shape[1] == shape[2] && shape[0] != shape[1]) ||
+         (shape[0] <= kFewChannels && 2 * shape[0] <= std::min(shape[1], shape[2]));
+}
+
 // Only a name makes real numbers an image: (frames, joints, 3) has an image's shape.
 bool is_image_by_itself(const FieldExample& example) {
   const std::string& name = example.name;
@@ -75,7 +83,7 @@ bool is_image_by_itself(const FieldExample& example) {
   if (!can_hold_pixels(example)) return false;
   const Shape& shape = *example.type.shape;
   if (is_named_image(name)) {
-    return shape.rank() == 2 || shape[2] <= kMaxChannels || has_planar_shape(shape);
+    return shape.rank() == 2 || has_planar_shape(shape) || !may_have_channels_first(shape);
   }
   return example.type.dtype == DType::uint8 && shape.rank() == 3 && is_channel_count(shape[2]);
 }

@@ -61,11 +61,9 @@ bool has_channels_last(Sample& sample, size_t field) {
 
 ImageType type_of_pixels(const Field& field, FieldKind kind) {
   const ImageView frame = frame_view(field, kind, 0);
-  if (frame.size.area() == 0 || frame.channels < 1 || frame.channels > kMaxChannels) {
-    fail(ErrorKind::shape,
-         "the {} has shape {}; a picture needs at least one pixel, and 1 to {} channels on its "
-         "last axis.",
-         name_of(kind), field.tensor.shape.to_string(), kMaxChannels);
+  if (frame.size.area() == 0 || frame.channels < 1) {
+    fail(ErrorKind::shape, "the {} has shape {}; it needs at least one pixel and one channel.",
+         name_of(kind), field.tensor.shape.to_string());
   }
   return ImageType::of(frame.size, frame.channels, frame.dtype);
 }
@@ -83,6 +81,10 @@ void Field::set_text(std::string_view text) {
 
 void Field::set_pixels(Tensor pixels, FieldKind kind) {
   const std::optional<Program> before = std::exchange(program, std::nullopt);
+  if (before && history) {
+    history->follow(*before);
+    history->steps_seen = 0;
+  }
   encoded.clear();
   tensor = std::move(pixels);
   if (!before || kind == FieldKind::mask || !is_pixel_type(tensor.dtype)) return;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codec/codec.h"
+#include "program/history.h"
 #include "program/program.h"
 #include "sample/encoded.h"
 #include "sample/schema.h"
@@ -17,6 +18,7 @@ struct Field {
   Tensor tensor;
   std::vector<EncodedFrame> encoded;  // a picture's files, until they are decoded into `tensor`
   std::optional<Program> program;     // a picture's work, planned but not yet run
+  std::optional<GeometryHistory> history;      // from the first op on
   alignas(8) std::array<std::byte, 8> scalar;  // lets a label go without an allocation
 
   // A source may leave out a field that nothing will use.

@@ -20,7 +20,7 @@ class Synthetic final : public Source {
       parameters.optional("count", count, "The number of samples.", between(1, 0x1p53));
       parameters.optional("size", size, "The images' size.", between(1, 16384));
       parameters.optional("classes", classes, "The number of labels.", between(1, 1 << 24));
-      parameters.optional("channels", channels, "Channels an image.", between(1, kMaxChannels));
+      parameters.optional("channels", channels, "Channels an image.", between(1, 4096));
       parameters.optional("seed", seed, "Chooses the noise.");
     }
   };

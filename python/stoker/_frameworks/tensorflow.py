@@ -71,7 +71,7 @@ class TensorFlowLoader(Loader):
         axes = zip(*(tensor.shape for tensor in tensors), strict=True)
         shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in axes]
         info = self.pipeline._info
-        if not self._is_batched or any(field.ragged for field in info.fields):
+        if not self._is_batched or info.is_scheduled or any(field.ragged for field in info.fields):
             channels = shape[-1:] if len(shape) > 1 + self._is_batched else []
             shape = [None] * (len(shape) - len(channels)) + channels
         elif not info.has_full_batches:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from stoker._errors import ArgumentTypeError
-from stoker._function import Function
+from stoker._fields import FieldList
+from stoker._function import Function, bind_functions
 from stoker._label_checks import refuse_ignoring_every_object
 from stoker._op import Op
 from stoker._pipeline.base import PipelineBase
@@ -111,13 +112,13 @@ class Pipeline(SamplingSteps, ArraySteps, Delivery, Serialization, PipelineBase)
 
     def _describe(self, op: Any) -> Any:
         if isinstance(op, Op):
-            return op
+            return bind_functions(op._description, FieldList.of(self._info))
         if isinstance(op, type) and issubclass(op, Op):
             raise ArgumentTypeError(f"map takes an op, not its class: write {op.__name__}(...).")
         if isinstance(owner := getattr(op, "__self__", None), type) and issubclass(owner, Op):
             raise ArgumentTypeError(f"map takes an op: write {owner.__name__}.{op.__name__}().")
         function = op if isinstance(op, Function) else Function(op)
-        return function._describe(self._info)
+        return function._describe(FieldList.of(self._info), on_batches=self.batch_size is not None)
 
     def select(
         self,
@@ -129,7 +130,8 @@ class Pipeline(SamplingSteps, ArraySteps, Delivery, Serialization, PipelineBase)
         """Chooses what a batch holds: named fields, or nested inputs, targets and weights.
 
         Beside the samples' own fields there are `index`, `path` and `valid`, and for a padded
-        field `NAME_count`, `NAME_shape` and `NAME_mask`.
+        field `NAME_count`, `NAME_shape` and `NAME_mask`. What the ops drew for an image is in
+        `NAME_original_size`, `NAME_crop`, `NAME_flipped` and `NAME_matrix`.
         """
         names = fields[0] if len(fields) == 1 and not isinstance(fields[0], str) else fields
         return self._then("select", fields=names, inputs=inputs, targets=targets, weights=weights)

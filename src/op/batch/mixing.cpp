@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cpu/mix.h"
 #include "op/arguments.h"
 #include "op/format/labels.h"
 #include "sample/annotations.h"
@@ -50,22 +49,21 @@ Rect draw_cut(Rng& rng, Size image, double share) {
 }
 
 // `area` lies in an image of size `frame`, and is scaled for a plane of another size.
-void swap_rows(const Tensor& first, const Tensor& second, const ImageType& plane, Rect area,
-               Size frame) {
+Compose pasting(const Tensor& batch, const ImageType& plane, Rect area, Size frame) {
   const auto x = [&](int64_t at) { return static_cast<int>(at * plane.size.width / frame.width); };
   const auto y = [&](int64_t at) {
     return static_cast<int>(at * plane.size.height / frame.height);
   };
-  const Rect scaled{x(area.x), y(area.y), x(area.right()) - x(area.x),
-                    y(area.bottom()) - y(area.y)};
-  for (size_t offset = 0; offset < first.size_in_bytes(); offset += plane.bytes()) {
-    swap_area(plane.view(first.data + offset), plane.view(second.data + offset), scaled);
-  }
+  return {plane,
+          static_cast<int64_t>(batch.row(0).size_in_bytes() / plane.bytes()),
+          {x(area.x), y(area.y), x(area.right()) - x(area.x), y(area.bottom()) - y(area.y)}};
 }
 
-void blend_rows(const Tensor& first, const Tensor& second, double share) {
-  blend_pair(first.data, second.data, first.dtype, first.shape.elements(),
-             static_cast<float>(share));
+Compose blending(const Tensor& batch, double share) {
+  return {{{1, 1}, 1, batch.dtype},
+          batch.shape.without_leading().elements(),
+          {0, 0, 1, 1},
+          static_cast<float>(share)};
 }
 
 }  // namespace
@@ -87,8 +85,8 @@ void Mixing::declare(Parameters& parameters) {
 void Mixing::bind(Binding& binding) {
   Schema& schema = binding.schema;
   owner_ = binding.owner;
-  image_ =
-      binding.read(binding.chosen ? binding.chosen->front() : schema.require(image_name_, owner_));
+  image_ = binding.chosen ? binding.chosen->front() : schema.require(image_name_, owner_);
+  binding.effects.composes.push_back(image_);
   bool has_mask = false;
   for (size_t field = 0; field < schema.fields.size(); ++field) {
     const FieldSpec& spec = schema.fields[field];
@@ -104,12 +102,12 @@ void Mixing::bind(Binding& binding) {
                                               : schema.require(label_name_, owner_);
   if (label_ && schema.fields[*label_].is_raster()) label_.reset();
   for (const size_t field : {image_, label_.value_or(image_)}) {
-    if (!schema.fields[binding.read(field)].ragged) continue;
+    if (!schema.fields[field].ragged) continue;
     fail(ErrorKind::argument, "{}: the field '{}' must have one shape in all samples.", owner_,
          schema.fields[field].name);
   }
   if (!label_) return;
-  FieldSpec& labels = binding.write(*label_, true);
+  FieldSpec& labels = binding.write(binding.read(*label_), true);
   labels.type = {DType::float32};
   classes_ = num_classes_ ? *num_classes_ : labels.classes.size();
 }
@@ -202,13 +200,10 @@ void Mixing::combine(BatchFields& batch, const MixMethod& method) const {
         share = 1 - static_cast<double>(area.size().area()) / static_cast<double>(frame.area());
       for (size_t i = 0; i < fields.size(); ++i) {
         const Tensor& values = batch.tensors[fields[i]];
-        if (cuts) {
-          swap_rows(values.row(first), values.row(second), planes[i], area, frame);
-        } else {
-          blend_rows(values.row(first), values.row(second), share);
-        }
+        batch.compose(fields[i], first, second,
+                      cuts ? pasting(values, planes[i], area, frame) : blending(values, share));
       }
-      if (labels != nullptr) blend_rows(labels->row(first), labels->row(second), share);
+      if (label_) batch.compose(*label_, first, second, blending(*labels, share));
     }
   }
 }

@@ -20,7 +20,7 @@ struct Cutout {
   }
 
   void plan(Rng& rng, Program& program) const {
-    const PerChannel color = fill.for_image(program.output(), "Cutout: fill");
+    const PerChannel color = fill.for_image(program, "Cutout: fill");
     for (int i = 0; i < holes; ++i) program.fill(draw_centre(rng, size, program.size()), color);
   }
 };

@@ -63,7 +63,7 @@ struct RandomErasing {
                            .key = static_cast<uint32_t>(rng.bits()),
                            .clamps = white > 0});
     } else {
-      program.fill(area, value.color.for_image(program.output(), "RandomErasing: value"));
+      program.fill(area, value.color.for_image(program, "RandomErasing: value"));
     }
   }
 

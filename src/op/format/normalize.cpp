@@ -70,11 +70,13 @@ struct Normalize {
     }
   }
 
+  void check_channels(int channels) const {
+    mean.check(channels, "Normalize: mean");
+    deviation.check(channels, "Normalize: std");
+  }
+
   void infer(const ImageForm& input, ImageForm& output) const {
-    if (input.channels) {
-      mean.for_image({.channels = *input.channels}, "Normalize: mean");
-      deviation.for_image({.channels = *input.channels}, "Normalize: std");
-    }
+    if (input.channels) check_channels(*input.channels);
     output.dtype = dtype_of(type);
     output.is_normalized = true;
   }
@@ -83,8 +85,7 @@ struct Normalize {
 
   void plan(OpContext& context, Program& program) const {
     const ImageType& image = program.output();
-    const PerChannel means = mean.for_image(image, "Normalize: mean");
-    const PerChannel deviations = deviation.for_image(image, "Normalize: std");
+    check_channels(image.channels);
     if (!units) check_scale(*context.image, program.steps());
     double white = image.white > 0 ? image.white : 1;
     if (is_in_pixels()) {
@@ -95,12 +96,15 @@ struct Normalize {
       }
       white = image.white > 0 && !is_floating(stored.dtype) ? white / stored.white : 1;
     }
-    Convert convert{dtype_of(type), 0};
-    for (int c = 0; c < kMaxChannels; ++c) {
-      convert.scale[c] = static_cast<float>(1 / (white * deviations[c]));
-      convert.offset[c] = -means[c] / deviations[c];
+    const size_t count = std::max(mean.values.size(), deviation.values.size());
+    std::vector<double> scales(count);
+    std::vector<double> offsets(count);
+    for (size_t c = 0; c < count; ++c) {
+      const auto spread = static_cast<float>(deviation[c]);
+      scales[c] = 1 / (white * spread);
+      offsets[c] = -static_cast<float>(mean[c]) / spread;
     }
-    program.convert(convert);
+    program.convert({dtype_of(type), 0, program.per_channel(scales), program.per_channel(offsets)});
   }
 };
 

@@ -37,8 +37,8 @@ struct Rescale {
         is_floating(program.input().dtype) && image.white == 1 && factor <= 0.01;
     const float white = settles_white ? 1 : static_cast<float>(image.white * factor);
     program.convert({dtype_of(type), keeps_black() ? white : 0,
-                     scale.for_image(image, "Rescale: scale"),
-                     offset.for_image(image, "Rescale: offset")});
+                     scale.for_image(program, "Rescale: scale"),
+                     offset.for_image(program, "Rescale: offset")});
   }
 };
 

@@ -22,7 +22,7 @@ void AugmentStyle::apply(Augment augment, double amount, Rng& rng, Program& prog
   const float level = image.white / 255;
   const auto value = static_cast<float>(amount);
   const auto color = [&] {
-    return fill ? fill->for_image(image, "the policy's fill")
+    return fill ? fill->for_image(program, "the policy's fill")
                 : PerChannel::all(default_fill * level);
   };
   const auto warp = [&](const Matrix& to_source) {

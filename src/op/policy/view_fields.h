@@ -40,7 +40,6 @@ class ViewFields {
 
   void apply(Sample& sample, const std::function<void(size_t)>& make_view) const {
     Field& image = sample.fields[fields_.front()];
-    sample.program(fields_.front());
     for (const size_t view : std::span(fields_).subspan(1)) sample.fields[view] = image;
     make_view(0);
     for (size_t view = 1; view < fields_.size(); ++view) {

@@ -68,6 +68,25 @@ TEST_F(DeviceLoader, GivesTheCpusBatchesInEachPlacement) {
   EXPECT_EQ(EmulatedGpu::live_allocations, 0);
 }
 
+TEST_F(DeviceLoader, MixesImagesOnTheDevice) {
+  const Pipeline mixed = pipeline().map({Op("CutMix"), Op("MixUp"), Op("CutMixOrMixUp")});
+  const auto expected = columns_of(mixed, {{"on_error", "mask"}});
+  ASSERT_NE(expected.front(), columns_of(pipeline(), {{"on_error", "mask"}}).front());
+  EmulatedGpu::segment_launches = 0;
+  const auto found = columns_of(mixed, {{"on_error", "mask"}, {"cuda", 0}, {"placement", "gpu"}});
+  EXPECT_GT(EmulatedGpu::segment_launches, 0);
+  ASSERT_EQ(found.size(), expected.size());
+  for (size_t column = 0; column < found.size(); column += 3) {
+    ASSERT_EQ(found[column].size(), expected[column].size());
+    const auto* own = reinterpret_cast<const float*>(found[column].data());
+    const auto* other = reinterpret_cast<const float*>(expected[column].data());
+    for (size_t i = 0; i < found[column].size() / sizeof(float); ++i)
+      ASSERT_NEAR(own[i], other[i], 1e-4);
+    EXPECT_EQ(found[column + 1], expected[column + 1]);
+  }
+  EXPECT_EQ(EmulatedGpu::live_allocations, 0);
+}
+
 TEST_F(DeviceLoader, NamesABadFile) {
   EXPECT_TRUE(fails_with(ErrorKind::decode, "class0/2.jpg: the JPEG ends", [&] {
     columns_of(pipeline(), {{"cuda", 0}});

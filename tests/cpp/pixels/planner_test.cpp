@@ -164,8 +164,6 @@ TEST(Program, RefusesImagesThatNoPrimitiveTakes) {
   const auto flip = [](ImageType type) {
     return [type] { Program(type).orient({.flip_x = true}); };
   };
-  EXPECT_TRUE(fails_with(ErrorKind::shape, "1 to 16 channels; got (3, 224, 224)",
-                         flip(ImageType::of({224, 3}, 224, DType::uint8))));
   EXPECT_TRUE(
       fails_with(ErrorKind::shape, "complex64", flip(ImageType::of({2, 2}, 1, DType::complex64))));
   EXPECT_TRUE(
