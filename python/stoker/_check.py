@@ -47,6 +47,7 @@ class Inspection:
         good = [row for rows in self.rows_by_digest.values() for row in rows]
         copies = [rows for rows in self.rows_by_digest.values() if len(rows) > 1]
         counts = Counter(label for label in map(self.label, good) if label is not None)
+        objects = _core.object_counts(self._core)
         return {
             "source": self.name,
             "samples": len(good) + len(self.errors),
@@ -59,6 +60,7 @@ class Inspection:
             ],
             "classes": dict.fromkeys(self.classes, 0) | counts if counts else {},
             "unlabelled": int(self._found["is_unlabelled"][good].sum()),
+            **({"dropped_objects": len(objects["dropped"])} if objects else {}),
             "sizes": {side: _spread(self._found[side][good]) for side in ("width", "height")},
         }
 

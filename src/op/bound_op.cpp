@@ -9,7 +9,10 @@ BoundOp BoundOp::bind(std::shared_ptr<Operation> operation, Value description, S
   BoundOp bound{.description = std::move(description), .fields_before = schema.fields.size()};
   for (size_t field = 0; field < schema.fields.size(); ++field) {
     const FieldSpec& spec = schema.fields[field];
-    if (spec.origin == KindOrigin::guess && spec.kind != FieldKind::text)
+    // A format's "label" may be a mask too.
+    const bool is_label = spec.kind == FieldKind::label && spec.origin != KindOrigin::user &&
+                          spec.type.shape != Shape();
+    if (is_label || (spec.origin == KindOrigin::guess && spec.kind != FieldKind::text))
       bound.guessed.push_back(field);
   }
   Binding binding{schema};

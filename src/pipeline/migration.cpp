@@ -39,6 +39,14 @@ Value op_from_version_1(const Value& op) {
   return with_migrated_ops(op);
 }
 
+Value source_from_version_1(const Value& source) {
+  const Value& name = source["source"];
+  if (name == Value("image_pairs")) return with(source, "as_stored", true);
+  const bool numbers_classes =
+      name == Value("image_folder") || name == Value("clips") || name == Value("coco");
+  return numbers_classes ? with(source, "as_listed", true) : source;
+}
+
 Value step_from_version_1(const Value& step) {
   if (step["step"] == Value("repeat")) return with(step, "joins_passes", true);
   if (step["step"] == Value("shuffle")) return with_default(step, "seed", 0);

@@ -6,6 +6,7 @@
 namespace stoker {
 
 Value op_from_version_1(const Value& op);
+Value source_from_version_1(const Value& source);
 Value step_from_version_1(const Value& step);
 
 }  // namespace stoker

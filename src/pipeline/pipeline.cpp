@@ -96,7 +96,9 @@ Pipeline Pipeline::from_description(const Value& description) {
   if (description["steps"].list() == nullptr) {
     fail(ErrorKind::state, "the pipeline has no list of 'steps'.");
   }
-  const Tagged source = Tagged::parse("source", description["source"]);
+  const Tagged source =
+      Tagged::parse("source", version == 1 ? source_from_version_1(description["source"])
+                                           : description["source"]);
   auto blueprint = std::make_shared<Blueprint>(*open(source.name, source.arguments).blueprint_);
   check_same_data(description["data"], *blueprint->source);
   for (const Value& step : *description["steps"].list()) {

@@ -58,6 +58,8 @@ def _describe(summary: dict[str, Any]) -> list[str]:
     for side, spread in summary["sizes"].items():
         if spread:
             lines.append(f"  {side} {spread['min']} to {spread['max']}, median {spread['median']}")
+    if dropped := summary.get("dropped_objects"):
+        lines.append(f"  {dropped:,} object(s) dropped: the box is empty, missing or not finite")
     lines += _listed("Bad samples", [bad["error"] for bad in summary["bad"]])
     for title, kind in (("Duplicates", "duplicates"), ("Copies labelled apart", "label_conflicts")):
         lines += _listed(title, [" = ".join(paths) for paths in summary[kind]])

@@ -51,7 +51,8 @@ class Delivery(PipelineBase):
         threads: By default this rank's share of the CPUs; 0 works on the calling thread.
         on_error: A bad sample raises, is replaced by another, or is zeroed and marked in `valid`.
         epoch: The first epoch; by default 0.
-        options: prefetch, read_ahead, seek_index, placement, as_lists, and channels_last (torch).
+        options: prefetch, read_ahead, seek_index, placement, as_lists, zero_is_background, and
+            channels_last (torch).
         """
         options.update(threads=threads, on_error=on_error)
         loader = _frameworks.open_loader(

@@ -40,7 +40,7 @@ def check_refused(pipeline, device, message):
 processes = 2 if sys.argv[1:] else 1
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 8 // processes)
-assert photos().shard() == photos().shard(0, 1)  # and leaves JAX free to be initialised
+assert len(photos().shard()) == len(photos())  # and leaves JAX free to be initialised
 if processes > 1:
     address = f"127.0.0.1:{sys.argv[1]}"
     jax.config.update("jax_cpu_collectives_implementation", None)  # gloo listens beyond loopback

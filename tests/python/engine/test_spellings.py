@@ -56,10 +56,10 @@ def test_transform_takes_a_list():
         (lambda: NOISE.loader().set_epoch(10**30), "the epoch must be from 0"),
         (lambda: NOISE.loader().set_epoch("1"), "the epoch must be a whole number"),
         (lambda: NOISE.bench("1"), "seconds must be a number"),
-        (lambda: A(np.zeros((2, 2), np.uint8), seed=None), "seed must be a whole number"),
+        (lambda: A(np.zeros((2, 2), np.uint8), seed="1"), "seed must be a whole number"),
         (lambda: stoker.transform(np.zeros((2, 2), np.uint8), abs), "takes stoker's image ops"),
         (lambda: ops.OneOf(A, ops=[B]), "ops twice"),
-        (lambda: ops.OneOf([A, abs]), "each item one of stoker's image ops"),
+        (lambda: ops.OneOf([A, 3]), "each item one of stoker's ops"),
     ],
 )
 def test_a_mistake_is_explained(mistake, message):

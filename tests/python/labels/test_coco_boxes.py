@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 import stoker
+from stoker._cli import build_app
 
 NAN = float("nan")
 
@@ -40,6 +42,14 @@ def test_an_image_whose_objects_are_all_dropped_is_empty(write_coco):
     assert len(stoker.coco(*file, keep_empty=False)) == 1
     as_listed = stoker.coco(*file, keep_empty=False, as_listed=True)
     assert [len(sample.boxes) for sample in as_listed] == [0, 0, 0, 0, 1]
+
+
+def test_check_counts_dropped_objects(write_coco):
+    things = [thing(box) for box in ([1, 1, NAN, 2], [1, 1, 0, 2], [1, 1, 2, 2])]
+    path, _ = write_coco("a.json", {1: "cup"}, annotations=things)
+    assert "2 object(s) dropped" in CliRunner().invoke(build_app(), ["check", str(path)]).stdout
+    report = json.loads(CliRunner().invoke(build_app(), ["check", str(path), "--json"]).stdout)
+    assert (report["sources"][0]["dropped_objects"], report["faults"]) == (2, 0)
 
 
 # What stores an upright image under each EXIF orientation.

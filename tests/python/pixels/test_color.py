@@ -107,7 +107,7 @@ def test_hue_is_torchvisions(turns):
 def test_blur_is_torchvisions(kernel, sigma):
     from torchvision.transforms.v2.functional import gaussian_blur
 
-    width_first = np.broadcast_to(kernel, 2)[::-1].tolist()
+    width_first = np.broadcast_to(kernel, 2).tolist()
     expected = by_torchvision(lambda x: gaussian_blur(x.float(), width_first, sigma), photo())
     assert_close(ops.GaussianBlur(kernel, sigma)(photo()), expected, 0.65, mean=0.3)
 
@@ -158,8 +158,8 @@ def test_noise_is_normal_and_independent():
     assert kstest(first.ravel() * 1.05, "norm").pvalue < 0.001
     for other in (second, *(np.roll(first, 1, axis) for axis in range(3))):
         assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.015
-    clipped = ops.GaussianNoise(0.1, 0.3)(grey)
-    assert np.allclose(clipped, noisy(grey).clip(0, 1))
+    clipped = ops.GaussianNoise(0.1, 0.3)(grey, 0)
+    assert np.allclose(clipped, noisy(grey, 0).clip(0, 1))
     in_bytes = ops.GaussianNoise(sigma=0.05)(np.full((99, 99), 100, np.uint8))
     assert (in_bytes.mean(), in_bytes.std()) == pytest.approx((100, 12.75), abs=0.4)
 
@@ -167,7 +167,7 @@ def test_noise_is_normal_and_independent():
 @pytest.mark.parametrize("layout", [ops.ChannelsFirst(), ops.ChannelsLast()])
 def test_erasing_after_normalize_writes_its_value(layout):
     def run(*steps):
-        found = stoker.transform(photo(), ops.Normalize.imagenet(), *steps, layout)
+        found = stoker.transform(photo(), ops.Normalize.imagenet(), *steps, layout, seed=0)
         return found.transpose(1, 2, 0) if layout == ops.ChannelsFirst() else found
 
     erased = run(ops.RandomErasing(value=(7, 8, 9), p=1))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import stoker
 from stoker._doctor import storage
@@ -92,6 +93,16 @@ def test_a_pipeline_of_version_1_gives_the_batch_that_it_gave(name):
             # difference is far larger.
             limit = {"uint8": 1, "float32": 1e-4}.get(values.dtype.name, 0)
             np.testing.assert_allclose(batch[field].astype(float), values, rtol=0, atol=limit)
+
+
+def test_a_validation_folder_of_version_1_keeps_its_own_numbering(tmp_path):
+    for name in ("train/ant", "train/bee", "val/bee"):
+        (tmp_path / name).mkdir(parents=True)
+        Image.new("RGB", (4, 4)).save(tmp_path / name / "0.png")
+    source = {"source": "image_folder", "path": str(tmp_path / "val")}
+    saved = {"format": "stoker-pipeline", "version": 1, "source": source, "steps": []}
+    assert stoker.Pipeline.from_json(saved).classes == ["bee"]
+    assert stoker.image_folder(tmp_path / "val").classes == ["ant", "bee"]
 
 
 def test_pickled_values_of_version_1():
