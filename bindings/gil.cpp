@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/system.h"
-#include "base/thread_context.h"
+#include "base/system/system.h"
+#include "base/system/thread_context.h"
 #include "calling.h"
 #include "host.h"
 #include "stoker/warning.h"

@@ -6,8 +6,8 @@
 
 #include <atomic>
 
-#include "base/host_queue.h"
-#include "base/thread_context.h"
+#include "base/system/host_queue.h"
+#include "base/system/thread_context.h"
 #include "calling.h"
 
 namespace stoker::python {

@@ -2,12 +2,12 @@
 #include <nanobind/stl/string.h>
 
 #include "binding.h"
-#include "codec/encode.h"
-#include "engine/single_image.h"
+#include "image/codec/encode.h"
 #include "op/operation.h"
 #include "op/schedule.h"
 #include "storage/file.h"
 #include "storage/file_tree.h"
+#include "tools/single_image.h"
 
 namespace stoker::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/inspection.h"
+#include "tools/inspection.h"
 
 #include "binding.h"
 #include "pipeline/blueprint.h"

@@ -4,8 +4,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 
-#include "base/host_queue.h"
-#include "base/local_ranks.h"
+#include "base/system/host_queue.h"
+#include "base/system/local_ranks.h"
 #include "binding.h"
 
 namespace stoker::python {

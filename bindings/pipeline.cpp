@@ -3,7 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include "base/system.h"
+#include "base/system/system.h"
 #include "base/text.h"
 #include "binding.h"
 #include "pipeline/blueprint.h"

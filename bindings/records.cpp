@@ -1,14 +1,14 @@
 // Writing shards, and telling their format.
 #include <nanobind/stl/string.h>
 
-#include "base/argument.h"
 #include "base/fail.h"
+#include "base/params/argument.h"
 #include "base/text.h"
 #include "binding.h"
 #include "pipeline/blueprint.h"
-#include "record/example.h"
-#include "record/manifest.h"
-#include "record/packed_fields.h"
+#include "record/catalog/manifest.h"
+#include "record/fields/packed_fields.h"
+#include "record/format/example.h"
 #include "stoker/pipeline.h"
 #include "storage/patterns.h"
 

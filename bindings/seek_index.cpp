@@ -1,10 +1,10 @@
 #include <nanobind/stl/optional.h>
 
-#include "base/system.h"
+#include "base/system/system.h"
 #include "binding.h"
-#include "engine/index_source.h"
 #include "pipeline/blueprint.h"
 #include "stoker/pipeline.h"
+#include "tools/index_source.h"
 
 namespace stoker::python {
 namespace {

@@ -1,5 +1,5 @@
 // Lends the engine fsspec, through stoker._io.remote.
-#include "base/thread_context.h"
+#include "base/system/thread_context.h"
 #include "calling.h"
 #include "host.h"
 #include "storage/remote_storage.h"

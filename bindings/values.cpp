@@ -1,8 +1,8 @@
 // Python objects to and from Value.
 #include <nanobind/ndarray.h>
 
-#include "base/argument.h"
 #include "base/fail.h"
+#include "base/params/argument.h"
 #include "base/text.h"
 #include "calling.h"
 #include "host.h"

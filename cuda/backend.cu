@@ -3,8 +3,8 @@
 #include <string>
 #include <utility>
 
-#include "device/backend.h"
 #include "driver.h"
+#include "image/gpu/backend.h"
 #include "launch.h"
 #include "stream_fence.h"
 

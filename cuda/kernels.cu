@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "device/kernels.h"
+#include "image/gpu/kernels.h"
 #include "launch.h"
 
 namespace stoker::cuda {

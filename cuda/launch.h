@@ -2,7 +2,7 @@
 
 #include <cuda_runtime.h>
 
-#include "device/backend.h"
+#include "image/gpu/backend.h"
 
 namespace stoker::cuda {
 

@@ -5,7 +5,7 @@ set(storage cache_files cache_folder disk_cache file)
 list(TRANSFORM storage REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/storage/\\1.cpp")
 add_library(fuzzed_code STATIC ${storage})
 stoker_add_sources(fuzzed_code ${PROJECT_SOURCE_DIR}/src/base)
-stoker_add_sources(fuzzed_code ${PROJECT_SOURCE_DIR}/src/codec)
+stoker_add_sources(fuzzed_code ${PROJECT_SOURCE_DIR}/src/image/codec)
 target_compile_options(fuzzed_code PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
 target_include_directories(fuzzed_code PUBLIC
   $<TARGET_PROPERTY:stoker_engine,INCLUDE_DIRECTORIES> ${PROJECT_SOURCE_DIR}/tests/cpp)
@@ -13,7 +13,7 @@ target_compile_definitions(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,CO
 target_link_libraries(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,LINK_LIBRARIES>)
 
 # Tracing each comparison of the inner loops guides nothing, and takes most of the time.
-file(GLOB inner_loops ${PROJECT_SOURCE_DIR}/src/codec/jpeg/*.cpp)
+file(GLOB inner_loops ${PROJECT_SOURCE_DIR}/src/image/codec/jpeg/*.cpp)
 list(FILTER inner_loops INCLUDE REGEX "(lanes|idct|color).cpp")
 set_source_files_properties(${inner_loops} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "codec/bytes.h"
+#include "image/codec/bytes.h"
 #include "require.h"
 #include "source/annotated/coco_file.h"
 #include "source/annotated/segmentation.h"

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "codec/formats.h"
+#include "image/codec/formats.h"
 #include "require.h"
 #include "stoker/error.h"
 

@@ -1,5 +1,5 @@
 // Whatever our decoder accepts, libjpeg-turbo decodes cleanly to the end and to the same pixels.
-#include "codec/seek_index_store.h"
+#include "image/codec/seek_index_store.h"
 #include "support.h"
 
 namespace stoker::jpeg::comparison {

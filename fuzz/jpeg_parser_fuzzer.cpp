@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "codec/jpeg/block_math.h"
-#include "codec/jpeg/huffman_tables.h"
-#include "codec/libjpeg_errors.h"
+#include "image/codec/jpeg/block_math.h"
+#include "image/codec/jpeg/huffman_tables.h"
+#include "image/codec/libjpeg_errors.h"
 #include "support.h"
 
 namespace stoker::jpeg::comparison {

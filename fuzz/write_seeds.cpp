@@ -1,8 +1,8 @@
 // write_seeds FOLDER writes each fuzzer's first inputs into FOLDER/NAME.
 #include <fmt/core.h>
 
-#include "codec/jpeg/index_pack.h"
-#include "codec/seek_index_store.h"
+#include "image/codec/jpeg/index_pack.h"
+#include "image/codec/seek_index_store.h"
 #include "storage/file.h"
 #include "support.h"
 

@@ -24,10 +24,11 @@ SECTIONS = {
     "geometry": "Geometry",
     "color": "Colour",
     "policy": "Composition and policies",
-    "batch": "Mixing",
+    "multi": "Mixing",
     "format": "Types, layout and labels",
     "annotation": "Boxes",
     "array": "Arrays",
+    "compat": "From Keras and TensorFlow",
 }
 
 INTRODUCTION = """\

@@ -16,9 +16,9 @@
 #include <vector>
 
 #include "base/random.h"
-#include "base/system.h"
-#include "codec/formats.h"
-#include "codec/seek_index_store.h"
+#include "base/system/system.h"
+#include "image/codec/formats.h"
+#include "image/codec/seek_index_store.h"
 #include "storage/file.h"
 
 namespace stoker {

@@ -1,7 +1,9 @@
 # The parsers of shards, with no more of the engine than they need.
-set(parsers record/crc32c record/decode_choices record/example record/field_arrays record/field_form
-  record/field_reader record/form_census record/npy record/record record/shard_index
-  record/stored_arrays record/tar_format record/tar_keys record/tar_member record/tfrecord_format
+set(parsers record/fields/decode_choices record/fields/field_arrays record/fields/field_form
+  record/fields/field_reader record/fields/stored_arrays record/format/crc32c record/format/example
+  record/format/npy record/format/record record/format/tar_format record/format/tar_keys
+  record/format/tar_member record/format/tfrecord_format record/shard/form_census
+  record/shard/shard_index
   sample/class_names sample/decode_options sample/inference sample/schema
   storage/file_tree storage/listing storage/open_files storage/remote_storage storage/storage)
 list(TRANSFORM parsers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1.cpp")

@@ -1,7 +1,7 @@
 // Two messages: the first settles each field's form, and both are then read in that form.
 #include "../require.h"
-#include "record/example.h"
-#include "record/field_reader.h"
+#include "record/fields/field_reader.h"
+#include "record/format/example.h"
 #include "stoker/error.h"
 
 namespace stoker {

@@ -1,6 +1,6 @@
 // Any bytes are an array or a decode error.
 #include "../require.h"
-#include "record/stored_arrays.h"
+#include "record/fields/stored_arrays.h"
 #include "stoker/error.h"
 
 namespace stoker {

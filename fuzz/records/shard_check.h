@@ -1,9 +1,9 @@
 #pragma once
 
 #include "../require.h"
-#include "record/example.h"
-#include "record/shard_index.h"
-#include "record/wire.h"
+#include "record/format/example.h"
+#include "record/format/wire.h"
+#include "record/shard/shard_index.h"
 
 namespace stoker {
 

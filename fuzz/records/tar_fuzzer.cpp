@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "record/tar_member.h"
+#include "record/format/tar_member.h"
 #include "shard_check.h"
 
 namespace stoker {

@@ -1,7 +1,7 @@
 // write_record_seeds FOLDER writes each fuzzer's first inputs into FOLDER/NAME.
-#include "record/example.h"
-#include "record/shard_format.h"
-#include "record/wire.h"
+#include "record/format/example.h"
+#include "record/format/shard_format.h"
+#include "record/format/wire.h"
 #include "records/tar_writer.h"
 #include "storage/file.h"
 

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/text.h"
-#include "cpu/mix.h"
 #include "engine/history_columns.h"
 #include "engine/padding.h"
+#include "image/cpu/mix.h"
 
 namespace stoker {
 

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <vector>
 
-#include "device/device_batch.h"
 #include "engine/run.h"
+#include "image/gpu/device_batch.h"
 #include "stoker/batch.h"
 
 namespace stoker {

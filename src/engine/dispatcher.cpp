@@ -1,6 +1,6 @@
 #include "engine/dispatcher.h"
 
-#include "cpu/rows.h"
+#include "image/cpu/rows.h"
 
 namespace stoker {
 namespace {

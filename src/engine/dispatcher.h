@@ -1,8 +1,8 @@
 #pragma once
 
-#include "device/packing.h"
 #include "engine/painter.h"
-#include "program/planner.h"
+#include "image/gpu/packing.h"
+#include "image/program/planner.h"
 
 namespace stoker {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/streaming_copy.h"
-#include "kernel/format.h"
+#include "base/memory/streaming_copy.h"
+#include "image/kernel/format.h"
 
 namespace stoker {
 namespace {

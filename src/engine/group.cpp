@@ -1,7 +1,7 @@
 #include "engine/group.h"
 
-#include "base/system.h"
-#include "base/thread_context.h"
+#include "base/system/system.h"
+#include "base/system/thread_context.h"
 #include "engine/gather.h"
 
 namespace stoker {

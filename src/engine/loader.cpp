@@ -1,7 +1,7 @@
 #include "stoker/loader.h"
 
 #include "base/stored_format.h"
-#include "base/system.h"
+#include "base/system/system.h"
 #include "base/text.h"
 #include "engine/scheduler.h"
 #include "stoker/warning.h"

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "base/buffer_pool.h"
+#include "base/memory/buffer_pool.h"
 
 namespace stoker {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/system.h"
-#include "cpu/bands.h"
-#include "cpu/rows.h"
+#include "base/system/system.h"
+#include "image/cpu/bands.h"
+#include "image/cpu/rows.h"
 #include "sample/encoded.h"
 
 namespace stoker {

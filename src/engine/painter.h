@@ -4,9 +4,9 @@
 #include <exception>
 #include <vector>
 
-#include "codec/codec.h"
-#include "cpu/renderer.h"
 #include "engine/statistics.h"
+#include "image/codec/codec.h"
+#include "image/cpu/renderer.h"
 #include "sample/sample.h"
 
 namespace stoker {

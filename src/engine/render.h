@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/buffer_pool.h"
+#include "base/memory/buffer_pool.h"
 #include "engine/painter.h"
 
 namespace stoker {

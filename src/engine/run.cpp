@@ -4,8 +4,8 @@
 #include <array>
 
 #include <functional>
-#include "base/huge_pages.h"
-#include "base/system.h"
+#include "base/memory/huge_pages.h"
+#include "base/system/system.h"
 #include "engine/gather.h"
 #include "stoker/warning.h"
 #include "storage/cache_folder.h"

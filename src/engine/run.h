@@ -4,12 +4,12 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "base/buffer_pool.h"
-#include "base/host_queue.h"
-#include "codec/seek_index_store.h"
-#include "device/device.h"
+#include "base/memory/buffer_pool.h"
+#include "base/system/host_queue.h"
 #include "engine/read_plan.h"
 #include "engine/statistics.h"
+#include "image/codec/seek_index_store.h"
+#include "image/gpu/device.h"
 #include "pipeline/columns.h"
 
 namespace stoker {

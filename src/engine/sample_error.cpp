@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "base/fail.h"
-#include "base/host_queue.h"
+#include "base/system/host_queue.h"
 
 namespace stoker {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <system_error>
 
-#include "base/system.h"
-#include "base/thread_context.h"
+#include "base/system/system.h"
+#include "base/system/thread_context.h"
 
 namespace stoker {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/system.h"
+#include "base/system/system.h"
 
 namespace stoker {
 

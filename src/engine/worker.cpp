@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/thread_context.h"
+#include "base/system/thread_context.h"
 #include "engine/history_columns.h"
 #include "engine/render.h"
 

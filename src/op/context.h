@@ -7,7 +7,7 @@
 
 #include <functional>
 #include "base/random.h"
-#include "program/compose.h"
+#include "image/program/compose.h"
 #include "sample/sample.h"
 
 namespace stoker {

@@ -1,6 +1,6 @@
 #include "op/operation.h"
 
-#include "base/registry.h"
+#include "base/params/registry.h"
 #include "op/scheduled_op.h"
 
 namespace stoker {

@@ -25,9 +25,9 @@
 #include <memory>
 
 #include "base/fail.h"
-#include "base/parameters.h"
+#include "base/params/parameters.h"
+#include "image/program/program.h"
 #include "op/image_targets.h"
-#include "program/program.h"
 #include "stoker/op.h"
 
 namespace stoker {

@@ -5,7 +5,7 @@
 #include <array>
 #include <functional>
 
-#include "base/parameters.h"
+#include "base/params/parameters.h"
 
 namespace stoker {
 

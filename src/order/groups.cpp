@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/buffer_pool.h"
-#include "base/long_loop.h"
+#include "base/memory/buffer_pool.h"
+#include "base/system/long_loop.h"
 
 namespace stoker {
 

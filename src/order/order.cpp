@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/fail.h"
-#include "base/thread_context.h"
+#include "base/system/thread_context.h"
 #include "order/permutation.h"
 
 namespace stoker {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "base/long_loop.h"
+#include "base/system/long_loop.h"
 #include "order/permutation.h"
 #include "order/samplers.h"
 

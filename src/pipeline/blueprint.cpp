@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/registry.h"
+#include "base/params/registry.h"
 #include "pipeline/metadata.h"
 
 namespace stoker {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "base/declaration.h"
+#include "base/params/declaration.h"
 #include "op/bound_op.h"
 #include "order/timetable.h"
 #include "source/source.h"

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "base/address.h"
-#include "base/argument.h"
 #include "base/fail.h"
+#include "base/params/argument.h"
 #include "stoker/pipeline.h"
 
 namespace stoker {

@@ -6,11 +6,11 @@
 #include <unordered_map>
 
 #include "base/elements.h"
-#include "base/long_loop.h"
-#include "base/parallel.h"
-#include "base/system.h"
+#include "base/system/long_loop.h"
+#include "base/system/parallel.h"
+#include "base/system/system.h"
+#include "base/system/thread_context.h"
 #include "base/text.h"
-#include "base/thread_context.h"
 #include "pipeline/columns.h"
 
 namespace stoker {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/long_loop.h"
+#include "base/system/long_loop.h"
 #include "base/text.h"
 #include "order/split.h"
 #include "pipeline/metadata.h"

@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "program/motion.h"
+#include "image/program/motion.h"
 #include "sample/sample.h"
 
 namespace stoker {

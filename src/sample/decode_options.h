@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "base/parameters.h"
-#include "codec/codec.h"
+#include "base/params/parameters.h"
+#include "image/codec/codec.h"
 #include "sample/field_type.h"
 #include "sample/kind.h"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "program/planner.h"
+#include "image/program/planner.h"
 #include "sample/decode_options.h"
 
 namespace stoker {

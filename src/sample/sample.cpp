@@ -6,7 +6,7 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
-#include "base/strided.h"
+#include "base/memory/strided.h"
 #include "base/text.h"
 #include "sample/annotations.h"
 #include "sample/inference.h"

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "codec/codec.h"
-#include "program/history.h"
-#include "program/program.h"
+#include "image/codec/codec.h"
+#include "image/program/history.h"
+#include "image/program/program.h"
 #include "sample/encoded.h"
 #include "sample/schema.h"
 #include "stoker/tensor.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/parameters.h"
+#include "base/params/parameters.h"
 #include "sample/class_names.h"
 #include "storage/file_tree.h"
 

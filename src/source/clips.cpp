@@ -4,8 +4,8 @@
 
 #include "base/fail.h"
 #include "base/random.h"
+#include "base/system/thread_context.h"
 #include "base/text.h"
-#include "base/thread_context.h"
 #include "source/class_folders.h"
 #include "source/source.h"
 #include "storage/file_tree.h"

@@ -1,10 +1,10 @@
 // Images that the caller has listed, in the caller's order, with any other columns of a table.
 #include <algorithm>
 
-#include "base/argument.h"
 #include "base/fail.h"
 #include "base/hash.h"
-#include "base/long_loop.h"
+#include "base/params/argument.h"
+#include "base/system/long_loop.h"
 #include "sample/inference.h"
 #include "source/source.h"
 #include "source/table_column.h"

@@ -6,10 +6,10 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "program/pixel.h"
-#include "record/examples.h"
-#include "record/field_choice.h"
-#include "record/field_reader.h"
+#include "image/program/pixel.h"
+#include "record/catalog/field_choice.h"
+#include "record/fields/field_reader.h"
+#include "record/shard/examples.h"
 #include "source/source.h"
 
 namespace stoker {

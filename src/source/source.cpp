@@ -1,6 +1,6 @@
 #include "source/source.h"
 
-#include "base/registry.h"
+#include "base/params/registry.h"
 
 namespace stoker {
 namespace {

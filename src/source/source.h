@@ -13,9 +13,9 @@
 #include <string>
 #include <vector>
 
-#include "base/buffer_pool.h"
-#include "base/declaration.h"
-#include "record/packing.h"
+#include "base/memory/buffer_pool.h"
+#include "base/params/declaration.h"
+#include "record/shard/packing.h"
 #include "sample/sample.h"
 #include "storage/shared_read.h"
 

@@ -7,8 +7,8 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/hash.h"
-#include "base/long_loop.h"
 #include "base/random.h"
+#include "base/system/long_loop.h"
 #include "base/text.h"
 
 namespace stoker {

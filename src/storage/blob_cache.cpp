@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/system.h"
+#include "base/system/system.h"
 #include "stoker/warning.h"
 #include "storage/cache_folder.h"
 

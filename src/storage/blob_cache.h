@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "base/buffer_pool.h"
+#include "base/memory/buffer_pool.h"
 
 namespace stoker {
 

@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "base/system.h"
+#include "base/system/system.h"
 #include "storage/file.h"
 
 namespace stoker {

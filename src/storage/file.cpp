@@ -13,9 +13,9 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/system.h"
+#include "base/system/system.h"
+#include "base/system/thread_context.h"
 #include "base/text.h"
-#include "base/thread_context.h"
 
 namespace stoker {
 

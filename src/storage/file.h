@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/buffer_pool.h"
+#include "base/memory/buffer_pool.h"
 #include "stoker/tensor.h"
 
 namespace stoker {

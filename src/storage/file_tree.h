@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/buffer_pool.h"
+#include "base/memory/buffer_pool.h"
 #include "storage/storage.h"
 
 namespace stoker {

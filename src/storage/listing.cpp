@@ -14,8 +14,8 @@
 #include <set>
 #include <tuple>
 
-#include "base/parallel.h"
-#include "base/thread_context.h"
+#include "base/system/parallel.h"
+#include "base/system/thread_context.h"
 #include "storage/file.h"
 
 namespace stoker {

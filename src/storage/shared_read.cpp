@@ -1,6 +1,6 @@
 #include "storage/shared_read.h"
 
-#include "base/thread_context.h"
+#include "base/system/thread_context.h"
 
 namespace stoker {
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "base/fail.h"
-#include "base/system.h"
+#include "base/system/system.h"
 #include "base/text.h"
 #include "storage/file.h"
 #include "storage/open_files.h"

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/address.h"
-#include "base/buffer_pool.h"
-#include "base/parameters.h"
+#include "base/memory/buffer_pool.h"
+#include "base/params/parameters.h"
 #include "storage/listing.h"
 
 namespace stoker {

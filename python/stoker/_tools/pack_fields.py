@@ -2,7 +2,7 @@
 
 A value gets the form that other readers of the format expect wherever that form is exact: an image
 file, a list of numbers, a class number as text. Any other value is an NPY file. The manifest's
-entries, which src/record/packed_fields.h reads, say the rest.
+entries, which src/record/fields/packed_fields.h reads, say the rest.
 """
 
 from __future__ import annotations

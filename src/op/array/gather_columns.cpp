@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "kernel/columns.h"
+#include "image/kernel/columns.h"
 #include "op/array/reals.h"
 
 namespace stoker {

@@ -1,5 +1,5 @@
-#include "base/buffer_pool.h"
-#include "base/strided.h"
+#include "base/memory/buffer_pool.h"
+#include "base/memory/strided.h"
 #include "op/array/reals.h"
 
 namespace stoker {

@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "base/fail.h"
-#include "base/thread_context.h"
+#include "base/system/thread_context.h"
 #include "source/annotated/segmentation.h"
 
 namespace stoker {

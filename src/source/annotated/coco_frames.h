@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "codec/codec.h"
+#include "image/codec/codec.h"
 #include "source/annotated/coco_file.h"
 
 namespace stoker {

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "base/parameters.h"
+#include "base/params/parameters.h"
 #include "source/annotated/coco_file.h"
 
 namespace stoker {

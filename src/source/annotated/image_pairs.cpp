@@ -1,7 +1,7 @@
 // A folder of images and one of masks, paired by name.
 #include <unordered_map>
 
-#include "base/long_loop.h"
+#include "base/system/long_loop.h"
 #include "base/text.h"
 #include "sample/annotations.h"
 #include "source/annotated/alignment.h"

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "record/wire.h"
+#include "record/format/wire.h"
 
 namespace stoker {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "program/motion.h"
+#include "image/program/motion.h"
 #include "source/annotated/json_cursor.h"
 
 namespace stoker {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/argument.h"
 #include "base/fail.h"
+#include "base/params/argument.h"
 #include "storage/mapped_file.h"
 
 namespace stoker {

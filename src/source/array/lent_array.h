@@ -14,7 +14,7 @@
 #include <string>
 #include <vector>
 
-#include "base/strided.h"
+#include "base/memory/strided.h"
 #include "stoker/value.h"
 
 namespace stoker {

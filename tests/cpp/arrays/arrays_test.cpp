@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/random.h"
-#include "kernel/columns.h"
+#include "image/kernel/columns.h"
 #include "pixels/rendering.h"
 #include "stoker/stoker.h"
 

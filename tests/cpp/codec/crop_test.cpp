@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "codec/encode.h"
 #include "codec/sample_files.h"
+#include "image/codec/encode.h"
 #include "support/errors.h"
 
 namespace stoker::samples {

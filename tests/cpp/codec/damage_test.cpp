@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 
-#include "codec/encode.h"
-#include "codec/jpeg_markers.h"
 #include "codec/sample_files.h"
+#include "image/codec/encode.h"
+#include "image/codec/jpeg_markers.h"
 #include "support/errors.h"
 
 namespace stoker::samples {

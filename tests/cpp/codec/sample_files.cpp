@@ -13,8 +13,8 @@
 #include <iterator>
 #include <random>
 
-#include "codec/encode.h"
-#include "codec/formats.h"
+#include "image/codec/encode.h"
+#include "image/codec/formats.h"
 
 namespace stoker::samples {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "codec/bytes.h"
-#include "codec/codec.h"
+#include "image/codec/bytes.h"
+#include "image/codec/codec.h"
 
 namespace stoker::samples {
 

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "codec/encode.h"
 #include "device/emulated_gpu.h"
-#include "device/packing.h"
+#include "image/codec/encode.h"
+#include "image/gpu/packing.h"
 #include "pixels/rendering.h"
 
 namespace stoker::device {

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/fail.h"
-#include "codec/encode.h"
-#include "device/device_pool.h"
 #include "device/emulated_gpu.h"
+#include "image/codec/encode.h"
+#include "image/gpu/device_pool.h"
 #include "pixels/rendering.h"
 #include "stoker/stoker.h"
 #include "support/errors.h"

@@ -4,7 +4,7 @@
 #include <new>
 #include <utility>
 
-#include "device/kernels.h"
+#include "image/gpu/kernels.h"
 
 namespace stoker::device {
 namespace {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-#include "device/backend.h"
+#include "image/gpu/backend.h"
 
 namespace stoker::device {
 

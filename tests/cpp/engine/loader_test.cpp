@@ -5,10 +5,10 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
-#include "base/host_queue.h"
 #include "base/random.h"
-#include "base/thread_context.h"
-#include "codec/encode.h"
+#include "base/system/host_queue.h"
+#include "base/system/thread_context.h"
+#include "image/codec/encode.h"
 #include "stoker/stoker.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"

@@ -1,12 +1,12 @@
-#include "base/system.h"
+#include "base/system/system.h"
 
 #include <gtest/gtest.h>
 
 #include <atomic>
 
-#include "base/buffer_pool.h"
 #include "base/fail.h"
-#include "base/parallel.h"
+#include "base/memory/buffer_pool.h"
+#include "base/system/parallel.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
 

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "codec/jpeg/skim_lanes.h"
-#include "codec/seek_index_store.h"
+#include "image/codec/jpeg/skim_lanes.h"
+#include "image/codec/seek_index_store.h"
 #include "jpeg/comparison.h"
 #include "pixels/rendering.h"
 #include "storage/file.h"

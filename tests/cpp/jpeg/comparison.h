@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/random.h"
-#include "codec/encode.h"
-#include "codec/formats.h"
-#include "codec/jpeg/baseline_decoder.h"
+#include "image/codec/encode.h"
+#include "image/codec/formats.h"
+#include "image/codec/jpeg/baseline_decoder.h"
 #include "stoker/error.h"
 
 namespace stoker::jpeg::comparison {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/random.h"
-#include "codec/jpeg/color.h"
-#include "codec/jpeg/color_math.h"
-#include "codec/jpeg/idct.h"
+#include "image/codec/jpeg/color.h"
+#include "image/codec/jpeg/color_math.h"
+#include "image/codec/jpeg/idct.h"
 #include "pixels/rendering.h"
 
 namespace stoker::jpeg {

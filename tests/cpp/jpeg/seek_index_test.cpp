@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "codec/jpeg/index_pack.h"
-#include "codec/seek_index_store.h"
+#include "image/codec/jpeg/index_pack.h"
+#include "image/codec/seek_index_store.h"
 #include "jpeg/comparison.h"
 #include "storage/file.h"
 

@@ -1,7 +1,7 @@
 // Each primitive on the kernels of every target, against its definition.
 #include <set>
 
-#include "kernel/resample.h"
+#include "image/kernel/resample.h"
 #include "pixels/rendering.h"
 
 namespace stoker {

@@ -1,4 +1,4 @@
-#include "program/planner.h"
+#include "image/program/planner.h"
 
 #include "pixels/rendering.h"
 #include "support/errors.h"

@@ -5,8 +5,8 @@
 #include <array>
 #include <cstring>
 
-#include "cpu/reference.h"
-#include "cpu/renderer.h"
+#include "image/cpu/reference.h"
+#include "image/cpu/renderer.h"
 
 namespace stoker {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "program/program.h"
+#include "image/program/program.h"
 
 namespace stoker {
 

@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "base/random.h"
-#include "record/crc32c.h"
-#include "record/shard_index.h"
-#include "record/wire.h"
+#include "record/format/crc32c.h"
+#include "record/format/wire.h"
+#include "record/shard/shard_index.h"
 #include "records/tar_writer.h"
 #include "storage/patterns.h"
 #include "storage/stash.h"

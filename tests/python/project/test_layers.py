@@ -32,4 +32,4 @@ def test_every_folder_has_its_place():
 
 def test_no_folder_includes_from_a_later_one():
     assert backward_includes(documented_order()) == []
-    assert backward_includes(["src/op", "src/program"])
+    assert backward_includes(["src/op", "src/image/program"])

@@ -1,0 +1,97 @@
+// One declaration of a thing's parameters gives their parsing, checks, JSON form, Python signature
+// and reference entry. Ops, sources and orders all declare theirs this way.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/params/argument.h"
+#include "stoker/value.h"
+
+namespace stoker {
+
+// Limits on every number in an argument, both ends included.
+struct Bounds {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+};
+
+constexpr Bounds between(double low, double high) { return {low, high}; }
+constexpr Bounds at_least(double low) { return {.low = low}; }
+
+class Parameters {
+ public:
+  // What the thing does, with its formula. The first sentence is its summary.
+  void doc(const char* text) { doc_ = text; }
+
+  template <class T>
+  void required(const char* name, T& member, const char* doc, Bounds bounds = {}) {
+    add({name, doc, true, bounds, &member, &kArgumentType<T>});
+  }
+
+  // The member's present value is the default.
+  template <class T>
+  void optional(const char* name, T& member, const char* doc, Bounds bounds = {}) {
+    add({name, doc, false, bounds, &member, &kArgumentType<T>});
+  }
+
+  // A named set of arguments, such as Normalize.imagenet().
+  void preset(const char* name, Dict arguments, const char* doc);
+
+  // Checks `arguments` and stores them in the members. `owner` starts each message.
+  void assign(std::string_view owner, const Dict& arguments) const;
+
+  // Gives the parameter that was declared last another position.
+  void move_last_to(size_t position);
+
+  bool has(std::string_view name) const;
+
+  // The members' values, in the order of their declaration.
+  Dict values() const;
+
+  // {"doc", "parameters": [{"name", "doc", "annotation", "required", "default", "allowed"}],
+  //  "presets": [{"name", "doc", "arguments"}]}
+  Dict describe() const;
+
+ private:
+  struct Entry {
+    const char* name;
+    const char* doc;
+    bool required;
+    Bounds bounds;
+    void* member;
+    const ArgumentType* type;
+
+    std::string allowed() const;
+  };
+
+  void add(const Entry& entry);
+
+  const char* doc_ = "";
+  std::vector<Entry> entries_;
+  List presets_;
+};
+
+// Fills `target`, which has `void declare(Parameters&)`, and returns its arguments in full.
+template <class T>
+Dict assign_arguments(T& target, std::string_view owner, const Dict& arguments) {
+  Parameters parameters;
+  target.declare(parameters);
+  parameters.assign(owner, arguments);
+  return parameters.values();
+}
+
+// A description is a dict whose first entry says what it describes, as in {"op": "Resize", ...}.
+struct Tagged {
+  std::string name;
+  Dict arguments;
+
+  static Tagged parse(std::string_view tag, const Value& description);
+  Value describe(std::string_view tag) const;
+};
+
+}  // namespace stoker

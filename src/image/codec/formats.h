@@ -1,0 +1,57 @@
+// What each format provides. A probe reads headers only; a decode is given what its probe returned.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "image/codec/bytes.h"
+#include "image/codec/codec.h"
+#include "image/codec/scratch.h"
+
+namespace stoker {
+
+ImageInfo probe_jpeg(FileBytes file);
+ImageInfo probe_png(FileBytes file);
+ImageInfo probe_webp(FileBytes file);
+ImageInfo probe_tiff(FileBytes file);
+ImageInfo probe_bmp(FileBytes file);
+ImageInfo probe_gif(FileBytes file);
+ImageInfo probe_pnm(FileBytes file);
+
+void decode_png(const DecodeJob& job, CodecScratch& scratch);
+void decode_webp(const DecodeJob& job, CodecScratch& scratch);
+void decode_tiff(const DecodeJob& job, CodecScratch& scratch);
+void decode_bmp(const DecodeJob& job, CodecScratch& scratch);
+void decode_gif(const DecodeJob& job, CodecScratch& scratch);
+void decode_pnm(const DecodeJob& job, CodecScratch& scratch);
+
+using DecodeFunction = void (*)(const DecodeJob&, CodecScratch&);
+
+// The format's name in messages, such as "WebP".
+std::string_view title_of(Format format);
+
+// Decodes a file of any format on its own, a JPEG through libjpeg-turbo.
+void decode_file(const DecodeJob& job, CodecScratch& scratch);
+
+// Throws if the request does not fit the image.
+void check_request(const DecodeJob& job);
+
+// The format that the first bytes announce. Throws an error that says what any other file is.
+Format identify(FileBytes file);
+
+// A header's width and height. Throws if no image can have them.
+Size checked_size(Format format, int64_t width, int64_t height);
+
+// "the PNG ends after 1,024 bytes, in its header."
+[[noreturn]] void fail_cut(Format format, FileBytes file, std::string_view place);
+// "the PNG ends after 1,024 bytes, in row 3 of 32." Rows are given from 0 and printed from 1.
+[[noreturn]] void fail_cut_in_row(Format format, FileBytes file, int64_t row, int height);
+// "the PNG is damaged: ..."
+[[noreturn]] void fail_damaged(Format format, std::string_view cause);
+// "the PNG is damaged: its compressed data breaks off in row 3 of 32."
+[[noreturn]] void fail_damaged_in_row(Format format, std::string_view fault, int64_t row,
+                                      int height);
+// "the JPEG has 12 bits a sample, which stoker cannot read. ..."
+[[noreturn]] void fail_unsupported(Format format, std::string_view trait);
+
+}  // namespace stoker

@@ -1,0 +1,87 @@
+#include "image/codec/jpeg/baseline_decoder.h"
+
+#include "image/codec/formats.h"
+#include "image/codec/jpeg/crop_decoder.h"
+#include "image/codec/jpeg/indexer.h"
+#include "image/codec/row_writer.h"
+#include "image/codec/seek_index_store.h"
+
+namespace stoker::jpeg {
+
+struct BaselineDecoder::Workspace {
+  Workspace() {}  // not defaulted, which would have make_unique clear all the tables
+
+  HuffmanTableCache tables;
+  Indexer indexer;
+  CropDecoder crops;
+};
+
+BaselineDecoder::BaselineDecoder(SeekIndexStore* store) : store_(store) {}
+
+BaselineDecoder::~BaselineDecoder() = default;
+
+std::optional<IndexedFile> BaselineDecoder::find_index(FileBytes file) {
+  const std::optional<Header> header = parse_header(file);
+  if (!header) return std::nullopt;
+  std::shared_ptr<const SeekIndex> found = look_up(file, *header).index;
+  if (!found) return std::nullopt;
+  return IndexedFile{*header, std::move(found)};
+}
+
+std::optional<IndexedFile> BaselineDecoder::index(FileBytes file) {
+  const std::optional<Header> header = parse_header(file);
+  if (!header) return std::nullopt;
+  Entry entry = look_up(file, *header);
+  if (!entry.index) build(entry, file, *header, workspace().tables.tables_for(*header));
+  if (!entry.index) return std::nullopt;
+  return IndexedFile{*header, std::move(entry.index)};
+}
+
+bool BaselineDecoder::is_worthwhile(FileBytes file) {
+  constexpr size_t kBreakEvenBytes = 5000;
+  if (file.size() >= kBreakEvenBytes) return true;
+  const std::optional<Header> header = parse_header(file);
+  return header && workspace().tables.has_seen(*header);
+}
+
+bool BaselineDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
+  check_request(job);
+  const std::optional<Header> header = parse_header(job.file);
+  if (!header || header->size != job.info.size) return false;
+  Entry entry = look_up(job.file, *header);
+  HuffmanTables& tables = workspace().tables.tables_for(*header);
+  if (!entry.index) build(entry, job.file, *header, tables);
+  if (!entry.index) return false;
+
+  const bool is_gray = header->component_count == 1 && job.request.color != Color::rgb;
+  const PixelFormat format{is_gray ? PixelLayout::gray : PixelLayout::rgb};
+  RowWriter writer(job, format, scratch);
+  return workspace().crops.decode({job.file, *header, *entry.index, tables},
+                                  plan_crop(*header, job.request.crop, job.request.reduction),
+                                  format.channels(), writer);
+}
+
+BaselineDecoder::Entry BaselineDecoder::look_up(FileBytes file, const Header& header) {
+  if (store_ == nullptr || !can_afford_index(header, file.size())) return {};
+  const uint64_t key = SeekIndexStore::key_of(file);
+  std::shared_ptr<const SeekIndex> found = store_->find(key);
+  return {key, found && fits(*found, header, file.size()) ? std::move(found) : nullptr};
+}
+
+void BaselineDecoder::build(Entry& entry, FileBytes file, const Header& header,
+                            HuffmanTables& tables) {
+  Indexer& indexer = workspace().indexer;
+  std::optional<SeekIndex> built = indexer.build(file, header, tables);
+  // One huge image must not leave every thread holding its size.
+  if (indexer.held_bytes() > size_t{32} << 20) indexer = {};
+  if (!built) return;
+  entry.index = std::make_shared<const SeekIndex>(std::move(*built));
+  if (entry.key) store_->insert(*entry.key, entry.index);
+}
+
+BaselineDecoder::Workspace& BaselineDecoder::workspace() {
+  if (!workspace_) workspace_ = std::make_unique<Workspace>();
+  return *workspace_;
+}
+
+}  // namespace stoker::jpeg

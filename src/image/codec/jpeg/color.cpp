@@ -1,0 +1,148 @@
+#include "image/codec/jpeg/color.h"
+
+#include <algorithm>
+
+#include "image/codec/jpeg/color_math.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "image/codec/jpeg/color.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "image/codec/jpeg/vector_ops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::jpeg::HWY_NAMESPACE {
+namespace {
+
+#if STOKER_JPEG_VECTORS
+
+STOKER_JPEG_INLINE V16 thrice(V16 value) { return hn::Add(hn::Add(value, value), value); }
+
+STOKER_JPEG_INLINE V16 column_sums(const uint8_t* near, const uint8_t* far) {
+  const hn::Half<D8> bytes;
+  return hn::Add(thrice(hn::PromoteTo(D16(), hn::LoadU(bytes, near))),
+                 hn::PromoteTo(D16(), hn::LoadU(bytes, far)));
+}
+
+void upsample_row(const Upsampling& up, int y, const uint8_t* near, const uint8_t* far,
+                  size_t count, int16_t* sums, uint8_t* chroma) {
+  const D16 d;
+  const V16 even_bias = hn::Set(d, static_cast<int16_t>(upsampling_bias(up, 0, y)));
+  const V16 odd_bias = hn::Set(d, static_cast<int16_t>(upsampling_bias(up, 1, y)));
+  if (up.shift_x == 0) {
+    const hn::Half<D8> bytes;
+    for (size_t i = 0; i < count; i += kWords) {
+      const V16 sum = hn::Add(hn::ShiftLeft<2>(column_sums(near + i, far + i)), even_bias);
+      hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<4>(sum)), bytes, chroma + i);
+    }
+    return;
+  }
+  ++sums;
+  for (size_t i = 0; i < count; i += kWords)
+    hn::StoreU(column_sums(near + i, far + i), d, sums + i);
+  sums[-1] = sums[0];
+  sums[count] = sums[count - 1];
+  const size_t reach = up.smooth ? 1 : 0;
+  for (size_t i = 0; i < count; i += kWords) {
+    const V16 nearest = thrice(hn::LoadU(d, sums + i));
+    const V16 even = hn::Add(hn::Add(nearest, even_bias), hn::LoadU(d, sums + i - reach));
+    const V16 odd = hn::Add(hn::Add(nearest, odd_bias), hn::LoadU(d, sums + i + reach));
+    const V16 pairs = hn::Or(hn::ShiftRight<4>(even), hn::ShiftLeft<8>(hn::ShiftRight<4>(odd)));
+    hn::StoreU(hn::BitCast(D8(), pairs), D8(), chroma + 2 * i);
+  }
+}
+
+// The coefficients exceed 16 bits, so a whole one is split off each. What is left of red's and
+// blue's, halved, rounds to the same result for all 256 values.
+template <bool kUpper>
+STOKER_JPEG_INLINE void convert_half(V8 y8, V8 cb8, V8 cr8, V16& red, V16& green, V16& blue) {
+  constexpr int kOne = 1 << 16;
+  const D16 d;
+  const V8 zero = hn::Zero(D8());
+  const V16 y = interleave<uint8_t, kUpper>(y8, zero);
+  const V16 cb = hn::Sub(interleave<uint8_t, kUpper>(cb8, zero), hn::Set(d, 128));
+  const V16 cr = hn::Sub(interleave<uint8_t, kUpper>(cr8, zero), hn::Set(d, 128));
+  red = hn::Add(hn::Add(y, cr), hn::MulFixedPoint15(cr, hn::Set(d, (kRedFromCr - kOne) / 2)));
+  blue = hn::Add(hn::Add(y, cb), hn::MulFixedPoint15(cb, hn::Set(d, (kBlueFromCb - kOne) / 2)));
+
+  const V16 even_pairs = hn::OddEven(hn::BitCast(d, hn::ShiftLeft<16>(hn::BitCast(D32(), cr))), cb);
+  const V16 odd_pairs = hn::OddEven(cr, hn::BitCast(d, hn::ShiftRight<16>(hn::BitCast(D32(), cb))));
+  const V32 half = hn::Set(D32(), kOne / 2);
+  const V32 even = hn::Add(weigh_pairs(even_pairs, kGreenFromCb, kGreenFromCr + kOne), half);
+  const V32 odd = hn::Add(weigh_pairs(odd_pairs, kGreenFromCb, kGreenFromCr + kOne), half);
+  green = hn::Add(hn::Sub(y, cr), shift_into_pairs<16>(even, odd));
+}
+
+void ycbcr_to_rgb_row(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, size_t count,
+                      uint8_t* rgb) {
+  const D8 d;
+  for (size_t i = 0; i < count; i += 2 * kWords) {
+    const V8 y8 = hn::LoadU(d, y + i), cb8 = hn::LoadU(d, cb + i), cr8 = hn::LoadU(d, cr + i);
+    V16 red, green, blue, upper_red, upper_green, upper_blue;
+    convert_half<false>(y8, cb8, cr8, red, green, blue);
+    convert_half<true>(y8, cb8, cr8, upper_red, upper_green, upper_blue);
+    hn::StoreInterleaved3(pack_bytes(red, upper_red), pack_bytes(green, upper_green),
+                          pack_bytes(blue, upper_blue), d, rgb + 3 * i);
+  }
+}
+
+void gray_to_rgb_row(const uint8_t* gray, size_t count, uint8_t* rgb) {
+  for (size_t i = 0; i < count; i += 2 * kWords) {
+    const V8 value = hn::LoadU(D8(), gray + i);
+    hn::StoreInterleaved3(value, value, value, D8(), rgb + 3 * i);
+  }
+}
+
+#else
+
+void upsample_row(const Upsampling& up, int y, const uint8_t* near, const uint8_t* far,
+                  size_t count, int16_t* /*sums*/, uint8_t* chroma) {
+  Upsampling within = up;
+  within.plane.width = static_cast<int>(count);
+  const auto sample = [&](int column, int row) {
+    return (row == y >> up.shift_y ? near : far)[column];
+  };
+  for (int x = 0; x < within.plane.width << up.shift_x; ++x) {
+    chroma[x] = upsampled_chroma(within, x, y, sample);
+  }
+}
+
+void ycbcr_to_rgb_row(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, size_t count,
+                      uint8_t* rgb) {
+  for (size_t i = 0; i < count; ++i) ycbcr_to_rgb(y[i], cb[i], cr[i], rgb + 3 * i);
+}
+
+void gray_to_rgb_row(const uint8_t* gray, size_t count, uint8_t* rgb) {
+  for (size_t i = 0; i < count; ++i) std::fill_n(rgb + 3 * i, 3, gray[i]);
+}
+
+#endif
+
+}  // namespace
+}  // namespace stoker::jpeg::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker::jpeg {
+
+HWY_EXPORT(upsample_row);
+HWY_EXPORT(ycbcr_to_rgb_row);
+HWY_EXPORT(gray_to_rgb_row);
+
+void upsample_row(const Upsampling& up, int y, const uint8_t* near, const uint8_t* far,
+                  size_t count, int16_t* sums, uint8_t* chroma) {
+  HWY_DYNAMIC_DISPATCH(upsample_row)(up, y, near, far, count, sums, chroma);
+}
+
+void ycbcr_to_rgb_row(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, size_t count,
+                      uint8_t* rgb) {
+  HWY_DYNAMIC_DISPATCH(ycbcr_to_rgb_row)(y, cb, cr, count, rgb);
+}
+
+void gray_to_rgb_row(const uint8_t* gray, size_t count, uint8_t* rgb) {
+  HWY_DYNAMIC_DISPATCH(gray_to_rgb_row)(gray, count, rgb);
+}
+
+}  // namespace stoker::jpeg
+#endif

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "image/codec/jpeg/lanes.h"
+#include "image/codec/jpeg/seek_index.h"
+
+namespace stoker::jpeg {
+
+// Builds seek indexes by skimming all of a file's Huffman codes, several pieces of it at once.
+//
+// Restart markers cut a file into such pieces. Without them the pieces start at guessed places, and
+// so decode nonsense at first. But Huffman codes fall back into step by themselves: once a piece
+// starts an MCU at the very bit where the piece before it does, it is right from there on.
+class Indexer {
+ public:
+  // Gives nothing unless the entropy data is clean from its start to the end-of-image marker.
+  std::optional<SeekIndex> build(std::span<const uint8_t> file, const Header& header,
+                                 HuffmanTables& tables);
+
+  size_t held_bytes() const;
+
+ private:
+  struct Piece {
+    uint32_t stop = 0;                 // it is skimmed at least up to this bit
+    std::vector<uint32_t> boundaries;  // where each block starts, and where the last one ends
+    std::vector<uint32_t> bad_codes;   // the number of each block that holds one
+  };
+
+  bool copy_scan(std::span<const uint8_t> file);
+  bool skim_intervals();
+  bool skim_pieces();
+  bool skim(std::span<Piece> pieces);
+  bool join(Piece& whole, const Piece& next);
+  SeekIndex collect_points(size_t file_bytes) const;
+
+  const Header* header_ = nullptr;
+  const HuffmanTables* tables_ = nullptr;
+  size_t block_count_ = 0;
+  size_t blocks_left_ = 0;  // to skim before giving up, which bounds time and memory
+
+  std::vector<uint8_t> data_;            // the entropy data without stuffing or markers
+  std::vector<uint32_t> stuffings_;      // the offset in data_ of the byte after each stuffed zero
+  std::vector<uint32_t> interval_ends_;  // where in data_ each marker was, the last one too
+  uint32_t scan_end_ = 0;
+  std::vector<Piece> pieces_;  // in the end, the first one has all the blocks
+};
+
+}  // namespace stoker::jpeg

@@ -1,0 +1,46 @@
+// Each primitive over a whole image, on the kernels. A pass returns false, having written nothing,
+// when it has no kernel for the image; the primitive's definition is then run instead.
+#pragma once
+
+#include <vector>
+
+#include "image/cpu/scratch.h"
+#include "image/program/program.h"
+
+namespace stoker {
+
+class Writer;
+
+// What a pass works on. `out` is dense and is not `in`.
+struct Pass {
+  const ImageType& type;  // of the input
+  ImageView in;
+  ImageView out;
+  Scratch& image_memory;
+  Scratch& row_memory;
+};
+
+bool run_pass(const Extend& extend, const Pass& pass);
+bool run_pass(const Orient& orient, const Pass& pass);
+bool run_pass(const Saturate& saturate, const Pass& pass);
+bool run_pass(const Hsv& hsv, const Pass& pass);
+bool run_pass(const Blur& blur, const Pass& pass);
+bool run_pass(const Sharpen& sharpen, const Pass& pass);
+bool run_pass(const Paint& paint, const Pass& pass);
+
+// With a `writer`, rows go on to it as they are made, and `pass.out` is only a place to make them.
+bool run_pass(const Warp& warp, const Pass& pass, Writer* writer = nullptr);
+
+// Runs the Tone that `steps` starts with, and as many after it as fit into one table. Returns how
+// many that was.
+size_t run_tones(std::span<const Step> steps, const Pass& pass);
+
+// For the images that have no kernels of their own: a row at a time, as floats.
+bool run_in_floats(const Tone& tone, const Pass& pass);
+bool run_in_floats(const Saturate& saturate, const Pass& pass);
+bool run_in_floats(const Hsv& hsv, const Pass& pass);
+
+// Draws a border around an image that lies at `inside` of `canvas`.
+void draw_border(const ImageView& canvas, Rect inside, const Border& border);
+
+}  // namespace stoker

@@ -1,0 +1,119 @@
+#include "image/cpu/resample_weights.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "image/cpu/scratch.h"
+
+namespace stoker {
+namespace {
+
+// The arguments are copies so that the compiler can take what depends on them out of the loop.
+[[gnu::always_inline]] inline void weigh_each(const Resample resample, const ResampleAxis axis,
+                                              int length, AxisWeights& axis_weights) {
+  const int padded = static_cast<int>(axis_weights.firsts.size());
+  const int room = axis_weights.taps;
+  int32_t* const firsts = axis_weights.firsts.data();
+  int32_t* const counts = axis_weights.counts.data();
+  float* weights = axis_weights.real.data();
+  for (int i = 0; i < padded; ++i, weights += room) {
+    const Taps window(resample, axis, std::min(i, length - 1));
+    firsts[i] = window.first();
+    counts[i] = window.count();
+    float total = 0;
+    for (int tap = 0; tap < window.count(); ++tap) total += weights[tap] = window.weight(tap);
+    const float scale = 1 / total;
+    for (int tap = 0; tap < window.count(); ++tap) weights[tap] *= scale;
+  }
+}
+
+// By the distance from the first pixel's taps to the second's, plus kMaxDistance.
+constexpr auto kShufflesByDistance = [] {
+  std::array<std::array<uint8_t, PairFilter::kBlock>, 2 * PairFilter::kMaxDistance + 1> shuffles{};
+  for (int distance = -PairFilter::kMaxDistance; auto& shuffle : shuffles) {
+    for (int i = 0; i < 12; ++i) {
+      const int first_tap = std::max(0, i < 6 ? -distance : distance);
+      shuffle[static_cast<size_t>(i)] = static_cast<uint8_t>(3 * (first_tap + i % 2) + i % 6 / 2);
+    }
+    ++distance;
+  }
+  return shuffles;
+}();
+
+}  // namespace
+
+void AxisWeights::weigh(const Resample& resample, const ResampleAxis& axis, int length) {
+  const size_t padded = round_up(static_cast<size_t>(length), 2);
+  const double widest = 2 * radius_of(resample.filter) * std::max(axis.scale, 1.0) + 2;
+  const bool is_short = resample.filter == Filter::nearest ||
+                        (!resample.antialias && resample.filter != Filter::area);
+  taps = static_cast<int>(is_short ? 2 * radius_of(resample.filter) + 1
+                                   : std::min<double>(widest, axis.extent));
+  taps += taps % 2;
+  firsts.resize(padded);
+  counts.resize(padded);
+  real.assign(padded * static_cast<size_t>(taps), 0);
+  if (resample.filter == Filter::bilinear) {  // known here, so that the usual case has no switch
+    weigh_each({{}, {}, {}, Filter::bilinear, resample.antialias}, axis, length, *this);
+  } else {
+    weigh_each(resample, axis, length, *this);
+  }
+}
+
+void AxisWeights::quantize(int bits) {
+  const auto room = static_cast<size_t>(taps);
+  const int most = *std::max_element(counts.begin(), counts.end());
+  taps = most + most % 2;
+  fixed.resize(counts.size() * static_cast<size_t>(taps));
+  int16_t* out = fixed.data();
+  for (size_t i = 0; i < counts.size(); ++i) {
+    const float* weights = &real[i * room];
+    WeightRounder rounder(bits);
+    for (int tap = 0, end = taps; tap < end; ++tap) {
+      *out++ = static_cast<int16_t>(rounder.next(weights[tap]));
+    }
+  }
+}
+
+bool AxisWeights::make_pairs() {
+  for (size_t i = 0; i < firsts.size(); i += 2) {
+    if (std::max(counts[i], counts[i + 1]) > PairFilter::kMaxTaps ||
+        std::abs(firsts[i + 1] - firsts[i]) > PairFilter::kMaxDistance) {
+      return false;
+    }
+  }
+  quantize(kPairWeightBits);
+  const auto room = static_cast<size_t>(taps);
+  pair_blocks.assign(firsts.size() / 2 * (room / 2 + 1) * PairFilter::kBlock, 0);
+  uint8_t* block = pair_blocks.data();
+  for (size_t i = 0; i < firsts.size(); i += 2) {
+    const auto distance = static_cast<size_t>(firsts[i + 1] - firsts[i] + PairFilter::kMaxDistance);
+    uint8_t* const shuffle = block;
+    std::memcpy(shuffle, kShufflesByDistance[distance].data(), PairFilter::kBlock);
+    block += PairFilter::kBlock;
+    for (size_t tap = 0; tap < room; tap += 2, block += PairFilter::kBlock) {
+      for (size_t pixel = 0; pixel < 2; ++pixel) {
+        const int16_t* weights = &fixed[(i + pixel) * room + tap];
+        std::array pair = {static_cast<uint8_t>(weights[0]), static_cast<uint8_t>(weights[1])};
+        // A weight of 256 does not fit a byte. It is the only one, so its tap is taken twice.
+        if ((weights[0] | weights[1]) > 255) {
+          pair = {128, 128};
+          const size_t whole = weights[0] == 0 ? 1 : 0;
+          for (size_t at = 6 * pixel; at < 6 * pixel + 6; at += 2) {
+            shuffle[at] = shuffle[at + 1] = shuffle[at + whole];
+          }
+        }
+        for (size_t c = 0; c < 3; ++c) std::memcpy(block + 6 * pixel + 2 * c, pair.data(), 2);
+      }
+    }
+    firsts[i / 2] = std::min(firsts[i], firsts[i + 1]);
+  }
+  return true;
+}
+
+void AxisWeights::count_firsts_in(int32_t unit) {
+  for (int32_t& first : firsts) first *= unit;
+}
+
+}  // namespace stoker

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <vector>
+
+#include "image/cpu/resample_weights.h"
+#include "image/cpu/scratch.h"
+#include "image/cpu/writer.h"
+
+namespace stoker {
+
+// Resizes an image as its rows arrive. Each row is filtered along its length into a ring, and a row
+// of the result is made as soon as the ring holds all that it needs.
+class Resampler {
+ public:
+  // False when there are no kernels for this image. With a `writer`, rows go on to it as they are
+  // made, and `result` is only a place to make them in.
+  bool start(const Resample& resample, const ImageType& input, const ImageView& result,
+             Writer* writer);
+
+  // Goes back to the first row.
+  void rewind();
+
+  void accept(const ImageView& strip, int first_row);
+
+ private:
+  enum class Method : uint8_t { nearest, pairs, fixed_point, floats };
+
+  void choose_method(const Resample& resample);
+  void list_needed_rows();
+  const std::byte* readable(const ImageView& strip, int y, size_t which);
+  void accept_nearest(const ImageView& strip, int first_row);
+  void filter_fixed(const ImageView& strip, int first_row);
+  void filter_floats(const std::byte* row);
+  void emit_ready_rows();
+  std::byte* next_row() const;
+  void finish_row();
+
+  template <class T>
+  T* slot(size_t needed_row) const {
+    return reinterpret_cast<T*>(ring_) + (needed_row & ring_mask_) * ring_stride_;
+  }
+
+  const ResampleKernels* kernels_ = nullptr;
+  Method method_ = Method::nearest;
+  ImageType input_;
+  ImageView result_;
+  Writer* writer_ = nullptr;
+  Numbering order_;  // the result's rows as they are made: from the bottom when the resize flips
+  bool rounds_ = false;
+  int fraction_bits_ = 0;
+  AxisWeights columns_;
+  AxisWeights rows_;
+  std::vector<int32_t> needed_;  // the rows of the input that are used; rows_.firsts index it
+  size_t filtered_ = 0;          // of needed_
+  size_t emitted_ = 0;           // of the result's rows
+
+  Scratch ring_memory_;
+  std::byte* ring_ = nullptr;
+  size_t ring_mask_ = 0;
+  size_t ring_stride_ = 0;  // in elements
+  Scratch line_memory_;
+  size_t line_length_ = 0;  // the elements of an input row that the kernels may read
+  std::vector<const int16_t*> fixed_sources_;
+  std::vector<const float*> float_sources_;
+};
+
+}  // namespace stoker

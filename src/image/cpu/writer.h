@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "image/cpu/scratch.h"
+#include "image/kernel/format.h"
+#include "image/program/program.h"
+
+namespace stoker {
+
+// Writes rows to their place in a dense image, converting them and changing the layout on the way.
+class Writer {
+ public:
+  static bool can_convert(DType from, DType to);
+
+  // `convert` may be null. `is_last` says that the image will not be read again soon.
+  void start(const ImageType& input, const Convert* convert, Layout layout, std::byte* destination,
+             bool is_last);
+  void write(const ImageView& strip, int first_row);
+
+  // Must follow the last row, before another thread reads the image.
+  void finish() const;
+
+  // Paints a plain colour on what has been written.
+  void fill(Rect area, const PerChannel& color) const;
+
+ private:
+  void write_run(const std::byte* in, size_t first_pixel, size_t pixels);
+  void split(const std::byte* in, std::byte* out, size_t plane_bytes, size_t pixels) const;
+
+  const FormatKernels* kernels_ = nullptr;
+  ImageType input_;
+  ImageType output_;
+  bool planar_ = false;
+  bool bypass_cache_ = false;
+  std::byte* destination_ = nullptr;
+  ConvertKernel convert_ = nullptr;
+  std::vector<Scaling> scalings_;  // one, or one for each plane
+  Scratch planes_;
+};
+
+}  // namespace stoker

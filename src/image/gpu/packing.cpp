@@ -1,0 +1,104 @@
+#include "image/gpu/packing.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+
+namespace stoker::device {
+namespace {
+
+constexpr uint32_t padded(size_t bytes) { return static_cast<uint32_t>((bytes + 63) / 64 * 64); }
+
+// Writes the header and the steps, and returns the room for the input.
+std::byte* pack_frame(const Program& program, size_t input_bytes, std::optional<size_t> plane_bytes,
+                      const Destination& destination) {
+  const ImageType& input = program.input();
+  const Step only_copy{Crop{Rect::whole(input.size)}, input, input};
+  const std::span<const Step> steps = program.empty() ? std::span(&only_copy, 1) : program.steps();
+  std::array<size_t, 2> buffers{};
+  for (size_t i = plane_bytes ? 0 : 1; i < steps.size(); ++i) {
+    buffers[i % 2] = std::max(buffers[i % 2], steps[i].input.bytes());
+  }
+  FrameHeader header{.step_count = static_cast<int>(steps.size()),
+                     .is_jpeg = plane_bytes.has_value(),
+                     .is_planar = program.layout() == Layout::nchw,
+                     .input_at = padded(sizeof(FrameHeader) + steps.size_bytes()),
+                     .second_at = padded(buffers[0])};
+  header.planes_at = header.second_at + padded(buffers[1]);
+  header.statistics_at = header.planes_at + padded(plane_bytes.value_or(0));
+  std::byte* room =
+      destination.batch.add_frame(destination.row, header.input_at + input_bytes,
+                                  header.statistics_at + sizeof(Statistics), destination.output);
+  std::memcpy(room, &header, sizeof(header));
+  std::memcpy(room + sizeof(header), steps.data(), steps.size_bytes());
+  return room + header.input_at;
+}
+
+}  // namespace
+
+bool suits_device(const Program& program, size_t file_bytes) {
+  const auto fits_a_float = [](DType dtype) {
+    return size_of(dtype) <= 2 ? is_pixel_type(dtype) : dtype == DType::float32;
+  };
+  const ImageType& input = program.input();
+  if (input.channels > kMaxChannels) return false;
+  size_t largest = input.bytes();
+  for (const Step& step : program.steps()) {
+    largest = std::max(largest, step.output.bytes());
+    if (!fits_a_float(step.output.dtype)) return false;
+  }
+  // A JPEG's planes reach up to two MCUs beyond the crop, and its seek points need room too.
+  const size_t planes = static_cast<size_t>(input.size.width + 64) * (input.size.height + 64) * 3;
+  const size_t uploaded = input.bytes() + 2 * file_bytes + program.steps().size_bytes();
+  return fits_a_float(input.dtype) && uploaded + planes + 2 * largest <= kMostFrameBytes;
+}
+
+ImageView pack_pixels(const Program& program, const Destination& destination) {
+  return program.input().view(pack_frame(program, program.input().bytes(), {}, destination));
+}
+
+void pack_jpeg(const Program& program, std::span<const uint8_t> file,
+               const jpeg::IndexedFile& indexed, const DecodeRequest& request,
+               const Destination& destination) {
+  const jpeg::SeekIndex& index = *indexed.index;
+  JpegCrop crop{indexed.header, jpeg::plan_crop(indexed.header, request.crop, request.reduction),
+                index.segment_mcus};
+  const Rect mcus = crop.plan.mcus;
+  crop.first_segment = mcus.x / index.segment_mcus;
+  crop.segments_across = (mcus.right() - 1) / index.segment_mcus + 1 - crop.first_segment;
+
+  const auto points_a_row = static_cast<size_t>(segments_per_row(crop.header, index.segment_mcus));
+  const auto first_point = [&](int row) { return row * points_a_row + crop.first_segment; };
+  const auto bytes_of = [&](int row) {
+    const size_t next = first_point(row) + crop.segments_across;
+    const size_t begin = index.points[first_point(row)].bit_offset() / 8;
+    // With the byte that the next segment starts in, and the zero that may be stuffed after it.
+    const size_t end =
+        next < index.points.size() ? index.points[next].bit_offset() / 8 + 2 : index.scan_end;
+    return file.subspan(begin, std::min(end, file.size()) - begin);
+  };
+  for (int row = mcus.y; row < mcus.bottom(); ++row) {
+    crop.entropy_bytes += static_cast<uint32_t>(bytes_of(row).size());
+  }
+
+  const size_t point_bytes = crop.segments() * sizeof(jpeg::SeekPoint);
+  std::byte* room = pack_frame(program, sizeof(crop) + point_bytes + crop.entropy_bytes,
+                               crop.plane_offset(crop.header.component_count), destination);
+  std::memcpy(room, &crop, sizeof(crop));
+  auto* point = reinterpret_cast<jpeg::SeekPoint*>(room + sizeof(crop));
+  std::byte* entropy = room + sizeof(crop) + point_bytes;
+  uint32_t written = 0;
+  for (int row = mcus.y; row < mcus.bottom(); ++row) {
+    const std::span<const uint8_t> bytes = bytes_of(row);
+    const auto moved_by = 8 * (written - static_cast<uint32_t>(bytes.data() - file.data()));
+    for (int i = 0; i < crop.segments_across; ++i, ++point) {
+      *point = index.points[first_point(row) + i];
+      point->set_bit_offset(point->bit_offset() + moved_by);
+    }
+    std::memcpy(entropy + written, bytes.data(), bytes.size());
+    written += static_cast<uint32_t>(bytes.size());
+  }
+}
+
+}  // namespace stoker::device

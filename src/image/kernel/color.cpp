@@ -1,0 +1,282 @@
+#include "image/kernel/color.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "image/kernel/color.cpp"
+#include <hwy/foreach_target.h>
+
+#include "image/kernel/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::HWY_NAMESPACE {
+namespace {
+
+#if STOKER_HAS_VECTORS
+
+template <class V>
+struct Rgb {
+  V red;
+  V green;
+  V blue;
+
+  // Written out, because GCC gives an implicit one no vector target, and NEON's then fails.
+  HWY_INLINE Rgb() {}
+  HWY_INLINE Rgb(V r, V g, V b) : red(r), green(g), blue(b) {}
+};
+
+HWY_INLINE Rgb<Bytes> load_rgb(const uint8_t* in) {
+  Rgb<Bytes> pixels;
+  hn::LoadInterleaved3(kU8, in, pixels.red, pixels.green, pixels.blue);
+  return pixels;
+}
+
+template <class Change>
+HWY_INLINE void map_rgb(const uint8_t* in, uint8_t* out, size_t pixels, Change change) {
+  map_items<kVectorBytes, 3, 3>(in, out, pixels, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
+    const Rgb<Bytes> result = change(load_rgb(from));
+    hn::StoreInterleaved3(result.red, result.green, result.blue, kU8, to);
+  });
+}
+
+HWY_INLINE Rgb<Shorts> even_pixels(const Rgb<Bytes>& pixels) {
+  return {even_bytes(pixels.red), even_bytes(pixels.green), even_bytes(pixels.blue)};
+}
+HWY_INLINE Rgb<Shorts> odd_pixels(const Rgb<Bytes>& pixels) {
+  return {odd_bytes(pixels.red), odd_bytes(pixels.green), odd_bytes(pixels.blue)};
+}
+
+// The same with 16 bits to work in. The results must lie from 0 to 255.
+template <class Change>
+HWY_INLINE void map_rgb_widened(const uint8_t* in, uint8_t* out, size_t pixels, Change change) {
+  map_rgb(in, out, pixels, [&](const Rgb<Bytes>& bytes) HWY_ATTR {
+    const Rgb<Shorts> even = change(even_pixels(bytes));
+    const Rgb<Shorts> odd = change(odd_pixels(bytes));
+    return Rgb<Bytes>{join_bytes(even.red, odd.red), join_bytes(even.green, odd.green),
+                      join_bytes(even.blue, odd.blue)};
+  });
+}
+
+// A shuffle looks up 16 entries, and gives zero for a negative index. So each 16 entries are held
+// as their difference from those before, and a value gathers the differences up to its own.
+class ShuffledTable {
+ public:
+  explicit ShuffledTable(const uint8_t* table) {
+    const BlockTag<uint8_t> block;
+    for (size_t i = 0; i < kLevels; i += kBlockBytes) {
+      const auto before =
+          i % kHalf == 0 ? hn::Zero(block) : hn::LoadU(block, table + i - kBlockBytes);
+      hn::Store(hn::Xor(hn::LoadU(block, table + i), before), block, differences_ + i);
+    }
+  }
+
+  HWY_INLINE Bytes operator()(Bytes values) const {
+    Bytes index = hn::And(values, hn::Set(kU8, kHalf - 1));
+    const auto in_lower_half = hn::Eq(index, values);
+    Bytes lower = hn::Zero(kU8);
+    Bytes upper = hn::Zero(kU8);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kHalf; i += kBlockBytes) {
+      // x86 ignores the bits between an index's sign and its lowest four.
+      const Bytes lanes =
+          HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128 ? index : hn::And(index, hn::Set(kU8, 0x8f));
+      lower = hn::Xor(lower, hn::TableLookupBytesOr0(hn::LoadDup128(kU8, differences_ + i), lanes));
+      upper = hn::Xor(
+          upper, hn::TableLookupBytesOr0(hn::LoadDup128(kU8, differences_ + kHalf + i), lanes));
+      index = hn::Sub(index, hn::Set(kU8, kBlockBytes));
+    }
+    return hn::IfThenElse(in_lower_half, lower, upper);
+  }
+
+ private:
+  static constexpr size_t kHalf = kLevels / 2;
+
+  alignas(kBlockBytes) uint8_t differences_[kLevels];
+};
+
+void look_up(const uint8_t* table, const uint8_t* in, uint8_t* out, size_t count) {
+  const ShuffledTable entries(table);
+  map_items<kVectorBytes, 1, 1>(in, out, count, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
+    hn::StoreU(entries(hn::LoadU(kU8, from)), kU8, to);
+  });
+}
+
+void look_up_bits(BitTable table, const uint8_t* in, uint8_t* out, size_t count) {
+  const Bytes threshold = hn::Set(kU8, table.threshold);
+  const Bytes flipped = hn::Set(kU8, table.flipped);
+  const Bytes kept = hn::Set(kU8, table.kept);
+  map_items<kVectorBytes, 1, 1>(in, out, count, [=](const uint8_t* from, uint8_t* to) HWY_ATTR {
+    const Bytes values = hn::LoadU(kU8, from);
+    const Bytes flips = hn::IfThenElseZero(hn::Eq(hn::Max(values, threshold), values), flipped);
+    hn::StoreU(hn::And(hn::Xor(values, flips), kept), kU8, to);
+  });
+}
+
+void look_up_rgb(const uint8_t* tables, const uint8_t* in, uint8_t* out, size_t pixels) {
+  const ShuffledTable reds(tables), greens(tables + kLevels), blues(tables + 2 * kLevels);
+  map_rgb(in, out, pixels, [&](const Rgb<Bytes>& rgb) HWY_ATTR {
+    return Rgb<Bytes>{reds(rgb.red), greens(rgb.green), blues(rgb.blue)};
+  });
+}
+
+// The weights sum to 65536, so grey is green plus weighted differences, whose weights fit 16 bits.
+HWY_INLINE Shorts gray_of(const Rgb<Shorts>& rgb) {
+  static constexpr int16_t kWeights[2] = {kGrayRed, kGrayBlue};
+  const Shorts red = hn::Sub(rgb.red, rgb.green);
+  const Shorts blue = hn::Sub(rgb.blue, rgb.green);
+  const auto weigh = [](Shorts pairs) HWY_ATTR {
+    const Ints sum = multiply_pairs(pairs, repeat_pair(kWeights));
+    return hn::ShiftRight<16>(hn::Add(sum, hn::Set(kI32, 32768)));
+  };
+  return hn::Add(rgb.green, hn::ReorderDemote2To(kI16, weigh(hn::InterleaveLower(kI16, red, blue)),
+                                                 weigh(hn::InterleaveUpper(kI16, red, blue))));
+}
+
+HWY_INLINE Bytes gray_of(const Rgb<Bytes>& rgb) {
+  return join_bytes(gray_of(even_pixels(rgb)), gray_of(odd_pixels(rgb)));
+}
+
+void saturate(const Saturate& saturate, const uint8_t* in, uint8_t* out, size_t pixels) {
+  if (saturate.channels == 1) {
+    map_items<kVectorBytes, 3, 1>(in, out, pixels, [](const uint8_t* from, uint8_t* to) HWY_ATTR {
+      hn::StoreU(gray_of(load_rgb(from)), kU8, to);
+    });
+  } else if (saturate.factor == 0) {
+    map_rgb(in, out, pixels, [](const Rgb<Bytes>& rgb) HWY_ATTR {
+      const Bytes gray = gray_of(rgb);
+      return Rgb<Bytes>{gray, gray, gray};
+    });
+  } else {
+    const Blender blend(saturate.factor);
+    map_rgb_widened(in, out, pixels, [&](const Rgb<Shorts>& rgb) HWY_ATTR {
+      const Shorts gray = gray_of(rgb);
+      return Rgb<Shorts>{blend(gray, rgb.red), blend(gray, rgb.green), blend(gray, rgb.blue)};
+    });
+  }
+}
+
+// The hue is held times the spread of the pixel's channels, which makes it a whole number and
+// spares a division. `sixths` is the turn, in units of 1/4096, from 0 to 6.
+HWY_INLINE Rgb<Shorts> turned(const Rgb<Shorts>& rgb, Shorts sixths) {
+  const Shorts high = hn::Max(rgb.red, hn::Max(rgb.green, rgb.blue));
+  const Shorts spread = hn::Sub(high, hn::Min(rgb.red, hn::Min(rgb.green, rgb.blue)));
+  const Shorts two = hn::Add(spread, spread);
+  const Shorts four = hn::Add(two, two);
+  const Shorts six = hn::Add(four, two);
+  // Takes a whole turn off where that leaves something: as unsigned, the lower of the two.
+  const auto wrapped = [six](Shorts phase) HWY_ATTR {
+    return hn::BitCast(kI16,
+                       hn::Min(hn::BitCast(kU16, phase), hn::BitCast(kU16, hn::Sub(phase, six))));
+  };
+  Shorts hue = hn::Add(four, hn::Sub(rgb.red, rgb.green));
+  hue = hn::IfThenElse(hn::Eq(high, rgb.green), hn::Add(two, hn::Sub(rgb.blue, rgb.red)), hue);
+  hue = hn::IfThenElse(hn::Eq(high, rgb.red), hn::Sub(rgb.green, rgb.blue), hue);
+  const Shorts turn = hn::MulFixedPoint15(hn::ShiftLeft<3>(spread), sixths);
+  const Shorts blue = wrapped(hn::Add(hn::Add(hue, spread), turn));
+  const auto channel = [&](Shorts phase) HWY_ATTR {
+    return hn::Sub(high, hn::Clamp(hn::Min(phase, hn::Sub(four, phase)), hn::Zero(kI16), spread));
+  };
+  return {channel(wrapped(hn::Add(blue, four))), channel(wrapped(hn::Add(blue, two))),
+          channel(blue)};
+}
+
+HWY_INLINE Shorts in_sixths(float turns) {
+  return hn::Set(kI16, static_cast<int16_t>(std::lround((turns - std::floor(turns)) * 6 * 4096)));
+}
+
+void turn_hue(float turns, const uint8_t* in, uint8_t* out, size_t pixels) {
+  const Shorts sixths = in_sixths(turns);
+  map_rgb_widened(in, out, pixels,
+                  [=](const Rgb<Shorts>& rgb) HWY_ATTR { return turned(rgb, sixths); });
+}
+
+// Three vectors hold a whole number of pixels, so each lane keeps to one channel.
+void widen_range(const uint8_t* in, size_t pixels, uint8_t* low, uint8_t* high) {
+  constexpr size_t kPeriod = 3 * kVectorBytes;
+  Bytes lows[3] = {hn::Set(kU8, 255), hn::Set(kU8, 255), hn::Set(kU8, 255)};
+  Bytes highs[3] = {hn::Zero(kU8), hn::Zero(kU8), hn::Zero(kU8)};
+  const size_t count = 3 * pixels;
+  size_t done = 0;
+  for (; done + kPeriod <= count; done += kPeriod) {
+#pragma GCC unroll 3
+    for (size_t part = 0; part < 3; ++part) {
+      const Bytes values = hn::LoadU(kU8, in + done + part * kVectorBytes);
+      lows[part] = hn::Min(lows[part], values);
+      highs[part] = hn::Max(highs[part], values);
+    }
+  }
+  uint8_t low_lanes[kPeriod];
+  uint8_t high_lanes[kPeriod];
+#pragma GCC unroll 3
+  for (size_t part = 0; part < 3; ++part) {
+    hn::StoreU(lows[part], kU8, low_lanes + part * kVectorBytes);
+    hn::StoreU(highs[part], kU8, high_lanes + part * kVectorBytes);
+  }
+  const auto widen = [&](const uint8_t* lowest, const uint8_t* highest, size_t length) {
+    for (size_t i = 0; i < length; ++i) {
+      low[i % 3] = std::min(low[i % 3], lowest[i]);
+      high[i % 3] = std::max(high[i % 3], highest[i]);
+    }
+  };
+  widen(low_lanes, high_lanes, kPeriod);
+  widen(in + done, in + done, count - done);
+}
+
+using Sums = hn::Vec<Tag<uint64_t>>;
+
+HWY_INLINE uint64_t total_of(Sums sums) {
+  return hn::GetLane(hn::SumOfLanes(Tag<uint64_t>(), sums));
+}
+
+// The last vector is filled up with black.
+template <class Visit>
+HWY_INLINE void visit_rgb(const uint8_t* in, size_t pixels, Visit visit) {
+  for (; pixels >= kVectorBytes; pixels -= kVectorBytes, in += 3 * kVectorBytes)
+    visit(load_rgb(in));
+  uint8_t last[3 * kVectorBytes] = {};
+  std::memcpy(last, in, 3 * pixels);
+  visit(load_rgb(last));
+}
+
+void sum_channels(const uint8_t* in, size_t pixels, uint64_t* sums) {
+  const Sums zero = hn::Zero(Tag<uint64_t>());
+  Rgb<Sums> lanes{zero, zero, zero};
+  visit_rgb(in, pixels, [&](const Rgb<Bytes>& rgb) HWY_ATTR {
+    lanes = {hn::Add(lanes.red, hn::SumsOf8(rgb.red)), hn::Add(lanes.green, hn::SumsOf8(rgb.green)),
+             hn::Add(lanes.blue, hn::SumsOf8(rgb.blue))};
+  });
+  sums[0] += total_of(lanes.red);
+  sums[1] += total_of(lanes.green);
+  sums[2] += total_of(lanes.blue);
+}
+
+void sum_gray(const uint8_t* in, size_t pixels, uint64_t* sum) {
+  Sums lanes = hn::Zero(Tag<uint64_t>());
+  visit_rgb(in, pixels, [&](const Rgb<Bytes>& rgb) HWY_ATTR {
+    lanes = hn::Add(lanes, hn::SumsOf8(gray_of(rgb)));
+  });
+  *sum += total_of(lanes);
+}
+
+const ColorKernels* color_table() {
+  static constexpr ColorKernels kKernels = {look_up,  look_up_bits, look_up_rgb,  saturate,
+                                            turn_hue, widen_range,  sum_channels, sum_gray};
+  return &kKernels;
+}
+
+#else
+const ColorKernels* color_table() { return nullptr; }
+#endif
+
+}  // namespace
+}  // namespace stoker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker {
+
+HWY_EXPORT(color_table);
+const ColorKernels* color_kernels() { return HWY_DYNAMIC_DISPATCH(color_table)(); }
+
+}  // namespace stoker
+#endif

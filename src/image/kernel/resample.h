@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "image/program/fixed_weights.h"
+
+namespace stoker {
+
+inline constexpr int kMaxFixedChannels = 4;
+
+// Rows between two passes have this many elements to spare at their end, for whole vectors.
+inline constexpr size_t kRowSlack = 32;
+
+// The weights of a pass along rows: `taps` for each pixel, applied from its offset on.
+template <class Weight>
+struct RowFilter {
+  const int32_t* offsets;  // in elements
+  const int32_t* counts;   // of the weights in use; the rest are zero
+  const Weight* weights;
+  int taps;   // even
+  int width;  // even
+  int channels;
+};
+
+// The usual case has a quicker filter: RGB, with a few positive weights in 256ths. It makes two
+// pixels from 16 bytes, with a shuffle that puts two taps of each channel side by side, and takes
+// each further pair of taps from two pixels on.
+struct PairFilter {
+  static constexpr int kMaxTaps = 6;
+  static constexpr int kMaxDistance = 3;  // between the two pixels' first taps
+  static constexpr size_t kBlock = 16;
+
+  const int32_t* offsets;  // one for each two pixels
+  const uint8_t* blocks;   // for each two pixels, the shuffle and then the weights of each pair
+  int taps;                // even
+  int width;               // even
+};
+
+// Up to four 8-bit rows, and the places for them once filtered. There a value is held less 128, in
+// 16 bits. Filters read up to taps * channels + 16 bytes from each offset.
+struct FixedRows {
+  static constexpr size_t kMost = 4;
+
+  const uint8_t* sources[kMost];  // the last is repeated to fill these
+  int16_t* results[kMost];
+  size_t count;
+  int fraction_bits;  // 8 clamps a value to the range of a byte; 7 leave room for an overshoot
+  bool rounds;        // to whole levels
+};
+
+struct ResampleKernels {
+  void (*filter_fixed)(const RowFilter<int16_t>& filter, const FixedRows& rows);
+  void (*filter_pairs)(const PairFilter& filter, const FixedRows& rows);  // to 8 fraction bits
+  void (*combine_fixed)(const int16_t* const* rows, const int16_t* weights, int taps,
+                        int fraction_bits, uint8_t* result, size_t count);
+
+  // The same two passes for floats. Every row needs its slack.
+  void (*filter_floats)(const RowFilter<float>& filter, const float* row, float* result);
+  void (*combine_floats)(const float* const* rows, const float* weights, int taps, float* result,
+                         size_t count);
+};
+
+// Null on a CPU without vectors.
+const ResampleKernels* resample_kernels();
+
+}  // namespace stoker

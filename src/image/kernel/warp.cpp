@@ -1,0 +1,396 @@
+#include "image/kernel/warp.h"
+
+#include <cmath>
+#include <type_traits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "image/kernel/warp.cpp"
+#include <hwy/foreach_target.h>
+
+#include "image/kernel/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::HWY_NAMESPACE {
+namespace {
+
+#if STOKER_HAS_VECTORS
+
+// Positions are in double precision, like the definition's: in single precision a few pixels of
+// every image would fall on the wrong side of a hard border.
+constexpr Tag<double> kF64;
+using Doubles = hn::Vec<Tag<double>>;
+constexpr int kDoubles = kVectorBytes / sizeof(double);
+
+HWY_INLINE Doubles remainder_of(Doubles position, double period) {
+  const Doubles length = hn::Set(kF64, period);
+  return hn::NegMulAdd(hn::Floor(hn::Div(position, length)), length, position);
+}
+
+HWY_INLINE Doubles fold_back(Doubles position, double edge, double span) {
+  const Doubles phase = remainder_of(hn::Sub(position, hn::Set(kF64, edge)), 2 * span);
+  return hn::Add(hn::Min(phase, hn::Sub(hn::Set(kF64, 2 * span), phase)), hn::Set(kF64, edge));
+}
+
+HWY_INLINE Doubles wrap_as_scipy(Doubles position, int length) {
+  if (length == 1) return position;
+  const Doubles last = hn::Set(kF64, length - 1);
+  const Doubles rest = remainder_of(hn::Abs(position), length - 1);
+  const Doubles above = hn::IfThenElse(hn::Gt(position, last), rest, position);
+  return hn::IfThenElse(hn::Lt(position, hn::Zero(kF64)), hn::Sub(last, rest), above);
+}
+
+HWY_INLINE Doubles repeat(Doubles position, int length, BorderMode mode) {
+  if (mode == BorderMode::wrap) return remainder_of(position, length);
+  if (mode == BorderMode::reflect) return fold_back(position, -0.5, length);
+  return mode == BorderMode::mirror && length > 1 ? fold_back(position, 0, length - 1) : position;
+}
+
+HWY_INLINE auto within(Doubles position, int length, BorderMode mode) {
+  const double beyond = mode == BorderMode::pillow_constant ? 0.5 : 0;
+  const Doubles end = hn::Set(kF64, length - 1 + beyond);
+  return hn::And(hn::Ge(position, hn::Set(kF64, -beyond)),
+                 beyond > 0 ? hn::Lt(position, end) : hn::Le(position, end));
+}
+
+HWY_INLINE Doubles finite(Doubles position) {
+  const Doubles limit = hn::Set(kF64, 0x1p29);
+  const Doubles least = hn::Neg(limit);
+  return hn::Min(hn::IfThenElse(hn::Gt(position, least), position, least), limit);
+}
+
+// kPlain is for affine maps with a border that clamping alone gives: the usual case.
+template <bool kPlain, bool kNearest>
+void locate_row(const Warp& warp, const WarpSource source, int y, const WarpRow row) {
+  const auto& m = warp.to_source.m;
+  const auto at_row_start = [&](int i) HWY_ATTR { return hn::Set(kF64, m[i][1] * y + m[i][2]); };
+  const Doubles x_start = at_row_start(0), x_step = hn::Set(kF64, m[0][0]);
+  const Doubles y_start = at_row_start(1), y_step = hn::Set(kF64, m[1][0]);
+  const Doubles depth_start = at_row_start(2), depth_step = hn::Set(kF64, m[2][0]);
+  const int reach = warp_margin(warp.interpolation) / 2;
+  const Doubles least = hn::Set(kF64, -reach);
+  const Doubles most_x = hn::Set(kF64, source.size.width - 1 + reach);
+  const Doubles most_y = hn::Set(kF64, source.size.height - 1 + reach);
+  const Doubles half = hn::Set(kF64, 0.5);
+  const BorderMode mode = warp.border.mode;
+  const bool hard = mode == BorderMode::pillow_constant || mode == BorderMode::scipy_constant;
+  const bool projects = !warp.to_source.is_affine();
+  const hn::Rebind<int32_t, Tag<double>> integers;
+  const hn::Rebind<float, Tag<double>> floats;
+
+  Doubles columns = hn::Iota(kF64, 0);
+  const int width = static_cast<int>(hwy::RoundUpTo(static_cast<size_t>(row.width), kFloats));
+  for (int i = 0; i < width; i += kDoubles) {
+    Doubles u = hn::MulAdd(columns, x_step, x_start);
+    Doubles v = hn::MulAdd(columns, y_step, y_start);
+    auto inside = hn::Eq(half, half);
+    if constexpr (!kPlain) {
+      if (projects) {
+        const Doubles depth = hn::MulAdd(columns, depth_step, depth_start);
+        u = finite(hn::Div(u, depth));
+        v = finite(hn::Div(v, depth));
+      }
+      if (hard) {
+        inside = hn::And(within(u, source.size.width, mode), within(v, source.size.height, mode));
+      } else if (mode == BorderMode::scipy_wrap) {
+        u = wrap_as_scipy(u, source.size.width);
+        v = wrap_as_scipy(v, source.size.height);
+      }
+    }
+    if constexpr (kNearest) {
+      u = hn::Floor(hn::Add(u, half));
+      v = hn::Floor(hn::Add(v, half));
+    }
+    if constexpr (!kPlain) {
+      u = repeat(u, source.size.width, mode);
+      v = repeat(v, source.size.height, mode);
+    }
+    u = hn::Clamp(u, least, most_x);
+    v = hn::Clamp(v, least, most_y);
+    if (!kPlain && hard) {
+      u = hn::IfThenElseZero(inside, u);
+      v = hn::IfThenElse(inside, v, hn::Set(kF64, source.fill_row));
+    }
+    const Doubles left = kNearest ? u : hn::Floor(u);
+    const Doubles top = kNearest ? v : hn::Floor(v);
+    const Doubles offset = hn::MulAdd(top, hn::Set(kF64, source.stride),
+                                      hn::Mul(left, hn::Set(kF64, source.pixel_bytes)));
+    hn::StoreU(hn::DemoteTo(integers, offset), integers, row.offsets + i);
+    if constexpr (!kNearest) {
+      hn::StoreU(hn::DemoteTo(floats, hn::Sub(u, left)), floats, row.across + i);
+      hn::StoreU(hn::DemoteTo(floats, hn::Sub(v, top)), floats, row.down + i);
+    }
+    columns = hn::Add(columns, hn::Set(kF64, kDoubles));
+  }
+}
+
+// One coordinate of a plain warp's positions, in fixed point: an interpolated value has no hard
+// edge that the small error could cross.
+class PlainAxis {
+ public:
+  static bool fits(const double* coefficients, int y, int width) {
+    return std::fabs(coefficients[1] * y + coefficients[2]) < 0x1p29 &&
+           std::fabs(coefficients[0]) * (width + 2 * kFloats) < 0x1p29;
+  }
+
+  HWY_INLINE PlainAxis(const double* coefficients, int y, int length) {
+    auto position = static_cast<int64_t>((coefficients[1] * y + coefficients[2]) * kOne);
+    const auto step = static_cast<int64_t>(coefficients[0] * kOne);
+    int32_t wholes[kFloats];
+    int32_t rests[kFloats];
+    for (size_t i = 0; i < kFloats; ++i, position += step) {
+      wholes[i] = whole_of(position);
+      rests[i] = rest_of(position);
+    }
+    wholes_ = hn::LoadU(kI32, wholes);
+    rests_ = hn::LoadU(kI32, rests);
+    const auto stride = static_cast<int64_t>(coefficients[0] * kFloats * kOne);
+    whole_step_ = hn::Set(kI32, whole_of(stride));
+    rest_step_ = hn::Set(kI32, rest_of(stride));
+    most_ = hn::Set(kI32, length - 2 + kMargin);
+  }
+
+  // Beyond the limits both neighbours are border pixels of one value, so the rest does not matter.
+  HWY_INLINE Ints next(float* rests) {
+    const Ints wholes = hn::Clamp(wholes_, hn::Set(kI32, -kMargin), most_);
+    hn::StoreU(hn::Mul(hn::ConvertTo(kF32, rests_), hn::Set(kF32, 1.0F / kOne)), kF32, rests);
+    rests_ = hn::Add(rests_, rest_step_);
+    wholes_ = hn::Add(hn::Add(wholes_, whole_step_), hn::ShiftRight<kBits>(rests_));
+    rests_ = hn::And(rests_, hn::Set(kI32, kOne - 1));
+    return wholes;
+  }
+
+ private:
+  static constexpr int kBits = 30;
+  static constexpr int32_t kOne = 1 << kBits;
+  static constexpr int kMargin = warp_margin(Interpolation::bilinear);
+
+  static int32_t whole_of(int64_t fixed) { return static_cast<int32_t>(fixed >> kBits); }
+  static int32_t rest_of(int64_t fixed) { return static_cast<int32_t>(fixed & (kOne - 1)); }
+
+  Ints wholes_, rests_, whole_step_, rest_step_, most_;
+};
+
+bool locate_bilinear_row(const Warp& warp, const WarpSource& source, int y, const WarpRow row) {
+  const auto& m = warp.to_source.m;
+  if (!PlainAxis::fits(m[0], y, row.width) || !PlainAxis::fits(m[1], y, row.width)) return false;
+  PlainAxis across(m[0], y, source.size.width);
+  PlainAxis down(m[1], y, source.size.height);
+  const Ints pixel_bytes = hn::Set(kI32, source.pixel_bytes);
+  const Ints stride = hn::Set(kI32, source.stride);
+  for (int i = 0; i < row.width; i += static_cast<int>(kFloats)) {
+    const Ints offsets = hn::Add(hn::Mul(across.next(row.across + i), pixel_bytes),
+                                 hn::Mul(down.next(row.down + i), stride));
+    hn::StoreU(offsets, kI32, row.offsets + i);
+  }
+  return true;
+}
+
+void locate(const Warp& warp, const WarpSource& source, int y, const WarpRow& row) {
+  const bool plain = warp.to_source.is_affine() && warp.border.mode <= BorderMode::nearest;
+  const bool is_bilinear = warp.interpolation == Interpolation::bilinear;
+  if (plain && is_bilinear && locate_bilinear_row(warp, source, y, row)) return;
+  if (warp.interpolation == Interpolation::nearest) {
+    (plain ? locate_row<true, true> : locate_row<false, true>)(warp, source, y, row);
+  } else {
+    (plain ? locate_row<true, false> : locate_row<false, false>)(warp, source, y, row);
+  }
+}
+
+// These work on four channels of one pixel.
+constexpr BlockTag<float> kFour;
+using Channels = hn::Vec<BlockTag<float>>;
+
+template <class T>
+HWY_INLINE Channels load_channels(const std::byte* pixel) {
+  if constexpr (std::is_same_v<T, float>) {
+    return hn::LoadU(kFour, reinterpret_cast<const float*>(pixel));
+  } else {
+    const auto bytes = hn::LoadU(hn::Full32<uint8_t>(), reinterpret_cast<const uint8_t*>(pixel));
+    return hn::ConvertTo(kFour, hn::PromoteTo(BlockTag<int32_t>(), bytes));
+  }
+}
+
+HWY_INLINE Channels linear(Channels from, Channels to, Channels share) {
+  return hn::MulAdd(hn::Sub(to, from), share, from);
+}
+
+// The weights of the four pixels around a position, one to a lane.
+HWY_INLINE Channels cubic_weights(float share) {
+  static_assert(kWarpCubicSlope == -1);
+  HWY_ALIGN static constexpr float kCoefficients[4][4] = {
+      {-1, 1, -1, 1}, {2, -2, 1, -1}, {-1, 0, 1, 0}, {0, 1, 0, 0}};
+  const Channels t = hn::Set(kFour, share);
+  Channels weights = hn::Load(kFour, kCoefficients[0]);
+#pragma GCC unroll 3
+  for (int power = 1; power < 4; ++power) {
+    weights = hn::MulAdd(weights, t, hn::Load(kFour, kCoefficients[power]));
+  }
+  return weights;
+}
+
+template <class Read>
+HWY_INLINE Channels sum_of_four(Channels weights, Read read) {
+  Channels sum = hn::Mul(read(-1), hn::Broadcast<0>(weights));
+  sum = hn::MulAdd(read(0), hn::Broadcast<1>(weights), sum);
+  sum = hn::MulAdd(read(1), hn::Broadcast<2>(weights), sum);
+  return hn::MulAdd(read(2), hn::Broadcast<3>(weights), sum);
+}
+
+template <class T, bool kCubic>
+void sample_channels(const WarpSource source, const WarpRow row, float* result) {
+  const ptrdiff_t right = source.pixel_bytes;
+  const ptrdiff_t below = source.stride;
+  for (int i = 0; i < row.width; ++i, result += source.channels) {
+    const std::byte* pixel = source.origin + row.offsets[i];
+    for (int c = 0; c < source.channels; c += 4, pixel += 4 * sizeof(T)) {
+      const auto at = [&](int x, int y)
+                          HWY_ATTR { return load_channels<T>(pixel + x * right + y * below); };
+      Channels value;
+      if constexpr (kCubic) {
+        const Channels across = cubic_weights(row.across[i]);
+        value = sum_of_four(cubic_weights(row.down[i]), [&](int y) HWY_ATTR {
+          return sum_of_four(across, [&](int x) HWY_ATTR { return at(x, y); });
+        });
+      } else {
+        const Channels across = hn::Set(kFour, row.across[i]);
+        value = linear(linear(at(0, 0), at(1, 0), across), linear(at(0, 1), at(1, 1), across),
+                       hn::Set(kFour, row.down[i]));
+      }
+      hn::StoreU(value, kFour, result + c);
+    }
+  }
+}
+
+// The 8 bytes at each of a vector's offsets, which hold two RGB pixels. Each block of `low` gets
+// those of its first two lanes, and `high` those of the others.
+struct PixelPairs {
+  Bytes low;
+  Bytes high;
+
+  HWY_INLINE PixelPairs(const std::byte* origin, const int32_t* offsets)
+      : low(gather(origin, offsets)), high(gather(origin, offsets + 2)) {}
+
+  static HWY_INLINE Bytes gather(const std::byte* origin, const int32_t* offsets) {
+    const auto two = [origin](const int32_t* at) HWY_ATTR {
+      const auto* bytes = reinterpret_cast<const uint8_t*>(origin);
+      const hn::Full64<uint8_t> half;
+      return hn::Combine(BlockTag<uint8_t>(), hn::LoadU(half, bytes + at[1]),
+                         hn::LoadU(half, bytes + at[0]));
+    };
+#if HWY_MAX_BYTES > 16
+    return hn::Combine(kU8, two(offsets + 4), two(offsets));
+#else
+    return two(offsets);
+#endif
+  }
+};
+
+// Interpolates between the pixels of each pair, giving a vector for each channel.
+class AcrossPairs {
+ public:
+  AcrossPairs()
+      : red_green_(shuffle_from([](int i) { return i % 2 != 0 ? kZeroByte : place(i, i / 8); })),
+        blue_(shuffle_from([](int i) { return i % 2 != 0 ? kZeroByte : place(i, 2); })) {}
+
+  // `weights` holds the two weights of each lane.
+  HWY_INLINE void operator()(const PixelPairs& pairs, Shorts weights, Ints* rgb) const {
+    const Tag<uint64_t> halves;
+    const auto pick = [halves](Bytes bytes, Bytes shuffle) HWY_ATTR {
+      return hn::BitCast(halves, hn::TableLookupBytesOr0(bytes, shuffle));
+    };
+    const auto low = pick(pairs.low, red_green_);
+    const auto high = pick(pairs.high, red_green_);
+    const auto blue = hn::OddEven(pick(pairs.high, blue_), pick(pairs.low, blue_));
+    rgb[0] = multiply_pairs(hn::BitCast(kI16, hn::InterleaveLower(halves, low, high)), weights);
+    rgb[1] = multiply_pairs(hn::BitCast(kI16, hn::InterleaveUpper(halves, low, high)), weights);
+    rgb[2] = multiply_pairs(hn::BitCast(kI16, blue), weights);
+  }
+
+ private:
+  static constexpr int place(int i, int channel) { return i / 4 % 2 * 8 + i / 2 % 2 * 3 + channel; }
+
+  Bytes red_green_;
+  Bytes blue_;
+};
+
+constexpr int kShareBits = 14;
+
+// Calls `store(i, red, green, blue)` with the interpolated values from pixel i on.
+template <class Store>
+HWY_INLINE void interpolate_rgb(const WarpSource source, const WarpRow row, Store store) {
+  const AcrossPairs across;
+  const Floats unit = hn::Set(kF32, 1 << kShareBits);
+  const Floats to_levels = hn::Set(kF32, 1.0F / (1 << kShareBits));
+  for (int i = 0; i < row.width; i += static_cast<int>(kFloats)) {
+    // Adding 2^23 leaves the rounded value in the lowest bits.
+    const Floats shifted =
+        hn::MulAdd(hn::LoadU(kF32, row.across + i), unit, hn::Set(kF32, 0x1p23F));
+    const Ints share = hn::And(hn::BitCast(kI32, shifted), hn::Set(kI32, 0xffff));
+    const Shorts weights = hn::BitCast(
+        kI16, hn::Or(hn::ShiftLeft<16>(share), hn::Sub(hn::Set(kI32, 1 << kShareBits), share)));
+    Ints upper[3];
+    Ints lower[3];
+    across(PixelPairs(source.origin, row.offsets + i), weights, upper);
+    across(PixelPairs(source.origin + source.stride, row.offsets + i), weights, lower);
+    const Floats down = hn::Mul(hn::LoadU(kF32, row.down + i), to_levels);
+    const Floats up = hn::Sub(to_levels, down);
+    const auto channel = [&](int c) HWY_ATTR {
+      return hn::MulAdd(hn::ConvertTo(kF32, lower[c]), down,
+                        hn::Mul(hn::ConvertTo(kF32, upper[c]), up));
+    };
+    store(i, channel(0), channel(1), channel(2));
+  }
+}
+
+void sample_rgb(const WarpSource& source, const WarpRow& row, uint8_t* result) {
+  const Bytes close_up = shuffle_from([](int i) { return (i / 3 * 4 + i % 3) & 15; });
+  // Adding this leaves a value in the lowest bits of a float, rounded to nearest; the nudge before
+  // it sends ties upwards.
+  const Floats shifter = hn::Set(kF32, 0x1p23F);
+  const Floats nudge = hn::Set(kF32, 0x1p-15F);
+  interpolate_rgb(source, row, [&](int i, Floats red, Floats green, Floats blue) HWY_ATTR {
+    const auto level = [&](Floats value) HWY_ATTR {
+      return hn::BitCast(kU32, hn::Add(hn::Add(value, nudge), shifter));
+    };
+    const auto pixels =
+        hn::Or3(level(red), hn::ShiftLeft<8>(level(green)), hn::ShiftLeft<16>(level(blue)));
+    store_blocks<uint8_t>(hn::TableLookupBytes(hn::BitCast(kU8, pixels), close_up), result + 3 * i,
+                          result + 3 * i + 12);
+  });
+}
+
+void sample(Interpolation interpolation, DType dtype, const WarpSource& source, const WarpRow& row,
+            float* result) {
+  const bool cubic = interpolation == Interpolation::bicubic;
+  if (dtype != DType::uint8) {
+    (cubic ? sample_channels<float, true> : sample_channels<float, false>)(source, row, result);
+  } else if (cubic || source.channels != 3) {
+    (cubic ? sample_channels<uint8_t, true> : sample_channels<uint8_t, false>)(source, row, result);
+  } else {
+    interpolate_rgb(source, row, [result](int i, Floats red, Floats green, Floats blue) HWY_ATTR {
+      hn::StoreInterleaved3(red, green, blue, kF32, result + 3 * i);
+    });
+  }
+}
+
+const WarpKernels* warp_table() {
+  static constexpr WarpKernels kKernels = {locate, sample, sample_rgb};
+  return &kKernels;
+}
+
+#else
+const WarpKernels* warp_table() { return nullptr; }
+#endif
+
+}  // namespace
+}  // namespace stoker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker {
+
+HWY_EXPORT(warp_table);
+const WarpKernels* warp_kernels() { return HWY_DYNAMIC_DISPATCH(warp_table)(); }
+
+}  // namespace stoker
+#endif

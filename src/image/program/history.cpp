@@ -1,0 +1,34 @@
+#include "image/program/history.h"
+
+#include <algorithm>
+#include <array>
+
+namespace stoker {
+
+void GeometryHistory::follow(const Program& program) {
+  for (const Step& step : program.steps().subspan(steps_seen)) {
+    // Where a function has changed the size, the steps no longer join up, and `size` stays wrong.
+    if (step.input.size != size) size = {};
+    if (size.area() > 0) size = step.output.size;
+    if (const std::optional<Motion> motion = Motion::of(step)) forward = motion->matrix() * forward;
+  }
+  steps_seen = program.steps().size();
+}
+
+Box GeometryHistory::crop() const {
+  const Matrix back = forward.inverse();
+  const double width = size.width;
+  const double height = size.height;
+  const std::array corners = {back({0, 0}), back({width, 0}), back({0, height}),
+                              back({width, height})};
+  const auto [left, right] = std::minmax({corners[0].x, corners[1].x, corners[2].x, corners[3].x});
+  const auto [top, bottom] = std::minmax({corners[0].y, corners[1].y, corners[2].y, corners[3].y});
+  return {left, top, right, bottom};
+}
+
+bool GeometryHistory::is_flipped() const {
+  const auto& m = forward.m;
+  return m[0][0] * m[1][1] < m[0][1] * m[1][0];
+}
+
+}  // namespace stoker

@@ -1,0 +1,43 @@
+// Where a step takes the points of its input. Here (0, 0) is the first pixel's top left corner, so
+// an image spans (0, 0) to (width, height).
+#pragma once
+
+#include <optional>
+
+#include "image/program/program.h"
+
+namespace stoker {
+
+struct Box {
+  double left = 0;
+  double top = 0;
+  double right = 0;
+  double bottom = 0;
+};
+
+class Motion {
+ public:
+  // Nothing moves, but what lies outside `frame` is cut off.
+  explicit Motion(Size frame) : frame_(frame) {}
+
+  // Empty for a step of an unfused program that leaves every pixel where it is.
+  static std::optional<Motion> of(const Step& step);
+
+  // Each is empty when it leaves the frame. A box becomes the upright one around its four corners,
+  // cut to the frame.
+  std::optional<Point> move(Point point) const;
+  std::optional<Box> move(const Box& box) const;
+
+  const Matrix& matrix() const { return forward_; }
+
+  // Whether left hands become right hands.
+  bool mirrors() const;
+
+ private:
+  Motion(const Matrix& forward, Size frame) : forward_(forward), frame_(frame) {}
+
+  Matrix forward_;  // gives a positive depth to all that is in view
+  Size frame_;
+};
+
+}  // namespace stoker

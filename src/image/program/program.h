@@ -1,0 +1,85 @@
+#pragma once
+
+#include <span>
+#include <variant>
+#include <vector>
+
+#include <string_view>
+#include "base/image.h"
+#include "image/program/color.h"
+#include "image/program/convert.h"
+#include "image/program/filters.h"
+#include "image/program/moves.h"
+#include "image/program/paint.h"
+#include "image/program/resample.h"
+#include "image/program/warp.h"
+
+namespace stoker {
+
+enum class Layout : uint8_t { unset, nhwc, nchw };
+
+using Primitive = std::variant<Crop, Extend, Orient, Resample, Warp, Convert, Tone, Saturate, Hsv,
+                               Blur, Sharpen, Paint>;
+
+struct Step {
+  Primitive primitive;
+  ImageType input;
+  ImageType output;
+};
+static_assert(std::is_trivially_copyable_v<Step>);
+
+// What will be done to one image.
+class Program {
+ public:
+  explicit Program(const ImageType& input);
+
+  const ImageType& input() const { return input_; }
+  const ImageType& output() const { return steps_.empty() ? input_ : steps_.back().output; }
+  Size size() const { return output().size; }
+  bool empty() const { return steps_.empty(); }
+  std::span<const Step> steps() const { return steps_; }
+
+  // How the result is written. It is unset, which writes NHWC, until an op or the loader says.
+  Layout layout() const { return layout_; }
+  void set_layout(Layout layout) { layout_ = layout; }
+
+  // Throws when the image is of a kind that no primitive takes, or would grow too large.
+  void append(const Primitive& primitive);
+  Step remove_last();
+
+  // These append nothing where the image would stay as it is.
+  void crop(Rect area, const Border& border = {});  // `area` may reach beyond the image
+  void orient(Orient orient);
+  void resize(Size size, Filter filter, bool antialias);
+  void convert(const Convert& convert);
+  void fill(Rect area, const PerChannel& color);
+  void saturate(float factor);
+  void change_hsv(const Hsv& hsv);
+
+  // Turns a stored image upright, by its EXIF value.
+  void apply_orientation(int exif_orientation);
+
+  // One value for all channels, or one for each, as a primitive of this program takes them.
+  PerChannel per_channel(std::span<const double> values);
+
+  // The same work on at most kMaxChannels of the channels, from `first` on.
+  Program band(int first) const;
+
+ private:
+  ImageType input_;
+  std::vector<Step> steps_;
+  std::vector<std::vector<double>> tables_;
+  Layout layout_ = Layout::unset;
+};
+
+// Whether the primitive takes values to run from 0 to ImageType::white, and the error if they do
+// not.
+bool needs_white(const Primitive& primitive);
+inline constexpr std::string_view kNeedsWhite =
+    "a colour op needs values that run from black at 0 to white; put it before Normalize, or "
+    "before a Rescale that has an offset.";
+
+// The part that two rectangles share, which may have no area.
+Rect intersection(Rect first, Rect second);
+
+}  // namespace stoker

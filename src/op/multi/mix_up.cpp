@@ -1,0 +1,28 @@
+#include "op/multi/mixing.h"
+
+namespace stoker {
+namespace {
+
+struct MixUp {
+  MixMethod method;
+  Mixing mixing;
+
+  void declare(Parameters& parameters) {
+    parameters.doc(
+        "Blends pairs of images in a batch, and their labels.\n\n"
+        "`out = k * own + (1 - k) * other`, with `k` drawn from `Beta(alpha, alpha)` for each "
+        "pair. "
+        "Class numbers become float32 vectors.");
+    parameters.optional("alpha", method.blend_alpha, "Small values keep `k` near 0 or 1.",
+                        kMixingAlpha);
+    mixing.declare(parameters);
+  }
+
+  void bind(Binding& binding) { mixing.bind(binding); }
+  void combine(BatchFields& batch) const { mixing.combine(batch, method); }
+};
+
+STOKER_OP(MixUp);
+
+}  // namespace
+}  // namespace stoker

@@ -1,0 +1,149 @@
+#include "record/catalog/catalog.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "record/catalog/manifest.h"
+#include "record/fields/packed_fields.h"
+#include "stoker/warning.h"
+#include "storage/file.h"
+#include "storage/patterns.h"
+
+namespace stoker {
+namespace {
+
+// What lies beside shards, and is caught by a pattern such as "train/*".
+bool is_companion(const FileEntry& file) {
+  const std::string name = lower_case(name_part(file.path));
+  for (const char* ending : {".json", ".txt", ".md", ".idx", ".index", ".csv", ".yaml", ".parquet",
+                             ".md5", ".sha256", ".crc", ".log"}) {
+    if (name.ends_with(ending)) return true;
+  }
+  return name == "license" || name == "readme" || name == "_success";
+}
+
+bool may_be_folder(const Storage& storage, const std::string& pattern) {
+  if (storage.is_remote() && pattern.find('?') != std::string::npos) return false;
+  if (stands_for_many(pattern)) {
+    return !storage.is_remote() && is_folder(storage.absolute(pattern));
+  }
+  const bool is_web_folder = storage.is_remote() &&
+                             name_part(pattern).find('.') == std::string::npos &&
+                             pattern.starts_with("http");
+  return pattern.ends_with('/') || is_web_folder || !storage.look_up({pattern}).front();
+}
+
+void add_packed(Catalogue& catalogue, FileEntry file, const Manifest::Entry& entry) {
+  if (file.size == entry.bytes) {
+    catalogue.shards.push_back({std::move(file), entry.records, entry.index});
+    return;
+  }
+  warn(fmt::format("{}: it has {} bytes, but had {} when it was packed.", file.path,
+                   with_commas(file.size), with_commas(entry.bytes)));
+  // The records that a cut has lost are bad samples.
+  const auto count = file.size < entry.bytes ? std::optional(entry.records) : std::nullopt;
+  catalogue.shards.push_back({std::move(file), count});
+}
+
+std::optional<Catalogue> read_packed_folder(const ShardFormat& format, const Storage& storage,
+                                            const std::string& folder) {
+  const std::optional<Manifest> manifest = read_manifest(storage, folder);
+  if (!manifest) return std::nullopt;
+  if (manifest->shard_format != format.name) {
+    fail(ErrorKind::argument, "{}: it holds {} shards, which {} does not read.", folder,
+         manifest->shard_format, format.source);
+  }
+  std::vector<std::string> paths;
+  for (const auto& shard : manifest->shards) paths.push_back(join_path(folder, shard.name));
+  std::vector<FileEntry> files = require_files(storage, paths);
+  Catalogue catalogue{.classes = manifest->classes, .packed_fields = manifest->fields};
+  for (size_t i = 0; i < files.size(); ++i) {
+    add_packed(catalogue, std::move(files[i]), manifest->shards[i]);
+  }
+  return catalogue;
+}
+
+std::vector<FileEntry> files_in_folder(const Storage& storage, const std::string& folder) {
+  std::vector<FileEntry> files = storage.match(join_path(escape_wildcards(folder), "*"));
+  std::erase_if(files, [](const FileEntry& file) {
+    return is_companion(file) || is_clutter(name_part(file.path));
+  });
+  std::sort(files.begin(), files.end(),
+            [](const auto& a, const auto& b) { return a.path < b.path; });
+  return files;
+}
+
+// Adds what the manifests beside the files know.
+Catalogue catalogue_of(const ShardFormat& format, const Storage& storage,
+                       std::vector<FileEntry> files) {
+  constexpr size_t kMostFolders = 64;  // each costs a request
+  std::map<std::string, std::optional<Manifest>, std::less<>> manifests;
+  std::map<std::string, const Manifest::Entry*> packed;
+  Catalogue catalogue;
+  for (FileEntry& file : files) {
+    const std::string folder(folder_part(file.path));
+    const bool is_signed = storage.is_remote() && file.path.find('?') != std::string::npos;
+    if (!is_signed && !manifests.contains(folder) && manifests.size() < kMostFolders) {
+      const auto& manifest = manifests[folder] = read_manifest(storage, folder);
+      if (manifest && manifest->shard_format == format.name) {
+        for (const auto& entry : manifest->shards) packed[join_path(folder, entry.name)] = &entry;
+      }
+    }
+    const auto found = packed.find(file.path);
+    if (found == packed.end()) {
+      catalogue.shards.push_back({std::move(file)});
+      continue;
+    }
+    const std::vector<std::string>& classes = manifests[folder]->classes;
+    if (catalogue.classes.empty()) catalogue.classes = classes;
+    if (catalogue.shards.empty()) catalogue.packed_fields = manifests[folder]->fields;
+    const bool is_alike = catalogue.packed_fields.empty() ||
+                          are_packed_alike(catalogue.packed_fields, manifests[folder]->fields);
+    if (!is_alike || (!classes.empty() && classes != catalogue.classes)) {
+      fail(ErrorKind::argument,
+           "{}: it was packed with other classes or fields than {}. Open each folder by itself, "
+           "and join them with stoker.concat.",
+           file.path, catalogue.shards.front().file.path);
+    }
+    add_packed(catalogue, std::move(file), *found->second);
+  }
+  return catalogue;
+}
+
+}  // namespace
+
+Catalogue find_shards(const ShardFormat& format, const Storage& storage,
+                      const std::vector<std::string>& patterns,
+                      const std::optional<std::string>& split) {
+  const std::string& first = patterns.front();
+  std::vector<FileEntry> files;
+  if (patterns.size() == 1 && may_be_folder(storage, first)) {
+    if (!split) {
+      if (auto packed = read_packed_folder(format, storage, first)) return *std::move(packed);
+    }
+    if (&format == &kTfRecordFormat) {
+      if (auto tfds = read_tfds_folder(storage, first, split)) return *std::move(tfds);
+    }
+    if (!storage.is_remote() || !storage.look_up({first}).front() || first.ends_with('/')) {
+      files = files_in_folder(storage, first);
+      if (files.empty()) {
+        fail(ErrorKind::not_found, "{}: there is no such file, nor a folder with shards.", first);
+      }
+    }
+  }
+  if (split) {
+    fail(ErrorKind::argument,
+         "{}: split= needs a TensorFlow Datasets folder, and there is no dataset_info.json here.",
+         first);
+  }
+  if (files.empty()) files = find_files(storage, patterns);
+  const bool has_shards = !std::all_of(files.begin(), files.end(), is_companion);
+  if (has_shards && std::any_of(patterns.begin(), patterns.end(), has_wildcards)) {
+    std::erase_if(files, is_companion);
+  }
+  return catalogue_of(format, storage, std::move(files));
+}
+
+}  // namespace stoker

@@ -1,0 +1,31 @@
+// Which features become which fields, from a source's arguments and its first records.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "record/catalog/catalog.h"
+#include "sample/inference.h"
+
+namespace stoker {
+
+struct FieldChoice {
+  Value image;  // a key; None looks for the usual ones, and False for none
+  Value label;
+  Value features;
+  Value defaults;
+  Value classes;  // their names, or how many there are
+  int64_t label_offset = 0;
+  KindChoices kinds;
+
+  void declare(Parameters& parameters);
+
+  // The features that these arguments name, as a tar file would have them.
+  std::vector<std::string> tar_features() const;
+};
+
+std::vector<FieldRequest> choose_fields(const FieldChoice& choice, const ShardFormat& format,
+                                        const Catalogue& catalogue,
+                                        std::span<const Record> examples);
+
+}  // namespace stoker

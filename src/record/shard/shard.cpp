@@ -1,0 +1,223 @@
+#include "record/shard/shard.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "record/format/wire.h"
+
+namespace stoker {
+namespace {
+
+// Reading more at once saves next to nothing, and no longer fits the core's cache.
+constexpr int64_t kLongestLocalRun = 128 << 10;
+
+const Chunk* chunk_holding(Extent extent, const std::vector<Chunk>& chunks) {
+  for (const Chunk& chunk : chunks) {
+    if (chunk.holds(extent.begin, extent.end)) return &chunk;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::optional<CacheKey> Shard::cache_key(CacheKind kind) const {
+  if (file_.version.empty()) return std::nullopt;
+  // One inflated copy serves every way of dividing the file into records.
+  const uint64_t format = kind == CacheKind::shard_index ? hash_text(context_.format.name) : 0;
+  return CacheKey{kind, hash_text(context_.storage->absolute(file_.path), format),
+                  hash_text(file_.version, static_cast<uint64_t>(file_.size))};
+}
+
+std::unique_ptr<InflatedCopy> Shard::new_copy() const {
+  return std::make_unique<InflatedCopy>(context_.inflation_space, context_.storage, file_,
+                                        cache_key(CacheKind::inflated_shard));
+}
+
+bool Shard::load_index() {
+  const std::optional<CacheKey> key = cache_key(CacheKind::shard_index);
+  const std::optional<Tensor> stored = key ? context_.cache.load(*key) : std::nullopt;
+  std::optional<ShardIndex> index = stored ? ShardIndex::parse(stored->bytes()) : std::nullopt;
+  if (!index) return false;
+  if (index->is_compressed) {
+    copy_ = new_copy();
+    if (!copy_->adopt(index->size)) return false;
+  }
+  index_ = *std::move(index);
+  return true;
+}
+
+void Shard::save_index() const {
+  if (const std::optional<CacheKey> key = cache_key(CacheKind::shard_index)) {
+    context_.cache.store(*key, as_file_bytes(index_.serialise()));
+  }
+}
+
+Stash::Fetch Shard::fetcher() const {
+  return [this](int64_t offset, int64_t count) {
+    return context_.storage->read_range(file_, offset, count, nullptr);
+  };
+}
+
+bool Shard::is_compressed() const {
+  const Tensor start = fetcher()(0, std::min(context_.format.header_size, file_.size));
+  return !context_.format.recognises(start.bytes()) && is_deflated(start.bytes());
+}
+
+void Shard::scan() {
+  const ShardFormat& format = context_.format;
+  const auto window_on = [](int64_t size, Stash::Fetch fetch, bool is_remote) {
+    return is_remote ? ByteWindow(size, std::move(fetch), kLargestRequest, kLargestRequest)
+                     : ByteWindow(size, std::move(fetch), 2 << 10, 256 << 10);
+  };
+  ByteWindow file = window_on(file_.size, fetcher(), context_.storage->is_remote());
+  std::string fault;
+  if (!format.recognises(file.at(0, format.header_size))) {
+    const FileBytes start = file.at(0, format.header_size);
+    if (const std::string_view other = foreign_compression(start); !other.empty()) {
+      fail(ErrorKind::decode, "{}: this is a {} file; shards may be plain, gzip or zlib.",
+           file_.path, other);
+    }
+    if (is_deflated(start)) {
+      copy_ = new_copy();
+      fault = copy_->make();
+      const auto read_copy = [this](int64_t offset, int64_t count) {
+        return copy_->read(offset, count, nullptr);
+      };
+      file = window_on(copy_->size(), read_copy, false);
+    }
+  }
+  const ShardFormat& other = format.is_tar() ? kTfRecordFormat : kTarFormat;
+  if (other.recognises(file.at(0, other.header_size))) {
+    fail(ErrorKind::decode, "{}: this is a {} file; open it with stoker.{}.", file_.path,
+         other.name, other.source);
+  }
+  index_ = scan_shard(format, file);
+  index_.is_compressed = copy_ != nullptr;
+  // A last record that is itself cut short already tells of the loss.
+  const bool ends_badly = !index_.damage.empty() && index_.offsets.back() == index_.size &&
+                          !format.piece_at(file, index_.offsets.end()[-2])->damage.empty();
+  if (!ends_badly && !fault.empty()) index_.loss = fault;
+}
+
+void Shard::check_count(int64_t count) const {
+  if (index_.records() <= count || !index_.damage.empty()) return;
+  fail(ErrorKind::argument, "{}: it has {} records, but its count is given as {}.", file_.path,
+       with_commas(index_.records()), with_commas(count));
+}
+
+void Shard::open(std::optional<int64_t> count) {
+  // A stream's index has no survey, which only a source that is not streamed needs.
+  if (!load_index() || (!index_.survey && !count)) {
+    scan();
+    save_index();
+  }
+  open_with(std::move(index_));
+  if (!count) return;
+  check_count(*count);
+  if (context_.format.is_tar() && *count == index_.records()) index_.loss.clear();
+  count_ = *count;
+  found_ = std::min(count_, index_.records());
+}
+
+void Shard::open_with(ShardIndex index) {
+  index_ = std::move(index);
+  found_ = index_.records();
+  count_ = found_ + (index_.loss.empty() ? 0 : 1);
+}
+
+Tensor Shard::read_bytes(Extent extent, BufferPool* buffers) {
+  const int64_t count = extent.end - extent.begin;
+  if (copy_) return copy_->read(extent.begin, count, buffers);
+  if (is_stream_) return context_.stash.take(this, extent.begin, extent.end, fetcher());
+  return context_.storage->read_range(file_, extent.begin, count, buffers);
+}
+
+// One chunk for each stretch of the file that the records cover.
+std::vector<Chunk> Shard::fetch(int64_t first, int64_t end, BufferPool* buffers) {
+  find_records(first, end);
+  std::vector<Extent> extents;
+  for (int64_t i = first; i < end && is_found(i); ++i) index_.append_extents(i, extents);
+  std::erase_if(extents, [](Extent extent) { return extent.end - extent.begin > kLargestRecord; });
+  std::sort(extents.begin(), extents.end(), [](Extent a, Extent b) { return a.begin < b.begin; });
+  std::vector<Chunk> chunks;
+  for (size_t i = 0; i < extents.size();) {
+    Extent stretch = extents[i++];
+    while (i < extents.size() && extents[i].begin == stretch.end) stretch.end = extents[i++].end;
+    chunks.push_back({stretch.begin, read_bytes(stretch, buffers)});
+  }
+  return chunks;
+}
+
+// Small local records that will be read next come with the same system call.
+Chunk Shard::read_near(int64_t record, Extent extent, int64_t following, BufferPool& buffers,
+                       RecordCursor& cursor) {
+  if (cursor.shard == this && cursor.ahead.holds(extent.begin, extent.end)) {
+    return cursor.ahead.part(extent.begin, extent.end);
+  }
+  if (following > 0 && index_.record_ends.empty()) {
+    const int64_t last = std::min(record + following + 1, index_.records());
+    const int64_t end = std::min(index_.offsets[last], extent.begin + kLongestLocalRun);
+    if (end - extent.begin >= 2 * (extent.end - extent.begin)) {
+      try {
+        cursor.ahead = {extent.begin, read_bytes({extent.begin, end}, &buffers)};
+        cursor.shard = this;
+        return cursor.ahead.part(extent.begin, extent.end);
+      } catch (const Error&) {
+        // The fault may be a later record's.
+      }
+    }
+  }
+  return {extent.begin, read_bytes(extent, &buffers)};
+}
+
+void Shard::read(int64_t record, BufferPool& buffers, const Neighbours& neighbours,
+                 RecordCursor& cursor) {
+  const bool is_near = copy_ || !context_.storage->is_remote();
+  const std::vector<Chunk>* together = nullptr;
+  if (neighbours.shared && !is_near) {
+    together = &neighbours.shared->get(this, [&] {
+      return fetch(std::max<int64_t>(record - neighbours.before, 0),
+                   std::min(record + neighbours.after + 1, count_), nullptr);
+    });
+  }
+  find_records(record, record + 1);
+  if (!is_found(record)) fail_as_missing(record);
+  cursor.extents.clear();
+  index_.append_extents(record, cursor.extents);
+  Record& result = cursor.record;
+  result.clear();
+  result.is_raw = context_.is_raw;
+  for (const Extent extent : cursor.extents) {
+    if (extent.end - extent.begin > kLargestRecord) {
+      fail(ErrorKind::decode, "{}: it spans {} bytes; the limit is 2 GiB.", locate(record),
+           with_commas(extent.end - extent.begin));
+    }
+    const Chunk* chunk = together != nullptr ? chunk_holding(extent, *together) : nullptr;
+    const int64_t following = is_near && !neighbours.shared ? neighbours.after : 0;
+    result.chunks.push_back(chunk != nullptr
+                                ? chunk->part(extent.begin, extent.end)
+                                : read_near(record, extent, following, buffers, cursor));
+  }
+  try {
+    context_.format.parse(result);
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", locate(record), error.what());
+  }
+}
+
+void Shard::fail_as_missing(int64_t record) const {
+  if (!index_.loss.empty()) fail(ErrorKind::decode, "{}: {}", locate(record), index_.loss);
+  fail(ErrorKind::decode, "{}: the shard ends after {} of its {} records.", locate(record),
+       with_commas(found_ + count_ - std::min<int64_t>(found_from_, count_)), with_commas(count_));
+}
+
+std::string Shard::locate(int64_t record) const {
+  std::vector<Extent> extents;
+  if (is_found(record)) index_.append_extents(record, extents);
+  return fmt::format("{}, {}{}", printable_address(file_.path),
+                     place_of(record, extents.empty() ? index_.size : extents.front().begin),
+                     copy_ ? " of the inflated data" : "");
+}
+
+}  // namespace stoker

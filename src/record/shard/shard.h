@@ -1,0 +1,106 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/shard/inflated_copy.h"
+#include "record/shard/shard_index.h"
+#include "storage/shared_read.h"
+#include "storage/stash.h"
+#include "storage/storage.h"
+
+namespace stoker {
+
+inline constexpr int64_t kLargestRequest = 8 << 20;
+
+// What the shards of one source share.
+struct ShardContext {
+  const ShardFormat& format;
+  StoragePointer storage;
+  bool is_raw;
+  DiskCache cache = DiskCache();
+  InflationSpace inflation_space{cache};
+  Stash stash{64 << 20};
+};
+
+class Shard;
+
+// The record that a thread has just read. Reading the next into it needs no new memory.
+struct RecordCursor {
+  Record record;
+  std::vector<Extent> extents;
+
+  // Local records that were read together with an earlier one.
+  const Shard* shard = nullptr;
+  Chunk ahead;
+};
+
+// One file of records. After one of the open methods, any number of threads may read it.
+class Shard {
+ public:
+  Shard(ShardContext& context, FileEntry file) : context_(context), file_(std::move(file)) {}
+
+  // From the cache, or by scanning the file. `count` is how many records it should have.
+  void open(std::optional<int64_t> count);
+  void open_with(ShardIndex index);
+
+  // Reads nothing yet. Records are found as they are asked for, each after those before it.
+  void open_as_stream(int64_t count);
+
+  bool is_compressed() const;
+
+  const FileEntry& file() const { return file_; }
+  int64_t size() const { return count_; }
+  int64_t content_size() const { return index_.size; }
+  const ShardIndex& index() const { return index_; }  // not of a stream
+
+  void read(int64_t record, BufferPool& buffers, const Neighbours& neighbours,
+            RecordCursor& cursor);
+
+  // The file, the record and, where known, its offset.
+  std::string locate(int64_t record) const;
+
+ private:
+  std::optional<CacheKey> cache_key(CacheKind kind) const;
+  std::unique_ptr<InflatedCopy> new_copy() const;
+  bool load_index();
+  void save_index() const;
+  void scan();
+  void check_count(int64_t count) const;
+
+  Stash::Fetch fetcher() const;
+  bool is_found(int64_t record) const { return record < found_ || record >= found_from_; }
+  std::vector<Chunk> fetch(int64_t first, int64_t end, BufferPool* buffers);
+  Tensor read_bytes(Extent extent, BufferPool* buffers);
+  Chunk read_near(int64_t record, Extent extent, int64_t following, BufferPool& buffers,
+                  RecordCursor& cursor);
+  [[noreturn]] void fail_as_missing(int64_t record) const;
+
+  // Of a stream, in shard_stream.cpp.
+  void find_records(int64_t first, int64_t end);
+  void walk_forwards(int64_t end);
+  void walk_near_end(int64_t first);
+  void finish_walk(ByteWindow& file, int64_t offset);
+  int64_t generous_size_of(int64_t records) const;
+
+  ShardContext& context_;
+  const FileEntry file_;
+  ShardIndex index_;
+  std::unique_ptr<InflatedCopy> copy_;
+  int64_t count_ = 0;
+
+  // The index is final below the one record, and from the other on.
+  std::atomic<int64_t> found_ = 0;
+  std::atomic<int64_t> found_from_ = INT64_MAX;
+
+  bool is_stream_ = false;
+  std::timed_mutex walking_;
+  Extent unfetched_;  // the other bytes of a stream have passed through the stash
+  bool has_ended_ = false;
+};
+
+}  // namespace stoker

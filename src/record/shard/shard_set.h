@@ -1,0 +1,63 @@
+#pragma once
+
+#include <any>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/shard/packing.h"
+#include "record/shard/shard.h"
+
+namespace stoker {
+
+// A shard, and what is known of it before it is read.
+struct ListedShard {
+  FileEntry file;
+  std::optional<int64_t> count = std::nullopt;
+  std::optional<ShardIndex> index = std::nullopt;
+};
+using ShardList = std::vector<ListedShard>;
+
+// The records of several shards, numbered through.
+class ShardSet {
+ public:
+  // Scans the shards that have no index, except remote ones whose counts are all known.
+  ShardSet(const ShardFormat& format, StoragePointer storage, ShardList list, bool is_raw = false);
+
+  int64_t size() const { return packing_.shard_ends.empty() ? 0 : packing_.shard_ends.back(); }
+  const Shard& shard(size_t number) const { return shards_[number]; }
+  bool is_remote() const { return context_.storage->is_remote(); }
+  const Packing& packing() const { return packing_; }
+  uint64_t fingerprint() const { return fingerprint_; }
+
+  // Returns `values`, filled from the cache or else by `fill`. `choice` tells columns apart.
+  Tensor cached_column(uint64_t choice, const Tensor& values,
+                       const std::function<void()>& fill) const;
+
+  void read(int64_t index, BufferPool& buffers, const Neighbours& neighbours,
+            RecordCursor& cursor) const;
+  std::string name(int64_t index) const;
+  std::string locate(int64_t index) const;
+
+  // Calls `visit` for every index, on several threads, with the neighbours that make it quick.
+  using Visit = std::function<void(int64_t, const Neighbours&, std::any& scratch)>;
+  void visit_all(std::string_view task, const Visit& visit) const;
+
+ private:
+  std::pair<Shard&, int64_t> find(int64_t index) const;
+  void for_each_shard(std::string_view task, const std::function<void(int64_t)>& work) const;
+  void warn_of_damage() const;
+
+  mutable ShardContext context_;
+  mutable std::deque<Shard> shards_;  // a stream learns its offsets as it is read
+  mutable std::timed_mutex columns_mutex_;
+  mutable std::map<uint64_t, Tensor> columns_;
+  Packing packing_;
+  uint64_t fingerprint_ = 0;
+};
+
+}  // namespace stoker

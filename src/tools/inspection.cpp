@@ -1,0 +1,168 @@
+#include "tools/inspection.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "base/hash.h"
+#include "base/random.h"
+#include "base/system/parallel.h"
+#include "base/system/thread_context.h"
+#include "tools/single_image.h"
+
+namespace stoker {
+namespace {
+
+uint64_t digest_of(const Tensor& values, uint64_t digest) {
+  digest = make_key(digest, static_cast<int>(values.dtype), values.shape.rank());
+  for (const int64_t extent : values.shape) digest = make_key(digest, extent);
+  if (values.data == nullptr) return digest;
+  return hash_text({values.as<char>(), values.size_in_bytes()}, digest);
+}
+
+uint64_t digest_of(const Program& program, uint64_t digest) {
+  for (const Step& step : program.steps()) {
+    digest =
+        make_key(digest, step.primitive.index(), step.output.size.width, step.output.size.height);
+    if (const auto* turn = std::get_if<Orient>(&step.primitive)) {
+      digest = make_key(digest, turn->flip_x, turn->flip_y, turn->transpose);
+    }
+  }
+  return digest;
+}
+
+// Whether the source has planned work that its files or pixels would not get by themselves.
+bool needs_rendering(const Field& field, const FieldSpec& spec) {
+  if (!field.program) return false;
+  if (field.program->layout() == Layout::nchw) return true;
+  if (field.encoded.empty()) return !field.program->empty();
+  std::vector<EncodedFrame> files = field.encoded;
+  return digest_of(*field.program, 0) != digest_of(open_encoded(files, spec.decode), 0);
+}
+
+struct Findings {
+  uint64_t digest = 0;
+  Size size;
+  std::optional<int64_t> label;
+  std::string error;
+};
+
+Sample read_fields(const Source& source, int64_t index, const std::vector<bool>& wanted,
+                   BufferPool& buffers) {
+  Sample sample{&source.schema(), std::vector<Field>(wanted.size()), index};
+  source.read(sample, {buffers, wanted});
+  return sample;
+}
+
+// The field of kind label, or else one that has class names and no row for each object.
+std::optional<size_t> label_field(const Schema& schema) {
+  std::optional<size_t> named;
+  for (size_t i = 0; i < schema.fields.size(); ++i) {
+    const FieldSpec& spec = schema.fields[i];
+    if (spec.per_object == true) continue;
+    if (spec.kind == FieldKind::label) return i;
+    if (!named && spec.kind == FieldKind::array && !spec.classes.empty()) named = i;
+  }
+  return named;
+}
+
+void inspect_sample(const Source& source, int64_t index, std::optional<size_t> labels,
+                    BufferPool& buffers, Findings& found) {
+  const std::vector<FieldSpec>& specs = source.schema().fields;
+  const bool has_pixels = std::any_of(specs.begin(), specs.end(),
+                                      [](const FieldSpec& spec) { return spec.is_image(); });
+  const Sample sample = read_fields(source, index, std::vector<bool>(specs.size(), true), buffers);
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const Field& field = sample.fields[i];
+    std::vector<Tensor> parts;
+    for (const EncodedFrame& frame : field.encoded) {
+      parts.push_back(decode_image(frame.file, source.locate(index), specs[i].decode));
+    }
+    if (parts.empty()) parts.push_back(field.tensor);
+    if (i == labels) {
+      const Value label =
+          field.tensor.shape.elements() == 1 ? element_at(field.tensor, 0) : Value();
+      if (label.integer() != nullptr) found.label = *label.integer();
+    } else if (specs[i].is_image() || !has_pixels) {
+      for (const Tensor& part : parts) found.digest = digest_of(part, found.digest);
+    }
+    if (specs[i].kind == FieldKind::image && found.size.area() == 0) {
+      found.size = frame_view({parts.front()}, FieldKind::image, 0).size;
+    }
+  }
+}
+
+}  // namespace
+
+Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int threads) {
+  BufferPool buffers;
+  const int64_t count = std::ssize(indices);
+  std::vector<Findings> all(indices.size());
+  const std::optional<size_t> labels = label_field(source.schema());
+  const auto inspect = [&](int64_t row) {
+    try {
+      inspect_sample(source, indices[row], labels, buffers, all[row]);
+    } catch (const Error& error) {
+      if (error.kind() >= ErrorKind::usage) throw;  // no fault of the sample's
+      all[row].error = error.what();
+    }
+  };
+  parallel_for(count, threads, inspect,
+               [&](int64_t done) { report_progress("Checking samples", done, count); });
+
+  const auto column = [&](const auto& value_of) {
+    Tensor values = Tensor::allocate(DType::int64, {count});
+    std::transform(all.begin(), all.end(), values.as<int64_t>(), value_of);
+    return values;
+  };
+  List errors;
+  for (int64_t row = 0; row < count; ++row) {
+    if (!all[row].error.empty()) errors.emplace_back(List{row, all[row].error});
+  }
+  const auto& classes =
+      (labels ? source.schema().fields[*labels].classes : source.schema().classes()).list();
+  return {
+      {"classes", List(classes.begin(), classes.end())},
+      {"digest", column([](const Findings& each) { return static_cast<int64_t>(each.digest); })},
+      {"width", column([](const Findings& each) { return each.size.width; })},
+      {"height", column([](const Findings& each) { return each.size.height; })},
+      {"label", column([](const Findings& each) { return each.label.value_or(-1); })},
+      {"is_unlabelled", column([](const Findings& each) { return each.label.value_or(0) < 0; })},
+      {"errors", errors}};
+}
+
+Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers) {
+  const std::vector<FieldSpec>& specs = source.schema().fields;
+  const Sample sample = read_fields(source, index, std::vector<bool>(specs.size(), true), buffers);
+  Dict fields;
+  uint64_t digest = 0;
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const FieldSpec& spec = specs[i];
+    const Tensor& values = sample.fields[i].tensor;
+    digest = digest_of(values, digest);
+    List files;
+    for (const EncodedFrame& frame : sample.fields[i].encoded) {
+      try {
+        probe(frame.file.bytes(), spec.decode.max_pixels);
+      } catch (const Error& error) {
+        fail(error.kind(), "{}: {}", source.locate(index), error.what());
+      }
+      files.emplace_back(frame.file);
+      digest = digest_of(frame.file, digest);
+    }
+    if (needs_rendering(sample.fields[i], spec)) {
+      digest = digest_of(*sample.fields[i].program, digest);
+      continue;
+    }
+    if (!files.empty()) {
+      fields.emplace_back(spec.name, files);
+    } else if (spec.kind == FieldKind::text) {
+      fields.emplace_back(spec.name, std::string(values.as<char>(), values.size_in_bytes()));
+    } else {
+      fields.emplace_back(spec.name, Tensor::copy_of(values.dtype, values.shape, values.data));
+    }
+  }
+  return {{"values", fields}, {"digest", static_cast<int64_t>(digest)}};
+}
+
+}  // namespace stoker
