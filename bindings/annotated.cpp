@@ -1,6 +1,6 @@
 // What the checks on masks and boxes ask of a pipeline's source.
 #include "binding.h"
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 #include "source/annotated/object_counts.h"
 #include "stoker/pipeline.h"
 
@@ -9,12 +9,12 @@ namespace {
 
 STOKER_BINDINGS(annotated) {
   module.def("without_steps", [](const Pipeline& pipeline) {
-    const Blueprint& blueprint = *pipeline.blueprint();
-    return Pipeline(std::make_shared<Blueprint>(
-        Blueprint::over(blueprint.source, blueprint.source_description)));
+    const PipelineSpec& spec = *pipeline.spec();
+    return Pipeline(
+        std::make_shared<PipelineSpec>(PipelineSpec::over(spec.source, spec.source_description)));
   });
   module.def("object_counts", [](const Pipeline& pipeline) {
-    const auto* source = dynamic_cast<const CountsObjects*>(pipeline.blueprint()->source.get());
+    const auto* source = dynamic_cast<const CountsObjects*>(pipeline.spec()->source.get());
     if (source == nullptr) return Value();
     const ObjectCounts& counts = source->object_counts();
     return Value(Dict{{"labelled_zero", counts.labelled_zero},

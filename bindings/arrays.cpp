@@ -5,17 +5,17 @@
 #include "pipeline/metadata.h"
 #include "pipeline/step_order.h"
 #include "sample/inference.h"
-#include "source/array/lent_array.h"
+#include "source/array/array_view.h"
 #include "stoker/pipeline.h"
 
 namespace stoker::python {
 namespace {
 
 // A column's value for each of the pipeline's samples, in the source's order.
-Value metadata_of(const Blueprint& blueprint, const std::string& name, const std::string& owner) {
-  check_unchanged(blueprint, name, owner);
-  const std::vector<int64_t> samples = distinct_samples(blueprint, owner);
-  const Metadata metadata(blueprint, name, samples, owner);
+Value metadata_of(const PipelineSpec& spec, const std::string& name, const std::string& owner) {
+  check_unchanged(spec, name, owner);
+  const std::vector<int64_t> samples = distinct_samples(spec, owner);
+  const Metadata metadata(spec, name, samples, owner);
   // Whole numbers, the usual case, go as one array and not as millions of objects.
   const Tensor wholes = Tensor::allocate(DType::int64, {std::ssize(samples)});
   size_t done = 0;
@@ -66,12 +66,13 @@ STOKER_BINDINGS(arrays) {
   module.def("set_array_file_opener",
              [](const nb::callable& opener) { set_array_file_opener(hold(opener)); });
   module.def("shard_ends", [](nb::handle core) {
-    const Packing packing = nb::cast<const Pipeline&>(core).blueprint()->source->packing().value();
-    return Value(List(packing.shard_ends.begin(), packing.shard_ends.end()));
+    const ShardLayout layout =
+        nb::cast<const Pipeline&>(core).spec()->source->shard_layout().value();
+    return Value(List(layout.shard_ends.begin(), layout.shard_ends.end()));
   });
   module.def("metadata", [](nb::handle core, const std::string& name, const std::string& owner) {
-    const Blueprint& blueprint = *nb::cast<const Pipeline&>(core).blueprint();
-    return result_without_gil([&] { return metadata_of(blueprint, name, owner); });
+    const PipelineSpec& spec = *nb::cast<const Pipeline&>(core).spec();
+    return result_without_gil([&] { return metadata_of(spec, name, owner); });
   });
 }
 

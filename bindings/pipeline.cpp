@@ -6,9 +6,9 @@
 #include "base/system/system.h"
 #include "base/text.h"
 #include "binding.h"
-#include "pipeline/blueprint.h"
 #include "pipeline/info.h"
 #include "pipeline/migration.h"
+#include "pipeline/pipeline_spec.h"
 #include "storage/cache_folder.h"
 
 namespace stoker::python {
@@ -16,13 +16,13 @@ namespace {
 
 // In the order of epoch 0, over all ranks.
 Value indices_of(const Pipeline& pipeline) {
-  const std::vector<int64_t> indices = members_of(*pipeline.blueprint()->order);
+  const std::vector<int64_t> indices = members_of(*pipeline.spec()->order);
   return Tensor::copy_of(DType::int64, {std::ssize(indices)}, indices.data());
 }
 
 // By sample number, or None if the source cannot tell without reading its samples.
 Value column_of(const Pipeline& pipeline, const std::string& name) {
-  const Source& source = *pipeline.blueprint()->source;
+  const Source& source = *pipeline.spec()->source;
   const std::optional<Tensor> column = source.column(source.schema().require(name, "column"));
   return column ? Value(Tensor::copy_of(column->dtype, column->shape, column->data)) : Value();
 }
@@ -48,10 +48,10 @@ STOKER_BINDINGS(pipeline) {
       .def("description", &Pipeline::description)
       .def("to_json", &Pipeline::to_json)
       .def("equals", &Pipeline::operator==)
-      .def("info", [](const Pipeline& self) { return PipelineInfo(self.blueprint()); })
+      .def("info", [](const Pipeline& self) { return PipelineInfo(self.spec()); })
       .def("on_rank",
            [](const Pipeline& self, int rank, int world) {
-             auto placed = std::make_shared<Blueprint>(*self.blueprint());
+             auto placed = std::make_shared<PipelineSpec>(*self.spec());
              placed->place(rank, world);
              return Pipeline(std::move(placed));
            })

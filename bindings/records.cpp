@@ -5,7 +5,7 @@
 #include "base/params/argument.h"
 #include "base/text.h"
 #include "binding.h"
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 #include "record/catalog/manifest.h"
 #include "record/fields/packed_fields.h"
 #include "record/format/example.h"
@@ -51,7 +51,7 @@ STOKER_BINDINGS(records) {
     });
   });
   module.def("describe_packed_fields", [](nb::handle core) {
-    return describe_packed_fields(nb::cast<const Pipeline&>(core).blueprint()->schema);
+    return describe_packed_fields(nb::cast<const Pipeline&>(core).spec()->schema);
   });
   module.def("shard_format", &format_starting_with);
   module.def("expand_braces", [](const Value& pattern) {

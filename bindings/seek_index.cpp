@@ -2,7 +2,7 @@
 
 #include "base/system/system.h"
 #include "binding.h"
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 #include "stoker/pipeline.h"
 #include "tools/index_source.h"
 
@@ -15,7 +15,7 @@ STOKER_BINDINGS(seek_index) {
       [](const Pipeline& pipeline, std::optional<int> threads, int64_t first,
          std::optional<int64_t> last) {
         return Value(result_without_gil([&] {
-          const Source& source = *pipeline.blueprint()->source;
+          const Source& source = *pipeline.spec()->source;
           return index_source(source, threads.value_or(default_thread_count()), first,
                               last.value_or(source.size()));
         }));

@@ -12,7 +12,7 @@
 
 namespace stoker {
 
-struct Blueprint;
+struct PipelineSpec;
 
 // A source, an order and the work on each sample. It is an immutable value: each method gives a new
 // pipeline that shares the opened source. Names and arguments are those of the Python package.
@@ -42,12 +42,12 @@ class STOKER_API Pipeline {
 
   bool operator==(const Pipeline& other) const { return description() == other.description(); }
 
-  // For the engine: Blueprint is not part of the installed API.
-  explicit Pipeline(std::shared_ptr<const Blueprint> blueprint);
-  const std::shared_ptr<const Blueprint>& blueprint() const { return blueprint_; }
+  // For the engine: PipelineSpec is not part of the installed API.
+  explicit Pipeline(std::shared_ptr<const PipelineSpec> spec);
+  const std::shared_ptr<const PipelineSpec>& spec() const { return spec_; }
 
  private:
-  std::shared_ptr<const Blueprint> blueprint_;
+  std::shared_ptr<const PipelineSpec> spec_;
 };
 
 STOKER_API Pipeline image_folder(const std::string& path, Dict options = {});

@@ -23,8 +23,8 @@ const Column& Batch::operator[](std::string_view name) const {
 Collator::Collator(Run& run, Cursor cursor)
     : run_(run),
       cursor_(cursor),
-      slice_(run.timetable.slice_at(cursor.position)),
-      step_(run.timetable.step_at(cursor)),
+      slice_(run.schedule.slice_at(cursor.position)),
+      step_(run.schedule.step_at(cursor)),
       indices_(static_cast<size_t>(slice_.rows)),
       masked_(indices_.size()),
       slots_(run.collated.size()),
@@ -39,14 +39,13 @@ Neighbours Collator::take_neighbours(int row) { return std::exchange(neighbours_
 
 std::span<const int64_t> Collator::look_up(int first_row, int count) {
   const std::span<int64_t> indices = std::span(indices_).subspan(first_row, count);
-  run_.timetable.look_up(*run_.blueprint->order, {cursor_.epoch, slice_.first + first_row},
-                         indices);
+  run_.schedule.look_up(*run_.spec->order, {cursor_.epoch, slice_.first + first_row}, indices);
   return indices;
 }
 
 std::byte* Collator::place(size_t field, int row, int64_t index, const RowType& type,
                            Layout layout) {
-  const FieldSpec& spec = run_.blueprint->schema.fields[field];
+  const FieldSpec& spec = run_.spec->schema.fields[field];
   Slot& slot = slots_[field];
   const std::lock_guard lock(mutex_);
   if (!slot.first) {
@@ -73,7 +72,7 @@ void Collator::check_fits(size_t field, const RowType& type) const {
   const RowType& first = *slot.first;
   const bool same_form = type.dtype == first.dtype && type.shape.rank() == first.shape.rank();
   if (same_form && (type.shape == first.shape || !slot.pieces.empty())) return;
-  const FieldSpec& spec = run_.blueprint->schema.fields[field];
+  const FieldSpec& spec = run_.spec->schema.fields[field];
   std::string advice;
   if (same_form) {
     advice = fmt::format("\n{} pad them with batch(..., ragged='{}').",
@@ -118,7 +117,7 @@ void Collator::hand_over() {
 
 Batch Collator::finish() {
   for (size_t field = 0; field < slots_.size(); ++field) {
-    const FieldSpec& spec = run_.blueprint->schema.fields[field];
+    const FieldSpec& spec = run_.spec->schema.fields[field];
     Slot& slot = slots_[field];
     if (!slot.first) continue;
     blank_masked_rows(field);
@@ -129,7 +128,7 @@ Batch Collator::finish() {
       slot.rows = pad_and_stack(slot.pieces, spec.padding, run_.batch_buffers);
     }
   }
-  if (!run_.blueprint->batch_ops.empty()) run_batch_ops();
+  if (!run_.spec->batch_ops.empty()) run_batch_ops();
   Batch batch;
   batch.columns.reserve(run_.columns.size());
   for (const ColumnSpec& spec : run_.columns) batch.columns.push_back(column_of(spec));
@@ -154,8 +153,8 @@ void Collator::blank_masked_rows(size_t field) {
 }
 
 void Collator::run_batch_ops() {
-  const Blueprint& blueprint = *run_.blueprint;
-  BatchFields batch{.schema = blueprint.schema,
+  const PipelineSpec& spec = *run_.spec;
+  BatchFields batch{.schema = spec.schema,
                     .path_of = [&](int64_t index) { return run_.source.name(index); },
                     .compose =
                         [&](size_t field, int64_t first, int64_t second, const Compose& compose) {
@@ -175,8 +174,8 @@ void Collator::run_batch_ops() {
     batch.strings.push_back(std::move(slot.strings));
     if (batch.layout == Layout::unset) batch.layout = slot.layout;
   }
-  for (const BoundOp& op : blueprint.batch_ops) {
-    batch.key = make_key(blueprint.seed, cursor_.epoch, op.number);
+  for (const BoundOp& op : spec.batch_ops) {
+    batch.key = make_key(spec.seed, cursor_.epoch, op.number);
     op.operation->combine(batch);
     if (on_device_) on_device_->end_compositions();
   }
@@ -202,8 +201,7 @@ Column Collator::column_of(const ColumnSpec& spec) {
     column.tensor = history_column(spec.origin, slots_[spec.field].histories);
   } else if (spec.origin != ColumnOrigin::field) {
     column.tensor = extents_of(spec);
-  } else if (const FieldSpec& field = run_.blueprint->schema.fields[spec.field];
-             field.is_string()) {
+  } else if (const FieldSpec& field = run_.spec->schema.fields[spec.field]; field.is_string()) {
     column.content = field.kind == FieldKind::text ? Column::Content::text : Column::Content::bytes;
     column.strings = std::move(slots_[spec.field].strings);
   } else {

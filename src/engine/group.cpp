@@ -26,7 +26,7 @@ void Task::release() {
 
 int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task, int64_t following,
                   std::any* scratch) {
-  const Schema& schema = run.blueprint->schema;
+  const Schema& schema = run.spec->schema;
   Sample& sample = task.sample;
   if (sample.schema != nullptr) task.release();
   sample.schema = &schema;
@@ -91,7 +91,7 @@ void gather_group(Run& run, Collator& batch, const Group& group) {
         run.collated[field] ? run.source.row_type(field) : std::nullopt;
     if (!type) continue;
     const bool makes_planes = run.options.channels_first && type->layout == Layout::unset &&
-                              run.blueprint->schema.fields[field].is_image();
+                              run.spec->schema.fields[field].is_image();
     const RowType placed = makes_planes ? planar_type(*type) : *type;
     std::byte* rows = batch.place(field, group.first_row, indices[0], placed, placed.layout);
     if (makes_planes) {

@@ -55,12 +55,12 @@ struct Loader::State {
 Loader::Loader(const Pipeline& pipeline, const Dict& options) : state_(std::make_unique<State>()) {
   LoaderOptions chosen;
   assign_arguments(chosen, "loader", options);
-  state_->scheduler = std::make_shared<Scheduler>(pipeline.blueprint(), chosen);
-  const Timetable& timetable = state_->run().timetable;
-  if (timetable.samples > 0 && !timetable.has_batch_at(0)) {
+  state_->scheduler = std::make_shared<Scheduler>(pipeline.spec(), chosen);
+  const BatchSchedule& schedule = state_->run().schedule;
+  if (schedule.samples > 0 && !schedule.has_batch_at(0)) {
     warn(fmt::format(
         "there are no batches: drop_last leaves out all {} samples, as a batch takes {}.",
-        timetable.samples, timetable.global_batch()));
+        schedule.samples, schedule.global_batch()));
   }
 }
 
@@ -75,7 +75,7 @@ void Loader::close() {
   if (!state_->is_forked()) state_->scheduler->stop();
 }
 
-std::optional<int64_t> Loader::size() const { return state_->scheduler->run().timetable.batches(); }
+std::optional<int64_t> Loader::size() const { return state_->scheduler->run().schedule.batches(); }
 int Loader::threads() const { return state_->scheduler->run().workers; }
 std::shared_ptr<HostQueue> Loader::host_queue() const { return state_->run().host; }
 
@@ -86,30 +86,30 @@ std::vector<std::string> Loader::column_names() const {
 }
 
 std::optional<Cursor> Loader::start() const {
-  const Timetable& timetable = state_->run().timetable;
+  const BatchSchedule& schedule = state_->run().schedule;
   const std::lock_guard lock(state_->mutex);
   Cursor cursor = state_->cursor;
-  if (state_->has_delivered && cursor.position > 0 && timetable.batches()) {
+  if (state_->has_delivered && cursor.position > 0 && schedule.batches()) {
     cursor = {cursor.epoch + 1, 0};
   }
-  return timetable.has_batch_at(cursor.position) ? std::optional(cursor) : std::nullopt;
+  return schedule.has_batch_at(cursor.position) ? std::optional(cursor) : std::nullopt;
 }
 
 std::optional<Cursor> Loader::after(Cursor cursor) const {
-  const Cursor next = state_->run().timetable.after(cursor);
+  const Cursor next = state_->run().schedule.after(cursor);
   return next.epoch == cursor.epoch ? std::optional(next) : std::nullopt;
 }
 
 Batch Loader::fetch(Cursor cursor) {
   Run& run = state_->run();
-  if (!run.timetable.has_batch_at(cursor.position)) {
+  if (!run.schedule.has_batch_at(cursor.position)) {
     fail(ErrorKind::argument, "no batch starts at position {}.", cursor.position);
   }
   const int64_t start = wall_nanoseconds();
   Batch batch = state_->scheduler->fetch(cursor);
-  run.statistics.add_delivery(run.timetable.slice_at(cursor.position).real_rows,
+  run.statistics.add_delivery(run.schedule.slice_at(cursor.position).real_rows,
                               wall_nanoseconds() - start);
-  if (run.blueprint->batch_size) return batch;
+  if (run.spec->batch_size) return batch;
   for (Column& column : batch.columns) {
     if (column.content < Column::Content::text) column.tensor = column.tensor.row(0);
   }
@@ -119,19 +119,19 @@ Batch Loader::fetch(Cursor cursor) {
 Batch Loader::deliver(Cursor cursor) {
   Batch batch = fetch(cursor);
   const std::lock_guard lock(state_->mutex);
-  state_->cursor = state_->run().timetable.after(cursor);
+  state_->cursor = state_->run().schedule.after(cursor);
   state_->has_delivered = true;
   return batch;
 }
 
 Cursor Loader::cursor_at(int64_t epoch, int64_t number) const {
-  const int64_t global_batch = state_->run().timetable.global_batch();
+  const int64_t global_batch = state_->run().schedule.global_batch();
   const int64_t count = size().value_or(kEndless / global_batch);
   check_epoch(epoch);
   if (number < 0 || number >= count) {
     fail(ErrorKind::argument, "there is no batch {}: an epoch has {}.", number, with_commas(count));
   }
-  return {epoch, state_->run().timetable.position_of(number)};
+  return {epoch, state_->run().schedule.position_of(number)};
 }
 
 int64_t Loader::epoch() const {
@@ -142,7 +142,7 @@ int64_t Loader::epoch() const {
 
 void Loader::set_epoch(int64_t epoch) {
   check_epoch(epoch);
-  const bool is_endless = !state_->run().timetable.batches();
+  const bool is_endless = !state_->run().schedule.batches();
   const std::lock_guard lock(state_->mutex);
   // Training loops call this after loading a state, and must not lose their place by it.
   if (epoch == state_->cursor.epoch && (is_endless || !state_->has_delivered)) return;
@@ -157,7 +157,7 @@ Value Loader::state() const {
                              {"position", state_->cursor.position},
                              {"samples", run.source.size()},
                              {"source", hexadecimal(run.source.fingerprint())},
-                             {"order", hexadecimal(run.blueprint->order_fingerprint())}});
+                             {"order", hexadecimal(run.spec->order_fingerprint())}});
 }
 
 void Loader::load_state(const Value& state) {
@@ -178,11 +178,11 @@ void Loader::load_state(const Value& state) {
          advice);
   }
   const Run& run = state_->run();
-  if (run.blueprint->order_sets_batches && cursor.position % run.timetable.batch_size != 0) {
+  if (run.spec->order_sets_batches && cursor.position % run.schedule.batch_size != 0) {
     fail(ErrorKind::state, "the state's position, {}, is inside one of the batches of {}. {}",
-         cursor.position, run.timetable.batch_size, advice);
+         cursor.position, run.schedule.batch_size, advice);
   }
-  if (cursor.position > 0 && !run.timetable.has_batch_at(cursor.position)) {
+  if (cursor.position > 0 && !run.schedule.has_batch_at(cursor.position)) {
     cursor = {cursor.epoch + 1, 0};
   }
   const std::lock_guard lock(state_->mutex);

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "order/timetable.h"
+#include "order/batch_schedule.h"
 #include "storage/shared_read.h"
 
 namespace stoker {
@@ -15,7 +15,7 @@ namespace stoker {
 class ReadPlan {
  public:
   // `budget` bounds the bytes that are fetched before their samples are due.
-  ReadPlan(const Order& order, const Timetable& timetable, int64_t sample_bytes, int64_t budget);
+  ReadPlan(const Order& order, const BatchSchedule& schedule, int64_t sample_bytes, int64_t budget);
 
   // One for each row. Quick when batches are asked for in turn; not for several threads at once.
   std::vector<Neighbours> neighbours_in(Cursor batch);
@@ -36,7 +36,7 @@ class ReadPlan {
   void plan_next_batch();
 
   const Order& order_;
-  const Timetable timetable_;
+  const BatchSchedule schedule_;
   const int64_t longest_run_;
   const int64_t most_rows_;
   int64_t rows_ = 0;  // to look ahead; few at first, so that the first batch comes soon

@@ -4,7 +4,7 @@
 
 namespace stoker {
 
-void render_in_place(Painter& painter, Sample& sample, std::span<const size_t> fields,
+void render_in_place(CpuImageStage& cpu_stage, Sample& sample, std::span<const size_t> fields,
                      BufferPool& buffers, LoaderStatistics& statistics) {
   struct Rendering {
     size_t field;
@@ -30,9 +30,9 @@ void render_in_place(Painter& painter, Sample& sample, std::span<const size_t> f
   }
   std::exception_ptr error;
   for (const Rendering& each : renderings) {
-    painter.add(sample.fields[each.field], specs[each.field], each.pixels.data, error);
+    cpu_stage.add(sample.fields[each.field], specs[each.field], each.pixels.data, error);
   }
-  painter.paint(statistics);
+  cpu_stage.paint(statistics);
   if (error) std::rethrow_exception(error);
   for (Rendering& each : renderings) {
     sample.program(each.field).set_layout(each.layout);

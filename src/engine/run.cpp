@@ -24,67 +24,64 @@ bool any_is_set(const std::vector<bool>& flags) {
   return std::find(flags.begin(), flags.end(), true) != flags.end();
 }
 
-std::vector<bool> fields_to_collate(const Blueprint& blueprint,
+std::vector<bool> fields_to_collate(const PipelineSpec& spec,
                                     const std::vector<ColumnSpec>& columns) {
-  const std::vector<FieldSpec>& fields = blueprint.schema.fields;
+  const std::vector<FieldSpec>& fields = spec.schema.fields;
   std::vector<bool> collated(fields.size());
   for (const ColumnSpec& column : columns) {
     if (column.needs_field()) collated[column.field] = true;
   }
-  for (const BoundOp& op : blueprint.batch_ops) {
+  for (const BoundOp& op : spec.batch_ops) {
     for (const size_t field : op.effects.reads) collated[field] = true;
     for (const size_t field : op.effects.composes) collated[field] = true;
   }
-  if (blueprint.batch_ops.empty()) return collated;
-  if (!blueprint.batch_size) {
+  if (spec.batch_ops.empty()) return collated;
+  if (!spec.batch_size) {
     fail(ErrorKind::argument, "{} works on batches, so the pipeline needs batch().",
-         blueprint.batch_ops.front().name());
+         spec.batch_ops.front().name());
   }
   // The fields that batch ops add do not come from the samples.
-  for (size_t i = blueprint.batch_ops.front().fields_before; i < fields.size(); ++i)
-    collated[i] = false;
+  for (size_t i = spec.batch_ops.front().fields_before; i < fields.size(); ++i) collated[i] = false;
   return collated;
 }
 
 // Ops also need the images, for their size, and the boxes, to tell which objects stay.
-std::vector<bool> fields_to_read(const Blueprint& blueprint, std::vector<bool> wanted) {
-  for (const BoundOp& op : blueprint.sample_ops) {
+std::vector<bool> fields_to_read(const PipelineSpec& spec, std::vector<bool> wanted) {
+  for (const BoundOp& op : spec.sample_ops) {
     for (const size_t field : op.effects.reads) wanted[field] = true;
     for (size_t i = 0; i < op.fields_before; ++i) {
-      const FieldSpec& field = blueprint.schema.fields[i];
+      const FieldSpec& field = spec.schema.fields[i];
       if (field.is_image() || field.kind == FieldKind::boxes) wanted[i] = true;
     }
   }
   return wanted;
 }
 
-bool can_gather(const Blueprint& blueprint, const std::vector<bool>& collated,
-                bool channels_first) {
-  if (!blueprint.sample_ops.empty()) return false;
+bool can_gather(const PipelineSpec& spec, const std::vector<bool>& collated, bool channels_first) {
+  if (!spec.sample_ops.empty()) return false;
   for (size_t i = 0; i < collated.size(); ++i) {
-    const FieldSpec& field = blueprint.schema.fields[i];
+    const FieldSpec& field = spec.schema.fields[i];
     if (!collated[i]) continue;
-    const std::optional<RowType> type = blueprint.source->row_type(i);
+    const std::optional<RowType> type = spec.source->row_type(i);
     if (field.ragged || !type) return false;
     if (channels_first && field.is_image() && !can_gather_planes(*type)) return false;
   }
   return true;
 }
 
-bool is_needed_on_host(const Blueprint& blueprint, size_t field) {
-  return std::any_of(blueprint.batch_ops.begin(), blueprint.batch_ops.end(),
-                     [&](const BoundOp& op) {
-                       const auto has_it = [&](const std::vector<size_t>& fields) {
-                         return std::count(fields.begin(), fields.end(), field) > 0;
-                       };
-                       return has_it(op.effects.reads) || has_it(op.effects.writes);
-                     });
+bool is_needed_on_host(const PipelineSpec& spec, size_t field) {
+  return std::any_of(spec.batch_ops.begin(), spec.batch_ops.end(), [&](const BoundOp& op) {
+    const auto has_it = [&](const std::vector<size_t>& fields) {
+      return std::count(fields.begin(), fields.end(), field) > 0;
+    };
+    return has_it(op.effects.reads) || has_it(op.effects.writes);
+  });
 }
 
-bool reads_tiny_records(const Blueprint& blueprint) {
-  if (!blueprint.sample_ops.empty() || blueprint.source->access() != Access::local) return false;
-  const std::optional<Packing> packing = blueprint.source->packing();
-  return packing && packing->sample_bytes <= kLargestTinyRecord;
+bool reads_tiny_records(const PipelineSpec& spec) {
+  if (!spec.sample_ops.empty() || spec.source->access() != Access::local) return false;
+  const std::optional<ShardLayout> layout = spec.source->shard_layout();
+  return layout && layout->sample_bytes <= kLargestTinyRecord;
 }
 
 std::unique_ptr<SeekIndexStore> open_seek_indexes(const Source& source,
@@ -121,22 +118,22 @@ void LoaderOptions::declare(Parameters& parameters) {
                       at_least(device::kLeastWorkspace));
 }
 
-Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
-    : blueprint(std::move(pipeline)),
-      source(*blueprint->source),
+Run::Run(std::shared_ptr<const PipelineSpec> pipeline, const LoaderOptions& chosen)
+    : spec(std::move(pipeline)),
+      source(*spec->source),
       options(chosen),
-      timetable(blueprint->timetable()),
-      columns(selected_columns(*blueprint, options.on_error == OnError::mask)),
-      collated(fields_to_collate(*blueprint, columns)),
-      wanted(fields_to_read(*blueprint, collated)),
+      schedule(spec->schedule()),
+      columns(selected_columns(*spec, options.on_error == OnError::mask)),
+      collated(fields_to_collate(*spec, columns)),
+      wanted(fields_to_read(*spec, collated)),
       gathers(
-          can_gather(*blueprint, collated, options.channels_first) &&
+          can_gather(*spec, collated, options.channels_first) &&
           std::none_of(columns.begin(), columns.end(), std::mem_fn(&ColumnSpec::needs_history))),
-      has_tiny_records(reads_tiny_records(*blueprint)),
+      has_tiny_records(reads_tiny_records(*spec)),
       dispatched(choose_dispatched()),
       workers(choose_workers()),
       readers(choose_readers()),
-      host(workers > 0 && blueprint->calls_host()
+      host(workers > 0 && spec->calls_host()
                ? std::make_shared<HostQueue>(workers + (source.calls_host() ? readers : 0))
                : nullptr),
       seek_indexes(open_seek_indexes(source, options)),
@@ -144,7 +141,7 @@ Run::Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen)
       read_plan(plan_reads()),
       batch_buffers(device ? device->pinned : host_batch_buffers_),
       host_batch_buffers_(shared_huge_pages()) {
-  if (timetable.samples == kEndless && blueprint->any_op(&OpEffects::follows_epochs)) {
+  if (schedule.samples == kEndless && spec->any_op(&OpEffects::follows_epochs)) {
     fail(ErrorKind::argument,
          "the pipeline never ends its first epoch, so a schedule by epoch would never move. Pass "
          "by='step' to schedule(), or end each epoch with take().");
@@ -157,9 +154,9 @@ std::vector<bool> Run::choose_dispatched() const {
     fail(ErrorKind::argument, "loader: placement='gpu' needs device='cuda'.");
   std::vector<bool> chosen(collated.size());
   for (size_t i = 0; options.cuda && !gathers && i < chosen.size(); ++i) {
-    const FieldSpec& field = blueprint->schema.fields[i];
+    const FieldSpec& field = spec->schema.fields[i];
     if (!collated[i] || !field.is_image()) continue;
-    chosen[i] = !field.ragged && !is_needed_on_host(*blueprint, i);
+    chosen[i] = !field.ragged && !is_needed_on_host(*spec, i);
     if (chosen[i] || !insists) continue;
     fail(ErrorKind::argument,
          "loader: '{}' must be made on the CPU, as {}. Use placement='auto' or 'cpu'.", field.name,
@@ -185,14 +182,13 @@ int64_t Run::queue_bytes() const {
   const bool is_remote = source.access() == Access::remote;
   const int64_t least = is_remote ? 256 << 20 : 16 << 20;
   const int64_t bytes = options.read_ahead.value_or(std::max(least, kBytesForWorker * workers));
-  return is_remote && source.packing() ? (bytes + 1) / 2 : bytes;
+  return is_remote && source.shard_layout() ? (bytes + 1) / 2 : bytes;
 }
 
 std::unique_ptr<ReadPlan> Run::plan_reads() const {
-  const auto packing = source.access() == Access::remote ? source.packing() : std::nullopt;
-  if (!packing) return nullptr;
-  return std::make_unique<ReadPlan>(*blueprint->order, timetable, packing->sample_bytes,
-                                    queue_bytes());
+  const auto layout = source.access() == Access::remote ? source.shard_layout() : std::nullopt;
+  if (!layout) return nullptr;
+  return std::make_unique<ReadPlan>(*spec->order, schedule, layout->sample_bytes, queue_bytes());
 }
 
 int Run::choose_readers() const {
@@ -202,9 +198,9 @@ int Run::choose_readers() const {
 
 int Run::choose_workers() const {
   if (options.threads) return *options.threads;
-  const bool is_trivial = gathers && !options.cuda && blueprint->batch_ops.empty() &&
+  const bool is_trivial = gathers && !options.cuda && spec->batch_ops.empty() &&
                           source.access() == Access::memory &&
-                          gathered_row_bytes() * timetable.batch_size <= kInlineBatchBytes;
+                          gathered_row_bytes() * schedule.batch_size <= kInlineBatchBytes;
   return is_trivial ? 0 : default_thread_count();
 }
 

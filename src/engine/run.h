@@ -37,12 +37,12 @@ struct LoaderOptions {
 
 // What all the threads of one loader share: its decisions, which are fixed, and its resources.
 struct Run {
-  Run(std::shared_ptr<const Blueprint> pipeline, const LoaderOptions& chosen);
+  Run(std::shared_ptr<const PipelineSpec> pipeline, const LoaderOptions& chosen);
 
-  const std::shared_ptr<const Blueprint> blueprint;
+  const std::shared_ptr<const PipelineSpec> spec;
   const Source& source;
   const LoaderOptions options;
-  const Timetable timetable;
+  const BatchSchedule schedule;
   const std::vector<ColumnSpec> columns;
   const std::vector<bool> collated;    // by field number: goes from the samples into the batch
   const std::vector<bool> wanted;      // is read from the source

@@ -27,13 +27,13 @@ size_t working_depth(const Run& run) {
   const int rows = 2 * kGroupRows * run.workers;
   // On a GPU one more batch is at work there.
   return static_cast<size_t>(
-      std::max(run.device ? 3 : 2, (rows - 1) / run.timetable.batch_size + 2));
+      std::max(run.device ? 3 : 2, (rows - 1) / run.schedule.batch_size + 2));
 }
 
 size_t extra_reading_depth(const Run& run) {
   if (run.readers == 0) return 0;
   const int rows = run.source.access() == Access::remote ? 4096 : 4 * kGroupRows;
-  return static_cast<size_t>(std::clamp(rows / run.timetable.batch_size, 1, 256));
+  return static_cast<size_t>(std::clamp(rows / run.schedule.batch_size, 1, 256));
 }
 
 }  // namespace
@@ -67,8 +67,8 @@ class Scheduler::Context final : public ThreadContext {
   Scheduler& scheduler_;
 };
 
-Scheduler::Scheduler(std::shared_ptr<const Blueprint> blueprint, const LoaderOptions& options)
-    : run_(std::move(blueprint), options),
+Scheduler::Scheduler(std::shared_ptr<const PipelineSpec> spec, const LoaderOptions& options)
+    : run_(std::move(spec), options),
       working_depth_(working_depth(run_)),
       reading_depth_(working_depth_ + extra_reading_depth(run_)),
       read_ahead_cap_(run_.queue_bytes()),
@@ -120,7 +120,7 @@ Scheduler::JobPointer Scheduler::wait_for(Cursor cursor) {
   }
   check_open();
   jobs_.pop_front();
-  extend_queue(run_.timetable.after((jobs_.empty() ? job : jobs_.back())->batch.cursor()));
+  extend_queue(run_.schedule.after((jobs_.empty() ? job : jobs_.back())->batch.cursor()));
   return job;
 }
 
@@ -153,16 +153,16 @@ void Scheduler::aim_at(Cursor cursor) {
     jobs_.pop_front();
   }
   if (jobs_.empty()) jobs_.push_back(std::make_shared<Job>(run_, cursor));
-  extend_queue(run_.timetable.after(jobs_.back()->batch.cursor()));
+  extend_queue(run_.schedule.after(jobs_.back()->batch.cursor()));
 }
 
 void Scheduler::extend_queue(Cursor next) {
   // The user's own code may change between epochs, as when it sets a dataset's epoch.
-  const bool stops_at_epoch_end = run_.blueprint->calls_user_code();
-  while (jobs_.size() < reading_depth_ && run_.timetable.has_batch_at(next.position) &&
+  const bool stops_at_epoch_end = run_.spec->calls_user_code();
+  while (jobs_.size() < reading_depth_ && run_.schedule.has_batch_at(next.position) &&
          !(stops_at_epoch_end && next.position == 0)) {
     jobs_.push_back(std::make_shared<Job>(run_, next));
-    next = run_.timetable.after(next);
+    next = run_.schedule.after(next);
   }
   can_read_.notify_one();
   can_work_.notify_one();
@@ -328,8 +328,8 @@ void Scheduler::complete(Job& job, const Group& group, const std::exception_ptr&
 }
 
 Batch Scheduler::finish(Collator& batch) {
-  if (run_.gathers && run_.blueprint->batch_ops.empty() && !run_.device) return batch.finish();
-  if (run_.seek_indexes && run_.timetable.after(batch.cursor()).position == 0) {
+  if (run_.gathers && run_.spec->batch_ops.empty() && !run_.device) return batch.finish();
+  if (run_.seek_indexes && run_.schedule.after(batch.cursor()).position == 0) {
     run_.seek_indexes->flush();
   }
   Stopwatch stopwatch;

@@ -21,7 +21,7 @@ namespace stoker {
 // reads do not wait, the readers rest and workers cut and read their own groups.
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
-  Scheduler(std::shared_ptr<const Blueprint> blueprint, const LoaderOptions& options);
+  Scheduler(std::shared_ptr<const PipelineSpec> spec, const LoaderOptions& options);
   ~Scheduler();
 
   Run& run() { return run_; }

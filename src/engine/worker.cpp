@@ -9,17 +9,17 @@
 namespace stoker {
 namespace {
 
-constexpr int kMostStandIns = 100;
+constexpr int kMostReplacements = 100;
 
 // Lends a task's row of the batch to its sample, for as long as it lives.
-class RowLoan final : public RowPlacer {
+class RowSlot final : public RowPlacer {
  public:
-  RowLoan(const Run& run, Collator& batch, Task& task) : run_(run), batch_(batch), task_(task) {
+  RowSlot(const Run& run, Collator& batch, Task& task) : run_(run), batch_(batch), task_(task) {
     task.sample.placer = this;
   }
-  RowLoan(const RowLoan&) = delete;
-  RowLoan& operator=(const RowLoan&) = delete;
-  ~RowLoan() { task_.sample.placer = nullptr; }
+  RowSlot(const RowSlot&) = delete;
+  RowSlot& operator=(const RowSlot&) = delete;
+  ~RowSlot() { task_.sample.placer = nullptr; }
 
   std::byte* place(const Sample& sample, size_t field, DType dtype, const Shape& shape) override {
     if (!run_.collated[field] || run_.dispatched[field] || sample.schema->fields[field].ragged) {
@@ -36,9 +36,9 @@ class RowLoan final : public RowPlacer {
 
 }  // namespace
 
-Worker::Worker(Run& run) : run_(run), painter_(run.seek_indexes.get()) {
+Worker::Worker(Run& run) : run_(run), cpu_stage_(run.seek_indexes.get()) {
   if (!run.device) return;
-  dispatcher_.emplace(painter_, run.seek_indexes.get(), run.options.placement != Placement::cpu);
+  gpu_stage_.emplace(cpu_stage_, run.seek_indexes.get(), run.options.placement != Placement::cpu);
 }
 
 void Worker::process(Collator& batch, std::span<Task> tasks) {
@@ -49,27 +49,27 @@ void Worker::process(Collator& batch, std::span<Task> tasks) {
 }
 
 void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
-  const Blueprint& blueprint = *run_.blueprint;
+  const PipelineSpec& spec = *run_.spec;
   stopwatch_.lap();
   stage_ = Stage::plan;
-  for (size_t number = 0; number < blueprint.sample_ops.size(); ++number) {
-    const BoundOp& op = blueprint.sample_ops[number];
+  for (size_t number = 0; number < spec.sample_ops.size(); ++number) {
+    const BoundOp& op = spec.sample_ops[number];
     enter(op.effects.calls_host ? Stage::python : Stage::plan);
     for (Task& task : tasks) {
       Sample& sample = task.sample;
       if (number < sample.ops_done) continue;
-      OpContext context(make_key(blueprint.seed, sample.epoch, sample.position, op.number), sample,
+      OpContext context(make_key(spec.seed, sample.epoch, sample.position, op.number), sample,
                         *this);
-      std::optional<RowLoan> loan;
-      if (&op == &blueprint.sample_ops.back()) loan.emplace(run_, batch, task);
+      std::optional<RowSlot> loan;
+      if (&op == &spec.sample_ops.back()) loan.emplace(run_, batch, task);
       task.attempt([&] { op.apply(context); });
     }
   }
   // Dispatching is mostly finding or building indexes, and decoding what the device cannot.
-  enter(dispatcher_ ? Stage::decode : Stage::collate);
+  enter(gpu_stage_ ? Stage::decode : Stage::collate);
   for (Task& task : tasks) task.attempt([&] { collate(batch, task); });
   book_time();
-  painter_.paint(run_.statistics);
+  cpu_stage_.paint(run_.statistics);
 }
 
 void Worker::enter(Stage stage) {
@@ -85,7 +85,7 @@ void Worker::book_time() {
 
 void Worker::render(Sample& sample, std::span<const size_t> fields) {
   book_time();
-  render_in_place(painter_, sample, fields, run_.file_buffers, run_.statistics);
+  render_in_place(cpu_stage_, sample, fields, run_.file_buffers, run_.statistics);
   stopwatch_.lap();
 }
 
@@ -110,9 +110,9 @@ void Worker::collate(Collator& batch, Task& task) {
       const RowType type{rendered_dtype(field, spec.kind), rendered_shape(field, spec.kind)};
       std::byte* row = batch.place(i, task.row, sample.index, type, program.layout());
       if (run_.dispatched[i]) {
-        dispatcher_->add(field, spec, {*batch.on_device(), task.row, row}, task.error);
+        gpu_stage_->add(field, spec, {*batch.on_device(), task.row, row}, task.error);
       } else {
-        painter_.add(field, spec, row, task.error);
+        cpu_stage_.add(field, spec, row, task.error);
       }
       continue;
     }
@@ -130,11 +130,11 @@ void Worker::collate(Collator& batch, Task& task) {
   }
 }
 
-// A masked row is first filled from a stand-in too, which gives it a shape.
+// A masked row is first filled from a replacement too, which gives it a shape.
 void Worker::settle_error(Collator& batch, Task& task) {
-  const Order& order = *run_.blueprint->order;
+  const Order& order = *run_.spec->order;
   const int64_t index = task.sample.index;
-  const int64_t position = task.sample.position % run_.timetable.samples;
+  const int64_t position = task.sample.position % run_.schedule.samples;
   const auto named_error = [&] {
     return name_sample_in(task.error, task.stage, run_.source.locate(task.sample.index));
   };
@@ -143,25 +143,25 @@ void Worker::settle_error(Collator& batch, Task& task) {
   if (run_.options.on_error == OnError::raise) {
     std::rethrow_exception(add_line_to(error, bad_sample_advice(run_.source)));
   }
-  for (int attempt = 0; attempt < kMostStandIns; ++attempt) {
+  for (int attempt = 0; attempt < kMostReplacements; ++attempt) {
     check_interrupt();
     const int64_t epoch = batch.cursor().epoch;
-    const int64_t stand_in = order.stand_in(epoch, position, attempt);
+    const int64_t replacement = order.replacement(epoch, position, attempt);
     if (batch.on_device() != nullptr) batch.on_device()->discard_row(task.row);
-    read_task(run_, batch, task.row, stand_in, task);
+    read_task(run_, batch, task.row, replacement, task);
     run_tasks(batch, {&task, 1});
     if (task.error && !is_bad_sample(task.error, task.stage)) std::rethrow_exception(named_error());
     if (task.error) continue;
     if (run_.options.on_error == OnError::mask) {
       batch.mask_row(task.row);
     } else {
-      batch.replace_index(task.row, stand_in);
+      batch.replace_index(task.row, replacement);
     }
     batch.note_bad_sample(index, error);
     return;
   }
   std::rethrow_exception(add_line_to(
-      error, fmt::format("The {} samples tried in its place were bad too.", kMostStandIns)));
+      error, fmt::format("The {} samples tried in its place were bad too.", kMostReplacements)));
 }
 
 }  // namespace stoker

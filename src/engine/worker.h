@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/dispatcher.h"
+#include "engine/cpu_image_stage.h"
+#include "engine/gpu_image_stage.h"
 #include "engine/group.h"
-#include "engine/painter.h"
 
 namespace stoker {
 
@@ -29,8 +29,8 @@ class Worker final : private OpServices {
   Run& run_;
   Stopwatch stopwatch_;
   Stage stage_ = Stage::plan;
-  Painter painter_;
-  std::optional<Dispatcher> dispatcher_;
+  CpuImageStage cpu_stage_;
+  std::optional<GpuImageStage> gpu_stage_;
 };
 
 }  // namespace stoker

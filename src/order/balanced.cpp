@@ -32,13 +32,13 @@ class Balanced final : public Order {
   }
 
   // Another of the class, and where the class allows it one that the batch does not hold.
-  int64_t stand_in(int64_t epoch, int64_t position, int attempt) const override {
-    if (attempt >= kAttemptsInClass) return Order::stand_in(epoch, position, attempt);
+  int64_t replacement(int64_t epoch, int64_t position, int attempt) const override {
+    if (attempt >= kAttemptsInClass) return Order::replacement(epoch, position, attempt);
     const uint64_t key = key_of(epoch, position / batch_size_);
     const int64_t block = position % batch_size_ / examples_;
     const std::span<const int64_t> members = classes_[draw_classes(key)[block]];
     const int64_t size = std::ssize(members);
-    Rng rng(make_key(SamplerDraw::stand_in, key, position, attempt));
+    Rng rng(make_key(SamplerDraw::replacement, key, position, attempt));
     if (size <= examples_ || attempt >= kAttemptsInClass / 2) return members[rng.below(size)];
     const DistinctDraws draws = draw_examples(key, block, size);
     std::vector<int64_t> held(static_cast<size_t>(examples_));

@@ -11,7 +11,7 @@ namespace stoker {
 namespace {
 
 // Keeps the keys of this file's draws apart from each other and from those of ops.
-enum class OrderDraw : uint8_t { shuffle = 1, stand_in = 2 };
+enum class OrderDraw : uint8_t { shuffle = 1, replacement = 2 };
 
 class Sequence final : public Order {
  public:
@@ -67,9 +67,9 @@ class Sliced final : public Order {
   }
 
   // Of a finite order, the samples outside the slice may be someone's test set.
-  int64_t stand_in(int64_t epoch, int64_t position, int attempt) const override {
-    return upstream_->size() == kEndless ? upstream_->stand_in(epoch, position + first_, attempt)
-                                         : Order::stand_in(epoch, position, attempt);
+  int64_t replacement(int64_t epoch, int64_t position, int attempt) const override {
+    return upstream_->size() == kEndless ? upstream_->replacement(epoch, position + first_, attempt)
+                                         : Order::replacement(epoch, position, attempt);
   }
 
  private:
@@ -98,9 +98,9 @@ class Repeated final : public Order {
     }
   }
 
-  int64_t stand_in(int64_t epoch, int64_t position, int attempt) const override {
+  int64_t replacement(int64_t epoch, int64_t position, int attempt) const override {
     const int64_t once = upstream_->size();
-    return upstream_->stand_in(epoch_of(epoch, position / once), position % once, attempt);
+    return upstream_->replacement(epoch_of(epoch, position / once), position % once, attempt);
   }
 
  private:
@@ -117,8 +117,8 @@ class Repeated final : public Order {
 
 }  // namespace
 
-int64_t Order::stand_in(int64_t epoch, int64_t position, int attempt) const {
-  Rng rng(make_key(OrderDraw::stand_in, epoch, position, attempt));
+int64_t Order::replacement(int64_t epoch, int64_t position, int attempt) const {
+  Rng rng(make_key(OrderDraw::replacement, epoch, position, attempt));
   const int64_t others = std::clamp<int64_t>(size() - 1, 1, int64_t{1} << 32);
   return at(epoch, (position + 1 + rng.below(others)) % size());
 }

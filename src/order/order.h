@@ -22,7 +22,7 @@ class Order {
   virtual void look_up(int64_t epoch, std::span<int64_t> positions) const = 0;
 
   // The sample that stands in for a bad one at `position`, at the given attempt.
-  virtual int64_t stand_in(int64_t epoch, int64_t position, int attempt) const;
+  virtual int64_t replacement(int64_t epoch, int64_t position, int attempt) const;
 
   int64_t at(int64_t epoch, int64_t position) const {
     look_up(epoch, {&position, 1});

@@ -10,7 +10,7 @@ namespace stoker {
 enum class SamplerDraw : uint8_t {
   classes = 16,
   examples,
-  stand_in,
+  replacement,
   cap,
   weighted,
   bucket,

@@ -42,8 +42,8 @@ class Weighted final : public Order {
     for (int64_t& position : positions) position = draw(make_key(key, position));
   }
 
-  int64_t stand_in(int64_t epoch, int64_t position, int attempt) const override {
-    return draw(make_key(SamplerDraw::stand_in, seed_, epoch, position, attempt));
+  int64_t replacement(int64_t epoch, int64_t position, int attempt) const override {
+    return draw(make_key(SamplerDraw::replacement, seed_, epoch, position, attempt));
   }
 
  private:

@@ -1,6 +1,6 @@
 // The steps that say how masks, boxes and keypoints are treated.
 #include "base/text.h"
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 #include "sample/annotations.h"
 
 namespace stoker {
@@ -19,8 +19,8 @@ struct AnnotationsStep {
     parameters.optional("per_object", per_object, "The fields with a row for each box.");
   }
 
-  void apply(Blueprint& blueprint) const {
-    Schema& schema = blueprint.schema;
+  void apply(PipelineSpec& spec) const {
+    Schema& schema = spec.schema;
     if (per_object) mark_per_object(schema);
     if (ignore) {
       for (FieldSpec* mask : fields_of_kind(schema, FieldKind::mask, "ignore")) {
@@ -68,9 +68,9 @@ struct RaggedStep {
 
   void declare(Parameters& parameters) { parameters.required("fields", fields, "Those to pad."); }
 
-  void apply(Blueprint& blueprint) const {
+  void apply(PipelineSpec& spec) const {
     for (const std::string& name : fields) {
-      blueprint.schema.fields[blueprint.schema.require(name, "ragged")].ragged = true;
+      spec.schema.fields[spec.schema.require(name, "ragged")].ragged = true;
     }
   }
 };

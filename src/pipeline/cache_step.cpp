@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include <numeric>
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 #include "sample/blob.h"
 #include "storage/blob_cache.h"
 
@@ -29,7 +29,7 @@ class CachedSource final : public Source {
   const Schema& schema() const override { return source_->schema(); }
   Access access() const override { return source_->access(); }
   bool calls_host() const override { return source_->calls_host(); }
-  std::optional<Packing> packing() const override { return source_->packing(); }
+  std::optional<ShardLayout> shard_layout() const override { return source_->shard_layout(); }
   std::string name(int64_t index) const override { return source_->name(index); }
   std::string locate(int64_t index) const override { return source_->locate(index); }
   std::string command_line_name() const override { return source_->command_line_name(); }
@@ -96,14 +96,14 @@ struct CacheStep {
     parameters.optional("freeze", freeze, "Cache ops even if they may be random.");
   }
 
-  void apply(Blueprint& blueprint) const {
-    std::vector<BoundOp>& ops = blueprint.sample_ops;
+  void apply(PipelineSpec& spec) const {
+    std::vector<BoundOp>& ops = spec.sample_ops;
     if (memory == 0 && disk == 0) {
       fail(ErrorKind::argument, "cache needs a budget, such as memory=\"8GB\" or disk=\"100GB\".");
     }
     const auto random = std::find_if(ops.begin(), ops.end(),
                                      [](const BoundOp& op) { return op.effects.is_random; });
-    if (!blueprint.batch_ops.empty()) {
+    if (!spec.batch_ops.empty()) {
       fail(ErrorKind::argument, "cache keeps samples, so it must come before ops on batches.");
     }
     for (const BoundOp& op : ops) {
@@ -119,18 +119,18 @@ struct CacheStep {
            "cache() before it, or pass freeze=True if that is what you want.",
            random->effects.calls_host ? kFunctionName : random->name());
     }
-    if (blueprint.source->is_random() && !freeze) {
+    if (spec.source->is_random() && !freeze) {
       fail(ErrorKind::argument,
            "cache: this source may give another sample in each epoch, and a cache would repeat "
            "the first. Pass freeze=True if it does not, or if that is what you want.");
     }
-    const size_t fields = blueprint.schema.fields.size();
+    const size_t fields = spec.schema.fields.size();
     const std::shared_ptr<SampleCache> cache(
         new SampleCache{{memory, disk}, fields, ops.empty() ? 0 : ops.size() + 1});
-    blueprint.source = std::make_shared<CachedSource>(blueprint.source, cache);
+    spec.source = std::make_shared<CachedSource>(spec.source, cache);
     if (ops.empty()) return;
-    ops.push_back(BoundOp::bind(std::make_shared<StoreInCache>(cache), Dict{{"op", "Cache"}},
-                                blueprint.schema));
+    ops.push_back(
+        BoundOp::bind(std::make_shared<StoreInCache>(cache), Dict{{"op", "Cache"}}, spec.schema));
   }
 };
 

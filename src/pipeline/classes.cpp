@@ -21,10 +21,10 @@ std::string spelling_of(const Value& label) {
 
 }  // namespace
 
-Classes::Classes(const Blueprint& blueprint, const Value& by, std::span<const int64_t> samples,
+Classes::Classes(const PipelineSpec& spec, const Value& by, std::span<const int64_t> samples,
                  std::string_view owner)
-    : categories_(Metadata(blueprint, by, samples, owner).categories()),
-      names_(classes_of(blueprint.source->schema(), by)),
+    : categories_(Metadata(spec, by, samples, owner).categories()),
+      names_(classes_of(spec.source->schema(), by)),
       owner_(owner) {
   const List& labels = categories_.values;
   const auto place_of = [&](const char* label) {

@@ -9,7 +9,7 @@ namespace stoker {
 // The classes that some samples fall into, which users may name by label or by the source's name.
 class Classes {
  public:
-  Classes(const Blueprint& blueprint, const Value& by, std::span<const int64_t> samples,
+  Classes(const PipelineSpec& spec, const Value& by, std::span<const int64_t> samples,
           std::string_view owner);
 
   int64_t count() const { return std::ssize(categories_.values); }

@@ -9,8 +9,8 @@ namespace stoker {
 namespace {
 
 // The views that an op adds, NAME_2 and so on, stand next to NAME and not after the label.
-std::vector<std::string> default_selection(const Blueprint& blueprint) {
-  const std::vector<FieldSpec>& fields = blueprint.schema.fields;
+std::vector<std::string> default_selection(const PipelineSpec& spec) {
+  const std::vector<FieldSpec>& fields = spec.schema.fields;
   std::vector<size_t> order;
   for (size_t i = 0; i < fields.size(); ++i) {
     auto place = order.end();
@@ -61,16 +61,16 @@ ColumnSpec find_column(const Schema& schema, const std::string& name, std::strin
        join(known), suggestion(name, known));
 }
 
-std::vector<ColumnSpec> selected_columns(const Blueprint& blueprint, bool marks_bad_samples) {
-  std::vector<std::string> chosen = blueprint.selection;
-  if (chosen.empty()) chosen = default_selection(blueprint);
-  if (marks_bad_samples && blueprint.schema.find("valid")) {
+std::vector<ColumnSpec> selected_columns(const PipelineSpec& spec, bool marks_bad_samples) {
+  std::vector<std::string> chosen = spec.selection;
+  if (chosen.empty()) chosen = default_selection(spec);
+  if (marks_bad_samples && spec.schema.find("valid")) {
     fail(ErrorKind::argument,
          "on_error='mask' adds the field 'valid', but the samples have one of their own. Rename "
          "it, or use on_error='replace'.");
   }
   if (marks_bad_samples && std::find(chosen.begin(), chosen.end(), "valid") == chosen.end()) {
-    if (blueprint.nesting.size() == 3) {
+    if (spec.nesting.size() == 3) {
       fail(ErrorKind::argument,
            "on_error='mask' marks bad samples with the weights 'valid', but select() has other "
            "weights. Name 'valid' in select() too, or use on_error='replace'.");
@@ -79,7 +79,7 @@ std::vector<ColumnSpec> selected_columns(const Blueprint& blueprint, bool marks_
   }
   std::vector<ColumnSpec> columns;
   columns.reserve(chosen.size());
-  for (const std::string& name : chosen) columns.push_back(find_column(blueprint.schema, name));
+  for (const std::string& name : chosen) columns.push_back(find_column(spec.schema, name));
   return columns;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 
 namespace stoker {
 
@@ -40,6 +40,6 @@ ColumnSpec find_column(const Schema& schema, const std::string& name,
                        std::string_view owner = "select");
 
 // The pipeline's selection, or else its default fields, with "valid" if `marks_bad_samples`.
-std::vector<ColumnSpec> selected_columns(const Blueprint& blueprint, bool marks_bad_samples);
+std::vector<ColumnSpec> selected_columns(const PipelineSpec& spec, bool marks_bad_samples);
 
 }  // namespace stoker

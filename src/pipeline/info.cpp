@@ -29,7 +29,7 @@ List PipelineInfo::ops() const {
 }
 
 std::optional<int64_t> PipelineInfo::samples() const {
-  const int64_t count = spec_->timetable().samples;
+  const int64_t count = spec_->schedule().samples;
   return count == kEndless ? std::nullopt : std::optional(count);
 }
 

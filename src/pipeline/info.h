@@ -1,14 +1,14 @@
 #pragma once
 
-#include "pipeline/blueprint.h"
 #include "pipeline/columns.h"
+#include "pipeline/pipeline_spec.h"
 
 namespace stoker {
 
 // What a pipeline means, for code outside the engine, which must not work that out from the steps.
 class PipelineInfo {
  public:
-  explicit PipelineInfo(std::shared_ptr<const Blueprint> blueprint) : spec_(std::move(blueprint)) {}
+  explicit PipelineInfo(std::shared_ptr<const PipelineSpec> spec) : spec_(std::move(spec)) {}
 
   // The kind of source, such as "image_folder", its number of samples, and one of its arguments.
   const std::string& source() const { return *spec_->source_description["source"].text(); }
@@ -32,7 +32,7 @@ class PipelineInfo {
 
   // An epoch's samples over all ranks, and its batches for one. Both are empty if it never ends.
   std::optional<int64_t> samples() const;
-  std::optional<int64_t> batches() const { return spec_->timetable().batches(); }
+  std::optional<int64_t> batches() const { return spec_->schedule().batches(); }
   std::optional<int> batch_size() const { return spec_->batch_size; }
 
   // Whether every batch is full, wherever a loader resumes.
@@ -47,7 +47,7 @@ class PipelineInfo {
   int world() const { return spec_->world; }
 
  private:
-  std::shared_ptr<const Blueprint> spec_;
+  std::shared_ptr<const PipelineSpec> spec_;
 };
 
 }  // namespace stoker

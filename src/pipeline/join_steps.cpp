@@ -7,16 +7,16 @@ namespace stoker {
 namespace {
 
 // The first shuffled part also seeds the ops.
-std::vector<OrderPart> orders_of_parts(Blueprint& blueprint, std::string_view owner) {
-  const auto* joined = dynamic_cast<const JoinedSource*>(blueprint.source.get());
-  if (joined == nullptr || !blueprint.step_descriptions.empty()) {
+std::vector<OrderPart> orders_of_parts(PipelineSpec& spec, std::string_view owner) {
+  const auto* joined = dynamic_cast<const JoinedSource*>(spec.source.get());
+  if (joined == nullptr || !spec.step_descriptions.empty()) {
     fail(ErrorKind::argument, "{} must be the first step over joined pipelines.", owner);
   }
   std::vector<OrderPart> orders;
   for (const JoinedSource::Part& part : joined->parts()) {
-    orders.push_back({part.pipeline.blueprint()->order, part.first});
-    blueprint.is_shuffled |= part.pipeline.blueprint()->is_shuffled;
-    if (blueprint.seed == 0) blueprint.seed = part.pipeline.blueprint()->seed;
+    orders.push_back({part.pipeline.spec()->order, part.first});
+    spec.is_shuffled |= part.pipeline.spec()->is_shuffled;
+    if (spec.seed == 0) spec.seed = part.pipeline.spec()->seed;
   }
   return orders;
 }
@@ -33,10 +33,10 @@ int64_t total_size(const std::vector<OrderPart>& parts, std::string_view complai
 struct ConcatStep {
   void declare(Parameters& /*parameters*/) {}
 
-  void apply(Blueprint& blueprint) const {
-    std::vector<OrderPart> parts = orders_of_parts(blueprint, "concat");
+  void apply(PipelineSpec& spec) const {
+    std::vector<OrderPart> parts = orders_of_parts(spec, "concat");
     total_size(parts, "concat: one of the pipelines never ends.");
-    blueprint.order = concatenated(std::move(parts));
+    spec.order = concatenated(std::move(parts));
   }
 };
 
@@ -56,16 +56,16 @@ struct MixStep {
   void separate(std::vector<OrderPart>& parts, const JoinedSource& joined) const {
     std::vector<int64_t> seeds;
     for (const JoinedSource::Part& part : joined.parts())
-      seeds.push_back(part.pipeline.blueprint()->seed);
+      seeds.push_back(part.pipeline.spec()->seed);
     for (size_t i = 0; seed && i < parts.size(); ++i) {
       if (*seed == 0 && std::count(seeds.begin(), seeds.end(), seeds[i]) == 1) continue;
       parts[i].first_epoch = static_cast<int64_t>(make_key(*seed, i) >> 33);
     }
   }
 
-  void apply(Blueprint& blueprint) const {
-    std::vector<OrderPart> all = orders_of_parts(blueprint, "mix");
-    separate(all, dynamic_cast<const JoinedSource&>(*blueprint.source));
+  void apply(PipelineSpec& spec) const {
+    std::vector<OrderPart> all = orders_of_parts(spec, "mix");
+    separate(all, dynamic_cast<const JoinedSource&>(*spec.source));
     if (weights.size() != all.size()) {
       fail(ErrorKind::argument, "mix: {} weights for {} pipelines.", weights.size(), all.size());
     }
@@ -80,7 +80,7 @@ struct MixStep {
     if (parts.empty()) fail(ErrorKind::argument, "mix: every weight is 0.");
     const int64_t count =
         samples ? *samples : total_size(parts, "mix: a pipeline never ends, so give samples=.");
-    blueprint.order = interleaved(std::move(parts), shares, count);
+    spec.order = interleaved(std::move(parts), shares, count);
   }
 };
 

@@ -33,7 +33,7 @@ JoinedSource::JoinedSource(const Arguments& arguments) : JoinedSource(open_all(a
 JoinedSource::JoinedSource(const std::vector<Pipeline>& pipelines) {
   if (pipelines.empty()) fail(ErrorKind::argument, "there are no pipelines to join.");
   for (const Pipeline& pipeline : pipelines) {
-    const Blueprint& part = *pipeline.blueprint();
+    const PipelineSpec& part = *pipeline.spec();
     if (!part.sample_ops.empty() || !part.batch_ops.empty() || part.batch_size || part.world > 1 ||
         part.sharding == Sharding::automatic || !part.selection.empty()) {
       fail(ErrorKind::argument,
@@ -115,10 +115,10 @@ bool JoinedSource::is_random() const {
                      [](const Part& part) { return part.source().is_random(); });
 }
 
-std::optional<Packing> JoinedSource::packing() const {
-  Packing joined;
+std::optional<ShardLayout> JoinedSource::shard_layout() const {
+  ShardLayout joined;
   for (const Part& part : parts_) {
-    const std::optional<Packing> own = part.source().packing();
+    const std::optional<ShardLayout> own = part.source().shard_layout();
     if (!own) return std::nullopt;
     joined.sample_bytes = std::max(joined.sample_bytes, own->sample_bytes);
     joined.is_streamed |= own->is_streamed;
@@ -198,9 +198,9 @@ std::optional<Tensor> JoinedSource::column(size_t field) const {
 Pipeline join_pipelines(const std::vector<Pipeline>& pipelines) {
   List parts;
   for (const Pipeline& pipeline : pipelines) parts.push_back(pipeline.description());
-  return Pipeline(std::make_shared<Blueprint>(
-      Blueprint::over(std::make_shared<JoinedSource>(pipelines),
-                      Tagged{"joined", {{"parts", parts}}}.describe("source"))));
+  return Pipeline(std::make_shared<PipelineSpec>(
+      PipelineSpec::over(std::make_shared<JoinedSource>(pipelines),
+                         Tagged{"joined", {{"parts", parts}}}.describe("source"))));
 }
 
 }  // namespace stoker

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 #include "pipeline/relabelling.h"
 #include "stoker/pipeline.h"
 
@@ -24,8 +24,8 @@ class JoinedSource final : public Source {
     std::vector<size_t> fields;           // its number for each field here
     std::vector<Relabelling> relabelled;  // for each field here
 
-    const Source& source() const { return *pipeline.blueprint()->source; }
-    const Schema& schema() const { return pipeline.blueprint()->schema; }
+    const Source& source() const { return *pipeline.spec()->source; }
+    const Schema& schema() const { return pipeline.spec()->schema; }
   };
 
   explicit JoinedSource(const Arguments& arguments);
@@ -38,7 +38,7 @@ class JoinedSource final : public Source {
   Access access() const override;
   bool calls_host() const override;
   bool is_random() const override;
-  std::optional<Packing> packing() const override;
+  std::optional<ShardLayout> shard_layout() const override;
   void read(Sample& sample, const ReadContext& context) const override;
   std::string name(int64_t index) const override;
   std::string locate(int64_t index) const override;

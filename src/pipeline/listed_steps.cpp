@@ -1,6 +1,6 @@
 // Steps that the drop-ins build on, with no method of their own.
 #include "base/text.h"
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 
 namespace stoker {
 namespace {
@@ -12,16 +12,16 @@ struct ListedStep {
     parameters.required("samples", samples, "Their numbers in the source, as int64.");
   }
 
-  void apply(Blueprint& blueprint) const {
+  void apply(PipelineSpec& spec) const {
     if (samples.dtype != DType::int64) fail(ErrorKind::argument, "listed: samples must be int64.");
     std::vector<int64_t> indices(samples.as<int64_t>(),
                                  samples.as<int64_t>() + samples.shape.elements());
     for (const int64_t index : indices) {
-      if (index >= 0 && index < blueprint.source->size()) continue;
+      if (index >= 0 && index < spec.source->size()) continue;
       fail(ErrorKind::argument, "index {} is out of range for {} samples.", with_commas(index),
-           with_commas(blueprint.source->size()));
+           with_commas(spec.source->size()));
     }
-    blueprint.order = listed_order(std::move(indices));
+    spec.order = listed_order(std::move(indices));
   }
 };
 
@@ -51,8 +51,8 @@ struct CopiesStep {
     parameters.required("count", count, "Times that each sample comes in a row.", at_least(1));
   }
 
-  void apply(Blueprint& blueprint) const {
-    blueprint.order = std::make_shared<CopiedOrder>(blueprint.order, count);
+  void apply(PipelineSpec& spec) const {
+    spec.order = std::make_shared<CopiedOrder>(spec.order, count);
   }
 };
 

@@ -101,33 +101,33 @@ class ValueNumbers {
 
 }  // namespace
 
-std::vector<int64_t> distinct_samples(const Blueprint& blueprint, std::string_view owner) {
+std::vector<int64_t> distinct_samples(const PipelineSpec& spec, std::string_view owner) {
   const auto refuse = [&] {
     fail(ErrorKind::argument,
          "{} needs each sample once, so it must come before repeat(), balanced(), weighted(), "
          "bucketed(), mix(), and any take() of batches.",
          owner);
   };
-  if (blueprint.order_sets_batches || blueprint.steps || blueprint.order->size() == kEndless) {
+  if (spec.order_sets_batches || spec.steps || spec.order->size() == kEndless) {
     refuse();
   }
-  std::vector<int64_t> samples = members_of(*blueprint.order);
+  std::vector<int64_t> samples = members_of(*spec.order);
   if (!std::is_sorted(samples.begin(), samples.end())) std::sort(samples.begin(), samples.end());
   if (std::adjacent_find(samples.begin(), samples.end()) != samples.end()) refuse();
   return samples;
 }
 
-Metadata::Metadata(const Blueprint& blueprint, const Value& given, std::span<const int64_t> samples,
+Metadata::Metadata(const PipelineSpec& spec, const Value& given, std::span<const int64_t> samples,
                    std::string_view owner)
-    : source_(*blueprint.source), samples_(samples), owner_(owner) {
+    : source_(*spec.source), samples_(samples), owner_(owner) {
   if (given.text() != nullptr) {
-    use_column(blueprint, *given.text());
+    use_column(spec, *given.text());
   } else {
     use_values(given);
   }
 }
 
-void Metadata::use_column(const Blueprint& blueprint, const std::string& name) {
+void Metadata::use_column(const PipelineSpec& spec, const std::string& name) {
   name_ = name;
   const Schema& schema = source_.schema();
   const ColumnSpec column = find_column(schema, name, owner_);
@@ -150,8 +150,8 @@ void Metadata::use_column(const Blueprint& blueprint, const std::string& name) {
     };
     return;
   }
-  const std::lock_guard lock(blueprint.metadata->mutex);
-  List& values = blueprint.metadata->columns[name];
+  const std::lock_guard lock(spec.metadata->mutex);
+  List& values = spec.metadata->columns[name];
   values.resize(static_cast<size_t>(source_.size()));
   std::vector<int64_t> unread;
   std::copy_if(samples_.begin(), samples_.end(), std::back_inserter(unread),

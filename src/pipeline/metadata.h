@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 
 namespace stoker {
 
@@ -20,7 +20,7 @@ class MetadataCache {
 };
 
 // The pipeline's samples, in the source's order. Throws unless each comes once an epoch.
-std::vector<int64_t> distinct_samples(const Blueprint& blueprint, std::string_view owner);
+std::vector<int64_t> distinct_samples(const PipelineSpec& spec, std::string_view owner);
 
 // Equal values have equal numbers, which count up from 0 in the order of first appearance.
 struct Categories {
@@ -32,8 +32,8 @@ struct Categories {
 class Metadata {
  public:
   // `given` is a column's name, as select() takes it; or the values, one for each of the source's
-  // samples or else for each of `samples`. The blueprint and `samples` must outlive the result.
-  Metadata(const Blueprint& blueprint, const Value& given, std::span<const int64_t> samples,
+  // samples or else for each of `samples`. The spec and `samples` must outlive the result.
+  Metadata(const PipelineSpec& spec, const Value& given, std::span<const int64_t> samples,
            std::string_view owner);
 
   Value operator[](size_t member) const { return value_(member); }
@@ -46,7 +46,7 @@ class Metadata {
   [[noreturn]] void refuse(size_t member, std::string_view expected) const;
 
  private:
-  void use_column(const Blueprint& blueprint, const std::string& name);
+  void use_column(const PipelineSpec& spec, const std::string& name);
   void use_values(const Value& values);
 
   const Source& source_;

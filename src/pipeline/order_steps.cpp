@@ -1,5 +1,5 @@
 // The steps that rearrange samples without looking at them.
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 
 namespace stoker {
 namespace {
@@ -8,7 +8,7 @@ struct SeedStep {
   int64_t seed = 0;
 
   void declare(Parameters& parameters) { parameters.required("seed", seed, "Of the ops' draws."); }
-  void apply(Blueprint& blueprint) const { blueprint.seed = seed; }
+  void apply(PipelineSpec& spec) const { spec.seed = seed; }
 };
 
 struct TakeStep {
@@ -18,11 +18,11 @@ struct TakeStep {
     parameters.required("count", count, "Samples, or after batch() batches, to keep.", at_least(0));
   }
 
-  void apply(Blueprint& blueprint) const {
-    if (blueprint.batch_size) {
-      blueprint.steps = std::min(count, blueprint.steps.value_or(count));
+  void apply(PipelineSpec& spec) const {
+    if (spec.batch_size) {
+      spec.steps = std::min(count, spec.steps.value_or(count));
     } else {
-      blueprint.order = sliced(blueprint.order, 0, count);
+      spec.order = sliced(spec.order, 0, count);
     }
   }
 };
@@ -37,23 +37,22 @@ struct RepeatStep {
                         "After batch(), let a batch span two passes.");
   }
 
-  void apply(Blueprint& blueprint) const {
-    if (blueprint.steps) {
-      blueprint.order = sliced(blueprint.order, 0, blueprint.timetable().samples);
-      blueprint.steps.reset();
+  void apply(PipelineSpec& spec) const {
+    if (spec.steps) {
+      spec.order = sliced(spec.order, 0, spec.schedule().samples);
+      spec.steps.reset();
     }
-    const int64_t samples = blueprint.order->size();
-    if (blueprint.pass != kEndless && samples != kEndless && samples % blueprint.pass != 0) {
+    const int64_t samples = spec.order->size();
+    if (spec.pass != kEndless && samples != kEndless && samples % spec.pass != 0) {
       fail(ErrorKind::argument,
            "repeat: the batches were repeated and then cut short; keep only one repeat().");
     }
     // A sampler's whole batches may be dealt to the ranks across passes, which spares padding.
-    const bool has_whole_batches =
-        blueprint.order_sets_batches && samples % *blueprint.batch_size == 0;
-    if (blueprint.batch_size && !joins_passes && !has_whole_batches && samples > 0) {
-      blueprint.pass = std::min(blueprint.pass, samples);
+    const bool has_whole_batches = spec.order_sets_batches && samples % *spec.batch_size == 0;
+    if (spec.batch_size && !joins_passes && !has_whole_batches && samples > 0) {
+      spec.pass = std::min(spec.pass, samples);
     }
-    blueprint.order = repeated(blueprint.order, times.value_or(kEndless));
+    spec.order = repeated(spec.order, times.value_or(kEndless));
   }
 };
 
@@ -66,15 +65,15 @@ struct ShardStep {
     parameters.optional("world", world, "The number of processes.", at_least(1));
   }
 
-  void apply(Blueprint& blueprint) const {
+  void apply(PipelineSpec& spec) const {
     if (rank.has_value() != world.has_value()) {
       fail(ErrorKind::argument_type, "shard takes both rank and world, or neither.");
     }
-    if (blueprint.world != 1 || blueprint.sharding == Sharding::automatic) {
+    if (spec.world != 1 || spec.sharding == Sharding::automatic) {
       fail(ErrorKind::argument, "shard: the pipeline is already sharded.");
     }
-    blueprint.sharding = rank ? Sharding::fixed : Sharding::automatic;
-    blueprint.place(rank.value_or(0), world.value_or(1));
+    spec.sharding = rank ? Sharding::fixed : Sharding::automatic;
+    spec.place(rank.value_or(0), world.value_or(1));
   }
 };
 

@@ -3,8 +3,8 @@
 #include "base/hash.h"
 #include "base/stored_format.h"
 #include "base/text.h"
-#include "pipeline/blueprint.h"
 #include "pipeline/migration.h"
+#include "pipeline/pipeline_spec.h"
 #include "pipeline/step_order.h"
 
 namespace stoker {
@@ -35,21 +35,21 @@ void check_same_data(const Value& saved, const Source& source) {
 
 }  // namespace
 
-Pipeline::Pipeline(std::shared_ptr<const Blueprint> blueprint) : blueprint_(std::move(blueprint)) {}
+Pipeline::Pipeline(std::shared_ptr<const PipelineSpec> spec) : spec_(std::move(spec)) {}
 
 Pipeline Pipeline::open(const std::string& source, const Dict& arguments) {
   Tagged description{source, arguments};
   std::shared_ptr<const Source> opened = open_source(description);
-  return Pipeline(std::make_shared<Blueprint>(
-      Blueprint::over(std::move(opened), description.describe("source"))));
+  return Pipeline(std::make_shared<PipelineSpec>(
+      PipelineSpec::over(std::move(opened), description.describe("source"))));
 }
 
 Pipeline Pipeline::then(const std::string& step, const Dict& arguments) const {
   const Tagged description{step, arguments};
-  check_step_order(description, *blueprint_);
-  auto next = std::make_shared<Blueprint>(*blueprint_);
+  check_step_order(description, *spec_);
+  auto next = std::make_shared<PipelineSpec>(*spec_);
   apply_step(description, *next);
-  check_step_result(*blueprint_, *next);
+  check_step_result(*spec_, *next);
   return Pipeline(std::move(next));
 }
 
@@ -80,15 +80,13 @@ Pipeline Pipeline::batch(int size, bool drop_last) const {
   return then("batch", {{"size", size}, {"drop_last", drop_last}});
 }
 
-std::optional<int64_t> Pipeline::size() const { return blueprint_->timetable().batches(); }
-const std::vector<std::string>& Pipeline::classes() const {
-  return blueprint_->schema.classes().list();
-}
+std::optional<int64_t> Pipeline::size() const { return spec_->schedule().batches(); }
+const std::vector<std::string>& Pipeline::classes() const { return spec_->schema.classes().list(); }
 
 Value Pipeline::description() const {
-  return kPipelineFormat.stamp({{"source", blueprint_->source_description},
-                                {"steps", blueprint_->step_descriptions},
-                                {"data", identify(*blueprint_->source)}});
+  return kPipelineFormat.stamp({{"source", spec_->source_description},
+                                {"steps", spec_->step_descriptions},
+                                {"data", identify(*spec_->source)}});
 }
 
 Pipeline Pipeline::from_description(const Value& description) {
@@ -99,12 +97,12 @@ Pipeline Pipeline::from_description(const Value& description) {
   const Tagged source =
       Tagged::parse("source", version == 1 ? source_from_version_1(description["source"])
                                            : description["source"]);
-  auto blueprint = std::make_shared<Blueprint>(*open(source.name, source.arguments).blueprint_);
-  check_same_data(description["data"], *blueprint->source);
+  auto spec = std::make_shared<PipelineSpec>(*open(source.name, source.arguments).spec_);
+  check_same_data(description["data"], *spec->source);
   for (const Value& step : *description["steps"].list()) {
-    apply_step(Tagged::parse("step", version == 1 ? step_from_version_1(step) : step), *blueprint);
+    apply_step(Tagged::parse("step", version == 1 ? step_from_version_1(step) : step), *spec);
   }
-  return Pipeline(std::move(blueprint));
+  return Pipeline(std::move(spec));
 }
 
 Pipeline image_folder(const std::string& path, Dict options) {

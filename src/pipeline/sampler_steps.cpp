@@ -19,23 +19,23 @@ struct SeededStep {
     parameters.optional("seed", seed, "Of the order and the ops; None keeps the pipeline's.");
   }
 
-  int64_t adopt_seed(Blueprint& blueprint) const {
-    blueprint.is_shuffled = true;
-    return blueprint.seed = seed.value_or(blueprint.seed);
+  int64_t adopt_seed(PipelineSpec& spec) const {
+    spec.is_shuffled = true;
+    return spec.seed = seed.value_or(spec.seed);
   }
 };
 
-void fix_batches(int64_t size, Blueprint& blueprint, std::string_view owner) {
-  if (blueprint.batch_size) {
+void fix_batches(int64_t size, PipelineSpec& spec, std::string_view owner) {
+  if (spec.batch_size) {
     fail(ErrorKind::argument, "{} makes the batches itself; remove the batch({}) before it.", owner,
-         *blueprint.batch_size);
+         *spec.batch_size);
   }
   if (size > kLargestBatch) {
     fail(ErrorKind::argument, "{}: a batch of {} is over the limit of {}.", owner,
          with_commas(size), with_commas(kLargestBatch));
   }
-  blueprint.batch_size = static_cast<int>(size);
-  blueprint.order_sets_batches = true;
+  spec.batch_size = static_cast<int>(size);
+  spec.order_sets_batches = true;
 }
 
 struct BalancedStep : SeededStep {
@@ -56,29 +56,29 @@ struct BalancedStep : SeededStep {
     parameters.optional("max_per_class", max_per_class, "Examples ever used.", at_least(1));
   }
 
-  void apply(Blueprint& blueprint) const {
-    const std::vector<int64_t> samples = distinct_samples(blueprint, "balanced");
+  void apply(PipelineSpec& spec) const {
+    const std::vector<int64_t> samples = distinct_samples(spec, "balanced");
     const int64_t batch = int64_t{classes_per_batch} * examples_per_class;
-    fix_batches(batch, blueprint, "balanced");
-    adopt_seed(blueprint);
-    Groups groups = group(blueprint, samples);
+    fix_batches(batch, spec, "balanced");
+    adopt_seed(spec);
+    Groups groups = group(spec, samples);
     if (groups.count() < classes_per_batch) {
       fail(ErrorKind::argument, "balanced: a batch takes {} classes, but {} only {}.",
            with_commas(classes_per_batch), classes ? "`classes` leaves" : "the samples have",
            with_commas(groups.count()));
     }
-    if (max_per_class) groups = capped(groups, blueprint.seed);
+    if (max_per_class) groups = capped(groups, spec.seed);
     const int64_t batches = (groups.total() + batch - 1) / batch;
-    blueprint.order =
-        balanced_order(std::move(groups), classes_per_batch, examples_per_class, blueprint.seed);
-    if (!steps) blueprint.order = sliced(blueprint.order, 0, batches * batch);
-    blueprint.steps = steps;
+    spec.order =
+        balanced_order(std::move(groups), classes_per_batch, examples_per_class, spec.seed);
+    if (!steps) spec.order = sliced(spec.order, 0, batches * batch);
+    spec.steps = steps;
     // Ranks that the last global batch does not reach still get a whole batch each.
-    blueprint.pad_last = true;
+    spec.pad_last = true;
   }
 
-  Groups group(const Blueprint& blueprint, const std::vector<int64_t>& samples) const {
-    Classes found(blueprint, by, samples, "balanced");
+  Groups group(const PipelineSpec& spec, const std::vector<int64_t>& samples) const {
+    Classes found(spec, by, samples, "balanced");
     if (!classes && !found.unlabelled()) return {samples, found.of_samples(), found.count()};
     std::vector<int64_t> renumbered(static_cast<size_t>(found.count()), -1);
     int64_t kept = 0;
@@ -125,10 +125,10 @@ struct WeightedStep : SeededStep {
     declare_seed(parameters);
   }
 
-  void apply(Blueprint& blueprint) const {
-    std::vector<int64_t> members = distinct_samples(blueprint, "weighted");
+  void apply(PipelineSpec& spec) const {
+    std::vector<int64_t> members = distinct_samples(spec, "weighted");
     std::vector<double> found =
-        weights.is_null() ? weights_by_class(blueprint, members) : own_weights(blueprint, members);
+        weights.is_null() ? weights_by_class(spec, members) : own_weights(spec, members);
     const int64_t count = std::ssize(members);
     size_t kept = 0;
     for (size_t i = 0; i < members.size(); ++i) {
@@ -137,13 +137,13 @@ struct WeightedStep : SeededStep {
       found[kept++] = found[i];
     }
     if (kept == 0) fail(ErrorKind::argument, "weighted: all {} weights are 0.", with_commas(count));
-    blueprint.order = weighted_order({members.data(), kept}, {found.data(), kept},
-                                     samples.value_or(count), adopt_seed(blueprint));
+    spec.order = weighted_order({members.data(), kept}, {found.data(), kept},
+                                samples.value_or(count), adopt_seed(spec));
   }
 
-  std::vector<double> own_weights(const Blueprint& blueprint,
+  std::vector<double> own_weights(const PipelineSpec& spec,
                                   const std::vector<int64_t>& members) const {
-    const Metadata metadata(blueprint, weights, members, "weighted");
+    const Metadata metadata(spec, weights, members, "weighted");
     std::vector<double> found = metadata.finite_numbers();
     for (size_t i = 0; i < found.size(); ++i) {
       if (found[i] < 0) metadata.refuse(i, "a weight cannot be negative");
@@ -151,9 +151,9 @@ struct WeightedStep : SeededStep {
     return found;
   }
 
-  std::vector<double> weights_by_class(const Blueprint& blueprint,
+  std::vector<double> weights_by_class(const PipelineSpec& spec,
                                        const std::vector<int64_t>& members) const {
-    Classes found(blueprint, by, members, "weighted");
+    Classes found(spec, by, members, "weighted");
     const std::vector<double> of_class = class_weights ? listed(found) : inverse_frequency(found);
     std::vector<double> of_sample;
     of_sample.reserve(members.size());
@@ -212,19 +212,19 @@ struct BucketedStep : SeededStep {
     parameters.optional("padding", padding, "What each of them is padded with.");
   }
 
-  void apply(Blueprint& blueprint) const {
-    const std::vector<int64_t> samples = distinct_samples(blueprint, "bucketed");
-    fix_batches(size, blueprint, "bucketed");
+  void apply(PipelineSpec& spec) const {
+    const std::vector<int64_t> samples = distinct_samples(spec, "bucketed");
+    fix_batches(size, spec, "bucketed");
     for (size_t i = 0; i < ragged.size(); ++i) {
-      FieldSpec& field = blueprint.schema.fields[blueprint.schema.require(ragged[i], "bucketed")];
+      FieldSpec& field = spec.schema.fields[spec.schema.require(ragged[i], "bucketed")];
       field.ragged = true;
       if (i < padding.size()) field.padding = padding[i];
     }
-    const std::vector<double> keys = Metadata(blueprint, by, samples, "bucketed").finite_numbers();
+    const std::vector<double> keys = Metadata(spec, by, samples, "bucketed").finite_numbers();
     Groups buckets = boundaries ? between_boundaries(samples, keys) : of_equal_size(samples, keys);
-    blueprint.order = bucketed_order(std::move(buckets), size, drop_last, adopt_seed(blueprint));
-    blueprint.drop_last = drop_last;
-    if (blueprint.order->size() == 0 && !samples.empty()) {
+    spec.order = bucketed_order(std::move(buckets), size, drop_last, adopt_seed(spec));
+    spec.drop_last = drop_last;
+    if (spec.order->size() == 0 && !samples.empty()) {
       fail(ErrorKind::argument,
            "bucketed: no bucket fills a batch of {}, so drop_last leaves out all {} samples.", size,
            with_commas(std::ssize(samples)));

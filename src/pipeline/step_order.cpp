@@ -11,7 +11,7 @@ bool is_one_of(std::string_view step, std::initializer_list<std::string_view> st
   return std::find(steps.begin(), steps.end(), step) != steps.end();
 }
 
-void check_after_batch(const Tagged& step, const Blueprint& before) {
+void check_after_batch(const Tagged& step, const PipelineSpec& before) {
   // After a sampler's batches, these steps have errors of their own.
   if (!before.batch_size || before.order_sets_batches) return;
   if (is_one_of(step.name, {"shuffle", "filter", "split", "weighted"})) {
@@ -20,7 +20,7 @@ void check_after_batch(const Tagged& step, const Blueprint& before) {
   }
 }
 
-void check_sharding(const Tagged& step, const Value& arguments, const Blueprint& before) {
+void check_sharding(const Tagged& step, const Value& arguments, const PipelineSpec& before) {
   const bool is_sharded = before.world > 1 || before.sharding == Sharding::automatic;
   const bool takes_samples = step.name == "take" && !before.batch_size;
   if (is_sharded && (step.name == "shuffle" || takes_samples)) {
@@ -37,7 +37,7 @@ void check_sharding(const Tagged& step, const Value& arguments, const Blueprint&
   }
 }
 
-void check_annotations(const Tagged& step, const Value& arguments, const Blueprint& before) {
+void check_annotations(const Tagged& step, const Value& arguments, const PipelineSpec& before) {
   const BoundOp* mover = before.first_mover();
   if (mover == nullptr) return;
   if (step.name == "annotations") {
@@ -62,7 +62,7 @@ void check_annotations(const Tagged& step, const Value& arguments, const Bluepri
 
 }  // namespace
 
-void check_step_order(const Tagged& step, const Blueprint& before) {
+void check_step_order(const Tagged& step, const PipelineSpec& before) {
   const Value arguments = step.arguments;
   check_after_batch(step, before);
   check_sharding(step, arguments, before);
@@ -74,7 +74,7 @@ void check_step_order(const Tagged& step, const Blueprint& before) {
   }
 }
 
-void check_step_result(const Blueprint& before, const Blueprint& after) {
+void check_step_result(const PipelineSpec& before, const PipelineSpec& after) {
   if (before.selection.empty() || after.schema.fields.size() == before.schema.fields.size()) return;
   const FieldSpec& added = after.schema.fields.back();
   fail(ErrorKind::argument,
@@ -82,13 +82,13 @@ void check_step_result(const Blueprint& before, const Blueprint& after) {
        added.changed_by, added.name);
 }
 
-void check_unchanged(const Blueprint& blueprint, const std::string& column, std::string_view step) {
+void check_unchanged(const PipelineSpec& spec, const std::string& column, std::string_view step) {
   // bucketed() is not among them: it only ranks the samples, and delivers them all.
   if (!is_one_of(step, {"filter", "split", "weighted", "balanced"})) return;
-  const ColumnSpec found = find_column(blueprint.schema, column, step);
+  const ColumnSpec found = find_column(spec.schema, column, step);
   if (!found.needs_field()) return;
-  const FieldSpec& field = blueprint.schema.fields[found.field];
-  if (found.field >= blueprint.source->schema().fields.size()) {
+  const FieldSpec& field = spec.schema.fields[found.field];
+  if (found.field >= spec.source->schema().fields.size()) {
     fail(ErrorKind::argument,
          "{0}() chooses samples before any op runs, so it cannot see '{1}', which {2} adds. Give "
          "{0}() a function of the source's fields.",

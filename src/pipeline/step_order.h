@@ -3,16 +3,16 @@
 // step is added, and not when a saved pipeline is opened, since that keeps the meaning it had.
 #pragma once
 
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 
 namespace stoker {
 
-void check_step_order(const Tagged& step, const Blueprint& before);
+void check_step_order(const Tagged& step, const PipelineSpec& before);
 
 // For what only binding the step's ops can show.
-void check_step_result(const Blueprint& before, const Blueprint& after);
+void check_step_result(const PipelineSpec& before, const PipelineSpec& after);
 
 // Steps that choose samples see the source's values, so no op may have changed the column.
-void check_unchanged(const Blueprint& blueprint, const std::string& column, std::string_view step);
+void check_unchanged(const PipelineSpec& spec, const std::string& column, std::string_view step);
 
 }  // namespace stoker

@@ -12,22 +12,21 @@ namespace stoker {
 namespace {
 
 // A shuffle that came before is made again over the samples that stay.
-void keep_only(std::vector<int64_t> samples, Blueprint& blueprint) {
+void keep_only(std::vector<int64_t> samples, PipelineSpec& spec) {
   std::optional<Tagged> shuffle;
-  for (const Value& step : blueprint.step_descriptions) {
+  for (const Value& step : spec.step_descriptions) {
     if (step["step"] == Value("shuffle")) shuffle = Tagged::parse("step", step);
   }
   if (!shuffle) {
     // A source that joins other pipelines may have brought an order with it.
-    const std::vector<int64_t> before = members_of(*blueprint.order);
-    if (!std::is_sorted(before.begin(), before.end()))
-      shuffle = {"shuffle", {{"seed", blueprint.seed}}};
+    const std::vector<int64_t> before = members_of(*spec.order);
+    if (!std::is_sorted(before.begin(), before.end())) shuffle = {"shuffle", {{"seed", spec.seed}}};
   }
-  blueprint.order = listed_order(std::move(samples));
+  spec.order = listed_order(std::move(samples));
   if (!shuffle) return;
-  Blueprint reshuffled = blueprint;
+  PipelineSpec reshuffled = spec;
   apply_step(*shuffle, reshuffled);
-  blueprint.order = reshuffled.order;
+  spec.order = reshuffled.order;
 }
 
 struct FilterStep {
@@ -37,14 +36,14 @@ struct FilterStep {
     parameters.required("keep", keep, "A flag for each sample, or a field of them.");
   }
 
-  void apply(Blueprint& blueprint) const {
-    const std::vector<int64_t> samples = distinct_samples(blueprint, "filter");
-    const std::vector<double> flags = Metadata(blueprint, keep, samples, "filter").finite_numbers();
+  void apply(PipelineSpec& spec) const {
+    const std::vector<int64_t> samples = distinct_samples(spec, "filter");
+    const std::vector<double> flags = Metadata(spec, keep, samples, "filter").finite_numbers();
     std::vector<int64_t> kept;
     for (size_t i = 0; i < samples.size(); ++i) {
       if (flags[i] != 0) kept.push_back(samples[i]);
     }
-    keep_only(std::move(kept), blueprint);
+    keep_only(std::move(kept), spec);
   }
 };
 
@@ -63,18 +62,17 @@ struct SplitStep {
     parameters.optional("group", group, "Samples with the same value stay in one part.");
   }
 
-  void apply(Blueprint& blueprint) const {
+  void apply(PipelineSpec& spec) const {
     if (part >= std::ssize(sizes)) {
       fail(ErrorKind::argument, "split: there is no part {} among {}.", part, sizes.size());
     }
-    const std::vector<int64_t> samples = distinct_samples(blueprint, "split");
+    const std::vector<int64_t> samples = distinct_samples(spec, "split");
     const std::vector<int64_t> counts = counts_of(std::ssize(samples));
     std::vector<int64_t> unit_of(samples.size());
     std::iota(unit_of.begin(), unit_of.end(), 0);
-    if (!group.is_null())
-      unit_of = Metadata(blueprint, group, samples, "split").categories().numbers;
+    if (!group.is_null()) unit_of = Metadata(spec, group, samples, "split").categories().numbers;
     check_interrupt();
-    const std::vector<SplitUnit> units = units_of(blueprint, samples, unit_of);
+    const std::vector<SplitUnit> units = units_of(spec, samples, unit_of);
     const auto parts = std::count_if(sizes.begin(), sizes.end(), [](double s) { return s > 0; });
     if (std::ssize(units) < parts) {
       fail(ErrorKind::argument, "split: {} {} cannot fill {} parts.", units.size(),
@@ -87,7 +85,7 @@ struct SplitStep {
       check_interrupt_at(i);
       if (part_of[unit_of[i]] == static_cast<size_t>(part)) kept.push_back(samples[i]);
     }
-    keep_only(std::move(kept), blueprint);
+    keep_only(std::move(kept), spec);
   }
 
   std::vector<int64_t> counts_of(int64_t samples) const {
@@ -110,13 +108,13 @@ struct SplitStep {
   }
 
   // A group of several classes counts for the one that most of its samples have, if there is one.
-  std::vector<SplitUnit> units_of(const Blueprint& blueprint, const std::vector<int64_t>& samples,
+  std::vector<SplitUnit> units_of(const PipelineSpec& spec, const std::vector<int64_t>& samples,
                                   const std::vector<int64_t>& unit_of) const {
     if (samples.empty()) return {};
     std::vector<SplitUnit> units(*std::max_element(unit_of.begin(), unit_of.end()) + 1);
     for (const int64_t unit : unit_of) ++units[unit].size;
     if (stratify.is_null()) return units;
-    const Categories strata = Metadata(blueprint, stratify, samples, "split").categories();
+    const Categories strata = Metadata(spec, stratify, samples, "split").categories();
     std::vector<int64_t> lead(units.size());
     for (size_t i = 0; i < samples.size(); ++i) {
       const int64_t unit = unit_of[i];
@@ -131,9 +129,9 @@ struct SplitStep {
 struct SurveyStep {
   void declare(Parameters& /*parameters*/) {}
 
-  void apply(Blueprint& blueprint) const {
+  void apply(PipelineSpec& spec) const {
     try {
-      blueprint.order = listed_order(distinct_samples(blueprint, "survey"));
+      spec.order = listed_order(distinct_samples(spec, "survey"));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::argument) throw;
       fail(ErrorKind::argument,
@@ -141,13 +139,13 @@ struct SurveyStep {
            "it was before repeat(), balanced(), weighted(), bucketed(), mix() or a take() of "
            "batches.");
     }
-    blueprint.batch_ops.clear();
-    blueprint.batch_size.reset();
-    blueprint.pass = kEndless;
-    blueprint.drop_last = blueprint.pad_last = false;
-    blueprint.is_shuffled = false;
-    blueprint.sharding = Sharding::fixed;
-    blueprint.place(0, 1);
+    spec.batch_ops.clear();
+    spec.batch_size.reset();
+    spec.pass = kEndless;
+    spec.drop_last = spec.pad_last = false;
+    spec.is_shuffled = false;
+    spec.sharding = Sharding::fixed;
+    spec.place(0, 1);
   }
 };
 

@@ -1,8 +1,8 @@
 // The steps that say what is done to samples, and how they are delivered.
 #include <algorithm>
 
-#include "pipeline/blueprint.h"
 #include "pipeline/columns.h"
+#include "pipeline/pipeline_spec.h"
 
 namespace stoker {
 namespace {
@@ -12,22 +12,22 @@ struct MapStep {
 
   void declare(Parameters& parameters) { parameters.required("ops", ops, "The ops, in order."); }
 
-  void apply(Blueprint& blueprint) const {
-    for (const Value& description : ops) add(Op::from_description(description), blueprint);
+  void apply(PipelineSpec& spec) const {
+    for (const Value& description : ops) add(Op::from_description(description), spec);
   }
 
-  static void add(const Op& op, Blueprint& blueprint) {
+  static void add(const Op& op, PipelineSpec& spec) {
     const std::shared_ptr<Operation> operation = instantiate(op);
     const bool is_batch_op = operation->level() == OpLevel::batch;
-    if (!is_batch_op && !blueprint.batch_ops.empty()) {
+    if (!is_batch_op && !spec.batch_ops.empty()) {
       fail(ErrorKind::argument,
            "{} works on samples, so it must come before {}, which works on batches.", op.name(),
-           blueprint.batch_ops.front().name());
+           spec.batch_ops.front().name());
     }
-    BoundOp bound = BoundOp::bind(operation, op.description(), blueprint.schema);
-    bound.number = blueprint.mapped_ops++;
-    bound.is_first_to_move = bound.effects.moves_sample && blueprint.first_mover() == nullptr;
-    (is_batch_op ? blueprint.batch_ops : blueprint.sample_ops).push_back(std::move(bound));
+    BoundOp bound = BoundOp::bind(operation, op.description(), spec.schema);
+    bound.number = spec.mapped_ops++;
+    bound.is_first_to_move = bound.effects.moves_sample && spec.first_mover() == nullptr;
+    (is_batch_op ? spec.batch_ops : spec.sample_ops).push_back(std::move(bound));
   }
 };
 
@@ -44,41 +44,40 @@ struct SelectStep {
     parameters.optional("weights", weights, "Likewise.");
   }
 
-  void apply(Blueprint& blueprint) const {
+  void apply(PipelineSpec& spec) const {
     const bool is_nested = !inputs.is_null() || !targets.is_null() || !weights.is_null();
     if (is_nested == !fields.empty() || (is_nested && inputs.is_null())) {
       fail(ErrorKind::argument_type,
            "select takes either field names, or inputs= with targets= and weights= as needed.");
     }
-    blueprint.selection.clear();
+    spec.selection.clear();
     for (const std::string& name : fields) {
-      if (!choose(name, blueprint)) fail(ErrorKind::argument, "select names '{}' twice.", name);
+      if (!choose(name, spec)) fail(ErrorKind::argument, "select names '{}' twice.", name);
     }
-    Dict& nesting =
-        blueprint.nesting = {{"inputs", inputs}, {"targets", targets}, {"weights", weights}};
+    Dict& nesting = spec.nesting = {{"inputs", inputs}, {"targets", targets}, {"weights", weights}};
     while (!nesting.empty() && nesting.back().second.is_null()) nesting.pop_back();
     for (const auto& part : nesting) {
-      if (!part.second.is_null()) choose_all(part.second, blueprint);
+      if (!part.second.is_null()) choose_all(part.second, spec);
     }
-    if (blueprint.selection.empty()) fail(ErrorKind::argument, "select names no field.");
+    if (spec.selection.empty()) fail(ErrorKind::argument, "select names no field.");
   }
 
   // False if the field was chosen before.
-  static bool choose(const std::string& name, Blueprint& blueprint) {
-    find_column(blueprint.schema, name);
-    std::vector<std::string>& chosen = blueprint.selection;
+  static bool choose(const std::string& name, PipelineSpec& spec) {
+    find_column(spec.schema, name);
+    std::vector<std::string>& chosen = spec.selection;
     if (std::find(chosen.begin(), chosen.end(), name) != chosen.end()) return false;
     chosen.push_back(name);
     return true;
   }
 
-  static void choose_all(const Value& part, Blueprint& blueprint) {
+  static void choose_all(const Value& part, PipelineSpec& spec) {
     if (part.text() != nullptr) {
-      choose(*part.text(), blueprint);
+      choose(*part.text(), spec);
     } else if (part.list() != nullptr) {
-      for (const Value& item : *part.list()) choose_all(item, blueprint);
+      for (const Value& item : *part.list()) choose_all(item, spec);
     } else if (part.dict() != nullptr) {
-      for (const auto& entry : *part.dict()) choose_all(entry.second, blueprint);
+      for (const auto& entry : *part.dict()) choose_all(entry.second, spec);
     } else {
       fail(ErrorKind::argument_type, "select: expected a field's name; got {}.", part.to_string());
     }
@@ -99,20 +98,20 @@ struct BatchStep {
     parameters.optional("ragged", ragged, "Fields to pad to the batch's largest shape.");
   }
 
-  void apply(Blueprint& blueprint) const {
-    if (blueprint.batch_size && (!blueprint.order_sets_batches || size != *blueprint.batch_size)) {
+  void apply(PipelineSpec& spec) const {
+    if (spec.batch_size && (!spec.order_sets_batches || size != *spec.batch_size)) {
       fail(ErrorKind::argument, "batch({}): the pipeline already makes batches of {}.", size,
-           *blueprint.batch_size);
+           *spec.batch_size);
     }
     if (drop_last && pad_last) fail(ErrorKind::argument, "batch: choose drop_last or pad_last.");
-    blueprint.batch_size = size;
+    spec.batch_size = size;
     // What a sampler chose for its last batch stays, unless something else is asked for.
     if (drop_last || pad_last) {
-      blueprint.drop_last = drop_last;
-      blueprint.pad_last = pad_last;
+      spec.drop_last = drop_last;
+      spec.pad_last = pad_last;
     }
     for (const std::string& name : ragged) {
-      blueprint.schema.fields[blueprint.schema.require(name, "batch")].ragged = true;
+      spec.schema.fields[spec.schema.require(name, "batch")].ragged = true;
     }
   }
 };

@@ -72,14 +72,14 @@ class ShardSource : public Source {
     const StoragePointer storage = open_storage(patterns.front(), arguments.storage);
     if (patterns.size() == 1 && !arguments.split) command_line_name_ = patterns.front();
     cache_name_ = storage->absolute(patterns.front()) + arguments.split.value_or("");
-    Catalogue catalogue = find_shards(format, *storage, patterns, arguments.split);
-    if (arguments.raw) catalogue.packed_fields.clear();
-    if (arguments.counts) give_counts(catalogue.shards, *arguments.counts);
-    const std::vector<Record> examples = open_shards(format, storage, catalogue, arguments);
+    Catalog catalog = find_shards(format, *storage, patterns, arguments.split);
+    if (arguments.raw) catalog.packed_fields.clear();
+    if (arguments.counts) give_counts(catalog.shards, *arguments.counts);
+    const std::vector<Record> examples = open_shards(format, storage, catalog, arguments);
     try {
-      add_fields(choose_fields(arguments.fields, format, catalogue, examples), examples, arguments);
-      if (!catalogue.packed_fields.empty() && schema_.classes().empty()) {
-        schema_.field_for_classes().classes = catalogue.classes;
+      add_fields(choose_fields(arguments.fields, format, catalog, examples), examples, arguments);
+      if (!catalog.packed_fields.empty() && schema_.classes().empty()) {
+        schema_.field_for_classes().classes = catalog.classes;
       }
     } catch (const Error& error) {
       fail(error.kind(), "{}: {}", patterns.front(), error.what());
@@ -94,7 +94,7 @@ class ShardSource : public Source {
   const Schema& schema() const override { return schema_; }
   Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return shards_->is_remote(); }
-  std::optional<Packing> packing() const override { return shards_->packing(); }
+  std::optional<ShardLayout> shard_layout() const override { return shards_->shard_layout(); }
   std::string name(int64_t index) const override { return shards_->name(index); }
   std::string locate(int64_t index) const override { return shards_->locate(index); }
   std::string command_line_name() const override { return command_line_name_; }
@@ -142,19 +142,19 @@ class ShardSource : public Source {
  private:
   // Gives the records that settle the fields.
   std::vector<Record> open_shards(const ShardFormat& format, const StoragePointer& storage,
-                                  const Catalogue& catalogue, const Arguments& arguments) {
-    shards_.emplace(format, storage, catalogue.shards, arguments.raw);
+                                  const Catalog& catalog, const Arguments& arguments) {
+    shards_.emplace(format, storage, catalog.shards, arguments.raw);
     if (size() == 0)
       fail(ErrorKind::not_found, "{}: there are no records.", arguments.pattern.front());
-    if (!format.is_tar() || !catalogue.packed_fields.empty()) return read_examples(*shards_);
+    if (!format.is_tar() || !catalog.packed_fields.empty()) return read_examples(*shards_);
     // A sample that wrongly holds all the cats is too large to be read for nothing.
-    const bool is_streamed = shards_->packing().is_streamed;
+    const bool is_streamed = shards_->shard_layout().is_streamed;
     std::vector<Record> examples = is_streamed ? read_examples(*shards_) : std::vector<Record>();
     const TarKeys keys =
         choose_tar_keys(example_paths(*shards_, examples), arguments.fields.tar_features());
     if (keys != TarKeys::first_dot) {
       examples.clear();
-      shards_.emplace(tar_format_with(keys), storage, catalogue.shards, arguments.raw);
+      shards_.emplace(tar_format_with(keys), storage, catalog.shards, arguments.raw);
     }
     return examples.empty() ? read_examples(*shards_) : std::move(examples);
   }

@@ -15,7 +15,7 @@
 
 #include "base/memory/buffer_pool.h"
 #include "base/params/declaration.h"
-#include "record/shard/packing.h"
+#include "record/shard/shard_layout.h"
 #include "sample/sample.h"
 #include "storage/shared_read.h"
 
@@ -56,7 +56,7 @@ class Source {
   virtual bool is_random() const { return false; }
 
   // Lets remote samples be shuffled in blocks and fetched together.
-  virtual std::optional<Packing> packing() const { return std::nullopt; }
+  virtual std::optional<ShardLayout> shard_layout() const { return std::nullopt; }
 
   // Fills the fields of sample number `sample.index`. Errors name the file themselves; those of
   // kind decode, read and not_found make it a bad sample, which on_error then deals with.

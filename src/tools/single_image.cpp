@@ -1,7 +1,7 @@
 #include "tools/single_image.h"
 
+#include "engine/cpu_image_stage.h"
 #include "engine/group.h"
-#include "engine/painter.h"
 #include "engine/render.h"
 #include "image/cpu/bands.h"
 #include "image/cpu/reference.h"
@@ -10,9 +10,9 @@
 namespace stoker {
 namespace {
 
-Painter& own_painter() {
-  thread_local Painter painter;
-  return painter;
+CpuImageStage& own_cpu_stage() {
+  thread_local CpuImageStage cpu_stage;
+  return cpu_stage;
 }
 
 class LoneImageServices final : public OpServices {
@@ -20,7 +20,7 @@ class LoneImageServices final : public OpServices {
   void render(Sample& sample, std::span<const size_t> fields) override {
     BufferPool buffers;
     LoaderStatistics unread;
-    render_in_place(own_painter(), sample, fields, buffers, unread);
+    render_in_place(own_cpu_stage(), sample, fields, buffers, unread);
   }
   std::string path_of(int64_t /*index*/) const override { return {}; }
 };
@@ -33,11 +33,11 @@ Tensor render_alone(Sample& sample, Backend backend) {
     render_in_bands(program, frame_view(field, FieldKind::image, 0), pixels.data, run_reference);
     return pixels;
   }
-  Painter& painter = own_painter();
+  CpuImageStage& cpu_stage = own_cpu_stage();
   LoaderStatistics unread;
   std::exception_ptr error;
-  painter.add(field, sample.schema->fields[0], pixels.data, error);
-  painter.paint(unread);
+  cpu_stage.add(field, sample.schema->fields[0], pixels.data, error);
+  cpu_stage.paint(unread);
   if (error) std::rethrow_exception(error);
   return pixels;
 }

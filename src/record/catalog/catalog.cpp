@@ -35,20 +35,20 @@ bool may_be_folder(const Storage& storage, const std::string& pattern) {
   return pattern.ends_with('/') || is_web_folder || !storage.look_up({pattern}).front();
 }
 
-void add_packed(Catalogue& catalogue, FileEntry file, const Manifest::Entry& entry) {
+void add_packed(Catalog& catalog, FileEntry file, const Manifest::Entry& entry) {
   if (file.size == entry.bytes) {
-    catalogue.shards.push_back({std::move(file), entry.records, entry.index});
+    catalog.shards.push_back({std::move(file), entry.records, entry.index});
     return;
   }
   warn(fmt::format("{}: it has {} bytes, but had {} when it was packed.", file.path,
                    with_commas(file.size), with_commas(entry.bytes)));
   // The records that a cut has lost are bad samples.
   const auto count = file.size < entry.bytes ? std::optional(entry.records) : std::nullopt;
-  catalogue.shards.push_back({std::move(file), count});
+  catalog.shards.push_back({std::move(file), count});
 }
 
-std::optional<Catalogue> read_packed_folder(const ShardFormat& format, const Storage& storage,
-                                            const std::string& folder) {
+std::optional<Catalog> read_packed_folder(const ShardFormat& format, const Storage& storage,
+                                          const std::string& folder) {
   const std::optional<Manifest> manifest = read_manifest(storage, folder);
   if (!manifest) return std::nullopt;
   if (manifest->shard_format != format.name) {
@@ -58,11 +58,11 @@ std::optional<Catalogue> read_packed_folder(const ShardFormat& format, const Sto
   std::vector<std::string> paths;
   for (const auto& shard : manifest->shards) paths.push_back(join_path(folder, shard.name));
   std::vector<FileEntry> files = require_files(storage, paths);
-  Catalogue catalogue{.classes = manifest->classes, .packed_fields = manifest->fields};
+  Catalog catalog{.classes = manifest->classes, .packed_fields = manifest->fields};
   for (size_t i = 0; i < files.size(); ++i) {
-    add_packed(catalogue, std::move(files[i]), manifest->shards[i]);
+    add_packed(catalog, std::move(files[i]), manifest->shards[i]);
   }
-  return catalogue;
+  return catalog;
 }
 
 std::vector<FileEntry> files_in_folder(const Storage& storage, const std::string& folder) {
@@ -76,12 +76,12 @@ std::vector<FileEntry> files_in_folder(const Storage& storage, const std::string
 }
 
 // Adds what the manifests beside the files know.
-Catalogue catalogue_of(const ShardFormat& format, const Storage& storage,
-                       std::vector<FileEntry> files) {
+Catalog catalogue_of(const ShardFormat& format, const Storage& storage,
+                     std::vector<FileEntry> files) {
   constexpr size_t kMostFolders = 64;  // each costs a request
   std::map<std::string, std::optional<Manifest>, std::less<>> manifests;
   std::map<std::string, const Manifest::Entry*> packed;
-  Catalogue catalogue;
+  Catalog catalog;
   for (FileEntry& file : files) {
     const std::string folder(folder_part(file.path));
     const bool is_signed = storage.is_remote() && file.path.find('?') != std::string::npos;
@@ -93,30 +93,30 @@ Catalogue catalogue_of(const ShardFormat& format, const Storage& storage,
     }
     const auto found = packed.find(file.path);
     if (found == packed.end()) {
-      catalogue.shards.push_back({std::move(file)});
+      catalog.shards.push_back({std::move(file)});
       continue;
     }
     const std::vector<std::string>& classes = manifests[folder]->classes;
-    if (catalogue.classes.empty()) catalogue.classes = classes;
-    if (catalogue.shards.empty()) catalogue.packed_fields = manifests[folder]->fields;
-    const bool is_alike = catalogue.packed_fields.empty() ||
-                          are_packed_alike(catalogue.packed_fields, manifests[folder]->fields);
-    if (!is_alike || (!classes.empty() && classes != catalogue.classes)) {
+    if (catalog.classes.empty()) catalog.classes = classes;
+    if (catalog.shards.empty()) catalog.packed_fields = manifests[folder]->fields;
+    const bool is_alike = catalog.packed_fields.empty() ||
+                          are_packed_alike(catalog.packed_fields, manifests[folder]->fields);
+    if (!is_alike || (!classes.empty() && classes != catalog.classes)) {
       fail(ErrorKind::argument,
            "{}: it was packed with other classes or fields than {}. Open each folder by itself, "
            "and join them with stoker.concat.",
-           file.path, catalogue.shards.front().file.path);
+           file.path, catalog.shards.front().file.path);
     }
-    add_packed(catalogue, std::move(file), *found->second);
+    add_packed(catalog, std::move(file), *found->second);
   }
-  return catalogue;
+  return catalog;
 }
 
 }  // namespace
 
-Catalogue find_shards(const ShardFormat& format, const Storage& storage,
-                      const std::vector<std::string>& patterns,
-                      const std::optional<std::string>& split) {
+Catalog find_shards(const ShardFormat& format, const Storage& storage,
+                    const std::vector<std::string>& patterns,
+                    const std::optional<std::string>& split) {
   const std::string& first = patterns.front();
   std::vector<FileEntry> files;
   if (patterns.size() == 1 && may_be_folder(storage, first)) {

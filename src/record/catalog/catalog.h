@@ -10,7 +10,7 @@
 
 namespace stoker {
 
-struct Catalogue {
+struct Catalog {
   ShardList shards;
   std::vector<std::string> classes;
   std::vector<FieldRequest> described;  // the features that TFDS describes
@@ -18,12 +18,12 @@ struct Catalogue {
 };
 
 // Each pattern is as find_files() takes it; or the only one is a folder.
-Catalogue find_shards(const ShardFormat& format, const Storage& storage,
-                      const std::vector<std::string>& patterns,
-                      const std::optional<std::string>& split);
+Catalog find_shards(const ShardFormat& format, const Storage& storage,
+                    const std::vector<std::string>& patterns,
+                    const std::optional<std::string>& split);
 
 // Of a folder that TensorFlow Datasets wrote, or one whose versions lie below it.
-std::optional<Catalogue> read_tfds_folder(const Storage& storage, const std::string& folder,
-                                          const std::optional<std::string>& split);
+std::optional<Catalog> read_tfds_folder(const Storage& storage, const std::string& folder,
+                                        const std::optional<std::string>& split);
 
 }  // namespace stoker

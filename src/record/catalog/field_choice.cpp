@@ -47,14 +47,14 @@ std::vector<std::string> split_tar_keys(const std::string& text) {
 
 class FieldChooser {
  public:
-  FieldChooser(const FieldChoice& choice, bool is_tar, const Catalogue& catalogue,
+  FieldChooser(const FieldChoice& choice, bool is_tar, const Catalog& catalog,
                std::span<const Record> examples)
       : choice_(choice),
         is_tar_(is_tar),
-        catalogue_(catalogue),
+        catalog_(catalog),
         examples_(examples),
         keys_(keys_of(examples)),
-        packed_(packed_requests(catalogue.packed_fields)) {}
+        packed_(packed_requests(catalog.packed_fields)) {}
 
   std::vector<FieldRequest> choose() {
     const std::vector<std::string> image = keys_for("image", choice_.image, usual_image_keys());
@@ -139,7 +139,7 @@ class FieldChooser {
 
   // What TFDS or a manifest says of the feature with this key.
   const FieldRequest* known_as(const std::string& key) const {
-    for (const FieldRequest& feature : catalogue_.described) {
+    for (const FieldRequest& feature : catalog_.described) {
       if (feature.name == key) return &feature;
     }
     for (const FieldRequest& field : packed_) {
@@ -150,7 +150,7 @@ class FieldChooser {
 
   // TFDS keeps a tensor with several open extents under two keys, which are one field.
   std::string field_name_of(const std::string& key) const {
-    for (const FieldRequest& feature : catalogue_.described) {
+    for (const FieldRequest& feature : catalog_.described) {
       if (feature.keys.front() == key || feature.arrays.shape_key == key) return feature.name;
     }
     return key;
@@ -270,7 +270,7 @@ class FieldChooser {
     }
     if (label->is_exact && choice_.label_offset == 0 && choice_.classes.is_null()) return;
     label->label_offset = choice_.label_offset;
-    if (label->classes.empty()) label->classes = catalogue_.classes;
+    if (label->classes.empty()) label->classes = catalog_.classes;
     if (const int64_t* count = choice_.classes.integer(); count != nullptr && *count > 0) {
       label->class_count = *count;
       if (std::ssize(label->classes) != *count) label->classes.clear();
@@ -284,7 +284,7 @@ class FieldChooser {
 
   const FieldChoice& choice_;
   bool is_tar_;
-  const Catalogue& catalogue_;
+  const Catalog& catalog_;
   std::span<const Record> examples_;
   std::vector<std::string> keys_;
   std::vector<FieldRequest> packed_;
@@ -326,9 +326,8 @@ std::vector<std::string> FieldChoice::tar_features() const {
 }
 
 std::vector<FieldRequest> choose_fields(const FieldChoice& choice, const ShardFormat& format,
-                                        const Catalogue& catalogue,
-                                        std::span<const Record> examples) {
-  return FieldChooser(choice, format.is_tar(), catalogue, examples).choose();
+                                        const Catalog& catalog, std::span<const Record> examples) {
+  return FieldChooser(choice, format.is_tar(), catalog, examples).choose();
 }
 
 }  // namespace stoker

@@ -25,7 +25,6 @@ struct FieldChoice {
 };
 
 std::vector<FieldRequest> choose_fields(const FieldChoice& choice, const ShardFormat& format,
-                                        const Catalogue& catalogue,
-                                        std::span<const Record> examples);
+                                        const Catalog& catalog, std::span<const Record> examples);
 
 }  // namespace stoker

@@ -101,8 +101,8 @@ std::vector<FieldRequest> read_tfds_features(const Storage& storage, const std::
 
 }  // namespace
 
-std::optional<Catalogue> read_tfds_folder(const Storage& storage, const std::string& folder,
-                                          const std::optional<std::string>& split_name) {
+std::optional<Catalog> read_tfds_folder(const Storage& storage, const std::string& folder,
+                                        const std::optional<std::string>& split_name) {
   const std::string path = join_path(folder, kTfdsInfo);
   const std::optional<Value> info = read_json_if_present(storage, path);
   if (!info) {
@@ -122,12 +122,12 @@ std::optional<Catalogue> read_tfds_folder(const Storage& storage, const std::str
   for (size_t i = 0; i < counts.size(); ++i) {
     paths.push_back(join_path(folder, shard_name(*info, split, i, counts.size())));
   }
-  Catalogue catalogue;
+  Catalog catalog;
   for (FileEntry& file : require_files(storage, paths)) {
-    catalogue.shards.push_back({std::move(file), counts[catalogue.shards.size()]});
+    catalog.shards.push_back({std::move(file), counts[catalog.shards.size()]});
   }
-  catalogue.described = read_tfds_features(storage, folder);
-  return catalogue;
+  catalog.described = read_tfds_features(storage, folder);
+  return catalog;
 }
 
 }  // namespace stoker

@@ -19,8 +19,8 @@ constexpr size_t kMostExamplePaths = 1024;
 
 // Only some ranks may have a streamed shard's index in their cache, and all must agree.
 std::vector<int64_t> unusual_records(const ShardSet& shards) {
-  if (shards.packing().is_streamed) return {};
-  const std::vector<int64_t>& ends = shards.packing().shard_ends;
+  if (shards.shard_layout().is_streamed) return {};
+  const std::vector<int64_t>& ends = shards.shard_layout().shard_ends;
   std::vector<ShardSightings> all;
   for (size_t i = 0; i < ends.size(); ++i) {
     const Shard& shard = shards.shard(i);
@@ -35,7 +35,7 @@ std::vector<int64_t> unusual_records(const ShardSet& shards) {
 }  // namespace
 
 std::vector<Record> read_examples(const ShardSet& shards) {
-  const int64_t sample_bytes = shards.packing().sample_bytes;
+  const int64_t sample_bytes = shards.shard_layout().sample_bytes;
   const int64_t bytes = std::clamp(shards.size() * sample_bytes / kExampleShareOfData,
                                    kFewestExampleBytes, kExampleBytes);
   const int64_t count = std::min({bytes / sample_bytes + 1, kMostExamples, shards.size()});
@@ -72,8 +72,8 @@ std::vector<std::string> example_paths(const ShardSet& shards, std::span<const R
       paths.push_back(fmt::format("{}.{}", as_text(key->bytes), feature.key));
     }
   }
-  if (shards.packing().is_streamed) return paths;
-  const size_t count = shards.packing().shard_ends.size();
+  if (shards.shard_layout().is_streamed) return paths;
+  const size_t count = shards.shard_layout().shard_ends.size();
   for (size_t i = 0; i < count && paths.size() < kMostExamplePaths; ++i) {
     const auto& survey = shards.shard(i).index().survey;
     if (survey) paths.insert(paths.end(), survey->paths.begin(), survey->paths.end());

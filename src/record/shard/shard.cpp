@@ -53,7 +53,7 @@ void Shard::save_index() const {
   }
 }
 
-Stash::Fetch Shard::fetcher() const {
+PrefetchBuffer::Fetch Shard::fetcher() const {
   return [this](int64_t offset, int64_t count) {
     return context_.storage->read_range(file_, offset, count, nullptr);
   };
@@ -66,7 +66,7 @@ bool Shard::is_compressed() const {
 
 void Shard::scan() {
   const ShardFormat& format = context_.format;
-  const auto window_on = [](int64_t size, Stash::Fetch fetch, bool is_remote) {
+  const auto window_on = [](int64_t size, PrefetchBuffer::Fetch fetch, bool is_remote) {
     return is_remote ? ByteWindow(size, std::move(fetch), kLargestRequest, kLargestRequest)
                      : ByteWindow(size, std::move(fetch), 2 << 10, 256 << 10);
   };
@@ -129,7 +129,7 @@ void Shard::open_with(ShardIndex index) {
 Tensor Shard::read_bytes(Extent extent, BufferPool* buffers) {
   const int64_t count = extent.end - extent.begin;
   if (copy_) return copy_->read(extent.begin, count, buffers);
-  if (is_stream_) return context_.stash.take(this, extent.begin, extent.end, fetcher());
+  if (is_stream_) return context_.prefetched.take(this, extent.begin, extent.end, fetcher());
   return context_.storage->read_range(file_, extent.begin, count, buffers);
 }
 

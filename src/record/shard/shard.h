@@ -9,8 +9,8 @@
 
 #include "record/shard/inflated_copy.h"
 #include "record/shard/shard_index.h"
+#include "storage/prefetch_buffer.h"
 #include "storage/shared_read.h"
-#include "storage/stash.h"
 #include "storage/storage.h"
 
 namespace stoker {
@@ -24,7 +24,7 @@ struct ShardContext {
   bool is_raw;
   DiskCache cache = DiskCache();
   InflationSpace inflation_space{cache};
-  Stash stash{64 << 20};
+  PrefetchBuffer prefetched{64 << 20};
 };
 
 class Shard;
@@ -72,7 +72,7 @@ class Shard {
   void scan();
   void check_count(int64_t count) const;
 
-  Stash::Fetch fetcher() const;
+  PrefetchBuffer::Fetch fetcher() const;
   bool is_found(int64_t record) const { return record < found_ || record >= found_from_; }
   std::vector<Chunk> fetch(int64_t first, int64_t end, BufferPool* buffers);
   Tensor read_bytes(Extent extent, BufferPool* buffers);
@@ -99,7 +99,7 @@ class Shard {
 
   bool is_stream_ = false;
   std::timed_mutex walking_;
-  Extent unfetched_;  // the other bytes of a stream have passed through the stash
+  Extent unfetched_;  // the other bytes of a stream have passed through the prefetch buffer
   bool has_ended_ = false;
 };
 

@@ -21,14 +21,14 @@ ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList 
     : context_{format, std::move(storage), is_raw} {
   for (ListedShard& listed : list) shards_.emplace_back(context_, std::move(listed.file));
   // What the cache holds plays no part here, since this decides the order of a shuffle.
-  packing_.is_streamed =
+  layout_.is_streamed =
       is_remote() && !list.empty() &&
       std::all_of(list.begin(), list.end(), [](const auto& s) { return s.count && !s.index; }) &&
       !shards_.front().is_compressed();
   for_each_shard("Indexing shards", [&](int64_t i) {
     if (list[i].index) {
       shards_[i].open_with(*std::move(list[i].index));
-    } else if (packing_.is_streamed) {
+    } else if (layout_.is_streamed) {
       shards_[i].open_as_stream(*list[i].count);
     } else {
       shards_[i].open(list[i].count);
@@ -36,13 +36,13 @@ ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList 
   });
   int64_t bytes = 0;
   for (const Shard& shard : shards_) {
-    packing_.shard_ends.push_back(size() + shard.size());
+    layout_.shard_ends.push_back(size() + shard.size());
     bytes += shard.content_size();
     const std::string_view path = shard.file().path;
     const std::string_view name = name_part(is_remote() ? path.substr(0, path.find('?')) : path);
     fingerprint_ = hash_text(name, make_key(fingerprint_, shard.size()));
   }
-  packing_.sample_bytes = bytes / std::max<int64_t>(size(), 1) + 1;
+  layout_.sample_bytes = bytes / std::max<int64_t>(size(), 1) + 1;
   warn_of_damage();
 }
 
@@ -87,7 +87,7 @@ Tensor ShardSet::cached_column(uint64_t choice, const Tensor& values,
 }
 
 std::pair<Shard&, int64_t> ShardSet::find(int64_t index) const {
-  const std::vector<int64_t>& ends = packing_.shard_ends;
+  const std::vector<int64_t>& ends = layout_.shard_ends;
   const auto number = std::upper_bound(ends.begin(), ends.end(), index) - ends.begin();
   return {shards_[number], index - (number == 0 ? 0 : ends[number - 1])};
 }
@@ -109,9 +109,9 @@ std::string ShardSet::locate(int64_t index) const {
 }
 
 void ShardSet::visit_all(std::string_view task, const Visit& visit) const {
-  const int64_t step = (4 << 20) / packing_.sample_bytes + 1;
+  const int64_t step = (4 << 20) / layout_.sample_bytes + 1;
   for_each_shard(task, [&](int64_t number) {
-    const int64_t end = packing_.shard_ends[number];
+    const int64_t end = layout_.shard_ends[number];
     for (int64_t first = end - shards_[number].size(); first < end; first += step) {
       check_interrupt();
       const int64_t count = std::min(step, end - first);

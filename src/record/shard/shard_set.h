@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "record/shard/packing.h"
 #include "record/shard/shard.h"
+#include "record/shard/shard_layout.h"
 
 namespace stoker {
 
@@ -28,10 +28,10 @@ class ShardSet {
   // Scans the shards that have no index, except remote ones whose counts are all known.
   ShardSet(const ShardFormat& format, StoragePointer storage, ShardList list, bool is_raw = false);
 
-  int64_t size() const { return packing_.shard_ends.empty() ? 0 : packing_.shard_ends.back(); }
+  int64_t size() const { return layout_.shard_ends.empty() ? 0 : layout_.shard_ends.back(); }
   const Shard& shard(size_t number) const { return shards_[number]; }
   bool is_remote() const { return context_.storage->is_remote(); }
-  const Packing& packing() const { return packing_; }
+  const ShardLayout& shard_layout() const { return layout_; }
   uint64_t fingerprint() const { return fingerprint_; }
 
   // Returns `values`, filled from the cache or else by `fill`. `choice` tells columns apart.
@@ -56,7 +56,7 @@ class ShardSet {
   mutable std::deque<Shard> shards_;  // a stream learns its offsets as it is read
   mutable std::timed_mutex columns_mutex_;
   mutable std::map<uint64_t, Tensor> columns_;
-  Packing packing_;
+  ShardLayout layout_;
   uint64_t fingerprint_ = 0;
 };
 

@@ -54,7 +54,7 @@ void Shard::find_records(int64_t first, int64_t end) {
   const bool is_near_end = first < found_from_ && found_from_ - first < first - found_;
   if (is_near_end && !has_ended_) walk_near_end(first);
   if (first < found_from_) walk_forwards(end);
-  if (!context_.stash.has_become_wasteful()) return;
+  if (!context_.prefetched.has_become_wasteful()) return;
   warn(fmt::format(
       "{}: this process is downloading records that it does not use, to find where its own start. "
       "With only their counts known, each rank needs shards of its own: add shuffle(), for "
@@ -67,13 +67,13 @@ void Shard::walk_near_end(int64_t first) {
   const int64_t missing = found_from_ - first;
   const int64_t end = found_from_ == count_ ? file_.size : index_.offsets[found_from_];
   const auto peek = [&](int64_t offset, int64_t count) {
-    return context_.stash.peek(this, offset, offset + count, fetcher());
+    return context_.prefetched.peek(this, offset, offset + count, fetcher());
   };
   for (int64_t reach = generous_size_of(missing + 2); reach <= kLongestTail; reach += reach / 2) {
     const int64_t start = (end - reach) / kTarBlock * kTarBlock;
     if (start <= unfetched_.begin) return;
     if (start < unfetched_.end) {
-      context_.stash.put(this, {start, fetcher()(start, unfetched_.end - start)});
+      context_.prefetched.put(this, {start, fetcher()(start, unfetched_.end - start)});
       unfetched_.end = start;
     }
     ByteWindow file(end, peek, 0, 0);
@@ -93,13 +93,13 @@ void Shard::walk_forwards(int64_t end) {
       const int64_t guess = index_.offsets[found_] + generous_size_of(end - found_);
       const int64_t to = std::min({std::max({guess, needed, from + kSmallestRequest}),
                                    unfetched_.end, from + kLargestRequest});
-      context_.stash.put(this, {from, fetcher()(from, to - from)});
+      context_.prefetched.put(this, {from, fetcher()(from, to - from)});
       from = to;
     }
   };
   const auto peek = [&](int64_t offset, int64_t count) {
     fetch_up_to(offset + count);
-    return context_.stash.peek(this, offset, offset + count, fetcher());
+    return context_.prefetched.peek(this, offset, offset + count, fetcher());
   };
   ByteWindow file(file_.size, peek, 0, 0);
   while (found_ < end && !has_ended_) {

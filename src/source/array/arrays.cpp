@@ -7,13 +7,13 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "sample/inference.h"
-#include "source/array/lent_array.h"
+#include "source/array/array_view.h"
 #include "source/source.h"
 
 namespace stoker {
 namespace {
 
-FieldExample example_of(const std::string& name, const LentArray& array) {
+FieldExample example_of(const std::string& name, const ArrayView& array) {
   if (array.content == "text") return {name, FieldExample::Content::text};
   if (array.content == "bytes") return FieldExample::of_bytes(name, array.row(0).bytes());
   const Shape shape = array.items ? array.row(0).shape : array.values.shape.without_leading();
@@ -44,7 +44,7 @@ class Arrays final : public Source {
     }
     std::vector<FieldExample> examples;
     for (const auto& [name, given] : *fields) {
-      arrays_.push_back(LentArray::borrow(given, name == "label"));
+      arrays_.push_back(ArrayView::borrow(given, name == "label"));
       check_length(name, fields->front().first);
       examples.push_back(example_of(name, arrays_.back()));
     }
@@ -80,14 +80,14 @@ class Arrays final : public Source {
 
   std::optional<RowType> row_type(size_t field) const override {
     if (field >= arrays_.size()) return std::nullopt;
-    const LentArray& array = arrays_[field];
+    const ArrayView& array = arrays_[field];
     if (array.is_ragged() || !array.content.empty()) return std::nullopt;
     return RowType{array.values.dtype, array.values.shape.without_leading(),
                    is_planar(field) ? Layout::nchw : Layout::unset};
   }
 
   void gather(size_t field, std::span<const int64_t> indices, std::byte* rows) const override {
-    const LentArray& array = arrays_[field];
+    const ArrayView& array = arrays_[field];
     if (!array.items) return array.values.gather(indices, rows);
     for (const int64_t index : indices) {
       const Tensor item = array.row(index);
@@ -123,7 +123,7 @@ class Arrays final : public Source {
   }
 
   // A list of arrays promises no extent, unless all its items have one shape.
-  static FieldType type_of(const LentArray& array, bool is_planar) {
+  static FieldType type_of(const ArrayView& array, bool is_planar) {
     Shape shape = array.values.shape.without_leading();
     if (is_planar) shape = {shape[1], shape[2], shape[0]};
     for (int axis = 0; array.is_ragged() && axis < shape.rank(); ++axis) {
@@ -134,7 +134,7 @@ class Arrays final : public Source {
 
   void add_field(FieldSpec spec, const DecodeOptions& decode) {
     const size_t field = schema_.fields.size();
-    const LentArray& array = arrays_[field];
+    const ArrayView& array = arrays_[field];
     const bool holds_strings = spec.is_string();
     if (holds_strings == array.content.empty() && !(spec.is_raster() && array.content == "bytes")) {
       fail(ErrorKind::argument, "arrays: '{}' holds {}, so its kind cannot be '{}'.", spec.name,
@@ -159,7 +159,7 @@ class Arrays final : public Source {
            has_planar_shape(arrays_[field].values.shape.without_leading());
   }
 
-  std::vector<LentArray> arrays_;
+  std::vector<ArrayView> arrays_;
   Schema schema_;
   uint64_t fingerprint_ = 0;
 };

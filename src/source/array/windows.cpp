@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "source/array/lent_array.h"
+#include "source/array/array_view.h"
 #include "source/source.h"
 
 namespace stoker {
@@ -36,13 +36,13 @@ std::vector<StridedArray> borrow_sequences(const std::vector<Value>& given) {
   std::vector<StridedArray> sequences;
   std::vector<std::string> columns;
   for (size_t i = 0; i < given.size(); ++i) {
-    const LentArray lent = LentArray::borrow(given[i], false);
+    const ArrayView view = ArrayView::borrow(given[i], false);
     const std::string name = name_of_sequence(given[i], i);
-    if (lent.items || lent.values.shape.rank() == 0) {
+    if (view.items || view.values.shape.rank() == 0) {
       fail(ErrorKind::shape, "windows: {} is not an array of numbers with a row for each step.",
            name);
     }
-    const StridedArray& sequence = sequences.emplace_back(lent.values);
+    const StridedArray& sequence = sequences.emplace_back(view.values);
     const StridedArray& first = sequences.front();
     if (sequence.dtype != first.dtype ||
         sequence.shape.without_leading() != first.shape.without_leading()) {
@@ -50,12 +50,12 @@ std::vector<StridedArray> borrow_sequences(const std::vector<Value>& given) {
            name, name_of(sequence.dtype), sequence.shape.to_string(),
            name_of_sequence(given.front(), 0), name_of(first.dtype), first.shape.to_string());
     }
-    if (columns.empty()) columns = lent.columns;
-    if (!lent.columns.empty() && lent.columns != columns) {
+    if (columns.empty()) columns = view.columns;
+    if (!view.columns.empty() && view.columns != columns) {
       fail(ErrorKind::shape,
            "windows: the columns of {} are {}, but those before it are {}. Pass columns= to read "
            "them by name.",
-           name, join(lent.columns), join(columns));
+           name, join(view.columns), join(columns));
     }
   }
   return sequences;
@@ -197,14 +197,14 @@ class Windows final : public Source {
   }
 
   void add_labels(const Arguments& arguments) {
-    const LentArray lent = LentArray::borrow(arguments.labels, true);
-    const Shape& shape = lent.values.shape;
-    if (lent.items || shape.rank() == 0 || shape[0] != std::ssize(arguments.sequences)) {
+    const ArrayView view = ArrayView::borrow(arguments.labels, true);
+    const Shape& shape = view.values.shape;
+    if (view.items || shape.rank() == 0 || shape[0] != std::ssize(arguments.sequences)) {
       fail(ErrorKind::shape, "windows: there are {} sequences, but the labels have shape {}.",
            arguments.sequences.size(), shape.to_string());
     }
-    labels_ = lent.values;
-    schema_.fields.push_back({.name = "label", .kind = FieldKind::label, .classes = lent.classes});
+    labels_ = view.values;
+    schema_.fields.push_back({.name = "label", .kind = FieldKind::label, .classes = view.classes});
   }
 
   void count_windows() {

@@ -6,8 +6,8 @@
 #include <map>
 #include <numeric>
 
+#include "order/batch_schedule.h"
 #include "order/permutation.h"
-#include "order/timetable.h"
 
 namespace stoker {
 namespace {
@@ -62,13 +62,13 @@ TEST(Repeat, ShufflesEachPassAnew) {
   EXPECT_EQ(repeated(once, kEndless)->size(), kEndless);
 }
 
-TEST(Timetable, GivesRanksEqualBatchesThatCoverTheEpochOnce) {
+TEST(BatchSchedule, GivesRanksEqualBatchesThatCoverTheEpochOnce) {
   Rng rng(1);
   for (int trial = 0; trial < 300; ++trial) {
-    Timetable table{.samples = rng.integer(1, 60),
-                    .batch_size = rng.integer(1, 9),
-                    .world = rng.integer(1, 5),
-                    .pad_last = rng.chance(0.5)};
+    BatchSchedule table{.samples = rng.integer(1, 60),
+                        .batch_size = rng.integer(1, 9),
+                        .world = rng.integer(1, 5),
+                        .pad_last = rng.chance(0.5)};
     int64_t covered = 0;
     int64_t batches = 0;
     for (Cursor cursor; cursor.epoch == 0; cursor = table.after(cursor), ++batches) {

@@ -6,7 +6,7 @@
 #include "record/shard/shard_index.h"
 #include "records/tar_writer.h"
 #include "storage/patterns.h"
-#include "storage/stash.h"
+#include "storage/prefetch_buffer.h"
 
 namespace stoker {
 namespace {
@@ -57,7 +57,7 @@ TEST(Braces, ExpandAsInAShell) {
   EXPECT_EQ(expand_braces("{x}{a,b{1,2}}{"), (Names{"{x}a{", "{x}b1{", "{x}b2{"}));
 }
 
-TEST(Stash, GivesTheFilesBytesAndFetchesOnlyWhatItLacks) {
+TEST(PrefetchBuffer, GivesTheFilesBytesAndFetchesOnlyWhatItLacks) {
   Rng rng(1);
   const std::string file = random_letters(rng, 1000);
   for (const int64_t capacity : {1000, 300}) {
@@ -66,25 +66,25 @@ TEST(Stash, GivesTheFilesBytesAndFetchesOnlyWhatItLacks) {
       fetched += count;
       return letters_as_tensor(file.substr(offset, count));
     };
-    Stash stash(capacity);
-    for (int64_t at = 0; at < 1000; at += 100) stash.put(&file, {at, fetch(at, 100)});
+    PrefetchBuffer prefetched(capacity);
+    for (int64_t at = 0; at < 1000; at += 100) prefetched.put(&file, {at, fetch(at, 100)});
     for (int64_t i = 0; i < 25; ++i) {
       const int64_t at = i * 7 % 25 * 40;
-      stash.peek(&file, at, at + (capacity == 1000 ? 30 : 0), fetch);
-      EXPECT_EQ(as_text(stash.take(&file, at, at + 40, fetch).bytes()), file.substr(at, 40));
+      prefetched.peek(&file, at, at + (capacity == 1000 ? 30 : 0), fetch);
+      EXPECT_EQ(as_text(prefetched.take(&file, at, at + 40, fetch).bytes()), file.substr(at, 40));
     }
     EXPECT_EQ(fetched, 2000 - capacity);
   }
 }
 
-TEST(Stash, TellsOnceWhenMuchOfWhatWasFetchedGoesUnread) {
+TEST(PrefetchBuffer, TellsOnceWhenMuchOfWhatWasFetchedGoesUnread) {
   for (const int64_t read_of_each : {90, 50}) {
-    Stash stash(1000);
+    PrefetchBuffer prefetched(1000);
     int told = 0;
     for (int64_t offset = 0; offset < 100'000; offset += 100) {
-      stash.put(&stash, {offset, Tensor::allocate(DType::uint8, {100})});
-      stash.take(&stash, offset, offset + read_of_each, nullptr);
-      told += stash.has_become_wasteful() ? 1 : 0;
+      prefetched.put(&prefetched, {offset, Tensor::allocate(DType::uint8, {100})});
+      prefetched.take(&prefetched, offset, offset + read_of_each, nullptr);
+      told += prefetched.has_become_wasteful() ? 1 : 0;
     }
     EXPECT_EQ(told, read_of_each == 50 ? 1 : 0);
   }

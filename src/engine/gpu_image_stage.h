@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/painter.h"
+#include "engine/cpu_image_stage.h"
 #include "image/gpu/packing.h"
 #include "image/program/planner.h"
 
@@ -8,12 +8,13 @@ namespace stoker {
 
 // Divides the work on a picture that is bound for a GPU between this thread and the device. Each
 // worker of such a loader has one.
-class Dispatcher {
+class GpuImageStage {
  public:
   // With `uses_device` false the device only converts and lays out what the CPU has rendered.
-  Dispatcher(Painter& painter, SeekIndexStore* seek_indexes, bool uses_device);
+  GpuImageStage(CpuImageStage& cpu_stage, SeekIndexStore* seek_indexes, bool uses_device);
 
-  // As Painter::add, and likewise complete only after paint(). It may shorten the field's program.
+  // As CpuImageStage::add, and likewise complete only after paint(). It may shorten the field's
+  // program.
   void add(Field& field, const FieldSpec& spec, device::Destination destination,
            std::exception_ptr& error);
 
@@ -22,7 +23,7 @@ class Dispatcher {
   void send_file(const EncodedFrame& file, const Plan& plan,
                  const device::Destination& destination);
 
-  Painter& painter_;
+  CpuImageStage& cpu_stage_;
   jpeg::BaselineDecoder indexer_;
   Decoder decoder_;
   bool uses_device_;

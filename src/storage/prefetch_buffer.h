@@ -10,15 +10,16 @@ namespace stoker {
 
 // Bytes that were fetched to find where records start, kept until those records are read so that
 // nothing is fetched twice. Beyond its capacity the oldest go.
-class Stash {
+class PrefetchBuffer {
  public:
   using Fetch = std::function<Tensor(int64_t offset, int64_t count)>;
 
-  explicit Stash(int64_t capacity) : capacity_(capacity) {}
+  explicit PrefetchBuffer(int64_t capacity) : capacity_(capacity) {}
 
   void put(const void* file, Chunk chunk);
 
-  // Both fetch whatever part of the range is not here. peek() leaves the rest in the stash.
+  // Both fetch whatever part of the range is not here. peek() leaves the rest in the prefetch
+  // buffer.
   Tensor take(const void* file, int64_t begin, int64_t end, const Fetch& fetch);
   Tensor peek(const void* file, int64_t begin, int64_t end, const Fetch& fetch);
 

@@ -1,7 +1,7 @@
 // What a pipeline's steps add up to. A step is a struct with
 //
 //   void declare(Parameters&)          its arguments
-//   void apply(Blueprint&)             its effect; arguments that it settles are recorded
+//   void apply(PipelineSpec&)             its effect; arguments that it settles are recorded
 //
 // followed by STOKER_STEP("name", Name).
 #pragma once
@@ -13,7 +13,7 @@
 
 #include "base/params/declaration.h"
 #include "op/bound_op.h"
-#include "order/timetable.h"
+#include "order/batch_schedule.h"
 #include "source/source.h"
 
 namespace stoker {
@@ -24,7 +24,7 @@ class MetadataCache;
 enum class Sharding : uint8_t { none, automatic, fixed };
 std::span<const std::string_view> names(Sharding);
 
-struct Blueprint {
+struct PipelineSpec {
   Value source_description;
   List step_descriptions;
 
@@ -52,12 +52,12 @@ struct Blueprint {
   int rank = 0;
   int world = 1;
 
-  static Blueprint over(std::shared_ptr<const Source> source, Value description);
+  static PipelineSpec over(std::shared_ptr<const Source> source, Value description);
 
   // Makes it one rank's share. A loader does this itself where the sharding is not fixed.
   void place(int own_rank, int ranks);
 
-  Timetable timetable() const;
+  BatchSchedule schedule() const;
 
   // Tells orders apart, for saved states.
   uint64_t order_fingerprint() const;
@@ -76,24 +76,24 @@ struct Blueprint {
 };
 
 // Applies the step, and records it with all its arguments.
-void apply_step(Tagged description, Blueprint& blueprint);
+void apply_step(Tagged description, PipelineSpec& spec);
 
 // Parameters::describe() of a step's arguments.
 Dict describe_step(std::string_view name);
 
 struct StepKind {
-  void (*apply)(Tagged& description, Blueprint& blueprint);
+  void (*apply)(Tagged& description, PipelineSpec& spec);
   Dict (*describe)();
 };
 bool register_step(const char* name, StepKind kind);
 
 template <class T>
-void apply_step_as(Tagged& description, Blueprint& blueprint) {
+void apply_step_as(Tagged& description, PipelineSpec& spec) {
   T step{};
   Parameters parameters;
   step.declare(parameters);
   parameters.assign(description.name, description.arguments);
-  step.apply(blueprint);
+  step.apply(spec);
   description.arguments = parameters.values();
 }
 

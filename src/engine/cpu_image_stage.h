@@ -12,10 +12,10 @@
 namespace stoker {
 
 // Decodes pictures and runs their programs, strip by strip. Each worker has one.
-class Painter {
+class CpuImageStage {
  public:
-  explicit Painter(SeekIndexStore* seek_indexes = nullptr);
-  ~Painter();
+  explicit CpuImageStage(SeekIndexStore* seek_indexes = nullptr);
+  ~CpuImageStage();
 
   // `field` has a program; `destination` has room for its rendered_shape(). If the picture fails,
   // `error` is set. All of them must live until paint() returns.

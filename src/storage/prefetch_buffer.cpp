@@ -1,4 +1,4 @@
-#include "storage/stash.h"
+#include "storage/prefetch_buffer.h"
 
 #include <algorithm>
 #include <cstring>
@@ -7,7 +7,7 @@
 
 namespace stoker {
 
-void Stash::put(const void* file, Chunk chunk) {
+void PrefetchBuffer::put(const void* file, Chunk chunk) {
   const std::lock_guard lock(mutex_);
   const int64_t size = chunk.size();
   keep(file, {std::move(chunk), size, ++puts_});
@@ -21,12 +21,12 @@ void Stash::put(const void* file, Chunk chunk) {
   }
 }
 
-bool Stash::has_become_wasteful() {
+bool PrefetchBuffer::has_become_wasteful() {
   const std::lock_guard lock(mutex_);
   return wasted_ > std::max(capacity_, taken_ / 5) && !std::exchange(has_told_of_waste_, true);
 }
 
-void Stash::keep(const void* file, Entry entry) {
+void PrefetchBuffer::keep(const void* file, Entry entry) {
   const int64_t size = entry.chunk.size();
   if (size == 0) return;
   if (size < entry.pinned / 4) {
@@ -36,16 +36,16 @@ void Stash::keep(const void* file, Entry entry) {
   if (by_end_.try_emplace({file, entry.chunk.end()}, entry).second) held_ += size;
 }
 
-Tensor Stash::take(const void* file, int64_t begin, int64_t end, const Fetch& fetch) {
+Tensor PrefetchBuffer::take(const void* file, int64_t begin, int64_t end, const Fetch& fetch) {
   return assemble(file, begin, end, fetch, true);
 }
 
-Tensor Stash::peek(const void* file, int64_t begin, int64_t end, const Fetch& fetch) {
+Tensor PrefetchBuffer::peek(const void* file, int64_t begin, int64_t end, const Fetch& fetch) {
   return assemble(file, begin, end, fetch, false);
 }
 
-Tensor Stash::assemble(const void* file, int64_t begin, int64_t end, const Fetch& fetch,
-                       bool removes) {
+Tensor PrefetchBuffer::assemble(const void* file, int64_t begin, int64_t end, const Fetch& fetch,
+                                bool removes) {
   std::vector<Chunk> parts;
   std::unique_lock lock(mutex_);
   for (int64_t at = begin; at < end; at = parts.back().end()) {

@@ -1,4 +1,4 @@
-#include "engine/painter.h"
+#include "engine/cpu_image_stage.h"
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ Rect enclosing(Rect a, Rect b) {
 
 }  // namespace
 
-struct Painter::Frame {
+struct CpuImageStage::Frame {
   const Program* program;
   const DecodeOptions* options;
   const EncodedFrame* encoded;  // or else
@@ -39,7 +39,7 @@ struct Painter::Frame {
 };
 
 // Hands each frame of one file its part of the decoded strips, and times the rendering.
-class Painter::Fanout final : public RowSink {
+class CpuImageStage::Fanout final : public RowSink {
  public:
   Fanout(std::span<const Frame> frames, Rect decoded, int64_t& nanoseconds)
       : frames_(frames), decoded_(decoded), nanoseconds_(nanoseconds) {}
@@ -65,11 +65,12 @@ class Painter::Fanout final : public RowSink {
   int64_t& nanoseconds_;
 };
 
-Painter::Painter(SeekIndexStore* seek_indexes) : decoder_(seek_indexes), renderers_(1) {}
-Painter::~Painter() = default;
+CpuImageStage::CpuImageStage(SeekIndexStore* seek_indexes)
+    : decoder_(seek_indexes), renderers_(1) {}
+CpuImageStage::~CpuImageStage() = default;
 
-void Painter::add(const Field& field, const FieldSpec& spec, std::byte* destination,
-                  std::exception_ptr& error) {
+void CpuImageStage::add(const Field& field, const FieldSpec& spec, std::byte* destination,
+                        std::exception_ptr& error) {
   const bool is_encoded = !field.encoded.empty();
   for (int64_t i = 0, count = frame_count(field, spec.kind); i < count; ++i) {
     frames_.push_back({&*field.program, &spec.decode, is_encoded ? &field.encoded[i] : nullptr,
@@ -78,7 +79,7 @@ void Painter::add(const Field& field, const FieldSpec& spec, std::byte* destinat
   }
 }
 
-void Painter::paint(LoaderStatistics& statistics) {
+void CpuImageStage::paint(LoaderStatistics& statistics) {
   if (frames_.empty()) return;
   Stopwatch stopwatch;
   render_nanoseconds_ = 0;
@@ -114,7 +115,7 @@ void Painter::paint(LoaderStatistics& statistics) {
   statistics.add(Stage::decode, {total.wall - wall, total.cpu - cpu}, bytes_in);
 }
 
-void Painter::paint_pixels(const Frame& frame, const ImageView& pixels) {
+void CpuImageStage::paint_pixels(const Frame& frame, const ImageView& pixels) {
   const int64_t start = wall_nanoseconds();
   render_in_bands(*frame.program, pixels, frame.destination,
                   [this](const Program& program, const ImageView& input, std::byte* output) {
@@ -125,7 +126,7 @@ void Painter::paint_pixels(const Frame& frame, const ImageView& pixels) {
   render_nanoseconds_ += wall_nanoseconds() - start;
 }
 
-void Painter::paint_wide_file(std::span<const Frame> frames) {
+void CpuImageStage::paint_wide_file(std::span<const Frame> frames) {
   const EncodedFrame& encoded = *frames.front().encoded;
   const ImageType& type = frames.front().program->input();
   const Tensor pixels = Tensor::allocate(DType::uint8, {static_cast<int64_t>(type.bytes())});
@@ -135,7 +136,7 @@ void Painter::paint_wide_file(std::span<const Frame> frames) {
   for (const Frame& frame : frames) paint_pixels(frame, type.view(pixels.data));
 }
 
-void Painter::paint_file(std::span<Frame> frames) {
+void CpuImageStage::paint_file(std::span<Frame> frames) {
   const int64_t start = wall_nanoseconds();
   for (Frame& frame : frames) frame.plan_with_margin(frame.options->reduced_decoding.value_or(0));
   const auto reductions_differ = [](const Frame& a, const Frame& b) {

@@ -17,7 +17,7 @@ struct BatchSlice {
 
 // Cuts an epoch's global stream into global batches, and each of those into a slice for each rank.
 // Every rank gets the same number of batches, and the same number of rows in each.
-struct Timetable {
+struct BatchSchedule {
   int64_t samples = 0;  // an epoch, over all ranks; or kEndless
   int batch_size = 1;
   int rank = 0;

@@ -1,4 +1,4 @@
-#include "engine/dispatcher.h"
+#include "engine/gpu_image_stage.h"
 
 #include "image/cpu/rows.h"
 
@@ -18,32 +18,33 @@ Program final_conversions(const Program& program) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Painter& painter, SeekIndexStore* seek_indexes, bool uses_device)
-    : painter_(painter),
+GpuImageStage::GpuImageStage(CpuImageStage& cpu_stage, SeekIndexStore* seek_indexes,
+                             bool uses_device)
+    : cpu_stage_(cpu_stage),
       indexer_(seek_indexes),
       decoder_(seek_indexes),
       uses_device_(uses_device) {}
 
-void Dispatcher::add(Field& field, const FieldSpec& spec, device::Destination destination,
-                     std::exception_ptr& error) {
+void GpuImageStage::add(Field& field, const FieldSpec& spec, device::Destination destination,
+                        std::exception_ptr& error) {
   if (uses_device_ && send_unrendered(field, spec, destination)) return;
   Program& program = field.program.value();
   const int64_t frames = frame_count(field, spec.kind);
   const Program tail = final_conversions(program);
   if (frames != 1 || !device::suits_device(tail, 0)) {
     const size_t bytes = frames * program.output().bytes();
-    painter_.add(field, spec,
-                 destination.batch.add_copy(destination.row, bytes, destination.output), error);
+    cpu_stage_.add(field, spec,
+                   destination.batch.add_copy(destination.row, bytes, destination.output), error);
     return;
   }
   for (size_t i = 0; i < tail.steps().size(); ++i) program.remove_last();
   program.set_layout(Layout::nhwc);
-  painter_.add(field, spec, device::pack_pixels(fuse(tail), destination).data, error);
+  cpu_stage_.add(field, spec, device::pack_pixels(fuse(tail), destination).data, error);
 }
 
 // The choice depends on the image alone, and not on whether it has an index, so that runs repeat.
-bool Dispatcher::send_unrendered(const Field& field, const FieldSpec& spec,
-                                 device::Destination destination) {
+bool GpuImageStage::send_unrendered(const Field& field, const FieldSpec& spec,
+                                    device::Destination destination) {
   const Program& program = field.program.value();
   const int64_t frames = frame_count(field, spec.kind);
   if (program.input().channels > kMaxChannels) return false;
@@ -69,8 +70,8 @@ bool Dispatcher::send_unrendered(const Field& field, const FieldSpec& spec,
   return true;
 }
 
-void Dispatcher::send_file(const EncodedFrame& file, const Plan& plan,
-                           const device::Destination& destination) {
+void GpuImageStage::send_file(const EncodedFrame& file, const Plan& plan,
+                              const device::Destination& destination) {
   const DecodeRequest& request = plan.decode;
   if (file.info.format == Format::jpeg && request.dtype == DType::uint8 &&
       request.color != Color::rgba) {

@@ -1,4 +1,4 @@
-#include "source/array/lent_array.h"
+#include "source/array/array_view.h"
 
 #include <algorithm>
 
@@ -52,12 +52,12 @@ void map_file(const std::string& path, int64_t offset, StridedArray& array) {
 
 void set_array_file_opener(Handle opener) { array_file_opener() = std::move(opener); }
 
-LentArray LentArray::borrow(const Value& given, bool text_is_classes) {
-  LentArray lent;
-  StridedArray& values = lent.values;
+ArrayView ArrayView::borrow(const Value& given, bool text_is_classes) {
+  ArrayView view;
+  StridedArray& values = view.values;
   if (given.tensor() != nullptr) {
     values = StridedArray::of(*given.tensor());
-    return lent;
+    return view;
   }
   const Handle holder = holder_of(given);
   const Value place = holder->call({text_is_classes});
@@ -66,12 +66,12 @@ LentArray LentArray::borrow(const Value& given, bool text_is_classes) {
          place["dtype"].to_string());
   }
   values.owner = holder;
-  lent.classes = names_in(place["classes"]);
-  lent.columns = names_in(place["columns"]);
-  Argument<std::string>::parse(place["content"], lent.content);
+  view.classes = names_in(place["classes"]);
+  view.columns = names_in(place["columns"]);
+  Argument<std::string>::parse(place["content"], view.content);
   if (const Tensor* table = place["items"].tensor()) {
-    lent.read_table(*table);
-    return lent;
+    view.read_table(*table);
+    return view;
   }
   for (const Value& extent : *place["shape"].list()) values.shape.push_back(*extent.integer());
   const List& strides = *place["strides"].list();
@@ -84,10 +84,10 @@ LentArray LentArray::borrow(const Value& given, bool text_is_classes) {
     values.data = memory_at(*place["address"].integer());
     if (const std::string* mapped = place["mapped"].text()) values.guard_as_mapped(*mapped);
   }
-  return lent;
+  return view;
 }
 
-void LentArray::read_table(const Tensor& table) {
+void ArrayView::read_table(const Tensor& table) {
   items = table;
   const int64_t count = table.shape[0];
   const int64_t width = table.shape[1];
@@ -103,7 +103,7 @@ void LentArray::read_table(const Tensor& table) {
   }
 }
 
-Tensor LentArray::row(int64_t index) const {
+Tensor ArrayView::row(int64_t index) const {
   if (!items) return values.row(index);
   const int64_t* entry = items->as<int64_t>() + index * items->shape[1];
   Tensor item{values.dtype, {}, const_cast<std::byte*>(memory_at(entry[0])), nullptr};

@@ -19,14 +19,14 @@
 
 namespace stoker {
 
-struct LentArray {
+struct ArrayView {
   StridedArray values;          // for a list, only its type, its owner and the largest shape
   std::optional<Tensor> items;  // a list's table
   std::vector<std::string> classes;
   std::vector<std::string> columns;
   std::string content;
 
-  static LentArray borrow(const Value& given, bool text_is_classes);
+  static ArrayView borrow(const Value& given, bool text_is_classes);
 
   // One sample. It does not own its memory unless it had to be copied.
   Tensor row(int64_t index) const;

@@ -1,4 +1,4 @@
-#include "pipeline/blueprint.h"
+#include "pipeline/pipeline_spec.h"
 
 #include <algorithm>
 #include <functional>
@@ -21,17 +21,17 @@ std::span<const std::string_view> names(Sharding /*unused*/) {
   return kNames;
 }
 
-Blueprint Blueprint::over(std::shared_ptr<const Source> source, Value description) {
-  Blueprint blueprint;
-  blueprint.source_description = std::move(description);
-  blueprint.schema = source->schema();
-  blueprint.order = in_sequence(source->size());
-  blueprint.metadata = std::make_shared<MetadataCache>();
-  blueprint.source = std::move(source);
-  return blueprint;
+PipelineSpec PipelineSpec::over(std::shared_ptr<const Source> source, Value description) {
+  PipelineSpec spec;
+  spec.source_description = std::move(description);
+  spec.schema = source->schema();
+  spec.order = in_sequence(source->size());
+  spec.metadata = std::make_shared<MetadataCache>();
+  spec.source = std::move(source);
+  return spec;
 }
 
-void Blueprint::place(int own_rank, int ranks) {
+void PipelineSpec::place(int own_rank, int ranks) {
   if (own_rank < 0 || own_rank >= ranks) {
     fail(ErrorKind::argument, "shard: rank must be from 0 to {}; got {}.", ranks - 1, own_rank);
   }
@@ -39,8 +39,8 @@ void Blueprint::place(int own_rank, int ranks) {
   world = ranks;
 }
 
-Timetable Blueprint::timetable() const {
-  Timetable table{order->size(), batch_size.value_or(1), rank, world, drop_last, pad_last};
+BatchSchedule PipelineSpec::schedule() const {
+  BatchSchedule table{order->size(), batch_size.value_or(1), rank, world, drop_last, pad_last};
   if (!order_sets_batches) table.lanes = lanes;
   table.pass = pass;
   if (steps && *steps <= table.batches().value_or(kEndless / table.global_batch())) {
@@ -50,7 +50,7 @@ Timetable Blueprint::timetable() const {
 }
 
 // Of the first samples, and not of the steps' arguments, which later releases may add to.
-uint64_t Blueprint::order_fingerprint() const {
+uint64_t PipelineSpec::order_fingerprint() const {
   std::vector<int64_t> first(static_cast<size_t>(std::min<int64_t>(order->size(), 64)));
   for (size_t i = 0; i < first.size(); ++i) first[i] = static_cast<int64_t>(i);
   if (!first.empty()) order->look_up(0, first);
@@ -59,20 +59,20 @@ uint64_t Blueprint::order_fingerprint() const {
   return key;
 }
 
-const BoundOp* Blueprint::first_mover() const {
+const BoundOp* PipelineSpec::first_mover() const {
   const auto found = std::find_if(sample_ops.begin(), sample_ops.end(),
                                   [](const BoundOp& op) { return op.effects.moves_sample; });
   return found != sample_ops.end() ? &*found : nullptr;
 }
 
-bool Blueprint::calls_host() const { return source->calls_host() || calls_user_code(); }
+bool PipelineSpec::calls_host() const { return source->calls_host() || calls_user_code(); }
 
-bool Blueprint::calls_user_code() const {
+bool PipelineSpec::calls_user_code() const {
   return (source->calls_host() && source->access() != Access::remote) ||
          any_op(&OpEffects::calls_host);
 }
 
-bool Blueprint::any_op(bool OpEffects::*effect) const {
+bool PipelineSpec::any_op(bool OpEffects::*effect) const {
   const auto has_it = [&](const BoundOp& op) { return op.effects.*effect; };
   return std::any_of(sample_ops.begin(), sample_ops.end(), has_it) ||
          std::any_of(batch_ops.begin(), batch_ops.end(), has_it);
@@ -82,9 +82,9 @@ bool register_step(const char* name, StepKind kind) { return step_registry().add
 
 Dict describe_step(std::string_view name) { return step_registry().find(name).describe(); }
 
-void apply_step(Tagged description, Blueprint& blueprint) {
-  step_registry().find(description.name).apply(description, blueprint);
-  blueprint.step_descriptions.push_back(description.describe("step"));
+void apply_step(Tagged description, PipelineSpec& spec) {
+  step_registry().find(description.name).apply(description, spec);
+  spec.step_descriptions.push_back(description.describe("step"));
 }
 
 }  // namespace stoker

@@ -1,4 +1,4 @@
-#include "order/timetable.h"
+#include "order/batch_schedule.h"
 
 #include <algorithm>
 #include <array>
@@ -25,45 +25,45 @@ int64_t position_by_lane(int64_t begin, int64_t end, int64_t row, int lanes) {
 
 }  // namespace
 
-int64_t Timetable::batches_in(int64_t count) const {
+int64_t BatchSchedule::batches_in(int64_t count) const {
   return (count + (drop_last ? 0 : global_batch() - 1)) / global_batch();
 }
 
-int64_t Timetable::batches_before(int64_t position) const {
+int64_t BatchSchedule::batches_before(int64_t position) const {
   return position / pass * batches_in(pass) + position % pass / global_batch();
 }
 
-int64_t Timetable::end_of_pass(int64_t position) const {
+int64_t BatchSchedule::end_of_pass(int64_t position) const {
   return position + std::min(samples - position, pass - position % pass);
 }
 
-std::optional<int64_t> Timetable::batches() const {
+std::optional<int64_t> BatchSchedule::batches() const {
   if (samples == kEndless) return std::nullopt;
   return samples / pass * batches_in(pass) + batches_in(samples % pass);
 }
 
-int64_t Timetable::position_of(int64_t batch) const {
+int64_t BatchSchedule::position_of(int64_t batch) const {
   const int64_t in_pass = std::max<int64_t>(batches_in(pass), 1);
   return batch / in_pass * pass + batch % in_pass * global_batch();
 }
 
-bool Timetable::has_batch_at(int64_t position) const {
+bool BatchSchedule::has_batch_at(int64_t position) const {
   return position >= 0 && position <= end_of_pass(position) - (drop_last ? global_batch() : 1);
 }
 
-BatchSlice Timetable::slice_at(int64_t position) const {
+BatchSlice BatchSchedule::slice_at(int64_t position) const {
   const int64_t left = std::min(end_of_pass(position) - position, global_batch());
   const int64_t rows = pad_last ? batch_size : (left + world - 1) / world;
   const int64_t real_rows = std::clamp<int64_t>(left - rank * rows, 0, rows);
   return {position + rank * rows, static_cast<int>(rows), static_cast<int>(real_rows)};
 }
 
-int64_t Timetable::step_at(Cursor cursor) const {
+int64_t BatchSchedule::step_at(Cursor cursor) const {
   const auto earlier = static_cast<uint64_t>(cursor.epoch) * batches().value_or(0);
   return static_cast<int64_t>(earlier + batches_before(cursor.position));
 }
 
-void Timetable::look_up(const Order& order, Cursor first, std::span<int64_t> indices) const {
+void BatchSchedule::look_up(const Order& order, Cursor first, std::span<int64_t> indices) const {
   int64_t position = first.position;
   for (int64_t& index : indices) {
     if (position >= samples) position %= samples;
@@ -77,7 +77,7 @@ void Timetable::look_up(const Order& order, Cursor first, std::span<int64_t> ind
   order.look_up(first.epoch, indices);
 }
 
-Cursor Timetable::after(Cursor cursor) const {
+Cursor BatchSchedule::after(Cursor cursor) const {
   const int64_t end = end_of_pass(cursor.position);
   int64_t next = std::min(cursor.position + global_batch(), end);
   if (!has_batch_at(next)) next = end;
