@@ -1,4 +1,4 @@
-"""Tells the engine where an array's memory is, as src/source/array/lent_array.h describes."""
+"""Tells the engine where an array's memory is, as src/source/array/array_view.h describes."""
 
 from __future__ import annotations
 
