@@ -15,8 +15,8 @@ import stoker
 from benchmarks.harness import images
 from benchmarks.harness.environments import ROOT
 from benchmarks.peers.job import SIDE, Job, normalise_into
-from stoker._bench import Rate
-from stoker._recipes import apply_recipe
+from stoker._tools.bench import Rate
+from stoker._tools.recipes import apply_recipe
 
 SECONDS = 3
 BATCH_SIZE = 64

@@ -17,9 +17,9 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from stoker._function import Function as Function
-from stoker._op import Op as Op
-from stoker._schedule import Schedule
+from stoker._pipeline.function import Function as Function
+from stoker._pipeline.op import Op as Op
+from stoker._pipeline.schedule import Schedule
 
 Work = Op | Function | Callable[..., Any]
 """

@@ -29,7 +29,7 @@ def recipe_of(job: Job) -> str:
 
 def pipeline(job: Job, **source: Any) -> Any:
     import stoker
-    from stoker._recipes import apply_recipe
+    from stoker._tools.recipes import apply_recipe
 
     return apply_recipe(stoker.image_folder(job.folder, **source), recipe_of(job), job.batch_size)
 
@@ -49,7 +49,7 @@ def first_epoch(job: Job) -> Iterator[int]:
 def packed(job: Job) -> Iterator[int]:
     """After the conversion that FFCV makes, though this one also enlarges small pictures."""
     import stoker
-    from stoker._recipes import apply_recipe
+    from stoker._tools.recipes import apply_recipe
 
     with tempfile.TemporaryDirectory() as folder:
         resizing, shards = Path(folder, "resizing.json"), Path(folder, "shards")

@@ -38,7 +38,7 @@ def shard_in(folder: Path, number: int = 0) -> Path:
 
 def write_linked(folder: Path, shards: int, examples: list[dict[str, Any]]) -> None:
     """Links to one shard read like as many shards, and use no more space."""
-    from stoker._shards import encode_record
+    from stoker._sources.shards import encode_record
 
     shard_in(folder).write_bytes(b"".join(map(encode_record, examples)))
     for number in range(1, shards):
@@ -50,7 +50,7 @@ def write_pictures(photos: Path, folder: Path) -> None:
     from PIL import Image
 
     from benchmarks.harness.images import encode
-    from stoker._shards import write_manifest
+    from stoker._sources.shards import write_manifest
 
     paths = sorted(photos.glob("*/*.jpg"))
     examples = []
@@ -64,7 +64,7 @@ def write_pictures(photos: Path, folder: Path) -> None:
 
 def training(pattern: Path | str, threads: int, **source: Any) -> Any:
     import stoker
-    from stoker._recipes import apply_recipe
+    from stoker._tools.recipes import apply_recipe
 
     records = stoker.tfrecords(pattern, classes=CLASSES, **source)
     return apply_recipe(records, "records-randaugment").loader(threads=threads)

@@ -3,10 +3,7 @@
 import importlib
 from typing import Any
 
-from stoker import _core, ops
-from stoker._annotated import clips, coco, image_pairs
-from stoker._arrays import arrays, windows
-from stoker._dataset import from_dataset
+from stoker import _core, _old_pickles, ops
 from stoker._errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -20,16 +17,21 @@ from stoker._errors import (
     StorageTimeoutError,
     UsageError,
 )
-from stoker._images import image_folder, read_image, synthetic
-from stoker._joining import concat, mix
 from stoker._loader import Loader
-from stoker._op import transform
 from stoker._pipeline import Pipeline
-from stoker._schedule import schedule
-from stoker._shards import tar_shards, tfrecords
-from stoker._table.source import table
+from stoker._pipeline.op import transform
+from stoker._pipeline.schedule import schedule
+from stoker._sources.annotated import clips, coco, image_pairs
+from stoker._sources.arrays import arrays, windows
+from stoker._sources.dataset import from_dataset
+from stoker._sources.images import image_folder, read_image, synthetic
+from stoker._sources.joining import concat, mix
+from stoker._sources.shards import tar_shards, tfrecords
+from stoker._sources.table.source import table
 
 __version__: str = _core.VERSION
+
+_old_pickles.install()
 
 __all__ = [
     "ArgumentError",
@@ -67,8 +69,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """What is slow to import loads on first use."""
-    if name in ("keras", "similarity"):
+    if name in ("doctor", "keras", "similarity"):
         return importlib.import_module(f"stoker.{name}")
     if name == "watch":
-        return importlib.import_module("stoker._doctor").watch
+        return importlib.import_module("stoker.doctor").watch
     raise AttributeError(f"module 'stoker' has no attribute {name!r}")

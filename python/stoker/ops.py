@@ -3,9 +3,9 @@
 import difflib
 from typing import NoReturn
 
-from stoker import _op
-from stoker._function import Function
-from stoker._op import Op
+from stoker._pipeline import op as _op
+from stoker._pipeline.function import Function
+from stoker._pipeline.op import Op
 
 globals().update(_op.CLASSES)
 

@@ -10,8 +10,8 @@ import typer
 
 from stoker._errors import ArgumentError, StateError, unreadable
 from stoker._pipeline import Pipeline
-from stoker._recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
-from stoker._sources import open_source, refuse_image_options
+from stoker._sources.opening import open_source, refuse_image_options
+from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 
 SOURCES = "A folder of images, a table, TFRecord or tar shards, .npy or .npz, or COCO's JSON."
 

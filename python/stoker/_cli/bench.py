@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from stoker._bench import bench
 from stoker._cli import _options as options
+from stoker._tools.bench import bench
 
 PLACEMENTS = {
     "cpu": "Decoding and augmenting on the CPU",

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from stoker._check import check
 from stoker._cli import _options as options
-from stoker._ray.cluster import connect
-from stoker._sources import open_source
+from stoker._sources.opening import open_source
+from stoker._tools.check import check
+from stoker._tools.ray.cluster import connect
 
 
 def command(

@@ -28,7 +28,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Say what got slower between two runs, and what changed."""
-    from stoker._doctor import comparison, storage
+    from stoker.doctor import comparison, storage
 
     if fail_above is not None and math.isnan(fail_above):
         raise ArgumentError("--fail-above must be a number.")

@@ -65,8 +65,8 @@ def command(
     ] = False,
 ) -> None:
     """Say why a training script is slow, what to change, and what that will gain."""
-    from stoker._doctor.launch import launch
-    from stoker._doctor.report import Report
+    from stoker.doctor.launch import launch
+    from stoker.doctor.report import Report
 
     for option, path in (("json", json), ("html", html), ("trace", trace)):
         if path is not None:

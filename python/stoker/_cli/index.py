@@ -7,7 +7,7 @@ from typing import Any
 from stoker import _core, _progress
 from stoker._cli import _options as options
 from stoker._pipeline import Pipeline
-from stoker._ray.cluster import Cluster, connect
+from stoker._tools.ray.cluster import Cluster, connect
 
 
 def command(

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def _describe(result: Result) -> str:
-    from stoker._doctor.words import counted, duration
+    from stoker.doctor.formatting import counted, duration
 
     place = counted(result.gpus, "GPU") if result.gpus else "CPU"
     rate = "too few steps for a rate"
@@ -57,7 +57,7 @@ def command(
     """Time the training of a Keras application, on synthetic ImageNet or on real images."""
     from stoker._models import training
     from stoker._models.data import real_data, synthetic_data
-    from stoker._models.logger import BenchmarkFileLogger
+    from stoker.keras._logger import BenchmarkFileLogger
 
     application = find_application(model)
     if input_cost and data is None:

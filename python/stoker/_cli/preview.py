@@ -7,7 +7,7 @@ import typer
 
 from stoker._cli import _options as options
 from stoker._errors import ArgumentError
-from stoker._preview import is_preview, preview
+from stoker._tools.preview import is_preview, preview
 
 _DEFAULT_OUTPUT = Path("preview.png")
 

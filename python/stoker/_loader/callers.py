@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType
 
-_OWN_MODULES = ("stoker._loader", "stoker._frameworks", "stoker._pipeline", "stoker._doctor")
+_OWN_MODULES = ("stoker._loader", "stoker.doctor")
 _ITERATION_METHODS = ("__iter__", "__next__", "__len__")
 
 

@@ -6,12 +6,13 @@ import weakref
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from stoker import _batch, _core
+from stoker import _core
 from stoker._errors import ArgumentTypeError, StateError, UsageError
-from stoker._lists import as_lists
 from stoker._loader import callers, ranks
+from stoker._loader.batch import packer
 from stoker._loader.host_threads import HostThreads
 from stoker._loader.iterator import EpochIterator
+from stoker._loader.lists import as_lists
 from stoker._loader.position import Cursor, Position
 from stoker._loader.sharding import Share, check_share, find_share
 from stoker._loader.trainers import Trainer, find_trainer
@@ -46,7 +47,7 @@ class Loader:
         self._names: list[str] = self._core.column_names()
         info, masks = pipeline._info, options.get("on_error") == "mask"
         self._nested = (info.nesting_with_valid if masks else info.nesting) or None
-        self._pack = pack_lists or _batch.packer(self._names, self._nested)
+        self._pack = pack_lists or packer(self._names, self._nested)
         self._is_batched = pipeline.batch_size is not None
 
     @property

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from stoker import ops
 from stoker._errors import ArgumentError
-from stoker._images import image_folder, synthetic
 from stoker._pipeline import Pipeline
-from stoker._sources import open_source
+from stoker._sources.images import image_folder, synthetic
+from stoker._sources.opening import open_source
 
 IMAGENET_CLASSES = 1000
 _VALIDATION_FOLDERS = ("val", "validation", "test")

@@ -15,7 +15,7 @@ from typing import Any
 from stoker._errors import ArgumentError, DeviceError
 from stoker._models.catalogue import Application
 from stoker._models.data import Data
-from stoker._models.logger import BaseBenchmarkLogger
+from stoker.keras._logger import BaseBenchmarkLogger
 
 BACKENDS = ("tensorflow", "jax", "torch")
 

@@ -1,8 +1,7 @@
 """The pipeline: an immutable value that holds a source, an order and the work on each sample."""
 
-from stoker._pipeline.pipeline import Pipeline
+from stoker._pipeline.steps import Pipeline
 
 __all__ = ["Pipeline"]
 
 Pipeline.__module__ = "stoker"  # pickles then name the public class, which never moves
-_from_description = Pipeline.from_json  # pickles of version 1 name this

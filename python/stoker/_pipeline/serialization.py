@@ -11,8 +11,8 @@ import webencodings
 
 from stoker import _core
 from stoker._errors import ArgumentTypeError, Error, StateError, unreadable
+from stoker._pipeline._repr import show_pipeline
 from stoker._pipeline.base import PipelineBase
-from stoker._showing import show_pipeline
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -19,10 +19,10 @@ import numpy as np
 from stoker import _core, _progress
 from stoker._errors import ArgumentError, DecodeError, NotFoundError, ReadError
 from stoker._pipeline import Pipeline
-from stoker._ray.cluster import Cluster
-from stoker._shards import write_manifest
+from stoker._sources.shards import write_manifest
 from stoker._tools.pack_fields import Entry, Pixels, describe_fields, encode_sample
 from stoker._tools.pack_folder import PLAN_NAME, PackFolder, note_of, writing_shard
+from stoker._tools.ray.cluster import Cluster
 
 _Job = tuple[Path, range]  # a shard, and the positions of its samples
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._pipeline import Pipeline
-from stoker._shards import encode_record
+from stoker._sources.shards import encode_record
 
 Entry = dict[str, Any]
 

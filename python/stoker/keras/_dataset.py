@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._errors import UsageError
-from stoker._frameworks._keras_protocol import KerasDataset, Passes, is_keras
+from stoker._loader.frameworks.keras_protocol import KerasDataset, Passes, is_keras
 from stoker._pipeline import Pipeline
 
 if TYPE_CHECKING:

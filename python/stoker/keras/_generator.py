@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from stoker._images import AnyPath, Background
+from stoker._sources.images import AnyPath, Background
 from stoker.keras._augmenter import Augmenter
 from stoker.keras._dataframe import DataFrameIterator
 from stoker.keras._flows import DirectoryIterator, NumpyArrayIterator

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._errors import UsageError
-from stoker._frameworks._keras_protocol import (
+from stoker._loader import Loader
+from stoker._loader.frameworks.keras_protocol import (
     KerasDataset,
     Passes,
     batch_at,
@@ -21,8 +22,7 @@ from stoker._frameworks._keras_protocol import (
     is_pass,
     is_probe,
 )
-from stoker._images import synthetic
-from stoker._loader import Loader
+from stoker._sources.images import synthetic
 from stoker._values import whole_number
 from stoker.keras import _settings, _work
 from stoker.keras._transforms import stretch_to_bytes

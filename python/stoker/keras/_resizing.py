@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._op import Op, transform
+from stoker._pipeline.op import Op, transform
 
 Floats = NDArray[np.floating[Any]]
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._arrays import windows
-from stoker._arrays.lending import view_of
 from stoker._errors import ArgumentError
 from stoker._pipeline import Pipeline
+from stoker._sources.arrays import windows
+from stoker._sources.arrays.lending import view_of
 from stoker.keras import _settings
 from stoker.keras._dataset import TfLikeDataset
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from stoker import ops
 from stoker._errors import ShapeError
-from stoker._function import Function
 from stoker._pipeline import Pipeline
+from stoker._pipeline.function import Function
 from stoker.keras import _transforms
 from stoker.keras._augmenter import EPSILON, Augmenter
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import keras
 
-from stoker._doctor.recording import Recorder
-from stoker._doctor.report import File, Files, Report
 from stoker._errors import ArgumentError
-from stoker._models.logger import BaseBenchmarkLogger, BenchmarkFileLogger
+from stoker.doctor.recording import Recorder
+from stoker.doctor.report import File, Files, Report
+from stoker.keras._logger import BaseBenchmarkLogger, BenchmarkFileLogger
 
 __all__ = [
     "BaseBenchmarkLogger",

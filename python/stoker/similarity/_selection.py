@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._arrays.lending import view_of
 from stoker._errors import ArgumentError, ShapeError
+from stoker._sources.arrays.lending import view_of
 from stoker.keras._settings import seed_or_random
 
 

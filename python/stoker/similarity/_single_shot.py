@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stoker._errors import ArgumentError
-from stoker._op import Op
+from stoker._pipeline.op import Op
 from stoker.keras._dataset import as_eager
 from stoker.keras._settings import seed_or_random
 from stoker.similarity._sampler import (

@@ -11,7 +11,7 @@ import pytest
 
 import stoker
 from stoker import ops
-from stoker._arrays import files
+from stoker._sources.arrays import files
 
 TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 

@@ -11,8 +11,8 @@ import pytest
 
 import stoker
 from stoker import ops
-from stoker._frameworks import _keras_protocol
-from stoker._shards import encode_record
+from stoker._loader.frameworks import keras_protocol
+from stoker._sources.shards import encode_record
 from stoker.similarity import (
     MultiShotFileSampler,
     MultiShotMemorySampler,
@@ -30,7 +30,7 @@ PICTURES[:, 0, 0, 0] = np.arange(30) + 1
 @pytest.fixture(autouse=True)
 def without_keras(monkeypatch):
     """Importing it takes seconds; against_the_originals.py has it."""
-    monkeypatch.setattr(_keras_protocol, "dataset_bases", tuple)
+    monkeypatch.setattr(keras_protocol, "dataset_bases", tuple)
 
 
 def numbers(pictures):

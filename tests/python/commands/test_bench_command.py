@@ -8,7 +8,7 @@ import pytest
 
 import stoker
 from stoker import ops
-from stoker._recipes import RECIPES, apply_recipe
+from stoker._tools.recipes import RECIPES, apply_recipe
 
 BATCHES = {
     "imagenet-train": ((224, 224, 3), np.float32, (), 64),
@@ -42,7 +42,7 @@ def test_figures_follow_from_the_clocks(small, monkeypatch):
     # A second passes at each reading: one at the start, one for each batch, one between epochs.
     wall, cpu = itertools.count(), itertools.count(step=0.5)
     clocks = types.SimpleNamespace(perf_counter=wall.__next__, process_time=cpu.__next__)
-    monkeypatch.setattr("stoker._bench.time", clocks)
+    monkeypatch.setattr("stoker._tools.bench.time", clocks)
     speed = small.bench(seconds=9, threads=1)
     assert (speed.first_epoch.images, speed.first_epoch.seconds) == (12, 4)
     assert (speed.later_epochs.images, speed.later_epochs.seconds) == (16, 5)

@@ -8,7 +8,7 @@ from PIL import Image
 
 import stoker
 from stoker import ops
-from stoker._preview import lettering
+from stoker._tools.preview import lettering
 
 SIDE = 112
 

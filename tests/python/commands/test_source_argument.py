@@ -6,7 +6,7 @@ import pytest
 
 import stoker
 from stoker import ops
-from stoker._sources import open_source
+from stoker._sources.opening import open_source
 
 PICTURES = np.arange(5 * 8 * 8 * 3, dtype=np.uint8).reshape(5, 8, 8, 3)
 LABELS = np.array([1, 0, 1, 2, 0])

@@ -4,8 +4,8 @@ import gzip
 import tempfile
 from pathlib import Path
 
-from stoker._doctor import storage
-from stoker._doctor.record import Frame, Loader, Machine, Rank, Reading, Run, Sample, Step
+from stoker.doctor import storage
+from stoker.doctor.record import Frame, Loader, Machine, Rank, Reading, Run, Sample, Step
 
 RECORDS = Path(__file__).with_name("records")
 FETCH = Frame("torch", "torch/utils/data/_utils/fetch.py", "_MapDatasetFetcher.fetch", 50)

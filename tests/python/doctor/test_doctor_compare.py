@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 import stoker
 from stoker._cli import build_app
-from stoker._doctor import storage
-from stoker._doctor.comparison import compare, render
-from stoker._doctor.report import Report
+from stoker.doctor import storage
+from stoker.doctor.comparison import compare, render
+from stoker.doctor.report import Report
 
 
 @pytest.fixture

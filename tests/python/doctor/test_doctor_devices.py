@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from stoker._doctor.assemble.journals import Process, read_journals
-from stoker._doctor.assemble.steps import build_steps
-from stoker._doctor.probe.devices import CudaTimer
-from stoker._doctor.probe.journal import Journal
+from stoker.doctor.assemble.journals import Process, read_journals
+from stoker.doctor.assemble.steps import build_steps
+from stoker.doctor.probe.devices import CudaTimer
+from stoker.doctor.probe.journal import Journal
 
 
 class Stream:

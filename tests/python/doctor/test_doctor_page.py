@@ -9,8 +9,8 @@ import pytest
 from doctor.doctor_runs import augmenting, made_run, recorded
 from PIL import Image
 
-from stoker._doctor.record import Site
-from stoker._doctor.report import Report
+from stoker.doctor.record import Site
+from stoker.doctor.report import Report
 
 MARKUP = '<img src="x"><script>document.title="run"</script>&amp;'
 

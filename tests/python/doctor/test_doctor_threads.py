@@ -9,12 +9,12 @@ import weakref
 
 import pytest
 
-from stoker._doctor.probe.threads import cpu_clock_ids, current_stacks, is_running
+from stoker.doctor.probe.threads import cpu_clock_ids, current_stacks, is_running
 
 # With plain `sys._current_frames` and `f_back`, Python 3.11 crashes or hangs here.
 BUSY_SCRIPT = """
 import gc, itertools, threading, time
-from stoker._doctor.probe.threads import current_stacks
+from stoker.doctor.probe.threads import current_stacks
 
 class Garbage:
     def __init__(self):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stoker._doctor.probe.sampler import Ticks
+from stoker.doctor.probe.sampler import Ticks
 
 
 @pytest.mark.parametrize("held", [0.005, 0.05, 0.5])

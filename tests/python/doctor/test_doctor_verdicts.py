@@ -5,9 +5,9 @@ import dataclasses
 import pytest
 from doctor.doctor_runs import MODULE, RECORDS, augmenting, made_rank, made_run, own, recorded
 
-from stoker._doctor.record import Frame, Loader, Sample, Site, Stage
-from stoker._doctor.report import Report
-from stoker._doctor.verdict import diagnose
+from stoker.doctor.record import Frame, Loader, Sample, Site, Stage
+from stoker.doctor.report import Report
+from stoker.doctor.verdict import diagnose
 
 RECORDED = {
     "torch_healthy": ("compute", ""),

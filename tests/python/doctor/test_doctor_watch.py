@@ -14,7 +14,7 @@ import pytest
 from doctor.doctor_runs import sampled_functions
 
 import stoker
-from stoker._doctor.probe.quota import find_quota
+from stoker.doctor.probe.quota import find_quota
 
 
 def download(count):
@@ -77,11 +77,11 @@ def test_a_loop_that_was_left_can_be_collected_on_the_doctors_own_thread(monkeyp
         return "loop"
 
     is_left = threading.Event()
-    monkeypatch.setattr("stoker._doctor.probe.timeline.Timeline.role_of", role_of)
+    monkeypatch.setattr("stoker.doctor.probe.timeline.Timeline.role_of", role_of)
     watched = stoker.watch(range(9), quiet=True)
     loops = [iter(watched)]
     next(loops[0])
-    sampler = stoker._doctor.probe.session.current()._sampler._thread
+    sampler = stoker.doctor.probe.session.current()._sampler._thread
     is_left.set()
     sampler.join()
     assert watched.report.verdict == "not-enough-evidence"

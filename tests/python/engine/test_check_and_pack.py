@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import stoker
 from stoker._cli import build_app
-from stoker._sources import open_source
+from stoker._sources.opening import open_source
 from stoker._tools.pack import Packer
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import stoker
-from stoker._recipes import apply_recipe
+from stoker._tools.recipes import apply_recipe
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / "build" / "release"

@@ -20,7 +20,7 @@ from records.shard_files import (
 )
 
 import stoker
-from stoker._sources import open_source
+from stoker._sources.opening import open_source
 
 
 def shard(tmp_path, content):

@@ -19,9 +19,9 @@ from records.shard_files import (
 )
 
 import stoker
-from stoker._check import check
-from stoker._shards import encode_record, write_manifest
-from stoker._sources import open_source
+from stoker._sources.opening import open_source
+from stoker._sources.shards import encode_record, write_manifest
+from stoker._tools.check import check
 
 
 def records(tmp_path, examples):

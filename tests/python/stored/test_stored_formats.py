@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 import stoker
-from stoker._doctor import storage
-from stoker._doctor.verdict import diagnose
+from stoker.doctor import storage
+from stoker.doctor.verdict import diagnose
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 
 import stoker
-from stoker._sources import open_source
+from stoker._sources.opening import open_source
 
 CLEAN = "filename,class,size\na.png,café,1.5\nsub/b.png,ant,2\nc d.png,café,-3.25\n"
 

@@ -1,0 +1,1 @@
+"""The one table reader, `reading`, which gives Arrow columns. Most modules here import pyarrow."""

@@ -1,0 +1,136 @@
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stoker._errors import ArgumentError
+from stoker._loader import Loader
+from stoker._loader.callers import is_look
+from stoker._loader.frameworks.keras_protocol import KerasDataset, Passes, dataset_bases, is_keras
+
+if TYPE_CHECKING:
+    from stoker._pipeline import Pipeline
+
+
+def _converter(device: Any) -> tuple[Callable[[Any], Any], int | None]:
+    """Makes the back end's tensors, and the number of the GPU that the engine delivers to.
+
+    Every back end shares NumPy's memory, so only another device needs its own tensors.
+    """
+    if str(device) == "cpu":
+        return lambda column: column, None
+    keras = sys.modules.get("keras")
+    backend = keras.backend.backend() if keras else "tensorflow"
+    if backend == "torch":
+        from stoker._loader.frameworks import torch
+
+        place = torch.find_place(device)
+        return lambda column: torch.as_tensor(column, place), torch.cuda_number(place)
+    if backend == "jax":
+        from stoker._loader.frameworks import jax
+
+        place = jax.find_place(device)
+        return lambda column: jax.as_array(column, place), jax.cuda_number(place)
+    from stoker._loader.frameworks import tensorflow
+
+    place = tensorflow.find_place(device)
+    return lambda column: tensorflow.as_tensor(column, place), None
+
+
+class KerasLoader(Loader, KerasDataset):
+    """A loader that `fit`, `evaluate` and `predict` take, as it is also a PyDataset."""
+
+    def __init__(self, pipeline: Pipeline, device: Any, options: dict[str, Any]) -> None:
+        self._as_tensor, cuda = _converter(device)
+        super().__init__(pipeline, {"cuda": cuda, **options})
+        self._check_selection()
+        self._passes = Passes()
+        self._stream: Iterator[Any] = iter(())
+
+    @classmethod
+    def _bases(cls, pipeline: Pipeline, *others: Any) -> tuple[type, ...]:
+        bases = dataset_bases()
+        if not bases:
+            raise ArgumentError(
+                "loader: framework='keras' needs `pip install keras`, and the back end that "
+                "KERAS_BACKEND names."
+            )
+        # Keras 2's Sequence has to end, but it takes any other object that has __next__.
+        is_finite = pipeline.num_samples is not None
+        return tuple(base for base in bases if is_finite or hasattr(base, "num_batches"))
+
+    @property
+    def num_batches(self) -> int | None:
+        return self._passes.count(self, sys._getframe(1))
+
+    def on_epoch_begin(self) -> None:
+        pass
+
+    def on_epoch_end(self) -> None:
+        self._passes.end_epoch(self, sys._getframe(1))
+
+    def set_epoch(self, epoch: int) -> None:
+        super().set_epoch(epoch)
+        self._stream = iter(())
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._stream = iter(())
+
+    def __len__(self) -> int:
+        return self._passes.count(self, sys._getframe(1)) or super().__len__()
+
+    def __getitem__(self, index: int) -> Any:
+        """A batch of the present epoch. Looking at one does not move the loader."""
+        return self._passes.batch(self, index, sys._getframe(1))
+
+    def __iter__(self) -> Iterator[Any]:
+        caller = sys._getframe(1)
+        # Keras 2 takes one batch of an endless loader with next(), and the rest through iter().
+        if self.pipeline.num_samples is None and is_keras(caller):
+            return self
+        return self._iterate(is_look(caller))
+
+    def __next__(self) -> Any:
+        """Batches without end, one epoch after another."""
+        caller = sys._getframe(1)
+        if self.pipeline.num_samples is None and is_keras(caller):
+            return self._passes.stream(self, caller)
+        batch = next(self._stream, None)
+        if batch is None:
+            self._stream = self._iterate(is_look=False)
+            return next(self._stream)
+        return batch
+
+    def _check_selection(self) -> None:
+        if not self._is_batched:
+            raise ArgumentError("loader: Keras takes batches; add .batch(size) to the pipeline.")
+        fields = self.pipeline.fields
+        for name in self._names:
+            if fields.get(name, "text" if name == "path" else "") in ("text", "bytes"):
+                raise ArgumentError(
+                    f"loader: Keras cannot take the text in {name!r}; select() it out."
+                )
+        if self._nested is None and self._names[2:] not in ([], ["valid"]):
+            raise ArgumentError(
+                "loader: Keras reads a batch as (inputs, targets, sample weights), and this one is "
+                f"({', '.join(self._names)}). Select two fields, or say which is which with "
+                "select(inputs=, targets=, weights=)."
+            )
+
+    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+        tensors = [self._as_tensor(column) for column in columns]
+        if "valid" in self._names:
+            number = self._names.index("valid")
+            valid = tensors[number]  # Keras wants weights in floating point
+            if isinstance(columns[number], np.ndarray):
+                tensors[number] = self._as_tensor(columns[number].astype(np.float32))
+            else:
+                tensors[number] = valid * 1.0
+        return tensors
+
+
+open_loader = KerasLoader

@@ -1,0 +1,189 @@
+"""How Keras reads a dataset, and how to serve that from a stream of prefetched batches.
+
+Keras never iterates a PyDataset. Each pass is a generator of Keras's that asks for every index
+once, and `fit` permutes them, so nothing could be made ahead. As the samples are shuffled already,
+a pass gets the batches in the loader's order, whatever it asks for. Keras announces neither its
+passes nor its looks at the shapes, so they are told by who is calling. Every other caller, a Keras
+that works differently included, gets the batch that it names, which is slower but always right.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import importlib
+import inspect
+import operator
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from stoker._errors import ArgumentError, UsageError
+from stoker._loader import Cursor, Loader
+from stoker._loader.frameworks.keras_fit import (
+    KERAS_PACKAGES,
+    Fit,
+    Progress,
+    find_fit,
+    move_to_initial_epoch,
+)
+from stoker._versions import check_version
+
+_PROBES = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset", "_peek_and_restore")
+_MOST_PASSES = 8  # at once: training, validation, a callback's, and those Keras has dropped
+
+
+class NoSuchBatchError(ArgumentError, IndexError):
+    """Keras's iterators raise a ValueError, and Python's sequences an IndexError."""
+
+
+def dataset_bases() -> tuple[type, ...]:
+    """The classes that the Kerases in use accept; none if no Keras can be imported."""
+    wanted = "tf_keras" if os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True") else None
+    names = [name for name in KERAS_PACKAGES if sys.modules.get(name) or name == wanted]
+    for attempt in [names] if names else [[name] for name in KERAS_PACKAGES]:
+        with contextlib.suppress(ImportError):
+            bases = tuple(importlib.import_module(name).utils.Sequence for name in attempt)
+            for name in attempt:
+                check_version(name)
+            return bases
+    return ()
+
+
+@functools.cache
+def _with_bases(cls: type, bases: tuple[type, ...]) -> Any:
+    return type(cls.__name__, (cls, *bases), {"__module__": cls.__module__, "__doc__": cls.__doc__})
+
+
+class KerasDataset:
+    """Its instances also derive from the dataset class of each Keras in use."""
+
+    # The engine has threads of its own, and wants none of Keras's.
+    workers = 1
+    use_multiprocessing = False
+    max_queue_size = 1
+
+    def __new__(cls, *arguments: Any, **named: Any) -> Any:
+        own: type = cls
+        return object.__new__(_with_bases(own, cls._bases(*arguments, **named)))
+
+    @classmethod
+    def _bases(cls, *arguments: Any, **named: Any) -> tuple[type, ...]:
+        return dataset_bases()
+
+
+def is_keras(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in KERAS_PACKAGES
+
+
+def is_pass(frame: FrameType) -> bool:
+    return is_keras(frame) and bool(frame.f_code.co_flags & inspect.CO_GENERATOR)
+
+
+def is_probe(frame: FrameType | None) -> bool:
+    while frame and not (frame.f_code.co_name in _PROBES and is_keras(frame)):
+        frame = frame.f_back
+    return frame is not None
+
+
+def _refuse_automatic_sharding() -> None:
+    distributions = getattr(sys.modules.get("keras"), "distribution", None)
+    chosen = distributions.distribution() if distributions else None
+    if getattr(chosen, "auto_shard_dataset", False) and getattr(chosen, "num_data_shards", 1) > 1:
+        raise UsageError(
+            "Keras is sharing the batches out among processes itself. Set the distribution's "
+            "auto_shard_dataset to False, and give each process pipeline.shard(rank, world)."
+        )
+
+
+def batch_at(loader: Loader, index: int) -> Any:
+    """A batch of the present epoch, without moving the loader."""
+    size = loader._core.size()
+    number = operator.index(index) + (size if index < 0 and size else 0)
+    if number < 0 or (size is not None and number >= size):
+        raise NoSuchBatchError(f"there is no batch {index}: an epoch has {size}.")
+    return loader._next_batch(loader._core.cursor_at(loader.epoch, number), moves=False)
+
+
+class Passes:
+    """Answers Keras's calls on a dataset with a loader's batches. `caller` is the calling frame."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()  # TensorFlow reads from threads of its own
+        self._next: collections.OrderedDict[FrameType, Cursor] = collections.OrderedDict()
+        self._counted: FrameType | None = None  # the pass whose batches count as they are read
+        self._progress: Progress | None = None
+        self._indexed: set[int] = set()
+
+    def count(self, loader: Loader, caller: FrameType) -> int | None:
+        """Batches an epoch; a pass that finishes a resumed epoch is told what is left."""
+        loader._settle_share()
+        size: int | None = loader._core.size()
+        # Keras 3 keeps its first answer for all epochs, while Keras 2's get_size asks before each.
+        asks_for_one_pass = is_pass(caller) or caller.f_code.co_name == "get_size"
+        start = loader._position.start
+        if size is None or not asks_for_one_pass or start[1] == 0:
+            return size
+        return sum(1 for _ in _cursors_from(loader, start))
+
+    def batch(self, loader: Loader, index: int, caller: FrameType) -> Any:
+        with self._lock:
+            if caller in self._next or (is_pass(caller) and not is_probe(caller)):
+                return self._next_of_pass(loader, caller)
+            batch = batch_at(loader, index)
+            if not is_probe(caller):
+                self._indexed.add(index)
+            return batch
+
+    def stream(self, loader: Loader, caller: FrameType) -> Any:
+        """For Keras 2, which takes an endless loader's first batch with next() and keeps it."""
+        with self._lock:
+            if is_probe(caller):
+                return loader._next_batch(self._start(loader, caller), moves=False)
+            if caller not in self._next:
+                self._next[caller] = loader._following(self._start(loader, caller))
+            return self._next_of_pass(loader, caller)
+
+    def end_epoch(self, loader: Loader, caller: FrameType) -> None:
+        """Keras also calls this before the first epoch, and in the middle of a long pass."""
+        with self._lock:
+            # A look at one batch before `fit` does not use an epoch up.
+            if not is_keras(caller) or len(self._indexed) == loader._core.size():
+                loader.set_epoch(loader.epoch + 1)
+            self._indexed.clear()
+
+    def _start(self, loader: Loader, caller: FrameType) -> Cursor:
+        _refuse_automatic_sharding()
+        loader._prepare()
+        fit = find_fit(loader)
+        self._counted = None if fit else caller
+        if fit and not (fit.callbacks and self._is_following(fit)):
+            move_to_initial_epoch(loader, fit)
+            self._progress = Progress(loader, fit) if fit.callbacks else None
+        if fit and self._progress:
+            self._progress.follow(loader._position.start)
+        return loader._position.start
+
+    def _is_following(self, fit: Fit) -> bool:
+        return self._progress is not None and self._progress.callbacks is fit.callbacks
+
+    def _next_of_pass(self, loader: Loader, caller: FrameType) -> Any:
+        cursor = self._next.pop(caller, None) or self._start(loader, caller)
+        batch = loader._next_batch(cursor, moves=caller is self._counted)
+        if after := loader._core.after(cursor):
+            self._next[caller] = after
+            if len(self._next) > _MOST_PASSES:
+                self._next.popitem(last=False)
+        elif caller is self._counted:
+            self._counted = None
+        return batch
+
+
+def _cursors_from(loader: Loader, cursor: Cursor | None) -> Iterator[Cursor]:
+    while cursor:
+        yield cursor
+        cursor = loader._core.after(cursor)

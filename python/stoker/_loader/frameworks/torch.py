@@ -1,0 +1,106 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from stoker import _core
+from stoker._errors import ArgumentError, DeviceError
+from stoker._loader import Loader
+from stoker._loader.frameworks.accelerate import PreparableLoader
+from stoker._loader.trainers import Lightning
+
+if TYPE_CHECKING:
+    from stoker._pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class _Samples:
+    """What scripts written for a DataLoader read from its `dataset` and `sampler`."""
+
+    loader: TorchLoader
+
+    @property
+    def classes(self) -> list[str]:
+        return self.loader.classes
+
+    def set_epoch(self, epoch: int) -> None:
+        # Lightning names each of its epochs, but an endless stream that has begun just continues.
+        loader, position = self.loader, self.loader._position
+        has_begun = position.start[1] > 0 and loader.pipeline.num_samples is None
+        if not (has_begun and isinstance(loader._trainer, Lightning)):
+            loader.set_epoch(epoch)
+
+    def __len__(self) -> int:
+        size = self.loader.pipeline.num_samples
+        if size is None:
+            raise TypeError("the samples never end")
+        return size
+
+    def __getitems__(self, numbers: list[int]) -> list[Any]:
+        """Whole batches, for the DataLoader that Accelerate's `skip_first_batches` makes."""
+        return [self.loader._batch_by_number(number) for number in numbers]
+
+
+class TorchLoader(PreparableLoader):
+    def __init__(self, pipeline: Pipeline, device: torch.device, options: dict[str, Any]) -> None:
+        self._device = None if device.type == "cpu" else device
+        self._channels_last = bool(options.pop("channels_last", False))
+        if self._channels_last and options.get("as_lists"):
+            raise ArgumentError("loader: choose either as_lists or channels_last.")
+        layout = {"channels_first": not self._channels_last}
+        super().__init__(pipeline, {**layout, "cuda": cuda_number(device), **options})
+
+    @property
+    def sampler(self) -> _Samples:
+        """Lightning and distributed scripts call set_epoch() on this."""
+        return _Samples(self)
+
+    dataset = sampler
+
+    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+        tensors = [as_tensor(column, self._device) for column in columns]
+        for number in pictures:
+            picture = tensors[number]
+            has_channels = picture.ndim > 2 + self._is_batched
+            picture = picture.movedim(-1, -3) if has_channels else picture.unsqueeze(-3)
+            tensors[number] = picture if self._channels_last else picture.contiguous()
+        return tensors
+
+
+def as_tensor(column: Any, device: torch.device | None) -> Any:
+    """None leaves it where it is."""
+    if not isinstance(column, np.ndarray):
+        is_on_gpu = isinstance(column, _core.DeviceArray)
+        return torch.from_dlpack(column.__dlpack__()) if is_on_gpu else column
+    try:
+        tensor = torch.from_numpy(column)
+    except TypeError:  # bfloat16, which PyTorch does not take from NumPy
+        tensor = torch.from_numpy(column.view(np.int16)).view(torch.bfloat16)
+    return tensor if device is None else tensor.to(device)
+
+
+def cuda_number(device: torch.device) -> int | None:
+    """The GPU that the engine itself delivers to; PyTorch copies batches to any other device."""
+    if device.type != "cuda" or torch.version.hip:
+        return None
+    if not torch.cuda.is_available():
+        cause = "finds no GPU that its CUDA can use; check nvidia-smi and the driver's version"
+        if torch.version.cuda is None:
+            cause = "was built without CUDA; install a build with it"
+        raise DeviceError(f'loader: PyTorch {cause}, or pass device="cpu".')
+    torch.cuda.init()
+    return int(torch.cuda.current_device() if device.index is None else device.index)
+
+
+def find_place(device: Any) -> torch.device:
+    try:
+        return torch.device(device)
+    except (RuntimeError, TypeError) as error:
+        raise ArgumentError(f"loader: {device!r} is not a device; use 'cpu' or 'cuda'.") from error
+
+
+def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
+    return TorchLoader(pipeline, find_place(device), options)

@@ -1,0 +1,98 @@
+"""The methods of Pipeline that say which rank gets what, and deliver it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
+
+from stoker._loader import frameworks
+from stoker._loader.callers import is_look
+from stoker._loader.loader import is_spawning_process, length_of
+from stoker._loader.position import Position
+from stoker._loader.ranks import Rank, find_rank, inherit_rank
+from stoker._loader.sharding import find_share, first_epoch
+from stoker._loader.trainers import find_trainer
+from stoker._pipeline.base import PipelineBase
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from stoker._loader import Loader
+
+
+class Delivery(PipelineBase):
+    _position: Position | None = None  # of `for batch in pipeline`
+    _first_epoch = 0
+
+    def shard(self, rank: int | None = None, world: int | None = None) -> Self:
+        """This rank's slice of every global batch.
+
+        With no arguments, the rank is found when iteration starts: from PyTorch, JAX and Ray Train,
+        and then the variables of torchrun, MPI, SLURM and TF_CONFIG. A process that trains alone
+        gets everything, and a DataLoader's workers divide their rank's share.
+        """
+        return self._then("shard", rank=rank, world=world)
+
+    def loader(
+        self,
+        framework: str = "numpy",
+        device: Any = "cpu",
+        threads: int | None = None,
+        on_error: Literal["raise", "replace", "mask"] = "raise",
+        *,
+        epoch: int | None = None,
+        **options: Any,
+    ) -> Loader:
+        """Threads and buffers that deliver this pipeline's batches.
+
+        framework: "numpy", "torch", "jax", "tensorflow" or "keras".
+        device: "cpu", "cuda" or "cuda:N"; also a JAX mesh or sharding, or a tf.distribute strategy.
+        threads: By default this rank's share of the CPUs; 0 works on the calling thread.
+        on_error: A bad sample raises, is replaced by another, or is zeroed and marked in `valid`.
+        epoch: The first epoch; by default 0.
+        options: prefetch, read_ahead, seek_index, placement, as_lists, zero_is_background, and
+            channels_last (torch).
+        """
+        options.update(threads=threads, on_error=on_error)
+        loader = frameworks.open_loader(
+            self,  # type: ignore[arg-type]
+            framework,
+            "cpu" if device is None else device,
+            options,
+        )
+        if epoch is not None:
+            loader.set_epoch(epoch)
+        return loader
+
+    @property
+    def num_samples(self) -> int | None:
+        """Samples an epoch, over all ranks; None when they never end."""
+        return find_share(self._info).of(self._core).info().samples
+
+    def __len__(self) -> int:
+        """What a loader gives in an epoch: samples or, after `batch()`, batches."""
+        return length_of(find_share(self._info, find_trainer()).of(self._core))
+
+    def __iter__(self) -> Iterator[Any]:
+        """NumPy arrays. As with a loader, each iteration of this object is the next epoch."""
+        return self._iterate(is_look(sys._getframe(1)))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        reduced: Any = self.__reduce__()
+        if not is_spawning_process():
+            return reduced
+        return _in_child, (find_rank(), *reduced)
+
+    def _iterate(self, is_look: bool) -> Iterator[Any]:
+        first = first_epoch()
+        if self._position is None or first != self._first_epoch:
+            self._position, self._first_epoch = Position(self._info.samples is None, first), first
+        with self.loader() as loader:
+            loader._position = self._position
+            yield from loader._iterate(is_look)
+
+
+def _in_child(rank: Rank | None, rebuild: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    inherit_rank(rank)
+    return rebuild(*arguments)

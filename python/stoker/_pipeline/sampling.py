@@ -1,0 +1,178 @@
+"""The methods of Pipeline that choose samples by what they are."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stoker._errors import ArgumentError, ArgumentTypeError
+from stoker._pipeline import metadata
+from stoker._pipeline.base import PipelineBase
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_EVEN_CLASSES = ("inverse_frequency", "balanced")
+
+
+class SamplingSteps(PipelineBase):
+    """Where these take something for each sample, it may be a field's name; an array or list; or
+    a function whose parameters are named after fields, such as `lambda path: path[:6]`."""
+
+    def balanced(
+        self,
+        classes_per_batch: int,
+        examples_per_class: int,
+        steps: int | None = None,
+        seed: int | None = None,
+        *,
+        by: Any = "label",
+        classes: Collection[Any] | None = None,
+        max_per_class: int | None = None,
+    ) -> Self:
+        """Batches of distinct classes, each with its examples side by side, for each rank.
+
+        An example comes twice in a batch only if its class has too few.
+
+        steps: Batches an epoch; by default as many as would hold every sample.
+        seed: Also seeds the ops. By default the pipeline's, which starts as 0.
+        by: Each sample's class: any numbers or strings.
+        classes: The labels or class names to draw from; by default all.
+        max_per_class: Uses no more examples of a class, chosen at random once.
+        """
+        return self._then(
+            "balanced",
+            classes_per_batch=classes_per_batch,
+            examples_per_class=examples_per_class,
+            steps=steps,
+            seed=seed,
+            by=metadata.per_sample(self, by, "balanced"),
+            classes=sorted(classes, key=str) if isinstance(classes, (set, frozenset)) else classes,
+            max_per_class=max_per_class,
+        )
+
+    def weighted(
+        self,
+        weights: Any = None,
+        samples: int | None = None,
+        seed: int | None = None,
+        *,
+        class_weights: Mapping[Any, float] | Sequence[float] | None = None,
+        by: Any = "label",
+    ) -> Self:
+        """Draws samples with replacement, in proportion to their weights.
+
+        weights: Each sample's. By default the inverse of its class's size, which evens classes out.
+        samples: Draws an epoch, over all ranks; by default as many as there are samples.
+        class_weights: In place of `weights`, the weight of each sample of a class: a dict by label
+            or class name, or a list for the labels 0, 1, ...
+        by: Each sample's class.
+        """
+        if isinstance(weights, str) and weights in _EVEN_CLASSES and weights not in self.fields:
+            weights = None
+        if weights is not None and class_weights is not None:
+            raise ArgumentTypeError("weighted takes weights or class_weights, not both.")
+        by_class = weights if isinstance(weights, Mapping) else class_weights
+        if by_class is not None:
+            if not isinstance(by_class, Mapping):
+                by_class = dict(enumerate(np.asarray(by_class).tolist()))
+            chosen = {"classes": list(by_class), "class_weights": list(by_class.values())}
+        else:
+            chosen = {"weights": metadata.per_sample(self, weights, "weighted")}
+        by = metadata.per_sample(self, by, "weighted")
+        return self._then("weighted", **chosen, by=by, samples=samples, seed=seed)
+
+    def bucketed(
+        self,
+        size: int,
+        by: Any = None,
+        boundaries: Sequence[float] | None = None,
+        *,
+        drop_last: bool = False,
+        seed: int | None = None,
+        padding: float | Mapping[str, float] = 0,
+    ) -> Self:
+        """Shuffled batches of `size` samples of similar length, padded to their longest.
+
+        Every sample comes once an epoch. Select `NAME_mask` or `NAME_count` to tell the padding.
+
+        by: The field whose length counts, by default the first; or any number for each sample.
+        boundaries: Each starts a bucket. By default there are up to 64, of equal size.
+        drop_last: Leaves out what each bucket has left over, so that no batch spans two.
+        padding: What that field is padded with, or a dict of fields and their values.
+        """
+        kinds = self.fields
+        by = next(iter(kinds)) if by is None else by
+        paddings = dict(padding) if isinstance(padding, Mapping) else {}
+        if isinstance(by, str) and by in kinds and metadata.has_length(self, by):
+            paddings.setdefault(by, 0 if isinstance(padding, Mapping) else padding)
+            by = f"{by}_count"
+        elif padding and not paddings:
+            raise ArgumentError("bucketed: name the field to pad, as in padding={'tokens': -1}.")
+        return self._then(
+            "bucketed",
+            size=size,
+            by=metadata.per_sample(self, by, "bucketed"),
+            boundaries=boundaries,
+            drop_last=drop_last,
+            seed=seed,
+            ragged=list(paddings),
+            padding=list(paddings.values()),
+        )
+
+    def split(
+        self,
+        *sizes: float | Sequence[float],
+        seed: int = 0,
+        stratify: Any = False,
+        group: Any = None,
+    ) -> tuple[Self, ...]:
+        """Random parts that share no sample, and are the same in every epoch and on every rank.
+
+        sizes: Shares that add up to 1, or counts. One alone is followed by the rest, so
+            `train, validation = pipe.split(0.8)`.
+        stratify: True gives each part its share of every label; or each sample's stratum.
+        group: Each sample's group, such as its video. A group stays in one part, so the sizes are
+            then met as nearly as whole groups allow.
+        """
+        shares: list[Any] = [share for size in sizes for share in np.ravel(size).tolist()]
+        if not shares or not all(isinstance(share, numbers.Real) for share in shares):
+            raise ArgumentTypeError(f"split takes sizes, as in split(0.8, 0.2); got {sizes!r:.80}.")
+        if len(shares) == 1:
+            is_count = isinstance(shares[0], int)
+            whole = len(metadata.column(self, "index", "split")) if is_count else 1
+            if not 0 <= shares[0] <= whole:
+                raise ArgumentError(f"split: the size must be 0 to {whole:,}; got {shares[0]}.")
+            shares.append(round(whole - shares[0], 15))
+        if isinstance(stratify, bool):
+            stratify = "label" if stratify else None
+        part = functools.partial(
+            self._then,
+            "split",
+            sizes=shares,
+            seed=seed,
+            stratify=metadata.per_sample(self, stratify, "split"),
+            group=metadata.per_sample(self, group, "split"),
+        )
+        return tuple(part(part=number) for number in range(len(shares)))
+
+    def filter(self, keep: Callable[..., Any] | Any = None, /, **allowed: Any) -> Self:
+        """Keeps the samples that pass every test. It is decided now, and no picture is decoded.
+
+        keep: A function such as `lambda label, path: ...`, a flag for each sample, or the numbers
+            of samples in the source.
+        allowed: A field's value or a list of them, as in `label=["cat", "dog"]`.
+        """
+        if keep is None and not allowed:
+            raise ArgumentTypeError("filter needs a test, as in filter(lambda label: label < 5).")
+        pipeline = self
+        for name, values in allowed.items():
+            flags = metadata.is_among(pipeline, name, values)
+            pipeline = pipeline._then("filter", keep=metadata.storable(flags))
+        if keep is None:
+            return pipeline
+        return pipeline._then("filter", keep=metadata.flags_of(pipeline, keep))

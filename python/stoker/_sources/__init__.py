@@ -1,0 +1,1 @@
+"""The functions that open data as a pipeline."""

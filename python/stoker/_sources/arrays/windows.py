@@ -1,0 +1,141 @@
+from __future__ import annotations
+
+import contextlib
+import functools
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+import numpy as np
+
+from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError, ShapeError
+from stoker._pipeline import Pipeline
+from stoker._sources.arrays.files import is_text_file, members_of
+from stoker._sources.arrays.lending import Lender
+from stoker._sources.images import path_text
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_ENDINGS = (".npy", ".npz", ".csv", ".tsv", ".txt", ".dat", ".bvh")
+
+
+class TextOptions(TypedDict, total=False):
+    """How delimited text is read. What is left out is found from the file."""
+
+    columns: Sequence[str | int]
+    delimiter: str
+    decimal: Literal[".", ","]
+    skip_rows: int
+    header: bool
+    quoting: bool
+    encoding: str
+    missing: float
+    dtype: Any
+
+
+def windows(
+    sequences: Any,
+    length: int,
+    stride: int = 1,
+    dilation: int = 1,
+    *,
+    target_offset: int | None = None,
+    horizon: int | None = None,
+    targets: Any = None,
+    labels: Any = None,
+    **text: Unpack[TextOptions],
+) -> Pipeline:
+    """Every stretch of `length` rows that lies inside one sequence. No array is copied.
+
+    The fields are `window`, then `target` and `label` if asked for. `sequence` and `start` say
+    where a window lies.
+
+    sequences: An array with a row for each step; an .npy, .npz or delimited text file; a folder or
+        pattern of such files; or a list of any of these.
+    stride: Rows from one window's start to the next's.
+    dilation: Rows from each row of a window, or of a target, to its next.
+    target_offset: The target is the window this many rows later; 1 suits next-step prediction.
+    horizon: The target has this many rows, and by default follows the window.
+    targets: Other sequences to take the target from. With neither `target_offset` nor `horizon`,
+        row i is the target of the window that starts at row i.
+    labels: A number or string for each sequence.
+    text: For tables: columns, missing, dtype, encoding, delimiter, decimal, quoting, header and
+        skip_rows; see the manual.
+    """
+    if unknown := text.keys() - TextOptions.__annotations__:
+        hint = (
+            " Use .shuffle() and .batch() on the result."
+            if {"shuffle", "batch_size"} & unknown
+            else ""
+        )
+        raise ArgumentTypeError(f"windows has no argument {min(unknown)!r}.{hint}")
+    lent = list(_lend_each(sequences, text))
+    lent_targets = None if targets is None else list(_lend_each(targets, text))
+    if text and not any(map(_is_table, lent + (lent_targets or []))):
+        raise ArgumentError(f"windows: {min(text)} is for text files, and there is none here.")
+    open_windows = functools.partial(
+        Pipeline._open,
+        "windows",
+        length=length,
+        stride=stride,
+        dilation=dilation,
+        target_offset=target_offset,
+        horizon=horizon,
+        labels=None if labels is None else Lender(labels, "windows: labels"),
+    )
+    try:
+        return open_windows(sequences=lent, targets=lent_targets)
+    except ShapeError:
+        # One table may need float64 where another does not, and then all get it.
+        if text.get("dtype") is None and any(map(_is_table, lent + (lent_targets or []))):
+            with contextlib.suppress(ShapeError):
+                wide_targets = lent_targets and _as_float64(lent_targets)
+                return open_windows(sequences=_as_float64(lent), targets=wide_targets)
+        raise
+
+
+def _is_table(lent: Any) -> bool:
+    return isinstance(lent, dict) and "table" in lent
+
+
+def _as_float64(lent: list[Any]) -> list[Any]:
+    return [
+        {**each, "table": {**each["table"], "dtype": "float64"}} if _is_table(each) else each
+        for each in lent
+    ]
+
+
+def _lend_each(given: Any, text: TextOptions) -> Iterator[Any]:
+    if isinstance(given, (Mapping, Iterator)):
+        given = list(given.values() if isinstance(given, Mapping) else given)
+    is_many = isinstance(given, (list, tuple)) and not (given and _is_number(given[0]))
+    for sequence in given if is_many else [given]:
+        if not isinstance(sequence, (str, os.PathLike)):
+            yield Lender(sequence, "windows: a sequence")
+            continue
+        for path in _files_at(path_text(sequence)):
+            if members := members_of(path):
+                yield from ({"file": path, "member": member} for member in members)
+            else:
+                yield {"file": path, "table": text} if is_text_file(path) else {"file": path}
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (int, float, np.number))
+
+
+def _files_at(path: str) -> list[str]:
+    """In natural order, which puts take2 before take10."""
+    if os.path.isdir(path):
+        found = glob.glob(os.path.join(glob.escape(path), "*"))
+        found = [name for name in found if name.lower().removesuffix(".gz").endswith(_ENDINGS)]
+    elif os.path.exists(path) or not re.search(r"[*?\[]", path):
+        return [path]
+    else:
+        found = glob.glob(path, recursive=True)
+    if not found:
+        raise NotFoundError(f"{path}: there are no files of sequences ({', '.join(_ENDINGS)}).")
+    return sorted(found, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))

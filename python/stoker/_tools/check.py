@@ -1,0 +1,128 @@
+"""Decodes every sample, and finds what would spoil training or its evaluation."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from stoker import _core
+from stoker._pipeline import Pipeline
+from stoker._tools.ray.cluster import Cluster
+
+
+class Inspection:
+    """What each sample of one source turned out to be."""
+
+    def __init__(
+        self, name: str, pipeline: Pipeline, threads: int | None, cluster: Cluster | None
+    ) -> None:
+        self.name = _core.hide_secrets(_core.printable_address(name))
+        self._core = pipeline._then("survey")._core
+        if cluster is None:
+            found = _core.inspect_samples(self._core, threads or _core.default_thread_count())
+        else:
+            parts = cluster.ranges(pipeline._info.source_size)
+            found = _joined(cluster.map(_inspect_part, pipeline, parts, "Checking parts"))
+        self.classes: list[str] = found["classes"]
+        self.errors: dict[int, str] = dict(found["errors"])
+        self._found = found
+        self.rows_by_digest: dict[int, list[int]] = defaultdict(list)
+        for row, digest in enumerate(found["digest"].tolist()):
+            if row not in self.errors:
+                self.rows_by_digest[digest].append(row)
+
+    def path(self, row: int) -> str:
+        return str(_core.sample_name(self._core, row))
+
+    def label(self, row: int) -> str | None:
+        label = int(self._found["label"][row])
+        if label < 0:
+            return None
+        return self.classes[label] if label < len(self.classes) else str(label)
+
+    def summary(self) -> dict[str, Any]:
+        good = [row for rows in self.rows_by_digest.values() for row in rows]
+        copies = [rows for rows in self.rows_by_digest.values() if len(rows) > 1]
+        counts = Counter(label for label in map(self.label, good) if label is not None)
+        objects = _core.object_counts(self._core)
+        return {
+            "source": self.name,
+            "samples": len(good) + len(self.errors),
+            "bad": [{"path": self.path(row), "error": text} for row, text in self.errors.items()],
+            "duplicates": [[self.path(row) for row in rows] for rows in copies],
+            "label_conflicts": [
+                [self.path(row) for row in rows]
+                for rows in copies
+                if len(set(map(self.label, rows)) - {None}) > 1
+            ],
+            "classes": dict.fromkeys(self.classes, 0) | counts if counts else {},
+            "unlabelled": int(self._found["is_unlabelled"][good].sum()),
+            **({"dropped_objects": len(objects["dropped"])} if objects else {}),
+            "sizes": {side: _spread(self._found[side][good]) for side in ("width", "height")},
+        }
+
+
+def _inspect_part(pipeline: Pipeline, numbers: range) -> Any:
+    part = pipeline.filter(np.arange(numbers.start, numbers.stop))
+    return _core.inspect_samples(part._then("survey")._core, 1)
+
+
+def _joined(parts: list[Any]) -> Any:
+    columns = parts[0].keys() - {"errors", "classes"}
+    found: dict[str, Any] = {n: np.concatenate([part[n] for part in parts]) for n in columns}
+    found["classes"], found["errors"], first = parts[0]["classes"], [], 0
+    for part in parts:
+        found["errors"] += [(first + row, text) for row, text in part["errors"]]
+        first += len(part["digest"])
+    return found
+
+
+def _spread(values: Any) -> dict[str, int] | None:
+    if not values.any():
+        return None
+    return {"min": int(values.min()), "median": int(np.median(values)), "max": int(values.max())}
+
+
+def check(
+    sources: list[tuple[str, Pipeline]], threads: int | None = None, cluster: Cluster | None = None
+) -> dict[str, Any]:
+    """With two sources, it also finds samples in both, and labels that mean different things."""
+    inspections = [Inspection(name, pipeline, threads, cluster) for name, pipeline in sources]
+    report: dict[str, Any] = {"sources": [each.summary() for each in inspections]}
+    report["leaks"], report["label_mismatches"] = [], []
+    if len(inspections) == 2:
+        report["leaks"], report["label_mismatches"] = _compare(*inspections)
+    faults = [each[kind] for each in report["sources"] for kind in ("bad", "label_conflicts")]
+    report["faults"] = sum(map(len, [*faults, report["leaks"], report["label_mismatches"]]))
+    return report
+
+
+def _compare(first: Inspection, second: Inspection) -> tuple[list[list[str]], list[str]]:
+    leaks, mismatches = [], []
+    firsts, seconds = ([_nfc(name) for name in each.classes] for each in (first, second))
+    numbers = {name: number for number, name in enumerate(firsts)}
+    for number, name in enumerate(seconds if numbers else ()):
+        if name not in numbers:
+            mismatches.append(f"{name!r} is a class in {second.name} but not in {first.name}")
+        elif firsts[number : number + 1] != [name]:
+            mismatches.append(
+                f"{name!r} is label {numbers[name]} in {first.name} but {number} in {second.name}; "
+                "pass classes= to align them"
+            )
+    for digest, rows in second.rows_by_digest.items():
+        for original in first.rows_by_digest.get(digest, [])[:1]:
+            leaks += [[first.path(original), second.path(row)] for row in rows]
+            labels = first.label(original), second.label(rows[0])
+            if labels[0] and labels[1] and _nfc(labels[0]) != _nfc(labels[1]):
+                mismatches.append(
+                    f"{first.path(original)} is {labels[0]!r}, but its copy {second.path(rows[0])} "
+                    f"is {labels[1]!r}"
+                )
+    return leaks, mismatches
+
+
+def _nfc(name: str) -> str:
+    return unicodedata.normalize("NFC", name)

@@ -1,0 +1,87 @@
+"""Spreads a command's work over a cluster, in tasks of one CPU each."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from stoker import _progress
+from stoker._errors import Error, ReadError
+from stoker._tools.ray import import_ray
+from stoker._tools.ray.serialization import Parcel
+
+if TYPE_CHECKING:
+    from stoker._pipeline import Pipeline
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+_TASKS_A_CPU = 4  # so that a slow node does not hold up the end
+_MOST_SAMPLES_A_TASK = 50_000  # so that an autoscaler sees work waiting
+
+
+class Cluster:
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
+
+    def ranges(self, samples: int) -> list[range]:
+        cpus = int(self._ray.cluster_resources().get("CPU", 1))
+        tasks = max(1, min(samples, _TASKS_A_CPU * cpus), -(-samples // _MOST_SAMPLES_A_TASK))
+        return [range(samples * i // tasks, samples * (i + 1) // tasks) for i in range(tasks)]
+
+    def map(
+        self,
+        work: Callable[[Pipeline, Part], Result],
+        pipeline: Pipeline,
+        parts: Sequence[Part],
+        title: str,
+    ) -> list[Result]:
+        """`work(pipeline, part)` for each part, in order. Ray repeats a task whose node dies."""
+        ray = self._ray
+        parcel, remote = ray.put(Parcel.of(pipeline)), ray.remote(_run)
+        waiting = tasks = [remote.remote(work, parcel, part) for part in parts]
+        results = {}
+        try:
+            while waiting:
+                (task,), waiting = ray.wait(waiting)
+                results[task] = ray.get(task)
+                _progress.show(title, len(results), len(tasks))
+        except ray.exceptions.RayError as error:
+            cause = getattr(error, "cause", None)
+            if isinstance(cause, (Error, OSError)):
+                raise cause from None
+            raise ReadError(f"a task on the Ray cluster failed: {error}") from error
+        finally:
+            _progress.hide()
+        return [results[task] for task in tasks]
+
+
+def _run(work: Callable[[Pipeline, Part], Result], parcel: Parcel, part: Part) -> Result:
+    with parcel.opened() as pipeline:
+        return work(pipeline, part)
+
+
+@contextlib.contextmanager
+def connect(address: str | None) -> Iterator[Cluster | None]:
+    """Gives None without an address. Leaving ends the tasks that still run."""
+    if address is None:
+        yield None
+        return
+    ray = import_ray()
+    variables = {}
+    if folder := os.environ.get("STOKER_CACHE_DIR"):
+        variables["STOKER_CACHE_DIR"] = os.path.abspath(folder)
+    if limit := os.environ.get("STOKER_CACHE_LIMIT"):
+        variables["STOKER_CACHE_LIMIT"] = limit
+    environment = {"env_vars": variables} if variables else None
+    try:
+        ray.init(address, runtime_env=environment, logging_level=logging.ERROR)
+    except (OSError, ValueError) as error:
+        raise ReadError(f"--ray: cannot join a cluster at {address!r}: {error}") from None
+    try:
+        yield Cluster(ray)
+    finally:
+        ray.shutdown()

@@ -1,0 +1,64 @@
+"""Carries a pipeline to Ray's workers, which open its source for themselves."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import pickle
+import socket
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from stoker._errors import NotFoundError, StateError
+from stoker._tools.ray import import_ray
+
+if TYPE_CHECKING:
+    from stoker._pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Parcel:
+    pickled: bytes
+    identity: tuple[Any, ...]
+    folder: str  # where relative paths start
+    serial: str  # a worker may have opened an equal pipeline before its files changed
+
+    @staticmethod
+    def of(pipeline: Pipeline) -> Parcel:
+        pickled = import_ray("ray.cloudpickle").dumps(pipeline)  # takes lambdas too
+        return Parcel(pickled, _identity(pipeline), os.getcwd(), uuid.uuid4().hex)
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Pipeline]:
+        before = os.getcwd()
+        with contextlib.suppress(OSError):  # URLs and absolute paths do not need the folder
+            os.chdir(self.folder)
+        try:
+            yield _open(self)
+        finally:
+            os.chdir(before)
+
+
+def _identity(pipeline: Pipeline) -> tuple[Any, ...]:
+    with pipeline.loader(threads=0, seek_index=False) as loader:
+        state = loader.state_dict()
+    return state["samples"], state["source"]
+
+
+@functools.lru_cache(maxsize=1)  # opening may list millions of files
+def _open(parcel: Parcel) -> Pipeline:
+    node = socket.gethostname()
+    advice = "Every node must see the same files under the same path."
+    try:
+        pipeline: Pipeline = pickle.loads(parcel.pickled)
+    except NotFoundError as error:
+        raise NotFoundError(f"on the Ray node {node}: {error}\n{advice}") from None
+    if (identity := _identity(pipeline)) != parcel.identity:
+        raise StateError(
+            f"the Ray node {node} finds other data, {identity[0]:,} samples where the driver "
+            f"found {parcel.identity[0]:,}. {advice}"
+        )
+    return pipeline

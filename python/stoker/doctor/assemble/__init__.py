@@ -1,0 +1,156 @@
+"""Turns the journals of a run's processes into its record."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from stoker.doctor.assemble.journals import Process, read_journals
+from stoker.doctor.assemble.samples import gather_samples
+from stoker.doctor.assemble.secrets import command_without_secrets, text_without_secrets
+from stoker.doctor.assemble.steps import build_steps
+from stoker.doctor.probe.sources import SECRET
+from stoker.doctor.record import (
+    Loader,
+    Machine,
+    Rank,
+    Reading,
+    Run,
+    Setting,
+    Site,
+    Stage,
+    ThreadTrial,
+)
+
+# Where loaders are nested, the one that the user chose and can change comes first.
+_LOADER_KINDS = ("stoker", "DataLoader", "PyDataset", "generator", "arrays", "tf.data", "iterable")
+
+
+def assemble(
+    folder: Path,
+    command: Sequence[str],
+    span: tuple[float, float],
+    ending: str,
+    machine: Machine,
+    readings: tuple[Reading, ...],
+) -> Run:
+    processes = read_journals(folder)
+    trainers = _trainers(processes)
+    ranks = [
+        _rank(trainer, _descendants(trainer, processes, trainers), place, span)
+        for place, trainer in enumerate(trainers)
+    ]
+    lead = trainers[0] if trainers else Process()
+    for reason in ("stopped", "full"):
+        if ending == "finished" and any(reason in process.facts for process in processes):
+            ending = reason
+    settings = {**lead.settings, **_loader_descriptions(lead)[-1].get("settings", {})}
+    problems = (text for process in processes for text in process.topics["problem"])
+    return Run(
+        command=command_without_secrets(command),
+        date=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        seconds=span[1] - span[0],
+        ending=ending,
+        machine=dataclasses.replace(machine, cpus=_cpus(machine, trainers)),
+        versions=lead.facts.get("versions", {}),
+        settings={
+            name: _storable(value) for name, value in settings.items() if not SECRET.search(name)
+        },
+        ranks=tuple(sorted(ranks, key=lambda rank: rank.number)),
+        readings=readings,
+        problems=tuple(dict.fromkeys(map(text_without_secrets, problems))),
+    )
+
+
+def _storable(value: Any) -> Setting:
+    if isinstance(value, int | float):
+        return value if abs(value) < 1e18 else str(value)  # also infinity and NaN
+    return value if value is None else text_without_secrets(str(value))
+
+
+def _cpus(machine: Machine, trainers: list[Process]) -> int:
+    """The script may have confined itself to fewer CPUs than the doctor has."""
+    return min(
+        machine.cpus, sum(p.facts.get("cpus", machine.cpus) for p in trainers) or machine.cpus
+    )
+
+
+def _trainers(processes: list[Process]) -> list[Process]:
+    """Workers can iterate loaders too, so processes that were seen to train come first."""
+    stepping = [process for process in processes if process.topics["step"]]
+    trained = [process for process in stepping if "steps_are_fetches" not in process.facts]
+    pids = {process.pid for process in stepping}
+    return trained or [process for process in stepping if process.parent not in pids]
+
+
+def _descendants(root: Process, processes: list[Process], trainers: list[Process]) -> list[Process]:
+    children = [p for p in processes if p.parent == root.pid and p not in trainers]
+    return [*children, *(p for child in children for p in _descendants(child, processes, trainers))]
+
+
+def _loader_descriptions(process: Process) -> list[dict[str, Any]]:
+    """The last description of each iterator of the training's loader, or one empty one."""
+    used = set(process.topics["used"])
+    latest = {serial: found for serial, found in process.topics["source"] if serial in used}
+    for kind in _LOADER_KINDS:
+        if found := [item for item in latest.values() if item["kind"] == kind]:
+            return found
+    return [{}]
+
+
+def _loader(process: Process) -> Loader | None:
+    descriptions = _loader_descriptions(process)
+    last = descriptions[-1]
+    if not last:
+        return None
+    timed = [item for item in descriptions if item.get("batches")]
+    names = [stage["name"] for stage in timed[-1]["stages"]] if timed else []
+    timed = [item for item in timed if [stage["name"] for stage in item["stages"]] == names]
+    batches = sum(item["batches"] for item in timed)
+    stages = []
+    for versions in zip(*(item["stages"] for item in timed), strict=True):
+        times = {name for name in ("seconds", "running") if name in versions[-1]}
+        means = {name: sum(stage[name] for stage in versions) / batches for name in times}
+        stages.append(Stage(**{**versions[-1], **means}))
+    return Loader(last["kind"], last.get("workers", 0), last.get("collate", ""), tuple(stages))
+
+
+def _batch_size(process: Process) -> int | None:
+    stated = _loader_descriptions(process)[-1].get("settings", {}).get("batch_size")
+    seen = (shape[0] for _, shapes in process.topics["shapes"] for shape in shapes if shape)
+    size = stated or next(seen, None)
+    return size if isinstance(size, int) else None
+
+
+def _rank(process: Process, workers: list[Process], place: int, span: tuple[float, float]) -> Rank:
+    facts, loader = process.facts, _loader(process)
+    steps = build_steps(process, span[0], loader.workers if loader else 0)
+    frames, samples = gather_samples(process, workers, steps, span[0])
+    layers = facts.get("layers", {})
+    number = str(facts.get("distributed_rank", facts.get("rank")))
+    finished = facts.get("finished", span[1]) - span[0]
+    return Rank(
+        number=int(number) if number.isdecimal() else place,
+        framework=facts.get("framework", ""),
+        device=facts.get("device", "cpu"),
+        gpu=facts.get("gpu", ""),
+        batch_size=_batch_size(process),
+        distinct_shapes=len(process.topics["shapes"]),
+        loader=loader,
+        steps=steps,
+        tail=max(0.0, finished - steps[-1].start - steps[-1].seconds),
+        frames=frames,
+        samples=samples,
+        sites=tuple(
+            Site(**{**site, "members": tuple(site["members"])}) for site in layers.get("sites", ())
+        ),
+        sites_are_complete=layers.get("is_complete", True),
+        model_lines=tuple(f"{file}:{line}" for file, line in facts.get("model_lines", ())),
+        thread_trial=ThreadTrial(**facts["threads"]) if "threads" in facts else None,
+        pinned_bytes_per_second=facts.get("pinned_bytes_per_second"),
+        steps_are_fetches="steps_are_fetches" in facts,
+        hidden_waits=facts.get("waits_are_hidden", ""),
+    )

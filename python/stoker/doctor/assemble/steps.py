@@ -1,0 +1,81 @@
+"""Makes steps of the timeline's rows: sets warm-up and pauses apart, and goes by the device."""
+
+from __future__ import annotations
+
+import statistics
+from typing import NamedTuple
+
+from stoker.doctor.assemble.journals import Process
+from stoker.doctor.probe.layers.eager import INSPECTED_STEPS
+from stoker.doctor.record import Step
+
+
+class _Row(NamedTuple):
+    start: float
+    end: float
+    fetch: float
+    fetch_running: float
+    backward: float
+    closing: float
+    flags: str
+
+
+def warm_up_steps(count: int, workers: int) -> int:
+    """Enough, if the run allows, to use up the batches made while the first step compiled."""
+    return max(INSPECTED_STEPS[-1] + 1, min(count // 4, max(8, 4 * workers)))
+
+
+def _late_warm_up(rows: list[_Row], warm_up: int) -> set[int]:
+    """An epoch's short last batch is compiled once, like the first, and perhaps fetched early."""
+    inner = {i for i, row in enumerate(rows) if i >= warm_up and "e" not in row.flags}
+    new = {i for i in inner if "s" in rows[i].flags}
+    return {*new, *(i + 1 for i in new)} & inner if len(new) == 1 else set()
+
+
+def _without_epoch_ends(rows: list[_Row]) -> list[_Row]:
+    """A loop that leaves before its loader is exhausted, as Lightning's does, gives no sign of
+    where its last step ends. That step is cut to the usual length."""
+    is_open_ended = ["e" in row.flags and not row.closing for row in rows[1:]] + [True]
+    usual = [r.end - r.start - r.fetch for r, o in zip(rows, is_open_ended, strict=True) if not o]
+    if not usual:
+        return rows
+    longest = 1.5 * statistics.median(usual)
+    return [
+        row._replace(end=min(row.end, row.start + row.fetch + longest)) if open_ended else row
+        for row, open_ended in zip(rows, is_open_ended, strict=True)
+    ]
+
+
+def build_steps(process: Process, origin: float, workers: int) -> tuple[Step, ...]:
+    rows = [_Row(*row) for row in process.topics["step"]]
+    if "keras" not in process.facts:
+        rows = _without_epoch_ends(rows)
+    device = {index: (busy, idle) for index, busy, idle in process.topics["device"]}
+    warm_up = warm_up_steps(sum("r" not in row.flags for row in rows), workers)
+    late = _late_warm_up(rows, warm_up)
+    steps = []
+    for index, row in enumerate(rows):
+        # Ending one epoch's workers is part of the cost of starting the next's.
+        pause = max(0.0, row.start - rows[index - 1].end - row.closing) if index else 0.0
+        seconds, fetch = row.end - row.start + row.closing, row.fetch + row.closing
+        wait = fetch
+        if index in device:
+            busy, idle = device[index]
+            pause = min(pause, idle)
+            seconds, wait = busy + idle - pause, min(fetch, idle - pause)
+        steps.append(
+            Step(
+                start=row.start - origin,
+                seconds=seconds,
+                fetch=fetch,
+                wait=wait,
+                fetch_running=row.fetch_running,
+                backward=row.backward,
+                pause_before=pause,
+                opens_epoch="e" in row.flags,
+                has_new_shape="s" in row.flags,
+                is_warm_up=index < warm_up or index in late or "w" in row.flags,
+                is_replayed="r" in row.flags,
+            )
+        )
+    return tuple(steps)

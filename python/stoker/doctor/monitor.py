@@ -1,0 +1,164 @@
+"""Watches the machine: who uses the CPUs, the quota, the disk and the GPUs."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import platform
+import threading
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from stoker.doctor.probe.clocks import TIME_PER_COST, now
+from stoker.doctor.probe.quota import allowed_cpus, find_quota
+from stoker.doctor.record import Machine, Reading
+
+_SHORTEST_INTERVAL = 0.1
+TIME_PER_COST_INSIDE = 1000  # in the training's own process it takes the GIL too
+_READINGS_TO_DOUBLE_INTERVAL = 300
+
+
+class Gpus:
+    """NVIDIA's GPUs through NVML. There are none without the driver or `nvidia-ml-py`."""
+
+    def __init__(self) -> None:
+        self._handles: dict[str, Any] = {}
+        self.names: tuple[str, ...] = ()
+        with contextlib.suppress(ImportError):
+            self._nvml = nvml = importlib.import_module("pynvml")
+            with contextlib.suppress(nvml.NVMLError):
+                nvml.nvmlInit()
+                handles = [
+                    nvml.nvmlDeviceGetHandleByIndex(i) for i in range(nvml.nvmlDeviceGetCount())
+                ]
+                self._handles = {
+                    str(nvml.nvmlDeviceGetUUID(handle)).removeprefix("GPU-"): handle
+                    for handle in handles
+                }
+                self.names = tuple(str(nvml.nvmlDeviceGetName(handle)) for handle in handles)
+
+    def busy_shares(self) -> dict[str, float]:
+        shares = {}
+        for uuid, handle in self._handles.items():
+            with contextlib.suppress(self._nvml.NVMLError):  # a MIG device does not tell
+                shares[uuid] = self._nvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100
+        return shares
+
+
+def processor_name() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+class _Counters(NamedTuple):
+    time: float
+    own: float
+    busy: float
+    queueing: float
+    periods: int
+    throttled: int
+    disk_bytes: int
+
+
+class Monitor:
+    """Takes readings of a process and its descendants, on a thread, until `stop`."""
+
+    def __init__(self, pid: int, origin: float) -> None:
+        self._origin = origin
+        self._cpus, self._quota, self._gpus = allowed_cpus(), find_quota(), Gpus()
+        self._pid, self._is_inside = pid, pid == os.getpid()
+        self._time_per_cost = TIME_PER_COST_INSIDE if self._is_inside else TIME_PER_COST
+        self._family: list[psutil.Process] = []
+        self._next_census = 0.0
+        self._queued: dict[Path, int] = {}
+        self._queueing = 0.0
+        self._readings: list[Reading] = []
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="stoker-doctor", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> tuple[Machine, tuple[Reading, ...]]:
+        self._stopping.set()
+        if self._thread is not threading.current_thread():  # a finaliser can run on any thread
+            self._thread.join()
+        machine = Machine(
+            processor=processor_name(),
+            cpus=len(self._cpus),
+            quota=self._quota.cores if self._quota else None,
+            memory=psutil.virtual_memory().total,
+            gpus=self._gpus.names,
+        )
+        return machine, tuple(self._readings)
+
+    def _run(self) -> None:
+        with contextlib.suppress(psutil.Error):  # the script has ended
+            before, interval = self._count(), _SHORTEST_INTERVAL
+            while not self._stopping.wait(interval):
+                self._take_census()
+                started = time.thread_time()
+                after = self._count()
+                self._readings.append(self._reading(before, after))
+                before = after
+                slowing = 1 + len(self._readings) / _READINGS_TO_DOUBLE_INTERVAL
+                cost = time.thread_time() - started
+                interval = max(_SHORTEST_INTERVAL * slowing, self._time_per_cost * cost)
+            if self._is_inside and now() - before.time > _SHORTEST_INTERVAL:
+                self._readings.append(self._reading(before, self._count()))
+
+    def _take_census(self) -> None:
+        """Finding descendants means reading every process of the machine, so it is done seldom."""
+        if now() >= self._next_census:
+            started = time.thread_time()
+            root = psutil.Process(self._pid)
+            self._family = [root, *root.children(recursive=True)]
+            self._next_census = now() + self._time_per_cost * (time.thread_time() - started)
+
+    def _count(self) -> _Counters:
+        self._take_census()
+        own, disk_bytes = 0.0, 0
+        for process in self._family:
+            with contextlib.suppress(psutil.Error, AttributeError):
+                own += sum(process.cpu_times()[:4])  # with the children that have ended
+                disk_bytes += process.io_counters().read_bytes
+        every_cpu = psutil.cpu_times(percpu=True)
+        busy = sum(
+            getattr(every_cpu[cpu], name, 0.0)
+            for cpu in self._cpus
+            for name in ("user", "nice", "system", "steal")
+            if cpu < len(every_cpu)
+        )
+        self._add_queueing()
+        periods, throttled = self._quota.throttling() if self._quota else (0, 0)
+        return _Counters(now(), own, busy, self._queueing, periods, throttled, disk_bytes)
+
+    def _add_queueing(self) -> None:
+        queued = {}
+        for process in self._family:
+            with contextlib.suppress(OSError, IndexError):
+                for task in Path(f"/proc/{process.pid}/task").iterdir():
+                    queued[task] = int((task / "schedstat").read_bytes().split()[1])
+        for task, nanoseconds in queued.items():
+            self._queueing += max(0, nanoseconds - self._queued.get(task, nanoseconds)) * 1e-9
+        self._queued = queued
+
+    def _reading(self, before: _Counters, after: _Counters) -> Reading:
+        seconds = after.time - before.time
+        # A new worker's time shows late and all at once, so only sums of readings are exact.
+        own = (after.own - before.own) / seconds
+        return Reading(
+            end=after.time - self._origin,
+            seconds=seconds,
+            own=own,
+            others=(after.busy - before.busy) / seconds - own,
+            queueing=(after.queueing - before.queueing) / seconds,
+            throttled=(after.throttled - before.throttled) / max(1, after.periods - before.periods),
+            disk_bytes_per_second=max(0, after.disk_bytes - before.disk_bytes) / seconds,
+            gpus=self._gpus.busy_shares(),
+        )

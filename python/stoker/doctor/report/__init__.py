@@ -1,0 +1,67 @@
+"""A run's diagnosis as text, JSON, an HTML page or a Perfetto trace."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from stoker.doctor import storage
+from stoker.doctor.record import Run
+from stoker.doctor.report import page, text, trace
+from stoker.doctor.verdict import Remedy, diagnose
+
+File = str | os.PathLike[str]
+
+
+class Files(NamedTuple):
+    json: File | None = None
+    html: File | None = None
+    trace: File | None = None
+
+
+class Report:
+    """Why a run was slow. `str(report)` is the text; a notebook shows the page."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._diagnosis = diagnose(run)
+
+    @property
+    def verdict(self) -> str:
+        """`input-bound`, `model-bound`, `elsewhere`, `healthy` or `not-enough-evidence`."""
+        return self._diagnosis.verdict
+
+    @property
+    def cause(self) -> str:
+        return self._diagnosis.cause
+
+    @property
+    def step_seconds(self) -> float:
+        return self._diagnosis.step_seconds
+
+    @property
+    def wait_share(self) -> float:
+        return self._diagnosis.wait_share
+
+    @property
+    def remedies(self) -> tuple[Remedy, ...]:
+        """What to try for the main cause, each with its `advice` and `speedup`."""
+        return self._diagnosis.findings[0].remedies if self._diagnosis.findings else ()
+
+    def save(
+        self, *, json: File | None = None, html: File | None = None, trace: File | None = None
+    ) -> None:
+        for path, render in zip((json, html, trace), _RENDERERS, strict=True):
+            if path is not None:
+                storage.write_text(path, render(self._run, self._diagnosis))
+
+    def __str__(self) -> str:
+        return text.render(self._diagnosis)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return page.render_embedded(self._run, self._diagnosis)
+
+
+_RENDERERS = (storage.to_json, page.render, trace.render)

@@ -1,0 +1,81 @@
+"""What the doctor concludes. Written into the JSON file as `diagnosis`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from stoker.doctor.formatting import times
+
+WORTH_RAISING = 0.2  # the share of a step that must be at stake
+
+
+@dataclass(frozen=True)
+class Remedy:
+    kind: str
+    advice: str
+    seconds_saved: float  # for each step; for a larger batch, for as many examples as now
+    share_saved: float
+    speedup: float
+    workers: int | None = None
+
+    def __str__(self) -> str:
+        promise = "At most" if self.kind in ("stoker", "fewer_threads_each") else "Expect about"
+        unit = " for each example" if self.kind.startswith("batch") else ""
+        return f"{self.advice}. {promise} {times(self.speedup)}{unit}."
+
+
+def remedy(
+    kind: str, advice: str, before: float, after: float, workers: int | None = None
+) -> Remedy:
+    after = min(before, max(after, before / 1000))
+    return Remedy(kind, advice, before - after, 1 - after / before, before / after, workers)
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: str  # input-bound, model-bound or elsewhere
+    cause: str
+    subject: str  # the function, stage, layer or setting
+    headline: str
+    explanation: str
+    seconds_at_stake: float
+    evidence: tuple[str, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
+    ceiling: str = ""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A row of a table of where time goes, in seconds for each step."""
+
+    name: str
+    seconds: float
+    share: float
+    where: str = ""
+    detail: str = ""
+    sightings: int = 0  # the samples behind it; none if it was timed
+    queueing: float = 0.0  # the part of a sampled time that was spent waiting for a core
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: str  # a finding's, or healthy, or not-enough-evidence
+    cause: str
+    headline: str
+    explanation: str = ""
+    findings: tuple[Finding, ...] = ()
+    rank: int = 0
+    slow_rank: int | None = None
+    rank_summary: str = ""
+    measured_steps: int = 0
+    step_seconds: float = 0.0
+    wait_share: float = 0.0
+    instant_input_seconds: float = 0.0
+    replayed_step_seconds: float | None = None
+    phases: tuple[Cost, ...] = ()
+    loader_costs: tuple[Cost, ...] = ()
+    loop_costs: tuple[Cost, ...] = ()
+    layer_costs: tuple[Cost, ...] = ()
+    machine: str = ""
+    outside_steps: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()

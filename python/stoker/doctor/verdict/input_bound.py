@@ -1,0 +1,311 @@
+"""The model waits for data: why, and what each change would gain."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stoker.doctor.formatting import counted, duration, percent, placed, times
+from stoker.doctor.record import Stage
+from stoker.doctor.verdict import stacks
+from stoker.doctor.verdict.blame import Seen, culprits, main_culprit, total
+from stoker.doctor.verdict.ceiling import PARALLEL_EFFICIENCY, instant_input_step, wait_seconds
+from stoker.doctor.verdict.findings import WORTH_RAISING, Finding, Remedy, remedy
+from stoker.doctor.verdict.loader_work import (
+    Work,
+    background_work,
+    elapsed,
+    loader_of,
+    sampled_work,
+    slowest_stage,
+)
+from stoker.doctor.verdict.measures import Measures
+
+_WORKER_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_IDLE_CORE = 0.3
+_FIXES = {
+    "storage": "put the data on a local disk or in memory, or read it in larger pieces",
+    "decoding": "decode once and cache the result, or store smaller files",
+    "sampling": "build the sampler's index once, not for every batch",
+    "collation": "collate with whole-array operations",
+    "copy": "send fewer bytes (uint8, converted on the device)",
+}
+_STAGE_CAUSES = {"read": "storage", "decode": "decoding", "collate": "collation", "upload": "copy"}
+
+
+@dataclass(frozen=True)
+class _Cause:
+    kind: str
+    subject: str
+    explanation: str
+    share: float  # of the loader's time
+    evidence: tuple[str, ...] = ()
+
+
+class _Load(NamedTuple):
+    """Work that could be shared out, for one batch."""
+
+    seconds: float
+    running: float
+    blocked: float
+
+
+class _InputCase:
+    def __init__(self, measures: Measures) -> None:
+        self.measures, self.loader, self.step = measures, loader_of(measures), measures.step
+        self.wait = wait_seconds(measures)
+        self.best = instant_input_step(measures)
+        self.work = sampled_work(measures)
+
+    def finding(self) -> Finding:
+        stage = slowest_stage(self.measures)
+        is_python_inline = self.work.is_inline and self.work.seconds > self.wait / 2
+        if restart := self._restart():
+            cause, remedies = restart
+        elif stage and not is_python_inline and elapsed(stage) > self.wait / 10:
+            cause, remedies = self._staged(stage)
+        elif self.work.seconds > self.wait / 10:
+            cause, remedies = self._sampled()
+        else:
+            explanation = f"the {self.loader.kind} loader works where its stacks cannot be seen"
+            cause, remedies = _Cause("unknown", self.loader.kind, explanation, 1.0), []
+        spent = f"{percent(self.wait / self.step)} of each {duration(self.step)} step"
+        headline = f"Input-bound: {spent} is spent waiting for data"
+        if (taken := self.step - self.wait - self.best) > self.step / 10:
+            headline += f", and the loader takes the model's CPU for {percent(taken / self.step)}"
+        gain = times(self.step / self.best)
+        return Finding(
+            verdict="input-bound",
+            cause=cause.kind,
+            subject=cause.subject,
+            headline=f"{headline}.",
+            explanation=f"{cause.explanation}.",
+            seconds_at_stake=self.step - self.best,
+            evidence=cause.evidence,
+            remedies=tuple(item for item in remedies if item.share_saved >= 0.05),
+            ceiling=f"With instant input a step would take {duration(self.best)} ({gain}).",
+        )
+
+    def _remedy(self, kind: str, advice: str, after: float, workers: int | None = None) -> Remedy:
+        return remedy(kind, advice, self.step, max(self.best, after), workers)
+
+    def _restart(self) -> tuple[_Cause, list[Remedy]] | None:
+        steps = self.measures.steps
+        firsts = [step.wait for step in steps if step.opens_epoch]
+        if not firsts:
+            return None
+        # Workers that stay still begin each epoch with an empty queue.
+        usual = [step.wait for step in steps if not step.opens_epoch]
+        first_batch = background_work(self.measures).seconds
+        floor = max(first_batch, statistics.fmean(usual) if usual else 0.0)
+        lost = (statistics.fmean(firsts) - floor) * len(firsts) / len(steps)
+        stays = self.measures.run.settings.get("persistent_workers")
+        if not self.loader.workers or self.loader.kind == "stoker" or stays or lost < self.wait / 2:
+            return None
+        explanation = (
+            "workers are started again for every epoch: its first batch"
+            f" takes {duration(statistics.fmean(firsts))}, and an epoch has only"
+            f" {counted(len(steps) / len(firsts), 'step')}"
+        )
+        advice = "persistent_workers=True"
+        if self.loader.kind != "DataLoader":
+            advice = "longer epochs, or use_multiprocessing=False"
+        cause = _Cause("worker_restart", "workers", explanation, lost / self.wait)
+        return cause, [self._remedy("keep_workers", advice, self.step - lost)]
+
+    def _sampled(self) -> tuple[_Cause, list[Remedy]]:
+        work = self.work
+        cause = self._sampled_cause(work)
+        span = work.seconds
+        if not work.is_inline:  # workers share it, and a batch comes once a step
+            span = min(self.step, span / max(1, self.loader.workers))
+        advice = _FIXES.get(cause.kind, f"make {cause.subject} cheap, or do it once beforehand")
+        fix = self._remedy("fix", advice, self.step - cause.share * span)
+        remedies = [fix]
+        is_serial = cause.kind == "sampling" and self.loader.kind == "DataLoader"
+        load = _Load(work.seconds, work.running, work.blocked)
+        if not is_serial and (workers := self._more_workers(load)):
+            is_enough = workers.seconds_saved >= 0.7 * fix.seconds_saved
+            if cause.share >= 0.5 and cause.kind != "storage":  # busy cores may only be spinning
+                is_enough &= self.measures.idle_cores >= _IDLE_CORE
+            remedies.insert(0 if is_enough else 1, workers)
+            if is_enough and cause.share < 0.5:
+                cause = self._few_workers(cause)
+        images = total(item for item in work.seen if stacks.is_image_work(item.stack))
+        if images > work.seconds / 2 and cause.kind != "storage" and self.loader.kind != "stoker":
+            advice = "stoker's loader, which does this image work natively (see `stoker bench`)"
+            remedies.append(
+                self._remedy("stoker", advice, self.step - images / work.seconds * span)
+            )
+        return cause, remedies
+
+    def _few_workers(self, largest: _Cause) -> _Cause:
+        makers = counted(self.loader.workers, "worker") if self.loader.workers else "one thread"
+        explanation = (
+            f"too few workers: a batch is {duration(self.work.seconds)} of work for {makers}"
+        )
+        evidence = (f"No one part dominates: {largest.explanation}.", *largest.evidence)
+        return _Cause("few_workers", "workers", explanation, 1.0, evidence)
+
+    def _is_blocked(self, work: Work) -> bool:
+        """Threads that queue for the GIL are blocked too, but then one of them is running."""
+        shares_gil = self.loader.workers > 1 and not any(
+            sample.role == "worker" for sample in self.measures.rank.samples
+        )
+        is_gil_bound = shares_gil and work.running > 0.5 * self.step
+        return work.blocked > max(work.running, work.seconds / 3) and not is_gil_bound
+
+    def _sampled_cause(self, work: Work) -> _Cause:
+        by_activity: dict[str, list[Seen]] = {}
+        for item in work.seen:
+            activity = stacks.loader_activity(item.stack, self.loader.collate)
+            by_activity.setdefault(activity, []).append(item)
+        kind, seen = max(by_activity.items(), key=lambda pair: total(pair[1]))
+        if kind == "function" or total(seen) < work.seconds / 2 or self._is_blocked(work):
+            kind, seen = "function", work.seen
+        culprit = main_culprit(seen)
+        share = (culprit.seconds if kind == "function" else total(seen)) / work.seconds
+        evidence = []
+        if self._is_blocked(work):
+            share = work.blocked / work.seconds
+            kind = "storage"
+            explanation = (
+                f"slow storage: the loader is blocked, not computing, for {percent(share)} of its"
+                f" time, above all in {str(culprit).removesuffix(',')}"
+            )
+            if disk := self.measures.mean(lambda reading: reading.disk_bytes_per_second):
+                evidence.append(f"The local disks deliver {disk / 1e6:,.1f} MB/s.")
+        elif kind == "function":
+            explanation = f"{culprit} takes {percent(share)} of the loader's time"
+            explanation += f", most of it in {culprit.inside}" if culprit.inside else ""
+        else:
+            explanation = (
+                f"{'the copy to the device' if kind == 'copy' else kind} takes {percent(share)} of"
+                f" the loader's time, above all in {str(culprit).removesuffix(',')}"
+            )
+        rest = [item for item in work.seen if culprit.caller or culprit.line not in item.stack]
+        others = [c for c in culprits(rest)[:4] if c.name != culprit.name][:3]
+        if listed := [
+            f"{placed(c.name, c.where)} {percent(c.seconds / work.seconds)}"
+            for c in others
+            if c.seconds > work.seconds / 20
+        ]:
+            evidence.append(f"Other costs in the loader: {', '.join(listed)}.")
+        return _Cause(kind, culprit.name, explanation, share, tuple(evidence))
+
+    def _best_parallelism(self, work: _Load, now: int) -> tuple[int, float]:
+        """The fewest workers that gain nearly all there is to gain, and the step with them."""
+        measures = self.measures
+        cores = measures.cores_for_rank
+        model_cpu = max(0.0, measures.cpu - work.running) * measures.crowding
+        model_cpu = min(model_cpu, self.best * cores)
+        running, blocked = min(work.running * measures.crowding, work.seconds), work.blocked
+        # An epoch starts with an empty queue, and one worker makes the whole of its first batch.
+        first_batch = work.seconds if self.loader.kind in ("DataLoader", "PyDataset") else 0.0
+
+        def step_with(count: int) -> float:
+            on_cores = (running + model_cpu) / max(min(1.0, cores), cores * PARALLEL_EFFICIENCY)
+            steady = max(self.best, (running + blocked) / count, on_cores)
+            return steady + max(0.0, first_batch - steady) / measures.epoch_length
+
+        counts = [count for count in _WORKER_COUNTS if now < count <= max(16, cores)]
+        if not counts or not measures.has_readings:
+            return now, self.step
+        if now > 1 and step_with(counts[-1]) > 0.9 * step_with(now):  # the cores are the limit
+            return now, self.step
+        enough = step_with(counts[-1]) + 0.06 * self.step
+        count = next(count for count in counts if step_with(count) <= enough)
+        return count, step_with(count)
+
+    def _more_workers(self, work: _Load) -> Remedy | None:
+        loader, settings = self.loader, self.measures.run.settings
+        needs_processes = not self._is_blocked(self.work) and not settings.get(
+            "use_multiprocessing"
+        )
+        is_switching = loader.kind == "PyDataset" and needs_processes
+        if is_switching:
+            work = work._replace(blocked=0.0)  # it was the GIL
+        count, after = self._best_parallelism(work, 1 if is_switching else loader.workers)
+        processes = ", use_multiprocessing=True" if needs_processes else ""
+        advice = {
+            "DataLoader": f"num_workers={count}, now {loader.workers}",
+            "PyDataset": f"workers={count}{processes} for the PyDataset, now {loader.workers or 1}",
+            "generator": f"a PyDataset with workers={count}{processes} in the generator's place",
+            "iterable": f"making the batches ahead in {counted(count, 'worker')}",
+            "stoker": f"threads={count}, now {loader.workers}",
+        }.get(loader.kind)
+        if advice is None or after > 0.9 * self.step:
+            return None
+        if self.measures.idle_cores >= _IDLE_CORE and not self.measures.is_crowded:
+            advice += f", with {counted(self.measures.idle_cores, 'core')} idle"
+        return self._remedy("workers", advice, after, count)
+
+    def _staged(self, stage: Stage) -> tuple[_Cause, list[Remedy]]:
+        stages, measures = self.loader.stages, self.measures
+        everything = sum(item.seconds for item in stages)
+        share = stage.seconds / everything
+        subject = stage.name
+        kind = _STAGE_CAUSES.get(stage.kind, "stage")
+        named = f"{self.loader.kind} stage {placed(stage.name, stage.where)}"
+        explanation = f"the {named} takes {percent(share)} of the loader's time"
+        running = min(stage.seconds, measures.cpu) if stage.running is None else stage.running
+        evidence = []
+        is_python = stage.kind == "python" and bool(self.work.seen) and not self.work.is_inline
+        is_pool = self.loader.kind == "stoker"  # its stages share their threads
+        if is_python:
+            inner = self._sampled_cause(self.work)
+            kind = "storage" if inner.kind == "storage" else kind
+            evidence.append(f"It runs Python: {inner.explanation}.")
+            subject = inner.subject if is_pool else subject  # its one Python stage has no name
+            running = stage.seconds * self.work.running / self.work.seconds
+        others = self.step * (1 - share) if is_pool else sum(map(elapsed, stages)) - elapsed(stage)
+        advice = _FIXES.get(kind, f"make {subject} cheap, or cache its output")
+        after = others if is_pool else max(others, self.step - elapsed(stage))
+        remedies = [self._remedy("fix", advice, after)]
+        if is_pool:
+            busy = sum(item.running or 0.0 for item in stages)
+            more = self._more_workers(self._load(everything, busy))
+        else:
+            load = self._load(stage.seconds, running)
+            evidence.insert(0, self._idle_cpu(stage, load))
+            more = self._parallel_calls(stage, load, others, is_python)
+        if more:
+            is_enough = more.seconds_saved >= 0.45 * remedies[0].seconds_saved
+            remedies.insert(0 if is_enough else 1, more)
+        return _Cause(kind, subject, explanation, share, tuple(filter(None, evidence))), remedies
+
+    def _load(self, seconds: float, running: float) -> _Load:
+        return _Load(seconds, running, max(0.0, seconds - running * self.measures.crowding))
+
+    def _idle_cpu(self, stage: Stage, load: _Load) -> str:
+        idle = self.measures.run.machine.cores - self.measures.own_cores
+        if idle < 0.25 * self.measures.run.machine.cores:
+            return ""
+        reason = f"the stage handles {counted(stage.parallelism, 'element')} at a time"
+        if load.blocked > load.seconds / 2:
+            reason += ", and mostly waits"
+        cores = counted(self.measures.run.machine.cores, "core")
+        return f"The job leaves {idle:.1f} of {cores} idle because {reason}."
+
+    def _parallel_calls(
+        self, stage: Stage, load: _Load, others: float, is_python: bool
+    ) -> Remedy | None:
+        is_waiting = load.blocked > load.seconds / 2
+        if not stage.name.startswith(("map(", "interleave(")) or (is_python and not is_waiting):
+            return None  # Python that computes holds the GIL
+        count, after = self._best_parallelism(load, stage.parallelism)
+        # Some operations spread over the cores by themselves, which the stage's timer hides.
+        after = max(after, self.measures.cpu / self.measures.cores_for_rank)
+        if after > 0.9 * self.step:
+            return None
+        # Autotuning stops at the number of cores, which is too few for calls that wait.
+        calls = count if is_waiting else "tf.data.AUTOTUNE"
+        advice = f"num_parallel_calls={calls} for {stage.name}, and prefetch() at the end"
+        return self._remedy("workers", advice, max(after, others), count)
+
+
+def find(measures: Measures) -> list[Finding]:
+    if measures.step - instant_input_step(measures) < WORTH_RAISING * measures.step:
+        return []
+    return [_InputCase(measures).finding()]
