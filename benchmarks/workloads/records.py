@@ -38,7 +38,7 @@ def shard_in(folder: Path, number: int = 0) -> Path:
 
 def write_linked(folder: Path, shards: int, examples: list[dict[str, Any]]) -> None:
     """Links to one shard read like as many shards, and use no more space."""
-    from stoker._sources.shards import encode_record
+    from stoker._io.shards import encode_record
 
     shard_in(folder).write_bytes(b"".join(map(encode_record, examples)))
     for number in range(1, shards):
@@ -50,7 +50,7 @@ def write_pictures(photos: Path, folder: Path) -> None:
     from PIL import Image
 
     from benchmarks.harness.images import encode
-    from stoker._sources.shards import write_manifest
+    from stoker._io.shards import write_manifest
 
     paths = sorted(photos.glob("*/*.jpg"))
     examples = []

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from stoker import _core, _old_pickles, ops
+from stoker._api import Pipeline
 from stoker._errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -18,7 +19,6 @@ from stoker._errors import (
     UsageError,
 )
 from stoker._loader import Loader
-from stoker._pipeline import Pipeline
 from stoker._pipeline.op import transform
 from stoker._pipeline.schedule import schedule
 from stoker._sources.annotated import clips, coco, image_pairs

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from stoker import _pipeline
-from stoker._pipeline import Pipeline
+from stoker._api import Pipeline
 
 # Each module or package that has moved, and its present name. Never remove a row.
 _MOVED = {

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import enum
+import numbers
 import operator
 import os
+import re
 from collections.abc import KeysView, Mapping, ValuesView
 from typing import Any
 
@@ -12,6 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._errors import ArgumentError, ArgumentTypeError
+
+AnyPath = str | os.PathLike[str]
+
+_SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
 def comes_from(value: object, package: str) -> bool:
@@ -40,6 +46,22 @@ def whole_number(value: Any, owner: str, least: int = -(2**63), most: int = 2**6
     if not least <= number <= most:
         raise ArgumentError(f"{owner} must be from {least} to {most}; got {number}.")
     return number
+
+
+def byte_count(size: object, owner: str) -> int:
+    """A number of bytes, or a text such as "500MB" or "1.5 GiB"."""
+    if isinstance(size, str) and (found := _SIZE.fullmatch(size)):
+        power = " kmgt".index((found[2] or " ").lower())
+        return int(float(found[1]) * int((1024 if found[3] else 1000) ** power))
+    if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 <= float(size) < 2**63:
+        raise ArgumentError(f"{owner} must be a number of bytes, or like '8GB'; got {size!r}.")
+    return int(float(size))
+
+
+def path_text(path: AnyPath) -> str:
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        raise ArgumentTypeError(f"expected a path; got {path!r:.80}.")
+    return os.path.expanduser(os.fsdecode(path))
 
 
 def simplify(value: Any) -> tuple[str, Any]:

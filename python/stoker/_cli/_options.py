@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from stoker._api import Pipeline
 from stoker._errors import ArgumentError, StateError, unreadable
-from stoker._pipeline import Pipeline
 from stoker._sources.opening import open_source, refuse_image_options
 from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 

@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from stoker import _core, _progress
+from stoker._api import Pipeline
 from stoker._cli import _options as options
-from stoker._pipeline import Pipeline
 from stoker._tools.ray.cluster import Cluster, connect
 
 

@@ -9,9 +9,9 @@ import typer
 from stoker import ops
 from stoker._cli import _options as options
 from stoker._errors import ArgumentError
-from stoker._sizes import byte_count
 from stoker._tools.pack import Packer
 from stoker._tools.ray.cluster import connect
+from stoker._values import byte_count
 
 
 def command(

@@ -7,8 +7,8 @@ from typing import Any
 
 from stoker import _core
 from stoker._errors import ArgumentError
+from stoker._loader.background import ZeroLabelCheck
 from stoker._loader.batch import batch_class
-from stoker._loader.label_checks import ZeroLabelCheck
 from stoker._pipeline.base import PipelineBase
 from stoker._values import as_array
 

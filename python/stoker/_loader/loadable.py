@@ -1,38 +1,25 @@
-"""The methods of Pipeline that say which rank gets what, and deliver it."""
+"""The methods of Pipeline that deliver its batches."""
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
+from typing import Any, Literal, SupportsIndex
 
-from stoker._loader import frameworks
 from stoker._loader.callers import is_look
-from stoker._loader.loader import is_spawning_process, length_of
+from stoker._loader.frameworks import open_loader
+from stoker._loader.loader import Loader, is_spawning_process, length_of
 from stoker._loader.position import Position
 from stoker._loader.ranks import Rank, find_rank, inherit_rank
 from stoker._loader.sharding import find_share, first_epoch
 from stoker._loader.trainers import find_trainer
-from stoker._pipeline.base import PipelineBase
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from stoker._loader import Loader
+from stoker._pipeline import Steps
 
 
-class Delivery(PipelineBase):
+class Loadable(Steps):
     _position: Position | None = None  # of `for batch in pipeline`
     _first_epoch = 0
-
-    def shard(self, rank: int | None = None, world: int | None = None) -> Self:
-        """This rank's slice of every global batch.
-
-        With no arguments, the rank is found when iteration starts: from PyTorch, JAX and Ray Train,
-        and then the variables of torchrun, MPI, SLURM and TF_CONFIG. A process that trains alone
-        gets everything, and a DataLoader's workers divide their rank's share.
-        """
-        return self._then("shard", rank=rank, world=world)
 
     def loader(
         self,
@@ -55,12 +42,9 @@ class Delivery(PipelineBase):
             channels_last (torch).
         """
         options.update(threads=threads, on_error=on_error)
-        loader = frameworks.open_loader(
-            self,  # type: ignore[arg-type]
-            framework,
-            "cpu" if device is None else device,
-            options,
-        )
+        reopen = functools.partial(self.loader, framework, device, **options)
+        loader = open_loader(self, framework, "cpu" if device is None else device, options)
+        loader._open_again = reopen
         if epoch is not None:
             loader.set_epoch(epoch)
         return loader

@@ -3,7 +3,7 @@ from __future__ import annotations
 import os
 import sys
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from stoker import _core
@@ -16,12 +16,11 @@ from stoker._loader.lists import as_lists
 from stoker._loader.position import Cursor, Position
 from stoker._loader.sharding import Share, check_share, find_share
 from stoker._loader.trainers import Trainer, find_trainer
+from stoker._pipeline import Steps
 from stoker._values import whole_number
 
 if TYPE_CHECKING:
     from typing_extensions import Self
-
-    from stoker._pipeline import Pipeline
 
 
 class Loader:
@@ -31,9 +30,9 @@ class Loader:
     continues. A look, `next(iter(loader))`, does not count. A batch is yours to keep and change.
     """
 
-    _arguments: dict[str, Any]  # of Pipeline.loader(), to make it again in another process
+    _open_again: Callable[[], Loader]  # repeats the call of Pipeline.loader() in another process
 
-    def __init__(self, pipeline: Pipeline, options: dict[str, Any]) -> None:
+    def __init__(self, pipeline: Steps, options: dict[str, Any]) -> None:
         self.pipeline = pipeline
         self._unplaced, pack_lists = pipeline._core, None
         if options.pop("as_lists", False):
@@ -124,7 +123,7 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if is_spawning_process():  # as Lightning's ddp_spawn does with the arguments of fit()
-            return _reopen, (self.pipeline, self._arguments, self.state_dict())
+            return _reopen, (self._open_again, self.state_dict())
         raise UsageError(
             "a loader owns threads, so it cannot be pickled or copied. Send its pipeline and its "
             "state_dict() instead."
@@ -230,8 +229,8 @@ def is_spawning_process() -> bool:
     return context is not None and context.get_spawning_popen() is not None
 
 
-def _reopen(pipeline: Pipeline, arguments: dict[str, Any], state: dict[str, Any]) -> Loader:
-    loader = pipeline.loader(**arguments)
+def _reopen(open_again: Callable[[], Loader], state: dict[str, Any]) -> Loader:
+    loader = open_again()
     loader.load_state_dict(state)
     return loader
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stoker import ops
+from stoker._api import Pipeline
 from stoker._errors import ArgumentError
-from stoker._pipeline import Pipeline
 from stoker._sources.images import image_folder, synthetic
 from stoker._sources.opening import open_source
 

@@ -1,7 +1,5 @@
-"""The pipeline: an immutable value that holds a source, an order and the work on each sample."""
+"""The pipeline as an immutable value: its steps, its ops, and its saved and printed forms."""
 
-from stoker._pipeline.steps import Pipeline
+from stoker._pipeline.steps import Steps
 
-__all__ = ["Pipeline"]
-
-Pipeline.__module__ = "stoker"  # pickles then name the public class, which never moves
+__all__ = ["Steps"]

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Literal
 
-from stoker._pipeline import Pipeline
-from stoker._sources.images import AnyPath, SourceOptions, path_text
+from stoker._api import Pipeline
+from stoker._sources.images import SourceOptions
+from stoker._values import AnyPath, path_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

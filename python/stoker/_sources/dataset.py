@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stoker import _core
+from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError
 from stoker._loader.generators import borrowed_generators
 from stoker._loader.host_threads import call_seeded
 from stoker._loader.randomness import Randomness, probe_randomness
-from stoker._pipeline import Pipeline
 from stoker._pipeline.fields import CHANNEL_COUNTS, as_field, as_rgb, is_planar_tensor
 from stoker._sources.images import DecodeOptions
 from stoker._values import as_array, comes_from

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._errors import ArgumentTypeError
-from stoker._pipeline import Pipeline
+from stoker._api import Pipeline
+from stoker._values import AnyPath, path_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-AnyPath = str | os.PathLike[str]
 Background = int | Sequence[int] | Literal["black", "white"] | None
 
 
@@ -36,12 +35,6 @@ class SourceOptions(DecodeOptions, total=False):
 
     storage_options: Mapping[str, Any] | None
     timeout: float
-
-
-def path_text(path: AnyPath) -> str:
-    if not isinstance(path, (str, bytes, os.PathLike)):
-        raise ArgumentTypeError(f"expected a path; got {path!r:.80}.")
-    return os.path.expanduser(os.fsdecode(path))
 
 
 def image_folder(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from stoker import _core
+from stoker._api import Pipeline
 from stoker._errors import ArgumentTypeError
-from stoker._pipeline import Pipeline
 from stoker._values import whole_number
 
 

@@ -12,16 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from stoker import _core
+from stoker._api import Pipeline
 from stoker._errors import ArgumentError, NotFoundError, unreadable
-from stoker._pipeline import Pipeline
 from stoker._sources.annotated import coco
 from stoker._sources.arrays import arrays
 from stoker._sources.arrays.files import members_of
-from stoker._sources.images import image_folder, path_text, synthetic
+from stoker._sources.images import image_folder, synthetic
 from stoker._sources.shard_detection import shard_format
 from stoker._sources.shards import tar_shards, tfrecords
 from stoker._sources.table.files import TABLE_ENDING
 from stoker._sources.table.source import table
+from stoker._values import path_text
 
 _IMAGE_ENDING = re.compile(rf"\.({'|'.join(_core.image_extensions())})$", re.IGNORECASE)
 _FILE_NAME = re.compile(r'"file_name"\s*:\s*("(?:[^"\\]|\\.)*")')

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from stoker import _core
 from stoker._errors import NotFoundError, ReadError, StorageTimeoutError
 from stoker._io.remote import Client, is_url
-from stoker._sources.shards import MANIFEST_NAME
+from stoker._io.shards import MANIFEST_NAME
 
 _START_BYTES = 4096
 _MOST_FILES_TRIED = 8

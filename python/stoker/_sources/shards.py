@@ -1,4 +1,4 @@
-"""TFRecord and tar shards: the two sources, and what `stoker pack` writes them with."""
+"""The sources over TFRecord and tar shards."""
 
 from __future__ import annotations
 
@@ -8,16 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from stoker import _core
-from stoker._errors import ArgumentTypeError
-from stoker._pipeline import Pipeline
-from stoker._sources.images import AnyPath, SourceOptions, path_text
+from stoker._api import Pipeline
+from stoker._sources.images import SourceOptions
+from stoker._values import AnyPath, path_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-MANIFEST_NAME = "stoker-shards.json"
-INDEX_NAME = "stoker-shards.index"
 
 Key: TypeAlias = str | Literal[False] | None
 
@@ -99,40 +95,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, bool):
         return int(value)
     return os.fsdecode(value) if isinstance(value, bytes) else value
-
-
-def encode_record(features: Mapping[str, Any]) -> bytes:
-    """One Example, framed as a record: a TFRecord file is such records end to end.
-
-    A value is bytes, text, a number, or a list or array of one of these, which is flattened.
-    """
-    return _core.encode_record({key: _feature(key, value) for key, value in features.items()})
-
-
-def _feature(key: str, value: Any) -> Any:
-    items = value if isinstance(value, (list, tuple)) else [value]
-    if items and all(isinstance(item, (bytes, str)) for item in items):
-        return [item if isinstance(item, bytes) else os.fsencode(item) for item in items]
-    numbers = np.asarray(value).reshape(-1)
-    if numbers.dtype.kind in "US":
-        return _feature(key, numbers.tolist()) if numbers.size else []
-    if numbers.dtype.kind in "biu":
-        return numbers.astype(np.int64)
-    if numbers.dtype.kind == "f" or numbers.dtype.name == "bfloat16":
-        return numbers.astype(np.float32)
-    raise ArgumentTypeError(
-        f"a TFRecord holds bytes, integers and floats; '{key}' is {value!r:.80}."
-    )
-
-
-def write_manifest(
-    folder: AnyPath,
-    shard_names: Sequence[str],
-    format: Literal["tfrecord", "tar"],
-    classes: Sequence[str] = (),
-    fields: Sequence[Mapping[str, Any]] = (),
-) -> None:
-    """Scans finished shards, and writes their counts, offsets, classes and fields beside them."""
-    _core.write_manifest(
-        path_text(folder), list(shard_names), format == "tar", list(classes), list(fields)
-    )

@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stoker._errors import ArgumentError
+from stoker._loader import Loadable
 from stoker._progress import progress
 
 if TYPE_CHECKING:
     from stoker._loader import Loader
-    from stoker._pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class _Reading:
         return {name: seconds / total for name, seconds in spent.items()}
 
 
-def bench(pipe: Pipeline, seconds: float = 5.0, **options: Any) -> Speed:
+def bench(pipe: Loadable, seconds: float = 5.0, **options: Any) -> Speed:
     """Runs `pipe` for about `seconds`. `options` are those of `Pipeline.loader`."""
     if not isinstance(seconds, (int, float, np.number)) or not 0 < seconds < math.inf:
         raise ArgumentError(f"bench: seconds must be a number above 0; got {seconds!r}.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stoker import _core
-from stoker._pipeline import Pipeline
+from stoker._loader import Loadable
 from stoker._tools.ray.cluster import Cluster
 
 
@@ -17,7 +17,7 @@ class Inspection:
     """What each sample of one source turned out to be."""
 
     def __init__(
-        self, name: str, pipeline: Pipeline, threads: int | None, cluster: Cluster | None
+        self, name: str, pipeline: Loadable, threads: int | None, cluster: Cluster | None
     ) -> None:
         self.name = _core.hide_secrets(_core.printable_address(name))
         self._core = pipeline._then("survey")._core
@@ -65,7 +65,7 @@ class Inspection:
         }
 
 
-def _inspect_part(pipeline: Pipeline, numbers: range) -> Any:
+def _inspect_part(pipeline: Loadable, numbers: range) -> Any:
     part = pipeline.filter(np.arange(numbers.start, numbers.stop))
     return _core.inspect_samples(part._then("survey")._core, 1)
 
@@ -87,7 +87,7 @@ def _spread(values: Any) -> dict[str, int] | None:
 
 
 def check(
-    sources: list[tuple[str, Pipeline]], threads: int | None = None, cluster: Cluster | None = None
+    sources: list[tuple[str, Loadable]], threads: int | None = None, cluster: Cluster | None = None
 ) -> dict[str, Any]:
     """With two sources, it also finds samples in both, and labels that mean different things."""
     inspections = [Inspection(name, pipeline, threads, cluster) for name, pipeline in sources]

@@ -18,8 +18,8 @@ import numpy as np
 
 from stoker import _core, _progress
 from stoker._errors import ArgumentError, DecodeError, NotFoundError, ReadError
-from stoker._pipeline import Pipeline
-from stoker._sources.shards import write_manifest
+from stoker._io.shards import write_manifest
+from stoker._loader import Loadable
 from stoker._tools.pack_fields import Entry, Pixels, describe_fields, encode_sample
 from stoker._tools.pack_folder import PLAN_NAME, PackFolder, note_of, writing_shard
 from stoker._tools.ray.cluster import Cluster
@@ -48,7 +48,7 @@ class _Sample:
 
 @dataclass
 class Packer:
-    pipeline: Pipeline
+    pipeline: Loadable
     format: Literal["tfrecord", "tar"]
     shard_bytes: int
     seed: int = 0
@@ -214,7 +214,7 @@ def _is_jpeg(stored: Any) -> bool:
     return isinstance(stored, list) and stored[0][:2].tobytes() == b"\xff\xd8"
 
 
-def _write_on_node(options: tuple[Any, ...], pipeline: Pipeline, job: _Job) -> bool:
+def _write_on_node(options: tuple[Any, ...], pipeline: Loadable, job: _Job) -> bool:
     folder = job[0].parent
     if not (folder / PLAN_NAME).exists():
         raise ReadError(f"a Ray node cannot see {folder}. Pack to a file system that all share.")

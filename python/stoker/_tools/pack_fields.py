@@ -20,8 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._pipeline import Pipeline
-from stoker._sources.shards import encode_record
+from stoker._io.shards import encode_record
+from stoker._loader import Loadable
 
 Entry = dict[str, Any]
 
@@ -43,7 +43,7 @@ class Pixels:
 
 
 def describe_fields(
-    pipeline: Pipeline, is_tar: bool, samples: Sequence[Mapping[str, Any]]
+    pipeline: Loadable, is_tar: bool, samples: Sequence[Mapping[str, Any]]
 ) -> list[Entry]:
     """The manifest's entries, from the pipeline and its first samples."""
     entries: list[Entry] = _core.describe_packed_fields(pipeline._core)

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from stoker._errors import ArgumentError, ReadError
-from stoker._sources.shards import INDEX_NAME, MANIFEST_NAME
+from stoker._io.shards import INDEX_NAME, MANIFEST_NAME
 
 PLAN_NAME = "plan.json"
 

@@ -6,22 +6,22 @@ from collections.abc import Callable
 
 from stoker import ops
 from stoker._errors import ArgumentError
-from stoker._pipeline import Pipeline
+from stoker._loader import Loadable
 
 DEFAULT_RECIPE = "imagenet-train"
 
 
-def _imagenet_train(source: Pipeline, batch_size: int | None) -> Pipeline:
+def _imagenet_train(source: Loadable, batch_size: int | None) -> Loadable:
     work = (ops.RandomResizedCrop(224), ops.HorizontalFlip(), ops.Normalize.imagenet())
     return source.shuffle(seed=0).map(*work).batch(batch_size or 64)
 
 
-def _imagenet_eval(source: Pipeline, batch_size: int | None) -> Pipeline:
+def _imagenet_eval(source: Loadable, batch_size: int | None) -> Loadable:
     work = (ops.Resize(256), ops.CenterCrop(224), ops.Normalize.imagenet())
     return source.map(*work).batch(batch_size or 64)
 
 
-def _keras_affine(source: Pipeline, batch_size: int | None) -> Pipeline:
+def _keras_affine(source: Loadable, batch_size: int | None) -> Loadable:
     work = (
         ops.Resize((299, 299), interpolation="nearest"),
         ops.KerasAugment(10, 0.2, 0.2, shear_range=0.2, horizontal_flip=True),
@@ -30,12 +30,12 @@ def _keras_affine(source: Pipeline, batch_size: int | None) -> Pipeline:
     return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 32)
 
 
-def _records_randaugment(source: Pipeline, batch_size: int | None) -> Pipeline:
+def _records_randaugment(source: Loadable, batch_size: int | None) -> Loadable:
     work = (ops.DistortedBoxCrop(224), ops.RandAugment(2, 5, "tensorflow"))
     return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 128)
 
 
-def _in_colour(source: Pipeline) -> Pipeline:
+def _in_colour(source: Loadable) -> Loadable:
     """Files are decoded as RGB, but arrays come as they are."""
     if source._info.source != "arrays" or "image" not in source.fields:
         return source
@@ -43,11 +43,11 @@ def _in_colour(source: Pipeline) -> Pipeline:
     return source.map([ops.Grayscale(3) for shape in shapes if shape[2:] in ((), (1,))])
 
 
-def _one_hot(source: Pipeline) -> list[ops.OneHot]:
+def _one_hot(source: Loadable) -> list[ops.OneHot]:
     return [ops.OneHot()] if source.classes else []
 
 
-RECIPES: dict[str, Callable[[Pipeline, int | None], Pipeline]] = {
+RECIPES: dict[str, Callable[[Loadable, int | None], Loadable]] = {
     "imagenet-train": _imagenet_train,
     "imagenet-eval": _imagenet_eval,
     "keras-affine": _keras_affine,
@@ -55,7 +55,7 @@ RECIPES: dict[str, Callable[[Pipeline, int | None], Pipeline]] = {
 }
 
 
-def apply_recipe(source: Pipeline, name: str, batch_size: int | None = None) -> Pipeline:
+def apply_recipe(source: Loadable, name: str, batch_size: int | None = None) -> Loadable:
     if name not in RECIPES:
         raise ArgumentError(f"there is no recipe named {name!r}. Choose from {', '.join(RECIPES)}.")
     return RECIPES[name](_in_colour(source), batch_size)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._errors import ArgumentError
-from stoker._loader import Loader
+from stoker._loader import Loadable, Loader
 from stoker._pipeline import metadata
 from stoker._pipeline.base import PipelineBase
 
@@ -24,7 +24,7 @@ class Statistics(NamedTuple):
     std: NDArray[np.float64]
 
 
-class ArraySteps(PipelineBase):
+class ArraySteps(Loadable):
     def statistics(self, field: str | None = None) -> Statistics:
         """The mean and standard deviation of each column of a field, in one pass over the samples.
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from stoker._errors import ArgumentError, ArgumentTypeError
 from stoker._io.tables.cells import is_image_name
-from stoker._sources.images import AnyPath, Background, path_text
+from stoker._sources.images import Background
+from stoker._values import AnyPath, path_text
 from stoker.keras import _files, _settings
 from stoker.keras._flows import FileIterator, subset_of
 

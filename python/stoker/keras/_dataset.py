@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._api import Pipeline
 from stoker._errors import UsageError
 from stoker._loader.frameworks.keras_protocol import KerasDataset, Passes, is_keras
-from stoker._pipeline import Pipeline
 
 if TYPE_CHECKING:
     from typing_extensions import Self

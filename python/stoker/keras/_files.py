@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from stoker import _core
+from stoker._api import Pipeline
 from stoker._errors import NotFoundError, ReadError
-from stoker._pipeline import Pipeline
 from stoker.keras._settings import one_of
 
 # The engine's depth for 16 bits from a deep grey file and 8 from any other, as in Keras's load_img.

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from stoker import arrays, ops
 from stoker._errors import ArgumentError, ShapeError
-from stoker._sources.images import AnyPath, Background, path_text
+from stoker._sources.images import Background
+from stoker._values import AnyPath, path_text
 from stoker.keras import _files, _settings
 from stoker.keras._iterator import Iterator
 from stoker.keras._resizing import AlphaWeighted

@@ -6,7 +6,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from stoker._sources.images import AnyPath, Background
+from stoker._sources.images import Background
+from stoker._values import AnyPath
 from stoker.keras._augmenter import Augmenter
 from stoker.keras._dataframe import DataFrameIterator
 from stoker.keras._flows import DirectoryIterator, NumpyArrayIterator

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from stoker import ops
 from stoker._errors import ArgumentError
-from stoker._sources.images import AnyPath, Background, path_text
+from stoker._sources.images import Background
+from stoker._values import AnyPath, path_text
 from stoker.keras import _files, _settings
 from stoker.keras._dataset import TfLikeDataset
 from stoker.keras._resizing import TF_FILTERS, TfResize

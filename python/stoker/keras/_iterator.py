@@ -30,7 +30,7 @@ from stoker.keras._transforms import stretch_to_bytes
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from stoker._pipeline import Pipeline
+    from stoker._api import Pipeline
 
 
 class Iterator(KerasDataset):

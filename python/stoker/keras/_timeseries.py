@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._api import Pipeline
 from stoker._errors import ArgumentError
-from stoker._pipeline import Pipeline
 from stoker._sources.arrays import windows
 from stoker._sources.arrays.lending import view_of
 from stoker.keras import _settings

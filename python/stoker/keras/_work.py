@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import ops
+from stoker._api import Pipeline
 from stoker._errors import ShapeError
-from stoker._pipeline import Pipeline
 from stoker._pipeline.function import Function
 from stoker.keras import _transforms
 from stoker.keras._augmenter import EPSILON, Augmenter

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from stoker import ops
-from stoker._pipeline import Pipeline
+from stoker._api import Pipeline
 from stoker._pipeline.op import Op
 from stoker._sources.arrays.lending import view_of
 from stoker._sources.dataset import from_dataset
-from stoker._sources.images import path_text
+from stoker._values import path_text
 from stoker.keras._dataset import as_eager
 from stoker.keras._files import open_files
 from stoker.keras._settings import seed_or_random

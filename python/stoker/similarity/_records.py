@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from stoker import _core, tfrecords
 from stoker._errors import ArgumentError
-from stoker._sources.images import AnyPath, path_text
-from stoker._values import comes_from
+from stoker._values import AnyPath, comes_from, path_text
 from stoker.keras._dataset import as_eager
 from stoker.keras._settings import seed_or_random
 

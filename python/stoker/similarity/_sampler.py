@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError
 from stoker._loader import Loader
 from stoker._loader.frameworks.keras_protocol import KerasDataset, is_keras, is_probe
-from stoker._pipeline import Pipeline
 from stoker._pipeline.op import Op
 from stoker._sources.arrays import arrays
 from stoker.keras._dataset import as_eager

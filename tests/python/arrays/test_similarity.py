@@ -11,8 +11,8 @@ import pytest
 
 import stoker
 from stoker import ops
+from stoker._io.shards import encode_record
 from stoker._loader.frameworks import keras_protocol
-from stoker._sources.shards import encode_record
 from stoker.similarity import (
     MultiShotFileSampler,
     MultiShotMemorySampler,

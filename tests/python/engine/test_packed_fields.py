@@ -11,8 +11,8 @@ from PIL import Image
 
 import stoker
 from stoker import _core, ops
+from stoker._io.shards import encode_record
 from stoker._sources.opening import open_source
-from stoker._sources.shards import encode_record
 from stoker._tools.pack import Packer
 
 FORMATS = pytest.mark.parametrize("format", ["tfrecord", "tar"])

@@ -7,7 +7,7 @@ import numpy as np
 
 import stoker
 from stoker import _core
-from stoker._sources.shards import encode_record
+from stoker._io.shards import encode_record
 
 
 def pixels(number, side=4):

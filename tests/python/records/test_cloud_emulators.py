@@ -9,7 +9,7 @@ import pytest
 from records.shard_files import assert_numbered_images, checked_numbers, png, write_numbered
 
 import stoker
-from stoker._sources.shards import write_manifest
+from stoker._io.shards import write_manifest
 
 
 def send(method, url, content, headers=()):

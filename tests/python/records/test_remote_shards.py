@@ -22,8 +22,8 @@ from records.shard_files import (
 
 import stoker
 from stoker._io.remote import DEFAULT_TIMEOUT, retries
+from stoker._io.shards import write_manifest
 from stoker._sources.opening import open_source
-from stoker._sources.shards import write_manifest
 
 COUNTS = [100 + 3 * (shard % 4) for shard in range(16)]
 ALL = list(range(sum(COUNTS)))

@@ -8,7 +8,7 @@ from PIL import Image
 from records.shard_files import column, write
 
 import stoker
-from stoker._sources.shards import encode_record
+from stoker._io.shards import encode_record
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,8 @@ from records.shard_files import (
 )
 
 import stoker
+from stoker._io.shards import encode_record, write_manifest
 from stoker._sources.opening import open_source
-from stoker._sources.shards import encode_record, write_manifest
 from stoker._tools.check import check
 
 

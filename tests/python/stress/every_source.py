@@ -15,7 +15,7 @@ from records.shard_files import pixels, tar_bytes
 
 import stoker
 from stoker import ops
-from stoker._sources.shards import encode_record
+from stoker._io.shards import encode_record
 
 SIDE = 32
 

@@ -6,17 +6,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from stoker._errors import ArgumentError
+from stoker._pipeline import Steps
 from stoker._versions import check_version
 
 if TYPE_CHECKING:
     from stoker._loader import Loader
-    from stoker._pipeline import Pipeline
 
 FRAMEWORKS = ("numpy", "torch", "jax", "tensorflow", "keras")
 _ALIASES = {"np": "numpy", "pytorch": "torch", "tf": "tensorflow"}
 
 
-def open_loader(pipeline: Pipeline, framework: str, device: Any, options: dict[str, Any]) -> Loader:
+def open_loader(pipeline: Steps, framework: str, device: Any, options: dict[str, Any]) -> Loader:
     name = str(framework).lower()
     name = _ALIASES.get(name, name)
     if name not in FRAMEWORKS:
@@ -31,7 +31,5 @@ def open_loader(pipeline: Pipeline, framework: str, device: Any, options: dict[s
         if error.name != name:
             raise
         raise ArgumentError(f"loader: framework={name!r} needs `pip install {name}`.") from error
-    arguments = {"framework": name, "device": device, **options}
     loader: Loader = module.open_loader(pipeline, device, options)
-    loader._arguments = arguments
     return loader

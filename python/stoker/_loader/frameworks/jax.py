@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,9 +9,7 @@ from stoker import _core
 from stoker._errors import ArgumentError, DeviceError
 from stoker._loader import Loader
 from stoker._loader.frameworks.replicas import check_divides, placed_world
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
+from stoker._pipeline import Steps
 
 
 def as_array(column: Any, place: Any) -> Any:
@@ -55,7 +53,7 @@ def find_place(device: Any) -> Any:
         ) from error
 
 
-def _check_fits(pipeline: Pipeline, sharding: Any) -> None:
+def _check_fits(pipeline: Steps, sharding: Any) -> None:
     """This process must read the rows that its devices hold: a share of its own, or them all."""
     devices = len(sharding.device_set)
     rows = _with_axes(sharding, 1).addressable_devices_indices_map((devices,)).values()
@@ -80,7 +78,7 @@ def _with_axes(sharding: Any, ndim: int) -> Any:
 
 
 class JaxLoader(Loader):
-    def __init__(self, pipeline: Pipeline, device: Any, options: dict[str, Any]) -> None:
+    def __init__(self, pipeline: Steps, device: Any, options: dict[str, Any]) -> None:
         self._place = find_place(device)
         self._has_mesh = isinstance(self._place, jax.sharding.NamedSharding)
         if self._has_mesh:

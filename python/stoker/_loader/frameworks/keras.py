@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from stoker._errors import ArgumentError
 from stoker._loader import Loader
 from stoker._loader.callers import is_look
 from stoker._loader.frameworks.keras_protocol import KerasDataset, Passes, dataset_bases, is_keras
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
+from stoker._pipeline import Steps
 
 
 def _converter(device: Any) -> tuple[Callable[[Any], Any], int | None]:
@@ -43,7 +41,7 @@ def _converter(device: Any) -> tuple[Callable[[Any], Any], int | None]:
 class KerasLoader(Loader, KerasDataset):
     """A loader that `fit`, `evaluate` and `predict` take, as it is also a PyDataset."""
 
-    def __init__(self, pipeline: Pipeline, device: Any, options: dict[str, Any]) -> None:
+    def __init__(self, pipeline: Steps, device: Any, options: dict[str, Any]) -> None:
         self._as_tensor, cuda = _converter(device)
         super().__init__(pipeline, {"cuda": cuda, **options})
         self._check_selection()
@@ -51,7 +49,7 @@ class KerasLoader(Loader, KerasDataset):
         self._stream: Iterator[Any] = iter(())
 
     @classmethod
-    def _bases(cls, pipeline: Pipeline, *others: Any) -> tuple[type, ...]:
+    def _bases(cls, pipeline: Steps, *others: Any) -> tuple[type, ...]:
         bases = dataset_bases()
         if not bases:
             raise ArgumentError(

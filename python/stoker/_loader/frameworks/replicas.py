@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from stoker._errors import ArgumentError
 from stoker._loader.sharding import find_share
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
+from stoker._pipeline import Steps
 
 
-def placed_world(pipeline: Pipeline) -> int:
+def placed_world(pipeline: Steps) -> int:
     """The number of shards. A mesh or a strategy is made after its processes have met."""
     return find_share(pipeline._info).world
 
 
-def check_divides(pipeline: Pipeline, replicas: int) -> None:
+def check_divides(pipeline: Steps, replicas: int) -> None:
     """Refuses now what would otherwise fail at the end of the first epoch."""
     if replicas == 1:
         return

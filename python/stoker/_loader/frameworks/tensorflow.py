@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -8,9 +8,7 @@ import tensorflow as tf
 from stoker._errors import ArgumentError, DeviceError, UsageError
 from stoker._loader import Loader
 from stoker._loader.frameworks.replicas import check_divides, placed_world
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
+from stoker._pipeline import Steps
 
 _ALIGNMENT = 64  # TensorFlow's kernels abort on less
 
@@ -44,7 +42,7 @@ def find_place(device: Any) -> str | None:
 
 
 class TensorFlowLoader(Loader):
-    def __init__(self, pipeline: Pipeline, device: Any, options: dict[str, Any]) -> None:
+    def __init__(self, pipeline: Steps, device: Any, options: dict[str, Any]) -> None:
         self._place = find_place(device)
         super().__init__(pipeline, options)
 
@@ -85,7 +83,7 @@ class TensorFlowLoader(Loader):
 class StrategyLoader(Loader):
     """Each field of a batch is a per-replica value, to pass to `strategy.run`."""
 
-    def __init__(self, pipeline: Pipeline, strategy: Any, options: dict[str, Any]) -> None:
+    def __init__(self, pipeline: Steps, strategy: Any, options: dict[str, Any]) -> None:
         self._strategy = strategy
         try:
             self._places = strategy.extended.worker_devices
@@ -117,6 +115,6 @@ class StrategyLoader(Loader):
         return self._strategy.experimental_distribute_values_from_function(share)
 
 
-def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
+def open_loader(pipeline: Steps, device: Any, options: dict[str, Any]) -> Loader:
     kind = StrategyLoader if isinstance(device, tf.distribute.Strategy) else TensorFlowLoader
     return kind(pipeline, device, options)

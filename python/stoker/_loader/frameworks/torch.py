@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +11,7 @@ from stoker._errors import ArgumentError, DeviceError
 from stoker._loader import Loader
 from stoker._loader.frameworks.accelerate import PreparableLoader
 from stoker._loader.trainers import Lightning
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
+from stoker._pipeline import Steps
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class _Samples:
 
 
 class TorchLoader(PreparableLoader):
-    def __init__(self, pipeline: Pipeline, device: torch.device, options: dict[str, Any]) -> None:
+    def __init__(self, pipeline: Steps, device: torch.device, options: dict[str, Any]) -> None:
         self._device = None if device.type == "cpu" else device
         self._channels_last = bool(options.pop("channels_last", False))
         if self._channels_last and options.get("as_lists"):
@@ -102,5 +100,5 @@ def find_place(device: Any) -> torch.device:
         raise ArgumentError(f"loader: {device!r} is not a device; use 'cpu' or 'cuda'.") from error
 
 
-def open_loader(pipeline: Pipeline, device: Any, options: dict[str, Any]) -> Loader:
+def open_loader(pipeline: Steps, device: Any, options: dict[str, Any]) -> Loader:
     return TorchLoader(pipeline, find_place(device), options)

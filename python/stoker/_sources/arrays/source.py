@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from stoker._api import Pipeline
 from stoker._errors import ArgumentTypeError
-from stoker._pipeline import Pipeline
 from stoker._sources.arrays.files import is_text_file, members_of
 from stoker._sources.arrays.lending import Lender
-from stoker._sources.images import path_text
+from stoker._values import path_text
 
 
 def arrays(

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 
+from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError, ShapeError
-from stoker._pipeline import Pipeline
 from stoker._sources.arrays.files import is_text_file, members_of
 from stoker._sources.arrays.lending import Lender
-from stoker._sources.images import path_text
+from stoker._values import path_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from stoker._core import is_url
 from stoker._errors import ArgumentError, NotFoundError, unreadable
-from stoker._sources.images import path_text
+from stoker._values import path_text
 
 if TYPE_CHECKING:
     from stoker._io.remote import Client

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from stoker._api import Pipeline
 from stoker._core import is_url
 from stoker._errors import ArgumentError, DecodeError, Error
 from stoker._io.tables import numbers
@@ -19,7 +20,6 @@ from stoker._io.tables.frames import from_frame
 from stoker._io.tables.reading import concatenate, read_table
 from stoker._io.tables.table import Column, Table
 from stoker._io.tables.text_format import TextFormat
-from stoker._pipeline import Pipeline
 from stoker._sources.arrays.lending import Lender
 from stoker._sources.table.files import folder_of, read_file, table_files
 from stoker._sources.table.labels import Labels, read_label_vectors, read_labels

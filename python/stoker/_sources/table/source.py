@@ -3,10 +3,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+from stoker._api import Pipeline
 from stoker._errors import ArgumentTypeError
 from stoker._io.tables.text_format import TextFormat
-from stoker._pipeline import Pipeline
-from stoker._sources.images import AnyPath, SourceOptions, path_text
+from stoker._sources.images import SourceOptions
+from stoker._values import AnyPath, path_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -9,21 +9,19 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core, ops
 from stoker._errors import ArgumentError, ReadError
+from stoker._loader import Loadable
 from stoker._pipeline.fields import CHANNEL_COUNTS
 from stoker._tools.preview import lettering
 from stoker._tools.preview.objects import with_objects
 from stoker._tools.preview.pictures import LEAST_SIDE, Pixels, as_seen, resized
 from stoker._values import whole_number
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
 
 Sample = dict[str, NDArray[Any]]
 Work = Sequence[dict[str, Any]]  # the ops' descriptions
@@ -78,7 +76,7 @@ class Preview:
 
 
 def preview(
-    pipe: Pipeline, count: int = 16, *, columns: int | None = None, epoch: int = 0, **options: Any
+    pipe: Loadable, count: int = 16, *, columns: int | None = None, epoch: int = 0, **options: Any
 ) -> Preview:
     """The first `count` samples of an epoch. `options` are those of `Pipeline.loader`."""
     count = whole_number(count, "preview: count", 1, MOST_SAMPLES)
@@ -109,7 +107,7 @@ def preview(
     return Preview(_arrange(cells, across, GAP), [text for text, _ in captions])
 
 
-def _with_corner_boxes(pipe: Pipeline, work: Work) -> Pipeline:
+def _with_corner_boxes(pipe: Loadable, work: Work) -> Loadable:
     formats = {op["field"]: op["format"] for op in work if op["op"] == "ConvertBoxes"}
     return pipe.map(
         [ops.ConvertBoxes("xyxy", form, name) for name, form in formats.items() if form != "xyxy"]
@@ -117,7 +115,7 @@ def _with_corner_boxes(pipe: Pipeline, work: Work) -> Pipeline:
 
 
 def _first_samples(
-    pipe: Pipeline, fields: list[str], count: int, epoch: int, options: dict[str, Any]
+    pipe: Loadable, fields: list[str], count: int, epoch: int, options: dict[str, Any]
 ) -> list[Sample]:
     kinds = pipe.fields
     image = next((name for name in fields if kinds.get(name) in _PICTURES), "")

@@ -6,15 +6,13 @@ import contextlib
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from stoker import _progress
 from stoker._errors import Error, ReadError
+from stoker._loader import Loadable
 from stoker._tools.ray import import_ray
 from stoker._tools.ray.serialization import Parcel
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -34,8 +32,8 @@ class Cluster:
 
     def map(
         self,
-        work: Callable[[Pipeline, Part], Result],
-        pipeline: Pipeline,
+        work: Callable[[Loadable, Part], Result],
+        pipeline: Loadable,
         parts: Sequence[Part],
         title: str,
     ) -> list[Result]:
@@ -59,7 +57,7 @@ class Cluster:
         return [results[task] for task in tasks]
 
 
-def _run(work: Callable[[Pipeline, Part], Result], parcel: Parcel, part: Part) -> Result:
+def _run(work: Callable[[Loadable, Part], Result], parcel: Parcel, part: Part) -> Result:
     with parcel.opened() as pipeline:
         return work(pipeline, part)
 

@@ -5,18 +5,15 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from stoker._errors import ArgumentError
-from stoker._loader import Loader
+from stoker._loader import Loadable, Loader
 from stoker._loader.sharding import Share, find_share
 from stoker._tools.ray import import_ray
 from stoker._tools.ray.serialization import Parcel
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
 
 _SAMPLES_A_TASK = 8192
 _TASKS_A_CPU = 2
@@ -26,7 +23,7 @@ _SINGLE_SAMPLES_AT_ONCE = 64
 class _ColumnLoader(Loader):
     """Gives each field under its own name, however the selection nests them."""
 
-    def __init__(self, pipeline: Pipeline, share: Share, options: dict[str, Any]) -> None:
+    def __init__(self, pipeline: Loadable, share: Share, options: dict[str, Any]) -> None:
         self._drivers_share = share
         super().__init__(pipeline, {"threads": 1, **options})  # a task is given one CPU
         self._pack = lambda columns: dict(zip(self._names, columns, strict=True))
@@ -38,7 +35,7 @@ class _ColumnLoader(Loader):
         return self._next_batch(self._core.cursor_at(epoch, number), moves=False)
 
 
-def to_dataset(pipeline: Pipeline, epoch: int, options: dict[str, Any]) -> Any:
+def to_dataset(pipeline: Loadable, epoch: int, options: dict[str, Any]) -> Any:
     if pipeline.num_samples is None:
         raise ArgumentError("to_ray: the pipeline never ends; take() ends it.")
     share = find_share(pipeline._info)

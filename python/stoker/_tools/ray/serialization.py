@@ -10,13 +10,11 @@ import socket
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stoker._errors import NotFoundError, StateError
+from stoker._loader import Loadable
 from stoker._tools.ray import import_ray
-
-if TYPE_CHECKING:
-    from stoker._pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -27,12 +25,12 @@ class Parcel:
     serial: str  # a worker may have opened an equal pipeline before its files changed
 
     @staticmethod
-    def of(pipeline: Pipeline) -> Parcel:
+    def of(pipeline: Loadable) -> Parcel:
         pickled = import_ray("ray.cloudpickle").dumps(pipeline)  # takes lambdas too
         return Parcel(pickled, _identity(pipeline), os.getcwd(), uuid.uuid4().hex)
 
     @contextlib.contextmanager
-    def opened(self) -> Iterator[Pipeline]:
+    def opened(self) -> Iterator[Loadable]:
         before = os.getcwd()
         with contextlib.suppress(OSError):  # URLs and absolute paths do not need the folder
             os.chdir(self.folder)
@@ -42,18 +40,18 @@ class Parcel:
             os.chdir(before)
 
 
-def _identity(pipeline: Pipeline) -> tuple[Any, ...]:
+def _identity(pipeline: Loadable) -> tuple[Any, ...]:
     with pipeline.loader(threads=0, seek_index=False) as loader:
         state = loader.state_dict()
     return state["samples"], state["source"]
 
 
 @functools.lru_cache(maxsize=1)  # opening may list millions of files
-def _open(parcel: Parcel) -> Pipeline:
+def _open(parcel: Parcel) -> Loadable:
     node = socket.gethostname()
     advice = "Every node must see the same files under the same path."
     try:
-        pipeline: Pipeline = pickle.loads(parcel.pickled)
+        pipeline: Loadable = pickle.loads(parcel.pickled)
     except NotFoundError as error:
         raise NotFoundError(f"on the Ray node {node}: {error}\n{advice}") from None
     if (identity := _identity(pipeline)) != parcel.identity:
