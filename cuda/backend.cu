@@ -109,10 +109,11 @@ class CudaBackend final : public device::Backend {
     check(cudaMemsetAsync(destination, 0, bytes, stream_), "clear a sample on the GPU");
   }
 
-  void launch(device::Kernel kernel, const device::Frame* frames, int count, int step,
+  void launch(device::Kernel kernel, const device::Frame* frames, int count, int instruction,
               int most_tiles) override {
     const InContext current(context_);
-    check(launch_kernel(kernel, frames, count, step, most_tiles, stream_), "start a GPU kernel");
+    check(launch_kernel(kernel, frames, count, instruction, most_tiles, stream_),
+          "start a GPU kernel");
   }
 
   std::unique_ptr<device::Event> mark() override {

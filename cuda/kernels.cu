@@ -10,11 +10,12 @@ namespace {
 constexpr int kBlocksALaunch = 16384;
 
 template <class Work>
-__global__ void __launch_bounds__(Work::kThreads) run_tiles(const device::Frame* frames, int step) {
+__global__ void __launch_bounds__(Work::kThreads)
+    run_tiles(const device::Frame* frames, int instruction) {
   __shared__ typename Work::Shared shared;
-  device::Place place{frames[blockIdx.y], step, static_cast<int>(blockIdx.x),
+  device::Place place{frames[blockIdx.y], instruction, static_cast<int>(blockIdx.x),
                       static_cast<int>(threadIdx.x)};
-  for (const int tiles = Work::tiles(place.frame, step); place.tile < tiles;
+  for (const int tiles = Work::tiles(place.frame, instruction); place.tile < tiles;
        place.tile += static_cast<int>(gridDim.x)) {
 #pragma unroll
     for (int phase = 0; phase < Work::kPhases; ++phase) {
@@ -26,13 +27,13 @@ __global__ void __launch_bounds__(Work::kThreads) run_tiles(const device::Frame*
 
 }  // namespace
 
-cudaError_t launch_kernel(device::Kernel kernel, const device::Frame* frames, int count, int step,
-                          int most_tiles, cudaStream_t stream) {
+cudaError_t launch_kernel(device::Kernel kernel, const device::Frame* frames, int count,
+                          int instruction, int most_tiles, cudaStream_t stream) {
   const dim3 grid(std::min(most_tiles, device::divided_up(kBlocksALaunch, count)), count);
   cudaGetLastError();  // forgets an earlier call's status, such as an event's "not ready"
   device::with_kernel(kernel, [&](auto work) {
     using Work = decltype(work);
-    run_tiles<Work><<<grid, Work::kThreads, 0, stream>>>(frames, step);
+    run_tiles<Work><<<grid, Work::kThreads, 0, stream>>>(frames, instruction);
   });
   return cudaGetLastError();
 }

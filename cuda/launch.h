@@ -6,7 +6,7 @@
 
 namespace stoker::cuda {
 
-cudaError_t launch_kernel(device::Kernel kernel, const device::Frame* frames, int count, int step,
-                          int most_tiles, cudaStream_t stream);
+cudaError_t launch_kernel(device::Kernel kernel, const device::Frame* frames, int count,
+                          int instruction, int most_tiles, cudaStream_t stream);
 
 }  // namespace stoker::cuda

@@ -7,11 +7,13 @@ namespace {
 
 // The conversions that end a program, which would make the upload four times as large.
 Program final_conversions(const Program& program) {
-  const std::span<const Step> steps = program.steps();
-  size_t first = steps.size();
-  while (first > 0 && std::holds_alternative<Convert>(steps[first - 1].primitive)) --first;
-  Program tail(first < steps.size() ? steps[first].input : program.output());
-  for (const Step& step : steps.subspan(first)) tail.append(step.primitive);
+  const std::span<const Instruction> instructions = program.instructions();
+  size_t first = instructions.size();
+  while (first > 0 && std::holds_alternative<Convert>(instructions[first - 1].primitive)) --first;
+  Program tail(first < instructions.size() ? instructions[first].input : program.output());
+  for (const Instruction& instruction : instructions.subspan(first)) {
+    tail.append(instruction.primitive);
+  }
   tail.set_layout(program.layout());
   return tail;
 }
@@ -37,9 +39,9 @@ void GpuImageStage::add(Field& field, const FieldSpec& spec, device::Destination
                    destination.batch.add_copy(destination.row, bytes, destination.output), error);
     return;
   }
-  for (size_t i = 0; i < tail.steps().size(); ++i) program.remove_last();
+  for (size_t i = 0; i < tail.instructions().size(); ++i) program.remove_last();
   program.set_layout(Layout::nhwc);
-  cpu_stage_.add(field, spec, device::pack_pixels(fuse(tail), destination).data, error);
+  cpu_stage_.add(field, spec, device::stage_pixels(fuse(tail), destination).data, error);
 }
 
 // The choice depends on the image alone, and not on whether it has an index, so that runs repeat.
@@ -61,7 +63,7 @@ bool GpuImageStage::send_unrendered(const Field& field, const FieldSpec& spec,
   for (int64_t i = 0; i < frames; ++i, destination.output += program.output().bytes()) {
     const Plan& plan = plans[i];
     if (field.encoded.empty()) {
-      CopyingSink(device::pack_pixels(plan.program, destination))
+      CopyingSink(device::stage_pixels(plan.program, destination))
           .accept(frame_view(field, spec.kind, i).crop(plan.decode.crop), 0);
     } else {
       send_file(field.encoded[i], plan, destination);
@@ -79,10 +81,10 @@ void GpuImageStage::send_file(const EncodedFrame& file, const Plan& plan,
     const std::optional<jpeg::IndexedFile> indexed = indexer_.index(file.file.bytes());
     if (indexed && indexed->header.size == file.info.size &&
         (plan.program.input().channels == 3 || indexed->header.component_count == 1)) {
-      return device::pack_jpeg(plan.program, file.file.bytes(), *indexed, request, destination);
+      return device::stage_jpeg(plan.program, file.file.bytes(), *indexed, request, destination);
     }
   }
-  CopyingSink sink(device::pack_pixels(plan.program, destination));
+  CopyingSink sink(device::stage_pixels(plan.program, destination));
   decoder_.decode({file.file.bytes(), file.info, request, &sink});
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/cpu_image_stage.h"
-#include "image/gpu/packing.h"
+#include "image/gpu/staging.h"
 #include "image/program/planner.h"
 
 namespace stoker {

@@ -149,28 +149,28 @@ void ImageTargets::apply(OpContext& context,
     context.leading_size = *frame;
     plan(context, imagined);
     context.image = nullptr;
-    return move_annotations(imagined.steps(), sample, field_count_, annotations_);
+    return move_annotations(imagined.instructions(), sample, field_count_, annotations_);
   }
   const auto plan_field = [&](OpContext& draws, size_t field) {
     Program& program = sample.program(field);
-    const size_t first = program.steps().size();
+    const size_t first = program.instructions().size();
     draws.image = &sample.fields[field];
     draws.is_view = sample.schema->fields[field].view_of.has_value();
     plan(draws, program);
-    const std::span<const Step> steps = program.steps();
-    for (size_t i = first; is_floating(program.input().dtype) && i < steps.size(); ++i) {
-      if (needs_white(steps[i].primitive))
-        check_runs_to_white(*draws.image, steps.first(i), owner_);
+    const std::span<const Instruction> instructions = program.instructions();
+    for (size_t i = first; is_floating(program.input().dtype) && i < instructions.size(); ++i) {
+      if (needs_white(instructions[i].primitive))
+        check_runs_to_white(*draws.image, instructions.first(i), owner_);
     }
-    return steps.subspan(first);
+    return instructions.subspan(first);
   };
   context.leading_size = sample.program(images_.front()).size();
   for (const size_t field : std::span(images_).subspan(1)) {
     OpContext same_draws = context;
     plan_field(same_draws, field);
   }
-  const std::span<const Step> steps = plan_field(context, images_.front());
-  if (!annotations_.empty()) move_annotations(steps, sample, field_count_, annotations_);
+  const std::span<const Instruction> instructions = plan_field(context, images_.front());
+  if (!annotations_.empty()) move_annotations(instructions, sample, field_count_, annotations_);
 }
 
 }  // namespace stoker

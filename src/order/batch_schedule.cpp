@@ -6,19 +6,20 @@
 namespace stoker {
 namespace {
 
-// Of the positions from `begin` to `end` sorted by lane, the one at `row`.
-int64_t position_by_lane(int64_t begin, int64_t end, int64_t row, int lanes) {
-  const int64_t rounds = (end - begin) / lanes;
-  // The lanes that have one more than `rounds` start at that of `begin`, and may wrap around.
-  const int64_t first_lane = begin % lanes;
-  const int64_t after_longer = first_lane + (end - begin) % lanes;
-  const std::array<int64_t, 4> ends = {std::max<int64_t>(after_longer - lanes, 0), first_lane,
-                                       std::min<int64_t>(after_longer, lanes), lanes};
-  for (int64_t part = 0, lane = 0;; lane = ends[part++]) {
+// Of the positions from `begin` to `end` sorted by cursor, the one at `row`.
+int64_t position_by_cursor(int64_t begin, int64_t end, int64_t row, int cursors) {
+  const int64_t rounds = (end - begin) / cursors;
+  // The cursors that have one more than `rounds` start at that of `begin`, and may wrap around.
+  const int64_t first_cursor = begin % cursors;
+  const int64_t after_longer = first_cursor + (end - begin) % cursors;
+  const std::array<int64_t, 4> ends = {std::max<int64_t>(after_longer - cursors, 0), first_cursor,
+                                       std::min<int64_t>(after_longer, cursors), cursors};
+  for (int64_t part = 0, cursor = 0;; cursor = ends[part++]) {
     const int64_t each = rounds + (part % 2 == 0 ? 1 : 0);
-    const int64_t rows = (ends[part] - lane) * each;
+    const int64_t rows = (ends[part] - cursor) * each;
     if (row < rows)
-      return begin + (lane + row / each - first_lane + lanes) % lanes + row % each * lanes;
+      return begin + (cursor + row / each - first_cursor + cursors) % cursors +
+             row % each * cursors;
     row -= rows;
   }
 }
@@ -68,11 +69,11 @@ void BatchSchedule::look_up(const Order& order, Cursor first, std::span<int64_t>
   for (int64_t& index : indices) {
     if (position >= samples) position %= samples;
     index = position++;
-    if (lanes == 1) continue;
+    if (cursors == 1) continue;
     const int64_t row = index % pass % global_batch();
     const int64_t begin = index - row;
-    index =
-        position_by_lane(begin, std::min(begin + global_batch(), end_of_pass(begin)), row, lanes);
+    index = position_by_cursor(begin, std::min(begin + global_batch(), end_of_pass(begin)), row,
+                               cursors);
   }
   order.look_up(first.epoch, indices);
 }

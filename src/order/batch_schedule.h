@@ -25,9 +25,9 @@ struct BatchSchedule {
   bool drop_last = false;
   bool pad_last = false;
 
-  // The order's position p belongs to lane p % lanes. A global batch lists its samples lane by
-  // lane, so that each rank's slice holds lanes of its own.
-  int lanes = 1;
+  // The order's position p belongs to cursor p % cursors. A global batch lists its samples cursor
+  // by cursor, so that each rank's slice holds cursors of its own.
+  int cursors = 1;
 
   // If the batches are repeated, the samples in one pass. No batch spans two passes.
   int64_t pass = kEndless;

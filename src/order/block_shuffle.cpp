@@ -12,25 +12,25 @@ namespace {
 // Apart from the keys in order.cpp.
 enum class BlockDraw : uint8_t { blocks = 101, rotation = 102, shards = 103 };
 
-// A place among the stretches laid end to end, and the part of them that its lane covers.
-struct LanePlace {
+// A place among the stretches laid end to end, and the part of them that its cursor covers.
+struct CursorPlace {
   int64_t place;
-  int64_t lane_begin;
-  int64_t lane_end;
+  int64_t cursor_begin;
+  int64_t cursor_end;
 };
 
-LanePlace place_in_lane(int64_t position, int64_t size, int lanes) {
-  const auto start_of = [&](int64_t lane) {
-    return lane * (size / lanes) + std::min(lane, size % lanes);
+CursorPlace place_in_cursor(int64_t position, int64_t size, int cursors) {
+  const auto start_of = [&](int64_t cursor) {
+    return cursor * (size / cursors) + std::min(cursor, size % cursors);
   };
-  const int64_t lane = position % lanes;
-  return {start_of(lane) + position / lanes, start_of(lane), start_of(lane + 1)};
+  const int64_t cursor = position % cursors;
+  return {start_of(cursor) + position / cursors, start_of(cursor), start_of(cursor + 1)};
 }
 
 class BlockShuffled final : public Order {
  public:
-  BlockShuffled(OrderPointer upstream, int64_t seed, int lanes, int64_t block)
-      : upstream_(std::move(upstream)), seed_(seed), lanes_(lanes), block_(block) {}
+  BlockShuffled(OrderPointer upstream, int64_t seed, int cursors, int64_t block)
+      : upstream_(std::move(upstream)), seed_(seed), cursors_(cursors), block_(block) {}
 
   int64_t size() const override { return upstream_->size(); }
 
@@ -41,7 +41,7 @@ class BlockShuffled final : public Order {
                                   make_key(BlockDraw::blocks, seed_, epoch));
     const int64_t rotation = Rng(make_key(BlockDraw::rotation, seed_, epoch)).below(count);
     for (int64_t& position : positions) {
-      const int64_t place = place_in_lane(position, count, lanes_).place;
+      const int64_t place = place_in_cursor(position, count, cursors_).place;
       const int64_t number = place / block_;
       const int64_t moved = number < whole_blocks ? permutation(number) : number;
       position = (moved * block_ + place % block_ + rotation) % count;
@@ -52,15 +52,15 @@ class BlockShuffled final : public Order {
  private:
   OrderPointer upstream_;
   int64_t seed_;
-  int lanes_;
+  int cursors_;
   int64_t block_;
 };
 
 class ShardShuffled final : public Order {
  public:
-  ShardShuffled(OrderPointer upstream, int64_t seed, int lanes,
+  ShardShuffled(OrderPointer upstream, int64_t seed, int cursors,
                 const std::vector<int64_t>& shard_ends)
-      : upstream_(std::move(upstream)), seed_(seed), lanes_(lanes) {
+      : upstream_(std::move(upstream)), seed_(seed), cursors_(cursors) {
     // By bisection, which finds the borders in any rising subset and does no harm elsewhere.
     for (const int64_t end : shard_ends) {
       int64_t low = starts_.back();
@@ -79,13 +79,13 @@ class ShardShuffled final : public Order {
   void look_up(int64_t epoch, std::span<int64_t> positions) const override {
     const std::shared_ptr<const Deal> deal = deal_of(epoch);
     for (int64_t& position : positions) {
-      const LanePlace lane = place_in_lane(position, size(), lanes_);
-      const auto next = std::upper_bound(deal->places.begin(), deal->places.end(), lane.place);
-      // Where two lanes share a shard, the later lane starts with its head and the earlier one
+      const CursorPlace cursor = place_in_cursor(position, size(), cursors_);
+      const auto next = std::upper_bound(deal->places.begin(), deal->places.end(), cursor.place);
+      // Where two cursors share a shard, the later cursor starts with its head and the earlier one
       // ends with its tail, which by then is known to start where the head stopped.
-      const int64_t before_this_lane = *next - std::min(*next, lane.lane_end);
-      position = deal->firsts[next - deal->places.begin() - 1] + before_this_lane +
-                 (lane.place - std::max(next[-1], lane.lane_begin));
+      const int64_t before_this_cursor = *next - std::min(*next, cursor.cursor_end);
+      position = deal->firsts[next - deal->places.begin() - 1] + before_this_cursor +
+                 (cursor.place - std::max(next[-1], cursor.cursor_begin));
     }
     upstream_->look_up(epoch, positions);
   }
@@ -116,7 +116,7 @@ class ShardShuffled final : public Order {
 
   OrderPointer upstream_;
   int64_t seed_;
-  int lanes_;
+  int cursors_;
   std::vector<int64_t> starts_ = {0};  // positions of `upstream`, and at last its size
   mutable std::mutex mutex_;
   mutable std::array<std::shared_ptr<const Deal>, 4> recent_;
@@ -124,13 +124,13 @@ class ShardShuffled final : public Order {
 
 }  // namespace
 
-OrderPointer block_shuffled(OrderPointer upstream, int64_t seed, int lanes, int64_t block) {
-  return std::make_shared<BlockShuffled>(std::move(upstream), seed, lanes, block);
+OrderPointer block_shuffled(OrderPointer upstream, int64_t seed, int cursors, int64_t block) {
+  return std::make_shared<BlockShuffled>(std::move(upstream), seed, cursors, block);
 }
 
-OrderPointer shard_shuffled(OrderPointer upstream, int64_t seed, int lanes,
+OrderPointer shard_shuffled(OrderPointer upstream, int64_t seed, int cursors,
                             const std::vector<int64_t>& shard_ends) {
-  return std::make_shared<ShardShuffled>(std::move(upstream), seed, lanes, shard_ends);
+  return std::make_shared<ShardShuffled>(std::move(upstream), seed, cursors, shard_ends);
 }
 
 }  // namespace stoker

@@ -1,6 +1,6 @@
 // Shuffles that leave stretches of samples together, so that remote storage serves them in large
-// requests. The stretches are put in a random order and dealt to `lanes` lanes of equal length;
-// position p of the epoch takes the next sample of lane p % lanes.
+// requests. The stretches are put in a random order and dealt to `cursors` cursors of equal length;
+// position p of the epoch takes the next sample of cursor p % cursors.
 #pragma once
 
 #include <vector>
@@ -10,10 +10,10 @@
 namespace stoker {
 
 // The stretches are `block` samples long, and their borders move from epoch to epoch.
-OrderPointer block_shuffled(OrderPointer upstream, int64_t seed, int lanes, int64_t block);
+OrderPointer block_shuffled(OrderPointer upstream, int64_t seed, int cursors, int64_t block);
 
 // The stretches are whole shards, each read from its start. `shard_ends` are numbers of samples.
-OrderPointer shard_shuffled(OrderPointer upstream, int64_t seed, int lanes,
+OrderPointer shard_shuffled(OrderPointer upstream, int64_t seed, int cursors,
                             const std::vector<int64_t>& shard_ends);
 
 }  // namespace stoker

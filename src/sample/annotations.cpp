@@ -127,20 +127,20 @@ Border mask_border(const Border& of_image, const FieldSpec& spec, DType dtype, D
   return border;
 }
 
-void move_mask(Sample& sample, size_t field, const Step& step) {
+void move_mask(Sample& sample, size_t field, const Instruction& instruction) {
   const FieldSpec& spec = sample.schema->fields[field];
   Program& mask = sample.program(field);
   const DType dtype = rendered_dtype(sample.fields[field], spec.kind);
-  if (!have_same_shape(mask.size(), step.input.size)) {
+  if (!have_same_shape(mask.size(), instruction.input.size)) {
     fail(ErrorKind::shape, "'{}' is {}x{} pixels, which is not the shape of its image, {}x{}.",
-         spec.name, mask.size().width, mask.size().height, step.input.size.width,
-         step.input.size.height);
+         spec.name, mask.size().width, mask.size().height, instruction.input.size.width,
+         instruction.input.size.height);
   }
-  if (const auto* resample = std::get_if<Resample>(&step.primitive)) {
+  if (const auto* resample = std::get_if<Resample>(&instruction.primitive)) {
     mask.resize(resample->size, Filter::nearest, resample->antialias);
     return;
   }
-  Primitive primitive = step.primitive;
+  Primitive primitive = instruction.primitive;
   if (auto* extend = std::get_if<Extend>(&primitive)) {
     extend->border = mask_border(extend->border, spec, dtype, mask.output().dtype);
   } else if (auto* warp = std::get_if<Warp>(&primitive)) {
@@ -148,7 +148,7 @@ void move_mask(Sample& sample, size_t field, const Step& step) {
              mask_border(warp->border, spec, dtype, mask.output().dtype)};
   }
   if (!std::holds_alternative<Orient>(primitive)) {
-    mask.resize(step.input.size, Filter::nearest, true);
+    mask.resize(instruction.input.size, Filter::nearest, true);
   }
   mask.append(primitive);
 }
@@ -242,20 +242,21 @@ void change_boxes(Sample& sample, size_t field_count,
   }
 }
 
-void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count) {
+void move_annotations(std::span<const Instruction> instructions, Sample& sample,
+                      size_t field_count) {
   std::vector<size_t> all(field_count);
   std::iota(all.begin(), all.end(), 0);
-  move_annotations(steps, sample, field_count, all);
+  move_annotations(instructions, sample, field_count, all);
 }
 
-void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count,
+void move_annotations(std::span<const Instruction> instructions, Sample& sample, size_t field_count,
                       std::span<const size_t> chosen) {
   const std::vector<FieldSpec>& specs = sample.schema->fields;
   const bool has_boxes = std::any_of(chosen.begin(), chosen.end(), [&](size_t field) {
     return specs[field].kind == FieldKind::boxes;
   });
-  for (const Step& step : steps) {
-    const std::optional<Motion> motion = Motion::of(step);
+  for (const Instruction& instruction : instructions) {
+    const std::optional<Motion> motion = Motion::of(instruction);
     if (!motion) continue;
     if (has_boxes)
       change_boxes(sample, field_count, [&](const Box& box) { return motion->move(box); });
@@ -263,7 +264,7 @@ void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_
       const FieldSpec& spec = specs[field];
       Tensor& values = sample.fields[field].tensor;
       if (!sample.fields[field].has_value()) continue;
-      if (spec.kind == FieldKind::mask) move_mask(sample, field, step);
+      if (spec.kind == FieldKind::mask) move_mask(sample, field, instruction);
       if (spec.kind == FieldKind::keypoints)
         values = moved_keypoints(checked_keypoints(values, spec), spec, *motion);
     }

@@ -1,5 +1,6 @@
-// Masks, boxes and keypoints move with their image: the steps that were appended to its program say
-// how. Functions that take a `field_count` look at that many of the sample's first fields.
+// Masks, boxes and keypoints move with their image: the instructions that were appended to its
+// program say how. Functions that take a `field_count` look at that many of the sample's first
+// fields.
 #pragma once
 
 #include <functional>
@@ -19,9 +20,11 @@ void prepare_annotations(Schema& schema, std::string_view mover);
 // Starts the program of each image and mask, and makes boxes and keypoints float32.
 void open_rasters(Sample& sample, size_t field_count);
 
-// Does to the annotations what `steps` do to the image: to all of them, or to those `chosen`.
-void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count);
-void move_annotations(std::span<const Step> steps, Sample& sample, size_t field_count,
+// Does to the annotations what `instructions` do to the image: to all of them, or to those
+// `chosen`.
+void move_annotations(std::span<const Instruction> instructions, Sample& sample,
+                      size_t field_count);
+void move_annotations(std::span<const Instruction> instructions, Sample& sample, size_t field_count,
                       std::span<const size_t> chosen);
 
 // Replaces each box by what `change` gives. If that is nothing, the box is dropped together with

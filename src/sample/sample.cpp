@@ -83,7 +83,7 @@ void Field::set_pixels(Tensor pixels, FieldKind kind) {
   const std::optional<Program> before = std::exchange(program, std::nullopt);
   if (before && history) {
     history->follow(*before);
-    history->steps_seen = 0;
+    history->instructions_seen = 0;
   }
   encoded.clear();
   tensor = std::move(pixels);

@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-std::optional<float> float_peak(const Field& image, std::span<const Step> steps) {
+std::optional<float> float_peak(const Field& image, std::span<const Instruction> instructions) {
   constexpr int64_t kSampledValues = 256;
   const Tensor& values = image.tensor;
   if (!image.encoded.empty() || !is_floating(values.dtype)) return std::nullopt;
@@ -17,8 +17,8 @@ std::optional<float> float_peak(const Field& image, std::span<const Step> steps)
   for (int64_t i = 0; i < count; i += stride) {
     peak = std::max(peak, load_element(values.data, values.dtype, i));
   }
-  for (const Step& step : steps) {
-    const auto* convert = std::get_if<Convert>(&step.primitive);
+  for (const Instruction& instruction : instructions) {
+    const auto* convert = std::get_if<Convert>(&instruction.primitive);
     if (convert == nullptr) continue;
     if (!is_floating(convert->dtype) || convert->white <= 0) return std::nullopt;
     peak *= convert->scale[0];
@@ -26,11 +26,12 @@ std::optional<float> float_peak(const Field& image, std::span<const Step> steps)
   return peak;
 }
 
-void check_runs_to_white(const Field& image, std::span<const Step> steps, std::string_view op,
-                         std::string_view otherwise) {
+void check_runs_to_white(const Field& image, std::span<const Instruction> instructions,
+                         std::string_view op, std::string_view otherwise) {
   constexpr float kBrightestHighlight = 12;  // times white; HDR and standardised images stay below
-  const float white = steps.empty() ? image.program->input().white : steps.back().output.white;
-  const float peak = float_peak(image, steps).value_or(0);
+  const float white =
+      instructions.empty() ? image.program->input().white : instructions.back().output.white;
+  const float peak = float_peak(image, instructions).value_or(0);
   if (white <= 0 || peak <= kBrightestHighlight * white) return;
   fail(ErrorKind::shape,
        "{} takes a float image to run from 0 to {:g}, but this one reaches {:g}. If it runs to "

@@ -9,13 +9,13 @@
 
 namespace stoker {
 
-// About the largest value of a float image after `steps`, from a few hundred of its values. It is
-// empty for other images, and after a step that rounds or shifts the values.
-std::optional<float> float_peak(const Field& image, std::span<const Step> steps);
+// About the largest value of a float image after `instructions`, from a few hundred of its values.
+// It is empty for other images, and after an instruction that rounds or shifts the values.
+std::optional<float> float_peak(const Field& image, std::span<const Instruction> instructions);
 
 // Throws an error that starts with `op` if the image's values are far above its white, as those
 // from 0 to 255 are. `otherwise` ends the advice.
-void check_runs_to_white(const Field& image, std::span<const Step> steps, std::string_view op,
-                         std::string_view otherwise = "");
+void check_runs_to_white(const Field& image, std::span<const Instruction> instructions,
+                         std::string_view op, std::string_view otherwise = "");
 
 }  // namespace stoker

@@ -21,10 +21,10 @@ uint64_t digest_of(const Tensor& values, uint64_t digest) {
 }
 
 uint64_t digest_of(const Program& program, uint64_t digest) {
-  for (const Step& step : program.steps()) {
-    digest =
-        make_key(digest, step.primitive.index(), step.output.size.width, step.output.size.height);
-    if (const auto* turn = std::get_if<Orient>(&step.primitive)) {
+  for (const Instruction& instruction : program.instructions()) {
+    digest = make_key(digest, instruction.primitive.index(), instruction.output.size.width,
+                      instruction.output.size.height);
+    if (const auto* turn = std::get_if<Orient>(&instruction.primitive)) {
       digest = make_key(digest, turn->flip_x, turn->flip_y, turn->transpose);
     }
   }

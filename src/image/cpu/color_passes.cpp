@@ -101,9 +101,9 @@ const ColorKernels* kernels_for_rgb(const Pass& pass) {
 
 }  // namespace
 
-size_t run_tones(std::span<const Step> steps, const Pass& pass) {
+size_t run_tones(std::span<const Instruction> instructions, const Pass& pass) {
   const ColorKernels* kernels = color_kernels();
-  const Tone& first = std::get<Tone>(steps.front().primitive);
+  const Tone& first = std::get<Tone>(instructions.front().primitive);
   if (kernels == nullptr) return 0;
   if (pass.in.dtype != DType::uint8) return run_in_floats(first, pass) ? 1 : 0;
   Statistics statistics;
@@ -115,8 +115,8 @@ size_t run_tones(std::span<const Step> steps, const Pass& pass) {
 
   // Statistics are those of the input, so only the first of the curves may need them.
   size_t count = 1;
-  for (; count < steps.size(); ++count) {
-    const auto* tone = std::get_if<Tone>(&steps[count].primitive);
+  for (; count < instructions.size(); ++count) {
+    const auto* tone = std::get_if<Tone>(&instructions[count].primitive);
     if (tone == nullptr || statistic_for(*tone) != Statistic::none) break;
   }
   const int table_count = differs_by_channel(first) ? pass.in.channels : 1;
@@ -124,8 +124,8 @@ size_t run_tones(std::span<const Step> steps, const Pass& pass) {
   for (int c = 0; c < table_count; ++c) {
     auto& table = tables[static_cast<size_t>(c)];
     for (size_t level = 0; level < kLevels; ++level) table[level] = static_cast<uint8_t>(level);
-    for (const Step& step : steps.first(count)) {
-      const Tone tone = std::get<Tone>(step.primitive);
+    for (const Instruction& instruction : instructions.first(count)) {
+      const Tone tone = std::get<Tone>(instruction.primitive);
       if (tone.curve == Curve::invert && pass.type.white == 255) {
         // Working this table out entry by entry would take half as long as applying it.
         for (uint8_t& entry : table) entry = static_cast<uint8_t>(~entry);

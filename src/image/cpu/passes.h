@@ -31,9 +31,9 @@ bool run_pass(const Paint& paint, const Pass& pass);
 // With a `writer`, rows go on to it as they are made, and `pass.out` is only a place to make them.
 bool run_pass(const Warp& warp, const Pass& pass, Writer* writer = nullptr);
 
-// Runs the Tone that `steps` starts with, and as many after it as fit into one table. Returns how
-// many that was.
-size_t run_tones(std::span<const Step> steps, const Pass& pass);
+// Runs the Tone that `instructions` starts with, and as many after it as fit into one table.
+// Returns how many that was.
+size_t run_tones(std::span<const Instruction> instructions, const Pass& pass);
 
 // For the images that have no kernels of their own: a row at a time, as floats.
 bool run_in_floats(const Tone& tone, const Pass& pass);

@@ -78,24 +78,25 @@ void measure_reference(Statistic statistic, const Pixels& image, Statistics& sta
   }
 }
 
-void run_reference_step(const Step& step, const ImageView& input, std::byte* destination) {
+void run_reference_instruction(const Instruction& instruction, const ImageView& input,
+                               std::byte* destination) {
   Statistics statistics;
-  const Pixels pixels{step.input, input.data, input.stride, &statistics};
-  if (const auto* tone = std::get_if<Tone>(&step.primitive)) {
+  const Pixels pixels{instruction.input, input.data, input.stride, &statistics};
+  if (const auto* tone = std::get_if<Tone>(&instruction.primitive)) {
     measure_reference(statistic_for(*tone), pixels, statistics);
   }
-  std::visit([&](const auto& each) { evaluate_all(each, pixels, step.output, destination); },
-             step.primitive);
+  std::visit([&](const auto& each) { evaluate_all(each, pixels, instruction.output, destination); },
+             instruction.primitive);
 }
 
 void run_reference(const Program& program, const ImageView& input, std::byte* destination) {
   std::vector<std::byte> storage;
   ImageView image = input;
-  for (const Step& step : program.steps()) {
-    std::vector<std::byte> result(step.output.bytes());
-    run_reference_step(step, image, result.data());
+  for (const Instruction& instruction : program.instructions()) {
+    std::vector<std::byte> result(instruction.output.bytes());
+    run_reference_instruction(instruction, image, result.data());
     storage = std::move(result);
-    image = step.output.view(storage.data());
+    image = instruction.output.view(storage.data());
   }
   write_in_layout(image, program.layout(), destination);
 }

@@ -20,7 +20,8 @@ struct Renderer::State {
   void accept(const ImageView& strip, int first_row);
   void split_off_tail(const Program& program);
   ImageView place_for(const ImageType& type, bool is_last, const std::byte* in_use);
-  size_t run_steps(std::span<const Step> steps, const ImageView& in, const ImageView& out);
+  size_t run_instructions(std::span<const Instruction> instructions, const ImageView& in,
+                          const ImageView& out);
   void run_body(ImageView image);
   void paint_tail() const;
 
@@ -29,9 +30,9 @@ struct Renderer::State {
   Head head = Head::write;
   ImageType head_type;
   ImageView head_result;
-  std::span<const Step> body;
-  std::span<const Step> final_paints;
-  bool needs_writer = false;  // or else the last step writes the destination itself
+  std::span<const Instruction> body;
+  std::span<const Instruction> final_paints;
+  bool needs_writer = false;  // or else the last instruction writes the destination itself
 
   Resampler resampler;
   Resampler later_resampler;
@@ -65,7 +66,7 @@ void Renderer::State::split_off_tail(const Program& program) {
 
 void Renderer::State::start(const Program& program, std::byte* result) {
   destination = result;
-  body = program.steps();
+  body = program.instructions();
   window = Rect::whole(program.input().size);
   if (!body.empty() && std::holds_alternative<Crop>(body.front().primitive)) {
     window = std::get<Crop>(body.front().primitive).area;
@@ -75,7 +76,7 @@ void Renderer::State::start(const Program& program, std::byte* result) {
   head = body.empty() ? Head::write : Head::gather;
   if (body.empty()) return;
 
-  const Step& first = body.front();
+  const Instruction& first = body.front();
   head_type = first.input;
   if (const auto* resample = std::get_if<Resample>(&first.primitive)) {
     const bool is_last = body.size() == 1;
@@ -115,52 +116,55 @@ ImageView Renderer::State::place_for(const ImageType& type, bool is_last, const 
   return type.view(images[images[0].holds(in_use) ? 1 : 0].reserve(type.bytes()));
 }
 
-// Runs the first step, with any that merge into it. Returns how many, or 0 when it has no kernel.
-size_t Renderer::State::run_steps(std::span<const Step> steps, const ImageView& in,
-                                  const ImageView& out) {
-  const Step& step = steps.front();
-  const Pass pass{step.input, in, out, image_memory, row_memory};
+// Runs the first instruction, with any that merge into it. Returns how many, or 0 when it has no
+// kernel.
+size_t Renderer::State::run_instructions(std::span<const Instruction> instructions,
+                                         const ImageView& in, const ImageView& out) {
+  const Instruction& instruction = instructions.front();
+  const Pass pass{instruction.input, in, out, image_memory, row_memory};
   return std::visit(
       [&]<class Kind>(const Kind& primitive) -> size_t {
         if constexpr (std::is_same_v<Kind, Tone>) {
-          return run_tones(steps, pass);
+          return run_tones(instructions, pass);
         } else if constexpr (std::is_same_v<Kind, Crop>) {
           copy_image(in.crop(primitive.area), out);
         } else if constexpr (std::is_same_v<Kind, Resample>) {
-          if (!later_resampler.start(primitive, step.input, out, nullptr)) return 0;
+          if (!later_resampler.start(primitive, instruction.input, out, nullptr)) return 0;
           later_resampler.accept(in, 0);
         } else if constexpr (std::is_same_v<Kind, Convert>) {
           if (!Writer::can_convert(in.dtype, out.dtype)) return 0;
-          converter.start(step.input, &primitive, Layout::nhwc, out.data, false);
+          converter.start(instruction.input, &primitive, Layout::nhwc, out.data, false);
           converter.write(in, 0);
         } else if (!run_pass(primitive, pass)) {
           return 0;
         }
         return 1;
       },
-      step.primitive);
+      instruction.primitive);
 }
 
 void Renderer::State::run_body(ImageView image) {
-  for (std::span<const Step> steps = body; !steps.empty();) {
-    const ImageView out = place_for(steps.front().output, steps.size() == 1, image.data);
+  for (std::span<const Instruction> instructions = body; !instructions.empty();) {
+    const ImageView out =
+        place_for(instructions.front().output, instructions.size() == 1, image.data);
     // A warp's result may be floats, which would not stay in cache until the writer's turn.
-    const auto* warp = std::get_if<Warp>(&steps.front().primitive);
-    if (warp != nullptr && steps.size() == 1 && needs_writer &&
-        run_pass(*warp, {steps.front().input, image, out, image_memory, row_memory}, &writer)) {
+    const auto* warp = std::get_if<Warp>(&instructions.front().primitive);
+    if (warp != nullptr && instructions.size() == 1 && needs_writer &&
+        run_pass(*warp, {instructions.front().input, image, out, image_memory, row_memory},
+                 &writer)) {
       return;
     }
-    const size_t count = run_steps(steps, image, out);
-    if (count == 0) run_reference_step(steps.front(), image, out.data);
-    steps = steps.subspan(std::max<size_t>(count, 1));
+    const size_t count = run_instructions(instructions, image, out);
+    if (count == 0) run_reference_instruction(instructions.front(), image, out.data);
+    instructions = instructions.subspan(std::max<size_t>(count, 1));
     image = out;
   }
   if (image.data != destination) writer.write(image, 0);
 }
 
 void Renderer::State::paint_tail() const {
-  for (const Step& step : final_paints) {
-    const auto& paint = std::get<Paint>(step.primitive);
+  for (const Instruction& instruction : final_paints) {
+    const auto& paint = std::get<Paint>(instruction.primitive);
     writer.fill(paint.area, paint.value);
   }
 }

@@ -15,8 +15,8 @@ enum class Kernel : uint8_t {
   color,
   statistics,
   resample,
-  rgb8_step,
-  other_step,
+  rgb8_instruction,
+  other_instruction,
   compose
 };
 enum class Memory : uint8_t { device, pinned };
@@ -46,7 +46,8 @@ class Backend {
   // These only queue their work. `source` must stay as it is until a later event has passed.
   virtual void upload(void* destination, const void* source, size_t bytes) = 0;
   virtual void zero(void* destination, size_t bytes) = 0;
-  virtual void launch(Kernel kernel, const Frame* frames, int count, int step, int most_tiles) = 0;
+  virtual void launch(Kernel kernel, const Frame* frames, int count, int instruction,
+                      int most_tiles) = 0;
 
   // Passes after what was queued on this stream.
   virtual std::unique_ptr<Event> mark() = 0;

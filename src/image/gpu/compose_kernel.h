@@ -18,7 +18,7 @@ struct ComposeKernel {
     return *reinterpret_cast<const Compose*>(frame.uploaded);
   }
 
-  STOKER_PORTABLE static int tiles(const Frame& frame, int /*step*/) {
+  STOKER_PORTABLE static int tiles(const Frame& frame, int /*instruction*/) {
     return divided_up(compose_of(frame).values(), kTileValues);
   }
 

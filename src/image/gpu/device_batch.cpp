@@ -114,7 +114,7 @@ void DeviceBatch::queue_pages(std::span<const Page> pages) {
   std::vector<Frame> on_host;  // to count tiles with
   std::vector<Frame> on_device;
   std::byte* free_memory = device_.workspace.data;
-  int steps = 0;
+  int instructions = 0;
   for (const Page& page : pages) {
     backend.upload(free_memory, page.memory.data, page.uploaded_bytes);
     uploaded_bytes_ += static_cast<int64_t>(page.uploaded_bytes);
@@ -122,7 +122,7 @@ void DeviceBatch::queue_pages(std::span<const Page> pages) {
       on_host.push_back({page.memory.data + frame.uploaded_at});
       on_device.push_back({free_memory + frame.uploaded_at,
                            free_memory + page.uploaded_bytes + frame.scratch_at, frame.output});
-      steps = std::max(steps, on_host.back().header().step_count);
+      instructions = std::max(instructions, on_host.back().header().instruction_count);
     }
     free_memory += page.uploaded_bytes + page.scratch_bytes;
   }
@@ -132,23 +132,23 @@ void DeviceBatch::queue_pages(std::span<const Page> pages) {
   backend.upload(free_memory, tables_.back().data, table_bytes);
   marks_.push_back(backend.mark());
 
-  const auto launch = [&](Kernel kernel, int step) {
+  const auto launch = [&](Kernel kernel, int instruction) {
     const int most_tiles = with_kernel(kernel, [&](auto chosen) {
       int most = 0;
-      for (const Frame& frame : on_host) most = std::max(most, chosen.tiles(frame, step));
+      for (const Frame& frame : on_host) most = std::max(most, chosen.tiles(frame, instruction));
       return most;
     });
     if (most_tiles == 0) return;
     backend.launch(kernel, reinterpret_cast<const Frame*>(free_memory),
-                   static_cast<int>(on_host.size()), step, most_tiles);
+                   static_cast<int>(on_host.size()), instruction, most_tiles);
   };
   launch(Kernel::segments, 0);
   launch(Kernel::color, 0);
   marks_.push_back(backend.mark());
-  for (int step = 0; step < steps; ++step) {
-    for (const Kernel kernel :
-         {Kernel::statistics, Kernel::resample, Kernel::rgb8_step, Kernel::other_step}) {
-      launch(kernel, step);
+  for (int instruction = 0; instruction < instructions; ++instruction) {
+    for (const Kernel kernel : {Kernel::statistics, Kernel::resample, Kernel::rgb8_instruction,
+                                Kernel::other_instruction}) {
+      launch(kernel, instruction);
     }
   }
   marks_.push_back(backend.mark());

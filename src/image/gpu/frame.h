@@ -3,7 +3,7 @@
 // A kernel is a struct that works on each frame in tiles, one thread block to a tile:
 //
 //   kThreads, kPhases, struct Shared
-//   static int tiles(const Frame&, int step)     0 for a frame that is not this kernel's
+//   static int tiles(const Frame&, int instruction)     0 for a frame that is not this kernel's
 //   static void run(int phase, const Place&, Shared&)
 //
 // All of a block's threads finish a phase before any starts the next, and only Shared carries over.
@@ -48,9 +48,9 @@ struct JpegCrop {
   }
 };
 
-// The start of a frame's uploaded bytes. The steps follow it.
+// The start of a frame's uploaded bytes. The instructions follow it.
 struct alignas(16) FrameHeader {
-  int step_count = 0;  // at least 1: the last step writes the frame into the batch
+  int instruction_count = 0;  // at least 1: the last instruction writes the frame into the batch
   bool is_jpeg = false;
   bool is_planar = false;  // the output is NCHW
   uint32_t input_at = 0;   // among the uploaded bytes: a JpegCrop, or dense pixels
@@ -59,7 +59,7 @@ struct alignas(16) FrameHeader {
   uint32_t statistics_at = 0;
 };
 
-// The distances in a step's result, in elements.
+// The distances in an instruction's result, in elements.
 struct Target {
   std::byte* data;
   DType dtype;
@@ -91,18 +91,18 @@ struct Frame {
   }
 
   // Null past the last.
-  STOKER_PORTABLE const Step* step(int number) const {
-    if (number >= header().step_count) return nullptr;
-    return reinterpret_cast<const Step*>(&header() + 1) + number;
+  STOKER_PORTABLE const Instruction* instruction(int number) const {
+    if (number >= header().instruction_count) return nullptr;
+    return reinterpret_cast<const Instruction*>(&header() + 1) + number;
   }
 
-  // Steps read from one scratch buffer and write to the other, in turns.
+  // Instructions read from one scratch buffer and write to the other, in turns.
   STOKER_PORTABLE std::byte* buffer_before(int number) const {
     return number % 2 == 0 ? scratch : scratch + header().second_at;
   }
 
   STOKER_PORTABLE Pixels input_of(int number) const {
-    const ImageType& type = step(number)->input;
+    const ImageType& type = instruction(number)->input;
     const bool is_uploaded = number == 0 && !header().is_jpeg;
     return {type, is_uploaded ? uploaded + header().input_at : buffer_before(number),
             static_cast<ptrdiff_t>(size_of(type.dtype)) * type.channels * type.size.width,
@@ -110,8 +110,8 @@ struct Frame {
   }
 
   STOKER_PORTABLE Target target_of(int number) const {
-    const ImageType& type = step(number)->output;
-    const bool is_last = number + 1 == header().step_count;
+    const ImageType& type = instruction(number)->output;
+    const bool is_last = number + 1 == header().instruction_count;
     if (is_last && header().is_planar) {
       return {output, type.dtype, 1, static_cast<int>(type.size.area())};
     }
@@ -122,7 +122,7 @@ struct Frame {
 // Which thread this is.
 struct Place {
   Frame frame;
-  int step;
+  int instruction;
   int tile;
   int thread;
 };

@@ -19,7 +19,7 @@ struct SegmentKernel {
     alignas(4) int16_t blocks[kThreads][jpeg::kBlockSize + 2];
   };
 
-  STOKER_PORTABLE static int tiles(const Frame& frame, int /*step*/) {
+  STOKER_PORTABLE static int tiles(const Frame& frame, int /*instruction*/) {
     return frame.header().is_jpeg ? divided_up(frame.jpeg().segments(), kThreads) : 0;
   }
 
@@ -114,7 +114,7 @@ struct SegmentKernel {
   }
 };
 
-// Planes to the crop's pixels, which are step 0's input.
+// Planes to the crop's pixels, which are instruction 0's input.
 struct ColorKernel {
   static constexpr int kThreads = 256;
   static constexpr int kPhases = 1;
@@ -122,7 +122,7 @@ struct ColorKernel {
 
   struct Shared {};
 
-  STOKER_PORTABLE static int tiles(const Frame& frame, int /*step*/) {
+  STOKER_PORTABLE static int tiles(const Frame& frame, int /*instruction*/) {
     return frame.header().is_jpeg ? tile_count(frame.jpeg().plan.crop.size(), kTile) : 0;
   }
 
@@ -131,7 +131,7 @@ struct ColorKernel {
     const JpegCrop& crop = frame.jpeg();
     const jpeg::CropPlan plan = crop.plan;
     const bool has_color = crop.header.component_count == 3;
-    const int channels = frame.step(0)->input.channels;
+    const int channels = frame.instruction(0)->input.channels;
     const Plane luma = plane_of(frame, 0, plan.mcu_pixels);
     const Plane blue = plane_of(frame, has_color ? 1 : 0, {plan.chroma_side, plan.chroma_side});
     const Plane red = plane_of(frame, has_color ? 2 : 0, {plan.chroma_side, plan.chroma_side});

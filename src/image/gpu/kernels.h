@@ -2,8 +2,8 @@
 
 #include "image/gpu/backend.h"
 #include "image/gpu/compose_kernel.h"
+#include "image/gpu/instruction_kernels.h"
 #include "image/gpu/jpeg_kernels.h"
-#include "image/gpu/step_kernels.h"
 
 namespace stoker::device {
 
@@ -19,12 +19,12 @@ auto with_kernel(Kernel kernel, const Use& use) {
       return use(StatisticsKernel{});
     case Kernel::resample:
       return use(ResampleKernel{});
-    case Kernel::rgb8_step:
-      return use(StepKernel<true>{});
+    case Kernel::rgb8_instruction:
+      return use(InstructionKernel<true>{});
     case Kernel::compose:
       return use(ComposeKernel{});
     default:
-      return use(StepKernel<false>{});
+      return use(InstructionKernel<false>{});
   }
 }
 

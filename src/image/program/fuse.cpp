@@ -1,5 +1,5 @@
-// Each primitive is added to the fused program by a rule that looks at the step before it, and
-// either merges the two or moves the new one forward.
+// Each primitive is added to the fused program by a rule that looks at the instruction before it,
+// and either merges the two or moves the new one forward.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -23,7 +23,7 @@ void add(Program& fused, const Other& primitive) {
 
 template <class Kind>
 const Kind* last_of(const Program& fused) {
-  return fused.empty() ? nullptr : std::get_if<Kind>(&fused.steps().back().primitive);
+  return fused.empty() ? nullptr : std::get_if<Kind>(&fused.instructions().back().primitive);
 }
 
 template <class Kind>
@@ -31,7 +31,7 @@ Kind take_last(Program& fused) {
   return std::get<Kind>(fused.remove_last().primitive);
 }
 
-// Whether the last step treats each pixel alike and alone.
+// Whether the last instruction treats each pixel alike and alone.
 bool ends_pointwise(const Program& fused) {
   if (const auto* tone = last_of<Tone>(fused)) return statistic_for(*tone) == Statistic::none;
   return last_of<Convert>(fused) != nullptr || last_of<Saturate>(fused) != nullptr ||
@@ -40,7 +40,7 @@ bool ends_pointwise(const Program& fused) {
 
 template <class Move>
 void add_before_last(Program& fused, const Move& move) {
-  const Step last = fused.remove_last();
+  const Instruction last = fused.remove_last();
   add(fused, move);
   fused.append(last.primitive);
 }
@@ -188,7 +188,7 @@ void add(Program& fused, const Warp& warp) {
   Warp merged = warp;
   const auto* before = last_of<Convert>(fused);
   if (before != nullptr && before->dtype == DType::float32 && before->keeps_values() &&
-      before->white == fused.steps().back().input.white) {
+      before->white == fused.instructions().back().input.white) {
     fused.remove_last();
     merged.to_float = true;
   }
@@ -220,8 +220,8 @@ void add(Program& fused, const Convert& convert) {
 Program fuse(const Program& program) {
   Program fused(program.input());
   fused.set_layout(program.layout());
-  for (const Step& step : program.steps()) {
-    std::visit([&](const auto& primitive) { add(fused, primitive); }, step.primitive);
+  for (const Instruction& instruction : program.instructions()) {
+    std::visit([&](const auto& primitive) { add(fused, primitive); }, instruction.primitive);
   }
   return fused;
 }

@@ -6,13 +6,15 @@
 namespace stoker {
 
 void GeometryHistory::follow(const Program& program) {
-  for (const Step& step : program.steps().subspan(steps_seen)) {
-    // Where a function has changed the size, the steps no longer join up, and `size` stays wrong.
-    if (step.input.size != size) size = {};
-    if (size.area() > 0) size = step.output.size;
-    if (const std::optional<Motion> motion = Motion::of(step)) forward = motion->matrix() * forward;
+  for (const Instruction& instruction : program.instructions().subspan(instructions_seen)) {
+    // Where a function has changed the size, the instructions no longer join up, and `size` stays
+    // wrong.
+    if (instruction.input.size != size) size = {};
+    if (size.area() > 0) size = instruction.output.size;
+    if (const std::optional<Motion> motion = Motion::of(instruction))
+      forward = motion->matrix() * forward;
   }
-  steps_seen = program.steps().size();
+  instructions_seen = program.instructions().size();
 }
 
 Box GeometryHistory::crop() const {

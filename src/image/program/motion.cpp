@@ -78,22 +78,23 @@ bool has_area(const Box& box) {
 
 }  // namespace
 
-std::optional<Motion> Motion::of(const Step& step) {
-  const Size from = step.input.size;
-  const Size to = step.output.size;
-  if (const auto* crop = std::get_if<Crop>(&step.primitive)) {
+std::optional<Motion> Motion::of(const Instruction& instruction) {
+  const Size from = instruction.input.size;
+  const Size to = instruction.output.size;
+  if (const auto* crop = std::get_if<Crop>(&instruction.primitive)) {
     return Motion(Matrix::translation(-crop->area.x, -crop->area.y), to);
   }
-  if (const auto* extend = std::get_if<Extend>(&step.primitive)) {
+  if (const auto* extend = std::get_if<Extend>(&instruction.primitive)) {
     return Motion(Matrix::translation(-extend->area.x, -extend->area.y), to);
   }
-  if (const auto* orient = std::get_if<Orient>(&step.primitive)) {
+  if (const auto* orient = std::get_if<Orient>(&instruction.primitive)) {
     return Motion(forward_of(*orient, from), to);
   }
-  if (const auto* resample = std::get_if<Resample>(&step.primitive)) {
+  if (const auto* resample = std::get_if<Resample>(&instruction.primitive)) {
     return Motion(Matrix::scaling(1 / resample->x.scale, 1 / resample->y.scale), to);
   }
-  if (const auto* warp = std::get_if<Warp>(&step.primitive)) return Motion(forward_of(*warp), to);
+  if (const auto* warp = std::get_if<Warp>(&instruction.primitive))
+    return Motion(forward_of(*warp), to);
   return std::nullopt;
 }
 

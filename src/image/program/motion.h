@@ -1,5 +1,5 @@
-// Where a step takes the points of its input. Here (0, 0) is the first pixel's top left corner, so
-// an image spans (0, 0) to (width, height).
+// Where an instruction takes the points of its input. Here (0, 0) is the first pixel's top left
+// corner, so an image spans (0, 0) to (width, height).
 #pragma once
 
 #include <optional>
@@ -20,8 +20,8 @@ class Motion {
   // Nothing moves, but what lies outside `frame` is cut off.
   explicit Motion(Size frame) : frame_(frame) {}
 
-  // Empty for a step of an unfused program that leaves every pixel where it is.
-  static std::optional<Motion> of(const Step& step);
+  // Empty for an instruction of an unfused program that leaves every pixel where it is.
+  static std::optional<Motion> of(const Instruction& instruction);
 
   // Each is empty when it leaves the frame. A box becomes the upright one around its four corners,
   // cut to the frame.

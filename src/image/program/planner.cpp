@@ -32,16 +32,16 @@ void reduce(ResampleAxis& axis, int reduction) {
 Plan plan_decoding(const Program& program, const ImageInfo& file, Color color,
                    double reduction_margin) {
   const Program fused = fuse(program);
-  std::span<const Step> steps = fused.steps();
+  std::span<const Instruction> instructions = fused.instructions();
   ImageType decoded = program.input();
   DecodeRequest request{.crop = Rect::whole(decoded.size), .color = color, .dtype = decoded.dtype};
 
-  const Primitive* first = steps.empty() ? nullptr : &steps.front().primitive;
+  const Primitive* first = instructions.empty() ? nullptr : &instructions.front().primitive;
   const auto* leading_resample = std::get_if<Resample>(first);
   Resample resample;
   if (const auto* crop = std::get_if<Crop>(first)) {
     request.crop = crop->area;
-    steps = steps.subspan(1);
+    instructions = instructions.subspan(1);
   } else if (leading_resample != nullptr) {
     resample = *leading_resample;
     request.reduction = choose_reduction(resample, file.max_reduction, reduction_margin);
@@ -50,14 +50,14 @@ Plan plan_decoding(const Program& program, const ImageInfo& file, Color color,
     request.crop = footprint(resample);
     resample.x.source.first -= request.crop.x;
     resample.y.source.first -= request.crop.y;
-    steps = steps.subspan(1);
+    instructions = instructions.subspan(1);
   }
 
   decoded.size = request.crop.size();
   Plan plan{request, Program(decoded)};
   plan.program.set_layout(program.layout());
   if (leading_resample != nullptr) plan.program.append(resample);
-  for (const Step& step : steps) plan.program.append(step.primitive);
+  for (const Instruction& instruction : instructions) plan.program.append(instruction.primitive);
   return plan;
 }
 

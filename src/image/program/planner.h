@@ -5,7 +5,7 @@
 
 namespace stoker {
 
-// A program that gives the same image in fewer steps.
+// A program that gives the same image in fewer instructions.
 Program fuse(const Program& program);
 
 struct Plan {

@@ -10,7 +10,7 @@ namespace stoker {
 namespace {
 
 constexpr int64_t kMaxResultPixels = int64_t{1} << 28;
-constexpr size_t kUsualSteps = 4;
+constexpr size_t kUsualInstructions = 4;
 
 void check_input(const ImageType& type) {
   if (!is_pixel_type(type.dtype)) {
@@ -65,8 +65,8 @@ void Program::append(const Primitive& primitive) {
   const ImageType after =
       std::visit([&](const auto& each) { return result_type(each, before); }, primitive);
   if (after.size != before.size) check_size(after.size);
-  if (steps_.empty()) steps_.reserve(kUsualSteps);
-  steps_.push_back({primitive, before, after});
+  if (instructions_.empty()) instructions_.reserve(kUsualInstructions);
+  instructions_.push_back({primitive, before, after});
 }
 
 PerChannel Program::per_channel(std::span<const double> values) {
@@ -87,8 +87,8 @@ Program Program::band(int first) const {
     if (values.table == 0) return;
     values = band.per_channel(std::span(tables_[values.table - 1]).subspan(first, type.channels));
   };
-  for (const Step& step : steps_) {
-    Primitive primitive = step.primitive;
+  for (const Instruction& instruction : instructions_) {
+    Primitive primitive = instruction.primitive;
     auto* saturate = std::get_if<Saturate>(&primitive);
     // The colours are the first three channels.
     if (first > 0 && (saturate != nullptr || std::holds_alternative<Hsv>(primitive))) continue;
@@ -108,9 +108,9 @@ Program Program::band(int first) const {
   return band;
 }
 
-Step Program::remove_last() {
-  const Step last = steps_.back();
-  steps_.pop_back();
+Instruction Program::remove_last() {
+  const Instruction last = instructions_.back();
+  instructions_.pop_back();
   return last;
 }
 

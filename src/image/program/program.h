@@ -21,12 +21,12 @@ enum class Layout : uint8_t { unset, nhwc, nchw };
 using Primitive = std::variant<Crop, Extend, Orient, Resample, Warp, Convert, Tone, Saturate, Hsv,
                                Blur, Sharpen, Paint>;
 
-struct Step {
+struct Instruction {
   Primitive primitive;
   ImageType input;
   ImageType output;
 };
-static_assert(std::is_trivially_copyable_v<Step>);
+static_assert(std::is_trivially_copyable_v<Instruction>);
 
 // What will be done to one image.
 class Program {
@@ -34,10 +34,12 @@ class Program {
   explicit Program(const ImageType& input);
 
   const ImageType& input() const { return input_; }
-  const ImageType& output() const { return steps_.empty() ? input_ : steps_.back().output; }
+  const ImageType& output() const {
+    return instructions_.empty() ? input_ : instructions_.back().output;
+  }
   Size size() const { return output().size; }
-  bool empty() const { return steps_.empty(); }
-  std::span<const Step> steps() const { return steps_; }
+  bool empty() const { return instructions_.empty(); }
+  std::span<const Instruction> instructions() const { return instructions_; }
 
   // How the result is written. It is unset, which writes NHWC, until an op or the loader says.
   Layout layout() const { return layout_; }
@@ -45,7 +47,7 @@ class Program {
 
   // Throws when the image is of a kind that no primitive takes, or would grow too large.
   void append(const Primitive& primitive);
-  Step remove_last();
+  Instruction remove_last();
 
   // These append nothing where the image would stay as it is.
   void crop(Rect area, const Border& border = {});  // `area` may reach beyond the image
@@ -67,7 +69,7 @@ class Program {
 
  private:
   ImageType input_;
-  std::vector<Step> steps_;
+  std::vector<Instruction> instructions_;
   std::vector<std::vector<double>> tables_;
   Layout layout_ = Layout::unset;
 };

@@ -259,7 +259,7 @@ class Coco final : public Source, public CountsObjects {
       size = frames_.frame_of(file_, static_cast<size_t>(&image - file_.images.data()),
                               sample.fields[kImage].encoded.front().info);
     }
-    const Program steps = steps_to_image(size, sample, kImage, "the annotation file says");
+    const Program fitting = fit_to_image(size, sample, kImage, "the annotation file says");
 
     std::vector<Field>& fields = sample.fields;
     fields[kBoxes].tensor = Tensor::allocate(DType::float32, {std::ssize(objects), 4});
@@ -288,7 +288,7 @@ class Coco final : public Source, public CountsObjects {
 
     const Motion unmoved(size);
     change_boxes(sample, schema_.fields.size(), [&](const Box& box) { return unmoved.move(box); });
-    if (!steps.empty()) move_annotations(steps.steps(), sample, schema_.fields.size());
+    if (!fitting.empty()) move_annotations(fitting.instructions(), sample, schema_.fields.size());
   }
 
   Tensor keypoints_of(std::span<const CocoObject> objects) const {

@@ -136,8 +136,10 @@ class ImagePairs final : public Source {
       }
     }
     Program& mask = sample.program(kMask);
-    const Program fitting = steps_to_image(mask.size(), sample, kImage, "this mask is");
-    for (const Step& step : fitting.steps()) mask.append(step.primitive);
+    const Program fitting = fit_to_image(mask.size(), sample, kImage, "this mask is");
+    for (const Instruction& instruction : fitting.instructions()) {
+      mask.append(instruction.primitive);
+    }
   }
 
   void pair_files(std::string_view image_suffix, std::string_view mask_suffix) {

@@ -4,7 +4,7 @@
 
 #include "device/emulated_gpu.h"
 #include "image/codec/encode.h"
-#include "image/gpu/packing.h"
+#include "image/gpu/staging.h"
 #include "pixels/rendering.h"
 
 namespace stoker::device {
@@ -24,7 +24,7 @@ class DeviceKernels : public testing::Test {
 
   Picture by_device(const Program& program, const Picture& input) {
     return run(program.output(), [&](const Destination& destination) {
-      std::memcpy(pack_pixels(program, destination).data, input.bytes.data(), input.bytes.size());
+      std::memcpy(stage_pixels(program, destination).data, input.bytes.data(), input.bytes.size());
     });
   }
 
@@ -65,7 +65,7 @@ TEST_F(DeviceKernels, DecodeJpegAsTheCpuDoes) {
     CollectingSink expected(program.input());
     decoder.decode({file, probe(file), request, &expected});
     const Picture decoded = run(program.input(), [&](const Destination& destination) {
-      pack_jpeg(program, file, indexer.index(file).value(), request, destination);
+      stage_jpeg(program, file, indexer.index(file).value(), request, destination);
     });
     ASSERT_EQ(decoded.bytes, expected.picture.bytes) << "trial " << trial;
   }
@@ -104,8 +104,9 @@ TEST_F(DeviceKernels, RunEveryPrimitiveAsTheReferenceDoes) {
     Program program(input.type);
     program.append(random_primitive(rng_, trial % kKinds, input.type));
     program.set_layout(rng_.chance(0.5) ? Layout::nchw : Layout::nhwc);
-    ASSERT_EQ(program.steps().back().primitive.index(), trial % kKinds);
-    const bool has_own_arithmetic = std::holds_alternative<Resample>(program.steps()[0].primitive);
+    ASSERT_EQ(program.instructions().back().primitive.index(), trial % kKinds);
+    const bool has_own_arithmetic =
+        std::holds_alternative<Resample>(program.instructions()[0].primitive);
     const double allowed = has_own_arithmetic && is_rgb8(input.type) ? 2 : 1e-5;
     ASSERT_LE(difference(by_device(program, input), by_reference(program, input)).largest, allowed)
         << "trial " << trial;
@@ -135,7 +136,7 @@ TEST_F(DeviceKernels, ResizingHalfAPixelOffWouldFail) {
   EXPECT_GT(difference(by_device(shifted, input), by_reference(right, input)).largest, 2);
 }
 
-TEST_F(DeviceKernels, RunChainsOfSteps) {
+TEST_F(DeviceKernels, RunChainsOfInstructions) {
   for (int trial = 0; trial < 30; ++trial) {
     const Picture input = random_picture(rng_, ImageType::of({33, 21}, 3, DType::uint8));
     Program program(input.type);
@@ -156,7 +157,7 @@ TEST_F(DeviceKernels, ShareASmallWorkspaceInTurns) {
   std::array<std::byte, 15> pixels{};
   DeviceBatch batch(device);
   for (int row = 0; row < 5; ++row) {
-    std::memset(pack_pixels(program, {batch, row, pixels.data() + ptrdiff_t{3} * row}).data,
+    std::memset(stage_pixels(program, {batch, row, pixels.data() + ptrdiff_t{3} * row}).data,
                 row + 1, type.bytes());
   }
   batch.queue();

@@ -22,14 +22,14 @@ class EmulatedEvent final : public Event {
 };
 
 template <class Work>
-void emulate(const Frame& frame, int step) {
+void emulate(const Frame& frame, int instruction) {
   const auto shared = std::make_unique<typename Work::Shared>();
-  for (int tile = 0; tile < Work::tiles(frame, step); ++tile) {
+  for (int tile = 0; tile < Work::tiles(frame, instruction); ++tile) {
     // Nothing may rely on what shared memory held, nor on which thread goes first.
     std::memset(shared.get(), 0xa5, sizeof(*shared));
     for (int phase = 0; phase < Work::kPhases; ++phase) {
       for (int thread = Work::kThreads - 1; thread >= 0; --thread) {
-        Work::run(phase, {frame, step, tile, thread}, *shared);
+        Work::run(phase, {frame, instruction, tile, thread}, *shared);
       }
     }
   }
@@ -50,11 +50,11 @@ class EmulatedBackend final : public Backend {
   }
   void zero(void* destination, size_t bytes) override { std::memset(destination, 0, bytes); }
 
-  void launch(Kernel kernel, const Frame* frames, int count, int step,
+  void launch(Kernel kernel, const Frame* frames, int count, int instruction,
               int /*most_tiles*/) override {
     EmulatedGpu::segment_launches += kernel == Kernel::segments ? 1 : 0;
     with_kernel(kernel, [&](auto work) {
-      for (int i = 0; i < count; ++i) emulate<decltype(work)>(frames[i], step);
+      for (int i = 0; i < count; ++i) emulate<decltype(work)>(frames[i], instruction);
     });
   }
 

@@ -218,7 +218,7 @@ TEST(Kernels, TheAllowanceRejectsHalfAPixel) {
   const Picture input = random_picture(rng, ImageType::of({40, 30}, 3, DType::uint8));
   Program straight(input.type);
   straight.resize({24, 20}, Filter::bilinear, true);
-  auto shifted = std::get<Resample>(straight.steps().front().primitive);
+  auto shifted = std::get<Resample>(straight.instructions().front().primitive);
   shifted.x.origin = 0.5;
   Program off(input.type);
   off.append(shifted);

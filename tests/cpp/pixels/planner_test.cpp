@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kChains = 300;
 
-void append_exact_step(Rng& rng, Program& program) {
+void append_exact_instruction(Rng& rng, Program& program) {
   const Size size = program.size();
   switch (rng.below(7)) {
     case 0:
@@ -41,7 +41,7 @@ TEST(Planner, KeepsEveryPixelOfChainsThatDoNotInterpolate) {
     Rng rng(make_key(seed));
     const Picture input = random_picture(rng, ImageType::of({23, 17}, 3, DType::uint8));
     Program program(input.type);
-    for (int i = rng.integer(1, 6); i > 0; --i) append_exact_step(rng, program);
+    for (int i = rng.integer(1, 6); i > 0; --i) append_exact_instruction(rng, program);
     const Picture expected = by_reference(program, input);
     const Plan plan = plan_decoding(program, {}, Color::rgb, 2);
     const Picture part = decoded_part(input, plan.decode.crop);
@@ -63,7 +63,7 @@ TEST(Planner, FoldsCropsAndTurnsIntoOneResize) {
     program.orient(random_orient(rng));
     program.crop(random_rect_within(rng, program.size()));
     const Plan plan = plan_decoding(program, {}, Color::rgb, 2);
-    ASSERT_LE(plan.program.steps().size(), overshoots(filter) ? 5U : 3U);
+    ASSERT_LE(plan.program.instructions().size(), overshoots(filter) ? 5U : 3U);
     const Picture found = by_renderer(plan.program, decoded_part(input, plan.decode.crop), rng);
     ASSERT_LE(difference(found, by_reference(program, input)).largest, 2) << seed;
   }
@@ -76,7 +76,7 @@ TEST(Planner, DecodesOnlyWhatACentreCropKeepsOfAResize) {
   const Plan plan = plan_decoding(program, {.max_reduction = 8}, Color::rgb, 2);
   EXPECT_EQ(plan.decode.crop, (Rect{84, 23, 330, 329}));
   EXPECT_EQ(plan.decode.reduction, 1);
-  EXPECT_EQ(plan.program.steps().size(), 1U);
+  EXPECT_EQ(plan.program.instructions().size(), 1U);
 }
 
 TEST(Planner, DecodesOnlyWhatAWarpReads) {
@@ -156,7 +156,7 @@ TEST(Planner, MergesConversionsAndWarpsStraightFromBytes) {
   program.orient({.flip_x = true});
   program.convert({.scale = PerChannel::all(2), .offset = PerChannel::all(-1)});
   const Program fused = fuse(program);
-  EXPECT_EQ(fused.steps().size(), 2U);
+  EXPECT_EQ(fused.instructions().size(), 2U);
   EXPECT_LT(difference(by_renderer(fused, input, rng), by_reference(program, input)).largest, 1e-4);
 }
 

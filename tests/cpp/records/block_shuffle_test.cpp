@@ -35,14 +35,14 @@ TEST(BlockShuffle, GivesEachSampleOnceAndTheSameGlobalBatchesAtAnyWorldSize) {
     for (int64_t i = 1; i < count; ++i) {
       if (trial % 3 > 0 || rng.chance(0.5)) kept.push_back(i);
     }
-    const int lanes = rng.integer(1, 20);
+    const int cursors = rng.integer(1, 20);
     const OrderPointer order =
-        trial % 2 == 0 ? block_shuffled(listed_order(kept), trial, lanes, rng.integer(1, 30))
-                       : shard_shuffled(listed_order(kept), trial, lanes, ends);
+        trial % 2 == 0 ? block_shuffled(listed_order(kept), trial, cursors, rng.integer(1, 30))
+                       : shard_shuffled(listed_order(kept), trial, cursors, ends);
     const int batch = rng.integer(1, 9);
     const BatchSchedule three{
-        .samples = order->size(), .batch_size = batch, .world = 3, .lanes = lanes};
-    const BatchSchedule one{.samples = order->size(), .batch_size = 3 * batch, .lanes = lanes};
+        .samples = order->size(), .batch_size = batch, .world = 3, .cursors = cursors};
+    const BatchSchedule one{.samples = order->size(), .batch_size = 3 * batch, .cursors = cursors};
     std::vector<int64_t> seen = epoch_by_ranks(*order, three, trial);
     ASSERT_EQ(seen, epoch_by_ranks(*order, one, trial));
     std::sort(seen.begin(), seen.end());
@@ -51,7 +51,7 @@ TEST(BlockShuffle, GivesEachSampleOnceAndTheSameGlobalBatchesAtAnyWorldSize) {
 }
 
 TEST(BlockShuffle, EpochsDiffer) {
-  const BatchSchedule table{.samples = 400, .batch_size = 8, .lanes = 2};
+  const BatchSchedule table{.samples = 400, .batch_size = 8, .cursors = 2};
   for (const OrderPointer& order :
        {block_shuffled(in_sequence(400), 0, 2, 10),
         shard_shuffled(in_sequence(400), 0, 2, {50, 90, 200, 290, 400})}) {
@@ -61,7 +61,8 @@ TEST(BlockShuffle, EpochsDiffer) {
 
 TEST(ReadPlan, JoinsExactlyTheSamplesThatThisRankReadsWithinItsBudget) {
   const OrderPointer order = block_shuffled(in_sequence(20'000), 0, 8, 50);
-  const BatchSchedule table{.samples = 20'000, .batch_size = 16, .rank = 1, .world = 4, .lanes = 8};
+  const BatchSchedule table{
+      .samples = 20'000, .batch_size = 16, .rank = 1, .world = 4, .cursors = 8};
   ReadPlan plan(*order, table, 1000, 400'000);
   std::map<std::shared_ptr<SharedRead>, std::pair<int64_t, int64_t>> left;  // next and last
   int64_t fetched_ahead = 0;

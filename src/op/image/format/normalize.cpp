@@ -56,12 +56,12 @@ struct Normalize {
   }
 
   // Only its values show whether a float image is on the same scale as the statistics.
-  void check_scale(const Field& image, std::span<const Step> steps) const {
+  void check_scale(const Field& image, std::span<const Instruction> instructions) const {
     if (largest(mean) <= 1 && largest(deviation) <= 1) {
-      check_runs_to_white(image, steps, "Normalize",
+      check_runs_to_white(image, instructions, "Normalize",
                           "; if these values are meant, pass units='fractions'");
     }
-    const float peak = float_peak(image, steps).value_or(0);
+    const float peak = float_peak(image, instructions).value_or(0);
     if (largest(mean) > 10 && peak > 0 && peak <= 1) {
       fail(ErrorKind::shape,
            "Normalize has a mean of {:g}, but this float image reaches only {:g}. Divide mean and "
@@ -86,13 +86,13 @@ struct Normalize {
   void plan(OpContext& context, Program& program) const {
     const ImageType& image = program.output();
     check_channels(image.channels);
-    if (!units) check_scale(*context.image, program.steps());
+    if (!units) check_scale(*context.image, program.instructions());
     double white = image.white > 0 ? image.white : 1;
     if (is_in_pixels()) {
       // Pixel values are those of the last integer type, even if the image was rescaled since.
       ImageType stored = program.input();
-      for (const Step& step : program.steps()) {
-        if (!is_floating(step.output.dtype)) stored = step.output;
+      for (const Instruction& instruction : program.instructions()) {
+        if (!is_floating(instruction.output.dtype)) stored = instruction.output;
       }
       white = image.white > 0 && !is_floating(stored.dtype) ? white / stored.white : 1;
     }

@@ -1,4 +1,4 @@
-// Lays one picture's input and steps out as the device reads them.
+// Lays one picture's input and instructions out as the device reads them.
 #pragma once
 
 #include <span>
@@ -21,12 +21,12 @@ struct Destination {
 bool suits_device(const Program& program, size_t file_bytes);
 
 // Returns the room for the program's input, which the caller fills.
-ImageView pack_pixels(const Program& program, const Destination& destination);
+ImageView stage_pixels(const Program& program, const Destination& destination);
 
 // Uploads only the segments that hold the crop. The request is for 8-bit RGB, or for the grey of a
 // grey file.
-void pack_jpeg(const Program& program, std::span<const uint8_t> file,
-               const jpeg::IndexedFile& indexed, const DecodeRequest& request,
-               const Destination& destination);
+void stage_jpeg(const Program& program, std::span<const uint8_t> file,
+                const jpeg::IndexedFile& indexed, const DecodeRequest& request,
+                const Destination& destination);
 
 }  // namespace stoker::device

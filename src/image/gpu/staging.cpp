@@ -1,4 +1,4 @@
-#include "image/gpu/packing.h"
+#include "image/gpu/staging.h"
 
 #include <algorithm>
 #include <array>
@@ -10,20 +10,21 @@ namespace {
 
 constexpr uint32_t padded(size_t bytes) { return static_cast<uint32_t>((bytes + 63) / 64 * 64); }
 
-// Writes the header and the steps, and returns the room for the input.
-std::byte* pack_frame(const Program& program, size_t input_bytes, std::optional<size_t> plane_bytes,
-                      const Destination& destination) {
+// Writes the header and the instructions, and returns the room for the input.
+std::byte* stage_frame(const Program& program, size_t input_bytes,
+                       std::optional<size_t> plane_bytes, const Destination& destination) {
   const ImageType& input = program.input();
-  const Step only_copy{Crop{Rect::whole(input.size)}, input, input};
-  const std::span<const Step> steps = program.empty() ? std::span(&only_copy, 1) : program.steps();
+  const Instruction only_copy{Crop{Rect::whole(input.size)}, input, input};
+  const std::span<const Instruction> instructions =
+      program.empty() ? std::span(&only_copy, 1) : program.instructions();
   std::array<size_t, 2> buffers{};
-  for (size_t i = plane_bytes ? 0 : 1; i < steps.size(); ++i) {
-    buffers[i % 2] = std::max(buffers[i % 2], steps[i].input.bytes());
+  for (size_t i = plane_bytes ? 0 : 1; i < instructions.size(); ++i) {
+    buffers[i % 2] = std::max(buffers[i % 2], instructions[i].input.bytes());
   }
-  FrameHeader header{.step_count = static_cast<int>(steps.size()),
+  FrameHeader header{.instruction_count = static_cast<int>(instructions.size()),
                      .is_jpeg = plane_bytes.has_value(),
                      .is_planar = program.layout() == Layout::nchw,
-                     .input_at = padded(sizeof(FrameHeader) + steps.size_bytes()),
+                     .input_at = padded(sizeof(FrameHeader) + instructions.size_bytes()),
                      .second_at = padded(buffers[0])};
   header.planes_at = header.second_at + padded(buffers[1]);
   header.statistics_at = header.planes_at + padded(plane_bytes.value_or(0));
@@ -31,7 +32,7 @@ std::byte* pack_frame(const Program& program, size_t input_bytes, std::optional<
       destination.batch.add_frame(destination.row, header.input_at + input_bytes,
                                   header.statistics_at + sizeof(Statistics), destination.output);
   std::memcpy(room, &header, sizeof(header));
-  std::memcpy(room + sizeof(header), steps.data(), steps.size_bytes());
+  std::memcpy(room + sizeof(header), instructions.data(), instructions.size_bytes());
   return room + header.input_at;
 }
 
@@ -44,23 +45,23 @@ bool suits_device(const Program& program, size_t file_bytes) {
   const ImageType& input = program.input();
   if (input.channels > kMaxChannels) return false;
   size_t largest = input.bytes();
-  for (const Step& step : program.steps()) {
-    largest = std::max(largest, step.output.bytes());
-    if (!fits_a_float(step.output.dtype)) return false;
+  for (const Instruction& instruction : program.instructions()) {
+    largest = std::max(largest, instruction.output.bytes());
+    if (!fits_a_float(instruction.output.dtype)) return false;
   }
   // A JPEG's planes reach up to two MCUs beyond the crop, and its seek points need room too.
   const size_t planes = static_cast<size_t>(input.size.width + 64) * (input.size.height + 64) * 3;
-  const size_t uploaded = input.bytes() + 2 * file_bytes + program.steps().size_bytes();
+  const size_t uploaded = input.bytes() + 2 * file_bytes + program.instructions().size_bytes();
   return fits_a_float(input.dtype) && uploaded + planes + 2 * largest <= kMostFrameBytes;
 }
 
-ImageView pack_pixels(const Program& program, const Destination& destination) {
-  return program.input().view(pack_frame(program, program.input().bytes(), {}, destination));
+ImageView stage_pixels(const Program& program, const Destination& destination) {
+  return program.input().view(stage_frame(program, program.input().bytes(), {}, destination));
 }
 
-void pack_jpeg(const Program& program, std::span<const uint8_t> file,
-               const jpeg::IndexedFile& indexed, const DecodeRequest& request,
-               const Destination& destination) {
+void stage_jpeg(const Program& program, std::span<const uint8_t> file,
+                const jpeg::IndexedFile& indexed, const DecodeRequest& request,
+                const Destination& destination) {
   const jpeg::SeekIndex& index = *indexed.index;
   JpegCrop crop{indexed.header, jpeg::plan_crop(indexed.header, request.crop, request.reduction),
                 index.segment_mcus};
@@ -83,8 +84,8 @@ void pack_jpeg(const Program& program, std::span<const uint8_t> file,
   }
 
   const size_t point_bytes = crop.segments() * sizeof(jpeg::SeekPoint);
-  std::byte* room = pack_frame(program, sizeof(crop) + point_bytes + crop.entropy_bytes,
-                               crop.plane_offset(crop.header.component_count), destination);
+  std::byte* room = stage_frame(program, sizeof(crop) + point_bytes + crop.entropy_bytes,
+                                crop.plane_offset(crop.header.component_count), destination);
   std::memcpy(room, &crop, sizeof(crop));
   auto* point = reinterpret_cast<jpeg::SeekPoint*>(room + sizeof(crop));
   std::byte* entropy = room + sizeof(crop) + point_bytes;

@@ -1,4 +1,5 @@
-// The kernels that run a program's steps, from the same definitions as the reference back end.
+// The kernels that run a program's instructions, from the same definitions as the reference back
+// end.
 #pragma once
 
 #include <utility>
@@ -8,7 +9,7 @@
 
 namespace stoker::device {
 
-// Resizing 8-bit RGB, the usual first step, with each tile's weights worked out once.
+// Resizing 8-bit RGB, the usual first instruction, with each tile's weights worked out once.
 struct ResampleKernel {
   static constexpr int kThreads = 256;
   static constexpr int kPhases = 2;
@@ -25,20 +26,23 @@ struct ResampleKernel {
     Line rows;
   };
 
-  STOKER_PORTABLE static bool takes(const Step& step) {
-    const auto* resample = std::get_if<Resample>(&step.primitive);
-    if (resample == nullptr || !is_rgb8(step.input)) return false;
+  STOKER_PORTABLE static bool takes(const Instruction& instruction) {
+    const auto* resample = std::get_if<Resample>(&instruction.primitive);
+    if (resample == nullptr || !is_rgb8(instruction.input)) return false;
     const double scale = std::fmax(1.0, std::fmax(resample->x.scale, resample->y.scale));
     return 2 * radius_of(resample->filter) * scale + 3 <= kMostTaps;
   }
 
   STOKER_PORTABLE static int tiles(const Frame& frame, int number) {
-    const Step* step = frame.step(number);
-    return step != nullptr && takes(*step) ? tile_count(step->output.size, {kSide, kSide}) : 0;
+    const Instruction* instruction = frame.instruction(number);
+    return instruction != nullptr && takes(*instruction)
+               ? tile_count(instruction->output.size, {kSide, kSide})
+               : 0;
   }
 
   STOKER_PORTABLE static void run(int phase, const Place& place, Shared& shared) {
-    const Resample& resample = *std::get_if<Resample>(&place.frame.step(place.step)->primitive);
+    const Resample& resample =
+        *std::get_if<Resample>(&place.frame.instruction(place.instruction)->primitive);
     if (phase == 1) return resample_tile(resample, place, shared);
     if (place.thread >= 2 * kSide) return;
     const Rect tile = tile_area(place.tile, resample.size, {kSide, kSide});
@@ -65,8 +69,8 @@ struct ResampleKernel {
   STOKER_PORTABLE static void resample_tile(const Resample& given, const Place& place,
                                             const Shared& shared) {
     const Resample resample{.size = given.size, .antialias = given.antialias};
-    const Pixels input = place.frame.input_of(place.step);
-    Target target = place.frame.target_of(place.step);
+    const Pixels input = place.frame.input_of(place.instruction);
+    Target target = place.frame.target_of(place.instruction);
     target.dtype = DType::uint8;
     for_own_pixels<kThreads>(place, resample.size, {kSide, kSide}, [&](int x, int y) {
       const int i = x % kSide;
@@ -90,9 +94,9 @@ struct ResampleKernel {
   }
 };
 
-// Any other step. With kIsRgb8 the pixel's type is a constant, which keeps it in registers.
+// Any other instruction. With kIsRgb8 the pixel's type is a constant, which keeps it in registers.
 template <bool kIsRgb8>
-struct StepKernel {
+struct InstructionKernel {
   static constexpr int kThreads = 256;
   static constexpr int kPhases = 1;
   static constexpr Size kTile = {32, 64};
@@ -100,10 +104,10 @@ struct StepKernel {
   struct Shared {};
 
   STOKER_PORTABLE static int tiles(const Frame& frame, int number) {
-    const Step* step = frame.step(number);
-    if (step == nullptr || ResampleKernel::takes(*step)) return 0;
-    const bool stays_rgb8 = is_rgb8(step->input) && step->output.channels == 3;
-    return stays_rgb8 == kIsRgb8 ? tile_count(step->output.size, kTile) : 0;
+    const Instruction* instruction = frame.instruction(number);
+    if (instruction == nullptr || ResampleKernel::takes(*instruction)) return 0;
+    const bool stays_rgb8 = is_rgb8(instruction->input) && instruction->output.channels == 3;
+    return stays_rgb8 == kIsRgb8 ? tile_count(instruction->output.size, kTile) : 0;
   }
 
   STOKER_PORTABLE static void run(int /*phase*/, const Place& place, Shared& /*shared*/) {
@@ -115,16 +119,16 @@ struct StepKernel {
   template <size_t... kKinds>
   STOKER_PORTABLE static void run_whichever(const Place& place,
                                             std::index_sequence<kKinds...> /*all*/) {
-    const Primitive& primitive = place.frame.step(place.step)->primitive;
+    const Primitive& primitive = place.frame.instruction(place.instruction)->primitive;
     (run_if_present(std::get_if<kKinds>(&primitive), place), ...);
   }
 
   template <class Kind>
   STOKER_PORTABLE static void run_if_present(const Kind* primitive, const Place& place) {
     if (primitive == nullptr) return;
-    const ImageType output = place.frame.step(place.step)->output;
-    const Target target = place.frame.target_of(place.step);
-    Pixels input = place.frame.input_of(place.step);
+    const ImageType output = place.frame.instruction(place.instruction)->output;
+    const Target target = place.frame.target_of(place.instruction);
+    Pixels input = place.frame.input_of(place.instruction);
     if constexpr (kIsRgb8) {
       input.type.channels = 3;
       input.type.dtype = DType::uint8;
@@ -152,9 +156,9 @@ struct StatisticsKernel {
   };
 
   STOKER_PORTABLE static int tiles(const Frame& frame, int number) {
-    const Statistic statistic = statistic_of(frame.step(number));
+    const Statistic statistic = statistic_of(frame.instruction(number));
     if (statistic == Statistic::none) return 0;
-    return statistic == Statistic::mean_gray ? 1 : frame.step(number)->input.channels;
+    return statistic == Statistic::mean_gray ? 1 : frame.instruction(number)->input.channels;
   }
 
   STOKER_PORTABLE static void run(int phase, const Place& place, Shared& shared) {
@@ -164,8 +168,9 @@ struct StatisticsKernel {
   }
 
  private:
-  STOKER_PORTABLE static Statistic statistic_of(const Step* step) {
-    const Tone* tone = step != nullptr ? std::get_if<Tone>(&step->primitive) : nullptr;
+  STOKER_PORTABLE static Statistic statistic_of(const Instruction* instruction) {
+    const Tone* tone =
+        instruction != nullptr ? std::get_if<Tone>(&instruction->primitive) : nullptr;
     return tone != nullptr ? statistic_for(*tone) : Statistic::none;
   }
 
@@ -178,8 +183,8 @@ struct StatisticsKernel {
   }
 
   STOKER_PORTABLE static void tally(const Place& place, Shared& shared) {
-    const Statistic statistic = statistic_of(place.frame.step(place.step));
-    const Pixels input = place.frame.input_of(place.step);
+    const Statistic statistic = statistic_of(place.frame.instruction(place.instruction));
+    const Pixels input = place.frame.input_of(place.instruction);
     const auto pixels = static_cast<int>(input.type.size.area());
     double sum = 0;
     float low = input.at(0, 0, place.tile);
@@ -208,14 +213,14 @@ struct StatisticsKernel {
       low = std::fmin(low, shared.lows[i]);
       high = std::fmax(high, shared.highs[i]);
     }
-    const Step& step = *place.frame.step(place.step);
-    const auto mean = static_cast<float>(sum / static_cast<double>(step.input.size.area()));
+    const Instruction& instruction = *place.frame.instruction(place.instruction);
+    const auto mean = static_cast<float>(sum / static_cast<double>(instruction.input.size.area()));
     Statistics& statistics = *place.frame.statistics();
     statistics.low[place.tile] = low;
     statistics.high[place.tile] = high;
     statistics.mean[place.tile] = mean;
-    if (statistic_of(&step) == Statistic::mean_gray) statistics.mean_gray = mean;
-    if (statistic_of(&step) == Statistic::equalized) {
+    if (statistic_of(&instruction) == Statistic::mean_gray) statistics.mean_gray = mean;
+    if (statistic_of(&instruction) == Statistic::equalized) {
       equalization_table(shared.histogram, statistics.equalized[place.tile]);
     }
   }
