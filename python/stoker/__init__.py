@@ -19,12 +19,20 @@ from stoker._errors import (
     UsageError,
 )
 from stoker._loader import Loader
+from stoker._loader.frameworks.keras_protocol import KerasDataset
 from stoker._pipeline.op import transform
 from stoker._pipeline.schedule import schedule
 from stoker._sources.annotated import clips, coco, image_pairs
 from stoker._sources.arrays import arrays, windows
+from stoker._sources.arrays.lending import to_numpy
 from stoker._sources.dataset import from_dataset
-from stoker._sources.images import image_folder, read_image, synthetic
+from stoker._sources.images import (
+    IMAGE_EXTENSIONS,
+    image_files,
+    image_folder,
+    read_image,
+    synthetic,
+)
 from stoker._sources.joining import concat, mix
 from stoker._sources.shards import tar_shards, tfrecords
 from stoker._sources.table.source import table
@@ -34,11 +42,13 @@ __version__: str = _core.VERSION
 _old_pickles.install()
 
 __all__ = [
+    "IMAGE_EXTENSIONS",
     "ArgumentError",
     "ArgumentTypeError",
     "DecodeError",
     "DeviceError",
     "Error",
+    "KerasDataset",
     "Loader",
     "NotFoundError",
     "Pipeline",
@@ -52,6 +62,7 @@ __all__ = [
     "coco",
     "concat",
     "from_dataset",
+    "image_files",
     "image_folder",
     "image_pairs",
     "mix",
@@ -62,6 +73,7 @@ __all__ = [
     "table",
     "tar_shards",
     "tfrecords",
+    "to_numpy",
     "transform",
     "windows",
 ]

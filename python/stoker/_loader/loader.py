@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import operator
 import os
 import sys
 import weakref
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from stoker import _core
-from stoker._errors import ArgumentTypeError, StateError, UsageError
+from stoker._errors import ArgumentError, ArgumentTypeError, StateError, UsageError
 from stoker._loader import callers, ranks
 from stoker._loader.batch import packer
 from stoker._loader.host_threads import HostThreads
@@ -21,6 +22,10 @@ from stoker._values import whole_number
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+
+class NoSuchBatchError(ArgumentError, IndexError):
+    """Keras's iterators raise a ValueError, and Python's sequences an IndexError."""
 
 
 class Loader:
@@ -97,6 +102,20 @@ class Loader:
                 raise StateError(f"look_epoch and look_position: {error}") from None
         self._position.load(cursor, look)
         self._loaded_state = dict(state)
+
+    def batch_at(self, index: int, epoch: int | None = None) -> Any:
+        """Returns one batch of an epoch, by default the present one, without moving the loader.
+
+        The batches after it are prefetched, so reading in order is as fast as iterating.
+        """
+        if self._pid != os.getpid() or self.pipeline._info.sharding == "automatic":
+            self._settle_share()
+        size = self._core.size()
+        number = operator.index(index) + (size if index < 0 and size else 0)
+        if number < 0 or (size is not None and number >= size):
+            raise NoSuchBatchError(f"there is no batch {index}: an epoch has {size}.")
+        epoch = self.epoch if epoch is None else whole_number(epoch, "the epoch", 0, 2**62)
+        return self._next_batch(self._core.cursor_at(epoch, number), moves=False)
 
     def stats(self) -> dict[str, Any]:
         """Totals since the start: batches, samples, waits, and each stage's time and bytes."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from stoker import _core
@@ -37,6 +38,11 @@ class PipelineBase:
     def classes(self) -> list[str]:
         """What the labels 0, 1, ... stand for; empty when the source does not say."""
         return self._info.classes
+
+    @property
+    def records_per_file(self) -> list[int]:
+        """The number of samples in each TFRecord or tar file of the source. Others give []."""
+        return [end - start for start, end in pairwise([0, *_core.shard_ends(self._core)])]
 
     @property
     def batch_size(self) -> int | None:

@@ -160,6 +160,17 @@ class SamplingSteps(PipelineBase):
         )
         return tuple(part(part=number) for number in range(len(shares)))
 
+    def listed(self, indices: Any) -> Self:
+        """Gives the source's samples with these numbers, in this order. A number may repeat."""
+        samples = np.asarray(indices)
+        if samples.ndim != 1 or (samples.size and samples.dtype.kind not in "iu"):
+            raise ArgumentTypeError(f"listed takes a list of whole numbers; got {indices!r:.80}.")
+        return self._then("listed", samples=samples.astype(np.int64, copy=False))
+
+    def copies(self, count: int) -> Self:
+        """Gives each sample `count` times in a row. Each copy is augmented with its own draws."""
+        return self._then("copies", count=count)
+
     def filter(self, keep: Callable[..., Any] | Any = None, /, **allowed: Any) -> Self:
         """Keeps the samples that pass every test. It is decided now, and no picture is decoded.
 

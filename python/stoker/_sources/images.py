@@ -15,6 +15,7 @@ from stoker._values import AnyPath, path_text
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+IMAGE_EXTENSIONS = tuple(f".{name}" for name in _core.image_extensions())
 Background = int | Sequence[int] | Literal["black", "white"] | None
 
 
@@ -22,7 +23,7 @@ class DecodeOptions(TypedDict, total=False):
     """How files become pixels. Every source of images takes these; see `read_image`."""
 
     color: Literal["rgb", "gray", "rgba", "index", "stored"]
-    depth: Literal[8, 16]
+    depth: Literal[0, 8, 16]
     bits: int | None
     background: Background
     exif: bool
@@ -64,6 +65,18 @@ def image_folder(
     )
 
 
+def image_files(
+    paths: Sequence[AnyPath], root: AnyPath = "", **options: Unpack[SourceOptions]
+) -> Pipeline:
+    """The images at these paths or URLs, in the order given and without labels.
+
+    Args:
+        root: The folder that relative paths start from.
+        options: As for `image_folder`.
+    """
+    return Pipeline._open("image_files", paths=paths, root=path_text(root), **options)
+
+
 def synthetic(
     count: int = 1024,
     size: int | Sequence[int] = 224,
@@ -83,7 +96,8 @@ def read_image(file: AnyPath | bytes, **decode: Unpack[DecodeOptions]) -> NDArra
 
     color: "rgb" (the default), "gray", "rgba", "index" for a mask's values, or "stored" for the
         file's own bands and values.
-    depth: 8 (the default) gives uint8, and 16 gives uint16.
+    depth: 8 (the default) gives uint8, and 16 gives uint16. With color="gray", 0 gives uint16 for
+        a 16-bit grey file and uint8 for any other.
     bits: The depth of the data in a 16-bit or 32-bit file, such as 12.
     background: The colour that shows through transparent pixels: "white", "black", a grey level
         or (red, green, blue). By default alpha is dropped.

@@ -17,7 +17,7 @@ from stoker._errors import ArgumentError, NotFoundError, unreadable
 from stoker._sources.annotated import coco
 from stoker._sources.arrays import arrays
 from stoker._sources.arrays.files import members_of
-from stoker._sources.images import image_folder, synthetic
+from stoker._sources.images import image_files, image_folder, synthetic
 from stoker._sources.shard_detection import shard_format
 from stoker._sources.shards import tar_shards, tfrecords
 from stoker._sources.table.files import TABLE_ENDING
@@ -55,7 +55,7 @@ def open_source(text: str, **decode: Any) -> Pipeline:
         return tar_shards(text, **decode) if format == "tar" else tfrecords(text, **decode)
     matches = [str(path)] if path.exists() else sorted(glob.glob(str(path), recursive=True))
     if files := [name for name in matches if _IMAGE_ENDING.search(name) and os.path.isfile(name)]:
-        return Pipeline._open("image_files", paths=files, **decode)
+        return image_files(files, **decode)
     if path.is_file():
         raise ArgumentError(f"{text}: this is no image, table, shard, array or JSON file.")
     return image_folder(text, **decode)

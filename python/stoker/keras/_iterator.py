@@ -17,7 +17,6 @@ from stoker._loader import Loader
 from stoker._loader.frameworks.keras_protocol import (
     KerasDataset,
     Passes,
-    batch_at,
     is_keras,
     is_pass,
     is_probe,
@@ -134,7 +133,7 @@ class Iterator(KerasDataset):
             number = self._advance()
             if self._needs_index_array():
                 return self._batch_by_index_array(number)
-            return self._finish(*batch_at(self._open(), number))
+            return self._finish(*self._open().batch_at(number))
 
     def __getitem__(self, index: int) -> Any:
         caller = sys._getframe(1)
@@ -147,7 +146,7 @@ class Iterator(KerasDataset):
             else:
                 if not is_probe(caller):
                     self._draw_afresh_if_repeated(index)
-                batch = self._finish(*batch_at(self._open(), index))
+                batch = self._finish(*self._open().batch_at(index))
         return _with_tuples(batch) if is_keras(caller) else batch
 
     def _get_batches_of_transformed_samples(self, index_array: Any) -> Any:
@@ -157,7 +156,7 @@ class Iterator(KerasDataset):
         images = []
         with source.loader(threads=0) as loader:
             for index in index_array:
-                groups = batch_at(loader, index)
+                groups = loader.batch_at(index)
                 image = np.concatenate(groups, axis=-1).astype(np.float32)
                 image = np.moveaxis(image, -1, 0 if self.data_format == "channels_first" else -1)
                 images.append(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError
 from stoker._sources.arrays import windows
-from stoker._sources.arrays.lending import view_of
+from stoker._sources.arrays.lending import to_numpy
 from stoker.keras import _settings
 from stoker.keras._dataset import TfLikeDataset
 
@@ -95,7 +95,7 @@ def timeseries_dataset_from_array(
 
 def _as_rows(values: Any) -> NDArray[Any]:
     """TensorFlow makes 32-bit numbers of Python's."""
-    rows = view_of(values)
+    rows = to_numpy(values)
     if not isinstance(values, (list, tuple, range)) or not rows.size:
         return rows
     first = values[0]

@@ -12,7 +12,7 @@ import numpy as np
 from stoker import ops
 from stoker._api import Pipeline
 from stoker._pipeline.op import Op
-from stoker._sources.arrays.lending import view_of
+from stoker._sources.arrays.lending import to_numpy
 from stoker._sources.dataset import from_dataset
 from stoker._values import path_text
 from stoker.keras._dataset import as_eager
@@ -110,7 +110,7 @@ class MultiShotFileSampler(MultiShotMemorySampler):
     """The same over the paths of image files, which come as RGB from 0 to 1, at their own size."""
 
     def _open(self, x: Any, kind: str) -> Pipeline:
-        paths = x if isinstance(x, (list, tuple)) else view_of(x).tolist()
+        paths = x if isinstance(x, (list, tuple)) else to_numpy(x).tolist()
         files = open_files("", [path_text(path) for path in paths], "rgb")
         return files.map(ops.Rescale(1 / 255))
 
@@ -143,8 +143,8 @@ class TFDatasetMultiShotMemorySampler(MultiShotMemorySampler):
             for example, label in read_dataset(path_text(dataset_name), split, x_key, y_key):
                 if preprocess_fn:
                     example, label = preprocess_fn(example, label)
-                x.append(view_of(example))
-                y.append(view_of(label))
+                x.append(to_numpy(example))
+                y.append(to_numpy(label))
         super().__init__(
             x,
             np.asarray(y),

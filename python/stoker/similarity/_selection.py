@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._errors import ArgumentError, ShapeError
-from stoker._sources.arrays.lending import view_of
+from stoker._sources.arrays.lending import to_numpy
 from stoker.keras._settings import seed_or_random
 
 
@@ -23,13 +23,13 @@ def select_examples(
     labels = labels_for(x, y)
     chosen = choose(labels, class_list, num_examples_per_class, seed_or_random(seed))
     examples = (
-        [view_of(x[i]) for i in chosen] if isinstance(x, (list, tuple)) else view_of(x)[chosen]
+        [to_numpy(x[i]) for i in chosen] if isinstance(x, (list, tuple)) else to_numpy(x)[chosen]
     )
     return np.asarray(examples), labels[chosen]
 
 
 def labels_for(x: Any, y: Any) -> NDArray[Any]:
-    labels = view_of(y)
+    labels = to_numpy(y)
     if labels.ndim == 0 or labels.size != len(labels):
         raise ShapeError(f"y must hold one label for each example; its shape is {labels.shape}.")
     if len(x) != len(labels):
@@ -50,7 +50,7 @@ def choose(
     flat = labels.ravel()
     chosen = random.permutation(len(flat))
     if classes is not None and len(classes):
-        wanted = view_of(list(classes))
+        wanted = to_numpy(list(classes))
         if len(absent := wanted[~np.isin(wanted, flat)]):
             raise ArgumentError(
                 f"class_list names {absent.tolist()[0]!r}, which none of the {len(flat):,} "

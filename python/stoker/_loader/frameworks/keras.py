@@ -9,7 +9,7 @@ import numpy as np
 from stoker._errors import ArgumentError
 from stoker._loader import Loader
 from stoker._loader.callers import is_look
-from stoker._loader.frameworks.keras_protocol import KerasDataset, Passes, dataset_bases, is_keras
+from stoker._loader.frameworks.keras_protocol import KerasDataset, dataset_bases, is_keras
 from stoker._pipeline import Steps
 
 
@@ -45,7 +45,6 @@ class KerasLoader(Loader, KerasDataset):
         self._as_tensor, cuda = _converter(device)
         super().__init__(pipeline, {"cuda": cuda, **options})
         self._check_selection()
-        self._passes = Passes()
         self._stream: Iterator[Any] = iter(())
 
     @classmethod
@@ -68,7 +67,7 @@ class KerasLoader(Loader, KerasDataset):
         pass
 
     def on_epoch_end(self) -> None:
-        self._passes.end_epoch(self, sys._getframe(1))
+        self.keras_epoch_end(self)
 
     def set_epoch(self, epoch: int) -> None:
         super().set_epoch(epoch)
@@ -83,7 +82,7 @@ class KerasLoader(Loader, KerasDataset):
 
     def __getitem__(self, index: int) -> Any:
         """A batch of the present epoch. Looking at one does not move the loader."""
-        return self._passes.batch(self, index, sys._getframe(1))
+        return self.keras_batch(self, index)
 
     def __iter__(self) -> Iterator[Any]:
         caller = sys._getframe(1)

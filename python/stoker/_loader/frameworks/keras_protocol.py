@@ -14,15 +14,15 @@ import contextlib
 import functools
 import importlib
 import inspect
-import operator
 import os
 import sys
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from stoker._errors import ArgumentError, UsageError
+from stoker._errors import UsageError
 from stoker._loader import Cursor, Loader
 from stoker._loader.frameworks.keras_fit import (
     KERAS_PACKAGES,
@@ -35,10 +35,6 @@ from stoker._versions import check_version
 
 _PROBES = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset", "_peek_and_restore")
 _MOST_PASSES = 8  # at once: training, validation, a callback's, and those Keras has dropped
-
-
-class NoSuchBatchError(ArgumentError, IndexError):
-    """Keras's iterators raise a ValueError, and Python's sequences an IndexError."""
 
 
 def dataset_bases() -> tuple[type, ...]:
@@ -59,8 +55,37 @@ def _with_bases(cls: type, bases: tuple[type, ...]) -> Any:
     return type(cls.__name__, (cls, *bases), {"__module__": cls.__module__, "__doc__": cls.__doc__})
 
 
+@dataclass(frozen=True)
+class KerasCall:
+    """Describes who called a method of a `KerasDataset`."""
+
+    _frame: FrameType
+
+    @property
+    def is_keras(self) -> bool:
+        """Whether Keras called it directly."""
+        return is_keras(self._frame)
+
+    @property
+    def is_pass(self) -> bool:
+        """Whether Keras is reading every batch in turn, so that their order does not matter."""
+        return is_pass(self._frame)
+
+    @property
+    def is_probe(self) -> bool:
+        """Whether Keras only wants the batch's shapes, and will not train on it."""
+        return is_probe(self._frame)
+
+
 class KerasDataset:
-    """Its instances also derive from the dataset class of each Keras in use."""
+    """The base class of a Keras data set that takes its batches from a loader.
+
+    An instance also derives from the `PyDataset` or `Sequence` of each Keras in use, and works
+    without Keras. The `keras_` methods inspect the call stack, so call them directly from
+    `__getitem__` or `on_epoch_end`.
+    """
+
+    _passes: Passes
 
     # The engine has threads of its own, and wants none of Keras's.
     workers = 1
@@ -69,7 +94,21 @@ class KerasDataset:
 
     def __new__(cls, *arguments: Any, **named: Any) -> Any:
         own: type = cls
-        return object.__new__(_with_bases(own, cls._bases(*arguments, **named)))
+        dataset = object.__new__(_with_bases(own, cls._bases(*arguments, **named)))
+        dataset._passes = Passes()
+        return dataset
+
+    def keras_batch(self, loader: Loader, index: int) -> Any:
+        """Returns the next prefetched batch during a pass of Keras's, and else batch `index`."""
+        return self._passes.batch(loader, index, sys._getframe(2))
+
+    def keras_epoch_end(self, loader: Loader) -> None:
+        """Moves the loader to its next epoch, unless Keras's pass has done that already."""
+        self._passes.end_epoch(loader, sys._getframe(2))
+
+    def keras_call(self) -> KerasCall:
+        """Describes who called the running method."""
+        return KerasCall(sys._getframe(2))
 
     @classmethod
     def _bases(cls, *arguments: Any, **named: Any) -> tuple[type, ...]:
@@ -100,15 +139,6 @@ def _refuse_automatic_sharding() -> None:
         )
 
 
-def batch_at(loader: Loader, index: int) -> Any:
-    """A batch of the present epoch, without moving the loader."""
-    size = loader._core.size()
-    number = operator.index(index) + (size if index < 0 and size else 0)
-    if number < 0 or (size is not None and number >= size):
-        raise NoSuchBatchError(f"there is no batch {index}: an epoch has {size}.")
-    return loader._next_batch(loader._core.cursor_at(loader.epoch, number), moves=False)
-
-
 class Passes:
     """Answers Keras's calls on a dataset with a loader's batches. `caller` is the calling frame."""
 
@@ -134,7 +164,7 @@ class Passes:
         with self._lock:
             if caller in self._next or (is_pass(caller) and not is_probe(caller)):
                 return self._next_of_pass(loader, caller)
-            batch = batch_at(loader, index)
+            batch = loader.batch_at(index)
             if not is_probe(caller):
                 self._indexed.add(index)
             return batch

@@ -15,8 +15,11 @@ from stoker._values import as_array, comes_from
 _MOST_AXES = 7  # a batch of windows adds one
 
 
-def view_of(value: Any) -> NDArray[Any]:
-    """The value as an array, in the same memory wherever that can be done."""
+def to_numpy(value: Any) -> NDArray[Any]:
+    """Converts an array, a list or any framework's tensor to NumPy, without a copy if possible.
+
+    Unlike `np.asarray`, it takes PyTorch tensors that are on a GPU, in bfloat16 or part of a graph.
+    """
     if comes_from(value, "torch") and str(value.dtype) == "torch.bfloat16":
         import ml_dtypes
         import torch
@@ -140,7 +143,7 @@ def _are_equal(first: Any, second: Any) -> bool:
 def _array_or_list(value: Any, name: str) -> NDArray[Any] | list[Any]:
     """An array of numbers, or a list whose items are all str, all bytes or all arrays."""
     if not isinstance(value, (list, tuple)):
-        array = view_of(value)
+        array = to_numpy(value)
         if array.dtype.kind not in "OUST":
             return array.view()  # its shape is then ours, and the user's cannot be resized
         if array.ndim == 0:
@@ -160,7 +163,7 @@ def _array_or_list(value: Any, name: str) -> NDArray[Any] | list[Any]:
         else:
             if stacked.dtype.kind not in "OUS":
                 return stacked
-    items = [view_of(item) for item in value]
+    items = [to_numpy(item) for item in value]
     _check_all(value, name, [item.dtype.kind not in "OUS" for item in items], "numbers")
     axes = items[0].ndim
     _check_all(value, name, [item.ndim == axes for item in items], f"{axes} axes, like the first")
