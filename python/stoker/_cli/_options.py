@@ -10,6 +10,7 @@ import typer
 
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, StateError, unreadable
+from stoker._loader import Loadable
 from stoker._sources.opening import open_source, refuse_image_options
 from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 
@@ -101,7 +102,7 @@ def build_pipeline(
     pipeline_file: Path | None,
     batch_size: int | None = None,
     **decode: Any,
-) -> Pipeline:
+) -> Loadable:
     """The source under a recipe, or a saved pipeline that has work of its own."""
     has_choices = recipe is not None or batch_size is not None
     if pipeline_file is not None and has_choices:

@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from stoker import _core, _progress
-from stoker._api import Pipeline
 from stoker._cli import _options as options
+from stoker._loader import Loadable
 from stoker._tools.ray.cluster import Cluster, connect
 
 
@@ -31,11 +31,11 @@ def command(
         raise SystemExit(1)
 
 
-def _index_part(pipe: Pipeline, numbers: range) -> Any:
+def _index_part(pipe: Loadable, numbers: range) -> Any:
     return _core.index_source(pipe._core, 1, numbers.start, numbers.stop)
 
 
-def _index_on(cluster: Cluster, pipe: Pipeline) -> Any:
+def _index_on(cluster: Cluster, pipe: Loadable) -> Any:
     ranges = cluster.ranges(pipe._info.source_size)
     parts = cluster.map(_index_part, pipe, ranges, "Indexing parts")
     figures = _index_part(pipe, range(0))  # for the folder, and the size of what it now holds

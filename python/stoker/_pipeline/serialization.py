@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from json import detect_encoding
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import webencodings
 
 from stoker import _core
 from stoker._errors import ArgumentTypeError, Error, StateError, unreadable
@@ -79,17 +78,17 @@ def _read(path: Path) -> bytes:
         raise unreadable(path, error) from None
 
 
-def _parse(json: Any) -> Any:
-    if isinstance(json, Mapping):
-        return json
-    if isinstance(json, bytes):
+def _parse(content: Any) -> Any:
+    if isinstance(content, Mapping):
+        return content
+    if isinstance(content, bytes):
         try:
-            json, _ = webencodings.decode(json, webencodings.UTF8, errors="strict")
+            content = content.decode(detect_encoding(content))
         except UnicodeDecodeError as error:
             raise StateError(f"this is not a pipeline saved from to_json(): {error}.") from None
-    if not isinstance(json, str):
-        raise ArgumentTypeError(f"from_json takes text or a path; got {type(json).__name__}.")
-    return _core.parse_json(json)
+    if not isinstance(content, str):
+        raise ArgumentTypeError(f"from_json takes text or a path; got {type(content).__name__}.")
+    return _core.parse_json(content)
 
 
 def _without_data(description: Any) -> Any:

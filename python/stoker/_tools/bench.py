@@ -12,16 +12,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from stoker._errors import ArgumentError
-from stoker._loader import Loadable
+from stoker._loader import Loadable, Loader
 from stoker._progress import progress
-
-if TYPE_CHECKING:
-    from stoker._loader import Loader
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,9 @@ def _spread(values: Any) -> dict[str, int] | None:
 
 
 def check(
-    sources: list[tuple[str, Loadable]], threads: int | None = None, cluster: Cluster | None = None
+    sources: Sequence[tuple[str, Loadable]],
+    threads: int | None = None,
+    cluster: Cluster | None = None,
 ) -> dict[str, Any]:
     """With two sources, it also finds samples in both, and labels that mean different things."""
     inspections = [Inspection(name, pipeline, threads, cluster) for name, pipeline in sources]

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stoker._errors import ArgumentError
+from stoker._loader.loader import Loader
 from stoker._pipeline import Steps
 from stoker._versions import check_version
-
-if TYPE_CHECKING:
-    from stoker._loader import Loader
 
 FRAMEWORKS = ("numpy", "torch", "jax", "tensorflow", "keras")
 _ALIASES = {"np": "numpy", "pytorch": "torch", "tf": "tensorflow"}

@@ -9,8 +9,8 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
-from stoker._loader import Loader
 from stoker._loader.callers import is_wrapper, module_of, outside_frames, package_of
+from stoker._loader.loader import Loader
 from stoker._loader.trainers import Accelerate
 
 

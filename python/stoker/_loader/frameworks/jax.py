@@ -7,8 +7,8 @@ import numpy as np
 
 from stoker import _core
 from stoker._errors import ArgumentError, DeviceError
-from stoker._loader import Loader
 from stoker._loader.frameworks.replicas import check_divides, placed_world
+from stoker._loader.loader import Loader
 from stoker._pipeline import Steps
 
 

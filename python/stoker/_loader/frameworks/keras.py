@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from stoker._errors import ArgumentError
-from stoker._loader import Loader
 from stoker._loader.callers import is_look
 from stoker._loader.frameworks.keras_protocol import KerasDataset, dataset_bases, is_keras
+from stoker._loader.loader import Loader
 from stoker._pipeline import Steps
 
 

@@ -7,8 +7,9 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
-from stoker._loader import Cursor, Loader
 from stoker._loader.callers import frames_from, package_of
+from stoker._loader.loader import Loader
+from stoker._loader.position import Cursor
 
 KERAS_PACKAGES = ("keras", "tf_keras")
 

@@ -23,7 +23,6 @@ from types import FrameType
 from typing import Any
 
 from stoker._errors import UsageError
-from stoker._loader import Cursor, Loader
 from stoker._loader.frameworks.keras_fit import (
     KERAS_PACKAGES,
     Fit,
@@ -31,6 +30,8 @@ from stoker._loader.frameworks.keras_fit import (
     find_fit,
     move_to_initial_epoch,
 )
+from stoker._loader.loader import Loader
+from stoker._loader.position import Cursor
 from stoker._versions import check_version
 
 _PROBES = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset", "_peek_and_restore")

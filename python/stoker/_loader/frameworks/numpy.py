@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import Any
 
 from stoker._errors import ArgumentError
-from stoker._loader import Loader
+from stoker._loader.loader import Loader
 from stoker._pipeline import Steps
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from stoker._errors import ArgumentError, DeviceError, UsageError
-from stoker._loader import Loader
 from stoker._loader.frameworks.replicas import check_divides, placed_world
+from stoker._loader.loader import Loader
 from stoker._pipeline import Steps
 
 _ALIGNMENT = 64  # TensorFlow's kernels abort on less

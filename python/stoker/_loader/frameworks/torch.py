@@ -8,8 +8,8 @@ import torch
 
 from stoker import _core
 from stoker._errors import ArgumentError, DeviceError
-from stoker._loader import Loader
 from stoker._loader.frameworks.accelerate import PreparableLoader
+from stoker._loader.loader import Loader
 from stoker._loader.trainers import Lightning
 from stoker._pipeline import Steps
 
