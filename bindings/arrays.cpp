@@ -67,7 +67,7 @@ STOKER_BINDINGS(arrays) {
              [](const nb::callable& opener) { set_array_file_opener(hold(opener)); });
   module.def("shard_ends", [](nb::handle core) {
     const ShardLayout layout =
-        nb::cast<const Pipeline&>(core).spec()->source->shard_layout().value();
+        nb::cast<const Pipeline&>(core).spec()->source->shard_layout().value_or(ShardLayout{});
     return Value(List(layout.shard_ends.begin(), layout.shard_ends.end()));
   });
   module.def("metadata", [](nb::handle core, const std::string& name, const std::string& owner) {

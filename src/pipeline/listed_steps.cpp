@@ -1,4 +1,4 @@
-// Steps that the drop-ins build on, with no method of their own.
+// The steps that spell out an order: a list of samples, and copies of each sample.
 #include "base/text.h"
 #include "pipeline/pipeline_spec.h"
 

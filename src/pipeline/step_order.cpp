@@ -37,6 +37,27 @@ void check_sharding(const Tagged& step, const Value& arguments, const PipelineSp
   }
 }
 
+// listed() replaces the order, and the steps that choose samples would undo listed() and copies().
+void check_explicit_order(const Tagged& step, const PipelineSpec& before) {
+  if (is_one_of(step.name, {"listed", "copies"}) && before.batch_size) {
+    fail(ErrorKind::argument, "{}() works on samples, so it cannot follow batches.", step.name);
+  }
+  if (step.name == "listed" &&
+      (before.is_shuffled || before.order->size() != before.source->size())) {
+    fail(ErrorKind::argument,
+         "listed() takes numbers in the source, so put it before the steps that choose or order "
+         "samples.");
+  }
+  if (!is_one_of(step.name, {"listed", "filter", "split", "weighted", "balanced", "bucketed"}))
+    return;
+  for (const Value& earlier : before.step_descriptions) {
+    const std::string& name = *earlier["step"].text();
+    if (!is_one_of(name, {"listed", "copies"})) continue;
+    fail(ErrorKind::argument, "{}() makes an order of its own, so it cannot follow {}().",
+         step.name, name);
+  }
+}
+
 void check_annotations(const Tagged& step, const Value& arguments, const PipelineSpec& before) {
   const BoundOp* mover = before.first_mover();
   if (mover == nullptr) return;
@@ -66,6 +87,7 @@ void check_step_order(const Tagged& step, const PipelineSpec& before) {
   const Value arguments = step.arguments;
   check_after_batch(step, before);
   check_sharding(step, arguments, before);
+  check_explicit_order(step, before);
   check_annotations(step, arguments, before);
   const bool has_own_weights = step.name == "weighted" && !arguments["weights"].is_null();
   for (const char* name : {"keep", "stratify", "group", has_own_weights ? "weights" : "by"}) {

@@ -203,8 +203,7 @@ struct KerasAugment {
   }
 };
 
-// Leaves the image as it is, and adds the field "draws": the motion and the flips that KerasAugment
-// would draw in its place. A flow that warps with SciPy thus stays aligned with one that does not.
+// A flow that warps with SciPy uses this to stay aligned with one that uses KerasAugment.
 struct KerasDraws {
   KerasAugment augment;
   size_t image = 0;
@@ -212,7 +211,10 @@ struct KerasDraws {
 
   void declare(Parameters& parameters) {
     augment.declare(parameters);
-    parameters.doc("");  // which makes it internal
+    parameters.doc(
+        "Adds the field `draws`, and leaves the image as it is.\n\n"
+        "It holds the theta, tx, ty, shear, zx, zy, flip_horizontal and flip_vertical that "
+        "`KerasAugment` would draw in this place, for a function of your own to apply.");
   }
 
   void check() const { augment.check(); }
@@ -232,7 +234,6 @@ struct KerasDraws {
   }
 };
 
-// One given motion, for apply_transform.
 struct KerasWarp {
   static constexpr ImageEffect kEffect = ImageEffect::moves;
 
@@ -240,6 +241,8 @@ struct KerasWarp {
   KerasWarping warping;
 
   void declare(Parameters& parameters) {
+    parameters.doc(
+        "Warps as Keras's `apply_affine_transform` does: `KerasAugment` with fixed parameters.");
     parameters.optional("theta", motion.theta, "The rotation in degrees.");
     parameters.optional("tx", motion.tx, "The shift along the first coordinate.");
     parameters.optional("ty", motion.ty, "The shift along the second.");
