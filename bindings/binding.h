@@ -2,7 +2,7 @@
 //
 //   STOKER_BINDINGS(topic) { module.def(...); }
 //
-// Arguments and results of type Value convert by themselves; `nb::arg("x").none()` lets in None.
+// Arguments and results of type Value convert by themselves; `nb::arg("x").none()` allows None.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -15,6 +15,7 @@
 namespace stoker::python {
 
 namespace nb = nanobind;
+using Texts = nb::typed<nb::list, nb::str>;
 
 bool register_bindings(void (*add)(nb::module_&));
 
@@ -34,7 +35,9 @@ nb::object to_numpy(const Tensor& tensor);
 nb::object to_cuda_capsule(const Tensor& tensor, int device);
 
 // Bytes that are not UTF-8 survive the round trip, as in os.fsdecode.
-nb::object to_python_text(std::string_view text);
+std::string text_of(nb::handle text);
+nb::str to_python_text(std::string_view text);
+Texts to_python_texts(const std::vector<std::string>& texts);
 
 // Runs `work` with the GIL released. Ctrl-C interrupts it, and long work shows its progress.
 void without_gil(const std::function<void()>& work);

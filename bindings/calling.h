@@ -1,4 +1,4 @@
-// Taking the GIL and running Python's code, which only these may do.
+// The only ways in which the bindings may take the GIL and run Python code.
 //
 // At exit, Python ends a daemon thread that asks for the GIL by unwinding its stack. Destructors
 // would then run without the GIL, or a noexcept frame abort the process. Here it sleeps instead.

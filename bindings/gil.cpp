@@ -1,4 +1,4 @@
-// Letting go of the GIL, and what has to wait until it is back: signals, progress and warnings.
+// Releases the GIL, and takes it back for signals, progress and warnings.
 #include <unistd.h>
 
 #include <atomic>
@@ -41,7 +41,7 @@ void log_warnings() {
 
 thread_local PyThreadState* state_set_aside = nullptr;
 
-// `function` is of Python's C API, so only the ending of this thread unwinds through it.
+// `function` calls only Python's C API, so only the end of this thread can unwind through it.
 template <class Function>
 [[gnu::noinline]] void sleep_if_ended_in(const Function& function) {
   struct SleepIfUnwound {

@@ -131,7 +131,7 @@ void release_dropped_objects() {
 std::exception_ptr carry(nb::handle exception) {
   const nb::object account = call_python(kErrors, "describe", exception);
   return std::make_exception_ptr(HostError(static_cast<ErrorKind>(nb::cast<int>(account[0])),
-                                           *to_value(account[1]).text(), hold(exception)));
+                                           text_of(account[1]), hold(exception)));
 }
 
 }  // namespace stoker::python

@@ -1,4 +1,4 @@
-// Python objects in the engine's hands, and exceptions in both directions.
+// Python objects that the engine holds, and exceptions in both directions.
 #pragma once
 
 #include <exception>
@@ -11,7 +11,7 @@ namespace stoker::python {
 Handle hold(nb::handle object);
 nb::object held_by(const Handle& handle);
 
-// Releases the objects whose last handle went on a thread without the GIL.
+// Releases the objects whose last handle was dropped on a thread without the GIL.
 void release_dropped_objects();
 
 // A HostError that carries `exception` back to Python, traceback and all.

@@ -1,4 +1,4 @@
-// Ops' declarations, and work on one picture.
+// Ops' declarations, and work on one image.
 #include <nanobind/stl/string.h>
 
 #include "binding.h"
@@ -53,8 +53,7 @@ STOKER_BINDINGS(images) {
   module.def("check_op", [](const Value& description) {
     return result_without_gil([&] { return Op::from_description(description).description(); });
   });
-  module.def("image_extensions",
-             [] { return Value(List(image_extensions().begin(), image_extensions().end())); });
+  module.def("image_extensions", [] { return to_python_texts(image_extensions()); });
   module.def("check_schedule",
              [](const Value& description) { const Schedule checked(description); });
   module.def("read_image", &read_image, nb::arg("file").none(), nb::arg("options"));

@@ -11,14 +11,6 @@
 namespace stoker::python {
 namespace {
 
-using Texts = nb::typed<nb::list, nb::str>;
-
-Texts to_python_texts(const std::vector<std::string>& texts) {
-  nb::list converted;
-  for (const std::string& text : texts) converted.append(to_python_text(text));
-  return converted;
-}
-
 // None for an extent that is not known.
 std::optional<std::vector<std::optional<int64_t>>> extents_of(const FieldSpec& field) {
   if (!field.type.shape) return std::nullopt;
@@ -32,7 +24,7 @@ std::optional<std::vector<std::optional<int64_t>>> extents_of(const FieldSpec& f
 void bind_field_info(nb::module_& module) {
   using Field = const FieldSpec&;
   nb::class_<FieldSpec>(module, "FieldInfo")
-      .def_prop_ro("name", [](Field field) { return nb::str(to_python_text(field.name)); })
+      .def_prop_ro("name", [](Field field) { return to_python_text(field.name); })
       .def_prop_ro("kind", [](Field field) { return std::string(name_of(field.kind)); })
       .def_prop_ro("is_guess", [](Field field) { return field.origin == KindOrigin::guess; })
       .def_prop_ro(

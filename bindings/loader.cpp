@@ -32,13 +32,13 @@ nb::object column_to_python(const Column& column) {
   nb::list strings;
   for (const std::string& string : column.strings) {
     strings.append(column.content == Column::Content::text
-                       ? to_python_text(string)
+                       ? nb::object(to_python_text(string))
                        : nb::bytes(string.data(), string.size()));
   }
   return strings;
 }
 
-// The columns, and the numbers of those that are pictures with no chosen layout.
+// The columns, and the numbers of those that are images with no chosen layout.
 std::pair<nb::list, nb::list> batch_to_python(const Batch& batch) {
   std::pair<nb::list, nb::list> converted;
   for (const Column& column : batch.columns) {
@@ -69,11 +69,7 @@ STOKER_BINDINGS(loader) {
            })
       .def("size", &Loader::size)
       .def("threads", &Loader::threads)
-      .def("column_names",
-           [](const Loader& self) {
-             const std::vector<std::string> names = self.column_names();
-             return Value(List(names.begin(), names.end()));
-           })
+      .def("column_names", [](const Loader& self) { return to_python_texts(self.column_names()); })
       .def("after",
            [](const Loader& self, Place at) {
              return place_of(self.after({at.first, at.second}));

@@ -2,11 +2,14 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "base/system/system.h"
 #include "base/text.h"
 #include "binding.h"
 #include "pipeline/info.h"
+#include "pipeline/joined.h"
+#include "pipeline/json.h"
 #include "pipeline/migration.h"
 #include "pipeline/pipeline_spec.h"
 #include "storage/cache_folder.h"
@@ -35,11 +38,6 @@ STOKER_BINDINGS(pipeline) {
             const Value given = to_value(arguments);
             return result_without_gil([&] { return Pipeline::open(source, *given.dict()); });
           })
-      .def_static(
-          "from_description",
-          [](const Value& description) {
-            return result_without_gil([&] { return Pipeline::from_description(description); });
-          })
       .def("then",
            [](const Pipeline& self, const std::string& step, const nb::dict& arguments) {
              const Value given = to_value(arguments);
@@ -60,12 +58,24 @@ STOKER_BINDINGS(pipeline) {
         return result_without_gil([&] { return column_of(self, name); });
       });
 
+  module.def(
+      "load_pipeline",
+      [](const Value& description, const Value& secrets) {
+        return result_without_gil(
+            [&] { return Pipeline::from_description(with_secrets(description, secrets)); });
+      },
+      nb::arg("description").none(), nb::arg("secrets"));
+  module.def("without_steps", [](const Pipeline& pipeline) {
+    const PipelineSpec& spec = *pipeline.spec();
+    return Pipeline(
+        std::make_shared<PipelineSpec>(PipelineSpec::over(spec.source, spec.source_description)));
+  });
+  module.def("join_pipelines", &join_pipelines);
   module.def("op_from_version_1", &op_from_version_1);
   module.def("describe_source",
              [](const std::string& name) { return Value(describe_source(name)); });
   module.def("describe_step", [](const std::string& name) { return Value(describe_step(name)); });
-  module.def("parse_json",
-             [](const nb::str& text) { return Value::from_json(*to_value(text).text()); });
+  module.def("parse_json", [](const nb::str& text) { return Value::from_json(text_of(text)); });
   module.def("are_equal", &Value::operator==, nb::arg("a").none(), nb::arg("b").none());
   module.def("default_thread_count", &default_thread_count);
   module.def("cache_folder", [] { return Value(cache_folder()); });

@@ -1,4 +1,4 @@
-// Writing shards, and telling their format.
+// Writing shards, and detecting their format.
 #include <nanobind/stl/string.h>
 
 #include "base/fail.h"
@@ -10,7 +10,6 @@
 #include "record/fields/packed_fields.h"
 #include "record/format/example.h"
 #include "stoker/pipeline.h"
-#include "storage/patterns.h"
 
 namespace stoker::python {
 namespace {
@@ -23,7 +22,7 @@ std::vector<std::string> texts_in(const Value& list) {
   return texts;
 }
 
-// Empty when the start of a plain file is of neither format.
+// The name of the format that an uncompressed file starts with, or an empty string.
 std::string format_starting_with(const nb::bytes& start) {
   const FileBytes bytes(static_cast<const uint8_t*>(start.data()), start.size());
   for (const ShardFormat* format : {&kTfRecordFormat, &kTarFormat}) {
@@ -54,10 +53,6 @@ STOKER_BINDINGS(records) {
     return describe_packed_fields(nb::cast<const Pipeline&>(core).spec()->schema);
   });
   module.def("shard_format", &format_starting_with);
-  module.def("expand_braces", [](const Value& pattern) {
-    const std::vector<std::string> names = expand_braces(*pattern.text());
-    return Value(List(names.begin(), names.end()));
-  });
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
-// Lends the engine fsspec, through stoker._io.remote.
+// The engine's storage for Python, and fsspec for the engine, through stoker._io.remote.
+#include <nanobind/stl/shared_ptr.h>
+
 #include "base/system/thread_context.h"
 #include "calling.h"
 #include "host.h"
+#include "storage/patterns.h"
 #include "storage/remote_storage.h"
 
 namespace stoker::python {
@@ -17,7 +20,53 @@ Handle connect_through_fsspec(const std::string& url, const StorageOptions& opti
   }
 }
 
+bool is_file(const Storage& storage, const nb::str& path) {
+  const std::string name = text_of(path);
+  return result_without_gil([&] { return storage.look_up({name}).front().has_value(); });
+}
+
+Texts find(const Storage& storage, const nb::str& pattern) {
+  const std::string text = text_of(pattern);
+  std::vector<std::string> paths;
+  without_gil([&] {
+    for (const FileEntry& file : find_files(storage, {text})) paths.push_back(file.path);
+  });
+  return to_python_texts(paths);
+}
+
+Texts children(const Storage& storage, const nb::str& folder) {
+  const std::string name = text_of(folder);
+  return to_python_texts(result_without_gil([&] { return storage.children(name); }));
+}
+
+Value read_start(const Storage& storage, const nb::str& path, int64_t count) {
+  const std::string name = text_of(path);
+  return result_without_gil([&] {
+    const FileEntry file = require_files(storage, {name}).front();
+    return storage.read_range(file, 0, std::min(count, file.size), nullptr);
+  });
+}
+
 STOKER_BINDINGS(storage) {
+  nb::class_<Storage>(module, "Storage")
+      .def("is_file", &is_file)
+      .def("find", &find)
+      .def("children", &children)
+      .def("read_start", &read_start);
+  module.def("open_storage", [](const nb::str& path, const Value& arguments) {
+    StorageOptions options;
+    assign_arguments(options, "open", *arguments.dict());
+    return open_storage(text_of(path), options);
+  });
+  module.def("stands_for_many", [](const nb::str& path) { return stands_for_many(text_of(path)); });
+  module.def("expand_braces", [](const nb::str& pattern) {
+    return to_python_texts(expand_braces(text_of(pattern)));
+  });
+  module.def("is_url", [](const nb::str& path) { return is_url(text_of(path)); });
+  module.def("hide_secrets",
+             [](const nb::str& text) { return to_python_text(hide_secrets(text_of(text))); });
+  module.def("printable_address",
+             [](const nb::str& path) { return to_python_text(printable_address(text_of(path))); });
   set_storage_connector(&connect_through_fsspec);
   module.def("check_interrupt", &check_interrupt);
 }

@@ -43,13 +43,6 @@ nb::object export_tensor(const Tensor& tensor, int device_type, int device) {
       .cast(nb::rv_policy::reference);
 }
 
-std::string text_of(nb::handle text) {
-  const nb::object encoded =
-      nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
-  if (!encoded) throw nb::python_error();
-  return {PyBytes_AS_STRING(encoded.ptr()), static_cast<size_t>(PyBytes_GET_SIZE(encoded.ptr()))};
-}
-
 // `described` is what _values.simplify gives for an array: (dtype's name, shape, dense buffer).
 Tensor copy_array(nb::handle described) {
   DType dtype{};
@@ -121,8 +114,21 @@ Value convert(nb::handle object, int nesting) {
 
 Value to_value(nb::handle object) { return convert(object, 0); }
 
-nb::object to_python_text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+std::string text_of(nb::handle text) {
+  const nb::object encoded =
+      nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  if (!encoded) throw nb::python_error();
+  return {PyBytes_AS_STRING(encoded.ptr()), static_cast<size_t>(PyBytes_GET_SIZE(encoded.ptr()))};
+}
+
+Texts to_python_texts(const std::vector<std::string>& texts) {
+  nb::list converted;
+  for (const std::string& text : texts) converted.append(to_python_text(text));
+  return converted;
+}
+
+nb::str to_python_text(std::string_view text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 
 nb::object to_numpy(const Tensor& tensor) {

@@ -34,6 +34,7 @@ from stoker._sources.images import (
     synthetic,
 )
 from stoker._sources.joining import concat, mix
+from stoker._sources.opening import open as open
 from stoker._sources.shards import tar_shards, tfrecords
 from stoker._sources.table.source import table
 
@@ -41,6 +42,7 @@ __version__: str = _core.VERSION
 
 _old_pickles.install()
 
+# `open` is not listed, so that `from stoker import *` leaves the built-in alone.
 __all__ = [
     "IMAGE_EXTENSIONS",
     "ArgumentError",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import traceback
+from collections.abc import Iterator
 
 from stoker import _core
 
@@ -79,6 +81,16 @@ def unreadable(path: object, cause: OSError) -> ReadError:
         cause.filename = _core.hide_secrets(str(cause.filename))
     kind = NotFoundError if isinstance(cause, FileNotFoundError) else ReadError
     return kind(f"{path}: cannot read the file: {cause.strerror}.")
+
+
+@contextlib.contextmanager
+def naming_errors(name: object) -> Iterator[None]:
+    """Starts the message of any stoker error inside the block with `name`, usually a file's."""
+    try:
+        yield
+    except Error as error:
+        kind = DecodeError if isinstance(error, DecodeError) else type(error)
+        raise kind(f"{name}: {error}") from None
 
 
 def describe(error: BaseException) -> tuple[int, str]:

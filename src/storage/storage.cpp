@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <set>
 
 #include "base/fail.h"
 #include "base/system/system.h"
@@ -18,6 +19,23 @@ namespace {
 
 // No picture within the pixel limit comes near it; a stray video or disk image does.
 constexpr int64_t kLargestWholeFile = int64_t{4} << 30;
+
+// glob(3) has no "**", so this tries no folder in its place, then one, and so on while any exist.
+std::set<std::string> glob_at_any_depth(const std::string& pattern) {
+  if (pattern.ends_with("/**")) return glob_at_any_depth(pattern + "/*");
+  if (const size_t at = pattern.find("/**/"); at != std::string::npos) {
+    std::set<std::string> paths;
+    std::string folders = pattern.substr(0, at + 1);
+    for (; !glob_at_any_depth(folders).empty(); folders += "*/") {
+      paths.merge(glob_at_any_depth(folders + pattern.substr(at + 4)));
+    }
+    return paths;
+  }
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> release(&found, &globfree);
+  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
 
 class LocalStorage final : public Storage {
  public:
@@ -43,12 +61,9 @@ class LocalStorage final : public Storage {
 
   std::vector<FileEntry> match(const std::string& pattern) const override {
     const std::string base = pattern.starts_with('/') ? "" : join_path(base_, "");
-    glob_t found{};
-    const std::unique_ptr<glob_t, void (*)(glob_t*)> release(&found, &globfree);
-    glob((escape_wildcards(base) + pattern).c_str(), GLOB_NOSORT, nullptr, &found);
     std::vector<FileEntry> entries;
-    for (size_t i = 0; i < found.gl_pathc; ++i) {
-      if (auto entry = entry_of(found.gl_pathv[i] + base.size())) entries.push_back(*entry);
+    for (const std::string& path : glob_at_any_depth(escape_wildcards(base) + pattern)) {
+      if (auto entry = entry_of(path.substr(base.size()))) entries.push_back(*entry);
     }
     return entries;
   }

@@ -47,7 +47,7 @@ class Storage {
   virtual std::vector<std::optional<FileEntry>> look_up(
       const std::vector<std::string>& paths) const = 0;
 
-  // The files that fit a pattern with *, ? and [], in no particular order.
+  // The files that fit a pattern with *, **, ? and [], in no particular order.
   virtual std::vector<FileEntry> match(const std::string& pattern) const = 0;
 
   // As list_tree().

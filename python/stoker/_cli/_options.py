@@ -8,10 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
+import stoker
 from stoker._api import Pipeline
-from stoker._errors import ArgumentError, StateError, unreadable
+from stoker._errors import ArgumentError, StateError
+from stoker._io.files import read_file
 from stoker._loader import Loadable
-from stoker._sources.opening import open_source, refuse_image_options
+from stoker._sources.opening import refuse_image_options
 from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 
 SOURCES = "A folder of images, a table, TFRecord or tar shards, .npy or .npz, or COCO's JSON."
@@ -89,7 +91,7 @@ def open_pipeline(source: str | None, pipeline_file: Path | None, **decode: Any)
     if pipeline_file is None:
         if source is None:
             raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
-        return open_source(source, **decode)
+        return stoker.open(source, **decode)
     refuse_image_options(decode, "--pipeline has its own image options")
     if source is None:
         return Pipeline.from_json(pipeline_file)
@@ -118,12 +120,11 @@ def build_pipeline(
 
 def _over_another_source(path: Path, source: str) -> Pipeline:
     """The saved source is never opened: it may be on another machine."""
+    content = read_file(str(path))
     try:
-        description = json.loads(path.read_bytes())
+        description = json.loads(content)
         saved = description["source"]
         kind = saved["source"]
-    except OSError as error:
-        raise unreadable(path, error) from None
     except (ValueError, LookupError, TypeError, RecursionError):
         raise StateError(f"{path}: this is not a pipeline saved from to_json().") from None
     if kind == "joined":
@@ -134,5 +135,5 @@ def _over_another_source(path: Path, source: str) -> Pipeline:
         saved["path"] = source  # keeps its other options, such as the classes and the colours
         saved["storage_options"] = None
     else:
-        description["source"] = open_source(source)._core.description()["source"]
+        description["source"] = stoker.open(source)._core.description()["source"]
     return Pipeline.from_json(description, allow_changed_data=True)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+import stoker
 from stoker._cli import _options as options
-from stoker._sources.opening import open_source
 from stoker._tools.check import check
 from stoker._tools.ray.cluster import connect
 
@@ -31,7 +31,7 @@ def command(
     """
     decode = options.image_options(color, depth, bits, background)
     names = [source] if other is None else [source, other]
-    sources = [(name, open_source(name, **decode)) for name in names]
+    sources = [(name, stoker.open(name, **decode)) for name in names]
     with connect(ray) as cluster:
         report = check(sources, threads, cluster)
     if as_json:

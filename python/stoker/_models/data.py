@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
+import stoker
 from stoker import ops
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError
 from stoker._sources.images import image_folder, synthetic
-from stoker._sources.opening import open_source
 
 IMAGENET_CLASSES = 1000
 _VALIDATION_FOLDERS = ("val", "validation", "test")
@@ -34,7 +34,7 @@ def synthetic_data(side: int) -> Data:
 def _splits(source: str) -> tuple[Pipeline, Pipeline]:
     root = Path(source).expanduser()
     if not (root / "train").is_dir():
-        whole = open_source(source)
+        whole = stoker.open(source)
         return whole, whole
     train = image_folder(root / "train")
     held_out = next((root / name for name in _VALIDATION_FOLDERS if (root / name).is_dir()), None)

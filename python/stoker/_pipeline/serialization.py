@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from json import detect_encoding
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stoker import _core
-from stoker._errors import ArgumentTypeError, Error, StateError, unreadable
+from stoker._errors import ArgumentTypeError, StateError, naming_errors
+from stoker._io.files import read_file
 from stoker._pipeline._repr import show_pipeline
 from stoker._pipeline.base import PipelineBase
 
@@ -53,29 +54,18 @@ class Serialization(PipelineBase):
         is_file = isinstance(json, os.PathLike) or (
             isinstance(json, str) and json.endswith(".json")
         )
-        content = _read(Path(json)) if is_file else json  # type: ignore[arg-type]
-        try:
+        content = read_file(os.fspath(json)) if is_file else json  # type: ignore[arg-type]
+        with naming_errors(json) if is_file else contextlib.nullcontext():
             description = _parse(content)
             if allow_changed_data:
                 description = _without_data(description)
             return cls(_core.load_pipeline(description, secrets))
-        except Error as error:
-            if not is_file:
-                raise
-            raise type(error)(f"{json!s}: {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_json, (self._core.description(),)
 
     def __repr__(self) -> str:
         return show_pipeline(self._core.description())
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise unreadable(path, error) from None
 
 
 def _parse(content: Any) -> Any:

@@ -6,7 +6,6 @@ import pytest
 
 import stoker
 from stoker import ops
-from stoker._sources.opening import open_source
 
 PICTURES = np.arange(5 * 8 * 8 * 3, dtype=np.uint8).reshape(5, 8, 8, 3)
 LABELS = np.array([1, 0, 1, 2, 0])
@@ -40,7 +39,7 @@ def write_coco(path, encoding="utf-8"):
 def test_a_coco_file_finds_its_images(command, pets, tmp_path, name, folder, encoding):
     shutil.copytree(pets / "cat", tmp_path / folder)
     file = write_coco(tmp_path / name, encoding)
-    assert open_source(str(file)) == stoker.coco(file, tmp_path / folder)
+    assert stoker.open(file) == stoker.coco(file, tmp_path / folder)
     assert first_batch_size(command, file) == 2
 
 
@@ -60,7 +59,7 @@ def test_a_coco_file_with_no_images_near_it_says_what_to_do(command, tmp_path):
 )
 def test_an_npz_file_gives_its_pictures_and_labels(tmp_path, members):
     np.savez(tmp_path / "set.npz", **members)
-    image, label = next(iter(open_source(str(tmp_path / "set.npz")).batch(9)))
+    image, label = next(iter(stoker.open(tmp_path / "set.npz").batch(9)))
     assert np.array_equal(image, PICTURES)
     assert np.array_equal(label, LABELS)
 

@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 import stoker
 from stoker._cli import build_app
-from stoker._sources.opening import open_source
 from stoker._tools.pack import Packer
 
 
@@ -54,7 +53,7 @@ def test_check_compares_two_sources(folder, tmp_path, write_picture):
 def test_packed_shards_hold_the_same_samples(folder, tmp_path, format):
     out = tmp_path / "out"
     run("pack", folder, out, "--format", format, "--shard-size", "15kB")
-    packed = open_source(str(out)).select("image", "label")
+    packed = stoker.open(out).select("image", "label")
     assert len(list(out.glob(f"*.{format}"))) > 2
     assert samples(packed) == samples(stoker.image_folder(folder))
     assert (np.diff([sample.label for sample in packed]) < 0).any()
@@ -62,7 +61,7 @@ def test_packed_shards_hold_the_same_samples(folder, tmp_path, format):
         run("pack", folder, out)
     run("pack", folder, out, "--format", format, "--resize", 20, "--quality", 100, "--overwrite")
     resized = stoker.image_folder(folder).map(stoker.ops.Resize(20))
-    assert samples(open_source(str(out))) == samples(resized)
+    assert samples(stoker.open(out)) == samples(resized)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "train"]
 
 
@@ -108,7 +107,7 @@ def test_pack_goes_on_after_a_kill(folder, tmp_path, monkeypatch):
     with pytest.raises(stoker.ReadError, match="other data or options"):
         run("pack", *arguments, "--seed", 1)
     assert json.loads(run("pack", *arguments).stdout)["resumed"] == 2
-    assert samples(open_source(str(tmp_path / "out"))) == samples(stoker.image_folder(folder))
+    assert samples(stoker.open(tmp_path / "out")) == samples(stoker.image_folder(folder))
     assert not list(tmp_path.glob("*/*.draft"))
 
 
@@ -127,7 +126,7 @@ def test_shards_of_data_that_was_corrected_are_rewritten(folder, tmp_path, monke
         elif correction == "fewer" and path.stem < "09":
             path.unlink()
     run("pack", *arguments)
-    assert samples(open_source(str(tmp_path / "out"))) == samples(stoker.image_folder(folder))
+    assert samples(stoker.open(tmp_path / "out")) == samples(stoker.image_folder(folder))
 
 
 def test_pack_names_bad_files(folder, tmp_path):
@@ -135,7 +134,7 @@ def test_pack_names_bad_files(folder, tmp_path):
     with pytest.raises(stoker.DecodeError, match=r"(?s)00.jpg.*--skip-bad"):
         run("pack", folder, tmp_path / "out")
     run("pack", folder, tmp_path / "out", "--skip-bad")
-    assert len(open_source(str(tmp_path / "out"))) == 20
+    assert len(stoker.open(tmp_path / "out")) == 20
 
 
 def files_in(folder):
@@ -156,7 +155,7 @@ def test_overwrite_deletes_only_what_the_manifest_lists(folder, tmp_path):
     run("pack", folder, out, "--overwrite")
     assert {path: path.read_bytes() for path in mine} == mine
     assert [path.name for path in out.glob("*.tfrecord")] == ["shard-00000-of-00001.tfrecord"]
-    assert samples(open_source(str(out))) == samples(stoker.image_folder(folder))
+    assert samples(stoker.open(out)) == samples(stoker.image_folder(folder))
 
 
 @pytest.mark.parametrize(
@@ -188,7 +187,7 @@ def test_a_linked_output_stays_a_link(folder, tmp_path):
     for _ in range(2):
         run("pack", folder, tmp_path / "out", "--overwrite")
         assert (tmp_path / "out").is_symlink()
-        assert len(open_source(str(tmp_path / "disk/shards"))) == 21
+        assert len(stoker.open(tmp_path / "disk/shards")) == 21
 
 
 def test_output_inside_the_source_is_refused(folder, tmp_path):

@@ -12,7 +12,6 @@ from PIL import Image
 import stoker
 from stoker import _core, ops
 from stoker._io.shards import encode_record
-from stoker._sources.opening import open_source
 from stoker._tools.pack import Packer
 
 FORMATS = pytest.mark.parametrize("format", ["tfrecord", "tar"])
@@ -20,7 +19,7 @@ FORMATS = pytest.mark.parametrize("format", ["tfrecord", "tar"])
 
 def packed(pipe, folder, format, **options):
     Packer(pipe, format, 20_000, **options).pack(folder / "out", 1, True)
-    return open_source(str(folder / "out"))
+    return stoker.open(folder / "out")
 
 
 def contents(pipe, *fields):

@@ -23,7 +23,6 @@ from records.shard_files import (
 import stoker
 from stoker._io.remote import DEFAULT_TIMEOUT, retries
 from stoker._io.shards import write_manifest
-from stoker._sources.opening import open_source
 
 COUNTS = [100 + 3 * (shard % 4) for shard in range(16)]
 ALL = list(range(sum(COUNTS)))
@@ -188,7 +187,7 @@ def test_scattered_tar_members_and_a_label_column(server):
     members = image_members(30)
     random.Random(0).shuffle(members)
     write(server.folder / "x.tar", [tar_bytes(members)])
-    source = open_source(f"{server.url}/*.tar")
+    source = stoker.open(f"{server.url}/*.tar")
     labels = [int(key) for key in column(source, "key")]
     assert source._core.column("label").tolist() == labels
     assert [n for batch in source.batch(7) for n in batch.label] == labels
@@ -200,7 +199,7 @@ def test_an_image_folder_behind_index_pages(server):
     ):
         (server.folder / "photos" / name).parent.mkdir(parents=True, exist_ok=True)
         (server.folder / "photos" / name).write_bytes(png(number))
-    source = open_source(f"{server.url}/photos")
+    source = stoker.open(f"{server.url}/photos")
     assert source.classes == ["a cat", "dog"]
     assert_numbered_images(source, 2)
 

@@ -20,7 +20,6 @@ from records.shard_files import (
 )
 
 import stoker
-from stoker._sources.opening import open_source
 
 
 def shard(tmp_path, content):
@@ -43,7 +42,7 @@ def test_long_names_in_every_dialect(tmp_path, format, pack):
     source = shard(tmp_path, pack(tar_bytes(image_members(3, folder=folder), format)))
     assert_numbered_images(source, 3)
     assert column(source, "key") == [f"{folder}{n:04}" for n in range(3)]
-    assert_numbered_images(open_source(str(tmp_path / "*.tar")), 3)
+    assert_numbered_images(stoker.open(tmp_path / "*.tar"), 3)
 
 
 def test_sizes_in_base_256_and_signed_checksums(tmp_path):
@@ -58,7 +57,7 @@ def test_members_need_not_be_adjacent(tmp_path):
     random.Random(0).shuffle(members)
     write(tmp_path / "x.tar", [tar_bytes(members)])
     for _ in ("scanned", "cached"):
-        source = open_source(str(tmp_path))
+        source = stoker.open(tmp_path)
         keys = column(source, "key")
         assert sorted(keys) == [f"{n:04}" for n in range(20)]
         assert column(source, "label") == [int(key) for key in keys]

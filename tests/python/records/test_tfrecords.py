@@ -20,7 +20,6 @@ from records.shard_files import (
 
 import stoker
 from stoker._io.shards import encode_record, write_manifest
-from stoker._sources.opening import open_source
 from stoker._tools.check import check
 
 
@@ -41,7 +40,7 @@ def test_compression_is_told_by_content(tmp_path, pack):
     path = write(tmp_path / "data.bin", [pack(b"".join(image_records(5)))])
     for _ in ("scanned", "cached"):
         assert_numbered_images(stoker.tfrecords(path), 5)
-    assert_numbered_images(open_source(str(path)), 5)
+    assert_numbered_images(stoker.open(path), 5)
 
 
 def test_a_plain_record_whose_length_starts_like_zlib(tmp_path):
@@ -60,10 +59,10 @@ def test_ways_to_name_shards(tmp_path, monkeypatch):
     assert_numbered_images(stoker.tfrecords(paths), 6)
     assert_numbered_images(stoker.tfrecords(set(paths)), 6)
     assert_numbered_images(stoker.tfrecords(folder), 6)
-    assert_numbered_images(open_source(str(folder)), 6)
+    assert_numbered_images(stoker.open(folder), 6)
     monkeypatch.chdir(folder)
     patterns = ["*", "x-*", "x-{00000..00002}-of-00003", "x-0000{0,1,2}-*", "x@3", "."]
-    sources = [opener(text) for text in patterns for opener in (stoker.tfrecords, open_source)]
+    sources = [opener(text) for text in patterns for opener in (stoker.tfrecords, stoker.open)]
     monkeypatch.chdir("/")
     for source in sources:
         assert_numbered_images(source, 6)
@@ -303,7 +302,7 @@ def test_packed_shards_open_with_their_classes_and_no_scan(tmp_path, monkeypatch
     names = [write(folder / f"{i}.tfrecord", image_records(2, 2 * i)).name for i in range(2)]
     write_manifest(folder, names, "tfrecord", ["a", "b", "c", "é"])
     monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path / "cache"))
-    for source in (open_source(str(folder)), stoker.tfrecords(folder / "*")):
+    for source in (stoker.open(folder), stoker.tfrecords(folder / "*")):
         assert source.classes == ["a", "b", "c", "é"]
         assert_numbered_images(source, 4)
     assert not list(tmp_path.glob("cache/*/*"))
@@ -331,7 +330,7 @@ def test_a_tfds_folder_opens_by_split(tmp_path):
         write(folder / "pets-train.tfrecord-00000-of-00002", image_records(2))
         write(folder / "pets-train.tfrecord-00001-of-00002", image_records(count, 2))
         write(folder / "pets-test.tfrecord-00000-of-00001", image_records(1))
-    assert_numbered_images(open_source(str(tmp_path)), 5)
+    assert_numbered_images(stoker.open(tmp_path), 5)
     assert_numbered_images(stoker.tfrecords(tmp_path / "3.9.0", split="test"), 1)
     assert stoker.tfrecords(tmp_path).classes == list("abcde")
     with pytest.raises(stoker.ArgumentError, match="choose split= from train, test"):

@@ -109,7 +109,8 @@ def test_no_message_or_file_holds_a_secret(web, form, tmp_path, caplog, capsys, 
     secrets = {"storage_options": options, "addresses": [address("s/x.tar")]}
     monkeypatch.setenv("STOKER_SECRETS", json.dumps(secrets))
     for name in ["saved.json"] + [address("s/x.tar")] * (options is None):
-        assert json.loads(run_command(capsys, "check", name, "--json"))["faults"] == 1
+        printed = run_command(capsys, "check", name, "--json")  # Progress may follow the report.
+        assert json.JSONDecoder().raw_decode(printed)[0]["faults"] == 1
         for words in (["check"], ["index", "--json"], ["preview"], ["bench"]):
             said.append(run_command(capsys, words[0], name, *words[1:]))
         said.append(run_command(capsys, "check", name, name, "--json"))

@@ -70,9 +70,9 @@ def command_surface():
 
 
 def surface():
-    found = module_surface(stoker, "", more=["watch"]) | command_surface()
+    found = module_surface(stoker, "", more=["open", "watch"]) | command_surface()
 
-    for name in ("ops", "keras", "similarity"):
+    for name in ("ops", "doctor", "keras", "similarity"):
         found |= module_surface(getattr(stoker, name), f"{name}.")
     found |= module_surface(stoker.keras.callbacks, "keras.callbacks.")
     return found | {name: [] for name in MADE_BY_STOKER}

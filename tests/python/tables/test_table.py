@@ -16,7 +16,6 @@ import pytest
 from PIL import Image
 
 import stoker
-from stoker._sources.opening import open_source
 
 CLEAN = "filename,class,size\na.png,café,1.5\nsub/b.png,ant,2\nc d.png,café,-3.25\n"
 
@@ -61,7 +60,7 @@ def test_files_as_people_save_them(root, content):
     pipe = stoker.table(saved(root, content))
     assert (pipe.classes, rows(pipe)) == (["ant", "café"], [(0, 1), (1, 0), (2, 1)])
     assert rows(stoker.table(root / "table.csv", label="size")) == [(0, 1.5), (1, 2), (2, -3.25)]
-    assert stoker.Pipeline.from_json(pipe.to_json()) == pipe == open_source(str(root / "table.csv"))
+    assert stoker.Pipeline.from_json(pipe.to_json()) == pipe == stoker.open(root / "table.csv")
 
 
 def test_data_frames_and_several_labels(root):

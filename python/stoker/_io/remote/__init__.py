@@ -1,6 +1,5 @@
 """Remote files, through fsspec."""
 
-from stoker._core import is_url
 from stoker._io.remote.client import DEFAULT_TIMEOUT, Client
 
-__all__ = ["DEFAULT_TIMEOUT", "Client", "is_url"]
+__all__ = ["DEFAULT_TIMEOUT", "Client"]

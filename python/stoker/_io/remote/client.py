@@ -50,15 +50,18 @@ _BACKENDS: dict[str, tuple[Any, str]] = {
 class Client:
     """Any number of threads may use it, and every error names the file.
 
-    It serves any address, since a table may mix them, but passes `options` only to the file
-    system of `url`.
+    It serves any address, since a table may mix them, but passes `storage_options` only to the
+    file system of `url`.
     """
 
     def __init__(
-        self, url: str, options: Mapping[str, Any] | None = None, timeout: float = DEFAULT_TIMEOUT
+        self,
+        url: str,
+        storage_options: Mapping[str, Any] | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
         self._kind = _kind_of(url)
-        self._options = dict(options or {})
+        self._options = dict(storage_options or {})
         self._retrier = Retrier(timeout, FailureReader(self._options))
         self._detectors: dict[str, ChangeDetector] = {}
         self._ignores_ranges = False

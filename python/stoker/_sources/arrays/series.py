@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._errors import ArgumentError, DecodeError, Error
+from stoker._errors import ArgumentError, DecodeError, naming_errors
 from stoker._io.tables import arrow, numbers
 from stoker._io.tables.cells import plain_name
 from stoker._io.tables.reading import read_table
@@ -32,7 +32,7 @@ def read_series(
 ) -> tuple[NDArray[Any], list[str]]:
     """The values, and the columns' names if the file has them and `columns` does not choose."""
     wanted = [columns] if isinstance(columns, (str, int)) else columns
-    try:
+    with naming_errors(path):
         if wanted is not None and not len(wanted):
             raise ArgumentError("columns is empty; leave it out to read every column.")
         names = [name for name in wanted or () if isinstance(name, str)]
@@ -51,9 +51,6 @@ def read_series(
             for column, found in zip(chosen, parsed, strict=True)
         ]
         values = _stacked(chosen, reals, None if dtype is None else np.dtype(dtype))
-    except Error as error:
-        kind = DecodeError if isinstance(error, DecodeError) else type(error)
-        raise kind(f"{path}: {error}") from None
     is_named = wanted is None and any(table.names)
     return values, [plain_name(column.name) for column in chosen] if is_named else []
 

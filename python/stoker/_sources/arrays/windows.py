@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError, ShapeError
+from stoker._io.files import Files
 from stoker._sources.arrays.files import is_text_file, members_of
 from stoker._sources.arrays.lending import Lender
 from stoker._values import path_text
@@ -19,7 +19,8 @@ from stoker._values import path_text
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_ENDINGS = (".npy", ".npz", ".csv", ".tsv", ".txt", ".dat", ".bvh")
+_ENDINGS = ("npy", "npz", "csv", "tsv", "txt", "dat", "bvh")
+SEQUENCE_ENDING = re.compile(rf"\.({'|'.join(_ENDINGS)})(\.gz)?$", re.IGNORECASE)
 
 
 class TextOptions(TypedDict, total=False):
@@ -129,13 +130,7 @@ def _is_number(value: Any) -> bool:
 
 def _files_at(path: str) -> list[str]:
     """In natural order, which puts take2 before take10."""
-    if os.path.isdir(path):
-        found = glob.glob(os.path.join(glob.escape(path), "*"))
-        found = [name for name in found if name.lower().removesuffix(".gz").endswith(_ENDINGS)]
-    elif os.path.exists(path) or not re.search(r"[*?\[]", path):
-        return [path]
-    else:
-        found = glob.glob(path, recursive=True)
+    found = Files(path).expand(path, SEQUENCE_ENDING)
     if not found:
-        raise NotFoundError(f"{path}: there are no files of sequences ({', '.join(_ENDINGS)}).")
+        raise NotFoundError(f"{path}: there are no files of sequences (.{', .'.join(_ENDINGS)}).")
     return sorted(found, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))

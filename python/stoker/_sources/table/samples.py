@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,8 @@ import numpy as np
 
 from stoker._api import Pipeline
 from stoker._core import is_url
-from stoker._errors import ArgumentError, DecodeError, Error
+from stoker._errors import ArgumentError, DecodeError, naming_errors
+from stoker._io.files import STORAGE_OPTIONS, read_file, without_query
 from stoker._io.tables import numbers
 from stoker._io.tables.cells import is_image_name
 from stoker._io.tables.frames import from_frame
@@ -21,7 +21,6 @@ from stoker._io.tables.reading import concatenate, read_table
 from stoker._io.tables.table import Column, Table
 from stoker._io.tables.text_format import TextFormat
 from stoker._sources.arrays.lending import Lender
-from stoker._sources.table.files import folder_of, read_file, table_files
 from stoker._sources.table.labels import Labels, read_label_vectors, read_labels
 from stoker._sources.table.values import Values, compact_files_in, field_values, files_in
 
@@ -61,17 +60,16 @@ class Request:
         return self.label if isinstance(self.label, (list, tuple)) else [self.label]
 
 
-def open_table(given: Any, request: Request) -> Pipeline:
-    files = table_files(given, request.options)
-    table, lengths = _read(given, files, request)
-    with _naming_errors(files[0] if files and len(files) == 1 else "table"):
+def open_table(frame: Any, files: list[str], request: Request) -> Pipeline:
+    """Reads the `files` or, if there are none, the data frame."""
+    table, lengths = _read(frame, files, request)
+    with naming_errors(files[0] if len(files) == 1 else "table"):
         column = _require(table, request.image_names, "image")
         if not len(column.values):
             raise DecodeError("the table has no rows.")
         _refuse_notes(column)
-        roots = (
-            [folder_of(file) for file in files or [""]] if request.root is None else [request.root]
-        )
+        folders = [os.path.dirname(without_query(file)) for file in files or [""]]
+        roots = folders if request.root is None else [request.root]
         has_one_root = len(set(roots)) == 1
         images = (compact_files_in if has_one_root else files_in)(column, request.suffix)
         labels = _labels(table, request)
@@ -103,28 +101,19 @@ def open_table(given: Any, request: Request) -> Pipeline:
     )
 
 
-def _read(given: Any, files: list[str] | None, request: Request) -> tuple[Table, list[int]]:
+def _read(frame: Any, files: list[str], request: Request) -> tuple[Table, list[int]]:
     """The table, and if it has several files the number of rows in each."""
-    if files is None:
-        with _naming_errors("table"):
-            return from_frame(given), []
+    if not files:
+        with naming_errors("table"):
+            return from_frame(frame), []
     wanted = (*request.image_names, *request.label_names, *request.columns)
     names = [name for name in wanted if isinstance(name, str)]
     tables = []
     for file in files:
         content = read_file(file, request.options)
-        with _naming_errors(file):
+        with naming_errors(file):
             tables.append(read_table(content, request.format, names))
     return (tables[0], []) if len(tables) == 1 else concatenate(tables, files)
-
-
-@contextlib.contextmanager
-def _naming_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Error as error:
-        kind = DecodeError if isinstance(error, DecodeError) else type(error)
-        raise kind(f"{name}: {error}") from None
 
 
 def _refuse_notes(column: Column) -> None:
@@ -207,11 +196,10 @@ def _open_in_memory(
         if isinstance(values, np.ndarray):
             values = values.astype(_delivered_type(name, values))
         lent[name] = Lender(values, f"table: {name!r}")
-    for_storage = ("storage_options", "timeout")
     return Pipeline._open(
         "arrays",
         fields=lent,
         kinds=request.kinds or None,
         classes=labels.classes or None,
-        **{name: value for name, value in request.options.items() if name not in for_storage},
+        **{name: value for name, value in request.options.items() if name not in STORAGE_OPTIONS},
     )

@@ -1,16 +1,21 @@
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from stoker._api import Pipeline
-from stoker._errors import ArgumentTypeError
+from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError
+from stoker._io.files import Files, without_query
 from stoker._io.tables.text_format import TextFormat
 from stoker._sources.images import SourceOptions
 from stoker._values import AnyPath, path_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+TABLE_ENDING = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet)(\.gz)?$", re.IGNORECASE)
 
 
 def table(
@@ -74,4 +79,23 @@ def table(
         ),
         options=options,
     )
-    return open_table(csv_or_frame, request)
+    paths = csv_or_frame if isinstance(csv_or_frame, (list, tuple)) else [csv_or_frame]
+    if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
+        return open_table(csv_or_frame, [], request)
+    files = [file for path in paths for file in _files_at(path_text(path), options)]
+    return open_table(None, files, request)
+
+
+def _files_at(path: str, options: Mapping[str, Any]) -> list[str]:
+    """A folder's tables must differ only in their numbers, or training would get the test rows."""
+    files = Files(path, options).expand(path, TABLE_ENDING)
+    if not files:
+        raise NotFoundError(f"{path}: there are no CSV, TSV, JSON Lines or Parquet files.")
+    names = (os.path.basename(without_query(file)) for file in files)
+    patterns = sorted({re.sub(r"\d.*(?=\.)", "*", name) for name in names})
+    if len(patterns) > 1 and (os.path.isdir(path) or path.endswith("/")):
+        raise ArgumentError(
+            f"{path} holds several tables: {', '.join(patterns):.200}. Name one, as in "
+            f"table({os.path.join(path, patterns[-1])!r})."
+        )
+    return files
