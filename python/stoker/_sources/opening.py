@@ -213,7 +213,7 @@ def _open_arrays(path: str, options: dict[str, Any]) -> Pipeline:
     named = {name.lower(): name for name in members}
     for image, label in _USUAL_ARRAYS:
         if image in named:
-            labels = {"label": named[label]} if label in named else {}
+            labels: dict[str, Any] = {"label": named[label]} if label in named else {}
             return arrays(path, image=named[image], **(labels | options))
     raise ArgumentError(
         f"{path}: none of its arrays ({', '.join(members):.200}) has a usual name, such as image "

@@ -9,7 +9,7 @@ import re
 import resource
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,13 @@ from typing import Any
 import numpy as np
 
 from stoker._errors import ArgumentError
-from stoker._loader import Loadable, Loader
+from stoker._loader import Loadable
 from stoker._progress import progress
 
 
 @dataclass(frozen=True)
 class Rate:
-    """A stretch of a run. CPU time is that of all the process's threads."""
+    """The speed of one part of a run. The CPU time is that of all the process's threads."""
 
     images: int
     seconds: float
@@ -130,21 +130,34 @@ def bench(pipe: Loadable, seconds: float = 5.0, **options: Any) -> Speed:
         options.setdefault("framework", "torch")
     finish = _gpu_fence(options["framework"]) if on_gpu else lambda batch: None
 
-    with pipe.loader(**options) as loader, progress("Seconds measured", seconds) as advance:
-        run = _Run(loader, seconds, finish, advance)
-        start = run.read()
-        run.epoch()
-        if run.first_batch_at is None:
+    with pipe.loader(**options) as loader, progress("Seconds measured", seconds) as report:
+
+        def read() -> _Reading:
+            return _Reading(time.perf_counter(), time.process_time(), loader.stats())
+
+        def run_epoch() -> Iterator[float]:
+            """Yields the seconds since the start after each batch, until the time is up."""
+            for batch in loader:
+                finish(batch)
+                report(elapsed := time.perf_counter() - start.wall)
+                yield elapsed
+                if elapsed >= seconds:
+                    return
+
+        start = read()
+        epoch = run_epoch()
+        if (first_batch := next(epoch, None)) is None:
             raise ArgumentError("bench: the pipeline has no batch; it has too few samples.")
-        middle = run.read()
-        while run.has_time():
-            run.epoch()
-        end = run.read()
+        elapsed = max(epoch, default=first_batch)  # This runs the rest of the epoch.
+        middle = read()
+        while elapsed < seconds:
+            elapsed = max(run_epoch())
+        end = read()
 
     later = end.since(middle) if end.stats["samples"] > middle.stats["samples"] else None
     return Speed(
         threads=end.stats["threads"],
-        first_batch_seconds=run.first_batch_at - start.wall,
+        first_batch_seconds=first_batch,
         first_epoch=middle.since(start),
         later_epochs=later,
         stage_shares=end.shares_since(middle if later else start),
@@ -153,39 +166,8 @@ def bench(pipe: Loadable, seconds: float = 5.0, **options: Any) -> Speed:
     )
 
 
-class _Run:
-    """Takes batches until the time is up."""
-
-    def __init__(
-        self,
-        loader: Loader,
-        seconds: float,
-        finish: Callable[[Any], None],
-        advance: Callable[[float], None],
-    ) -> None:
-        self._loader, self._finish, self._advance = loader, finish, advance
-        self._now = time.perf_counter()
-        self._deadline = self._now + seconds
-        self.first_batch_at: float | None = None
-
-    def has_time(self) -> bool:
-        return self._now < self._deadline
-
-    def read(self) -> _Reading:
-        return _Reading(time.perf_counter(), time.process_time(), self._loader.stats())
-
-    def epoch(self) -> None:
-        for batch in self._loader:
-            self._finish(batch)
-            before, self._now = self._now, time.perf_counter()
-            self._advance(self._now - before)
-            self.first_batch_at = self.first_batch_at or self._now
-            if not self.has_time():
-                return
-
-
 def _gpu_fence(framework: str) -> Callable[[Any], None]:
-    """Waits until a batch is really there: a GPU loader hands it over while it is being made."""
+    """Returns a function that waits for a batch, which a GPU may still be working on."""
     if framework == "jax":
         import jax
 

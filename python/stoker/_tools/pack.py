@@ -16,10 +16,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stoker import _core, _progress
+from stoker import _core
 from stoker._errors import ArgumentError, DecodeError, NotFoundError, ReadError
 from stoker._io.shards import write_manifest
 from stoker._loader import Loadable
+from stoker._progress import log_warning, progress
 from stoker._tools.pack_fields import Entry, Pixels, describe_fields, encode_sample
 from stoker._tools.pack_folder import PLAN_NAME, PackFolder, note_of, writing_shard
 from stoker._tools.ray.cluster import Cluster
@@ -108,14 +109,14 @@ class Packer:
 
     def _write_on_threads(self, jobs: list[_Job], threads: int | None) -> list[bool]:
         kept = []
-        with ThreadPoolExecutor(threads or _core.default_thread_count()) as pool:
+        pool = ThreadPoolExecutor(threads or _core.default_thread_count())
+        with progress("Writing shards", len(jobs)) as report, pool:
             try:
                 for was_current in pool.map(lambda job: self._update_shard(*job), jobs):
                     kept.append(was_current)
-                    _progress.show("Writing shards", len(kept), len(jobs))
+                    report(len(kept))
             finally:
                 self._stop.set()
-                _progress.hide()
         return kept
 
     def _update_shard(self, path: Path, positions: range) -> bool:
@@ -183,7 +184,7 @@ class Packer:
                     if not self.skips_bad:
                         raise type(error)(f"{cause}\nPass --skip-bad to leave such out.") from None
                     if logs:
-                        _progress.log_warning(f"left out {cause}")
+                        log_warning(f"left out {cause}")
                 yield sample
 
     def _copied_fields(self) -> set[str]:

@@ -1,14 +1,11 @@
 import io
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 import stoker
 from stoker import ops
-from stoker._tools.preview import lettering
 
 SIDE = 112
 
@@ -16,6 +13,17 @@ SIDE = 112
 @pytest.fixture
 def cropped(pets):
     return stoker.image_folder(pets).map(ops.CenterCrop(SIDE))
+
+
+def trimmed(flags):
+    rows, columns = np.nonzero(flags)
+    return flags[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+
+
+def ink_of(text):
+    page = Image.new("L", (200, 20), "white")
+    ImageDraw.Draw(page).text((0, 0), text, "black", ImageFont.load_default(10))
+    return trimmed(np.asarray(page) < 128)
 
 
 def first_picture(pipe, **options):
@@ -64,12 +72,27 @@ def test_without_labels_the_caption_is_the_index(pets):
     assert stoker.image_folder(pets / "cat").preview().captions == ["0", "1", "2", "3"]
 
 
-@pytest.mark.parametrize(("name", "drawn"), [("cat", "CAT"), ("Émeu", "EMEU"), ("犬", "CLASS 0")])
+@pytest.mark.parametrize(("name", "drawn"), [("cat", "cat"), ("Émeu", "Emeu"), ("犬", "class 0")])
 def test_captions_are_drawn_under_the_pictures(pets, name, drawn):
     pipe = stoker.image_folder(pets, classes=[name]).map(ops.CenterCrop(SIDE))
     dark = pipe.preview(1).pixels[SIDE:, :, 0] < 128
-    ink = lettering.ink_of(drawn, SIDE, zoom=1)
-    assert (dark[dark.any(axis=1), : ink.shape[1]] == ink).all()
+    assert np.array_equal(trimmed(dark), ink_of(drawn))
+
+
+def test_a_long_caption_is_cut_short():
+    pipe = stoker.arrays(image=np.zeros((1, SIDE, SIDE, 3), np.uint8), label=["W" * 500])
+    dark = pipe.preview(1).pixels[SIDE:, :, 0] < 128
+    assert any(np.array_equal(trimmed(dark), ink_of("W" * n + "..")) for n in range(8, 14))
+
+
+def test_an_op_on_one_field_is_undone_for_that_field_alone():
+    image, depth = np.random.default_rng(0).integers(0, 256, (2, 1, SIDE, SIDE, 3), np.uint8)
+    pipe = stoker.arrays(image=image, depth=depth, kinds={"depth": "image"}).map(
+        ops.Normalize.imagenet(fields="image"), ops.Normalize(0.5, 0.5, fields="depth")
+    )
+    pixels = pipe.preview(1).pixels[:SIDE].astype(int)
+    assert np.abs(pixels[:, :SIDE] - image[0]).max() <= 1
+    assert np.abs(pixels[:, -SIDE:] - depth[0]).max() <= 1
 
 
 def test_tiny_and_huge_pictures_are_brought_to_a_size_one_can_see(pets):
@@ -91,11 +114,9 @@ def test_sizes_are_checked(cropped, options):
         cropped.preview(**options)
 
 
-def test_the_command_needs_no_pillow(pets, tmp_path):
-    script = "import sys; sys.modules['PIL'] = None; from stoker._cli import main; main()"
+def test_the_command_makes_the_folder_of_its_output(command, pets, tmp_path):
     output = tmp_path / "new" / "grid.png"
-    arguments = ["preview", pets, "--count", "4", "-o", output]
-    subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+    command("preview", pets, "--count", "4", "-o", output)
     assert Image.open(output).width // 224 == 2
 
 
@@ -154,9 +175,8 @@ def test_boxes_are_named_and_pictures_may_differ_in_size():
         labels=[np.array([1]), np.zeros(0, int)],
         classes=["nothing", "cat"],
     )
-    ink = lettering.ink_of("CAT", 90, zoom=1)
-    corner = pipe.batch(2).preview(2).pixels[2:, 2:][: ink.shape[0], : ink.shape[1]]
-    assert np.array_equal(~corner.any(axis=2), ink)
+    red = pipe.batch(2).preview(2).pixels[:12, :16, 0]
+    assert np.array_equal(trimmed(red < 128), ink_of("cat"))
 
 
 def test_boxes_whose_labels_are_no_class_numbers_are_drawn_all_the_same():

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
-import struct
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,45 +12,38 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, PngImagePlugin
 
-from stoker import _core, ops
+from stoker import ops
 from stoker._errors import ArgumentError, ReadError
 from stoker._loader import Loadable
 from stoker._pipeline.fields import CHANNEL_COUNTS
-from stoker._tools.preview import lettering
-from stoker._tools.preview.objects import with_objects
-from stoker._tools.preview.pictures import LEAST_SIDE, Pixels, as_seen, resized
+from stoker._tools.preview import drawing
+from stoker._tools.preview.rgb import Pixels, as_rgb_bytes
 from stoker._values import whole_number
 
 Sample = dict[str, NDArray[Any]]
 Work = Sequence[dict[str, Any]]  # the ops' descriptions
 
 MOST_SAMPLES = 1024
-GAP = 6
-PAPER, INK = 255, 40
-_PICTURES = ("image", "clip")
+_GAP = 6
+_IMAGES = ("image", "clip")
 _ANNOTATIONS = ("mask", "boxes", "keypoints")
-
-# A text chunk after the PNG header tells an earlier preview from an image of the user's.
-_PNG_HEADER_BYTES = 33
-_MARK_TEXT = b"tEXtSoftware\0stoker preview"
-_MARK = (
-    struct.pack(">I", len(_MARK_TEXT) - 4) + _MARK_TEXT + struct.pack(">I", zlib.crc32(_MARK_TEXT))
-)
+_SOFTWARE = "stoker preview"  # This tag in the PNG tells an earlier preview from a user's image.
 
 
 def is_preview(path: Path) -> bool:
     """Whether `Preview.save` wrote this file."""
     try:
-        with path.open("rb") as file:
-            return file.read(_PNG_HEADER_BYTES + len(_MARK)).endswith(_MARK)
-    except OSError:
+        with PngImagePlugin.PngImageFile(path) as image:
+            return bool(image.info.get("Software") == _SOFTWARE)
+    except (OSError, SyntaxError, ValueError):
         return False
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Preview:
-    """A notebook shows it as a picture."""
+    """A grid of samples, which a notebook displays as an image."""
 
     pixels: Pixels  # (height, width, 3)
     captions: list[str]  # one for each sample, in reading order
@@ -68,8 +60,10 @@ class Preview:
             raise ReadError(f"{file}: cannot write the file: {error.strerror}.") from None
 
     def _repr_png_(self) -> bytes:
-        file = bytes(_core.encode_png(self.pixels))
-        return file[:_PNG_HEADER_BYTES] + _MARK + file[_PNG_HEADER_BYTES:]
+        file, tags = io.BytesIO(), PngImagePlugin.PngInfo()
+        tags.add_text("Software", _SOFTWARE)
+        Image.fromarray(self.pixels).save(file, "PNG", pnginfo=tags)
+        return file.getvalue()
 
     def __repr__(self) -> str:
         return f"<stoker preview of {len(self.captions)} samples; save(path) writes it>"
@@ -82,9 +76,9 @@ def preview(
     count = whole_number(count, "preview: count", 1, MOST_SAMPLES)
     if columns is not None:
         columns = whole_number(columns, "preview: columns", 1, MOST_SAMPLES)
-    kinds = {name: kind for name, kind in pipe.fields.items() if kind in _PICTURES + _ANNOTATIONS}
-    if not set(kinds.values()) & {*_PICTURES, "mask"}:
-        raise ArgumentError(f"preview: there is no picture among {', '.join(pipe.fields)}.")
+    kinds = {name: kind for name, kind in pipe.fields.items() if kind in _IMAGES + _ANNOTATIONS}
+    if not set(kinds.values()) & {*_IMAGES, "mask"}:
+        raise ArgumentError(f"preview: there is no image among {', '.join(pipe.fields)}.")
     label = "label" if "label" in pipe.fields else "index"
     work = pipe._info.ops
     fields = [*kinds, label, *(pipe.fields.keys() & {"labels"})]
@@ -96,15 +90,16 @@ def preview(
         numbers = np.ravel(sample.get("labels", ()))
         names = [_name(k, classes) for k in numbers if numbers.dtype.kind in "iu"]
         parts = _panels(sample, kinds, work, names)
-        tiles.append(_arrange(parts, panels := len(parts), gap=1))
-        captions.append(_caption(sample[label], classes if label == "label" else []))
+        caption, drawn = _caption(sample[label], classes if label == "label" else [])
+        tiles.append((drawing.grid(parts, panels := len(parts), gap=1), drawn))
+        captions.append(caption)
     if not tiles:
         raise ArgumentError("preview: the pipeline has no batch; it has too few samples.")
 
-    width = max(LEAST_SIDE, *(tile.shape[1] for tile in tiles))
-    cells = [_captioned(tile, text, width) for tile, (_, text) in zip(tiles, captions, strict=True)]
+    width = max(drawing.LEAST_SIDE, *(tile.width for tile, _ in tiles))
+    cells = [drawing.captioned(tile, text, width) for tile, text in tiles]
     across = min(len(cells), columns or math.ceil(math.sqrt(len(cells) / panels)))
-    return Preview(_arrange(cells, across, GAP), [text for text, _ in captions])
+    return Preview(np.array(drawing.grid(cells, across, _GAP)), captions)
 
 
 def _with_corner_boxes(pipe: Loadable, work: Work) -> Loadable:
@@ -118,9 +113,9 @@ def _first_samples(
     pipe: Loadable, fields: list[str], count: int, epoch: int, options: dict[str, Any]
 ) -> list[Sample]:
     kinds = pipe.fields
-    image = next((name for name in fields if kinds.get(name) in _PICTURES), "")
+    image = next((name for name in fields if kinds.get(name) in _IMAGES), "")
     is_annotated = any(kinds.get(name) in _ANNOTATIONS for name in fields)
-    # Lists leave out the padding, and let the pictures differ in size.
+    # Lists leave out the padding, and let the images differ in size.
     as_lists = bool(image and is_annotated and pipe.batch_size)
     samples: list[Sample] = []
     options.update(framework="numpy", as_lists=as_lists)
@@ -139,32 +134,41 @@ def _first_samples(
     return samples[:count]
 
 
-def _panels(sample: Sample, kinds: dict[str, str], work: Work, names: list[str]) -> list[Pixels]:
+def _panels(
+    sample: Sample, kinds: dict[str, str], work: Work, names: list[str]
+) -> list[Image.Image]:
     """Views and (H, W) masks stand side by side, and objects are drawn over the first of them."""
-    has_picture = any(kind in _PICTURES for kind in kinds.values())
+    has_image = any(kind in _IMAGES for kind in kinds.values())
 
     def is_object(kind: str, shape: tuple[int, ...]) -> bool:
         if kind == "mask":
-            return has_picture and len(shape) == 3 and shape[2] not in CHANNEL_COUNTS
+            return has_image and len(shape) == 3 and shape[2] not in CHANNEL_COUNTS
         return kind in _ANNOTATIONS
 
     objects = {name: kind for name, kind in kinds.items() if is_object(kind, sample[name].shape)}
-    seen = [as_seen(sample[name], kinds[name], work) for name in kinds if name not in objects]
-    first, *others = map(resized, seen)
-    return [with_objects(first, seen[0].shape[:2], sample, objects, names), *others]
+    pixels = [
+        as_rgb_bytes(
+            sample[name], kind, [op for op in work if name in (op.get("fields") or [name])]
+        )
+        for name, kind in kinds.items()
+        if name not in objects
+    ]
+    panels = list(map(drawing.resized, pixels))
+    drawing.draw_objects(panels[0], pixels[0].shape[:2], sample, objects, names)
+    return panels
 
 
 def _name(label: int, classes: Sequence[str]) -> str:
-    """As it can be drawn: a number stands for a name in another alphabet."""
+    """Returns the class's name for drawing, or its number if the font cannot draw the name."""
     name = classes[label] if 0 <= label < len(classes) else str(label)
-    return lettering.drawable(name) or f"CLASS {label}"
+    return drawing.drawable(name) or f"class {label}"
 
 
 def _caption(target: NDArray[Any], classes: Sequence[str]) -> tuple[str, str]:
-    """In full, and as it can be drawn."""
+    """Returns the caption in full, and in a form that the font can draw."""
     values = np.asarray(target).ravel()
     if values.dtype.kind == "f" and len(values) > 1 and len(values) == len(classes or values):
-        values = values - values.min()  # takes label smoothing away
+        values = values - values.min()  # This undoes label smoothing.
         likeliest = np.argsort(-values, kind="stable")[:3]
         shares = {int(k): values[k] / values.sum() for k in likeliest if values[k] > 0}
         is_mixed = len(set(shares.values())) > 1
@@ -172,29 +176,8 @@ def _caption(target: NDArray[Any], classes: Sequence[str]) -> tuple[str, str]:
     elif values.dtype.kind in "iu":
         parts = [(int(k), "") for k in values[:3]]
     else:
-        return (text := ", ".join(f"{value:.4g}" for value in values[:3])), text.upper()
+        return (text := ", ".join(f"{value:.4g}" for value in values[:3])), text
     return (
         " + ".join((classes[k] if 0 <= k < len(classes) else str(k)) + share for k, share in parts),
         " + ".join(_name(k, classes) + share for k, share in parts),
     )
-
-
-def _captioned(tile: Pixels, text: str, width: int) -> Pixels:
-    """Small letters are used where large ones do not fit."""
-    zoom = 2 if 2 * lettering.ADVANCE * max(len(text), 16) <= width else 1
-    ink = lettering.ink_of(text, width, zoom)
-    height = tile.shape[0]
-    cell = np.full((height + GAP + 2 * lettering.HEIGHT, width, 3), PAPER, np.uint8)
-    cell[:height, : tile.shape[1]] = tile
-    cell[height + GAP // 2 :][: ink.shape[0], : ink.shape[1]][ink] = INK
-    return cell
-
-
-def _arrange(cells: Sequence[Pixels], across: int, gap: int) -> Pixels:
-    height, width = (max(cell.shape[axis] for cell in cells) + gap for axis in (0, 1))
-    down = math.ceil(len(cells) / across)
-    sheet = np.full((down * height - gap, across * width - gap, 3), PAPER, np.uint8)
-    for number, cell in enumerate(cells):
-        row, column = divmod(number, across)
-        sheet[row * height :, column * width :][: cell.shape[0], : cell.shape[1]] = cell
-    return sheet

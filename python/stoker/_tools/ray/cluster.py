@@ -8,9 +8,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from stoker import _progress
 from stoker._errors import Error, ReadError
 from stoker._loader import Loadable
+from stoker._progress import progress
 from stoker._tools.ray import import_ray
 from stoker._tools.ray.serialization import Parcel
 
@@ -43,17 +43,16 @@ class Cluster:
         waiting = tasks = [remote.remote(work, parcel, part) for part in parts]
         results = {}
         try:
-            while waiting:
-                (task,), waiting = ray.wait(waiting)
-                results[task] = ray.get(task)
-                _progress.show(title, len(results), len(tasks))
+            with progress(title, len(tasks)) as report:
+                while waiting:
+                    (task,), waiting = ray.wait(waiting)
+                    results[task] = ray.get(task)
+                    report(len(results))
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None)
             if isinstance(cause, (Error, OSError)):
                 raise cause from None
             raise ReadError(f"a task on the Ray cluster failed: {error}") from error
-        finally:
-            _progress.hide()
         return [results[task] for task in tasks]
 
 
