@@ -14,7 +14,7 @@ import psutil
 import benchmarks.workloads
 from benchmarks.harness import measure, report
 from benchmarks.harness.environments import ROOT, NotRunError
-from benchmarks.harness.workload import Probe, Race, Setting
+from benchmarks.harness.workload import Benchmark, Probe, Setting
 
 # With more, an epoch of the image set is fewer than two batches for each worker of a peer.
 MOST_THREADS = 8
@@ -35,14 +35,14 @@ def parser() -> argparse.ArgumentParser:
     return parser
 
 
-def discover(setting: Setting) -> dict[str, Race | Probe]:
+def discover(setting: Setting) -> dict[str, Benchmark | Probe]:
     package = benchmarks.workloads
     names = [f"{package.__name__}.{found.name}" for found in pkgutil.iter_modules(package.__path__)]
     modules = [importlib.import_module(name) for name in names]
     return {found.name: found for module in modules for found in module.workloads(setting)}
 
 
-def run(workload: Race | Probe, setting: Setting, peers: list[str] | None) -> report.Result:
+def run(workload: Benchmark | Probe, setting: Setting, peers: list[str] | None) -> report.Result:
     if isinstance(workload, Probe):
         result = measure.run_probe(workload, setting)
     else:
@@ -53,7 +53,7 @@ def run(workload: Race | Probe, setting: Setting, peers: list[str] | None) -> re
             or peers is None
             or any(peer.lower() in contender.label.lower() for peer in peers)
         ]
-        result = measure.run_race(workload, chosen, setting)
+        result = measure.run_benchmark(workload, chosen, setting)
     conditions = {"machine": report.machine(), "threads": setting.threads, "rounds": setting.rounds}
     return result | conditions
 

@@ -1,4 +1,4 @@
-"""`make demo`: the main job beside a plain Pillow loop, and a picture of what the model gets."""
+"""`make demo`: the main job beside a plain Pillow loop, and a preview of what the model gets."""
 
 from __future__ import annotations
 

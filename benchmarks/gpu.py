@@ -10,7 +10,6 @@ import contextlib
 import itertools
 import os
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -24,6 +23,7 @@ from torchvision.transforms import v2
 
 import stoker
 from benchmarks.harness import images
+from benchmarks.harness.workload import empty_cache
 from stoker import ops
 
 BATCH = 256
@@ -102,15 +102,13 @@ def from_nvjpeg(folder: Path) -> Iterator[Any]:
 
 
 def first_epoch(folder: Path) -> Batches:
-    with tempfile.TemporaryDirectory() as cache:
-        warm, os.environ["STOKER_CACHE_DIR"] = os.environ["STOKER_CACHE_DIR"], cache
-        try:
-            yield from from_stoker(folder)
-        finally:
-            os.environ["STOKER_CACHE_DIR"] = warm
+    with empty_cache():
+        yield from from_stoker(folder)
 
 
-def race(title: str, contenders: dict[str, Callable[[], tuple[float, float]]], rounds: int) -> None:
+def compare(
+    title: str, contenders: dict[str, Callable[[], tuple[float, float]]], rounds: int
+) -> None:
     results: dict[str, list[tuple[float, float]]] = {label: [] for label in contenders}
     for _ in range(rounds):
         for label, run in contenders.items():
@@ -154,7 +152,7 @@ def feeding(folder: Path, rounds: int) -> None:
         ),
         "torchvision nvJPEG, decoding only": timed(every, 4, 24, from_nvjpeg, folder),
     }
-    race("imagenet-train to the GPU", contenders, rounds)
+    compare("imagenet-train to the GPU", contenders, rounds)
 
 
 def scaling(folder: Path, rounds: int) -> None:
@@ -162,7 +160,7 @@ def scaling(folder: Path, rounds: int) -> None:
     contenders = {
         f"{cores} cores": timed(cores, 4, 6 * cores, from_stoker, folder, "cpu") for cores in counts
     }
-    race("imagenet-train on the CPU alone", contenders, rounds)
+    compare("imagenet-train on the CPU alone", contenders, rounds)
 
 
 def training(folder: Path, rounds: int) -> None:
@@ -180,7 +178,7 @@ def training(folder: Path, rounds: int) -> None:
             label: timed(len(CORES), 30, steps, trained_on, model, feed)
             for label, feed in feeds.items()
         }
-        race(f"Training {name}, fed by", contenders, rounds)
+        compare(f"Training {name}, fed by", contenders, rounds)
 
 
 def trained_on(model: torch.nn.Module, feed: Callable[[], Batches]) -> Batches:
@@ -204,8 +202,7 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}, {len(CORES)} cores, PyTorch {torch.__version__}")
     folder = arguments.images or images.imagenet(Path("build/bench-images"), None)
     folder = images.multiplied(folder, LEAST_FILES)
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["STOKER_CACHE_DIR"] = cache
+    with empty_cache():
         measure(from_stoker(folder), 0, LEAST_FILES // BATCH + 1)  # builds the index
         for name in arguments.only:
             parts[name](folder, arguments.rounds)

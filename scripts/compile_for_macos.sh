@@ -8,18 +8,13 @@ cd "$(dirname "$0")/.."
 build=$PWD/build/macos
 libraries=$build/libraries
 
-if [ ! -d "$libraries/conda-meta" ]; then
-  mapfile -t packages < <(grep -v '^#' requirements/wheel.conda)
-  conda=$(type -P micromamba || type -P mamba || type -P conda) ||
-    { echo "This needs micromamba, mamba or conda on PATH." >&2; exit 1; }
-  "$conda" create -y -q -p "$libraries" --override-channels -c conda-forge "${packages[@]}" gtest
-fi
+scripts/wheel_libraries.py "$libraries" gtest
 
 compiler=$build/c++
 printf '#!/bin/sh\nexec python -m ziglang c++ -target aarch64-macos.14.0 "$@" -O0 -g0\n' >"$compiler"
 chmod +x "$compiler"
 
-# CMake is told of Linux, as for Darwin it would look for Apple's tools.
+# The system is given as Linux, because for Darwin CMake would look for Apple's tools.
 PKG_CONFIG_LIBDIR=$libraries/lib/pkgconfig:$libraries/share/pkgconfig \
   cmake -S . -B "$build" -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON -DSTOKER_TESTS=ON \
   -DSTOKER_PYTHON=ON -DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF \

@@ -36,7 +36,7 @@ def collect_licences(folder: Path) -> None:
         shutil.copytree(package / "info" / "licenses", folder / "licenses" / name)
 
 
-def free_highway_of_new_libgcc(folder: Path) -> None:
+def relax_highways_libgcc_version(folder: Path) -> None:
     """Highway asks GCC 12's libgcc for a conversion that only its printing of half floats uses.
 
     stoker prints none, and that request alone would keep the wheel from loading on older systems.
@@ -67,7 +67,7 @@ def main(folder: Path, more: list[str]) -> None:
     install(folder, packages)
     collect_licences(folder)
     if sys.platform == "linux":
-        free_highway_of_new_libgcc(folder)
+        relax_highways_libgcc_version(folder)
     receipt.write_text("\n".join(packages))
 
 

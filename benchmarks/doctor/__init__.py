@@ -1,1 +1,1 @@
-"""Training scripts with one planted cause each, to hold `stoker doctor` to."""
+"""Training scripts with one planted cause each, for testing `stoker doctor`."""

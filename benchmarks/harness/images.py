@@ -125,10 +125,10 @@ def compose(photos: Sequence[Image.Image], size: Size, rng: random.Random) -> Im
 def mosaic(photos: Sequence[Image.Image], size: Size, rng: random.Random) -> Image.Image:
     width, height = size
     x, y = (width // 2, 0) if width >= height else (0, height // 2)
-    picture = Image.new("RGB", size)
-    picture.paste(compose(photos, (x or width, y or height), rng))
-    picture.paste(compose(photos, (width - x, height - y), rng), (x, y))
-    return picture
+    image = Image.new("RGB", size)
+    image.paste(compose(photos, (x or width, y or height), rng))
+    image.paste(compose(photos, (width - x, height - y), rng), (x, y))
+    return image
 
 
 def deal(shares: dict[T, float], count: int, rng: random.Random) -> list[T]:
@@ -139,12 +139,12 @@ def deal(shares: dict[T, float], count: int, rng: random.Random) -> list[T]:
     return keys
 
 
-def encode(picture: Image.Image, sampling: str, quality: int, optimize: bool) -> bytes:
+def encode(image: Image.Image, sampling: str, quality: int, optimize: bool) -> bytes:
     file = io.BytesIO()
     if sampling == "grey":
-        picture.convert("L").save(file, "JPEG", quality=quality, optimize=optimize)
+        image.convert("L").save(file, "JPEG", quality=quality, optimize=optimize)
     else:
-        picture.save(file, "JPEG", quality=quality, subsampling=sampling, optimize=optimize)
+        image.save(file, "JPEG", quality=quality, subsampling=sampling, optimize=optimize)
     return file.getvalue()
 
 
@@ -176,14 +176,14 @@ def write_imagenet(folder: Path, photos: Sequence[Image.Image]) -> None:
 
 def write_phone(folder: Path, photos: Sequence[Image.Image]) -> None:
     rng = random.Random(2)
-    pictures = [compose(photos, PHONE_SIZE, rng) for _ in range(8)]
+    mosaics = [compose(photos, PHONE_SIZE, rng) for _ in range(8)]
     for number in range(PHONE_FILES):
-        picture = pictures[number % len(pictures)]
+        image = mosaics[number % len(mosaics)]
         # Rolling a mosaic gives new JPEG blocks for a fraction of the cost of composing one.
-        cut = rng.randrange(picture.width)
+        cut = rng.randrange(image.width)
         rolled = Image.new("RGB", PHONE_SIZE)
-        rolled.paste(picture, (cut, 0))
-        rolled.paste(picture, (cut - picture.width, 0))
+        rolled.paste(image, (cut, 0))
+        rolled.paste(image, (cut - image.width, 0))
         store(folder, number, encode(rolled, "4:2:0", PHONE_QUALITY, optimize=False))
 
 

@@ -1,4 +1,4 @@
-"""Runs races and probes. The results are plain data, as they are saved in JSON."""
+"""Runs benchmarks and probes. The results are plain data, as they are saved in JSON."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.harness.environments import NotRunError, python_of, versions
 from benchmarks.harness.process import Worker
-from benchmarks.harness.workload import Contender, Probe, Race, Setting
+from benchmarks.harness.workload import Benchmark, Contender, Probe, Setting
 
 Turn = dict[str, float]
 
@@ -33,7 +33,7 @@ def ratio(subject: Sequence[Turn], other: Sequence[Turn], clock: str) -> dict[st
 
 
 class Entry:
-    """A contender during a race."""
+    """A contender during a benchmark."""
 
     def __init__(self, contender: Contender) -> None:
         self.contender = contender
@@ -42,11 +42,11 @@ class Entry:
         self.memory_bytes = 0
         self.failure: str | None = None
 
-    def start(self, race: Race, setting: Setting, stack: contextlib.ExitStack) -> None:
+    def start(self, benchmark: Benchmark, setting: Setting, stack: contextlib.ExitStack) -> None:
         try:
             python = python_of(self.contender.environment, setting.folder)
             for _ in range(self.contender.processes):
-                worker = Worker(python, self.contender.run, (race.warm_up, setting.seconds))
+                worker = Worker(python, self.contender.run, (benchmark.warm_up, setting.seconds))
                 self.workers.append(stack.enter_context(worker))
                 worker.finish_turn()
         except NotRunError as error:
@@ -95,23 +95,25 @@ class Entry:
         return sum(worker.cpu_seconds() for worker in self.workers)
 
 
-def run_race(race: Race, contenders: Sequence[Contender], setting: Setting) -> dict[str, Any]:
+def run_benchmark(
+    benchmark: Benchmark, contenders: Sequence[Contender], setting: Setting
+) -> dict[str, Any]:
     entries = [Entry(contender) for contender in contenders]
     with contextlib.ExitStack() as stack:
         for entry in entries:
-            print(f"{race.name}: starting {entry.contender.label}", file=sys.stderr)
-            entry.start(race, setting, stack)
+            print(f"{benchmark.name}: starting {entry.contender.label}", file=sys.stderr)
+            entry.start(benchmark, setting, stack)
         for number in range(setting.rounds):
-            print(f"{race.name}: round {number + 1} of {setting.rounds}", file=sys.stderr)
+            print(f"{benchmark.name}: round {number + 1} of {setting.rounds}", file=sys.stderr)
             for entry in reversed(entries) if number % 2 else entries:
                 entry.take_turn()
     subjects = [entry for entry in entries if entry.contender.subject and not entry.failure]
-    rows = [entry.row(subjects, race.clock, setting.folder) for entry in entries]
+    rows = [entry.row(subjects, benchmark.clock, setting.folder) for entry in entries]
     return {
-        "name": race.name,
-        "job": race.job,
-        "unit": race.unit,
-        "clock": race.clock,
+        "name": benchmark.name,
+        "job": benchmark.job,
+        "unit": benchmark.unit,
+        "clock": benchmark.clock,
         "rows": rows,
     }
 

@@ -39,7 +39,7 @@ def peak_resident_bytes(process: psutil.Process) -> int:
 
 
 class Worker:
-    """With `turns`, (samples to warm up with, seconds a turn), a contender. Else a probe."""
+    """Runs a probe or, given `turns` (samples to warm up with, seconds a turn), a contender."""
 
     def __init__(
         self, python: Path, function: Callable[[], object], turns: tuple[int, float] | None = None

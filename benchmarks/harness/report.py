@@ -42,12 +42,12 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def race_markdown(result: Result) -> str:
+def benchmark_markdown(result: Result) -> str:
     ran = [row for row in result["rows"] if "not_run" not in row]
     subjects = [row["label"] for row in ran if row["subject"]]
     unit = result["unit"].capitalize()
     rows = [["", f"{unit} a CPU-second", f"{unit} a second", "Peak MB"]]
-    rows[0] += [f"Lead of {subject}" for subject in subjects]
+    rows[0] += [f"Speed-up of {subject}" for subject in subjects]
     for row in ran:
         ratios = row["ratios"]
         rows.append(
@@ -60,7 +60,9 @@ def race_markdown(result: Result) -> str:
             ]
         )
     clock = "CPU-second" if result["clock"] == "cpu" else "second"
-    notes = [f"Leads are per {clock}: the median of {result['rounds']} rounds, and their range."]
+    notes = [
+        f"Speed-ups are per {clock}: the median of {result['rounds']} rounds, and their range."
+    ]
     if found := dict.fromkeys(row["versions"] for row in ran if row["versions"]):
         notes.append(f"Peers: {'; '.join(found)}.")
     notes += [
@@ -75,27 +77,27 @@ def probe_markdown(result: Result) -> str:
 
 
 def markdown(result: Result) -> str:
-    body = race_markdown(result) if "rows" in result else probe_markdown(result)
+    body = benchmark_markdown(result) if "rows" in result else probe_markdown(result)
     where = f"{result['machine']}; {result['threads']} threads."
     return f"### {result['name']}\n\n{result['job']} Measured on {where}\n\n{body}\n"
 
 
 def draw_chart(results: Sequence[Result], path: Path) -> None:
-    """A panel of bars for each race that is judged per CPU-second."""
+    """A panel of bars for each benchmark that is judged per CPU-second."""
     from matplotlib.figure import Figure
 
-    races = [
+    benchmarks = [
         (result, rows)
         for result in results
         if result.get("clock") == "cpu"
         and (rows := [row for row in result["rows"] if "not_run" not in row])
     ]
-    if not races:
+    if not benchmarks:
         return
-    heights = [len(rows) + 2 for _, rows in races]
+    heights = [len(rows) + 2 for _, rows in benchmarks]
     figure = Figure(figsize=(8, 0.26 * sum(heights)), layout="constrained")
-    panels = figure.subplots(len(races), squeeze=False, height_ratios=heights)[:, 0]
-    for panel, (result, rows) in zip(panels, races, strict=True):
+    panels = figure.subplots(len(benchmarks), squeeze=False, height_ratios=heights)[:, 0]
+    for panel, (result, rows) in zip(panels, benchmarks, strict=True):
         rows.sort(key=lambda row: row["per_cpu_second"])
         rates = [row["per_cpu_second"] for row in rows]
         colours = ["#d9531e" if row["label"].startswith("stoker") else "#9aa5b1" for row in rows]

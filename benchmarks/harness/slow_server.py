@@ -20,7 +20,7 @@ from pathlib import Path
 
 @contextlib.contextmanager
 def serving(folder: Path, delay: float) -> Iterator[str]:
-    """The folder's address. The server is another process, so that it takes no turn at the GIL."""
+    """The folder's address. The server is another process, so that it does not share the GIL."""
     command = [sys.executable, __file__, str(folder), str(delay)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         assert server.stdout

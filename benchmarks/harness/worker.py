@@ -1,7 +1,7 @@
 """The process in which one contender or probe runs. It needs the standard library alone.
 
 It reads a pickled task, and answers in lines of JSON. Between turns it is frozen with all its
-children, so that prefetching neither steals from the others nor gets a head start.
+children, so that its prefetching neither takes the others' CPU nor gives it a head start.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ def take_turn(batches: Iterator[int], seconds: float) -> dict[str, float]:
     return {"samples": samples, "wall_seconds": time.perf_counter() - start}
 
 
-def race(batches: Iterator[int], warm_up: int, seconds: float, answers: TextIO) -> None:
+def take_turns(batches: Iterator[int], warm_up: int, seconds: float, answers: TextIO) -> None:
     while warm_up > 0:
         warm_up -= next(batches)
     turn = take_turn(batches, 0)
@@ -47,7 +47,7 @@ def main() -> None:
     if turns is None:
         print(json.dumps(function()), file=answers, flush=True)
     else:
-        race(function(), *turns, answers)
+        take_turns(function(), *turns, answers)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,20 @@
 """What a workload is made of.
 
-Each file of benchmarks/workloads has a function `workloads(setting)` that lists races and probes.
-Their functions run in other processes, a peer's in its own environment, so such a file imports
-stoker and the peers only inside its functions.
+Each file of benchmarks/workloads has a function `workloads(setting)` that lists benchmarks and
+probes. Their functions run in other processes, a peer's in its own environment, so such a file
+imports stoker and the peers only inside its functions.
 """
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from unittest import mock
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,12 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Race:
+class Benchmark:
     """Contenders that take turns at one job."""
 
     name: str
     job: str
-    # Called only if the race is run, so this is the place to make its data.
+    # Called only if the benchmark is run, so this is the place to make its data.
     contenders: Callable[[], Sequence[Contender]]
     # Samples that each contender makes before the clock starts: an epoch, where caches matter.
     warm_up: int = 1
@@ -74,10 +76,16 @@ def batch_sizes(loader: Iterable[Any]) -> Iterator[int]:
             yield len(batch[0])
 
 
+@contextlib.contextmanager
+def empty_cache() -> Iterator[None]:
+    """Points stoker's disk cache at a new folder for the duration of the block."""
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ):
+        os.environ["STOKER_CACHE_DIR"] = cache
+        yield
+
+
 def with_empty_cache(open_loader: Callable[[], Any]) -> Iterator[int]:
     """Each epoch has a new loader and an empty cache folder, so it builds its index anew."""
     while True:
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["STOKER_CACHE_DIR"] = cache
-            with open_loader() as loader:
-                yield from (len(batch[0]) for batch in loader)
+        with empty_cache(), open_loader() as loader:
+            yield from (len(batch[0]) for batch in loader)

@@ -1,4 +1,4 @@
-"""libjpeg-turbo decoding only each image's crop, from memory: the wall that JPEG loaders meet."""
+"""libjpeg-turbo decoding only each image's crop, from memory: the limit for loaders that use it."""
 
 import ctypes
 import shlex

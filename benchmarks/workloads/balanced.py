@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from benchmarks.harness.workload import Contender, Probe, Race, Setting, batch_sizes
+from benchmarks.harness.workload import Benchmark, Contender, Probe, Setting, batch_sizes
 
 CLASSES_PER_BATCH, EXAMPLES_PER_CLASS = 16, 4
 BATCH_SIZE = CLASSES_PER_BATCH * EXAMPLES_PER_CLASS
@@ -179,10 +179,10 @@ def prepare_growth() -> Callable[[], dict[str, float]]:
     return growth
 
 
-def workloads(setting: Setting) -> list[Race | Probe]:
+def workloads(setting: Setting) -> list[Benchmark | Probe]:
     form = f"{CLASSES_PER_BATCH} classes x {EXAMPLES_PER_CLASS} examples"
     large = [
-        Race(
+        Benchmark(
             f"balanced-{dtype}",
             f"Batches of {form} of 300x300x3 {dtype}, from 415 MB in memory.",
             partial(large_rows, dtype, setting.threads),
@@ -191,7 +191,7 @@ def workloads(setting: Setting) -> list[Race | Probe]:
         for dtype in PICTURES
     ]
     small = [
-        Race(
+        Benchmark(
             f"small-{rows}",
             f"Shuffled batches of {BATCH_SIZE} rows of {shape} {dtype}, as PyTorch tensors.",
             partial(small_rows, rows),

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness.workload import Contender, Race, Setting
+from benchmarks.harness.workload import Benchmark, Contender, Setting
 
 FILES = 24
 SIZE = (500, 375)
@@ -46,9 +46,9 @@ def contenders(setting: Setting, kind: str) -> list[Contender]:
     def write(folder: Path, photos: Any) -> None:
         rng = random.Random(3)
         for number in range(FILES):
-            picture = images.compose(photos, SIZE, rng)
+            image = images.compose(photos, SIZE, rng)
             for suffix, options in SAVE_OPTIONS.items():
-                picture.save(folder / f"{number:02}.{suffix}", **options)
+                image.save(folder / f"{number:02}.{suffix}", **options)
 
     folder = images.cut_from(setting.photos, setting.data / "formats", write)
     return [
@@ -57,9 +57,9 @@ def contenders(setting: Setting, kind: str) -> list[Contender]:
     ]
 
 
-def workloads(setting: Setting) -> list[Race]:
+def workloads(setting: Setting) -> list[Benchmark]:
     return [
-        Race(
+        Benchmark(
             f"decode-{kind}",
             f"Photographs of {SIZE[0]}x{SIZE[1]} as {kind.upper()}, decoded whole on one thread.",
             partial(contenders, setting, kind),

@@ -1,4 +1,4 @@
-"""The field's common yardstick: a folder of JPEG files to normalised 224x224 batches."""
+"""The standard job: a folder of JPEG files to normalised 224x224 batches."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness.workload import Contender, Race, Setting, batch_sizes, with_empty_cache
+from benchmarks.harness.workload import Benchmark, Contender, Setting, batch_sizes, with_empty_cache
 from benchmarks.peers.job import Job, run_peer
 
 NOT_ANTIALIASED = "not antialiased"
@@ -47,7 +47,7 @@ def first_epoch(job: Job) -> Iterator[int]:
 
 
 def packed(job: Job) -> Iterator[int]:
-    """After the conversion that FFCV makes, though this one also enlarges small pictures."""
+    """After the conversion that FFCV makes, though this one also enlarges small images."""
     import stoker
     from stoker._tools.recipes import apply_recipe
 
@@ -138,26 +138,26 @@ def scaling_contenders(folder: Path) -> list[Contender]:
     ]
 
 
-def workloads(setting: Setting) -> list[Race]:
+def workloads(setting: Setting) -> list[Benchmark]:
     from benchmarks.harness import images
 
     imagenet = partial(images.imagenet, setting.data, setting.photos)
     phone = partial(images.phone, setting.data, setting.photos)
     return [
-        Race(
+        Benchmark(
             "imagenet-train",
             "JPEG files like ImageNet's: an antialiased random resized crop to 224, a flip, "
             "normalised float32, batches of 64.",
             lambda: all_contenders(Job(imagenet(), True, 64, setting.threads)),
             warm_up=images.IMAGENET_FILES,
         ),
-        Race(
+        Benchmark(
             "imagenet-eval",
             "The same files: the shorter side to 256, the centre 224, normalised float32.",
             lambda: all_contenders(Job(imagenet(), False, 64, setting.threads)),
             warm_up=images.IMAGENET_FILES,
         ),
-        Race(
+        Benchmark(
             "phone",
             "The job of imagenet-train on 12-megapixel 4:2:0 files, in batches of 2.",
             lambda: main_contenders(
@@ -165,7 +165,7 @@ def workloads(setting: Setting) -> list[Race]:
             ),
             warm_up=images.PHONE_FILES,
         ),
-        Race(
+        Benchmark(
             "scaling",
             "imagenet-train on two threads, against one and against two separate processes.",
             lambda: scaling_contenders(imagenet()),

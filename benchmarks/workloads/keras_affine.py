@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness.workload import Contender, Race, Setting
+from benchmarks.harness.workload import Benchmark, Contender, Setting
 
 SIZE = (299, 299)
 BATCH_SIZE = 32
@@ -41,7 +41,7 @@ def stoker_flow(folder: Path, order: int = 1) -> Iterator[int]:
 
 
 def stoker_flow_on_one_core(folder: Path) -> Iterator[int]:
-    """As Keras's generator has one thread. The drop-in counts the cores that it may use."""
+    """Confines the drop-in to one core, because Keras's generator has one thread."""
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     return stoker_flow(folder)
 
@@ -102,11 +102,11 @@ def contenders(folder: Path, threads: int) -> list[Contender]:
     ]
 
 
-def workloads(setting: Setting) -> list[Race]:
+def workloads(setting: Setting) -> list[Benchmark]:
     from benchmarks.harness import images
 
     return [
-        Race(
+        Benchmark(
             "keras-affine",
             "flow_from_directory on JPEG files like ImageNet's: a nearest resize to 299x299, one "
             "bilinear warp of rotation, shifts and shear, a flip, float32 over 255, batches of 32.",

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness.environments import ROOT
-from benchmarks.harness.workload import Contender, Race, Setting
+from benchmarks.harness.workload import Benchmark, Contender, Setting
 
 SIDE = 224
 BATCH_SIZE = 8
@@ -35,11 +35,11 @@ def contenders(folder: Path) -> list[Contender]:
     ]
 
 
-def workloads(setting: Setting) -> list[Race]:
+def workloads(setting: Setting) -> list[Benchmark]:
     from benchmarks.harness import images
 
     return [
-        Race(
+        Benchmark(
             "models",
             "Keras trains MobileNet on the CPU, in batches of 8. The ratio is the cost of input.",
             lambda: contenders(images.imagenet(setting.data, setting.photos)),

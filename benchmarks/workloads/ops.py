@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness.workload import Contender, Probe, Race, Setting, batch_sizes
+from benchmarks.harness.workload import Benchmark, Contender, Probe, Setting, batch_sizes
 
 PHOTOS = 8
 PEERS = {"OpenCV": "albumentations", "torchvision": "torchvision"}
@@ -35,7 +35,7 @@ def time_each_op(pythons: dict[str, Path], photos: Path) -> dict[str, float]:
     from benchmarks.harness.process import KEEP_FREED_MEMORY
     from benchmarks.peers.image_ops import stoker_ops
 
-    figures, leads = {}, []
+    figures, speedups = {}, []
     with contextlib.ExitStack() as stack:
 
         def start(library: str, python: Path) -> subprocess.Popen[str]:
@@ -50,10 +50,13 @@ def time_each_op(pythons: dict[str, Path], photos: Path) -> dict[str, float]:
             for library, timer in timers.items():
                 print(name, file=timer.stdin, flush=True)
                 times[library] = float(timer.stdout.readline())
-            leads.append(min(times[peer] for peer in PEERS) / times["stoker"])
+            speedups.append(min(times[peer] for peer in PEERS) / times["stoker"])
             figures |= {f"{name}: {who}, µs": us for who, us in times.items() if us < math.inf}
-            figures[f"{name}: lead over the faster peer"] = leads[-1]
-    summary = {"Lead, geometric mean": statistics.geometric_mean(leads), "Least lead": min(leads)}
+            figures[f"{name}: speed-up over the faster peer"] = speedups[-1]
+    summary = {
+        "Speed-up, geometric mean": statistics.geometric_mean(speedups),
+        "Least speed-up": min(speedups),
+    }
     return summary | figures
 
 
@@ -81,7 +84,7 @@ def torchvision_randaugment(photos: Path, pillow: bool) -> Iterator[int]:
         yield len([op(image) for image in images])
 
 
-def workloads(setting: Setting) -> list[Race | Probe]:
+def workloads(setting: Setting) -> list[Benchmark | Probe]:
     from benchmarks.harness import images
     from benchmarks.harness.environments import python_of
 
@@ -115,7 +118,7 @@ def workloads(setting: Setting) -> list[Race | Probe]:
             "antialiases with its area filter.",
             prepare_ops,
         ),
-        Race(
+        Benchmark(
             "randaugment",
             "Two changes at half of the full magnitude, on 224x224 photographs in memory.",
             randaugment,

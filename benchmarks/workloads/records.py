@@ -1,4 +1,4 @@
-"""TFRecord shards: training from them, near and far; parsing; very many; and how well they mix."""
+"""TFRecord shards: local and remote training, parsing, many shards, and shuffle quality."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,16 +14,17 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness.workload import (
+    Benchmark,
     Contender,
     Probe,
-    Race,
     Setting,
     batch_sizes,
+    empty_cache,
     with_empty_cache,
 )
 
 CLASSES = 1000
-RECORDS = 1024  # in a shard of pictures, which makes it about 100 MB
+RECORDS = 1024  # in a shard of images, which makes it about 100 MB
 COPIES = 8
 LATENCY = 0.05
 SMALL_RECORDS = 200_000
@@ -45,7 +45,7 @@ def write_linked(folder: Path, shards: int, examples: list[dict[str, Any]]) -> N
         os.link(shard_in(folder), shard_in(folder, number))
 
 
-def write_pictures(photos: Path, folder: Path) -> None:
+def write_images(photos: Path, folder: Path) -> None:
     """Squashed to 512x512, and encoded with the defaults of tf.io.encode_jpeg."""
     from PIL import Image
 
@@ -99,8 +99,7 @@ def fetching_cost(folder: Path, threads: int) -> dict[str, float]:
             spent = [1e6 * (now - then) / count for now, then in zip(clocks(), before, strict=True)]
         return spent
 
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["STOKER_CACHE_DIR"] = cache
+    with empty_cache():
         local, _ = costs(later_epochs(folder, threads))
         remote, server = costs(far_away(folder, threads))
     return {
@@ -197,8 +196,7 @@ def ten_million(folder: Path) -> dict[str, float]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
     seen = np.ones(MANY_SHARDS * IN_EACH, np.uint8)
     process = psutil.Process()
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["STOKER_CACHE_DIR"] = cache
+    with empty_cache():
         before, start = process.memory_info().rss, time.perf_counter()
         source = stoker.tfrecords(folder)
         opened = time.perf_counter()
@@ -248,14 +246,14 @@ def mixing(folder: Path, tensorflow: Path) -> dict[str, float]:
     return figures
 
 
-def workloads(setting: Setting) -> list[Race | Probe]:
+def workloads(setting: Setting) -> list[Benchmark | Probe]:
     from benchmarks.harness import images
     from benchmarks.harness.environments import python_of
 
     def pictures() -> Path:
         photos = images.imagenet(setting.data, setting.photos)
         folder = photos.with_name(f"{photos.name}-records")
-        return images.made_once(folder, partial(write_pictures, photos))
+        return images.made_once(folder, partial(write_images, photos))
 
     def labels(name: str, shards: int, records: int, **more: Any) -> Path:
         def write(folder: Path) -> None:
@@ -271,14 +269,14 @@ def workloads(setting: Setting) -> list[Race | Probe]:
         return partial(mixing, folder, python_of("tensorflow", setting.folder))
 
     return [
-        Race(
+        Benchmark(
             "records-randaugment",
             "512x512 JPEG files in TFRecord shards: a random sized crop to 224, RandAugment(2, 5), "
             "one-hot labels, uint8, batches of 128.",
             lambda: training_contenders(pictures(), setting.threads),
             warm_up=RECORDS,
         ),
-        Race(
+        Benchmark(
             "records-latency",
             f"records-randaugment from a server that adds {1000 * LATENCY:.0f} ms to each request.",
             lambda: latency_contenders(pictures(), setting.threads),
@@ -290,13 +288,13 @@ def workloads(setting: Setting) -> list[Race | Probe]:
             "Where the CPU time of records-latency goes.",
             lambda: partial(fetching_cost, pictures(), setting.threads),
         ),
-        Race(
+        Benchmark(
             "records-parsing",
             "Reading those records on one thread, checking their CRCs and parsing out the label.",
             lambda: parsing_contenders(shard_in(pictures()), RECORDS, 128),
             unit="megabytes",
         ),
-        Race(
+        Benchmark(
             "records-parsing-small",
             "The same for records of about 150 bytes.",
             lambda: parsing_contenders(small(), SMALL_RECORDS, 4096),

@@ -18,7 +18,7 @@ EPOCHS = 3
 
 
 def make_million(folder: Path) -> None:
-    """With ImageNet's names. Links to one empty file a folder list the same, and use no space."""
+    """Makes ImageNet-like names, as links to empty files so that they use no space."""
     for number in range(FOLDERS):
         name = f"n{number:08}"
         (folder / name).mkdir(parents=True)

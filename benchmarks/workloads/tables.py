@@ -14,7 +14,7 @@ CLASSES = 1000
 
 
 def make_table(folder: Path) -> None:
-    """With ImageNet's names. Opening a table reads no image, so there are none."""
+    """Writes a table of ImageNet-like names. Opening it reads no image, so none is written."""
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "labels.csv", "w") as file:
         file.write("image,label\n")

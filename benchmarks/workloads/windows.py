@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from benchmarks.harness.workload import Contender, Probe, Race, Setting, batch_sizes
+from benchmarks.harness.workload import Benchmark, Contender, Probe, Setting, batch_sizes
 from benchmarks.workloads.balanced import median_times
 
 LENGTH = 150
@@ -127,11 +127,11 @@ def prepare_width() -> Callable[[], dict[str, float]]:
     return width
 
 
-def workloads(setting: Setting) -> list[Race | Probe]:
+def workloads(setting: Setting) -> list[Benchmark | Probe]:
     job = f"Batches of {BATCH_SIZE} windows of {LENGTH} x {COLUMNS} float32, in nine column groups"
     return [
-        Race("windows", f"{job}.", partial(contenders, 0, setting.threads), unit="windows"),
-        Race(
+        Benchmark("windows", f"{job}.", partial(contenders, 0, setting.threads), unit="windows"),
+        Benchmark(
             "windows-noise",
             f"{job}, with Gaussian noise.",
             partial(contenders, NOISE, setting.threads),

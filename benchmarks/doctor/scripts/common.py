@@ -23,7 +23,7 @@ def epochs_for(usual):
 
 
 class Stopwatch:
-    """Prints the time of an epoch, the first left out. Owes nothing to the doctor's timers."""
+    """Prints the time of an epoch, the first left out. It is independent of the doctor."""
 
     def __init__(self):
         self._ends = []

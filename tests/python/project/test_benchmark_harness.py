@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.harness import measure, report
 from benchmarks.harness.worker import LEAST_BATCHES
-from benchmarks.harness.workload import Contender, Race, Setting
+from benchmarks.harness.workload import Benchmark, Contender, Setting
 
 
 def test_a_ratio_pairs_the_rounds():
@@ -26,8 +26,10 @@ def test_a_race_counts_samples_names_failures_and_leaves_no_process(tmp_path):
         Contender("broken", partial(int, "many")),
     ]
     before = psutil.Process().children()
-    race = Race("sums", "Adding up.", lambda: contenders, clock="wall")
-    result = measure.run_race(race, contenders, Setting(tmp_path, None, 1, rounds=2, seconds=0))
+    benchmark = Benchmark("sums", "Adding up.", lambda: contenders, clock="wall")
+    result = measure.run_benchmark(
+        benchmark, contenders, Setting(tmp_path, None, 1, rounds=2, seconds=0)
+    )
 
     ours, pair, broken = result["rows"]
     assert [turn["samples"] for turn in ours["turns"]] == [5 * LEAST_BATCHES] * 2
