@@ -23,7 +23,7 @@ _MOVED = {
     "_function": "_pipeline.function",
     "_images": "_sources.images",
     "_joining": "_sources.joining",
-    "_models.logger": "keras._logger",
+    "_models.logger": "doctor.benchmark_log",
     "_op": "_pipeline.op",
     "_preview": "_tools.preview",
     "_shards": "_sources.shards",

@@ -57,7 +57,7 @@ def command(
     """Time the training of a Keras application, on synthetic ImageNet or on real images."""
     from stoker._models import training
     from stoker._models.data import real_data, synthetic_data
-    from stoker.keras._logger import BenchmarkFileLogger
+    from stoker.doctor import BenchmarkFileLogger
 
     application = find_application(model)
     if input_cost and data is None:

@@ -1,4 +1,4 @@
-"""The twelve models."""
+"""The models of `keras.applications` that the benchmark trains."""
 
 from __future__ import annotations
 
@@ -9,26 +9,15 @@ from stoker._errors import ArgumentError
 
 class Application(NamedTuple):
     name: str  # in keras.applications
-    side: int
+    side: int  # of its square input
 
 
-APPLICATIONS = {
-    application.name.lower(): application
-    for application in (
-        Application("VGG16", 224),
-        Application("VGG19", 224),
-        Application("InceptionV3", 299),
-        Application("Xception", 299),
-        Application("ResNet50", 224),
-        Application("InceptionResNetV2", 299),
-        Application("MobileNet", 224),
-        Application("DenseNet121", 224),
-        Application("DenseNet169", 224),
-        Application("DenseNet201", 224),
-        Application("NASNetLarge", 331),
-        Application("NASNetMobile", 224),
-    )
-}
+_SIDES = {"InceptionV3": 299, "Xception": 299, "InceptionResNetV2": 299, "NASNetLarge": 331}
+_NAMES = (
+    *("VGG16", "VGG19", "InceptionV3", "Xception", "ResNet50", "InceptionResNetV2", "MobileNet"),
+    *("DenseNet121", "DenseNet169", "DenseNet201", "NASNetLarge", "NASNetMobile"),
+)
+APPLICATIONS = {name.lower(): Application(name, _SIDES.get(name, 224)) for name in _NAMES}
 
 
 def find_application(name: str) -> Application:

@@ -6,10 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import stoker
-from stoker import ops
-from stoker._api import Pipeline
-from stoker._errors import ArgumentError
-from stoker._sources.images import image_folder, synthetic
+from stoker import ArgumentError, Pipeline, image_folder, ops, synthetic
 
 IMAGENET_CLASSES = 1000
 _VALIDATION_FOLDERS = ("val", "validation", "test")

@@ -15,7 +15,7 @@ from typing import Any
 from stoker._errors import ArgumentError, DeviceError
 from stoker._models.catalogue import Application
 from stoker._models.data import Data
-from stoker.keras._logger import BaseBenchmarkLogger
+from stoker.doctor import BaseBenchmarkLogger
 
 BACKENDS = ("tensorflow", "jax", "torch")
 
@@ -45,7 +45,7 @@ class Result:
 
 
 def load_keras(backend: str | None, gpus: int | None) -> Any:
-    """Keras and the frameworks read their settings once, as they are imported."""
+    """Imports Keras after setting its back end and devices, which it reads only on import."""
     if backend is not None:
         backend = backend.lower()
         if backend not in BACKENDS:
@@ -73,7 +73,7 @@ def _gpus(backend: str) -> list[Any]:
 
 
 def _placement(keras: Any, plan: Plan) -> tuple[int, contextlib.AbstractContextManager[Any]]:
-    """How many GPUs are used, and the scope that spreads a model over them."""
+    """Returns the number of GPUs to use, and the scope that spreads a model over them."""
     backend = keras.backend.backend()
     present = _gpus(backend)
     count = min(1, len(present)) if plan.gpus is None else plan.gpus

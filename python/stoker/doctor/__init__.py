@@ -1,11 +1,24 @@
-"""Says why training is slow.
+"""Explains why training is slow.
 
-`probe` measures inside the training processes and writes journals. `assemble` turns them into a
-`record.Run`. `verdict` judges a run and touches nothing else. `report` shows the result.
+A diagnosis has four stages. `probe` measures inside the training processes and writes journals.
+`assemble` merges those into a `record.Run`, the stored format. `verdict` is a pure function from a
+run to its diagnosis, so it is tested on stored runs. `report` renders the result.
+
+A run is started by `launch` for the command, and by `Recorder` from inside a program.
 """
 
+from stoker.doctor.benchmark_log import BaseBenchmarkLogger, BenchmarkFileLogger
+from stoker.doctor.recording import Recorder
 from stoker.doctor.report import Report
 from stoker.doctor.verdict import Remedy
 from stoker.doctor.watching import Watched, watch
 
-__all__ = ["Remedy", "Report", "Watched", "watch"]
+__all__ = [
+    "BaseBenchmarkLogger",
+    "BenchmarkFileLogger",
+    "Recorder",
+    "Remedy",
+    "Report",
+    "Watched",
+    "watch",
+]

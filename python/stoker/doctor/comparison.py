@@ -18,12 +18,12 @@ from stoker.doctor.verdict.measures import Measures
 
 _BLOCKS = 8
 _STANDARD_ERRORS = 2.5  # of a sampled time
-_LEAST_NOISE = 0.03  # two runs differ by this much however steady each is
-_CROWDED_NOISE = 0.1  # caches are shared too
-_LEAST_PART = 0.02  # of a step, for a part to be listed
+_MIN_NOISE = 0.03  # even two steady runs differ by this much
+_CONTENDED_NOISE = 0.1  # other processes also evict the CPU caches
+_MIN_PART = 0.02  # of a step, for a part to be listed
 _LONGEST_SHARED_TEXT = 40
-_MOST_ROWS = 12
-_MOST_CHANGES = 12
+_MAX_ROWS = 12
+_MAX_CHANGES = 12
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Row:
     where: str
     before: float
     after: float
-    is_change: bool  # and not noise
+    is_change: bool  # the difference is more than noise
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Comparison:
     notes: tuple[str, ...]
 
 
-class _Side:
+class _DiagnosedRun:
     def __init__(self, run: Run, name: str) -> None:
         self.run = run
         self.diagnosis: Diagnosis = diagnose(run)
@@ -58,18 +58,18 @@ class _Side:
         rank = max(run.ranks, key=lambda r: (r.number == self.diagnosis.rank, len(r.steps)))
         self.measures = Measures(run, rank)
 
-    def stretches(self) -> list[float]:
-        """The mean step of each of a few stretches: neighbouring steps share their disturbances."""
+    def block_means(self) -> list[float]:
+        """Averages the step times in blocks, because the noise of nearby steps is correlated."""
         times = [step.seconds for step in self.measures.steps]
         blocks = min(_BLOCKS, len(times))
         edges = [len(times) * block // blocks for block in range(blocks + 1)]
         return [statistics.fmean(times[a:b]) for a, b in itertools.pairwise(edges)]
 
 
-def _unsteadiness(before: list[float], after: list[float], change: float) -> float:
-    """How far `change` is from the end of its 95% interval that is nearer to no change.
+def _confidence_margin(before: list[float], after: list[float], change: float) -> float:
+    """Returns the distance from `change` to the end of its 95% interval that is nearer to zero.
 
-    The interval is Mann and Whitney's, so a few disturbed stretches do not hide a change.
+    The interval is rank-based (Mann-Whitney), so a few disturbed blocks do not hide a change.
     """
     changes = sorted(second / max(first, 1e-9) - 1 for first in before for second in after)
     spread = math.sqrt(len(changes) * (len(before) + len(after) + 1) / 12)
@@ -101,16 +101,16 @@ def _rows(
         first = old[key].seconds if key in old else 0.0
         second = new[key].seconds * scale if key in new else 0.0
         error = math.hypot(_sampling_error(old.get(key)), _sampling_error(new.get(key)) * scale)
-        limit = max(_STANDARD_ERRORS * error, noise * first, _LEAST_PART * step)
-        if max(first, second) >= _LEAST_PART * step:
+        limit = max(_STANDARD_ERRORS * error, noise * first, _MIN_PART * step)
+        if max(first, second) >= _MIN_PART * step:
             rows.append(
                 Row(group, cost.name, cost.where, first, second, abs(second - first) > limit)
             )
     return rows
 
 
-def _contrast(before: str, after: str) -> str:
-    """Long values, such as commands and pipelines, from just before where they part."""
+def _describe_change(before: str, after: str) -> str:
+    """Shows both values, leaving out a long common prefix such as most of a command."""
     pairs = zip(before.split(" "), after.split(" "), strict=False)
     same = [word for word, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)]
     shared = " ".join(same[:-1])
@@ -121,13 +121,13 @@ def _contrast(before: str, after: str) -> str:
 
 def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
     return [
-        f"{name}: {_contrast(str(before.get(name, 'none')), str(after.get(name, 'none')))}"
+        f"{name}: {_describe_change(str(before.get(name, 'none')), str(after.get(name, 'none')))}"
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     ]
 
 
-def _circumstances(side: _Side) -> dict[str, object]:
+def _configuration(side: _DiagnosedRun) -> dict[str, object]:
     machine, rank = side.run.machine, side.measures.rank
     return {
         "command": shlex.join(side.run.command),
@@ -149,25 +149,17 @@ def _outside(before: Measures, after: Measures) -> list[Row]:
         pauses = [step.pause_before for step in measures.steps if step.opens_epoch]
         return measures.rank.steps[0].start, statistics.fmean(pauses) if pauses else 0.0
 
-    # Seen once or a few times, so only a large difference counts.
+    # These are measured only a few times, so only a large difference counts.
+    rows = zip(("start-up", "an epoch's end"), figures(before), figures(after), strict=True)
     return [
-        Row(
-            "outside",
-            name,
-            "",
-            first,
-            second,
-            abs(second - first) > max(0.1, min(first, second) / 2),
-        )
-        for name, first, second in zip(
-            ("start-up", "an epoch's end"), figures(before), figures(after), strict=True
-        )
-        if max(first, second) > 0.05
+        Row("outside", name, "", old, new, abs(new - old) > max(0.1, min(old, new) / 2))
+        for name, old, new in rows
+        if max(old, new) > 0.05
     ]
 
 
 def _cause(rows: Sequence[Row], direction: float) -> str:
-    """Within the phase that moved most, the function, stage or layer that moved most."""
+    """Names the function, stage or layer that changed most in the phase that changed most."""
     moved = [row for row in rows if (row.after - row.before) * direction > 0]
     moved.sort(key=lambda row: -abs(row.after - row.before))
     phase = next((row for row in moved if row.group == "phase"), None)
@@ -184,10 +176,10 @@ def _without_queueing(costs: Sequence[Cost]) -> list[Cost]:
     return [dataclasses.replace(c, seconds=max(0.0, c.seconds - c.queueing)) for c in costs]
 
 
-def _tables(before: _Side, after: _Side, scale: float, noise: float) -> list[Row]:
-    """On a crowded machine a function's own time is still steady, as the step's is not."""
+def _tables(before: _DiagnosedRun, after: _DiagnosedRun, scale: float, noise: float) -> list[Row]:
+    """Compares the cost tables. Under CPU contention it leaves out the waits for a core."""
     old, new = before.diagnosis, after.diagnosis
-    is_crowded = before.measures.is_crowded or after.measures.is_crowded
+    is_contended = before.measures.is_contended or after.measures.is_contended
     rows = []
     for group, first, second in (
         ("phase", old.phases, new.phases),
@@ -197,17 +189,17 @@ def _tables(before: _Side, after: _Side, scale: float, noise: float) -> list[Row
     ):
         if group == "layer" and not (first and second):
             continue  # one run's layers were not timed
-        if is_crowded and all(cost.sightings for cost in (*first, *second)):
+        if is_contended and all(cost.sightings for cost in (*first, *second)):
             own = (_without_queueing(first), _without_queueing(second))
-            step = old.step_seconds / before.measures.crowding
-            rows += _rows(group, *own, scale, min(noise, _CROWDED_NOISE), step)
+            step = old.step_seconds / before.measures.contention
+            rows += _rows(group, *own, scale, min(noise, _CONTENDED_NOISE), step)
         else:
             rows += _rows(group, first, second, scale, noise, old.step_seconds)
     return rows
 
 
 def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")) -> Comparison:
-    before, after = _Side(before_run, names[0]), _Side(after_run, names[1])
+    before, after = _DiagnosedRun(before_run, names[0]), _DiagnosedRun(after_run, names[1])
     old, new = before.diagnosis, after.diagnosis
     notes, scale = [], 1.0
     sizes = [(side.measures.rank.batch_size or 0) * len(side.run.ranks) for side in (before, after)]
@@ -215,11 +207,11 @@ def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")
         scale = sizes[0] / sizes[1]
         notes.append(f"The batch size changed, so all times are for {sizes[0]} examples.")
     change = new.step_seconds * scale / old.step_seconds - 1
-    stretches = before.stretches(), [seconds * scale for seconds in after.stretches()]
-    noise = max(_LEAST_NOISE, _unsteadiness(*stretches, change))
-    crowding = after.measures.crowding / before.measures.crowding - 1
-    if before.measures.is_crowded or after.measures.is_crowded:
-        noise = max(noise, _LEAST_NOISE + abs(crowding)) if crowding * change > 0 else noise
+    blocks = before.block_means(), [seconds * scale for seconds in after.block_means()]
+    noise = max(_MIN_NOISE, _confidence_margin(*blocks, change))
+    contention = after.measures.contention / before.measures.contention - 1
+    if before.measures.is_contended or after.measures.is_contended:
+        noise = max(noise, _MIN_NOISE + abs(contention)) if contention * change > 0 else noise
         notes.append(
             "Other processes competed for the CPU. The noise allows for that, and functions'\n"
             "    times leave out their waits for a core."
@@ -234,7 +226,7 @@ def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")
         after=new.step_seconds * scale,
         cause=_cause(rows, change),
         rows=(*rows, *_outside(before.measures, after.measures)),
-        changed=tuple(_differences(_circumstances(before), _circumstances(after))),
+        changed=tuple(_differences(_configuration(before), _configuration(after))),
         notes=tuple(notes),
     )
 
@@ -249,11 +241,11 @@ def render(comparison: Comparison) -> str:
     if c.cause:
         lines.append(f"{'One part did change' if c.verdict == 'same' else 'Cause'}: {c.cause}.")
     lines += ["Changed:"] if c.changed else ["No setting, version or hardware changed."]
-    lines += [f"  {text}" for text in c.changed[:_MOST_CHANGES]]
-    if len(c.changed) > _MOST_CHANGES:
-        lines.append(f"  and {len(c.changed) - _MOST_CHANGES} more, which --json lists")
+    lines += [f"  {text}" for text in c.changed[:_MAX_CHANGES]]
+    if len(c.changed) > _MAX_CHANGES:
+        lines.append(f"  and {len(c.changed) - _MAX_CHANGES} more, which --json lists")
     ranked = sorted(c.rows, key=lambda row: (row.group != "phase", -abs(row.after - row.before)))
-    shown = [row for row in c.rows if row in ranked[:_MOST_ROWS]]
+    shown = [row for row in c.rows if row in ranked[:_MAX_ROWS]]
     labels = [printable(placed(row.name, row.where)) for row in shown]
     width = max(map(len, labels), default=0)
     lines += ["", f"{'':<{width + 8}} {'before':>8} {'after':>8}"]

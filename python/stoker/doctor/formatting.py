@@ -1,4 +1,4 @@
-"""Figures as the reports write them."""
+"""Formats durations, shares and names for the reports."""
 
 from __future__ import annotations
 
@@ -15,6 +15,10 @@ def percent(share: float) -> str:
     return f"{min(1.0, max(0.0, share)):.0%}"
 
 
+def of_step(seconds: float, step: float) -> str:
+    return f"{percent(seconds / step)} of each {duration(step)} step"
+
+
 def times(ratio: float) -> str:
     return f"{ratio:.1f}x" if ratio < 9.95 else f"{ratio:.0f}x"
 
@@ -29,5 +33,5 @@ def placed(name: str, where: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Names come from the user's files, and must not steer the terminal."""
+    """Escapes control characters, since names come from the user's files."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

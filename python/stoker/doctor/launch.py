@@ -16,7 +16,8 @@ from stoker._errors import NotFoundError, ReadError
 from stoker.doctor.assemble import assemble
 from stoker.doctor.monitor import Monitor
 from stoker.doctor.probe.clocks import now
-from stoker.doctor.probe.session import ENVIRONMENT_VARIABLE, Options
+from stoker.doctor.probe.session import Options
+from stoker.doctor.probe.startup import ENVIRONMENT_VARIABLE
 from stoker.doctor.record import Run
 
 _BOOT = Path(__file__).with_name("boot")
@@ -36,7 +37,7 @@ def _is_in_foreground() -> bool:
 
 @contextlib.contextmanager
 def _signals_passed_to(child: subprocess.Popen[bytes]) -> Iterator[list[int]]:
-    """Outlives the child, to write the report. Yields the signals that came."""
+    """Forwards interrupts, so that this process survives to report. Yields those received."""
     received: list[int] = []
 
     def pass_on(number: int, _: object) -> None:
@@ -69,7 +70,7 @@ def _start(command: Sequence[str], options: Options) -> subprocess.Popen[bytes]:
 def launch(
     command: Sequence[str], steps: int | None, replay: bool, layers: bool
 ) -> tuple[Run, int]:
-    """The record of the command's run, and its exit status as a shell would give it."""
+    """Runs the command. Returns its record, and its exit status as a shell would give it."""
     with tempfile.TemporaryDirectory(prefix="stoker-doctor-", ignore_cleanup_errors=True) as folder:
         start = now()
         child = _start(command, Options(folder, steps, True, replay, layers))

@@ -18,7 +18,7 @@ from stoker.doctor.probe.quota import allowed_cpus, find_quota
 from stoker.doctor.record import Machine, Reading
 
 _SHORTEST_INTERVAL = 0.1
-TIME_PER_COST_INSIDE = 1000  # in the training's own process it takes the GIL too
+_TIME_PER_COST_INSIDE = 1000  # inside the training process, a reading also holds the GIL
 _READINGS_TO_DOUBLE_INTERVAL = 300
 
 
@@ -32,19 +32,15 @@ class Gpus:
             self._nvml = nvml = importlib.import_module("pynvml")
             with contextlib.suppress(nvml.NVMLError):
                 nvml.nvmlInit()
-                handles = [
-                    nvml.nvmlDeviceGetHandleByIndex(i) for i in range(nvml.nvmlDeviceGetCount())
-                ]
-                self._handles = {
-                    str(nvml.nvmlDeviceGetUUID(handle)).removeprefix("GPU-"): handle
-                    for handle in handles
-                }
-                self.names = tuple(str(nvml.nvmlDeviceGetName(handle)) for handle in handles)
+                for number in range(nvml.nvmlDeviceGetCount()):
+                    handle = nvml.nvmlDeviceGetHandleByIndex(number)
+                    self._handles[str(nvml.nvmlDeviceGetUUID(handle)).removeprefix("GPU-")] = handle
+                    self.names += (str(nvml.nvmlDeviceGetName(handle)),)
 
     def busy_shares(self) -> dict[str, float]:
         shares = {}
         for uuid, handle in self._handles.items():
-            with contextlib.suppress(self._nvml.NVMLError):  # a MIG device does not tell
+            with contextlib.suppress(self._nvml.NVMLError):  # MIG devices do not report this
                 shares[uuid] = self._nvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100
         return shares
 
@@ -74,9 +70,9 @@ class Monitor:
         self._origin = origin
         self._cpus, self._quota, self._gpus = allowed_cpus(), find_quota(), Gpus()
         self._pid, self._is_inside = pid, pid == os.getpid()
-        self._time_per_cost = TIME_PER_COST_INSIDE if self._is_inside else TIME_PER_COST
-        self._family: list[psutil.Process] = []
-        self._next_census = 0.0
+        self._time_per_cost = _TIME_PER_COST_INSIDE if self._is_inside else TIME_PER_COST
+        self._processes: list[psutil.Process] = []
+        self._next_listing = 0.0
         self._queued: dict[Path, int] = {}
         self._queueing = 0.0
         self._readings: list[Reading] = []
@@ -101,7 +97,7 @@ class Monitor:
         with contextlib.suppress(psutil.Error):  # the script has ended
             before, interval = self._count(), _SHORTEST_INTERVAL
             while not self._stopping.wait(interval):
-                self._take_census()
+                self._list_processes()
                 started = time.thread_time()
                 after = self._count()
                 self._readings.append(self._reading(before, after))
@@ -112,18 +108,18 @@ class Monitor:
             if self._is_inside and now() - before.time > _SHORTEST_INTERVAL:
                 self._readings.append(self._reading(before, self._count()))
 
-    def _take_census(self) -> None:
+    def _list_processes(self) -> None:
         """Finding descendants means reading every process of the machine, so it is done seldom."""
-        if now() >= self._next_census:
+        if now() >= self._next_listing:
             started = time.thread_time()
             root = psutil.Process(self._pid)
-            self._family = [root, *root.children(recursive=True)]
-            self._next_census = now() + self._time_per_cost * (time.thread_time() - started)
+            self._processes = [root, *root.children(recursive=True)]
+            self._next_listing = now() + self._time_per_cost * (time.thread_time() - started)
 
     def _count(self) -> _Counters:
-        self._take_census()
+        self._list_processes()
         own, disk_bytes = 0.0, 0
-        for process in self._family:
+        for process in self._processes:
             with contextlib.suppress(psutil.Error, AttributeError):
                 own += sum(process.cpu_times()[:4])  # with the children that have ended
                 disk_bytes += process.io_counters().read_bytes
@@ -140,7 +136,7 @@ class Monitor:
 
     def _add_queueing(self) -> None:
         queued = {}
-        for process in self._family:
+        for process in self._processes:
             with contextlib.suppress(OSError, IndexError):
                 for task in Path(f"/proc/{process.pid}/task").iterdir():
                     queued[task] = int((task / "schedstat").read_bytes().split()[1])

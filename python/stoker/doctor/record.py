@@ -26,7 +26,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Sample:
-    """All the sightings of one stack.
+    """The sum of all the samples of one stack.
 
     The role is `fetch` or `loop` for the training thread, in or out of the loader; `thread` for
     its other threads; `worker` for its child processes. The period is `start`, `steps` (measured
@@ -138,7 +138,7 @@ class Rank:
 
 @dataclass(frozen=True)
 class Reading:
-    """The machine over a short stretch. CPU use is in cores."""
+    """The machine's load over a short interval. CPU use is in cores."""
 
     end: float
     seconds: float

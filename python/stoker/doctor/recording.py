@@ -6,33 +6,41 @@ import atexit
 import os
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
 from typing import ClassVar
 
 from stoker._errors import ArgumentError
+from stoker._values import AnyPath
 from stoker.doctor.assemble import assemble
 from stoker.doctor.monitor import Monitor
-from stoker.doctor.probe import session
+from stoker.doctor.probe import session, startup
 from stoker.doctor.probe.clocks import now
 from stoker.doctor.probe.threads import is_running
-from stoker.doctor.report import Files, Report
+from stoker.doctor.report import Report
 
 
+@dataclass(eq=False)
 class Recorder:
-    """Makes one report for each `start` and `stop`.
+    """Measures the training between `start()` and `stop()`, and makes one report of it.
 
-    Under `stoker doctor`, or inside another recorder, it leaves the measuring and the report to
-    that one.
+    The arguments are those of `stoker.watch`. Under `stoker doctor`, or inside another recorder,
+    it leaves the measuring and the report to that one.
     """
 
     _running: ClassVar[Recorder | None] = None
+    steps: int | None = None
+    json: AnyPath | None = None
+    html: AnyPath | None = None
+    trace: AnyPath | None = None
+    quiet: bool = False
+    layers: bool = True
 
-    def __init__(self, steps: int | None, files: Files, quiet: bool, layers: bool) -> None:
-        if steps is not None and (not isinstance(steps, int) or steps < 1):
-            raise ArgumentError(f"steps must be a whole number from 1, not {steps!r}.")
+    def __post_init__(self) -> None:
+        if self.steps is not None and (not isinstance(self.steps, int) or self.steps < 1):
+            raise ArgumentError(f"steps must be a whole number from 1, not {self.steps!r}.")
         self.report: Report | None = None
-        self._steps, self._files, self._quiet, self._layers = steps, files, quiet, layers
         self._session: session.Session | None = None
         self._scope: FrameType | None = None
 
@@ -41,16 +49,16 @@ class Recorder:
         return self._session is not None
 
     def start(self, scope: FrameType | None = None) -> None:
-        """If the call `scope` ends without a `stop`, the next `start` or the exit stops it."""
+        """Starts. If the frame `scope` ends without a `stop`, the next `start` or exit stops it."""
         if (other := Recorder._running) and other._scope and not is_running(other._scope):
             other._stop_late()
-        if self.is_recording or session.current():
+        if self.is_recording or startup.current():
             return
         self._folder = tempfile.TemporaryDirectory(prefix="stoker-", ignore_cleanup_errors=True)
         self._start, self._pid = now(), os.getpid()
         self._monitor = Monitor(self._pid, self._start)
-        options = session.Options(self._folder.name, self._steps, layers=self._layers)
-        self._session, self._scope = session.start(options), scope
+        options = session.Options(self._folder.name, self.steps, layers=self.layers)
+        self._session, self._scope = startup.start(options), scope
         Recorder._running = self
         atexit.register(self._stop_late)
 
@@ -58,6 +66,7 @@ class Recorder:
         self.stop(getattr(sys, "last_value", None) or KeyboardInterrupt())
 
     def stop(self, error: BaseException | None = None) -> None:
+        """Makes `report`. `error` is the exception that ended the training, if one did."""
         if self._session is None or os.getpid() != self._pid:
             return
         ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
@@ -69,6 +78,6 @@ class Recorder:
             finished.finish(experiment=error is None)
             run = assemble(Path(folder), sys.argv, span, ending if error else "finished", *machine)
         self.report = Report(run)
-        if not self._quiet:
+        if not self.quiet:
             print(self.report, file=sys.stderr)
-        self.report.save(**self._files._asdict())
+        self.report.save(json=self.json, html=self.html, trace=self.trace)

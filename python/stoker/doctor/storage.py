@@ -22,7 +22,7 @@ _LARGEST_NUMBER = 1e30
 
 
 def plain(value: Any) -> Any:
-    """Dataclasses as dictionaries, with no more digits than a measurement has."""
+    """Converts dataclasses to dictionaries, and rounds times to nanoseconds."""
     if dataclasses.is_dataclass(value):
         return {item.name: plain(getattr(value, item.name)) for item in dataclasses.fields(value)}
     if isinstance(value, dict):
@@ -38,10 +38,11 @@ def to_json(run: Run, diagnosis: Diagnosis) -> str:
     return json.dumps(head, indent=1).removesuffix("\n}") + f',\n "run": {body}\n}}\n'
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
+def write_text(path: str | os.PathLike[str], text: str, mode: str = "w") -> None:
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(text, encoding="utf-8", errors="backslashreplace")
+        with open(path, mode, encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
     except OSError as error:
         raise ReadError(f"{path}: cannot write the report: {error.strerror}.") from error
 
@@ -84,7 +85,7 @@ _field_types = functools.cache(typing.get_type_hints)
 
 
 def _build(kind: Any, value: Any, place: str) -> Any:
-    """`value` as the annotated type. Fields that this version does not know are left out."""
+    """Checks `value` and converts it to the type `kind`, ignoring unknown fields."""
     container, parts = typing.get_origin(kind), typing.get_args(kind)
     if container in (types.UnionType, typing.Union):
         if value is None and type(None) in parts:

@@ -1,26 +1,24 @@
-"""`stoker.watch`."""
+"""`stoker.watch`, which diagnoses a loop from inside its program."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
-from weakref import WeakKeyDictionary
 
 from stoker._errors import ArgumentTypeError
-from stoker.doctor.probe import session
-from stoker.doctor.probe.sources import Source
+from stoker._values import AnyPath
+from stoker.doctor.probe import startup
 from stoker.doctor.recording import Recorder
-from stoker.doctor.report import File, Files, Report
+from stoker.doctor.report import Report
 
 T = TypeVar("T")
 
 
 class Watched(Generic[T]):
-    """The batches of an iterable, unchanged. Its other attributes show through."""
+    """The batches of an iterable, unchanged. Other attributes are read from the iterable."""
 
     def __init__(self, batches: Iterable[T], recorder: Recorder) -> None:
         self._batches, self._recorder = batches, recorder
-        self._sources: WeakKeyDictionary[session.Session, Source] = WeakKeyDictionary()
 
     @property
     def report(self) -> Report | None:
@@ -50,11 +48,11 @@ class Watched(Generic[T]):
                 self._recorder.stop(error)
 
     def _timed(self) -> Iterator[T]:
-        if (running := session.current()) is None:
+        if (running := startup.current()) is None:
             yield from self._batches
             return
-        source = self._sources.setdefault(running, Source("iterable", self, lambda _: {}))
         timeline = running.timeline
+        source = timeline.source_of(self, "iterable", lambda _: {})
         iterator = timeline.fetch(source, "open", iter, self._batches)
         while True:
             try:
@@ -81,9 +79,9 @@ def watch(
     batches: Iterable[T],
     *,
     steps: int | None = None,
-    json: File | None = None,
-    html: File | None = None,
-    trace: File | None = None,
+    json: AnyPath | None = None,
+    html: AnyPath | None = None,
+    trace: AnyPath | None = None,
     quiet: bool = False,
     layers: bool = True,
 ) -> Watched[T]:
@@ -97,4 +95,4 @@ def watch(
         raise ArgumentTypeError(
             f"watch needs an iterable of batches, not {type(batches).__name__}."
         )
-    return Watched(batches, Recorder(steps, Files(json, html, trace), quiet, layers))
+    return Watched(batches, Recorder(steps, json, html, trace, quiet, layers))

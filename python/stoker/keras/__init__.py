@@ -1,9 +1,13 @@
-"""Drop-ins for Keras's loaders, and callbacks. Only the callbacks need Keras."""
+"""Drop-ins for Keras's loaders, and callbacks. Only the callbacks need Keras.
+
+This package uses only stoker's public API.
+"""
 
 import importlib
 from typing import Any
 
 from stoker.keras._dataframe import DataFrameIterator
+from stoker.keras._dataset import EagerArray
 from stoker.keras._flows import DirectoryIterator, NumpyArrayIterator
 from stoker.keras._generator import ImageDataGenerator
 from stoker.keras._image_dataset import ImageDataset, image_dataset_from_directory
@@ -13,6 +17,7 @@ from stoker.keras._timeseries import TimeseriesDataset, timeseries_dataset_from_
 __all__ = [
     "DataFrameIterator",
     "DirectoryIterator",
+    "EagerArray",
     "ImageDataGenerator",
     "ImageDataset",
     "Iterator",

@@ -12,16 +12,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stoker import _core
-from stoker._errors import ArgumentError, Error, ShapeError
+from stoker import ArgumentError, Error, ShapeError, ops
 from stoker.keras import _settings, _transforms
 
-EPSILON = 1e-6  # added to each standard deviation that divides
+EPSILON = 1e-6  # added to a standard deviation before dividing by it
 Shift = float | Sequence[float]
 
 
 class Augmenter:
-    _revision = 0  # tells flows that a setting has changed
+    _revision = 0  # counts changes of settings, so that flows know when to rebuild their pipelines
 
     def __init__(
         self,
@@ -85,10 +84,10 @@ class Augmenter:
 
         _settings.check_validation_split(validation_split)
         try:
-            _core.check_op(self._describe_draws())
+            ops.KerasAugment(**self._op_arguments())
         except Error as error:
             raise ArgumentError(str(error).replace("KerasAugment", "ImageDataGenerator")) from None
-        if self._needs_scipy():
+        if _transforms.needs_scipy(self):
             _transforms.scipy_affine_transform()
         self._imply("zca_whitening", "featurewise_center", True)
         self._imply("zca_whitening", "featurewise_std_normalization", False)
@@ -129,9 +128,8 @@ class Augmenter:
         if self._is_fitted("featurewise_std_normalization", self.std):
             x /= np.add(self.std, EPSILON)
         if self._is_fitted("zca_whitening", self.zca_whitening_matrix):
-            x = (x.reshape(-1, math.prod(x.shape[-3:])) @ self.zca_whitening_matrix).reshape(
-                x.shape
-            )
+            rows = x.reshape(-1, math.prod(x.shape[-3:]))
+            x = (rows @ self.zca_whitening_matrix).reshape(x.shape)
         return x
 
     def get_random_transform(
@@ -141,16 +139,16 @@ class Augmenter:
         if seed is not None:
             np.random.seed(seed)
         drawn: dict[str, Any] = {
-            "theta": _either_way(self.rotation_range),
+            "theta": _draw_symmetric(self.rotation_range),
             "tx": _draw_shift(self.height_shift_range, img_shape[self.row_axis - 1]),
             "ty": _draw_shift(self.width_shift_range, img_shape[self.col_axis - 1]),
-            "shear": _either_way(self.shear_range),
+            "shear": _draw_symmetric(self.shear_range),
         }
         low, high = self.zoom_range
         drawn["zx"], drawn["zy"] = (1, 1) if low == high == 1 else np.random.uniform(low, high, 2)
         drawn["flip_horizontal"] = int(np.random.random() < 0.5 and bool(self.horizontal_flip))
         drawn["flip_vertical"] = int(np.random.random() < 0.5 and bool(self.vertical_flip))
-        drawn["channel_shift_intensity"] = _either_way(self.channel_shift_range) or None
+        drawn["channel_shift_intensity"] = _draw_symmetric(self.channel_shift_range) or None
         factors = self.brightness_range
         drawn["brightness"] = None if factors is None else np.random.uniform(factors[0], factors[1])
         return drawn
@@ -158,13 +156,13 @@ class Augmenter:
     def apply_transform(
         self, x: ArrayLike, transform_parameters: Mapping[str, Any]
     ) -> NDArray[Any]:
-        """Changes one image by parameters such as `get_random_transform` gives."""
+        """Augments one image by parameters such as `get_random_transform` returns."""
         image = np.asarray(x)
         if image.ndim != 3:
             raise ShapeError(f"expected one image with 3 axes; got the shape {image.shape}.")
         given = transform_parameters.get
         image = np.moveaxis(image, self.channel_axis - 1, -1)
-        image = _transforms.warp(image, transform_parameters, **self._describe_warping())
+        image = _transforms.warp(image, transform_parameters, self)
         if given("channel_shift_intensity") is not None:
             image = _transforms.shift_channels(image, given("channel_shift_intensity", 0))
         image = _transforms.flip(image, transform_parameters)
@@ -179,7 +177,7 @@ class Augmenter:
     def fit(
         self, x: ArrayLike, augment: bool = False, rounds: int = 1, seed: int | None = None
     ) -> None:
-        """Finds `mean`, `std` and `zca_whitening_matrix`, after rescaling."""
+        """Computes `mean`, `std` and `zca_whitening_matrix`, after rescaling."""
         images = np.array(x, self.dtype)
         self._check_images("fit", images)
         if seed is not None:
@@ -189,7 +187,7 @@ class Augmenter:
         if augment:
             changed = [self.random_transform(image) for _ in range(rounds) for image in images]
             images = np.array(changed, self.dtype)
-        # Summed in float64, as float32 stops growing long before the end of a data set.
+        # Summed in float64, because a float32 sum loses its precision over a large data set.
         over: Any = {"axis": (0, self.row_axis, self.col_axis), "keepdims": True, "dtype": "f8"}
         if self.featurewise_center:
             self.mean = images.mean(**over)[0].astype(self.dtype)
@@ -218,18 +216,10 @@ class Augmenter:
                 stacklevel=3,
             )
 
-    def _needs_scipy(self) -> bool:
-        return _transforms.needs_scipy(self.interpolation_order, self.fill_mode)
-
-    def _describe_warping(self) -> dict[str, Any]:
-        names = ("fill_mode", "cval", "interpolation_order", "dialect")
-        return {name: getattr(self, name) for name in names}
-
-    def _describe_draws(self) -> dict[str, Any]:
-        """The engine's op for these settings."""
+    def _op_arguments(self) -> dict[str, Any]:
+        """Returns the arguments of `ops.KerasAugment` for these settings."""
         factors = self.brightness_range
         return {
-            "op": "KerasAugment",
             "rotation_range": _magnitude(self.rotation_range),
             "width_shift_range": _magnitude(self.width_shift_range),
             "height_shift_range": _magnitude(self.height_shift_range),
@@ -241,7 +231,9 @@ class Augmenter:
             "channel_shift_range": _magnitude(self.channel_shift_range),
             "horizontal_flip": bool(self.horizontal_flip),
             "vertical_flip": bool(self.vertical_flip),
-            **self._describe_warping(),
+            "cval": self.cval,
+            "interpolation_order": self.interpolation_order,
+            "dialect": self.dialect,
             "fill_mode": "nearest" if self.fill_mode in _transforms.GRID_MODES else self.fill_mode,
         }
 
@@ -281,7 +273,7 @@ def _magnitude(limit: Any) -> Any:
     return abs(plain) if isinstance(plain, numbers.Real) else plain
 
 
-def _either_way(limit: float) -> float:
+def _draw_symmetric(limit: float) -> float:
     return np.random.uniform(-limit, limit) if limit else 0
 
 
@@ -290,7 +282,7 @@ def _draw_shift(shift: Any, side: int) -> float:
     if not shift:
         return 0
     if isinstance(shift, float):
-        drawn = _either_way(shift)
+        drawn = _draw_symmetric(shift)
     else:
         drawn = np.random.choice(shift) * np.random.choice([-1, 1])
     return drawn * side if np.max(shift) < 1 else drawn

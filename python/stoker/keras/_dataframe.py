@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import unicodedata
 import warnings
@@ -12,18 +13,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._errors import ArgumentError, ArgumentTypeError
-from stoker._io.tables.cells import is_image_name
-from stoker._sources.images import Background
-from stoker._values import AnyPath, path_text
+from stoker import IMAGE_EXTENSIONS, ArgumentError, ArgumentTypeError
 from stoker.keras import _files, _settings
 from stoker.keras._flows import FileIterator, subset_of
+from stoker.keras._settings import AnyPath, Background, path_text
 
 _MODES_WITH_CLASSES = ("binary", "categorical", "sparse")
+_nfc = functools.partial(unicodedata.normalize, "NFC")
 
 
 class DataFrameIterator(FileIterator):
-    """What `flow_from_dataframe` gives."""
+    """The result of `flow_from_dataframe`."""
 
     def __init__(
         self,
@@ -64,9 +64,8 @@ class DataFrameIterator(FileIterator):
         given = list(dict.fromkeys(() if classes is None else classes))
         if class_mode in _MODES_WITH_CLASSES:
             is_sorted = getattr(image_data_generator, "dialect", None) == "old"
-            labels = self._find_classes(
-                dataframe, y_col, rows, sorted(given) if is_sorted else given
-            )
+            given = sorted(given) if is_sorted else given
+            labels = self._find_classes(dataframe, y_col, rows, given)
             rows = list(labels)
         elif given:
             warnings.warn(f"`classes` is ignored with class_mode={class_mode!r}.", stacklevel=3)
@@ -93,22 +92,13 @@ class DataFrameIterator(FileIterator):
         super().__init__(
             len(rows), batch_size, shuffle, seed, image_data_generator, data_format, dtype, saving
         )
-        filenames = [names[row] for row in rows]
-        self._set_files(
-            root,
-            filenames,
-            subset,
-            target_size,
-            color_mode,
-            interpolation,
-            keep_aspect_ratio,
-            bits,
-            background,
-        )
+        self.subset = subset
+        self._set_format(target_size, color_mode, interpolation, keep_aspect_ratio)
+        self._open_files(root, [names[row] for row in rows], bits, background)
         found = f"Found {self.n} {'' if validate_filenames else 'non-'}validated image filenames"
         if class_mode in _MODES_WITH_CLASSES:
             found += f" belonging to {self.num_classes} classes"
-        _settings.say(f"{found}.")
+        _settings.log(f"{found}.")
 
     @property
     def labels(self) -> Any:
@@ -120,17 +110,12 @@ class DataFrameIterator(FileIterator):
         return self._targets[indices] if self.class_mode == "raw" else super()._targets_at(indices)
 
     def _rows_with_files(self, root: str, names: list[str]) -> list[int]:
+        # This also keeps the formats that Keras does not list, such as WebP.
+        endings = (*self.white_list_formats, *IMAGE_EXTENSIONS)
+
         def check(rows: range) -> list[int]:
-            return [
-                row
-                for row in rows
-                # Keras leaves out the formats that it does not list, such as WebP.
-                if (
-                    names[row].lower().endswith(self.white_list_formats)
-                    or is_image_name(names[row])
-                )
-                and os.path.isfile(os.path.join(root, names[row]))
-            ]
+            images = (row for row in rows if names[row].lower().endswith(endings))
+            return [row for row in images if os.path.isfile(os.path.join(root, names[row]))]
 
         every = range(len(names))
         with ThreadPoolExecutor(_files.LISTING_THREADS) as pool:
@@ -147,13 +132,9 @@ class DataFrameIterator(FileIterator):
     def _find_classes(
         self, dataframe: Any, y_col: Any, rows: Sequence[int], given: list[str]
     ) -> dict[int, Any]:
-        """Numbers the classes, and gives the label or labels of each row that has any."""
+        """Numbers the classes, and returns the label or labels of each row that has any."""
         kinds = (str, list, tuple) if self.class_mode == "categorical" else (str,)
         values = _column(dataframe, "y_col", y_col, kinds, "strings; try .astype(str)")
-        # Keras drops a row whose class has its accents in another Unicode form than `classes` has.
-        spellings = {
-            unicodedata.normalize("NFC", name): name for name in given if isinstance(name, str)
-        }
         if self.class_mode == "binary" and (count := len(given or set(values))) != 2:
             raise ArgumentError(f"class_mode='binary' needs 2 classes; there are {count}.")
         listed = {
@@ -162,22 +143,23 @@ class DataFrameIterator(FileIterator):
         names = given or sorted({name for each in listed.values() for name in each})
         self.class_indices = {name: label for label, name in enumerate(names)}
         self.num_classes = len(names)
+        # Unlike Keras, this matches a name whose accents are in another Unicode form.
+        by_nfc = {_nfc(name): label for label, name in enumerate(given) if isinstance(name, str)}
+
+        def label_of(name: Any) -> int | None:
+            exact = self.class_indices.get(name)
+            return by_nfc.get(_nfc(str(name))) if exact is None else exact
+
         labels = {}
         for row, each in listed.items():
-            each = [
-                name
-                if name in self.class_indices
-                else spellings.get(unicodedata.normalize("NFC", str(name)))
-                for name in each
-            ]
-            known = [self.class_indices[name] for name in each if name in self.class_indices]
+            known = [label for name in each if (label := label_of(name)) is not None]
             if known or not given:
                 labels[row] = known[0] if isinstance(values[row], str) else known
         return labels
 
 
 class NoSuchColumnError(ArgumentError, KeyError):
-    """pandas raises a KeyError, whose message would be shown in quotes."""
+    """A KeyError as in pandas, but without the quotes that KeyError puts around its message."""
 
     __str__ = ArgumentError.__str__
 

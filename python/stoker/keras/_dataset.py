@@ -1,8 +1,7 @@
-"""A pipeline in the likeness of a tf.data.Dataset, for the drop-ins whose originals give one."""
+"""A pipeline that behaves like a tf.data.Dataset, for the Keras functions that return one."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,40 +9,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._api import Pipeline
-from stoker._errors import UsageError
-from stoker._loader.frameworks.keras_protocol import KerasDataset, Passes, is_keras
+from stoker import KerasDataset, Pipeline, UsageError
+from stoker.keras._settings import seed_or_random
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_OF_TF_DATA = frozenset(
-    [
-        "_variant_tensor",
-        "apply",
-        "batch",
-        "concatenate",
-        "element_spec",
-        "enumerate",
-        "filter",
-        "flat_map",
-        "ignore_errors",
-        "interleave",
-        "map",
-        "padded_batch",
-        "ragged_batch",
-        "rebatch",
-        "reduce",
-        "repeat",
-        "shard",
-        "unbatch",
-        "with_options",
-    ]
-)
+# The members of tf.data.Dataset that are passed on to `as_dataset()`.
+_TF_DATA_MEMBERS = {
+    *("_variant_tensor", "apply", "batch", "concatenate", "element_spec", "enumerate", "filter"),
+    *("flat_map", "ignore_errors", "interleave", "map", "padded_batch", "ragged_batch", "rebatch"),
+    *("reduce", "repeat", "shard", "unbatch", "with_options"),
+}
 
 
 class EagerArray(np.ndarray[Any, Any]):
-    """An array that has a TensorFlow tensor's `numpy()`, as loops over a dataset call that."""
+    """A NumPy array with a `numpy()` method, for code that was written for TensorFlow's tensors."""
 
     def numpy(self) -> Any:
         return np.asarray(self)[()]
@@ -59,11 +40,26 @@ class TfLikeDataset(KerasDataset):
     def __init__(self, samples: Pipeline, batch_size: int | None) -> None:
         self.pipeline = samples if batch_size is None else samples.batch(batch_size)
         self._loader = self.pipeline.loader()
-        self._passes = Passes()
         self._has_iterated = False
 
+    def take(self, count: int) -> Self:
+        """The samples of the first batches. No epoch shares one of them with `skip(count)`."""
+        return self if count < 0 else self._sliced(slice(self._samples_in(count)))
+
+    def skip(self, count: int) -> Self:
+        return self._sliced(slice(self._samples_in(len(self) if count < 0 else count), None))
+
+    def shuffle(
+        self,
+        buffer_size: Any = None,
+        seed: int | None = None,
+        reshuffle_each_iteration: bool = True,
+    ) -> Self:
+        """Shuffles all the samples, whatever the buffer's size."""
+        return self._shuffled(seed_or_random(seed), reshuffle_each_iteration)
+
     def prefetch(self, buffer_size: Any = None) -> Self:
-        """Does nothing, as batches are made ahead already."""
+        """Does nothing, because batches are prefetched already."""
         return self
 
     def cache(self, filename: Any = "") -> Self:
@@ -89,13 +85,12 @@ class TfLikeDataset(KerasDataset):
                 (None, *array.shape[1:]) if is_batched else array.shape, array.dtype
             )
 
-        look = self._finish(self._loader._next_batch((0, 0), moves=False))
-        signature = tf.nest.map_structure(describe, look)
+        signature = tf.nest.map_structure(describe, self._finish(self._loader.batch_at(0, 0)))
         dataset = tf.data.Dataset.from_generator(self._epoch, output_signature=signature)
         return dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
 
     def on_epoch_end(self) -> None:
-        self._passes.end_epoch(self._loader, sys._getframe(1))
+        self.keras_epoch_end(self._loader)
 
     def __len__(self) -> int:
         return len(self.pipeline)
@@ -104,13 +99,12 @@ class TfLikeDataset(KerasDataset):
         return map(as_eager, self._epoch())
 
     def __getitem__(self, index: int) -> Any:
-        caller = sys._getframe(1)
-        if is_keras(caller) and self.pipeline.batch_size is None:
+        if self.keras_call().is_keras and self.pipeline.batch_size is None:
             raise UsageError("Keras takes batches; make the dataset with a batch_size.")
-        return self._finish(self._passes.batch(self._loader, index, caller))
+        return self._finish(self.keras_batch(self._loader, index))
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _OF_TF_DATA:
+        if name not in _TF_DATA_MEMBERS:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self.as_dataset(), name)
 
@@ -125,17 +119,22 @@ class TfLikeDataset(KerasDataset):
         self._has_iterated = True
         epoch = loader.epoch
         for number in range(len(self)):
-            cursor = loader._core.cursor_at(epoch, number)
-            yield self._finish(loader._next_batch(cursor, moves=False))
+            yield self._finish(loader.batch_at(number, epoch))
+
+    def _sliced(self, part: slice) -> Self:
+        raise NotImplementedError
+
+    def _shuffled(self, seed: int, each_epoch: bool) -> Self:
+        raise NotImplementedError
 
     def _finish(self, batch: Any) -> Any:
-        """What the original gives, from the pipeline's batch."""
+        """Converts the pipeline's batch to what Keras's data set would give."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class NumpyIterator:
-    """tf.data's has a method `next`."""
+    """An iterator that also has the method `next`, as tf.data's does."""
 
     batches: Iterator[Any]
 

@@ -1,4 +1,8 @@
-"""Finds and opens images as Keras does."""
+"""Lists and opens images as Keras does.
+
+`stoker.image_folder` cannot do the listing: it skips hidden files, follows links and knows more
+formats. Keras splits and labels files by their place in the list, so the list must match exactly.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +12,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from stoker import _core
-from stoker._api import Pipeline
-from stoker._errors import NotFoundError, ReadError
+from stoker import IMAGE_EXTENSIONS, NotFoundError, Pipeline, ReadError, image_files
 from stoker.keras._settings import one_of
 
-# The engine's depth for 16 bits from a deep grey file and 8 from any other, as in Keras's load_img.
-DEPTH_OF_GRAY_FILE = 0
 CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
 LISTING_THREADS = 16  # on a network file system, listing is mostly waiting
 
@@ -31,8 +31,8 @@ def subfolders(directory: str) -> list[str]:
 def files_below(
     directory: str, folders: Sequence[str], endings: tuple[str, ...], follow_links: bool
 ) -> list[list[str]]:
-    """For each folder its images at any depth, sorted, as paths from `directory`."""
-    every_ending = (*endings, *(f".{extension}" for extension in _core.image_extensions()))
+    """Returns each folder's images at any depth, sorted, as paths relative to `directory`."""
+    every_ending = endings + IMAGE_EXTENSIONS
 
     def list_one(folder: str) -> list[str]:
         top = os.path.join(directory, folder)
@@ -42,7 +42,7 @@ def files_below(
             found += [
                 prefix + name
                 for name in sorted(names)
-                # macOS leaves a ._ file, which is no image, beside each file that it copies.
+                # macOS leaves a ._ file, which is not an image, beside each file that it copies.
                 if name.lower().endswith(every_ending) and not name.startswith("._")
             ]
         return found
@@ -64,5 +64,5 @@ def files_below(
 def open_files(root: str, paths: Sequence[str], color_mode: str, **decode: Any) -> Pipeline:
     """Keras ignores EXIF orientation, and decodes at full size."""
     color = one_of("color_mode", color_mode, CHANNELS).removesuffix("scale")
-    options = {"color": color, "exif": False, "reduced_decoding": None, **decode}
-    return Pipeline._open("image_files", root=root, paths=paths, **options)
+    options: Any = {"color": color, "exif": False, "reduced_decoding": None, **decode}
+    return image_files(paths, root, **options)

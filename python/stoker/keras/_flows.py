@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stoker import arrays, ops
-from stoker._errors import ArgumentError, ShapeError
-from stoker._sources.images import Background
-from stoker._values import AnyPath, path_text
+from stoker import ArgumentError, ShapeError, arrays, ops
 from stoker.keras import _files, _settings
 from stoker.keras._iterator import Iterator
 from stoker.keras._resizing import AlphaWeighted
-from stoker.keras._transforms import channel_groups
+from stoker.keras._settings import AnyPath, Background, path_text
 from stoker.keras._work import Images
 
 _FILTERS = ("nearest", "bilinear", "bicubic", "hamming", "box", "lanczos")
@@ -26,7 +23,7 @@ _ENDINGS_OF_8_BITS = ("jpg", "jpeg", "bmp")
 
 
 def subset_of(count: int, subset: str | None, generator: Any) -> slice:
-    """Validation takes the first samples."""
+    """Returns the samples of a subset. As in Keras, validation takes the first ones."""
     if _settings.one_of("subset", subset, ("training", "validation", None)) is None:
         return slice(None)
     boundary = int(count * generator._validation_split)
@@ -34,51 +31,42 @@ def subset_of(count: int, subset: str | None, generator: Any) -> slice:
 
 
 class FileIterator(Iterator):
+    """The base class of the flows over a folder and over a data frame."""
+
     classes: Any
     class_indices: dict[Any, int]
     class_mode: str | None
     sample_weight: NDArray[Any] | None = None
 
-    def _set_files(
-        self,
-        directory: str,
-        filenames: list[str],
-        subset: str | None,
-        target_size: Sequence[int],
-        color_mode: str,
-        interpolation: str,
-        keep_aspect_ratio: bool,
-        bits: int | None,
-        background: Background,
+    def _set_format(
+        self, target_size: Sequence[int], color_mode: str, interpolation: str, keeps_ratio: bool
     ) -> None:
-        self.directory = directory
-        self.filenames = filenames
-        self.samples = len(filenames)
-        self.subset = subset
         if np.shape(target_size) != (2,):
             raise ArgumentError(f"target_size must be (height, width); got {target_size!r}.")
         self.target_size = tuple(target_size)
         self.color_mode = _settings.one_of("color_mode", color_mode, _files.CHANNELS)
         self.interpolation = _settings.one_of("interpolation", interpolation, _FILTERS)
-        self.keep_aspect_ratio = keep_aspect_ratio
+        self.keep_aspect_ratio = keeps_ratio
         channels = _files.CHANNELS[color_mode]
         is_planar = self.data_format == "channels_first"
         self.image_shape = (channels, *target_size) if is_planar else (*target_size, channels)
 
-        keeps_depth = color_mode == "grayscale" and bits is None
-        depth = _files.DEPTH_OF_GRAY_FILE if keeps_depth else 8
-        files = _files.open_files(
-            directory, filenames, color_mode, depth=depth, bits=bits, background=background
-        )
-        op: Any = ops.SmartResize if keep_aspect_ratio else ops.Resize
-        resize = op(self.target_size, "area" if interpolation == "box" else interpolation)
-        if color_mode == "rgba" and interpolation != "nearest":
+    def _open_files(
+        self, root: str, filenames: list[str], bits: int | None, background: Background
+    ) -> None:
+        self.directory, self.filenames, self.samples = root, filenames, len(filenames)
+        keeps_depth = self.color_mode == "grayscale" and bits is None  # as Keras's load_img does
+        decode = {"depth": 0 if keeps_depth else 8, "bits": bits, "background": background}
+        files = _files.open_files(root, filenames, self.color_mode, **decode)
+        op: Any = ops.SmartResize if self.keep_aspect_ratio else ops.Resize
+        resize = op(self.target_size, "area" if self.interpolation == "box" else self.interpolation)
+        if self.color_mode == "rgba" and self.interpolation != "nearest":
             resize = AlphaWeighted(resize, self.target_size)
         holds_bytes = not keeps_depth or all(
             name.lower().endswith(_ENDINGS_OF_8_BITS) for name in filenames
         )
-        self._source = Images(files.map(resize), channels, holds_bytes)
-        self._open()
+        self._source = Images(files.map(resize), _files.CHANNELS[self.color_mode], holds_bytes)
+        self._get_loader()
 
     @functools.cached_property
     def filepaths(self) -> list[str]:
@@ -87,9 +75,6 @@ class FileIterator(Iterator):
     @property
     def labels(self) -> Any:
         return self.classes
-
-    def _images(self) -> Images:
-        return self._source
 
     def _with_targets(self, images: NDArray[Any], indices: NDArray[Any]) -> Any:
         if self.class_mode is None:
@@ -109,7 +94,7 @@ class FileIterator(Iterator):
 
 
 class DirectoryIterator(FileIterator):
-    """What `flow_from_directory` gives."""
+    """The result of `flow_from_directory`."""
 
     def __init__(
         self,
@@ -162,32 +147,18 @@ class DirectoryIterator(FileIterator):
         self.classes = labels.repeat([len(files) for files in listed]) if names else labels
         filenames = [name for files in listed for name in files]
         saving = (save_to_dir, save_prefix, save_format)
+        count = len(filenames)
         super().__init__(
-            len(filenames),
-            batch_size,
-            shuffle,
-            seed,
-            image_data_generator,
-            data_format,
-            dtype,
-            saving,
+            count, batch_size, shuffle, seed, image_data_generator, data_format, dtype, saving
         )
-        self._set_files(
-            root,
-            filenames,
-            subset,
-            target_size,
-            color_mode,
-            interpolation,
-            keep_aspect_ratio,
-            bits,
-            background,
-        )
-        _settings.say(f"Found {self.samples} images belonging to {self.num_classes} classes.")
+        self.subset = subset
+        self._set_format(target_size, color_mode, interpolation, keep_aspect_ratio)
+        self._open_files(root, filenames, bits, background)
+        _settings.log(f"Found {self.samples} images belonging to {self.num_classes} classes.")
 
 
 class NumpyArrayIterator(Iterator):
-    """What `flow` gives."""
+    """The result of `flow`."""
 
     def __init__(
         self,
@@ -225,18 +196,12 @@ class NumpyArrayIterator(Iterator):
             _check_both_parts_have_all_classes(np.asarray(y), part)
         self._given = images[part]
         saving = (save_to_dir, save_prefix, save_format)
+        count = len(self._given)
         super().__init__(
-            len(self._given),
-            batch_size,
-            shuffle,
-            seed,
-            image_data_generator,
-            data_format,
-            dtype,
-            saving,
+            count, batch_size, shuffle, seed, image_data_generator, data_format, dtype, saving
         )
         self._source = self._as_source()
-        self._open()
+        self._get_loader()
 
     @functools.cached_property
     def x(self) -> NDArray[Any]:
@@ -249,15 +214,10 @@ class NumpyArrayIterator(Iterator):
         images = self._given if holds_bytes else np.asarray(self.x, np.float32)
         if self.data_format == "channels_first":
             images = np.moveaxis(images, 1, -1)
-        groups: dict[str, Any] = {
-            f"image{number or ''}": each for number, each in enumerate(channel_groups(images))
-        }
-        source = arrays(**groups, kinds=dict.fromkeys(groups, "image"))
-        # Changes nothing, but an op's draws follow its place, which must be as in a flow of files.
+        source = arrays(image=images, kinds={"image": "image"})
+        # This resize does nothing. An op's draws depend on its place in the pipeline, which must
+        # be the same as in a flow of files for the two to stay aligned.
         return Images(source.map(ops.Resize(images.shape[1:3])), images.shape[3], holds_bytes)
-
-    def _images(self) -> Images:
-        return self._source
 
     def _with_targets(self, images: NDArray[Any], indices: NDArray[Any]) -> Any:
         inputs = [images, *(extra[indices] for extra in self.x_misc)] if self.x_misc else images

@@ -1,3 +1,5 @@
+"""ImageDataGenerator's `flow` methods."""
+
 from __future__ import annotations
 
 import warnings
@@ -6,11 +8,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from stoker._sources.images import Background
-from stoker._values import AnyPath
 from stoker.keras._augmenter import Augmenter
 from stoker.keras._dataframe import DataFrameIterator
 from stoker.keras._flows import DirectoryIterator, NumpyArrayIterator
+from stoker.keras._settings import AnyPath, Background
 
 
 class ImageDataGenerator(Augmenter):
@@ -35,7 +36,7 @@ class ImageDataGenerator(Augmenter):
         subset: str | None = None,
     ) -> NumpyArrayIterator:
         """Batches from an array of images, or from (images, other inputs)."""
-        return NumpyArrayIterator(**self._passed_on(locals()))
+        return NumpyArrayIterator(**self._iterator_arguments(locals()))
 
     def flow_from_directory(
         self,
@@ -59,7 +60,7 @@ class ImageDataGenerator(Augmenter):
         background: Background = None,
     ) -> DirectoryIterator:
         """Batches from a folder with a sub-folder for each class."""
-        return DirectoryIterator(**self._passed_on(locals()))
+        return DirectoryIterator(**self._iterator_arguments(locals()))
 
     def flow_from_dataframe(
         self,
@@ -88,14 +89,14 @@ class ImageDataGenerator(Augmenter):
         **ignored: Any,
     ) -> DataFrameIterator:
         """Batches from the files that a pandas DataFrame names."""
-        arguments = self._passed_on(locals())
+        arguments = self._iterator_arguments(locals())
         if ignored:
             warnings.warn(f"flow_from_dataframe ignores {', '.join(ignored)}.", stacklevel=2)
-        if class_mode == "other":  # the first name of "raw"
+        if class_mode == "other":  # an older name for "raw"
             arguments["class_mode"] = "raw"
         return DataFrameIterator(**arguments)
 
-    def _passed_on(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """An iterator takes its method's arguments, under the same names."""
+    def _iterator_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Returns the arguments for an iterator, which has the same names for them."""
         own = {"image_data_generator": self, "data_format": self.data_format, "dtype": self.dtype}
         return own | {name: arguments[name] for name in arguments.keys() - {"self", "ignored"}}

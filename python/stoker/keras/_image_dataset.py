@@ -10,18 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker import ops
-from stoker._errors import ArgumentError
-from stoker._sources.images import Background
-from stoker._values import AnyPath, path_text
+from stoker import ArgumentError, ops
 from stoker.keras import _files, _settings
 from stoker.keras._dataset import TfLikeDataset
 from stoker.keras._resizing import TF_FILTERS, TfResize
+from stoker.keras._settings import AnyPath, Background, path_text
 
 _ENDINGS = (".bmp", ".gif", ".jpeg", ".jpg", ".png")
-_FILTERS = {name: name for name in ("bilinear", "nearest", "bicubic", "area")} | {
-    "lanczos3": "lanczos"
-}
+_ENGINE_FILTERS = ("bilinear", "nearest", "bicubic", "area", "lanczos3")
 
 
 @dataclass(frozen=True)
@@ -40,9 +36,15 @@ class _Plan:
         labels = None if self.labels is None else self.labels[part]
         return replace(self, paths=self.paths[part], labels=labels)
 
+    def shuffled(self, seed: int) -> _Plan:
+        """Applies the permutation that Keras makes from this seed."""
+        order = np.random.RandomState(seed).permutation(len(self.paths))
+        labels = None if self.labels is None else self.labels[order]
+        return replace(self, paths=[self.paths[index] for index in order], labels=labels, seed=seed)
+
 
 class ImageDataset(TfLikeDataset):
-    """What `image_dataset_from_directory` gives: batches of NumPy arrays, which `fit` takes.
+    """The result of `image_dataset_from_directory`: batches of NumPy arrays, which `fit` takes.
 
     Methods of tf.data.Dataset that are not here, such as `map`, act on `as_dataset()`.
     """
@@ -57,29 +59,17 @@ class ImageDataset(TfLikeDataset):
         pipeline = pipeline.map(plan.work).select("image", "index")
         super().__init__(pipeline, plan.batch_size)
 
-    def take(self, count: int) -> ImageDataset:
-        """The first batches' files. It never shares one with `skip(count)`, in any epoch."""
-        return self if count < 0 else ImageDataset(self._plan.cut(slice(self._samples_in(count))))
-
-    def skip(self, count: int) -> ImageDataset:
-        first = self._samples_in(len(self) if count < 0 else count)
-        return ImageDataset(self._plan.cut(slice(first, None)))
-
-    def shuffle(
-        self,
-        buffer_size: Any = None,
-        seed: int | None = None,
-        reshuffle_each_iteration: bool = True,
-    ) -> ImageDataset:
-        """Shuffles all the files, whatever the buffer's size."""
-        seed = _settings.seed_or_random(seed)
-        plan = _shuffled(self._plan, seed)
-        return ImageDataset(replace(plan, seed=seed if reshuffle_each_iteration else None))
-
     def as_dataset(self) -> Any:
         dataset = super().as_dataset()
         dataset.class_names, dataset.file_paths = self.class_names, self.file_paths
         return dataset
+
+    def _sliced(self, part: slice) -> ImageDataset:
+        return ImageDataset(self._plan.cut(part))
+
+    def _shuffled(self, seed: int, each_epoch: bool) -> ImageDataset:
+        plan = self._plan.shuffled(seed)
+        return ImageDataset(plan if each_epoch else replace(plan, seed=None))
 
     def _finish(self, batch: Any) -> Any:
         images, indices = batch
@@ -93,13 +83,6 @@ class ImageDataset(TfLikeDataset):
         if plan.label_mode == "categorical":
             column = column == np.arange(len(plan.class_names or ()))
         return images, column.astype(np.float32)
-
-
-def _shuffled(plan: _Plan, seed: int) -> _Plan:
-    """The permutation that Keras makes from this seed."""
-    order = np.random.RandomState(seed).permutation(len(plan.paths))
-    labels = None if plan.labels is None else plan.labels[order]
-    return replace(plan, paths=[plan.paths[index] for index in order], labels=labels, seed=seed)
 
 
 def image_dataset_from_directory(
@@ -138,7 +121,7 @@ def image_dataset_from_directory(
         work.append(ops.ChannelsFirst())
     root = path_text(directory)
     paths, numbers, names = _list(root, labels if label_mode else None, class_names, follow_links)
-    say = _settings.say if verbose else lambda message: None
+    say = _settings.log if verbose else lambda message: None
     classes = "" if names is None else f" belonging to {len(names)} classes"
     say(f"Found {len(paths)} files{classes}.")
     if label_mode == "binary" and names is not None and len(names) != 2:
@@ -147,7 +130,7 @@ def image_dataset_from_directory(
     decode = {"bits": bits, "background": background}
     plan = _Plan(paths, numbers, names, label_mode, color_mode, decode, work, batch_size, seed=None)
     if shuffle:
-        plan = _shuffled(plan, _settings.seed_or_random(seed))
+        plan = plan.shuffled(_settings.seed_or_random(seed))
     boundary = len(paths) - int((validation_split or 0) * len(paths))
     datasets = []
     for name in ("training", "validation") if subset == "both" else (subset,):
@@ -176,14 +159,14 @@ def _check_split(share: float | None, subset: str | None, is_unseeded: bool) -> 
 def _resizing(size: Any, interpolation: str, crops: bool, pads: bool) -> list[Any]:
     if crops and pads:
         raise ArgumentError("give crop_to_aspect_ratio or pad_to_aspect_ratio, not both.")
-    _settings.one_of("interpolation", interpolation, [*_FILTERS, *TF_FILTERS])
+    _settings.one_of("interpolation", interpolation, [*_ENGINE_FILTERS, *TF_FILTERS])
     op: Any = ops.SmartResize if crops else ops.ResizeWithPad if pads else ops.Resize
     size = (size, size) if np.ndim(size) == 0 else size
     if interpolation in TF_FILTERS:
         height, width = op(size).size  # the op checks it
         fit: Any = "crop" if crops else "pad" if pads else "stretch"
         return [TfResize((height, width), interpolation, fit)]
-    resize = op(size, _FILTERS[interpolation], antialias=False)
+    resize = op(size, interpolation.removesuffix("3"), antialias=False)
     # As in TensorFlow, nearest keeps the bytes, and the other filters' results are not rounded.
     return [resize] if interpolation == "nearest" else [ops.Cast("float32"), resize]
 
@@ -191,7 +174,7 @@ def _resizing(size: Any, interpolation: str, crops: bool, pads: bool) -> list[An
 def _list(
     root: str, labels: Any, class_names: Sequence[str] | None, follow_links: bool
 ) -> tuple[list[str], NDArray[np.int32] | None, list[str] | None]:
-    """The paths, their labels and the classes."""
+    """Returns the paths, their labels and the classes."""
     folders = [name for name in _files.subfolders(root) if not name.startswith(".")]
     is_inferred = isinstance(labels, str)
     if is_inferred:

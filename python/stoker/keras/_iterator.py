@@ -1,35 +1,39 @@
-"""What the three kinds of flow share: the order, the loader behind it, and Keras's protocol."""
+"""The base class of the three kinds of flow.
+
+A Keras iterator is mutable: scripts change its settings, call `fit` on its generator or assign its
+`index_array` after it is made. A pipeline is immutable, so `_get_loader` rebuilds it whenever a
+setting has changed. The pipeline gives images and their indices, and the flow looks up the targets.
+
+An assigned `index_array`, or a subclass that makes its own batches, cannot be prefetched. Those
+batches are made one image at a time, in `_get_batches_of_transformed_samples`.
+"""
 
 from __future__ import annotations
 
+import functools
 import os
-import sys
 import threading
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from stoker import _core
-from stoker._errors import UsageError
-from stoker._loader import Loader
-from stoker._loader.frameworks.keras_protocol import (
+from stoker import (
+    ArgumentError,
+    ArgumentTypeError,
     KerasDataset,
-    Passes,
-    is_keras,
-    is_pass,
-    is_probe,
+    Loader,
+    Pipeline,
+    UsageError,
+    synthetic,
 )
-from stoker._sources.images import synthetic
-from stoker._values import whole_number
 from stoker.keras import _settings, _work
 from stoker.keras._transforms import stretch_to_bytes
 
 if TYPE_CHECKING:
     from typing_extensions import Self
-
-    from stoker._api import Pipeline
 
 
 class Iterator(KerasDataset):
@@ -51,8 +55,12 @@ class Iterator(KerasDataset):
         dtype: Any = None,
         saving: tuple[str | None, str, str] = (None, "", "png"),
     ) -> None:
+        if not hasattr(batch_size, "__index__"):
+            raise ArgumentTypeError(f"batch_size must be a whole number; got {batch_size!r:.80}.")
+        if not 1 <= batch_size <= 2**28:
+            raise ArgumentError(f"batch_size must be from 1 to {2**28}; got {batch_size}.")
         self.n = n
-        self.batch_size = whole_number(batch_size, "batch_size", 1, 2**28)
+        self.batch_size = int(batch_size)
         self.shuffle = shuffle
         self.seed = seed
         self.image_data_generator = generator
@@ -60,15 +68,16 @@ class Iterator(KerasDataset):
         self.dtype = _settings.dtype_or_default(dtype)
         self.save_to_dir, self.save_prefix, self.save_format = saving
         if self.save_to_dir:
-            self._encoder()
+            known = Image.registered_extensions().items()
+            formats = sorted(ending[1:] for ending, name in known if name in Image.SAVE)
+            _settings.one_of("save_format", str(self.save_format).lower(), formats)
         self.batch_index = 0
         self.total_batches_seen = 0
         self.lock = threading.RLock()
 
         self._default_seed = _settings.seed_or_random(seed)
-        self._passes = Passes()
         self._loader: Loader | None = None
-        self._made_for: Any = None
+        self._loader_key: Any = None
         self._process = os.getpid()
         self._epoch = 0  # for a forked worker, which cannot ask the loader
         self._was_streamed_to_keras = False
@@ -80,14 +89,14 @@ class Iterator(KerasDataset):
 
     @property
     def pipeline(self) -> Pipeline:
-        """What the engine runs for this flow, to preview or time."""
-        return self._open().pipeline
+        """The pipeline behind this flow, to preview or time."""
+        return cast(Pipeline, self._get_loader().pipeline)
 
     @property
     def index_array(self) -> NDArray[Any]:
         """The samples in the order of this epoch. One that is assigned lasts until the next."""
         with self.lock:
-            loader = self._open()
+            loader = self._get_loader()
             if self._given_order and self._given_order[0] == loader.epoch:
                 return self._given_order[1]
             key = (loader.epoch, self.shuffle, self._seed())
@@ -97,7 +106,7 @@ class Iterator(KerasDataset):
 
     @index_array.setter
     def index_array(self, order: Any) -> None:
-        self._given_order = None if order is None else (self._open().epoch, np.asarray(order))
+        self._given_order = None if order is None else (self._get_loader().epoch, np.asarray(order))
 
     @property
     def index_generator(self) -> Generator[NDArray[Any], None, None]:
@@ -111,9 +120,9 @@ class Iterator(KerasDataset):
 
     def on_epoch_end(self) -> None:
         with self.lock:
-            loader = self._open()
+            loader = self._get_loader()
             if self._was_streamed_to_keras:
-                self._passes.end_epoch(loader, sys._getframe(1))
+                self.keras_epoch_end(loader)
             else:
                 loader.set_epoch(loader.epoch + 1)
             self._was_streamed_to_keras = False
@@ -133,31 +142,29 @@ class Iterator(KerasDataset):
             number = self._advance()
             if self._needs_index_array():
                 return self._batch_by_index_array(number)
-            return self._finish(*self._open().batch_at(number))
+            return self._finish(*self._get_loader().batch_at(number))
 
     def __getitem__(self, index: int) -> Any:
-        caller = sys._getframe(1)
+        call = self.keras_call()
         with self.lock:
             if self._needs_index_array() and 0 <= index < len(self):
                 batch = self._batch_by_index_array(index)
-            elif self.shuffle and is_pass(caller):  # otherwise `fit` does need its permutation
-                self._was_streamed_to_keras |= not is_probe(caller)
-                batch = self._finish(*self._passes.batch(self._open(), index, caller))
+            elif self.shuffle and call.is_pass:  # unshuffled, `fit` needs its own permutation
+                self._was_streamed_to_keras |= not call.is_probe
+                batch = self._finish(*self.keras_batch(self._get_loader(), index))
             else:
-                if not is_probe(caller):
-                    self._draw_afresh_if_repeated(index)
-                batch = self._finish(*self._open().batch_at(index))
-        return _with_tuples(batch) if is_keras(caller) else batch
+                if not call.is_probe:
+                    self._reseed_if_repeated(index)
+                batch = self._finish(*self._get_loader().batch_at(index))
+        return _with_tuples(batch) if call.is_keras else batch
 
     def _get_batches_of_transformed_samples(self, index_array: Any) -> Any:
-        """Any samples, one at a time. Wrappers and subclasses know it by this name from Keras."""
+        """Makes a batch of any samples. Wrappers and subclasses know this name from Keras."""
         generator = self.image_data_generator
-        source = self._images().pipeline
         images = []
-        with source.loader(threads=0) as loader:
+        with self._source.pipeline.loader(threads=0) as loader:
             for index in index_array:
-                groups = loader.batch_at(index)
-                image = np.concatenate(groups, axis=-1).astype(np.float32)
+                image = loader.batch_at(index)[0].astype(np.float32)
                 image = np.moveaxis(image, -1, 0 if self.data_format == "channels_first" else -1)
                 images.append(
                     generator.standardize(generator.random_transform(image)) if generator else image
@@ -165,10 +172,10 @@ class Iterator(KerasDataset):
         return self._finish(np.stack(images), np.asarray(index_array))
 
     def _advance(self) -> int:
-        """The number of the stream's next batch."""
+        """Returns the number of the batch that `next` gives, and moves past it."""
         if self.n == 0:
             raise UsageError("this flow found no images, so it has no batches.")
-        loader = self._open()
+        loader = self._get_loader()
         if self.batch_index == 0 and self._streamed_epoch == loader.epoch:
             loader.set_epoch(loader.epoch + 1)
         self._streamed_epoch = loader.epoch
@@ -176,8 +183,9 @@ class Iterator(KerasDataset):
         self.batch_index = (number + 1) % len(self)
         return number
 
-    def _images(self) -> _work.Images:
-        """A subclass that makes its own batches needs only an order, and so any n samples."""
+    @functools.cached_property
+    def _source(self) -> _work.Images:
+        """Flows assign this. A subclass that makes its own batches needs only the order."""
         return _work.Images(synthetic(self.n, size=1), 3, holds_bytes=True)
 
     def _with_targets(self, images: NDArray[Any], indices: NDArray[Any]) -> Any:
@@ -192,43 +200,36 @@ class Iterator(KerasDataset):
     def _find_order(self, epoch: int) -> NDArray[np.int64]:
         if not self.shuffle or self.n == 0:
             return np.arange(self.n)
-        numbers = self._in_order(synthetic(self.n, size=1)).select("index").batch(4096)
-        with numbers.loader(threads=0) as loader:
+        indices = self._in_order(synthetic(self.n, size=1)).select("index").batch(4096)
+        with indices.loader(threads=0) as loader:
             loader.set_epoch(epoch)
             return np.concatenate([batch.index for batch in loader])
 
-    def _open(self) -> Loader:
-        """Scripts change settings and call fit() on the generator after the flow is made."""
+    def _get_loader(self) -> Loader:
+        """Returns the loader, after rebuilding it if a setting or the process has changed."""
         generator = self.image_data_generator
-        own = (
-            self.batch_size,
-            self.shuffle,
-            self._seed(),
-            self._repeats,
-            id(generator),
-            os.getpid(),
-        )
-        wanted = own, getattr(generator, "_revision", None)
-        if self._loader is not None and wanted == self._made_for:
+        own = (self.batch_size, self.shuffle, self._seed(), self._repeats, os.getpid())
+        wanted = own, id(generator), getattr(generator, "_revision", None)
+        if self._loader is not None and wanted == self._loader_key:
             return self._loader
-        images = self._images()
         draws = hash((self._seed(), self._repeats)) % 2**62
-        pipeline = self._in_order(images.pipeline).seed(draws)
-        pipeline = _work.add_work(pipeline, images, generator, self.data_format)
-        # One of several worker processes gets scattered batches, so it cannot work ahead.
+        pipeline = self._in_order(self._source.pipeline).seed(draws)
+        pipeline = _work.add_work(pipeline, self._source, generator, self.data_format)
+        # One of several worker processes gets scattered batches, so it cannot prefetch.
         is_forked = os.getpid() != self._process
         loader = pipeline.batch(self.batch_size).loader(threads=0 if is_forked else None)
         if is_forked:
             loader.set_epoch(self._epoch)
         elif self._loader is not None:
-            loader.set_epoch(self._loader._position.start[0])
+            state = self._loader.state_dict()  # an epoch that was partly trained on is used up
+            loader.set_epoch(state["epoch"] + (state["position"] > 0))
             self._loader.close()
-        self._loader, self._made_for = loader, wanted
+        self._loader, self._loader_key = loader, wanted
         return loader
 
-    def _draw_afresh_if_repeated(self, index: int) -> None:
+    def _reseed_if_repeated(self, index: int) -> None:
         """In Keras the same index gives the same samples, augmented anew."""
-        epoch = self._open().epoch
+        epoch = self._get_loader().epoch
         if (epoch, index) in self._indexed:
             self._repeats += 1
         if (epoch, index) in self._indexed or len(self._indexed) >= len(self):
@@ -239,7 +240,7 @@ class Iterator(KerasDataset):
         method = "_get_batches_of_transformed_samples"
         if getattr(type(self), method) is not getattr(Iterator, method):
             return True
-        return self._given_order is not None and self._given_order[0] == self._open().epoch
+        return self._given_order is not None and self._given_order[0] == self._get_loader().epoch
 
     def _batch_by_index_array(self, number: int) -> Any:
         return self._get_batches_of_transformed_samples(self._indices_of(number))
@@ -260,18 +261,11 @@ class Iterator(KerasDataset):
             images = np.moveaxis(images, 1, -1)
         for image, index in zip(images, indices, strict=True):
             name = f"{self.save_prefix}_{index}_{np.random.randint(10**7)}.{self.save_format}"
-            with open(os.path.join(folder, name), "wb") as file:
-                file.write(self._encoder()(stretch_to_bytes(image)))
-
-    def _encoder(self) -> Any:
-        return _ENCODERS[_settings.one_of("save_format", str(self.save_format).lower(), _ENCODERS)]
-
-
-def _as_jpeg(image: NDArray[np.uint8]) -> bytes:
-    return _core.encode_jpeg(image[..., :3], 75)
-
-
-_ENCODERS = {"png": _core.encode_png, "jpg": _as_jpeg, "jpeg": _as_jpeg}
+            pixels = stretch_to_bytes(image)
+            if name.lower().endswith((".jpg", ".jpeg")):
+                pixels = pixels[..., :3]  # JPEG has no alpha channel
+            pixels = pixels[..., 0] if pixels.shape[-1] == 1 else pixels
+            Image.fromarray(pixels).save(os.path.join(folder, name))
 
 
 def _with_tuples(batch: Any) -> Any:

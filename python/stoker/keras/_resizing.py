@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._pipeline.op import Op, transform
+from stoker import transform
+from stoker.ops import Op
 
 Floats = NDArray[np.floating[Any]]
 
@@ -21,7 +22,7 @@ def _mitchell_cubic(distance: Floats) -> Floats:
     return np.where(distance < 1, near, far) / 18
 
 
-# The radius and the weight at a distance within it, as tf.image.resize has them.
+# Each filter's radius and weight function, as in tf.image.resize.
 TF_FILTERS: dict[str, tuple[float, Callable[[Floats], Floats]]] = {
     "lanczos5": (5, lambda distance: np.sinc(distance) * np.sinc(distance / 5)),
     "gaussian": (1.5, lambda distance: np.exp(-2 * distance**2)),
@@ -66,9 +67,9 @@ class TfResize:
 
 @functools.lru_cache(256)
 def _taps(filter: str, source: int, result: int) -> tuple[NDArray[np.int64], Floats]:
-    """The source rows of each row of the result, and their weights."""
+    """Returns the source rows of each row of the result, and their weights."""
     radius, weight_at = TF_FILTERS[filter]
-    # In single precision too, because the Gaussian stops short of zero at its radius.
+    # In single precision, because rounding decides whether the Gaussian's last tap is included.
     step = np.float32(1 / float(np.float32(result) / np.float32(source)))
     centres = (np.arange(result, dtype=np.float32)[:, np.newaxis] + 0.5) * step
     rows = np.ceil(centres - radius - 0.5).astype(np.int64) + np.arange(int(2 * radius) + 1)

@@ -7,16 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._api import Pipeline
-from stoker._errors import ArgumentError
-from stoker._sources.arrays import windows
-from stoker._sources.arrays.lending import to_numpy
+from stoker import ArgumentError, Pipeline, to_numpy, windows
 from stoker.keras import _settings
 from stoker.keras._dataset import TfLikeDataset
 
 
 class TimeseriesDataset(TfLikeDataset):
-    """What `timeseries_dataset_from_array` gives: batches of NumPy arrays, which `fit` takes.
+    """The result of `timeseries_dataset_from_array`: batches of NumPy arrays, which `fit` takes.
 
     Methods of tf.data.Dataset that are not here, such as `map`, act on `as_dataset()`.
     """
@@ -27,27 +24,15 @@ class TimeseriesDataset(TfLikeDataset):
         self._source = source
         self._order = order
         self._seed = seed
-        listed = source._then("listed", samples=order)
+        listed = source.listed(order)
         super().__init__(listed if seed is None else listed.shuffle(seed), batch_size)
 
-    def take(self, count: int) -> TimeseriesDataset:
-        """The first batches' windows. It never shares one with `skip(count)`, in any epoch."""
-        return self if count < 0 else self._with(self._order[: self._samples_in(count)], self._seed)
+    def _sliced(self, part: slice) -> TimeseriesDataset:
+        return self._with(self._order[part], self._seed)
 
-    def skip(self, count: int) -> TimeseriesDataset:
-        first = self._samples_in(len(self) if count < 0 else count)
-        return self._with(self._order[first:], self._seed)
-
-    def shuffle(
-        self,
-        buffer_size: Any = None,
-        seed: int | None = None,
-        reshuffle_each_iteration: bool = True,
-    ) -> TimeseriesDataset:
-        """Shuffles all the windows, whatever the buffer's size."""
-        seed = _settings.seed_or_random(seed)
+    def _shuffled(self, seed: int, each_epoch: bool) -> TimeseriesDataset:
         order = np.random.default_rng(seed).permutation(self._order)
-        return self._with(order, seed if reshuffle_each_iteration else None)
+        return self._with(order, seed if each_epoch else None)
 
     def _with(self, order: NDArray[np.int64], seed: int | None) -> TimeseriesDataset:
         return TimeseriesDataset(self._source, order, self.pipeline.batch_size, seed)
@@ -94,7 +79,7 @@ def timeseries_dataset_from_array(
 
 
 def _as_rows(values: Any) -> NDArray[Any]:
-    """TensorFlow makes 32-bit numbers of Python's."""
+    """Converts to an array. As in TensorFlow, lists of Python numbers become 32-bit."""
     rows = to_numpy(values)
     if not isinstance(values, (list, tuple, range)) or not rows.size:
         return rows

@@ -9,23 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker import _core
-from stoker._errors import UsageError
+from stoker import UsageError, ops, transform
 
-MOST_CHANNELS = 16  # in one of the engine's images
-_STILL = {"theta": 0, "tx": 0, "ty": 0, "shear": 0, "zx": 1, "zy": 1}
-DRAWN = (*_STILL, "flip_horizontal", "flip_vertical")  # what the op KerasDraws gives, in order
+_IDENTITY = {"theta": 0, "tx": 0, "ty": 0, "shear": 0, "zx": 1, "zy": 1}
+DRAWN = (*_IDENTITY, "flip_horizontal", "flip_vertical")  # the values of ops.KerasDraws, in order
 GRID_MODES = ("grid-constant", "grid-mirror", "grid-wrap")
 
 
-def channel_groups(images: NDArray[Any]) -> list[NDArray[Any]]:
-    starts = range(0, images.shape[-1], MOST_CHANNELS)
-    return [images[..., start : start + MOST_CHANNELS] for start in starts]
-
-
-def needs_scipy(interpolation_order: int, fill_mode: str) -> bool:
+def needs_scipy(generator: Any) -> bool:
     """The engine has neither splines nor SciPy's grid modes."""
-    return interpolation_order > 1 or fill_mode in GRID_MODES
+    return generator.interpolation_order > 1 or generator.fill_mode in GRID_MODES
 
 
 def scipy_affine_transform() -> Any:
@@ -39,7 +32,7 @@ def scipy_affine_transform() -> Any:
 
 
 def _to_source(motion: Mapping[str, float], shape: tuple[int, ...], dialect: str) -> NDArray[Any]:
-    """The matrix from a (row, column) of the result to the input, as the op KerasAugment has it."""
+    """Returns the matrix that maps a (row, column) of the result to one of the input."""
     theta, shear = np.deg2rad([motion["theta"], motion["shear"]])
     cos, sin = np.cos(theta), np.sin(theta)
     pivot = np.array(shape[:2]) / 2 + (-0.5 if dialect == "new" else 0.5)
@@ -60,29 +53,21 @@ def _translation(first: float, second: float) -> NDArray[Any]:
     return np.array([[1, 0, first], [0, 1, second], [0, 0, 1]])
 
 
-def _warp_with_scipy(
-    image: NDArray[Any],
-    motion: Mapping[str, float],
-    fill_mode: str,
-    cval: float,
-    interpolation_order: int,
-    dialect: str,
-) -> NDArray[Any]:
-    matrix = _to_source(motion, image.shape, dialect)[:2]
-    options = {"order": interpolation_order, "mode": fill_mode, "cval": cval}
-    channels = np.moveaxis(image, -1, 0)
-    return np.dstack([scipy_affine_transform()(each, matrix, **options) for each in channels])
-
-
-def warp(image: NDArray[Any], parameters: Mapping[str, Any], **warping: Any) -> NDArray[Any]:
-    motion = {name: float(parameters.get(name, still)) for name, still in _STILL.items()}
-    if motion == _STILL:
+def warp(image: NDArray[Any], parameters: Mapping[str, Any], generator: Any) -> NDArray[Any]:
+    """Warps by the `parameters`, with the generator's fill mode, interpolation and dialect."""
+    motion = {name: float(parameters.get(name, default)) for name, default in _IDENTITY.items()}
+    if motion == _IDENTITY:
         return image
-    if needs_scipy(warping["interpolation_order"], warping["fill_mode"]):
-        return _warp_with_scipy(image, motion, **warping)
-    op = {"op": "KerasWarp", **motion, **warping}
-    groups = channel_groups(image if image.dtype == np.uint8 else np.asarray(image, np.float32))
-    warped = np.concatenate([_core.transform(group, [op]) for group in groups], axis=-1)
+    fill_mode, cval, order = generator.fill_mode, generator.cval, generator.interpolation_order
+    if needs_scipy(generator):
+        matrix = _to_source(motion, image.shape, generator.dialect)[:2]
+        options = {"order": order, "mode": fill_mode, "cval": cval}
+        channels = np.moveaxis(image, -1, 0)
+        return np.dstack([scipy_affine_transform()(each, matrix, **options) for each in channels])
+    pixels = image if image.dtype == np.uint8 else np.asarray(image, np.float32)
+    theta, tx, ty, shear, zx, zy = motion.values()
+    op = ops.KerasWarp(theta, tx, ty, shear, zx, zy, fill_mode, cval, order, generator.dialect)
+    warped = transform(pixels, op, seed=0)
     if image.dtype.kind in "iu":
         limits = np.iinfo(image.dtype)
         warped = np.clip(np.floor(warped + 0.5), limits.min, limits.max)
@@ -107,7 +92,7 @@ def stretch_to_bytes(image: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def brighten(image: NDArray[Any], factor: float, dialect: str) -> NDArray[np.float32]:
-    """Keras goes through an 8-bit Pillow image, whose alpha stays as it is."""
+    """Scales brightness as Keras does: through an 8-bit image, leaving alpha unchanged."""
     low, high = float(image.min()), float(image.max())
     is_stretched = dialect == "old" or low < 0 or high > 255
     levels = stretch_to_bytes(image) if is_stretched else image.astype(np.uint8)

@@ -1,4 +1,4 @@
-"""Callbacks for anyone's `fit`: the doctor, and those of the Keras applications benchmark."""
+"""Keras callbacks: the doctor, and the loggers of the Keras applications benchmark."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from typing import Any
 
 import keras
 
-from stoker._errors import ArgumentError
-from stoker.doctor.recording import Recorder
-from stoker.doctor.report import File, Files, Report
-from stoker.keras._logger import BaseBenchmarkLogger, BenchmarkFileLogger
+from stoker import ArgumentError
+from stoker.doctor import BaseBenchmarkLogger, BenchmarkFileLogger, Recorder, Report
+from stoker.keras._settings import AnyPath
 
 __all__ = [
     "BaseBenchmarkLogger",
@@ -36,14 +35,14 @@ class DoctorCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self,
         *,
         steps: int | None = None,
-        json: File | None = None,
-        html: File | None = None,
-        trace: File | None = None,
+        json: AnyPath | None = None,
+        html: AnyPath | None = None,
+        trace: AnyPath | None = None,
         quiet: bool = False,
         layers: bool = True,
     ) -> None:
         super().__init__()
-        self._recorder = Recorder(steps, Files(json, html, trace), quiet, layers)
+        self._recorder = Recorder(steps, json, html, trace, quiet, layers)
 
     @property
     def report(self) -> Report | None:
@@ -58,7 +57,7 @@ class DoctorCallback(keras.callbacks.Callback):  # type: ignore[misc]
 
 
 class _CountingCallback(keras.callbacks.Callback):  # type: ignore[misc]
-    """Steps count from 1, across calls of `fit`. One call of a hook may stand for several."""
+    """Steps count from 1, across calls of `fit`. One call of a hook may cover several steps."""
 
     def __init__(self, metric_logger: BaseBenchmarkLogger | None) -> None:
         super().__init__()

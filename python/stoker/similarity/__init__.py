@@ -1,4 +1,7 @@
-"""Drop-ins for TensorFlow Similarity's samplers. None of them needs TensorFlow."""
+"""Drop-ins for TensorFlow Similarity's samplers. None of them needs TensorFlow.
+
+This package uses only stoker's public API.
+"""
 
 from stoker.similarity._multi_shot import (
     MultiShotFileSampler,

@@ -9,15 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from stoker import ops
-from stoker._api import Pipeline
-from stoker._pipeline.op import Op
-from stoker._sources.arrays.lending import to_numpy
-from stoker._sources.dataset import from_dataset
-from stoker._values import path_text
-from stoker.keras._dataset import as_eager
-from stoker.keras._files import open_files
-from stoker.keras._settings import seed_or_random
+from stoker import Pipeline, from_dataset, image_files, ops, to_numpy
+from stoker.keras import EagerArray
+from stoker.ops import Op
 from stoker.similarity._sampler import (
     Augmenter,
     Sampler,
@@ -27,7 +21,7 @@ from stoker.similarity._sampler import (
     read_examples,
     slice_of,
 )
-from stoker.similarity._selection import choose, labels_for
+from stoker.similarity._selection import choose, labels_for, seed_or_random
 from stoker.similarity._tfds import read_dataset
 
 
@@ -81,7 +75,7 @@ class MultiShotMemorySampler(Sampler):
         )
         self._stream = Stream(balanced.repeat(), augmenting, threads)
         if augmenting and self.is_warmup:
-            self._stream.check_ops_can_wait()
+            self._stream.check_warm_up()
 
     @property
     def num_examples(self) -> int:
@@ -92,9 +86,9 @@ class MultiShotMemorySampler(Sampler):
         return tuple(self.get_slice(0, 1)[0].shape[1:])
 
     def get_slice(self, begin: int = 0, size: int = -1) -> tuple[Any, Any]:
-        """Examples in an order that was shuffled once, not augmented. -1 goes on to the end."""
+        """Returns examples without augmentation, in an order that was shuffled once."""
         indices = self._chosen[slice_of(begin, size, self.num_examples)]
-        return read_examples(self._source, indices), as_eager(self._y[indices])
+        return read_examples(self._source, indices), self._y[indices].view(EagerArray)
 
     def _open(self, x: Any, kind: str) -> Pipeline:
         return open_examples(x, kind)
@@ -103,20 +97,20 @@ class MultiShotMemorySampler(Sampler):
         self, batch_id: int, num_classes: int, examples_per_class: int
     ) -> tuple[Any, Any]:
         examples, indices = self._stream.next(self.is_warmup)
-        return examples, as_eager(self._y[indices])
+        return examples, self._y[indices].view(EagerArray)
 
 
 class MultiShotFileSampler(MultiShotMemorySampler):
-    """The same over the paths of image files, which come as RGB from 0 to 1, at their own size."""
+    """A sampler over the paths of image files. Images are RGB from 0 to 1, at their own size."""
 
     def _open(self, x: Any, kind: str) -> Pipeline:
         paths = x if isinstance(x, (list, tuple)) else to_numpy(x).tolist()
-        files = open_files("", [path_text(path) for path in paths], "rgb")
+        files = image_files(list(map(_path_text, paths)), exif=False, reduced_decoding=None)
         return files.map(ops.Rescale(1 / 255))
 
 
 class TFDatasetMultiShotMemorySampler(MultiShotMemorySampler):
-    """The same over a TensorFlow Datasets data set, read into memory.
+    """A sampler over a TensorFlow Datasets data set, read into memory.
 
     dataset_name: The folder of a prepared one, or a name for `tensorflow_datasets` to load.
     preprocess_fn: `(x, y) -> (x, y)`, run once on each example.
@@ -140,7 +134,7 @@ class TFDatasetMultiShotMemorySampler(MultiShotMemorySampler):
     ) -> None:
         x, y = [], []
         for split in [splits] if isinstance(splits, str) else splits:
-            for example, label in read_dataset(path_text(dataset_name), split, x_key, y_key):
+            for example, label in read_dataset(_path_text(dataset_name), split, x_key, y_key):
                 if preprocess_fn:
                     example, label = preprocess_fn(example, label)
                 x.append(to_numpy(example))
@@ -158,6 +152,10 @@ class TFDatasetMultiShotMemorySampler(MultiShotMemorySampler):
             warmup,
             **options,
         )
+
+
+def _path_text(path: Any) -> str:
+    return os.path.expanduser(os.fsdecode(path))
 
 
 @dataclass(frozen=True)

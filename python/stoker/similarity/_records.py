@@ -5,23 +5,22 @@ from __future__ import annotations
 import collections
 import itertools
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker import _core, tfrecords
-from stoker._errors import ArgumentError
-from stoker._values import AnyPath, comes_from, path_text
-from stoker.keras._dataset import as_eager
-from stoker.keras._settings import seed_or_random
+from stoker import ArgumentError, tfrecords
+from stoker.keras import EagerArray
+from stoker.similarity._selection import seed_or_random
 
 _RECORDS_AT_ONCE = 256
 
 
 def TFRecordDatasetSampler(
-    shard_path: AnyPath,
+    shard_path: str | os.PathLike[str],
     deserialization_fn: Callable[[Any], Any],
     example_per_class: int = 2,
     batch_size: int = 32,
@@ -38,7 +37,8 @@ def TFRecordDatasetSampler(
     """Takes `example_per_class` records from each of the shuffled shards in turn.
 
     No label is read: each shard must hold runs of a class, each a multiple of that many records.
-    `compression` and `async_cycle` change nothing, as files are told by content and read ahead.
+    `compression` and `async_cycle` change nothing, because compression is detected and
+    files are always read ahead.
 
     deserialization_fn: Takes a record's bytes. If it gives TensorFlow's tensors, the result is a
         tf.data.Dataset, and otherwise an iterator of NumPy batches.
@@ -46,15 +46,17 @@ def TFRecordDatasetSampler(
     """
     if min(example_per_class, batch_size, shards_per_cycle or 1) < 1:
         raise ArgumentError("example_per_class, batch_size and shards_per_cycle must be 1 or more.")
-    source = tfrecords(os.path.join(path_text(shard_path), shard_suffix), raw=True).select("record")
-    shards = [range(*ends) for ends in itertools.pairwise([0, *_core.shard_ends(source._core)])]
+    pattern = os.path.join(os.fsdecode(shard_path), shard_suffix)
+    source = tfrecords(pattern, raw=True).select("record")
+    starts = itertools.accumulate(source.records_per_file, initial=0)
+    shards = [range(*ends) for ends in itertools.pairwise(starts)]
     random = np.random.default_rng(seed_or_random(seed))
 
     def chunks() -> Iterator[list[bytes]]:
         for _ in itertools.count() if num_repeat is None or num_repeat < 0 else range(num_repeat):
             shuffled = [shards[number] for number in random.permutation(len(shards))]
             order = interleave(shuffled, shards_per_cycle or len(shards), example_per_class)
-            for batch in source._then("listed", samples=order).batch(_RECORDS_AT_ONCE):
+            for batch in source.listed(order).batch(_RECORDS_AT_ONCE):
                 yield batch.record
 
     if not _holds_tensors(deserialization_fn(next(iter(source)).record)):
@@ -71,26 +73,23 @@ def TFRecordDatasetSampler(
 
 
 def interleave(shards: Sequence[range], cycle_length: int, block_length: int) -> NDArray[np.int64]:
-    """tf.data's order, in which a shard's place is refilled a turn after its end is found."""
+    """Returns the order of tf.data's `interleave`, which refills a slot one turn after it ends."""
     waiting = collections.deque(shards)
-    places: collections.deque[range | None] = collections.deque([None] * cycle_length)
+    slots: collections.deque[range | None] = collections.deque([None] * cycle_length)
     order: list[int] = []
-    while places:
-        shard = places.popleft()
+    while slots:
+        shard = slots.popleft()
         if shard is None and not waiting:
             continue
         shard = waiting.popleft() if shard is None else shard
         order += shard[:block_length]
-        places.append(shard[block_length:] if len(shard) >= block_length else None)
+        slots.append(shard[block_length:] if len(shard) >= block_length else None)
     return np.array(order, np.int64)
 
 
 def _holds_tensors(example: Any) -> bool:
-    if isinstance(example, (Mapping, tuple, list)):
-        return any(
-            map(_holds_tensors, example.values() if isinstance(example, Mapping) else example)
-        )
-    return comes_from(example, "tensorflow")
+    tf = sys.modules.get("tensorflow")
+    return tf is not None and any(map(tf.is_tensor, tf.nest.flatten(example)))
 
 
 def _stacked(examples: Iterator[Any], batch_size: int) -> Iterator[Any]:
@@ -104,4 +103,4 @@ def _stack(examples: Sequence[Any]) -> Any:
         return {key: _stack([example[key] for example in examples]) for key in first}
     if isinstance(first, tuple):
         return tuple(map(_stack, zip(*examples, strict=True)))
-    return as_eager(np.asarray(examples, object if isinstance(first, bytes) else None))
+    return np.asarray(examples, object if isinstance(first, bytes) else None).view(EagerArray)

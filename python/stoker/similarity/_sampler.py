@@ -1,6 +1,7 @@
+"""The samplers' base class, and their access to the engine."""
+
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -8,19 +9,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._api import Pipeline
-from stoker._errors import ArgumentError, ArgumentTypeError
-from stoker._loader import Loader
-from stoker._loader.frameworks.keras_protocol import KerasDataset, is_keras, is_probe
-from stoker._pipeline.op import Op
-from stoker._sources.arrays import arrays
-from stoker.keras._dataset import as_eager
+from stoker import ArgumentError, ArgumentTypeError, KerasDataset, Loader, Pipeline, arrays
+from stoker.keras import EagerArray
+from stoker.ops import Op
 
 Augmenter: TypeAlias = Callable[[Any, Any, int, bool], Any] | Op | Sequence[Op] | None
 
 
 def ops_in(augmenter: Augmenter) -> list[Op]:
-    """Empty for a function of the original's sort."""
+    """Returns the augmenter's ops, or [] if it is a function as in TensorFlow Similarity."""
     if isinstance(augmenter, (Op, list, tuple)):
         return [augmenter] if isinstance(augmenter, Op) else list(augmenter)
     if augmenter is not None and (not callable(augmenter) or isinstance(augmenter, type)):
@@ -33,7 +30,7 @@ def ops_in(augmenter: Augmenter) -> list[Op]:
 class Sampler(KerasDataset):
     """Random batches without end, which Keras sees as epochs of `steps_per_epoch`.
 
-    As in the original, a batch's number is ignored: every request gets a new one.
+    As in TensorFlow Similarity, a batch's number is ignored: every request gets a new one.
     """
 
     def __init__(
@@ -57,10 +54,10 @@ class Sampler(KerasDataset):
         self.warmup = warmup
         self.is_warmup = warmup > 0
         self._has_served = False
-        self._turn = threading.Lock()  # TensorFlow reads from threads of its own
+        self._lock = threading.Lock()  # TensorFlow reads from threads of its own
 
     def generate_batch(self, batch_id: int = 0) -> tuple[Any, Any]:
-        with self._turn:
+        with self._lock:
             x, y = self._get_examples(
                 batch_id, self.classes_per_batch, self.examples_per_class_per_batch
             )
@@ -68,7 +65,7 @@ class Sampler(KerasDataset):
 
     def on_epoch_end(self) -> None:
         # Keras also calls this before the first epoch, which must not use up the warm-up.
-        if self._has_served or not is_keras(sys._getframe(1)):
+        if self._has_served or not self.keras_call().is_keras:
             self.epoch += 1
             self.is_warmup = self.is_warmup and self.epoch < self.warmup
         self._has_served = False
@@ -80,17 +77,17 @@ class Sampler(KerasDataset):
         return (self[batch_id] for batch_id in range(len(self)))
 
     def __getitem__(self, batch_id: int) -> tuple[Any, Any]:
-        caller = sys._getframe(1)
-        if not is_keras(caller):
+        call = self.keras_call()
+        if not call.is_keras:
             return self.generate_batch(batch_id)
-        self._has_served = self._has_served or not is_probe(caller)
+        self._has_served = self._has_served or not call.is_probe
         x, y = self.generate_batch(batch_id)
         return _as_plain(x), _as_plain(y)
 
     def _get_examples(
         self, batch_id: int, num_classes: int, examples_per_class: int
     ) -> tuple[Any, Any]:
-        """A subclass gives the batch, before the augmenter."""
+        """Subclasses return a batch here, before the augmenter is applied."""
         raise NotImplementedError
 
     def _augmented(self, x: Any, y: Any) -> tuple[Any, Any]:
@@ -109,7 +106,8 @@ class Stream:
         self._loader: Loader | None = None
         self._delivered = 0
 
-    def check_ops_can_wait(self) -> None:
+    def check_warm_up(self) -> None:
+        """Raises an error if leaving out the ops would change the examples' type or shape."""
         plain, augmented = (self._first_example(self._pipelines[key]) for key in (True, False))
         if plain != augmented:
             raise ArgumentError(
@@ -118,16 +116,15 @@ class Stream:
             )
 
     def next(self, is_warmup: bool) -> tuple[Any, NDArray[np.int64]]:
-        """The examples, and their numbers."""
+        """Returns the next examples and their indices."""
         pipeline = self._pipelines[is_warmup and self._has_ops]
         if self._loader is None or self._loader.pipeline is not pipeline:
             if self._loader:
                 self._loader.close()
             self._loader = pipeline.loader(threads=self._threads)
-        cursor = self._loader._core.cursor_at(0, self._delivered)
-        self._delivered += 1
-        examples, indices = self._loader._next_batch(cursor)
-        return as_eager(np.asarray(examples)), indices
+        self._delivered += 1  # a batch that fails is skipped
+        examples, indices = self._loader.batch_at(self._delivered - 1)
+        return np.asarray(examples).view(EagerArray), indices
 
     @staticmethod
     def _first_example(pipeline: Pipeline) -> str:
@@ -149,11 +146,11 @@ def slice_of(begin: int, size: int, count: int) -> slice:
 
 
 def read_examples(source: Pipeline, indices: NDArray[Any]) -> Any:
-    """The examples of these numbers, in this order, as one array."""
+    """Returns the examples at these indices, in this order, as one array."""
     if len(indices) == 0:
         return read_examples(source, np.zeros(1, np.int64))[:0]
-    listed = source._then("listed", samples=indices.astype(np.int64))
-    return as_eager(np.asarray(next(iter(listed.select("image").batch(len(indices))))[0]))
+    (examples,) = next(iter(source.listed(indices).select("image").batch(len(indices))))
+    return np.asarray(examples).view(EagerArray)
 
 
 def _as_plain(value: Any) -> Any:

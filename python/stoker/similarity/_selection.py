@@ -1,3 +1,5 @@
+"""Chooses examples by their class."""
+
 from __future__ import annotations
 
 from collections.abc import Collection
@@ -6,9 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._errors import ArgumentError, ShapeError
-from stoker._sources.arrays.lending import to_numpy
-from stoker.keras._settings import seed_or_random
+from stoker import ArgumentError, ShapeError, to_numpy
 
 
 def select_examples(
@@ -19,13 +19,18 @@ def select_examples(
     *,
     seed: int | None = None,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The examples of some classes, and at most so many of each, shuffled. None comes twice."""
+    """Returns the examples of some classes, shuffled, with no repeats and a limit for each."""
     labels = labels_for(x, y)
     chosen = choose(labels, class_list, num_examples_per_class, seed_or_random(seed))
     examples = (
         [to_numpy(x[i]) for i in chosen] if isinstance(x, (list, tuple)) else to_numpy(x)[chosen]
     )
     return np.asarray(examples), labels[chosen]
+
+
+def seed_or_random(seed: int | None) -> int:
+    """The default comes from NumPy's global generator, which keras.utils.set_random_seed seeds."""
+    return int(np.random.randint(1_000_000) if seed is None else seed)
 
 
 def labels_for(x: Any, y: Any) -> NDArray[Any]:
@@ -45,7 +50,7 @@ def labels_for(x: Any, y: Any) -> NDArray[Any]:
 def choose(
     labels: NDArray[Any], classes: Collection[Any] | None, most: int | None, seed: int
 ) -> NDArray[np.int64]:
-    """The numbers of the chosen examples, in a random order."""
+    """Returns the indices of the chosen examples, in a random order."""
     random = np.random.default_rng(seed)
     flat = labels.ravel()
     chosen = random.permutation(len(flat))

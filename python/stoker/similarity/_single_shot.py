@@ -1,3 +1,5 @@
+"""The sampler for data with one example of each class."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -5,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from stoker._errors import ArgumentError
-from stoker._pipeline.op import Op
-from stoker.keras._dataset import as_eager
-from stoker.keras._settings import seed_or_random
+from stoker import ArgumentError
+from stoker.keras import EagerArray
+from stoker.ops import Op
 from stoker.similarity._sampler import (
     Augmenter,
     Sampler,
@@ -18,6 +19,7 @@ from stoker.similarity._sampler import (
     read_examples,
     slice_of,
 )
+from stoker.similarity._selection import seed_or_random
 
 
 class SingleShotMemorySampler(Sampler):
@@ -53,10 +55,10 @@ class SingleShotMemorySampler(Sampler):
         source = open_examples(x, "image" if self._ops or preprocess else "array")
         self._source = source.map(preprocess).seed(seed_or_random(seed))
         drawn = self._source.weighted(np.ones(len(source), bool), examples_per_batch).repeat()
-        copied = drawn._then("copies", count=self._copies).select("image", "index")
+        copied = drawn.copies(self._copies).select("image", "index")
         self._stream = Stream(copied.batch(examples_per_batch * self._copies), self._ops, threads)
         if self._ops and self.is_warmup:
-            self._stream.check_ops_can_wait()
+            self._stream.check_warm_up()
 
     @property
     def num_examples(self) -> int:
@@ -67,14 +69,14 @@ class SingleShotMemorySampler(Sampler):
         return tuple(read_examples(self._source, np.arange(1)).shape[1:])
 
     def get_slice(self, begin: int = 0, size: int = -1) -> tuple[Any, Any]:
-        """Examples in their own order, augmented. -1 goes on to the end."""
+        """Returns augmented examples, in their own order."""
         indices = np.arange(self.num_examples, dtype=np.int32)
         indices = indices[slice_of(begin, size, self.num_examples)].repeat(self._copies)
         source = self._source if self.is_warmup else self._source.map(self._ops)
-        return self._augmented(read_examples(source, indices), as_eager(indices))
+        return self._augmented(read_examples(source, indices), indices.view(EagerArray))
 
     def _get_examples(
         self, batch_id: int, num_classes: int, examples_per_class: int
     ) -> tuple[Any, Any]:
         examples, indices = self._stream.next(self.is_warmup)
-        return examples, as_eager(indices.astype(np.int32))
+        return examples, indices.astype(np.int32).view(EagerArray)

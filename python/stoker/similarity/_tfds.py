@@ -1,3 +1,5 @@
+"""Reads a TensorFlow Datasets data set, from its folder or by its name."""
+
 from __future__ import annotations
 
 import importlib
@@ -5,8 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from stoker import tfrecords
-from stoker._errors import ArgumentError, UsageError
+from stoker import ArgumentError, UsageError, tfrecords
 
 
 def read_dataset(name: str, split: str, x_key: str, y_key: str) -> Iterator[tuple[Any, Any]]:

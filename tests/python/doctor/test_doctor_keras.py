@@ -15,7 +15,7 @@ import stoker
 from stoker._cli import build_app
 from stoker._models.catalogue import APPLICATIONS
 from stoker._models.data import real_data
-from stoker.keras._logger import BenchmarkFileLogger
+from stoker.doctor import BenchmarkFileLogger
 
 X, Y = np.random.default_rng(0).random((40, 4), dtype=np.float32), np.arange(40) % 2
 

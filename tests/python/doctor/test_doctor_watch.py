@@ -81,7 +81,7 @@ def test_a_loop_that_was_left_can_be_collected_on_the_doctors_own_thread(monkeyp
     watched = stoker.watch(range(9), quiet=True)
     loops = [iter(watched)]
     next(loops[0])
-    sampler = stoker.doctor.probe.session.current()._sampler._thread
+    sampler = stoker.doctor.probe.startup.current().sampler._thread
     is_left.set()
     sampler.join()
     assert watched.report.verdict == "not-enough-evidence"

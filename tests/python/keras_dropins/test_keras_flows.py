@@ -372,6 +372,17 @@ def test_save_to_dir_writes_each_picture(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+@pytest.mark.parametrize(
+    ("ending", "channels", "mode"), [("JPG", 4, "RGB"), ("png", 4, "RGBA"), ("tiff", 1, "L")]
+)
+def test_save_to_dir_takes_pillows_formats(tmp_path, ending, channels, mode):
+    images = np.arange(20 * channels).reshape(1, 4, 5, channels)
+    next(ImageDataGenerator().flow(images, save_to_dir=tmp_path, save_format=ending))
+    (path,) = tmp_path.iterdir()
+    with Image.open(path) as saved:
+        assert (saved.mode, saved.size) == (mode, (5, 4))
+
+
 def test_a_folder_with_no_classes_is_an_empty_flow(tmp_path):
     with pytest.warns(UserWarning, match="no sub-folders"):
         flow = ImageDataGenerator().flow_from_directory(tmp_path)

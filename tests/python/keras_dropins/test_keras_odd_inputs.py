@@ -40,7 +40,7 @@ def test_index_generator_runs_through_the_epochs_as_next_does():
 def test_save_format_matters_only_when_saving(tmp_path):
     assert len(ImageDataGenerator().flow(IMAGES, save_format=None)) == 1
     with pytest.raises(stoker.ArgumentError, match="save_format"):
-        ImageDataGenerator().flow(IMAGES, save_to_dir=tmp_path, save_format="pdf")
+        ImageDataGenerator().flow(IMAGES, save_to_dir=tmp_path, save_format="docx")
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def _descendants(root: Process, processes: list[Process], trainers: list[Process
 
 
 def _loader_descriptions(process: Process) -> list[dict[str, Any]]:
-    """The last description of each iterator of the training's loader, or one empty one."""
+    """Returns the last description of each of the training loader's iterators, or [{}]."""
     used = set(process.topics["used"])
     latest = {serial: found for serial, found in process.topics["source"] if serial in used}
     for kind in _LOADER_KINDS:

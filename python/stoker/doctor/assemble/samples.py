@@ -19,7 +19,7 @@ class _Periods:
         self._starts = [step.start for step in steps]
 
     def at(self, time: float) -> str | None:
-        """None in steps that are not measured."""
+        """Returns the period at `time`, or None during a step that is not measured."""
         index = bisect.bisect_right(self._starts, time)
         if index == 0:
             return "start"
@@ -33,13 +33,13 @@ class _Periods:
 
 
 def _frame(package: str, file: str, function: str, line: int, path: str) -> Frame:
-    # Compiled code has no frame, so the line's calls are all that is known of it. Nothing else
-    # of the line is kept: reports get shared, and source lines can hold anything.
+    # Native code has no frame, so the names that the line calls are the only clue to it. The rest
+    # of the line is dropped, because reports get shared and source lines can hold secrets.
     calls = _CALL.findall(linecache.getline(path, line))
     return Frame(package, file, function, line, tuple(dict.fromkeys(calls)))
 
 
-def _is_the_doctors_own(frames: list[Frame], role: str) -> bool:
+def _is_doctor_thread(frames: list[Frame], role: str) -> bool:
     outermost = next((frame for frame in frames if frame.file != "threading.py"), None)
     return role == "thread" and outermost is not None and outermost.package == "doctor"
 
@@ -59,7 +59,7 @@ def gather_samples(
         frames = [_frame(*entry) for entry in process.topics["frame"]] if by_stack else []
         for (role, period, stack), rows in by_stack.items():
             seen = [frames[index] for index in process.topics["stack"][stack]]
-            if _is_the_doctors_own(seen, role):
+            if _is_doctor_thread(seen, role):
                 continue
             kept = [frame for frame in _since_fork(seen) if frame.package != "doctor"]
             key = tuple(places.setdefault(frame, len(places)) for frame in kept)

@@ -1,4 +1,4 @@
-"""Makes steps of the timeline's rows: sets warm-up and pauses apart, and goes by the device."""
+"""Turns the timeline's rows into steps, marking warm-up and pauses and using device times."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ class _Row(NamedTuple):
 
 
 def warm_up_steps(count: int, workers: int) -> int:
-    """Enough, if the run allows, to use up the batches made while the first step compiled."""
+    """Counts enough steps to use up the batches prefetched while the first step compiled."""
     return max(INSPECTED_STEPS[-1] + 1, min(count // 4, max(8, 4 * workers)))
 
 
 def _late_warm_up(rows: list[_Row], warm_up: int) -> set[int]:
-    """An epoch's short last batch is compiled once, like the first, and perhaps fetched early."""
+    """Finds the steps slowed by compiling one new shape, such as an epoch's short last batch."""
     inner = {i for i, row in enumerate(rows) if i >= warm_up and "e" not in row.flags}
     new = {i for i in inner if "s" in rows[i].flags}
     return {*new, *(i + 1 for i in new)} & inner if len(new) == 1 else set()

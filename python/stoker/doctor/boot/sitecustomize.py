@@ -17,7 +17,7 @@ def _start_probe() -> None:
     spec = importlib.util.spec_from_file_location(name, path)
     if spec and spec.loader:
         sys.modules[name] = probe = importlib.util.module_from_spec(spec)
-        sys.modules["stoker"] = types.ModuleType("stoker")  # imports look up the top of a name
+        sys.modules["stoker"] = types.ModuleType("stoker")  # relative imports look this up
         try:
             spec.loader.exec_module(probe)
         finally:

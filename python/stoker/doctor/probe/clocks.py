@@ -8,7 +8,7 @@ import time
 
 now = time.monotonic  # the same in every process of a machine
 
-TIME_PER_COST = 200  # so that each watching thread takes half a per cent of one core
+TIME_PER_COST = 200  # seconds between measurements for each second they cost, so 0.5% of a core
 
 # Unlike those of `os`, these calls keep the GIL. Giving it up would cost the training a pause.
 _libc = ctypes.PyDLL(None)
@@ -17,12 +17,12 @@ _libc.read.restype = ctypes.c_ssize_t
 
 
 class ThreadClock:
-    """Seconds that one thread has run and has queued. What the system does not tell is zero."""
+    """Seconds that one thread has run and has queued. Zero where the system has no counter."""
 
     def __init__(self, clock_id: int | None) -> None:
         self._clock_id = clock_id
         self._buffer = ctypes.create_string_buffer(96)
-        task = ~((clock_id or 0) >> 3)  # how Linux makes clock ids
+        task = ~((clock_id or 0) >> 3)  # Linux encodes the thread id in the clock id
         self._path = b"/proc/self/task/%d/schedstat" % task
 
     def running(self) -> float:

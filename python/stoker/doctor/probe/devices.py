@@ -1,7 +1,7 @@
-"""Times steps on devices that the host only sends work to, without ever making the host wait.
+"""Times steps on asynchronous devices, without ever making the host wait.
 
 Both timers journal `(step, busy, idle)`: how long the device spent on the step, and how long it
-had nothing to do before it. A wait for data matters only so far as it leaves the device idle.
+had nothing to do before it. A wait for data matters only in so far as it leaves the device idle.
 """
 
 from __future__ import annotations

@@ -45,7 +45,7 @@ class Journal:
             self.problem(what, error)
 
     def guarded(self, what: str, measure: Callable[P, object]) -> Callable[P, None]:
-        """`measure` as by `attempt`, except that it is not tried again once it has failed."""
+        """Wraps `measure` so that its first failure is reported and later calls do nothing."""
         failed = False
 
         @functools.wraps(measure)

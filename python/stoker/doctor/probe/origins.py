@@ -1,4 +1,4 @@
-"""Whose code a file is: the user's, Python's or a package's."""
+"""Classifies source files as the user's, Python's or a package's."""
 
 from __future__ import annotations
 

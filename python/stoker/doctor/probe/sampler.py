@@ -1,4 +1,8 @@
-"""Samples the Python stack of every thread of this process."""
+"""Samples the Python stack of every thread of this process.
+
+A background thread wakes at random intervals and records each thread's stack, with the CPU time
+and the run-queue time that the thread has gained. Wall time beyond those two was spent blocked.
+"""
 
 from __future__ import annotations
 
@@ -12,25 +16,25 @@ from types import CodeType
 from .clocks import TIME_PER_COST, ThreadClock, now
 from .journal import Journal
 from .origins import function_name, origin
-from .threads import Place, can_look, cpu_clock_ids, current_stacks
+from .threads import Place, can_read_stacks, cpu_clock_ids, current_stacks
 
 _FIRST_INTERVAL = 0.02
 _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
-_EAGER_SAMPLES = 300  # enough for a verdict; later ones keep to a budget
+_EAGER_SAMPLES = 300  # enough for a verdict; after these, sampling limits its own cost
 _SAMPLES_PER_FLUSH = 12
 _DEEPEST_STACK = 200
-_SAMPLES_PER_QUESTION = 5  # about queueing, which is costly to ask, while there is little of it
+_SAMPLES_PER_QUEUE_READ = 5  # it is slow to read, so it is read seldom unless there is contention
 
 # With Python's usual 5 ms, the sampler would get the GIL where the program next gives it up, so
 # NumPy calls and reads would be blamed for the pure Python before them.
-_PROMPT_SWITCH_INTERVAL = 1e-4
+_FAST_SWITCH_INTERVAL = 1e-4
 
 
 class Ticks:
-    """When samples are due: at random, or they could fall into step with the loop.
+    """Schedules samples at random intervals, so that they cannot lock onto the loop's rhythm.
 
-    A call that keeps the GIL makes a sample late. That sample stands for all the ticks that it
-    missed, and the next keeps its time. Else what follows such a call would seldom be seen.
+    A call that holds the GIL delays a sample. That sample counts for every tick that it missed,
+    and the next stays on schedule. Otherwise the code after such a call would seldom be sampled.
     """
 
     def __init__(self, start: float, interval: float) -> None:
@@ -38,7 +42,7 @@ class Ticks:
         self._last, self.due = start, start + interval
 
     def take(self, time: float, interval: float) -> float:
-        """The seconds that a sample at `time` stands for."""
+        """Returns the seconds that a sample taken at `time` counts for."""
         first, time = self._last, max(time, self.due)
         while self.due <= time:
             self._last = self.due
@@ -51,13 +55,13 @@ class _Thread:
         self.clock = ThreadClock(clock_id)
         self._running, self._queueing = self.clock.running(), self.clock.queueing()
         self._last_seen = now()
-        self._unasked, self._is_contended = 0, True
+        self._since_queue_read, self._is_contended = 0, True
         self.stack: int | None = None
 
     def advance(self, time: float, wall: float, gap: float) -> tuple[float, float]:
-        """Seconds run and queued in `wall`, at the rate since it was last seen.
+        """Returns the seconds of `wall` that the thread ran and queued, at its recent rates.
 
-        That is `gap` ago, unless it is a native thread, which is not always in Python.
+        The last sample was `gap` ago, but a native thread is only seen while it runs Python.
         """
         share = wall / max(time - self._last_seen, gap, 1e-9)
         self._last_seen = time
@@ -65,12 +69,12 @@ class _Thread:
         if running == self._running:
             return 0.0, 0.0
         ran, self._running = share * (running - self._running), running
-        self._unasked += 1
-        if self._unasked < _SAMPLES_PER_QUESTION and not self._is_contended:
+        self._since_queue_read += 1
+        if self._since_queue_read < _SAMPLES_PER_QUEUE_READ and not self._is_contended:
             return ran, 0.0
         before, self._queueing = self._queueing, self.clock.queueing()
         queued = share * max(0.0, self._queueing - before)
-        self._unasked, self._is_contended = 0, queued > 0.1 * wall
+        self._since_queue_read, self._is_contended = 0, queued > 0.1 * wall
         return ran, queued
 
 
@@ -81,7 +85,7 @@ class Sampler:
         self._journal = journal
         self._count = 0
         self._last_time = now()
-        self._recent = 0  # samples since the start, or since `quicken`
+        self._recent = 0  # samples since the start, or since `reset_rate`
         self._role_of = role_of
         self._threads: dict[int, _Thread] = {}
         self._frames: dict[tuple[int, int], int] = {}
@@ -99,13 +103,13 @@ class Sampler:
         if self._thread is not threading.current_thread():  # a finaliser can run on any thread
             self._thread.join()
 
-    def quicken(self) -> None:
-        """Goes back to the first rate, which a long start-up has let fall."""
+    def reset_rate(self) -> None:
+        """Restores the initial sampling rate, which falls during a long start-up."""
         self._recent = 0
 
     def release(self) -> None:
-        """Undoes what sampling did to the process. A forked child calls this for its parent's."""
-        self._switch_promptly(False)
+        """Restores the GIL's switch interval, which a forked child also inherits."""
+        self._set_fast_switching(False)
 
     def _interval(self) -> float:
         interval = _FIRST_INTERVAL * (1 + self._recent / _SAMPLES_TO_DOUBLE_INTERVAL)
@@ -129,7 +133,7 @@ class Sampler:
             self.release()
 
     def _sample(self, time: float, wall: float) -> None:
-        if not can_look():
+        if not can_read_stacks():
             raise RuntimeError(
                 "this Python cannot show them safely; use 3.11.1 or later, with a GIL"
             )
@@ -138,7 +142,7 @@ class Sampler:
         # The training thread can take the GIL back and move on, so its role comes first.
         roles = {ident: self._role_of(ident) for ident in stacks}
         if stacks.keys() - self._threads.keys():
-            self._meet_threads(stacks.keys())
+            self._track_threads(stacks.keys())
         busy, gap, self._last_time = 0, time - self._last_time, time
         for ident, stack in stacks.items():
             if (thread := self._threads.get(ident)) is None:
@@ -156,10 +160,10 @@ class Sampler:
             busy += running > 0.2 * wall
             micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
             self._journal.add("sample", (time, role, thread.stack, *micros))
-        # Several busy threads would pay for switching promptly among themselves.
-        self._switch_promptly(busy <= 1)
+        # A short switch interval would slow several busy threads down.
+        self._set_fast_switching(busy <= 1)
 
-    def _meet_threads(self, alive: Set[int]) -> None:
+    def _track_threads(self, alive: Set[int]) -> None:
         clock_ids = cpu_clock_ids()
         if len(self._threads) > len(alive) + 64:
             self._threads = {i: thread for i, thread in self._threads.items() if i in alive}
@@ -171,13 +175,13 @@ class Sampler:
             except OSError:
                 continue
 
-    def _switch_promptly(self, promptly: bool) -> None:
+    def _set_fast_switching(self, is_wanted: bool) -> None:
         current = sys.getswitchinterval()
-        is_prompt = abs(current - _PROMPT_SWITCH_INTERVAL) < 2e-6
-        if promptly and not is_prompt:
+        is_fast = abs(current - _FAST_SWITCH_INTERVAL) < 2e-6
+        if is_wanted and not is_fast:
             self._usual_switch_interval = current
-            sys.setswitchinterval(_PROMPT_SWITCH_INTERVAL)
-        elif is_prompt and not promptly:
+            sys.setswitchinterval(_FAST_SWITCH_INTERVAL)
+        elif is_fast and not is_wanted:
             sys.setswitchinterval(self._usual_switch_interval)
 
     def _stack_id(self, places: list[Place]) -> int:

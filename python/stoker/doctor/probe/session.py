@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
-import json
 import os
 import platform
 import sys
@@ -13,14 +11,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .clocks import now
-from .hooks import install_hooks
 from .journal import Journal
 from .patches import Patches
 from .quota import allowed_cpus
 from .sampler import Sampler
-from .timeline import MOST_STEPS, Timeline
+from .timeline import MAX_STEPS, Timeline
 
-ENVIRONMENT_VARIABLE = "STOKER_DOCTOR"
 REPLAYED_STEPS = 30
 _SETTING_PREFIXES = ("OMP_", "MKL_", "OPENBLAS_", "KERAS_BACKEND", "XLA_FLAGS", "CUDA_VISIBLE")
 
@@ -41,7 +37,7 @@ class Session:
         self.timeline = Timeline(self.journal, self._after_step)
         self.timeline.after_untrained_fetch = self._after_untrained_fetch
         self.experiments: dict[str, Callable[[], None]] = {}  # run once the training is over
-        self._sampler = Sampler(self.journal, self.timeline.role_of)
+        self.sampler = Sampler(self.journal, self.timeline.role_of)
         self._pid = os.getpid()
         self.journal.add("process", (self._pid, os.getppid()))
 
@@ -55,13 +51,13 @@ class Session:
         if not self.timeline.is_open or os.getpid() != self._pid:
             return
         self.fact("finished", now())
-        self._sampler.stop()
+        self.sampler.stop()
         self.timeline.close()
         self.patches.undo()
         if self.timeline.steps:
             self._describe_process()
         self.journal.flush()
-        # A collection on any thread can end a loop that was left; the script is then running.
+        # Garbage collection can end an abandoned loop on any thread, while the script runs on.
         experiment &= threading.get_ident() == self.timeline.thread
         for what, run in self.experiments.items() if experiment else ():
             with self.journal.attempt(what):
@@ -69,12 +65,12 @@ class Session:
         self.experiments.clear()
         self.journal.flush()
 
-    def _finish_at_exit(self) -> None:
+    def finish_at_exit(self) -> None:
         self.finish(experiment=not hasattr(sys, "last_value"))
 
     def _after_step(self, count: int) -> None:
         if count == 1:
-            self._sampler.quicken()
+            self.sampler.reset_rate()
             self._describe_process()
             if self.options.stops_script:
                 self._finish_before_frameworks()
@@ -84,12 +80,12 @@ class Session:
             limit += REPLAYED_STEPS
         if limit and count >= limit:
             self._stop()
-        elif count >= MOST_STEPS and not limit:
+        elif count >= MAX_STEPS and not limit:
             self.fact("full", True)
             self.finish(experiment=False)
 
     def _after_untrained_fetch(self, fetches: int) -> None:
-        # With PyTorch alone, a pass with no backward comes before the training: say, for a mean.
+        # In PyTorch, fetches without a backward pass are preparation, such as computing a mean.
         may_be_training = "torch" not in sys.modules or bool({"jax", "tensorflow"} & {*sys.modules})
         if self.options.steps and fetches > self.options.steps + 4 and may_be_training:
             self._stop()
@@ -101,10 +97,10 @@ class Session:
             raise SystemExit(0)
 
     def _finish_before_frameworks(self) -> None:
-        """Exit handlers run last first, and not at all in the children of multiprocessing."""
-        atexit.register(self._finish_at_exit)
+        """Registers again, as exit handlers run in reverse order and multiprocessing skips them."""
+        atexit.register(self.finish_at_exit)
         if util := sys.modules.get("multiprocessing.util"):
-            util.Finalize(None, self._finish_at_exit, exitpriority=100)
+            util.Finalize(None, self.finish_at_exit, exitpriority=100)
 
     def _describe_process(self) -> None:
         versions = {"python": platform.python_version()}
@@ -119,39 +115,3 @@ class Session:
         for name, value in os.environ.items():
             if name.startswith(_SETTING_PREFIXES):
                 self.setting(name, value)
-
-
-_current: Session | None = None
-
-
-def current() -> Session | None:
-    return _current if _current and _current.timeline.is_open else None
-
-
-def start(options: Options) -> Session:
-    global _current
-    _current = session = Session(options)
-    install_hooks(session)
-    session._sampler.start()
-    if options.stops_script:
-        atexit.register(session._finish_at_exit)
-    return session
-
-
-def start_from_environment() -> None:
-    if text := os.environ.get(ENVIRONMENT_VARIABLE):
-        with contextlib.suppress(OSError):  # a process that has outlived the doctor
-            start(Options(*json.loads(text)))
-
-
-def _start_again_in_child() -> None:
-    if (inherited := current()) is None:
-        return
-    inherited.timeline.is_open = False
-    inherited._sampler.release()
-    inherited.patches.undo()
-    with contextlib.suppress(OSError):
-        start(inherited.options)
-
-
-os.register_at_fork(after_in_child=_start_again_in_child)

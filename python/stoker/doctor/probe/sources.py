@@ -1,4 +1,4 @@
-"""What the training loop draws its batches from."""
+"""Describes the loaders that the training loop takes its batches from."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ SECRET = re.compile(
     r"(?i)key|token|secret|passw|passphrase|credential|auth|signature|cookie|storage.?options"
     r"|connection.?string|(?<![a-z])(pass|pwd|sas|sig)(?![a-z])"
 )
+Describe = Callable[[Any], dict[str, Any]]
 Shapes = tuple[tuple[Any, ...], ...]
 _SEQUENCES = (tuple, list)
 _serials = itertools.count()
@@ -22,12 +23,12 @@ _serials = itertools.count()
 class Source:
     """One loader. `describe(owner)` gives its `settings`, and `stages` where it times them."""
 
-    def __init__(self, kind: str, owner: Any, describe: Callable[[Any], dict[str, Any]]) -> None:
+    def __init__(self, kind: str, owner: Any, describe: Describe) -> None:
         self.kind = kind
         self.serial = next(_serials)
         self.fetches = 0
         self.is_used = False  # it has fed a step
-        self._owner = weakref.ref(owner)  # the script decides when its workers end
+        self._owner = weakref.ref(owner)  # a strong one would keep the loader's workers alive
         self._describe = describe
 
     def describe(self, journal: Journal) -> None:

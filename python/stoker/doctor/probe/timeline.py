@@ -1,10 +1,10 @@
-"""Cuts the training thread's time into steps, and times their waits for data.
+"""Divides the training thread's time into steps, and times their waits for data.
 
 Keras says where its steps end. Elsewhere a step runs from fetching a batch to fetching the next,
-provided that a backward pass lies between: that tells training from validation.
+provided that a backward pass lies between: that separates training from validation.
 
-Each call here costs a step a few microseconds, since the model has just emptied the caches. So
-the usual path, of one fetch for each step, makes few.
+The model has just evicted the CPU caches, so each function call here costs a few microseconds.
+The usual path, with one fetch for each step, therefore makes few calls.
 """
 
 from __future__ import annotations
@@ -12,17 +12,18 @@ from __future__ import annotations
 import itertools
 import threading
 import time
+import weakref
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from .clocks import now
 from .journal import Journal
-from .sources import Shapes, Source, shapes_of
+from .sources import Describe, Shapes, Source, shapes_of
 
 T = TypeVar("T")
-MOST_STEPS = 100_000
-_MOST_UPDATES_PER_BATCH = 12
+MAX_STEPS = 100_000
+_MAX_UPDATES_PER_BATCH = 12
 
 
 Event = Literal["open", "batch", "end"]
@@ -37,7 +38,7 @@ class Fetch(NamedTuple):
 
 
 class DeviceTimer(Protocol):
-    """Follows a device that works behind the host's back."""
+    """Times the steps of an asynchronous device."""
 
     def batch_arrived(self) -> None: ...
     def step_ended(self, step: int) -> None: ...
@@ -71,8 +72,8 @@ class Timeline:
         self.steps = 0
         self.is_open = True
         self.is_fetching = False
-        self.is_framed = False  # a framework is marking the steps
-        self.is_muted = False  # a callback is running, and its fetches are its own business
+        self.is_in_fit = False  # a framework is marking the steps
+        self.is_muted = False  # a callback is running, so fetches are ignored
         self.is_replaying = False
         self.has_seen_backward = False
         self.device: DeviceTimer | None = None
@@ -82,10 +83,11 @@ class Timeline:
         self.total_fetch_seconds = 0.0
         self.flags = ""
         self.note_batch = journal.guarded("batch shapes", self._note_batch)
+        self.sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
         self._journal = journal
         self._after_step = after_step
-        self._pending: deque[Fetch] = deque(maxlen=MOST_STEPS)
-        self._candidates: dict[Source, float] = {}  # not yet seen to feed a step, with when fetched
+        self._pending: deque[Fetch] = deque(maxlen=MAX_STEPS)
+        self._candidates: dict[Source, float] = {}  # the last fetch time of each unused source
         self._shapes: set[Shapes] = set()
         self._replayed: dict[str, Any] = {}
         self._boundary = now()
@@ -98,6 +100,11 @@ class Timeline:
             return "thread"
         return "fetch" if self.is_fetching else "loop"
 
+    def source_of(self, owner: Any, kind: str, describe: Describe) -> Source:
+        if (source := self.sources.get(owner)) is None:
+            source = self.sources[owner] = Source(kind, owner, describe)
+        return source
+
     def fetch(self, source: Source, event: Event, produce: Callable[[Any], T], owner: Any) -> T:
         """Runs `produce(owner)`, which opens `source` or takes its next batch."""
         if not self.is_open or self.is_muted:
@@ -106,7 +113,7 @@ class Timeline:
         if is_timed:
             if self._is_trained:
                 self.end_step()
-            elif not self.steps and not self.is_framed and self.after_untrained_fetch:
+            elif not self.steps and not self.is_in_fit and self.after_untrained_fetch:
                 self.after_untrained_fetch(len(self._pending))
             if self.before_fetch:
                 self.before_fetch()
@@ -157,7 +164,7 @@ class Timeline:
     def mark_trained(self, backward_seconds: float = 0.0) -> None:
         self._backward += backward_seconds
         self.has_seen_backward |= backward_seconds > 0
-        if not self.is_framed:
+        if not self.is_in_fit:
             self.thread = threading.get_ident()
             self._is_trained = True
 
@@ -165,7 +172,7 @@ class Timeline:
         """Weights were updated. That ends the step of a loop which uses no known loader."""
         if self._is_trained:
             updates = self._updates[optimizer] = self._updates.get(optimizer, 0) + 1
-            if not self._pending or updates > _MOST_UPDATES_PER_BATCH:
+            if not self._pending or updates > _MAX_UPDATES_PER_BATCH:
                 self.end_step()
                 for listener in (self.before_fetch, self.after_fetch):
                     if listener and self.is_open:
@@ -187,10 +194,10 @@ class Timeline:
 
     def _write_step(self, end: float) -> None:
         pending = list(self._pending)
-        own = pending if self.is_framed or len(pending) == 1 else fetches_of_step(pending)
-        start = own[0].start if own and not self.is_framed else self._boundary
-        if not own and not self.is_framed and not self.steps:
-            start = end - self._backward  # nothing else tells this step from the start-up
+        own = pending if self.is_in_fit or len(pending) == 1 else fetches_of_step(pending)
+        start = own[0].start if own and not self.is_in_fit else self._boundary
+        if not own and not self.is_in_fit and not self.steps:
+            start = end - self._backward  # nothing else separates this step from the start-up
         flags = self.flags + "r" * self.is_replaying
         seconds = running = closing = 0.0
         for source, event, _, elapsed, _ in pending:
@@ -224,7 +231,7 @@ class Timeline:
             self.device.finish()
 
     def _take_fetches_for_steps(self) -> None:
-        """With no backward pass to go by, as in a JAX loop, the busiest loader marks the steps."""
+        """Without backward passes, as in a JAX loop, each fetch of the busiest loader is a step."""
         pending = list(self._pending)
         if not pending:
             return

@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from typing import NamedTuple
-
+from stoker._values import AnyPath
 from stoker.doctor import storage
 from stoker.doctor.record import Run
-from stoker.doctor.report import page, text, trace
+from stoker.doctor.report import page, text
+from stoker.doctor.report.trace import render as render_trace
 from stoker.doctor.verdict import Remedy, diagnose
-
-File = str | os.PathLike[str]
-
-
-class Files(NamedTuple):
-    json: File | None = None
-    html: File | None = None
-    trace: File | None = None
 
 
 class Report:
@@ -49,9 +40,14 @@ class Report:
         return self._diagnosis.findings[0].remedies if self._diagnosis.findings else ()
 
     def save(
-        self, *, json: File | None = None, html: File | None = None, trace: File | None = None
+        self,
+        *,
+        json: AnyPath | None = None,
+        html: AnyPath | None = None,
+        trace: AnyPath | None = None,
     ) -> None:
-        for path, render in zip((json, html, trace), _RENDERERS, strict=True):
+        """Writes the record, the HTML page and the Perfetto trace to the paths that are given."""
+        for path, render in ((json, storage.to_json), (html, page.render), (trace, render_trace)):
             if path is not None:
                 storage.write_text(path, render(self._run, self._diagnosis))
 
@@ -62,6 +58,3 @@ class Report:
 
     def _repr_html_(self) -> str:
         return page.render_embedded(self._run, self._diagnosis)
-
-
-_RENDERERS = (storage.to_json, page.render, trace.render)

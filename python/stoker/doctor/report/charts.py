@@ -28,7 +28,7 @@ def _ticks(low: float, high: float) -> list[float]:
 def line_chart(
     title: str, series: Sequence[Series], span: tuple[float, float], top: float = 0
 ) -> str:
-    """Seconds run across, and the values from zero up to at least `top`."""
+    """The x axis is in seconds, and the y axis runs from zero to at least `top`."""
     series = [line for line in series if line.points]
     if not series:
         return ""

@@ -24,8 +24,8 @@ _PHASE_COLOURS = {
     "model": "model",
 }
 _VERDICT_COLOURS = {"input-bound": "wait", "model-bound": "model", "healthy": "callbacks"}
-_MOST_POINTS = 120
-_MOST_ROWS = 10
+_MAX_POINTS = 120
+_MAX_ROWS = 10
 
 
 def _paragraphs(lines: Sequence[str]) -> str:
@@ -49,9 +49,8 @@ def _phases(diagnosis: Diagnosis) -> str:
                 f'<div class="{colour}" style="flex:{phase.share:.4f}" title="{text}"></div>'
             )
             keys.append(f'<span><i class="{colour}"></i>{text}</span>')
-    return f'<div class="split">{"".join(bars)}</div><p class="keys">{"".join(keys)}</p>' * bool(
-        bars
-    )
+    html = f'<div class="split">{"".join(bars)}</div><p class="keys">{"".join(keys)}</p>'
+    return html if bars else ""
 
 
 def _groups(items: Sequence[T], most: int) -> list[Sequence[T]]:
@@ -66,7 +65,7 @@ def _charts(run: Run, diagnosis: Diagnosis) -> str:
         return ""
     span = (steps[0].start, steps[-1].start + steps[-1].seconds)
     rates, waits = [], []
-    for group in _groups(steps, min(_MOST_POINTS, max(2, len(steps) // 4))):
+    for group in _groups(steps, min(_MAX_POINTS, max(2, len(steps) // 4))):
         seconds = max(1e-9, sum(step.seconds for step in group))
         middle = (group[0].start + group[-1].start + group[-1].seconds) / 2
         rates.append((middle, len(group) * (rank.batch_size or 1) / seconds))
@@ -75,16 +74,14 @@ def _charts(run: Run, diagnosis: Diagnosis) -> str:
 
     def over_time(figure: Callable[[Reading], float], most: float) -> list[tuple[float, float]]:
         points = []
-        for group in _groups(readings, _MOST_POINTS):
+        for group in _groups(readings, _MAX_POINTS):
             mean = sum(figure(r) * r.seconds for r in group) / sum(r.seconds for r in group)
             points.append((group[-1].end - group[-1].seconds / 2, min(most, max(0.0, mean))))
         return points
 
     def gpu(place: int, uuid: str) -> Series:
         points = over_time(lambda reading: 100 * reading.gpus.get(uuid, 0.0), 100)
-        return Series(
-            f"GPU {place}", "compile" if uuid == rank.gpu or not rank.gpu else "other", points
-        )
+        return Series(f"GPU {place}", "compile" if rank.gpu in (uuid, "") else "other", points)
 
     cpus = run.machine.cpus
     cpu = [
@@ -108,14 +105,14 @@ def _costs(costs: Sequence[Cost], colour: str, whole: str) -> str:
         f'</div></td><td class="number">{duration(cost.seconds)}</td>'
         f'<td class="number">{percent(cost.share)}</td>'
         f'<td class="bar {colour}"><div style="width:{percent(cost.share)}"></div></td></tr>'
-        for cost in costs[:_MOST_ROWS]
+        for cost in costs[:_MAX_ROWS]
         if cost.share >= 0.005
     ]
     head = f'<th class="number">a step</th><th class="number">of {whole}</th>'
     return f"<table><tr><th></th>{head}<th></th></tr>{''.join(rows)}</table>" if rows else ""
 
 
-def _circumstances(run: Run) -> str:
+def _configuration(run: Run) -> str:
     machine = run.machine
     facts = {
         "date": run.date,
@@ -141,7 +138,7 @@ def render(run: Run, diagnosis: Diagnosis) -> str:
         _section("Costliest layers", _costs(diagnosis.layer_costs, "model", "step")),
         _section("Other code in the loop", _costs(diagnosis.loop_costs, "other", "step")),
         _section("Around the steps", _paragraphs(detail_lines(diagnosis))),
-        _circumstances(run),
+        _configuration(run),
     )
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -154,6 +151,6 @@ def render(run: Run, diagnosis: Diagnosis) -> str:
 
 
 def render_embedded(run: Run, diagnosis: Diagnosis) -> str:
-    """In a frame, so that the page's styles and a notebook's leave each other alone."""
+    """Puts the page in a frame, which isolates its styles from a notebook's."""
     page = escape(render(run, diagnosis))
     return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:640px;border:0"></iframe>'

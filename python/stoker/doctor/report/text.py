@@ -7,8 +7,10 @@ import textwrap
 from stoker.doctor.formatting import counted, duration, percent, printable
 from stoker.doctor.verdict import Diagnosis
 
-_WIDTH = 100
-_MOST_OTHER_FINDINGS = 2
+_WRAPPER = textwrap.TextWrapper(
+    100, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+)
+_MAX_OTHER_FINDINGS = 2
 
 
 def verdict_lines(diagnosis: Diagnosis) -> list[str]:
@@ -21,7 +23,7 @@ def verdict_lines(diagnosis: Diagnosis) -> list[str]:
     lines += [f"  {line}" for line in first.evidence]
     lines += filter(None, [first.ceiling])
     lines += [f"{'Or' if i else 'Try'}: {remedy}" for i, remedy in enumerate(first.remedies)]
-    for finding in others[:_MOST_OTHER_FINDINGS]:
+    for finding in others[:_MAX_OTHER_FINDINGS]:
         advice = f" Try: {finding.remedies[0]}" if finding.remedies else ""
         lines.append(f"Also: {finding.explanation}{advice}")
     return lines
@@ -42,17 +44,7 @@ def render(diagnosis: Diagnosis) -> str:
             for phase in phases
             if phase.share >= 0.01
         ]
-        details.insert(
-            0, f"Mean of {counted(diagnosis.measured_steps, 'step')}: {', '.join(shown)}."
-        )
+        steps = counted(diagnosis.measured_steps, "step")
+        details.insert(0, f"Mean of {steps}: {', '.join(shown)}.")
     lines = [diagnosis.headline, *verdict_lines(diagnosis), *([""] if details else []), *details]
-    return "\n".join(
-        textwrap.fill(
-            printable(line),
-            _WIDTH,
-            subsequent_indent="    ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        for line in lines
-    )
+    return "\n".join(_WRAPPER.fill(printable(line)) for line in lines)

@@ -22,10 +22,8 @@ def _spans(rank: Rank) -> Iterator[tuple[str, float, float]]:
     for step, (next_start, pause) in zip(rank.steps, [*following, (1e30, 0.0)], strict=True):
         # Slices must nest, though a device's time for a step can outlast the host's.
         end = max(step.start, min(step.start + step.seconds, next_start - pause))
-        kind = (
-            "warm-up step" if step.is_warm_up else "replayed step" if step.is_replayed else "step"
-        )
-        yield kind, step.start, end
+        kind = "warm-up " if step.is_warm_up else "replayed " if step.is_replayed else ""
+        yield f"{kind}step", step.start, end
         yield "fetch", step.start, min(end, step.start + step.fetch)
         if pause > step.seconds / 10:
             yield "between epochs", max(end, next_start - pause), next_start

@@ -1,16 +1,21 @@
-"""Judges a run's record. Nothing here measures, reads a file or looks at the machine."""
+"""Diagnoses a run's record. Nothing here measures, reads a file or looks at the machine.
+
+`Measures` reduces the slowest rank to means per step. Four groups of checks (`input_bound`,
+`model_bound`, `resources` and `elsewhere`) then each return findings, with the time at stake and
+remedies. The finding with the most time at stake is the verdict.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import statistics
 
-from stoker.doctor.formatting import counted, duration, percent, placed, times
+from stoker.doctor.formatting import counted, duration, of_step, percent, placed, times
 from stoker.doctor.record import Run
 from stoker.doctor.verdict import elsewhere, input_bound, model_bound, ranks, resources, tables
 from stoker.doctor.verdict.ceiling import instant_input_step, wait_seconds
 from stoker.doctor.verdict.findings import Cost, Diagnosis, Finding, Remedy
-from stoker.doctor.verdict.measures import FEWEST_STEPS, Measures, measured_steps
+from stoker.doctor.verdict.measures import MIN_STEPS, Measures, measured_steps
 
 __all__ = ["Cost", "Diagnosis", "Finding", "Remedy", "diagnose"]
 
@@ -23,7 +28,7 @@ _ENDINGS = {
 
 
 def diagnose(run: Run) -> Diagnosis:
-    usable = [Measures(run, rank) for rank in run.ranks if measured_steps(rank) >= FEWEST_STEPS]
+    usable = [Measures(run, rank) for rank in run.ranks if measured_steps(rank) >= MIN_STEPS]
     usable = [m for m in usable if m.step * len(m.steps) >= _SHORTEST_MEASUREMENT]
     if not usable:
         return _not_enough(run)
@@ -86,15 +91,13 @@ def _verdict(measures: Measures, findings: tuple[Finding, ...]) -> tuple[str, st
         headline = f"Not enough evidence: a step takes {duration(step)}, but its waits are hidden."
         explanation = f"Input cannot be told from the model while {reason}."
         return "not-enough-evidence", "hidden_waits", headline, explanation
-    waiting = percent(wait_seconds(measures) / step)
+    waiting = wait_seconds(measures)
     headline = (
-        f"Nothing is wrong: {percent(measures.model / step)} of each {duration(step)} step is the"
-        f" model's computing, and {waiting} is waiting for data."
+        f"Nothing is wrong: {of_step(measures.model, step)} is the model's computing, and"
+        f" {percent(waiting / step)} is waiting for data."
     )
     if not measures.rank.framework:
-        headline = (
-            f"Nothing is wrong with the input: it takes {waiting} of each {duration(step)} step."
-        )
+        headline = f"Nothing is wrong with the input: it takes {of_step(waiting, step)}."
     layers = tables.layer_costs(measures)[:3]
     listed = ", ".join(f"{placed(cost.name, cost.where)} {percent(cost.share)}" for cost in layers)
     return "healthy", "compute", headline, f"Costliest layers: {listed}." if listed else ""
@@ -103,9 +106,7 @@ def _verdict(measures: Measures, findings: tuple[Finding, ...]) -> tuple[str, st
 def _not_enough(run: Run) -> Diagnosis:
     steps = max((len(rank.steps) for rank in run.ranks), default=0)
     headline = f"Not enough evidence: the run had only {counted(steps, 'step')}."
-    explanation = (
-        f"A verdict needs {FEWEST_STEPS} steps after the warm-up, and a tenth of a second."
-    )
+    explanation = f"A verdict needs {MIN_STEPS} steps after the warm-up, and a tenth of a second."
     if not steps:
         headline = "Not enough evidence: no training step was seen."
         explanation = (
@@ -133,7 +134,7 @@ def _notes(measures: Measures, replayed_step: float | None) -> tuple[str, ...]:
     if replayed_step:
         gain = times(measures.step / replayed_step)
         notes.append(f"With one batch replayed, a step took {duration(replayed_step)} ({gain}).")
-    if measures.is_crowded:
+    if measures.is_contended:
         notes.append(
             f"Other processes competed for the CPU ({measures.other_cores:.1f} of"
             f" {counted(run.machine.cpus, 'core')}): times are longer, and predictions less sure."

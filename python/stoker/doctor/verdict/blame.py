@@ -1,4 +1,9 @@
-"""Names the function that a set of samples belongs to, as its author would name it."""
+"""Chooses the function to blame for a set of stack samples.
+
+A stack's leaf is seldom a name that the user knows. Each sample is therefore attributed to the
+user's innermost function or, failing that, to the public library call that the user's code made.
+`main_culprit` then widens the top result to a whole line or to a caller, if that explains more.
+"""
 
 from __future__ import annotations
 
@@ -25,8 +30,8 @@ _DISPATCHERS = ("torch/_ops", "torch/autograd/profiler.py")
 _OP_METHODS = {"forward", "transform", "_transform", "__call__", "apply"}
 
 
-class Seen(NamedTuple):
-    """A stack, and the time spent in it for each step."""
+class StackTime(NamedTuple):
+    """A stack, and the seconds per step that were spent in it."""
 
     stack: Stack
     seconds: float
@@ -55,8 +60,8 @@ class Culprit:
         return f"{self.name} at {self.where}" if self.where else self.name
 
 
-def total(seen: Iterable[Seen]) -> float:
-    return sum(item.seconds for item in seen)
+def total(samples: Iterable[StackTime]) -> float:
+    return sum(item.seconds for item in samples)
 
 
 def _is_named(frame: Frame) -> bool:
@@ -89,22 +94,21 @@ def _library_op(frames: Stack, has_caller: bool) -> Frame | None:
     return ops[-1] if ops else public[0] if has_caller else same[-1]
 
 
-def _answerable(stack: Stack) -> tuple[Frame, Frame | None]:
-    """The frame to name, and the user's line that called it if it is a library's.
+def _blamed_frame(stack: Stack) -> tuple[Frame, Frame | None]:
+    """Returns the frame to blame and, if that is a library's, the user's frame that called it.
 
-    That is the user's innermost function, unless it is also the outermost, such as a
-    `__getitem__`, which would say nothing.
+    The user's outermost function, such as a `__getitem__`, contains everything and is not blamed.
     """
     own = [i for i, frame in enumerate(stack) if frame.is_users and _is_named(frame)]
     if len(own) > 1:
         return stack[own[-1]], None
     caller = stack[own[0]] if own else None
     op = _library_op(stack[own[0] + 1 :] if own else stack, caller is not None)
-    telling = [frame for frame in stack if not frame.file.startswith(_DISPATCHERS)] or stack
-    return (op, caller) if op else (caller or telling[-1], None)
+    informative = [frame for frame in stack if not frame.file.startswith(_DISPATCHERS)] or stack
+    return (op, caller) if op else (caller or informative[-1], None)
 
 
-def _culprit(frames: Sequence[tuple[Frame, Frame | None, Seen]]) -> Culprit:
+def _culprit(frames: Sequence[tuple[Frame, Frame | None, StackTime]]) -> Culprit:
     lines: defaultdict[tuple[Frame, Frame | None], float] = defaultdict(float)
     inner: defaultdict[str, float] = defaultdict(float)
     for frame, caller, item in frames:
@@ -126,40 +130,38 @@ def _culprit(frames: Sequence[tuple[Frame, Frame | None, Seen]]) -> Culprit:
     )
 
 
-def culprits(seen: Iterable[Seen]) -> list[Culprit]:
-    """Every sample is given to exactly one. The costliest comes first."""
+def culprits(samples: Iterable[StackTime]) -> list[Culprit]:
+    """Attributes each sample to exactly one function. The costliest comes first."""
     groups = defaultdict(list)
-    for item in seen:
-        frame, caller = _answerable(item.stack)
+    for item in samples:
+        frame, caller = _blamed_frame(item.stack)
         groups[label(frame)].append((frame, caller, item))
     return sorted(map(_culprit, groups.values()), key=lambda culprit: -culprit.seconds)
 
 
-def _whole_line(top: Culprit, seen: Sequence[Seen]) -> Culprit:
-    """A line such as a pandas query is many calls that no one would cure singly. Not so the ops
-    of a composition."""
+def _whole_line(top: Culprit, samples: Sequence[StackTime]) -> Culprit:
+    """Blames the user's line if it makes many library calls, as a pandas query does."""
     is_librarys_function = top.caller and "()" in top.name
     if not is_librarys_function:
         return top
-    line = _culprit([(top.line, None, item) for item in seen if top.line in item.stack])
+    line = _culprit([(top.line, None, item) for item in samples if top.line in item.stack])
     return line if line.seconds > 1.2 * top.seconds else top
 
 
-def main_culprit(seen: Sequence[Seen]) -> Culprit:
-    """The costliest culprit or, if one of the user's functions accounts for much more through
-    what it calls, the innermost such function."""
-    top = _whole_line(culprits(seen)[0], seen)
+def main_culprit(samples: Sequence[StackTime]) -> Culprit:
+    """Returns the costliest culprit, or a caller of the user's that accounts for much more."""
+    top = _whole_line(culprits(samples)[0], samples)
     groups = defaultdict(list)
     depths: Counter[str] = Counter()
-    for item in seen:
+    for item in samples:
         own = {label(f): f for f in item.stack if f.is_users and _is_named(f)}
         for depth, (name, frame) in enumerate(own.items()):
-            if depth or len(own) == 1:  # the outermost has all the time, which says nothing
+            if depth or len(own) == 1:  # the outermost function contains everything
                 groups[name].append((frame, None, item))
             depths[name] = max(depths[name], depth)
     wider = [_culprit(group) for name, group in groups.items() if name != "the script"]
-    wider = [c for c in wider if c.seconds >= total(seen) / 2 and c.seconds > 1.3 * top.seconds]
-    if top.seconds < 0.45 * total(seen):
+    wider = [c for c in wider if c.seconds >= total(samples) / 2 and c.seconds > 1.3 * top.seconds]
+    if top.seconds < 0.45 * total(samples):
         candidates = wider
     else:
         candidates = [c for c in wider if depths[c.name] or c.name == top.name]

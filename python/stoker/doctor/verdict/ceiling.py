@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from stoker.doctor.verdict.blame import total
-from stoker.doctor.verdict.loader_work import background_work, hand_made_batches, sampled_work
+from stoker.doctor.verdict.loader_work import background_work, manual_loading, sampled_work
 from stoker.doctor.verdict.measures import Measures
 
 PARALLEL_EFFICIENCY = 0.9  # cores share caches and memory, and are never all busy
 
 
 def wait_seconds(measures: Measures) -> float:
-    return measures.wait + total(hand_made_batches(measures))
+    return measures.wait + total(manual_loading(measures))
 
 
 def instant_input_step(measures: Measures) -> float:
-    """The step without its wait, and without the time that the loader had the model's cores."""
+    """Returns the step time without the wait for data or the CPU time lost to the loader."""
     rest = measures.step - wait_seconds(measures)
     if not measures.is_on_gpu:
-        rest = max(rest / 4, rest - max(_loop_held_up(measures), _pool_held_up(measures, rest)))
+        rest = max(rest / 4, rest - max(_loop_queueing(measures), _pool_queueing(measures, rest)))
     return max(rest, measures.step / 1000)
 
 
@@ -26,12 +26,12 @@ def _own_share(measures: Measures) -> float:
     return measures.own_cores / busy_cores if busy_cores else 0.0
 
 
-def _loop_held_up(measures: Measures) -> float:
-    queueing = sum(item.queueing for seen in measures.loop.values() for item in seen)
+def _loop_queueing(measures: Measures) -> float:
+    queueing = sum(item.queueing for samples in measures.loop.values() for item in samples)
     return min(queueing * _own_share(measures), background_work(measures).running)
 
 
-def _pool_held_up(measures: Measures, rest: float) -> float:
+def _pool_queueing(measures: Measures, rest: float) -> float:
     """JAX and TensorFlow compute on threads of their own, which only the machine's readings see."""
     if measures.rank.framework not in ("jax", "tensorflow") or rest <= 0:
         return 0.0

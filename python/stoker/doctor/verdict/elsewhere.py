@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 from collections import defaultdict
 
-from stoker.doctor.formatting import counted, duration, percent, placed
+from stoker.doctor.formatting import counted, duration, of_step, percent, placed
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import Culprit, Seen, culprits, label, main_culprit, total
-from stoker.doctor.verdict.findings import WORTH_RAISING, Finding, remedy
-from stoker.doctor.verdict.loader_work import hand_made_batches
+from stoker.doctor.verdict.blame import Culprit, StackTime, culprits, label, main_culprit, total
+from stoker.doctor.verdict.findings import MIN_SHARE, Finding, remedy
+from stoker.doctor.verdict.loader_work import manual_loading
 from stoker.doctor.verdict.measures import Measures, scaled
 
-_EPOCH_ENDS_WORTH_RAISING = 0.3  # some validation is part of any healthy run
+_MIN_EPOCH_END_SHARE = 0.3  # some validation is part of any healthy run
 _FEW_EPOCH_ENDS = 10
 _LONG_START = 5.0
 _IMPORTS = "imports"
@@ -26,21 +26,19 @@ def _callbacks(measures: Measures) -> Finding | None:
         part = stacks.callback_part(item.stack)
         entry = next((frame for frame in part if frame.is_users), part[0])
         by_callback[label(entry)].append(item._replace(stack=part))
-    name, seen = max(by_callback.items(), key=lambda pair: total(pair[1]))
-    culprit = main_culprit(seen)
+    name, samples = max(by_callback.items(), key=lambda pair: total(pair[1]))
+    culprit = main_culprit(samples)
     if culprit.name == name:
         named, detail = str(culprit), culprit.inside
     else:
         named = culprit.caller if culprit.caller.startswith(name) else name
-        detail = placed(culprit.name, culprit.where) * (culprit.seconds > total(seen) / 2)
-    return _in_loop(
-        measures, ("callback",), "callback", name, total(seen), f"{named} takes", detail
-    )
+        detail = placed(culprit.name, culprit.where) * (culprit.seconds > total(samples) / 2)
+    return _in_loop(measures, "callback", name, total(samples), named, detail)
 
 
-def _within_loop(culprit: Culprit, seen: list[Seen]) -> Culprit:
-    """The function that holds the loop cannot be run less often, so its line is named."""
-    on_line = total(item for item in seen if item.stack[0] == culprit.line)
+def _within_loop(culprit: Culprit, samples: list[StackTime]) -> Culprit:
+    """Names a line instead, if the culprit is the function that contains the training loop."""
+    on_line = total(item for item in samples if item.stack[0] == culprit.line)
     if culprit.caller or not on_line:
         return culprit
     if on_line < 0.7 * culprit.seconds or not culprit.line.calls:
@@ -50,55 +48,40 @@ def _within_loop(culprit: Culprit, seen: list[Seen]) -> Culprit:
 
 
 def _loop_code(measures: Measures) -> Finding | None:
-    seen = [*measures.loop.get("logging", ()), *measures.loop.get("code", ())]
-    if not seen or total(hand_made_batches(measures)) > total(seen) / 2:
+    samples = [*measures.loop.get("logging", ()), *measures.loop.get("code", ())]
+    if not samples or total(manual_loading(measures)) > total(samples) / 2:
         return None
-    culprit = _within_loop(main_culprit(seen), seen)
-    cause = "logging" if measures.spent("logging") > total(seen) / 2 else "loop_code"
-    return _in_loop(
-        measures,
-        ("logging", "code"),
-        cause,
-        culprit.name,
-        culprit.seconds,
-        f"{culprit} takes",
-        culprit.inside,
-    )
+    culprit = _within_loop(main_culprit(samples), samples)
+    cause = "logging" if measures.spent("logging") > total(samples) / 2 else "loop_code"
+    return _in_loop(measures, cause, culprit.name, culprit.seconds, str(culprit), culprit.inside)
 
 
 def _in_loop(
-    measures: Measures,
-    activities: tuple[str, ...],
-    cause: str,
-    subject: str,
-    seconds: float,
-    opening: str,
-    detail: str,
+    measures: Measures, cause: str, subject: str, seconds: float, named: str, detail: str
 ) -> Finding | None:
+    activities = ("callback",) if cause == "callback" else ("logging", "code")
     step, exposed = measures.step, measures.exposed(*activities)
-    if exposed < WORTH_RAISING * step:
+    if exposed < MIN_SHARE * step:
         return None
-    what = {"callback": "in callbacks", "logging": "on logging and saving"}
+    places = {"callback": "in callbacks", "logging": "on logging and saving"}
+    where = places.get(cause, "in other code of the loop")
     seconds = min(seconds, exposed)
     return Finding(
         verdict="elsewhere",
         cause=cause,
         subject=subject,
-        headline=(
-            f"Neither input nor model: {percent(exposed / step)} of each {duration(step)} step is"
-            f" spent {what.get(cause, 'in other code of the loop')}."
-        ),
-        explanation=f"{opening} {percent(seconds / step)} of the step"
+        headline=f"Neither input nor model: {of_step(exposed, step)} is spent {where}.",
+        explanation=f"{named} takes {percent(seconds / step)} of the step"
         + (f", most of it in {detail}." if detail else "."),
         seconds_at_stake=exposed,
         remedies=(remedy("fix", f"run {subject} seldom, or not at all", step, step - seconds),),
     )
 
 
-def _parts(seen: list[Seen], period: str) -> list[tuple[str, float]]:
+def _parts(samples: list[StackTime], period: str) -> list[tuple[str, float]]:
     """Named parts of a period outside the steps, the longest first."""
     groups = defaultdict(list)
-    for item in seen:
+    for item in samples:
         if stacks.is_importing(item.stack):
             kind = _IMPORTS
         elif period != "start" and stacks.is_saving(item.stack):
@@ -118,7 +101,7 @@ def _parts(seen: list[Seen], period: str) -> list[tuple[str, float]]:
 
 
 def _period(measures: Measures, period: str, seconds: float) -> list[tuple[str, float]]:
-    return _parts(scaled(measures.seen(period, "loop", "fetch"), seconds), period)
+    return _parts(scaled(measures.samples(period, "loop", "fetch"), seconds), period)
 
 
 def _listed(parts: list[tuple[str, float]], whole: float, repeats: int = 1) -> str:
@@ -127,7 +110,7 @@ def _listed(parts: list[tuple[str, float]], whole: float, repeats: int = 1) -> s
 
 
 def _pauses(measures: Measures) -> list[float]:
-    """Those before warm-up steps lie between two trainings, or in the first moments."""
+    """Returns the pauses between epochs. Those before warm-up steps are not epoch ends."""
     steps = measures.steps
     return [s.pause_before for s in steps if s.opens_epoch or s.pause_before > measures.step / 2]
 
@@ -142,12 +125,12 @@ def _epoch_ends(measures: Measures) -> Finding | None:
     ]
     length = (every[-1] - every[0]) / (len(every) - 1) if len(every) > 1 else count / len(pauses)
     seconds = sum(pauses) / len(pauses) / length
-    seen = scaled(measures.seen("pause", "loop", "fetch"), seconds)
+    samples = scaled(measures.samples("pause", "loop", "fetch"), seconds)
     if len(pauses) < _FEW_EPOCH_ENDS:  # the first validation is compiled, and the later ones not
-        seen = [item for item in seen if not stacks.is_compiling(item.stack)]
-    seconds, parts = total(seen), _parts(seen, "pause")
+        samples = [item for item in samples if not stacks.is_compiling(item.stack)]
+    seconds, parts = total(samples), _parts(samples, "pause")
     cycle = measures.step + seconds
-    if seconds < _EPOCH_ENDS_WORTH_RAISING * cycle or not parts:
+    if seconds < _MIN_EPOCH_END_SHARE * cycle or not parts:
         return None
     name, longest = parts[0]
     kind = name.partition(" ")[0]
@@ -170,7 +153,7 @@ def _epoch_ends(measures: Measures) -> Finding | None:
 
 
 def slow_start(measures: Measures) -> Finding | None:
-    """Worth a verdict only when the whole run was seen, and most of it came before any step."""
+    """Reports the start-up only if the run finished and the start-up was much of it."""
     start, whole = measures.rank.steps[0].start, measures.run.seconds
     parts = [part for part in _period(measures, "start", start) if part[0] != _IMPORTS]
     if measures.run.ending != "finished" or not parts:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stoker.doctor.formatting import times
 
-WORTH_RAISING = 0.2  # the share of a step that must be at stake
+MIN_SHARE = 0.2  # the share of a step that a finding must put at stake
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Cost:
     share: float
     where: str = ""
     detail: str = ""
-    sightings: int = 0  # the samples behind it; none if it was timed
+    sightings: int = 0  # the number of stack samples, or 0 if it was timed directly
     queueing: float = 0.0  # the part of a sampled time that was spent waiting for a core
 
 

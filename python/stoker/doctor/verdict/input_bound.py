@@ -1,4 +1,8 @@
-"""The model waits for data: why, and what each change would gain."""
+"""Explains why the model waits for data, and predicts what each change would gain.
+
+The cause is sought in workers that restart each epoch, then in the loader's own stage timers, and
+then in stack samples. No remedy is predicted to beat `instant_input_step`.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +10,12 @@ import statistics
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stoker.doctor.formatting import counted, duration, percent, placed, times
+from stoker.doctor.formatting import counted, duration, of_step, percent, placed, times
 from stoker.doctor.record import Stage
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import Seen, culprits, main_culprit, total
+from stoker.doctor.verdict.blame import StackTime, culprits, main_culprit, total
 from stoker.doctor.verdict.ceiling import PARALLEL_EFFICIENCY, instant_input_step, wait_seconds
-from stoker.doctor.verdict.findings import WORTH_RAISING, Finding, Remedy, remedy
+from stoker.doctor.verdict.findings import MIN_SHARE, Finding, Remedy, remedy
 from stoker.doctor.verdict.loader_work import (
     Work,
     background_work,
@@ -44,7 +48,7 @@ class _Cause:
 
 
 class _Load(NamedTuple):
-    """Work that could be shared out, for one batch."""
+    """The work for one batch that more workers could share."""
 
     seconds: float
     running: float
@@ -70,8 +74,7 @@ class _InputCase:
         else:
             explanation = f"the {self.loader.kind} loader works where its stacks cannot be seen"
             cause, remedies = _Cause("unknown", self.loader.kind, explanation, 1.0), []
-        spent = f"{percent(self.wait / self.step)} of each {duration(self.step)} step"
-        headline = f"Input-bound: {spent} is spent waiting for data"
+        headline = f"Input-bound: {of_step(self.wait, self.step)} is spent waiting for data"
         if (taken := self.step - self.wait - self.best) > self.step / 10:
             headline += f", and the loader takes the model's CPU for {percent(taken / self.step)}"
         gain = times(self.step / self.best)
@@ -95,7 +98,7 @@ class _InputCase:
         firsts = [step.wait for step in steps if step.opens_epoch]
         if not firsts:
             return None
-        # Workers that stay still begin each epoch with an empty queue.
+        # Even persistent workers begin each epoch with an empty queue.
         usual = [step.wait for step in steps if not step.opens_epoch]
         first_batch = background_work(self.measures).seconds
         floor = max(first_batch, statistics.fmean(usual) if usual else 0.0)
@@ -132,12 +135,11 @@ class _InputCase:
             remedies.insert(0 if is_enough else 1, workers)
             if is_enough and cause.share < 0.5:
                 cause = self._few_workers(cause)
-        images = total(item for item in work.seen if stacks.is_image_work(item.stack))
+        images = total(item for item in work.samples if stacks.is_image_work(item.stack))
         if images > work.seconds / 2 and cause.kind != "storage" and self.loader.kind != "stoker":
             advice = "stoker's loader, which does this image work natively (see `stoker bench`)"
-            remedies.append(
-                self._remedy("stoker", advice, self.step - images / work.seconds * span)
-            )
+            saved = images / work.seconds * span
+            remedies.append(self._remedy("stoker", advice, self.step - saved))
         return cause, remedies
 
     def _few_workers(self, largest: _Cause) -> _Cause:
@@ -149,7 +151,7 @@ class _InputCase:
         return _Cause("few_workers", "workers", explanation, 1.0, evidence)
 
     def _is_blocked(self, work: Work) -> bool:
-        """Threads that queue for the GIL are blocked too, but then one of them is running."""
+        """Whether the loader mostly waits for I/O. Waiting for the GIL does not count."""
         shares_gil = self.loader.workers > 1 and not any(
             sample.role == "worker" for sample in self.measures.rank.samples
         )
@@ -157,15 +159,15 @@ class _InputCase:
         return work.blocked > max(work.running, work.seconds / 3) and not is_gil_bound
 
     def _sampled_cause(self, work: Work) -> _Cause:
-        by_activity: dict[str, list[Seen]] = {}
-        for item in work.seen:
+        by_activity: dict[str, list[StackTime]] = {}
+        for item in work.samples:
             activity = stacks.loader_activity(item.stack, self.loader.collate)
             by_activity.setdefault(activity, []).append(item)
-        kind, seen = max(by_activity.items(), key=lambda pair: total(pair[1]))
-        if kind == "function" or total(seen) < work.seconds / 2 or self._is_blocked(work):
-            kind, seen = "function", work.seen
-        culprit = main_culprit(seen)
-        share = (culprit.seconds if kind == "function" else total(seen)) / work.seconds
+        kind, samples = max(by_activity.items(), key=lambda pair: total(pair[1]))
+        if kind == "function" or total(samples) < work.seconds / 2 or self._is_blocked(work):
+            kind, samples = "function", work.samples
+        culprit = main_culprit(samples)
+        share = (culprit.seconds if kind == "function" else total(samples)) / work.seconds
         evidence = []
         if self._is_blocked(work):
             share = work.blocked / work.seconds
@@ -184,7 +186,7 @@ class _InputCase:
                 f"{'the copy to the device' if kind == 'copy' else kind} takes {percent(share)} of"
                 f" the loader's time, above all in {str(culprit).removesuffix(',')}"
             )
-        rest = [item for item in work.seen if culprit.caller or culprit.line not in item.stack]
+        rest = [item for item in work.samples if culprit.caller or culprit.line not in item.stack]
         others = [c for c in culprits(rest)[:4] if c.name != culprit.name][:3]
         if listed := [
             f"{placed(c.name, c.where)} {percent(c.seconds / work.seconds)}"
@@ -198,9 +200,9 @@ class _InputCase:
         """The fewest workers that gain nearly all there is to gain, and the step with them."""
         measures = self.measures
         cores = measures.cores_for_rank
-        model_cpu = max(0.0, measures.cpu - work.running) * measures.crowding
+        model_cpu = max(0.0, measures.cpu - work.running) * measures.contention
         model_cpu = min(model_cpu, self.best * cores)
-        running, blocked = min(work.running * measures.crowding, work.seconds), work.blocked
+        running, blocked = min(work.running * measures.contention, work.seconds), work.blocked
         # An epoch starts with an empty queue, and one worker makes the whole of its first batch.
         first_batch = work.seconds if self.loader.kind in ("DataLoader", "PyDataset") else 0.0
 
@@ -220,12 +222,10 @@ class _InputCase:
 
     def _more_workers(self, work: _Load) -> Remedy | None:
         loader, settings = self.loader, self.measures.run.settings
-        needs_processes = not self._is_blocked(self.work) and not settings.get(
-            "use_multiprocessing"
-        )
+        needs_processes = not (self._is_blocked(self.work) or settings.get("use_multiprocessing"))
         is_switching = loader.kind == "PyDataset" and needs_processes
         if is_switching:
-            work = work._replace(blocked=0.0)  # it was the GIL
+            work = work._replace(blocked=0.0)  # the threads were waiting for the GIL
         count, after = self._best_parallelism(work, 1 if is_switching else loader.workers)
         processes = ", use_multiprocessing=True" if needs_processes else ""
         advice = {
@@ -237,7 +237,7 @@ class _InputCase:
         }.get(loader.kind)
         if advice is None or after > 0.9 * self.step:
             return None
-        if self.measures.idle_cores >= _IDLE_CORE and not self.measures.is_crowded:
+        if self.measures.idle_cores >= _IDLE_CORE and not self.measures.is_contended:
             advice += f", with {counted(self.measures.idle_cores, 'core')} idle"
         return self._remedy("workers", advice, after, count)
 
@@ -251,7 +251,7 @@ class _InputCase:
         explanation = f"the {named} takes {percent(share)} of the loader's time"
         running = min(stage.seconds, measures.cpu) if stage.running is None else stage.running
         evidence = []
-        is_python = stage.kind == "python" and bool(self.work.seen) and not self.work.is_inline
+        is_python = stage.kind == "python" and bool(self.work.samples) and not self.work.is_inline
         is_pool = self.loader.kind == "stoker"  # its stages share their threads
         if is_python:
             inner = self._sampled_cause(self.work)
@@ -276,7 +276,7 @@ class _InputCase:
         return _Cause(kind, subject, explanation, share, tuple(filter(None, evidence))), remedies
 
     def _load(self, seconds: float, running: float) -> _Load:
-        return _Load(seconds, running, max(0.0, seconds - running * self.measures.crowding))
+        return _Load(seconds, running, max(0.0, seconds - running * self.measures.contention))
 
     def _idle_cpu(self, stage: Stage, load: _Load) -> str:
         idle = self.measures.run.machine.cores - self.measures.own_cores
@@ -306,6 +306,6 @@ class _InputCase:
 
 
 def find(measures: Measures) -> list[Finding]:
-    if measures.step - instant_input_step(measures) < WORTH_RAISING * measures.step:
+    if measures.step - instant_input_step(measures) < MIN_SHARE * measures.step:
         return []
     return [_InputCase(measures).finding()]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from stoker.doctor.record import Loader, Stage
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import Seen, total
+from stoker.doctor.verdict.blame import StackTime, total
 from stoker.doctor.verdict.measures import Measures, scaled
 
 _MAKES_BATCHES = re.compile(r"(?i)batch|sampl|load|data|read|fetch|next|augment|generat")
@@ -15,24 +15,24 @@ _MAKES_BATCHES = re.compile(r"(?i)batch|sampl|load|data|read|fetch|next|augment|
 
 @dataclass(frozen=True)
 class Work:
-    """What making one batch takes, summed over those who make it."""
+    """The cost of making one batch, summed over the threads and processes that make it."""
 
-    seen: list[Seen]
+    samples: list[StackTime]
     running: float
     blocked: float
     is_inline: bool  # done by the training thread, so that the model waits for all of it
 
     @property
     def seconds(self) -> float:
-        return total(self.seen)
+        return total(self.samples)
 
 
 def loader_of(measures: Measures) -> Loader:
     return measures.rank.loader or Loader("iterable")
 
 
-def hand_made_batches(measures: Measures) -> list[Seen]:
-    """In a loop with no known loader, the code that looks like one, and any wait for a queue."""
+def manual_loading(measures: Measures) -> list[StackTime]:
+    """In a loop with no known loader, finds the code that loads data or waits for a queue."""
     if measures.rank.loader:
         return []
     found = list(measures.loop.get("waiting", ()))
@@ -44,30 +44,30 @@ def hand_made_batches(measures: Measures) -> list[Seen]:
     return found
 
 
-def _busy(seen: list[Seen]) -> list[Seen]:
-    return [item for item in seen if item.stack and not stacks.is_waiting(item.stack)]
+def _busy(samples: list[StackTime]) -> list[StackTime]:
+    return [item for item in samples if item.stack and not stacks.is_waiting(item.stack)]
 
 
 def _inline_work(measures: Measures) -> Work:
     if not measures.rank.loader:
-        return _from_samples(_busy(hand_made_batches(measures)), is_inline=True)
-    fetching = scaled(measures.seen("steps", "fetch"), measures.fetch)
+        return _from_samples(_busy(manual_loading(measures)), is_inline=True)
+    fetching = scaled(measures.samples("steps", "fetch"), measures.fetch)
     busy = _busy([item._replace(stack=stacks.fetching_part(item.stack)) for item in fetching])
-    # A sample's CPU time reaches back into whatever came before the fetch, so use the timer's.
+    # A sample's CPU time includes work from before the fetch, so the timer's figure is used.
     running = min(total(busy), sum(s.fetch_running for s in measures.steps) / len(measures.steps))
-    thread = measures.seen("steps", "fetch", "loop")
+    thread = measures.samples("steps", "fetch", "loop")
     queueing = sum(item.queueing for item in thread) / max(1e-9, sum(i.running for i in thread))
     return Work(busy, running, max(0.0, total(busy) - running * (1 + queueing)), is_inline=True)
 
 
-def _from_samples(seen: list[Seen], is_inline: bool) -> Work:
-    running = sum(item.running for item in seen)
-    blocked = total(seen) - running - sum(item.queueing for item in seen)
-    return Work(seen, min(running, total(seen)), max(0.0, blocked), is_inline)
+def _from_samples(samples: list[StackTime], is_inline: bool) -> Work:
+    running = sum(item.running for item in samples)
+    blocked = total(samples) - running - sum(item.queueing for item in samples)
+    return Work(samples, min(running, total(samples)), max(0.0, blocked), is_inline)
 
 
 def background_work(measures: Measures) -> Work:
-    others = _busy(measures.seen("steps", "thread", "worker"))
+    others = _busy(measures.samples("steps", "thread", "worker"))
     known = _busy([item._replace(stack=stacks.producing_part(item.stack)) for item in others])
     loader = loader_of(measures)
     if not known and not loader.workers and not loader.stages:  # the script's own prefetcher
@@ -76,13 +76,13 @@ def background_work(measures: Measures) -> Work:
 
 
 def sampled_work(measures: Measures) -> Work:
-    """Whichever the loop really waits for: its own thread's work, or the workers'."""
+    """Returns the work that the loop waits for: its own thread's, or the workers'."""
     inline, background = _inline_work(measures), background_work(measures)
-    fetch = measures.fetch + total(hand_made_batches(measures))
+    fetch = measures.fetch + total(manual_loading(measures))
     workers = loader_of(measures).workers
-    if workers and background.seconds > 0.85 * workers * measures.step:  # they never rest
+    if workers and background.seconds > 0.85 * workers * measures.step:  # they are always busy
         return background
-    return inline if inline.seconds >= fetch / 2 or not background.seen else background
+    return inline if inline.seconds >= fetch / 2 or not background.samples else background
 
 
 def slowest_stage(measures: Measures) -> Stage | None:

@@ -13,9 +13,9 @@ from collections.abc import Callable
 from stoker.doctor.probe.origins import is_comprehension
 from stoker.doctor.record import Rank, Reading, Run
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import Seen, total
+from stoker.doctor.verdict.blame import StackTime, total
 
-FEWEST_STEPS = 5
+MIN_STEPS = 5
 
 
 def measured_steps(rank: Rank) -> int:
@@ -23,7 +23,7 @@ def measured_steps(rank: Rank) -> int:
 
 
 class Measures:
-    """Times are seconds for each step. It needs at least one measured step."""
+    """Times are in seconds per step. The rank must have at least one measured step."""
 
     def __init__(self, run: Run, rank: Rank) -> None:
         self.run, self.rank = run, rank
@@ -33,11 +33,11 @@ class Measures:
         self.wait = statistics.fmean(step.wait for step in self.steps)
         self.is_on_gpu = rank.device != "cpu"
 
-    def seen(self, period: str, *roles: str) -> list[Seen]:
-        """Samples of the steps are for each step; those of other periods are totals."""
+    def samples(self, period: str, *roles: str) -> list[StackTime]:
+        """Returns the stack samples: per step for the period "steps", and else as totals."""
         scale = 1 / len(self.steps) if period == "steps" else 1.0
         return [
-            Seen(
+            StackTime(
                 tuple(self.rank.frames[index] for index in sample.stack),
                 sample.seconds * scale,
                 sample.running * scale,
@@ -49,18 +49,18 @@ class Measures:
         ]
 
     @functools.cached_property
-    def loop(self) -> dict[str, list[Seen]]:
+    def loop(self) -> dict[str, list[StackTime]]:
         """The training thread's samples outside the loader, by `stacks.loop_activity`."""
         rank = self.rank
-        seen, seconds = self.seen("steps", "loop"), max(0.0, self.step - self.fetch)
+        samples, seconds = self.samples("steps", "loop"), max(0.0, self.step - self.fetch)
         if self.is_on_gpu or rank.framework == "jax":  # the host can run ahead of the device
-            seconds = min(seconds, total(seen))
-        seen = scaled(seen, seconds)
-        crossings = {site.where: site.kind for site in rank.sites if site.kind in ("sync", "copy")}
+            seconds = min(seconds, total(samples))
+        samples = scaled(samples, seconds)
+        transfers = {site.where: site.kind for site in rank.sites if site.kind in ("sync", "copy")}
         model_lines = set(rank.model_lines)
         groups = defaultdict(list)
-        for item in seen:
-            activity = stacks.loop_activity(item.stack, model_lines, crossings)
+        for item in samples:
+            activity = stacks.loop_activity(item.stack, model_lines, transfers)
             if activity == "code" and not model_lines:
                 activity = "model"  # without that list, any line could be the model
             if activity == "sync" and not self.is_on_gpu and rank.framework != "torch":
@@ -74,7 +74,7 @@ class Measures:
                 groups["logging" if _own_function(item) in loggers else "sync"].append(item)
         training = [item for item in groups["model"] if stacks.calls_layer(item.stack)]
         loop_functions = {f.function for item in training or groups["model"] for f in item.stack}
-        if not self.is_on_gpu:  # picking values one by one in order to read them is part of that
+        if not self.is_on_gpu:  # indexing a tensor to read it back counts as synchronisation
             readers = {_own_place(item, loop_functions) for item in groups["sync"]}
             for item in groups.pop("code", []):
                 is_reading = _own_place(item, loop_functions) in readers
@@ -109,7 +109,7 @@ class Measures:
 
     @functools.cached_property
     def _reading_weights(self) -> list[tuple[Reading, float]]:
-        """Readings, each with the time of measured steps that began in it."""
+        """Readings, each weighted by the measured step time that it overlaps."""
         starts = [step.start for step in self.steps]
         sums = [0.0, *itertools.accumulate(step.seconds for step in self.steps)]
 
@@ -146,7 +146,7 @@ class Measures:
         return max(0.0, min(machine.cores, machine.cpus - self.other_cores) - self.own_cores)
 
     @functools.cached_property
-    def crowding(self) -> float:
+    def contention(self) -> float:
         """How many times longer computing takes because other processes have the cores."""
         if not self.own_cores:
             return 1.0
@@ -155,13 +155,13 @@ class Measures:
         return 1 + max(0.0, min(waiting, spare, self.other_cores)) / self.own_cores
 
     @property
-    def is_crowded(self) -> bool:
-        return self.crowding > 1.1 and self.other_cores > 0.15 * self.run.machine.cpus
+    def is_contended(self) -> bool:
+        return self.contention > 1.1 and self.other_cores > 0.15 * self.run.machine.cpus
 
     @property
     def cores_for_rank(self) -> float:
-        """Where processes compete, a job's share grows with its threads: none are idle or taken."""
-        cores = self.run.machine.cores if self.is_crowded else self.own_cores + self.idle_cores
+        """The cores this rank could use. Under contention, more threads would win more of them."""
+        cores = self.run.machine.cores if self.is_contended else self.own_cores + self.idle_cores
         return max(0.1, cores) / len(self.run.ranks)
 
     @property
@@ -186,29 +186,29 @@ class Measures:
         return sum(r.gpus.get(uuid, 0.0) * w for r, w in weights) / sum(w for _, w in weights)
 
 
-def _own_function(item: Seen) -> str:
+def _own_function(item: StackTime) -> str:
     own = [frame.function for frame in item.stack if frame.is_users]
     return next((name for name in reversed(own) if not is_comprehension(name)), "")
 
 
-def _own_place(item: Seen, loop_functions: set[str]) -> tuple[str, int]:
+def _own_place(item: StackTime, loop_functions: set[str]) -> tuple[str, int]:
     """The user's innermost function, and its line if the function also runs the model."""
     function = _own_function(item)
     lines = (frame.line for frame in reversed(item.stack) if frame.function == function)
     return function, next(lines, 0) if function in loop_functions else 0
 
 
-def _from_loop(item: Seen, loop_functions: set[str]) -> Seen:
+def _from_loop(item: StackTime, loop_functions: set[str]) -> StackTime:
     """Drops the frames above the training loop itself, which the model's stacks have too."""
     own = [(index, frame) for index, frame in enumerate(item.stack) if frame.is_users]
     shared = list(itertools.takewhile(lambda pair: pair[1].function in loop_functions, own))
     return item._replace(stack=item.stack[shared[-1][0] :]) if shared else item
 
 
-def scaled(seen: list[Seen], seconds: float) -> list[Seen]:
-    """Samples give shares, and a timer the exact sum."""
-    scale = seconds / total(seen) if total(seen) else 0.0
+def scaled(samples: list[StackTime], seconds: float) -> list[StackTime]:
+    """Scales the samples, which give only proportions, to a total that a timer measured."""
+    scale = seconds / total(samples) if total(samples) else 0.0
     return [
-        Seen(s.stack, s.seconds * scale, s.running * scale, s.queueing * scale, s.sightings)
-        for s in seen
+        StackTime(s.stack, s.seconds * scale, s.running * scale, s.queueing * scale, s.sightings)
+        for s in samples
     ]

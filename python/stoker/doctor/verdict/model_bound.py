@@ -1,24 +1,24 @@
-"""The model's time goes to something other than its arithmetic."""
+"""Finds model time that is not arithmetic: overhead, slow layers, syncs and compiling."""
 
 from __future__ import annotations
 
 import statistics
 
-from stoker.doctor.formatting import counted, duration, percent, placed, times
+from stoker.doctor.formatting import counted, duration, of_step, percent, placed, times
 from stoker.doctor.record import Site
 from stoker.doctor.verdict.blame import main_culprit
-from stoker.doctor.verdict.findings import WORTH_RAISING, Cost, Finding, remedy
+from stoker.doctor.verdict.findings import MIN_SHARE, Cost, Finding, remedy
 from stoker.doctor.verdict.measures import Measures
 
 _MANY_OPERATIONS = 150  # in a step, without the optimizer's
 _LOOP_OF_OPERATIONS = 16  # in one call
-_ODD_SLOWNESS = 60  # pooling and normalising take tens of times their memory traffic
+_ANOMALOUS_SLOWDOWN = 60  # pooling and normalising take tens of times their memory traffic
 _BATCH_FACTORS = (4, 16)
 _MODEL_KINDS = ("layer", "code", "optimizer")
 
 
 class Layers:
-    """The model's sites. Their own timings give shares, and the measured steps the scale."""
+    """The model's sites, with their timings scaled to the model time of the measured steps."""
 
     def __init__(self, measures: Measures) -> None:
         sites = [site for site in measures.rank.sites if site.kind in _MODEL_KINDS]
@@ -26,7 +26,7 @@ class Layers:
         timed = sum(site.seconds for site in sites)
         if measures.rank.framework != "torch":
             # Layers timed alone leave out the loss, the optimizer and the launch.
-            alone = measures.model / measures.crowding
+            alone = measures.model / measures.contention
             timed = max(timed, alone / (2.5 if measures.rank.sites_are_complete else 1))
         self._scale = measures.model / timed if timed else 0.0
         self._step = measures.step
@@ -45,9 +45,8 @@ class Layers:
         elif site.members:
             detail.append(site.members[0])
         if site.calls >= 1:
-            detail.append(
-                f"{counted(site.calls, 'call')} a step, {duration(seconds / site.calls)} a call"
-            )
+            each = duration(seconds / site.calls)
+            detail.append(f"{counted(site.calls, 'call')} a step, {each} a call")
         if site.operations > 2 * site.calls:
             detail.append(counted(site.operations, "operation"))
         return Cost(site.name, seconds, seconds / self._step, site.where, "; ".join(detail))
@@ -56,7 +55,7 @@ class Layers:
         cost = self.cost(site)
         return f"{placed(cost.name, cost.where)}: {percent(cost.share)} of the step; {cost.detail}."
 
-    def is_out_of_line(self, site: Site) -> bool:
+    def is_anomalous(self, site: Site) -> bool:
         if site.kind == "optimizer":
             return False
         products = sum(s.operations for s in self.sites if s.name == site.name and s.flops)
@@ -66,12 +65,11 @@ class Layers:
         if is_loop and site.kind == "code" and not site.flops:
             return site.seconds > 8 * site.least
         is_small = site.fixed > site.seconds / 2
-        return not is_small and site.seconds > _ODD_SLOWNESS * site.least
+        return not is_small and site.seconds > _ANOMALOUS_SLOWDOWN * site.least
 
 
 def _headline(measures: Measures, seconds: float, doing: str) -> str:
-    step = measures.step
-    return f"Model-bound: {percent(seconds / step)} of each {duration(step)} step is {doing}."
+    return f"Model-bound: {of_step(seconds, measures.step)} is {doing}."
 
 
 def _gpu_evidence(measures: Measures) -> tuple[str, ...]:
@@ -80,7 +78,7 @@ def _gpu_evidence(measures: Measures) -> tuple[str, ...]:
 
 
 def _slow_layer(measures: Measures, layers: Layers) -> Finding | None:
-    site = next(filter(layers.is_out_of_line, layers.sites), None)
+    site = next(filter(layers.is_anomalous, layers.sites), None)
     if site is None or layers.seconds(site) < 0.25 * measures.step:
         return None
     seconds, step = layers.seconds(site), measures.step
@@ -118,7 +116,7 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
     many = _MANY_OPERATIONS / 2 if fixed > 0.8 * model else _MANY_OPERATIONS
     if (operations < many and not is_eager) or fixed < 0.45 * model:
         return None
-    suspects = [site for site in layers.sites if layers.is_out_of_line(site)]
+    suspects = [site for site in layers.sites if layers.is_anomalous(site)]
     listed = [site for site in layers.sites[:3] if layers.seconds(site) > step / 20]
     evidence = [layers.describe(site) for site in listed]
     for site in [s for s in layers.sites if s.kind == "code" and not s.flops][:1]:
@@ -158,7 +156,7 @@ def _synchronisation(measures: Measures) -> Finding | None:
     if measures.is_on_gpu and measures.gpu_busy is None and count < _LOOP_OF_OPERATIONS:
         return None  # waiting for a busy GPU and for an idle one look the same from the host
     saved = measures.exposed("sync")
-    if saved < WORTH_RAISING * step:
+    if saved < MIN_SHARE * step:
         return None
     culprit = main_culprit(measures.loop["sync"])
     how_often = f" ({counted(count, 'time')} a step in all)" if count else ""
@@ -176,7 +174,7 @@ def _synchronisation(measures: Measures) -> Finding | None:
 
 
 def compile_seconds(measures: Measures) -> float:
-    """As the steps with a new shape show, or else as sampled. XLA can compile without Python."""
+    """Estimates it from steps with new shapes if possible, since samples miss XLA's threads."""
     seconds, steps = measures.spent("compile"), measures.steps
     new = [step.seconds - step.wait for step in steps if step.has_new_shape]
     known = [step.seconds - step.wait for step in steps if not step.has_new_shape]
@@ -188,7 +186,7 @@ def compile_seconds(measures: Measures) -> float:
 
 def _recompiling(measures: Measures) -> Finding | None:
     step, seconds = measures.step, compile_seconds(measures)
-    if seconds < WORTH_RAISING * step:
+    if seconds < MIN_SHARE * step:
         return None
     new = sum(item.has_new_shape for item in measures.steps)
     explanation = "the step is compiled again and again, though the batches keep their shape."
@@ -215,4 +213,4 @@ def find(measures: Measures) -> list[Finding]:
     layers = Layers(measures)
     if layers.sites and not recompiling:
         found += [_slow_layer(measures, layers), _small_operations(measures, layers)]
-    return [f for f in found if f and f.seconds_at_stake >= WORTH_RAISING * measures.step]
+    return [f for f in found if f and f.seconds_at_stake >= MIN_SHARE * measures.step]

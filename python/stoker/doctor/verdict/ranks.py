@@ -1,4 +1,4 @@
-"""Finds the rank that the others wait for. All take equally long, since they move in step."""
+"""Finds the rank that the others wait for. Step times alone cannot show it: they are equal."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from stoker.doctor.verdict import stacks
 from stoker.doctor.verdict.blame import total
 from stoker.doctor.verdict.measures import Measures
 
-_WORTH_NAMING = 0.15
+_MIN_LAG_SHARE = 0.15
 
 
 def _own_seconds(measures: Measures) -> float:
     """The step less its waits for other ranks, which hide in the backward pass and read-backs."""
-    loop = [item for seen in measures.loop.values() for item in seen]
+    loop = [item for samples in measures.loop.values() for item in samples]
     exchanging = total(item for item in loop if stacks.is_collective(item.stack))
     if measures.is_on_gpu:  # the exchange runs on the device, and the host can block anywhere
         return measures.wait + measures.spent("callback", "logging", "code", "compile")
@@ -28,12 +28,9 @@ def slowest(ranks: list[Measures]) -> tuple[Measures, bool, str]:
         return ranks[0], False, ""
     *others, (longest, slow) = sorted(((_own_seconds(m), m) for m in ranks), key=lambda p: p[0])
     lag = longest - statistics.median(seconds for seconds, _ in others)
-    if lag < _WORTH_NAMING * slow.step:
-        return (
-            slow,
-            False,
-            f"The {len(ranks)} ranks keep pace; figures are rank {slow.rank.number}'s.",
-        )
+    if lag < _MIN_LAG_SHARE * slow.step:
+        sentence = f"The {len(ranks)} ranks keep pace; figures are rank {slow.rank.number}'s."
+        return slow, False, sentence
     rest = "the other rank waits" if len(others) == 1 else f"{counted(len(others), 'rank')} wait"
     sentence = f"Rank {slow.rank.number} is the slow one: {rest} {duration(lag)} for it each step."
     return slow, True, sentence

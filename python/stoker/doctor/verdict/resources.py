@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from stoker.doctor.formatting import counted, duration, percent, placed
-from stoker.doctor.verdict.findings import WORTH_RAISING, Finding, remedy
+from stoker.doctor.formatting import counted, duration, of_step, percent, placed
+from stoker.doctor.verdict.findings import MIN_SHARE, Finding, remedy
 from stoker.doctor.verdict.measures import Measures
 
 
@@ -19,8 +19,7 @@ def _model_threads(measures: Measures) -> Finding | None:
         cause="too_many_threads",
         subject="torch threads",
         headline=(
-            f"Too many threads: {percent(saved / step)} of each {duration(step)} step is lost to"
-            " threads waiting for each other."
+            f"Too many threads: {of_step(saved, step)} is lost to threads waiting for each other."
         ),
         explanation=f"PyTorch runs {trial.used} threads on {cores}.",
         seconds_at_stake=saved,
@@ -42,20 +41,17 @@ def _native_threads(measures: Measures) -> Finding | None:
     if not loader or not loader.workers or loader.kind == "stoker" or not measures.cpu:
         return None
     threads = loader.workers + 1
-    in_python = sum(s.running for s in measures.seen("steps", "fetch", "loop", "thread", "worker"))
     has_pools = _runnable(measures) / len(measures.run.ranks) > 1.5 * max(threads, cores)
     if not has_pools or measures.wait < step / 2 or measures.other_cores > cores / 4:
         return None
-    after = step * in_python / measures.cpu
+    in_python = measures.samples("steps", "fetch", "loop", "thread", "worker")
+    after = step * sum(item.running for item in in_python) / measures.cpu
     advice = "OMP_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1, or cv2.setNumThreads(0), in the workers"
     return Finding(
         verdict="input-bound",
         cause="too_many_threads",
         subject="workers' threads",
-        headline=(
-            f"Input-bound: {percent(measures.wait / step)} of each {duration(step)} step is spent"
-            " waiting for data."
-        ),
+        headline=f"Input-bound: {of_step(measures.wait, step)} is spent waiting for data.",
         explanation=(
             f"too many threads: {_runnable(measures):.0f} compete for {counted(cores, 'core')},"
             f" from libraries' pools in {counted(loader.workers, 'worker')}."
@@ -72,7 +68,7 @@ def _quota(measures: Measures) -> Finding | None:
     if machine.quota is None or throttled < 0.25 or wanted <= machine.quota:
         return None
     after = step * machine.quota / wanted
-    is_input = measures.wait > WORTH_RAISING * step
+    is_input = measures.wait > MIN_SHARE * step
     advice = f"a quota of {counted(wanted, 'core')}, now {machine.quota:g}"
     return Finding(
         verdict="input-bound" if is_input else "elsewhere",
@@ -108,10 +104,7 @@ def _copy(measures: Measures) -> Finding | None:
         verdict="input-bound",
         cause="copy",
         subject=worst.name,
-        headline=(
-            f"Input-bound: {percent(seconds / step)} of each {duration(step)} step is spent copying"
-            " data to the GPU."
-        ),
+        headline=f"Input-bound: {of_step(seconds, step)} is spent copying data to the GPU.",
         explanation=(
             f"{placed(worst.name, worst.where)} copies {size / 1e6:,.1f} MB a step from {memory}"
             f" memory, in {counted(sum(site.operations for site in sites), 'piece')}."
@@ -123,4 +116,4 @@ def _copy(measures: Measures) -> Finding | None:
 
 def find(measures: Measures) -> list[Finding]:
     found = (check(measures) for check in (_model_threads, _native_threads, _quota, _copy))
-    return [f for f in found if f and f.seconds_at_stake >= WORTH_RAISING * measures.step]
+    return [f for f in found if f and f.seconds_at_stake >= MIN_SHARE * measures.step]

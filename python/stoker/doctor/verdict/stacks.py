@@ -1,4 +1,4 @@
-"""What a stack says that a thread was doing. It knows libraries, and nothing of any script."""
+"""Classifies what a thread was doing, from the library files and functions on its stack."""
 
 from __future__ import annotations
 
@@ -160,11 +160,11 @@ def calls_layer(stack: Stack) -> bool:
     return any(frame.package == "torch" and short_name(frame) == "_call_impl" for frame in stack)
 
 
-def loop_activity(stack: Stack, model_lines: Collection[str], crossings: dict[str, str]) -> str:
+def loop_activity(stack: Stack, model_lines: Collection[str], transfers: dict[str, str]) -> str:
     """What the training thread does outside the loader.
 
     One of `compile`, `callback`, `sync`, `copy`, `model`, `logging`, `waiting` and `code`.
-    `crossings` gives `sync` or `copy` for the functions seen to cross to or from the GPU.
+    `transfers` gives `sync` or `copy` for the functions seen to cross to or from the GPU.
     """
     if is_compiling(stack):
         return "compile"
@@ -176,8 +176,8 @@ def loop_activity(stack: Stack, model_lines: Collection[str], crossings: dict[st
     if any(frame.is_users and _EVALUATES.match(short_name(frame)) for frame in stack):
         return "code"  # it runs the model, but not to train it
     is_in_layer = calls_layer(below) or _has_file(below, _TRAINING_FILES)
-    if not is_in_layer and (where in crossings or _READBACK_CALLS & {*stack[-1].calls}):
-        return crossings.get(where, "sync")
+    if not is_in_layer and (where in transfers or _READBACK_CALLS & {*stack[-1].calls}):
+        return transfers.get(where, "sync")
     if is_in_layer or calls_layer(stack) or _has_file(stack, ("torch/autograd/",)):
         return "model"
     if _has_file(below, _LOGGERS) or (not below and _LOGGING_CALLS & {*own.calls}):

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import Seen, culprits, total
+from stoker.doctor.verdict.blame import StackTime, culprits, total
 from stoker.doctor.verdict.ceiling import wait_seconds
 from stoker.doctor.verdict.findings import Cost
-from stoker.doctor.verdict.loader_work import hand_made_batches, loader_of, sampled_work
+from stoker.doctor.verdict.loader_work import loader_of, manual_loading, sampled_work
 from stoker.doctor.verdict.measures import Measures
 from stoker.doctor.verdict.model_bound import Layers, compile_seconds
 
-_MOST_ROWS = 30
+_MAX_ROWS = 30
 
 
 def phases(measures: Measures) -> tuple[Cost, ...]:
     step = measures.step
-    other = measures.exposed("code", "waiting") - total(hand_made_batches(measures))
+    other = measures.exposed("code", "waiting") - total(manual_loading(measures))
     parts = {
         "waiting for data": wait_seconds(measures),
         "copying to the GPU": measures.copy,
@@ -27,10 +27,11 @@ def phases(measures: Measures) -> tuple[Cost, ...]:
     return tuple(Cost(name, seconds, seconds / step) for name, seconds in parts.items())
 
 
-def _functions(seen: list[Seen], whole: float) -> list[Cost]:
+def _functions(samples: list[StackTime], whole: float) -> list[Cost]:
     # The system counts a wait for a core when it ends, so only the sum over many samples is exact.
-    not_running = total(seen) - sum(item.running for item in seen)
-    queued = max(0.0, min(sum(item.queueing for item in seen), not_running)) / (total(seen) or 1)
+    not_running = total(samples) - sum(item.running for item in samples)
+    queueing = max(0.0, min(sum(item.queueing for item in samples), not_running))
+    queued = queueing / (total(samples) or 1)
     return [
         Cost(
             c.name,
@@ -41,7 +42,7 @@ def _functions(seen: list[Seen], whole: float) -> list[Cost]:
             c.sightings,
             c.seconds * queued,
         )
-        for c in culprits(seen)[:_MOST_ROWS]
+        for c in culprits(samples)[:_MAX_ROWS]
         if c.seconds > 0
     ]
 
@@ -55,19 +56,19 @@ def loader_costs(measures: Measures) -> tuple[Cost, ...]:
         for stage in stages
         if stage.seconds > 0
     ]
-    return tuple(sorted(rows + _functions(work.seen, whole), key=lambda cost: -cost.seconds))
+    return tuple(sorted(rows + _functions(work.samples, whole), key=lambda cost: -cost.seconds))
 
 
 def loop_costs(measures: Measures) -> tuple[Cost, ...]:
-    seen = [
+    samples = [
         item._replace(stack=stacks.callback_part(item.stack) or item.stack)
         for activity, group in measures.loop.items()
         if activity not in ("model", "compile")
         for item in group
     ]
-    return tuple(_functions(seen, measures.step))
+    return tuple(_functions(samples, measures.step))
 
 
 def layer_costs(measures: Measures) -> tuple[Cost, ...]:
     layers = Layers(measures)
-    return tuple(layers.cost(site) for site in layers.sites[:_MOST_ROWS] if site.seconds > 0)
+    return tuple(layers.cost(site) for site in layers.sites[:_MAX_ROWS] if site.seconds > 0)

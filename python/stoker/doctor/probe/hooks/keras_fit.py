@@ -1,23 +1,20 @@
 """Keras 3's `fit`, on any back end.
 
-It wraps the list of callbacks and does not join it: one more callback would make Keras wait for
-the device at every step.
+It patches `CallbackList` instead of adding a callback, because one more callback would make Keras
+wait for the device at every step.
 """
 
 from __future__ import annotations
 
 import sys
-import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..clocks import now
 from ..devices import JaxTimer
 from ..layers.compiled import describe_arrays, time_layers
+from ..session import Session
 from ..sources import Source, plain_attributes
-
-if TYPE_CHECKING:
-    from ..session import Session
 
 _KINDS = {
     "PyDatasetAdapter": "PyDataset",
@@ -39,18 +36,14 @@ class _Fit:
     def __init__(self, session: Session, keras: Any) -> None:
         self._session, self._timeline, self._keras = session, session.timeline, keras
         self._backend = keras.backend.backend()
-        self._sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
         self._callbacks: Any = None
         self._steps_in_fit = 0
         self._started = now()
         self._example: Any = None
 
     def source_of(self, epochs: Any) -> Source:
-        adapter = epochs.data_adapter
-        if (source := self._sources.get(adapter)) is None:
-            kind = _KINDS.get(type(adapter).__name__, "iterable")
-            source = self._sources[adapter] = Source(kind, adapter, _describe)
-        return source
+        kind = _KINDS.get(type(epochs.data_adapter).__name__, "iterable")
+        return self._timeline.source_of(epochs.data_adapter, kind, _describe)
 
     def on_epoch_begin(self, original: Any, callbacks: Any, *args: Any, **kwargs: Any) -> None:
         if self._callbacks is None:
@@ -83,13 +76,13 @@ class _Fit:
     def on_train_end(self, original: Any, callbacks: Any, *args: Any, **kwargs: Any) -> None:
         if callbacks is self._callbacks:
             self._callbacks = None
-            self._timeline.is_framed = False
+            self._timeline.is_in_fit = False
         original(callbacks, *args, **kwargs)
 
     def _begin_fit(self, callbacks: Any) -> None:
         session, model = self._session, callbacks.model
         self._callbacks, self._steps_in_fit, self._example = callbacks, 0, None
-        self._timeline.is_framed = True
+        self._timeline.is_in_fit = True
         self._started = now()
         session.fact("keras", self._backend)
         for name in ("jit_compile", "run_eagerly", "steps_per_execution"):

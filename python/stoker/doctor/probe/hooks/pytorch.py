@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import sys
-import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..clocks import now
 from ..devices import CudaTimer
 from ..layers.eager import Inspector
 from ..origins import describe_function
-from ..sources import Source, plain_attributes
-
-if TYPE_CHECKING:
-    from ..session import Session
+from ..session import Session
+from ..sources import plain_attributes
 
 
 def _describe(loader: Any) -> dict[str, Any]:
@@ -28,21 +25,20 @@ def _describe(loader: Any) -> dict[str, Any]:
 
 
 def _hook_loaders(session: Session, dataloader: Any) -> None:
-    sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
+    timeline = session.timeline
 
     def open_loader(original: Any, loader: Any) -> Any:
         if type(loader.dataset).__module__.startswith("keras.src.trainers"):
             return original(loader)  # Keras's wrapper for other kinds of data
-        if loader not in sources:
-            sources[loader] = Source("DataLoader", loader, _describe)
-        iterator = session.timeline.fetch(sources[loader], "open", original, loader)
-        sources[iterator] = sources[loader]
+        source = timeline.source_of(loader, "DataLoader", _describe)
+        iterator = timeline.fetch(source, "open", original, loader)
+        timeline.sources[iterator] = source
         return iterator
 
     def next_batch(original: Any, iterator: Any) -> Any:
-        if (source := sources.get(iterator)) is None:
+        if (source := timeline.sources.get(iterator)) is None:
             return original(iterator)
-        return session.timeline.fetch(source, "batch", original, iterator)
+        return timeline.fetch(source, "batch", original, iterator)
 
     session.patches.wrap(dataloader.DataLoader, "__iter__", open_loader)
     session.patches.wrap(dataloader._BaseDataLoaderIter, "__next__", next_batch)
@@ -70,7 +66,7 @@ def _hook_training(session: Session, torch: Any) -> None:
     def backward(original: Any, tensors: Any, *args: Any, **kwargs: Any) -> Any:
         nonlocal is_described
         if timeline.is_fetching or torch._C._current_graph_task_id() != -1:
-            return original(tensors, *args, **kwargs)  # within another, as in checkpointing
+            return original(tensors, *args, **kwargs)  # nested, as in checkpointing
         if not is_described:
             is_described = True
             with session.journal.attempt("the model"):

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..sources import Source
-
-if TYPE_CHECKING:
-    from ..session import Session
+from ..session import Session
 
 
 def _describe(loader: Any) -> dict[str, Any]:
@@ -37,11 +33,8 @@ def _describe(loader: Any) -> dict[str, Any]:
 
 
 def hook_stoker(session: Session, module: Any) -> None:
-    sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
-
     def fetch(loader: Any, produce: Callable[[Any], Any], owner: Any) -> Any:
-        if (source := sources.get(loader)) is None:
-            source = sources[loader] = Source("stoker", loader, _describe)
+        source = session.timeline.source_of(loader, "stoker", _describe)
         return session.timeline.fetch(source, "batch", produce, owner)
 
     def next_batch(original: Any, loader: Any, *args: Any, **kwargs: Any) -> Any:
@@ -50,7 +43,5 @@ def hook_stoker(session: Session, module: Any) -> None:
     def next_of_epoch(original: Any, epoch: Any) -> Any:
         return fetch(epoch._loader, original, epoch)
 
-    session.patches.wrap(
-        module.EpochIterator, "__next__", next_of_epoch
-    )  # this one sees epochs end
+    session.patches.wrap(module.EpochIterator, "__next__", next_of_epoch)  # sees the epoch end
     session.patches.wrap(module.Loader, "_next_batch", next_batch)

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import sys
-import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..origins import describe_function
-from ..sources import Source
-
-if TYPE_CHECKING:
-    from ..session import Session
+from ..session import Session
 
 # Stages that call a function: their names at run time, and their classes in Python.
 _FUNCTION_STAGES = {
@@ -27,14 +23,14 @@ _AUTOTUNE = -1
 
 
 def _datasets(dataset: Any) -> Iterator[Any]:
-    """From the last stage back to the source, along first inputs."""
+    """Yields the stages from the last to the source, following each one's first input."""
     while dataset is not None:
         yield dataset
         dataset = next(iter(dataset._inputs()), None)
 
 
 def _function_groups(dataset: Any, classes: tuple[str, ...], wanted: int) -> list[list[Any]]:
-    """The Python stages behind `wanted` running ones: TensorFlow may have fused neighbours."""
+    """Groups the Python stages into `wanted` runtime stages, since TensorFlow may fuse them."""
     groups: list[list[Any]] = []
     stages = list(_datasets(dataset))
     surplus = sum(type(stage).__name__ in classes for stage in stages) - wanted
@@ -112,14 +108,12 @@ def _describe(iterator: Any) -> dict[str, Any]:
 
 
 def hook_tf_data(session: Session, iterator_ops: Any) -> None:
-    sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
     is_eager = iterator_ops.context.executing_eagerly
 
     def next_batch(original: Any, iterator: Any) -> Any:
         if not is_eager():
             return original(iterator)
-        if (source := sources.get(iterator)) is None:
-            source = sources[iterator] = Source("tf.data", iterator, _describe)
+        source = session.timeline.source_of(iterator, "tf.data", _describe)
         return session.timeline.fetch(source, "batch", original, iterator)
 
     for name in ("__next__", "get_next", "get_next_as_optional"):

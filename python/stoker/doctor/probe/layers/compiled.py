@@ -1,6 +1,6 @@
 """Times the layers of a Keras model on JAX or TensorFlow, where a step is one compiled program.
 
-Each distinct layer is compiled and run alone, forward and backward, on made-up values of the
+Each distinct layer is compiled and run alone, forward and backward, on dummy values of the
 shapes that it sees. That happens after the training, and leaves the model's variables alone.
 """
 
@@ -108,7 +108,7 @@ class _Experiment:
     def _specs(self, value: Any) -> list[Spec]:
         return [item for item in self._keras.tree.flatten(value) if isinstance(item, Spec)]
 
-    def _made_up(self, spec: Any, scale: int = 1) -> Any:
+    def _dummy(self, spec: Any, scale: int = 1) -> Any:
         shape = (spec.shape[0] * scale, *spec.shape[1:]) if spec.shape else ()
         return self._keras.ops.full(shape, 0.01 if "float" in spec.dtype else 0, dtype=spec.dtype)
 
@@ -124,9 +124,9 @@ class _Experiment:
 
     def _values(self, call: _Call, scale: int = 1) -> tuple[list[Any], list[Any], list[Any]]:
         return (
-            [self._made_up(variable) for variable in call.layer.trainable_variables],
-            [self._made_up(variable) for variable in call.layer.non_trainable_variables],
-            [self._made_up(spec, scale) for spec in self._specs(call.arguments)],
+            [self._dummy(variable) for variable in call.layer.trainable_variables],
+            [self._dummy(variable) for variable in call.layer.non_trainable_variables],
+            [self._dummy(spec, scale) for spec in self._specs(call.arguments)],
         )
 
     def _count_operations(self, call: _Call) -> int:
@@ -194,15 +194,16 @@ class _Experiment:
 
     @property
     def _is_out_of_time(self) -> bool:
-        # On a crowded machine the wall clock runs out with little done.
+        # Under CPU contention, wall time alone would run out with little measured.
         return (
             min(now() - self._started[0], time.process_time() - self._started[1]) > _BUDGET_SECONDS
         )
 
     def fixed_share(self, root: _Call) -> float | None:
-        """How much of the whole model's time does not grow with the batch.
+        """Measures the share of the whole model's time that does not grow with the batch.
 
-        Layers run side by side in it, and so run out of cores sooner than each does alone.
+        In the model, layers run concurrently and saturate the cores at a smaller batch than each
+        does alone. The layers' own figures would overstate the gain from a larger batch.
         """
         if self._is_out_of_time:
             return None

@@ -1,4 +1,4 @@
-"""What an operation asks of the machine, and how fast the machine is."""
+"""A roofline model: each operation's arithmetic and memory traffic, and the machine's speeds."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def best_seconds(run: Callable[[], object], is_gpu: bool, repeats: int = 5) -> f
 
 
 def mean_seconds(run: Callable[[], object], duration: float = 0.5) -> float:
-    """For costs that come and go, such as a quota's pauses."""
+    """The mean time of a run, which includes intermittent costs such as a quota's pauses."""
     run()
     start, count = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < duration:
@@ -65,12 +65,12 @@ def tensors_in(torch: Any, value: Any) -> Iterator[Any]:
 
 
 class Demand(NamedTuple):
-    """Of one forward operation. A recurrent one counts each of its time steps."""
+    """The work of one forward operation. A recurrent one counts each of its time steps."""
 
     operations: int
     flops: float
     bytes: float
-    gradient_bytes: float = 0.0  # picking a part costs the backward pass a pass over the whole
+    gradient_bytes: float = 0.0  # a slice's gradient is as large as the whole tensor
 
 
 def torch_demand(name: str, args: tuple[Any, ...], inputs: list[Any], outputs: list[Any]) -> Demand:

@@ -1,7 +1,8 @@
 """Times every operation of two warm-up steps of a PyTorch model, forward and backward.
 
-The backward pass runs no Python, so stack samples cannot split it. Autograd numbers its nodes as
-it makes them, which ties each node to the operation that made it.
+A `TorchFunctionMode` intercepts each forward operation. The backward pass runs no Python, so it is
+timed by a hook on each autograd node. Autograd numbers its nodes in the order of their creation,
+which ties each node to the operation that made it.
 """
 
 from __future__ import annotations
@@ -13,19 +14,17 @@ import statistics
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..origins import origin
+from ..session import Session
 from .costs import best_seconds, measure_speeds, tensors_in, torch_demand
 from .meters import Account, CpuMeter, CudaMeter
 from .sites import Site, Sites
-from .threads import Examples
-
-if TYPE_CHECKING:
-    from ..session import Session
+from .thread_trial import Examples
 
 INSPECTED_STEPS = (1, 2)
-_MOST_CALLS = 300_000
+_MAX_CALLS = 300_000
 _CALIBRATING_CALLS = 16
 _READBACKS = {
     *("item", "tolist", "numpy", "nonzero", "unique", "masked_select", "equal", "allclose"),
@@ -56,7 +55,7 @@ class Inspector:
     def schedule(self, device: Any) -> None:
         self._device, self._scalar = device, self._torch.zeros((), device="cpu")
         timeline, guarded = self._session.timeline, self._session.journal.guarded
-        if device.type in ("cpu", "cuda"):  # others have no clock that this can read
+        if device.type in ("cpu", "cuda"):  # other devices cannot be timed
             timeline.after_fetch = guarded("the layers", self._begin)
             timeline.before_fetch = guarded("the layers", self._end)
 
@@ -123,7 +122,7 @@ class Inspector:
             self._steps += steps > self._step
         if steps > INSPECTED_STEPS[-1]:
             self.abandon()
-            if self._steps and self._calls < _MOST_CALLS:
+            if self._steps and self._calls < _MAX_CALLS:
                 self._report()
 
     def _report(self) -> None:
@@ -174,7 +173,7 @@ class Inspector:
         if name == "backward" or not self._is_watching():
             return func(*args, **kwargs)
         self._calls += 1
-        if self._calls >= _MOST_CALLS:  # the script has left its loop
+        if self._calls >= _MAX_CALLS:  # the script has left its loop
             self.is_active = False
             self._undo_hooks()
         between, forward = [0.0], [0.0]
@@ -202,7 +201,7 @@ class Inspector:
         if name == "__setitem__":
             outputs = inputs[-1:]
         demand = torch_demand(name, args, inputs, outputs) if outputs else None
-        kind = _crossing(name, inputs, outputs) or ("arithmetic" if demand and demand.flops else "")
+        kind = _transfer(name, inputs, outputs) or ("arithmetic" if demand and demand.flops else "")
         site, frame = self._sites.at(sys._getframe(), kind)
         is_differentiable = self._torch.autograd._get_sequence_nr() > first_node
         is_in_model = is_differentiable or bool(self._sites.modules)
@@ -275,7 +274,7 @@ class Inspector:
                 yield node, self._node_sites[place - 1]
 
 
-def _crossing(name: str, inputs: list[Any], outputs: list[Any]) -> str:
+def _transfer(name: str, inputs: list[Any], outputs: list[Any]) -> str:
     """Whether an operation makes the host wait for a value, or copies one to the GPU."""
     if name in _READBACKS and inputs and inputs[0].is_cuda:
         return "sync"

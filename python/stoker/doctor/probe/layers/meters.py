@@ -1,4 +1,8 @@
-"""Hands out a step's time, piece by piece, on the CPU or on a GPU's own clock."""
+"""Attributes a step's time to operations, by the CPU's clock or a GPU's.
+
+`charge(account)` adds the time since the previous call to that account, and `charge(None)` discards
+it. A GPU's times are known only later, so `CudaMeter` fills the accounts in `settle`.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ from ..clocks import ThreadClock
 from ..devices import record_cuda_event
 from ..threads import cpu_clock_ids
 
-Account = list[float]  # of one element, so that it can be added to later
+Account = list[float]  # a mutable number of seconds
 
 
 class CpuMeter:

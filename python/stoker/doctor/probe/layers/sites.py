@@ -9,10 +9,10 @@ from typing import Any
 from ..origins import USER, function_name, is_comprehension, origin
 from .costs import Speeds
 
-_MOST_OVERHEAD_PER_OPERATION = 60e-6  # to launch it, forward and backward
+_MAX_OVERHEAD_PER_OPERATION = 60e-6  # to launch it, forward and backward
 _TINY_OPERATION = 3e-6  # with less work than this, even a far longer time is only overhead
-_MOST_OVERHEAD_PER_TINY_OPERATION = 300e-6
-_MOST_PYTHON_PER_OPERATION = 300e-6  # between two operations; any more is work of another kind
+_MAX_OVERHEAD_PER_TINY_OPERATION = 300e-6
+_MAX_PYTHON_PER_OPERATION = 300e-6  # between two operations; any more is work of another kind
 
 
 class Site:
@@ -26,10 +26,10 @@ class Site:
         self.calls = self.operations = self.interceptions = 0
         self.flops = self.bytes = self.gradient_bytes = 0.0
         self.is_pinned = False
-        self.activation: object = None  # the running call, to tell it from the next
+        self.activation: object = None  # the running call, to count each call once
 
     def summary(self, steps: int, speeds: Speeds, interception: float) -> dict[str, Any]:
-        """`interception` is what looking at one call added to its time."""
+        """Returns the fields of a `record.Site`. `interception` is the cost of timing one call."""
         between, backward = self.between[0] - self.interceptions * interception, self.backward[0]
         between, forward = max(0.0, between), max(0.0, self.forward[0] + min(0.0, between))
         passes = 3 if backward else 1
@@ -37,10 +37,10 @@ class Site:
         # Small operations reach about half of the machine's best speed.
         growing = 2 * least + speeds.least_seconds(0.0, self.gradient_bytes)
         is_tiny = growing < self.operations * _TINY_OPERATION
-        most = _MOST_OVERHEAD_PER_TINY_OPERATION if is_tiny else _MOST_OVERHEAD_PER_OPERATION
+        most = _MAX_OVERHEAD_PER_TINY_OPERATION if is_tiny else _MAX_OVERHEAD_PER_OPERATION
         overhead = min(max(0.0, forward + backward - growing), self.operations * most)
         fixed = overhead + min(
-            between, max(self.operations, self.calls) * _MOST_PYTHON_PER_OPERATION
+            between, max(self.operations, self.calls) * _MAX_PYTHON_PER_OPERATION
         )
         if self.kind == "optimizer":
             fixed = between + forward

@@ -14,10 +14,10 @@ from typing import Any
 
 import psutil
 
-from stoker._errors import ReadError
 from stoker.doctor.assemble.secrets import text_without_secrets
 from stoker.doctor.monitor import Gpus, processor_name
 from stoker.doctor.probe.sources import SECRET
+from stoker.doctor.storage import write_text
 
 
 def _timestamp() -> str:
@@ -85,6 +85,7 @@ class BaseBenchmarkLogger:
             for name, value in os.environ.items()
             if name.startswith("TF_") and not SECRET.search(name)
         }
+        parameters = [_parameter(*pair) for pair in sorted((run_params or {}).items())]
         self._write_run(
             {
                 "model_name": model_name,
@@ -97,9 +98,7 @@ class BaseBenchmarkLogger:
                     "git_hash": tensorflow and tensorflow.version.GIT_VERSION,
                 },
                 "tensorflow_environment_variables": _pairs(variables),
-                "run_parameters": [
-                    _parameter(*pair) for pair in sorted((run_params or {}).items())
-                ],
+                "run_parameters": parameters,
             }
         )
 
@@ -115,18 +114,10 @@ class BenchmarkFileLogger(BaseBenchmarkLogger):
 
     def __init__(self, logging_dir: str | os.PathLike[str]) -> None:
         self._folder = Path(logging_dir)
-        self._write("metric.log", "a", "")
+        write_text(self._folder / "metric.log", "", "a")
 
     def _write_metric(self, metric: dict[str, Any]) -> None:
-        self._write("metric.log", "a", json.dumps(metric, default=str) + "\n")
+        write_text(self._folder / "metric.log", json.dumps(metric, default=str) + "\n", "a")
 
     def _write_run(self, run: dict[str, Any]) -> None:
-        self._write("benchmark_run.log", "w", json.dumps(run) + "\n")
-
-    def _write(self, name: str, mode: str, text: str) -> None:
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with (self._folder / name).open(mode, encoding="utf-8") as file:
-                file.write(text)
-        except OSError as error:
-            raise ReadError(f"{self._folder / name}: cannot write: {error.strerror}.") from error
+        write_text(self._folder / "benchmark_run.log", json.dumps(run) + "\n")

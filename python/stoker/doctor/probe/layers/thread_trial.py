@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..quota import usable_cores
+from ..session import Session
 from .costs import mean_seconds
 
-if TYPE_CHECKING:
-    from ..session import Session
-
-_MOST_EXAMPLES = 16
+_MAX_EXAMPLES = 16
 
 
 class Examples:
-    """Some of the model's products and convolutions, to run again once the training is over."""
+    """Some of the model's products and convolutions, rerun with fewer threads after training."""
 
     def __init__(self, torch: Any) -> None:
         self._torch = torch
@@ -28,7 +26,7 @@ class Examples:
         return max(1, int(usable_cores() / (int(ranks) if ranks.isdigit() else 1)))
 
     def offer(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any], flops: float) -> None:
-        is_wanted = flops and len(self._calls) < _MOST_EXAMPLES
+        is_wanted = flops and len(self._calls) < _MAX_EXAMPLES
         if is_wanted and self._torch.get_num_threads() > self._fitting_threads and args[0].is_cpu:
             self._calls.append((func, self._detached(args), kwargs))
 

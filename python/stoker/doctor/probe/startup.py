@@ -1,0 +1,57 @@
+"""Starts this process's session, hooks it into the frameworks, and restarts it after a fork."""
+
+import atexit
+import contextlib
+import functools
+import json
+import os
+
+from .hooks.keras_fit import hook_keras
+from .hooks.pytorch import hook_pytorch
+from .hooks.stoker_loader import hook_stoker
+from .hooks.tf_data import hook_tf_data
+from .session import Options, Session
+
+ENVIRONMENT_VARIABLE = "STOKER_DOCTOR"
+_HOOKS = {
+    "torch": hook_pytorch,
+    "keras": hook_keras,
+    "tensorflow.python.data.ops.iterator_ops": hook_tf_data,
+    "stoker._loader": hook_stoker,
+}
+_current: Session | None = None
+
+
+def current() -> Session | None:
+    return _current if _current and _current.timeline.is_open else None
+
+
+def start(options: Options) -> Session:
+    global _current
+    _current = session = Session(options)
+    for name, hook in _HOOKS.items():
+        guarded = session.journal.guarded(name.partition(".")[0], functools.partial(hook, session))
+        session.patches.when_imported(name, guarded)
+    session.sampler.start()
+    if options.stops_script:
+        atexit.register(session.finish_at_exit)
+    return session
+
+
+def start_from_environment() -> None:
+    if text := os.environ.get(ENVIRONMENT_VARIABLE):
+        with contextlib.suppress(OSError):  # a process that has outlived the doctor
+            start(Options(*json.loads(text)))
+
+
+def _start_again_in_child() -> None:
+    if (inherited := current()) is None:
+        return
+    inherited.timeline.is_open = False
+    inherited.sampler.release()
+    inherited.patches.undo()
+    with contextlib.suppress(OSError):
+        start(inherited.options)
+
+
+os.register_at_fork(after_in_child=_start_again_in_child)
