@@ -3,6 +3,7 @@
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "stoker/batch.h"
 #include "stoker/cursor.h"
@@ -21,7 +22,7 @@ class STOKER_API Loader {
   class Iterator;
 
   // `options` are those of Python's Pipeline.loader(), such as {{"threads", 4}}, and
-  // "channels_first", which gives NCHW pictures unless an op chose a layout.
+  // "channels_first", which gives NCHW images unless an op chose a layout.
   explicit Loader(const Pipeline& pipeline, const Dict& options = {});
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
@@ -47,6 +48,9 @@ class STOKER_API Loader {
   // Counts batches delivered, not prefetched. It loads at any thread count and world size.
   Value state() const;
   void load_state(const Value& state);
+
+  // What is read, by which threads, and how each field reaches the batch, in a few lines of text.
+  std::string plan() const;
 
   Value stats() const;
   void close();

@@ -20,41 +20,42 @@ const Column& Batch::operator[](std::string_view name) const {
   fail(ErrorKind::argument, "the batch has no field '{}'; it has {}.", name, join(known));
 }
 
-Collator::Collator(Run& run, Cursor cursor)
-    : run_(run),
+Collator::Collator(LoaderResources& resources, Cursor cursor)
+    : plan_(resources.plan),
+      resources_(resources),
       cursor_(cursor),
-      slice_(run.schedule.slice_at(cursor.position)),
-      step_(run.schedule.step_at(cursor)),
+      slice_(plan_.schedule.slice_at(cursor.position)),
+      step_(plan_.schedule.step_at(cursor)),
       indices_(static_cast<size_t>(slice_.rows)),
       masked_(indices_.size()),
-      slots_(run.collated.size()),
-      on_device_(run.device ? std::make_unique<device::DeviceBatch>(*run.device) : nullptr) {
-  for (const ColumnSpec& column : run.columns) {
+      slots_(plan_.fields.size()),
+      on_device_(resources.device ? std::make_unique<device::DeviceBatch>(*resources.device)
+                                  : nullptr) {
+  for (const ColumnSpec& column : plan_.columns) {
     if (column.needs_history()) slots_[column.field].histories.resize(indices_.size());
   }
-  if (run.read_plan) neighbours_ = run.read_plan->neighbours_in(cursor);
+  if (resources.read_plan) fetches_ = resources.read_plan->fetches_for(cursor);
 }
-
-Neighbours Collator::take_neighbours(int row) { return std::exchange(neighbours_[row], {}); }
 
 std::span<const int64_t> Collator::look_up(int first_row, int count) {
   const std::span<int64_t> indices = std::span(indices_).subspan(first_row, count);
-  run_.schedule.look_up(*run_.spec->order, {cursor_.epoch, slice_.first + first_row}, indices);
+  plan_.schedule.look_up(*plan_.spec->order, {cursor_.epoch, slice_.first + first_row}, indices);
   return indices;
 }
 
 std::byte* Collator::place(size_t field, int row, int64_t index, const RowType& type,
                            Layout layout) {
-  const FieldSpec& spec = run_.spec->schema.fields[field];
+  const FieldSpec& spec = plan_.spec->schema.fields[field];
   Slot& slot = slots_[field];
   const std::lock_guard lock(mutex_);
   if (!slot.first) {
     if (spec.ragged || spec.is_string()) {
       slot.pieces.resize(indices_.size());
-    } else if (run_.dispatched[field]) {
-      slot.rows = run_.device->batches->lease(type.dtype, type.shape.with_leading(slice_.rows));
+    } else if (plan_.is_on_gpu(field)) {
+      slot.rows =
+          resources_.device->batches->lease(type.dtype, type.shape.with_leading(slice_.rows));
     } else {
-      slot.rows = run_.batch_buffers.lease(type.dtype, type.shape.with_leading(slice_.rows));
+      slot.rows = resources_.batch_buffers.lease(type.dtype, type.shape.with_leading(slice_.rows));
     }
     slot.first = type;
     slot.first_index = index;
@@ -64,7 +65,7 @@ std::byte* Collator::place(size_t field, int row, int64_t index, const RowType& 
   if (slot.pieces.empty()) {
     return slot.rows.data + row * type.shape.elements() * size_of(type.dtype);
   }
-  return (slot.pieces[row] = run_.file_buffers.lease(type.dtype, type.shape)).data;
+  return (slot.pieces[row] = resources_.file_buffers.lease(type.dtype, type.shape)).data;
 }
 
 void Collator::check_fits(size_t field, const RowType& type) const {
@@ -72,7 +73,7 @@ void Collator::check_fits(size_t field, const RowType& type) const {
   const RowType& first = *slot.first;
   const bool same_form = type.dtype == first.dtype && type.shape.rank() == first.shape.rank();
   if (same_form && (type.shape == first.shape || !slot.pieces.empty())) return;
-  const FieldSpec& spec = run_.spec->schema.fields[field];
+  const FieldSpec& spec = plan_.spec->schema.fields[field];
   std::string advice;
   if (same_form) {
     advice = fmt::format("\n{} pad them with batch(..., ragged='{}').",
@@ -82,7 +83,7 @@ void Collator::check_fits(size_t field, const RowType& type) const {
                          spec.name);
   }
   fail(ErrorKind::shape, "its '{}' is {} {}, but that of {} in the same batch is {} {}.{}",
-       spec.name, name_of(type.dtype), type.shape.to_string(), run_.source.name(slot.first_index),
+       spec.name, name_of(type.dtype), type.shape.to_string(), plan_.source.name(slot.first_index),
        name_of(first.dtype), first.shape.to_string(), advice);
 }
 
@@ -93,11 +94,11 @@ void Collator::note_bad_sample(int64_t index, const std::exception_ptr& error) {
 
 void Collator::send_to_device(Batch& batch) {
   for (size_t i = 0; i < batch.columns.size(); ++i) {
-    const ColumnSpec& spec = run_.columns[i];
+    const ColumnSpec& spec = plan_.columns[i];
     Column& column = batch.columns[i];
     if (column.content >= Column::Content::text) continue;
-    column.device = run_.device->ordinal;
-    if (spec.origin != ColumnOrigin::field || !run_.dispatched[spec.field]) {
+    column.device = resources_.device->ordinal;
+    if (spec.origin != ColumnOrigin::field || !plan_.is_on_gpu(spec.field)) {
       column.tensor = on_device_->add_upload(column.tensor);
     }
   }
@@ -107,17 +108,17 @@ void Collator::send_to_device(Batch& batch) {
 void Collator::hand_over() {
   if (on_device_) {
     const device::DeviceTimes times = on_device_->wait();
-    run_.statistics.add(Stage::upload, {times.upload, 0}, times.uploaded_bytes);
-    run_.statistics.add(Stage::device_decode, {times.decode, 0});
-    run_.statistics.add(Stage::device_transform, {times.transform, 0});
+    resources_.statistics.add(Stage::upload, {times.upload, 0}, times.uploaded_bytes);
+    resources_.statistics.add(Stage::device_decode, {times.decode, 0});
+    resources_.statistics.add(Stage::device_transform, {times.transform, 0});
     on_device_.reset();
   }
-  for (const auto& [index, error] : bad_samples_) run_.report_bad_sample(index, error);
+  for (const auto& [index, error] : bad_samples_) resources_.report_bad_sample(index, error);
 }
 
 Batch Collator::finish() {
   for (size_t field = 0; field < slots_.size(); ++field) {
-    const FieldSpec& spec = run_.spec->schema.fields[field];
+    const FieldSpec& spec = plan_.spec->schema.fields[field];
     Slot& slot = slots_[field];
     if (!slot.first) continue;
     blank_masked_rows(field);
@@ -125,23 +126,23 @@ Batch Collator::finish() {
       for (const Tensor& piece : slot.pieces)
         slot.strings.emplace_back(piece.as<char>(), piece.size_in_bytes());
     } else if (spec.ragged) {
-      slot.rows = pad_and_stack(slot.pieces, spec.padding, run_.batch_buffers);
+      slot.rows = pad_and_stack(slot.pieces, spec.padding, resources_.batch_buffers);
     }
   }
-  if (!run_.spec->batch_ops.empty()) run_batch_ops();
+  if (!plan_.spec->batch_ops.empty()) run_batch_ops();
   Batch batch;
-  batch.columns.reserve(run_.columns.size());
-  for (const ColumnSpec& spec : run_.columns) batch.columns.push_back(column_of(spec));
+  batch.columns.reserve(plan_.columns.size());
+  for (const ColumnSpec& spec : plan_.columns) batch.columns.push_back(column_of(spec));
   slots_.clear();
   return batch;
 }
 
 void Collator::blank_masked_rows(size_t field) {
-  if (run_.options.on_error != OnError::mask) return;
+  if (plan_.options.on_error != OnError::mask) return;
   Slot& slot = slots_[field];
   for (int row = 0; row < slice_.rows; ++row) {
     if (masked_[row] == 0) continue;
-    if (run_.dispatched[field]) {
+    if (plan_.is_on_gpu(field)) {
       on_device_->add_blank(slot.rows.row(row));
     } else if (slot.pieces.empty()) {
       const Tensor values = slot.rows.row(row);
@@ -153,17 +154,17 @@ void Collator::blank_masked_rows(size_t field) {
 }
 
 void Collator::run_batch_ops() {
-  const PipelineSpec& spec = *run_.spec;
+  const PipelineSpec& spec = *plan_.spec;
   BatchFields batch{.schema = spec.schema,
-                    .path_of = [&](int64_t index) { return run_.source.name(index); },
+                    .path_of = [&](int64_t index) { return plan_.source.name(index); },
                     .compose =
                         [&](size_t field, int64_t first, int64_t second, const Compose& compose) {
                           std::byte* own = batch.tensors[field].row(first).data;
                           std::byte* other = batch.tensors[field].row(second).data;
-                          run_.dispatched[field] ? on_device_->add_composition(compose, own, other)
+                          plan_.is_on_gpu(field) ? on_device_->add_composition(compose, own, other)
                                                  : run_compose(compose, own, other);
                         },
-                    .buffers = run_.batch_buffers,
+                    .buffers = resources_.batch_buffers,
                     .indices = indices_,
                     .masked = masked_,
                     .epoch = cursor_.epoch,
@@ -191,7 +192,7 @@ Column Collator::column_of(const ColumnSpec& spec) {
     column.tensor = Tensor::copy_of(DType::int64, {slice_.rows}, indices_.data());
   } else if (spec.origin == ColumnOrigin::path) {
     column.content = Column::Content::text;
-    for (const int64_t index : indices_) column.strings.push_back(run_.source.name(index));
+    for (const int64_t index : indices_) column.strings.push_back(plan_.source.name(index));
   } else if (spec.origin == ColumnOrigin::valid) {
     column.tensor = Tensor::allocate(DType::boolean, {slice_.rows});
     for (int row = 0; row < slice_.rows; ++row) {
@@ -201,7 +202,7 @@ Column Collator::column_of(const ColumnSpec& spec) {
     column.tensor = history_column(spec.origin, slots_[spec.field].histories);
   } else if (spec.origin != ColumnOrigin::field) {
     column.tensor = extents_of(spec);
-  } else if (const FieldSpec& field = run_.spec->schema.fields[spec.field]; field.is_string()) {
+  } else if (const FieldSpec& field = plan_.spec->schema.fields[spec.field]; field.is_string()) {
     column.content = field.kind == FieldKind::text ? Column::Content::text : Column::Content::bytes;
     column.strings = std::move(slots_[spec.field].strings);
   } else {

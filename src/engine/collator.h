@@ -3,7 +3,7 @@
 #include <mutex>
 #include <vector>
 
-#include "engine/run.h"
+#include "engine/resources.h"
 #include "image/gpu/device_batch.h"
 #include "stoker/batch.h"
 
@@ -12,7 +12,7 @@ namespace stoker {
 // One batch while it is being made. Workers fill different rows at the same time.
 class Collator {
  public:
-  Collator(Run& run, Cursor cursor);
+  Collator(LoaderResources& resources, Cursor cursor);
 
   Cursor cursor() const { return cursor_; }
   const BatchSlice& slice() const { return slice_; }
@@ -21,8 +21,10 @@ class Collator {
   // The samples that belong in the rows from `first_row` on.
   std::span<const int64_t> look_up(int first_row, int count);
 
-  // For the row's first read only, since what they share lives until all of them have let go.
-  Neighbours take_neighbours(int row);
+  // Those rows' entries of the read plan, if there is one. Whoever reads the rows clears them.
+  std::span<std::shared_ptr<SharedFetch>> fetches(int first_row, int count) {
+    return fetches_.empty() ? std::span(fetches_) : std::span(fetches_).subspan(first_row, count);
+  }
 
   // Where a row's field is to be written. The first row to come decides the field's type, and its
   // buffer is leased only then. `index` is the sample's, for errors.
@@ -36,7 +38,7 @@ class Collator {
   void mask_row(int row) { masked_[static_cast<size_t>(row)] = 1; }
   void note_bad_sample(int64_t index, const std::exception_ptr& error);
 
-  // Null unless the batch is bound for a GPU. place() gives device memory for dispatched fields.
+  // Null unless the batch is bound for a GPU. place() gives device memory for the GPU's fields.
   device::DeviceBatch* on_device() { return on_device_.get(); }
 
   // Once every row is written: pads, runs the batch ops and gives the selected columns.
@@ -66,12 +68,13 @@ class Collator {
   Column column_of(const ColumnSpec& spec);
   Tensor extents_of(const ColumnSpec& spec) const;
 
-  Run& run_;
+  const ExecutionPlan& plan_;
+  LoaderResources& resources_;
   Cursor cursor_;
   BatchSlice slice_;
   int64_t step_;
   std::vector<int64_t> indices_;
-  std::vector<Neighbours> neighbours_;
+  std::vector<std::shared_ptr<SharedFetch>> fetches_;
   std::vector<uint8_t> masked_;
   std::mutex mutex_;
   std::vector<Slot> slots_;

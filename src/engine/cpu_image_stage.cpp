@@ -5,7 +5,6 @@
 #include "base/system/system.h"
 #include "image/cpu/bands.h"
 #include "image/cpu/rows.h"
-#include "sample/encoded.h"
 
 namespace stoker {
 namespace {
@@ -21,20 +20,21 @@ Rect enclosing(Rect a, Rect b) {
 struct CpuImageStage::Frame {
   const Program* program;
   const DecodeOptions* options;
-  const EncodedFrame* encoded;  // or else
-  ImageView pixels;
+  const Deferred* deferred;
+  int64_t number;    // among the deferred value's frames
+  ImageView pixels;  // if there is no deferred value
   std::byte* destination;
   std::exception_ptr* error;
   std::optional<Plan> plan;
   Renderer* renderer = nullptr;
 
   bool shares_file_with(const Frame& other) const {
-    return encoded != nullptr && other.encoded != nullptr && other.error == error &&
-           other.encoded->file.data == encoded->file.data && *other.options == *options;
+    return deferred != nullptr && other.deferred == deferred && other.number == number &&
+           other.error == error && *other.options == *options;
   }
 
   void plan_with_margin(double margin) {
-    plan = plan_file(*program, encoded->info, *options, margin);
+    plan = deferred->plan(number, *program, *options, margin);
   }
 };
 
@@ -71,15 +71,14 @@ CpuImageStage::~CpuImageStage() = default;
 
 void CpuImageStage::add(const Field& field, const FieldSpec& spec, std::byte* destination,
                         std::exception_ptr& error) {
-  const bool is_encoded = !field.encoded.empty();
   for (int64_t i = 0, count = frame_count(field, spec.kind); i < count; ++i) {
-    frames_.push_back({&*field.program, &spec.decode, is_encoded ? &field.encoded[i] : nullptr,
-                       is_encoded ? ImageView{} : frame_view(field, spec.kind, i),
+    frames_.push_back({&*field.program, &spec.decode, field.deferred.get(), i,
+                       field.deferred ? ImageView{} : frame_view(field, spec.kind, i),
                        destination + i * field.program->output().bytes(), &error});
   }
 }
 
-void CpuImageStage::paint(LoaderStatistics& statistics) {
+void CpuImageStage::run(LoaderStatistics& statistics) {
   if (frames_.empty()) return;
   Stopwatch stopwatch;
   render_nanoseconds_ = 0;
@@ -92,13 +91,13 @@ void CpuImageStage::paint(LoaderStatistics& statistics) {
     } while (end < frames_.size() && frame.shares_file_with(frames_[end]));
     if (*frame.error) continue;
     try {
-      if (frame.encoded == nullptr) {
-        paint_pixels(frame, frame.pixels);
+      if (frame.deferred == nullptr) {
+        render_pixels(frame, frame.pixels);
       } else if (frame.program->input().channels > kMaxChannels) {
-        paint_wide_file(std::span(frames_).subspan(first, end - first));
+        render_wide_file(std::span(frames_).subspan(first, end - first));
       } else {
-        bytes_in += static_cast<int64_t>(frame.encoded->file.size_in_bytes());
-        paint_file(std::span(frames_).subspan(first, end - first));
+        bytes_in += static_cast<int64_t>(frame.deferred->stored_bytes(frame.number));
+        render_file(std::span(frames_).subspan(first, end - first));
       }
     } catch (...) {
       *frame.error = std::current_exception();
@@ -115,7 +114,7 @@ void CpuImageStage::paint(LoaderStatistics& statistics) {
   statistics.add(Stage::decode, {total.wall - wall, total.cpu - cpu}, bytes_in);
 }
 
-void CpuImageStage::paint_pixels(const Frame& frame, const ImageView& pixels) {
+void CpuImageStage::render_pixels(const Frame& frame, const ImageView& pixels) {
   const int64_t start = wall_nanoseconds();
   render_in_bands(*frame.program, pixels, frame.destination,
                   [this](const Program& program, const ImageView& input, std::byte* output) {
@@ -126,17 +125,17 @@ void CpuImageStage::paint_pixels(const Frame& frame, const ImageView& pixels) {
   render_nanoseconds_ += wall_nanoseconds() - start;
 }
 
-void CpuImageStage::paint_wide_file(std::span<const Frame> frames) {
-  const EncodedFrame& encoded = *frames.front().encoded;
-  const ImageType& type = frames.front().program->input();
+void CpuImageStage::render_wide_file(std::span<const Frame> frames) {
+  const Frame& first = frames.front();
+  const ImageType& type = first.program->input();
   const Tensor pixels = Tensor::allocate(DType::uint8, {static_cast<int64_t>(type.bytes())});
   CopyingSink sink(type.view(pixels.data));
-  const Plan whole = plan_file(Program(type), encoded.info, *frames.front().options, 0);
-  decoder_.decode({encoded.file.bytes(), encoded.info, whole.decode, &sink});
-  for (const Frame& frame : frames) paint_pixels(frame, type.view(pixels.data));
+  const Plan whole = first.deferred->plan(first.number, Program(type), *first.options, 0);
+  first.deferred->decode(first.number, whole.decode, decoder_, sink);
+  for (const Frame& frame : frames) render_pixels(frame, type.view(pixels.data));
 }
 
-void CpuImageStage::paint_file(std::span<Frame> frames) {
+void CpuImageStage::render_file(std::span<Frame> frames) {
   const int64_t start = wall_nanoseconds();
   for (Frame& frame : frames) frame.plan_with_margin(frame.options->reduced_decoding.value_or(0));
   const auto reductions_differ = [](const Frame& a, const Frame& b) {
@@ -156,8 +155,7 @@ void CpuImageStage::paint_file(std::span<Frame> frames) {
   render_nanoseconds_ += wall_nanoseconds() - start;
 
   Fanout fanout(frames, request.crop, render_nanoseconds_);
-  const EncodedFrame& encoded = *frames.front().encoded;
-  decoder_.decode({encoded.file.bytes(), encoded.info, request, &fanout});
+  frames.front().deferred->decode(frames.front().number, request, decoder_, fanout);
 }
 
 }  // namespace stoker

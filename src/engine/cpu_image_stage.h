@@ -18,20 +18,20 @@ class CpuImageStage {
   ~CpuImageStage();
 
   // `field` has a program; `destination` has room for its rendered_shape(). If the picture fails,
-  // `error` is set. All of them must live until paint() returns.
+  // `error` is set. All of them must live until run() returns.
   void add(const Field& field, const FieldSpec& spec, std::byte* destination,
            std::exception_ptr& error);
 
   // Pictures added in a row that share a file, as views do, decode it once.
-  void paint(LoaderStatistics& statistics);
+  void run(LoaderStatistics& statistics);
 
  private:
   struct Frame;
   class Fanout;
 
-  void paint_file(std::span<Frame> frames);
-  void paint_wide_file(std::span<const Frame> frames);
-  void paint_pixels(const Frame& frame, const ImageView& pixels);
+  void render_file(std::span<Frame> frames);
+  void render_wide_file(std::span<const Frame> frames);
+  void render_pixels(const Frame& frame, const ImageView& pixels);
 
   Decoder decoder_;
   std::vector<Frame> frames_;

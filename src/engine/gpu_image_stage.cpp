@@ -53,39 +53,39 @@ bool GpuImageStage::send_unrendered(const Field& field, const FieldSpec& spec,
   const double margin = spec.decode.reduced_decoding.value_or(0);
   std::vector<Plan> plans;
   for (int64_t i = 0; i < frames; ++i) {
-    const EncodedFrame* file = field.encoded.empty() ? nullptr : &field.encoded[i];
-    plans.push_back(
-        plan_file(program, file != nullptr ? file->info : ImageInfo{}, spec.decode, margin));
-    if (!device::suits_device(plans.back().program,
-                              file != nullptr ? file->file.size_in_bytes() : 0))
-      return false;
+    plans.push_back(field.deferred ? field.deferred->plan(i, program, spec.decode, margin)
+                                   : plan_decoding(program, {}, spec.decode.color, margin));
+    const size_t file_bytes = field.files().empty() ? 0 : field.deferred->stored_bytes(i);
+    if (!device::suits_device(plans.back().program, file_bytes)) return false;
   }
   for (int64_t i = 0; i < frames; ++i, destination.output += program.output().bytes()) {
     const Plan& plan = plans[i];
-    if (field.encoded.empty()) {
-      CopyingSink(device::stage_pixels(plan.program, destination))
-          .accept(frame_view(field, spec.kind, i).crop(plan.decode.crop), 0);
+    if (!field.files().empty() && send_jpeg(field.files()[i], plan, destination)) continue;
+    CopyingSink sink(device::stage_pixels(plan.program, destination));
+    if (field.deferred) {
+      field.deferred->decode(i, plan.decode, decoder_, sink);
     } else {
-      send_file(field.encoded[i], plan, destination);
+      sink.accept(frame_view(field, spec.kind, i).crop(plan.decode.crop), 0);
     }
   }
   return true;
 }
 
-void GpuImageStage::send_file(const EncodedFrame& file, const Plan& plan,
+bool GpuImageStage::send_jpeg(const ImageFile& file, const Plan& plan,
                               const device::Destination& destination) {
   const DecodeRequest& request = plan.decode;
-  if (file.info.format == Format::jpeg && request.dtype == DType::uint8 &&
-      request.color != Color::rgba) {
-    // Building a missing index takes the CPU less than decoding the crop would.
-    const std::optional<jpeg::IndexedFile> indexed = indexer_.index(file.file.bytes());
-    if (indexed && indexed->header.size == file.info.size &&
-        (plan.program.input().channels == 3 || indexed->header.component_count == 1)) {
-      return device::stage_jpeg(plan.program, file.file.bytes(), *indexed, request, destination);
-    }
+  if (file.info.format != Format::jpeg || request.dtype != DType::uint8 ||
+      request.color == Color::rgba) {
+    return false;
   }
-  CopyingSink sink(device::stage_pixels(plan.program, destination));
-  decoder_.decode({file.file.bytes(), file.info, request, &sink});
+  // Building a missing index takes the CPU less than decoding the crop would.
+  const std::optional<jpeg::IndexedFile> indexed = indexer_.index(file.bytes.bytes());
+  if (!indexed || indexed->header.size != file.info.size ||
+      (plan.program.input().channels != 3 && indexed->header.component_count != 1)) {
+    return false;
+  }
+  device::stage_jpeg(plan.program, file.bytes.bytes(), *indexed, request, destination);
+  return true;
 }
 
 }  // namespace stoker

@@ -13,15 +13,14 @@ class GpuImageStage {
   // With `uses_device` false the device only converts and lays out what the CPU has rendered.
   GpuImageStage(CpuImageStage& cpu_stage, SeekIndexStore* seek_indexes, bool uses_device);
 
-  // As CpuImageStage::add, and likewise complete only after paint(). It may shorten the field's
+  // As CpuImageStage::add, and likewise complete only after run(). It may shorten the field's
   // program.
   void add(Field& field, const FieldSpec& spec, device::Destination destination,
            std::exception_ptr& error);
 
  private:
   bool send_unrendered(const Field& field, const FieldSpec& spec, device::Destination destination);
-  void send_file(const EncodedFrame& file, const Plan& plan,
-                 const device::Destination& destination);
+  bool send_jpeg(const ImageFile& file, const Plan& plan, const device::Destination& destination);
 
   CpuImageStage& cpu_stage_;
   jpeg::BaselineDecoder indexer_;

@@ -11,98 +11,82 @@ constexpr int kTinyRecordsBetweenChecks = 16;  // looking at the clock costs a f
 
 }  // namespace
 
-void Task::release() {
-  for (Field& field : sample.fields) {
-    field.tensor = {};
-    field.encoded.clear();
-    field.program.reset();
-    field.history.reset();
-  }
-  sample.schema = nullptr;
-  sample.ops_done = 0;
-  error = nullptr;
-  stage = FailedIn::reading;
-}
+GroupReader::GroupReader(LoaderResources& resources)
+    : plan_(resources.plan),
+      statistics_(resources.statistics),
+      reader_(plan_.source.reader({resources.file_buffers, plan_.wanted})) {}
 
-int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task, int64_t following,
-                  std::any* scratch) {
-  const Schema& schema = run.spec->schema;
+int64_t GroupReader::read(const Collator& batch, int64_t index, int64_t position, Task& task) {
   Sample& sample = task.sample;
-  if (sample.schema != nullptr) task.release();
-  sample.schema = &schema;
-  sample.fields.resize(schema.fields.size());
-  sample.index = index;
+  sample.start(plan_.spec->schema, index);
   sample.epoch = batch.cursor().epoch;
-  sample.position = batch.slice().first + row;
+  sample.position = position;
   sample.step = batch.step();
-  task.row = row;
-  task.attempt([&] {
-    run.source.read(
-        task.sample,
-        {run.file_buffers, run.wanted,
-         run.read_plan ? batch.take_neighbours(row) : Neighbours{0, following}, scratch});
-  });
+  task.error = thrown_by([&] { reader_->read(sample); });
+  task.stage = task.error ? FailedIn::reading : FailedIn::ops;
   if (task.error) return 0;
-  task.stage = FailedIn::ops;
   size_t bytes = 0;
   for (size_t i = 0; i < sample.fields.size(); ++i) {
     Field& field = sample.fields[i];
     // Ops move and check every field that has a value, and a source may fill more than it must.
-    if (!run.wanted[i] && field.has_value()) field = {};
+    if (!plan_.wanted[i] && field.has_value()) field = {};
     bytes += field.tensor.size_in_bytes();
-    for (const EncodedFrame& frame : field.encoded) bytes += frame.file.size_in_bytes();
+    if (!field.deferred) continue;
+    for (int64_t frame = 0; frame < field.deferred->frames(); ++frame) {
+      bytes += field.deferred->stored_bytes(frame);
+    }
   }
   return static_cast<int64_t>(bytes);
 }
 
-void read_group(Run& run, Collator& batch, Group& group) {
-  const bool may_read_ahead = run.readers > 0 && run.source.access() != Access::remote;
-  const std::optional<int64_t> sleeps = may_read_ahead ? thread_sleeps() : std::nullopt;
+void GroupReader::read(Collator& batch, Group& group) {
+  const std::optional<int64_t> sleeps =
+      plan_.reading == Reading::adaptive ? thread_sleeps() : std::nullopt;
   Stopwatch stopwatch;
-  const std::span<const int64_t> indices = batch.look_up(group.first_row, group.rows);
-  group.tasks.resize(indices.size());
-  std::any scratch;
-  for (int i = 0, run_end = 0; i < group.rows; ++i) {
-    if (!run.has_tiny_records || i % kTinyRecordsBetweenChecks == 0) check_interrupt();
-    if (i == run_end) {
-      while (++run_end < group.rows && indices[run_end] == indices[run_end - 1] + 1) continue;
+  const ReadSpan span{batch.look_up(group.first_row, group.rows),
+                      batch.fetches(group.first_row, group.rows)};
+  group.tasks.resize(span.indices.size());
+  reader_->expect(span);
+  const std::exception_ptr error = thrown_by([&] {
+    for (int i = 0; i < group.rows; ++i) {
+      if (!plan_.has_tiny_records || i % kTinyRecordsBetweenChecks == 0) check_interrupt();
+      Task& task = group.tasks[i];
+      task.row = group.first_row + i;
+      group.bytes += read(batch, span.indices[i], batch.slice().first + task.row, task);
+      // The batch is lost, and each further read would wait as long.
+      if (task.error && is_timeout(task.error)) std::rethrow_exception(task.error);
     }
-    group.bytes += read_task(run, batch, group.first_row + i, indices[i], group.tasks[i],
-                             run_end - i - 1, &scratch);
-    // The batch is lost, and each further read would wait as long.
-    if (group.tasks[i].error && is_timeout(group.tasks[i].error))
-      std::rethrow_exception(group.tasks[i].error);
-  }
+  });
+  // Neither an idle reader nor a row that came from a cache may keep fetched bytes alive.
+  reader_->expect({});
+  std::fill(span.fetches.begin(), span.fetches.end(), nullptr);
+  if (error) std::rethrow_exception(error);
   const Elapsed elapsed = stopwatch.lap();
-  run.statistics.add(Stage::read, elapsed, group.bytes);
+  statistics_.add(Stage::read, elapsed, group.bytes);
   group.is_read = true;
   // The wall clock alone would also count the time spent queueing for a core.
   group.waited_for_storage =
       !sleeps || (elapsed.wall > 2 * elapsed.cpu && thread_sleeps() != sleeps);
 }
 
-void gather_group(Run& run, Collator& batch, const Group& group) {
+void gather_group(LoaderResources& resources, Collator& batch, const Group& group) {
+  const ExecutionPlan& plan = resources.plan;
   // Copying never waits, and the CPU clock would cost as much as a small batch does.
   const int64_t start = wall_nanoseconds();
   const std::span<const int64_t> indices = batch.look_up(group.first_row, group.rows);
-  int64_t bytes = 0;
-  for (size_t field = 0; field < run.collated.size(); ++field) {
-    const std::optional<RowType> type =
-        run.collated[field] ? run.source.row_type(field) : std::nullopt;
-    if (!type) continue;
-    const bool makes_planes = run.options.channels_first && type->layout == Layout::unset &&
-                              run.spec->schema.fields[field].is_image();
-    const RowType placed = makes_planes ? planar_type(*type) : *type;
-    std::byte* rows = batch.place(field, group.first_row, indices[0], placed, placed.layout);
-    if (makes_planes) {
-      gather_planes(run.source, field, indices, rows);
+  for (size_t field = 0; field < plan.fields.size(); ++field) {
+    const FieldPlan& own = plan.fields[field];
+    if (own.route == Route::none) continue;
+    std::byte* rows =
+        batch.place(field, group.first_row, indices[0], own.gathered, own.gathered.layout);
+    if (own.route == Route::gather_planes) {
+      gather_planes(plan.source, field, indices, rows);
     } else {
-      run.source.gather(field, indices, rows);
+      plan.source.gather(field, indices, rows);
     }
-    bytes += type->shape.elements() * static_cast<int64_t>(size_of(type->dtype)) * group.rows;
   }
   const int64_t elapsed = wall_nanoseconds() - start;
-  run.statistics.add(Stage::read, {elapsed, elapsed}, bytes);
+  resources.statistics.add(Stage::read, {elapsed, elapsed}, plan.gathered_row_bytes * group.rows);
 }
 
 }  // namespace stoker

@@ -25,9 +25,6 @@ struct Task {
   std::exception_ptr error;
   FailedIn stage = FailedIn::reading;
 
-  // Lets go of the sample's values, but keeps the memory of its list of fields.
-  void release();
-
   // Runs `work` unless the task has failed, and keeps what it throws.
   template <class Work>
   void attempt(const Work& work) {
@@ -39,21 +36,30 @@ struct Task {
 struct Group {
   int first_row = 0;
   int rows = 0;
-  std::vector<Task> tasks;  // spent ones may be here before it is read, to spare allocations
+  std::vector<Task> tasks;  // before reading, these may be old ones that are kept for reuse
   int64_t bytes = 0;        // that the tasks hold once they are read
   bool is_read = false;
-  bool waited_for_storage = false;  // or it may have, where that is not measured
+  bool waited_for_storage = false;  // also true where waiting is not measured
 };
 
-// Fills `group.tasks`. A sample that cannot be read gets its error.
-void read_group(Run& run, Collator& batch, Group& group);
+// Reads samples into tasks. Each thread that reads has one.
+class GroupReader {
+ public:
+  explicit GroupReader(LoaderResources& resources);
 
-// Returns the bytes read. `following` consecutive samples will be read next, with the same
-// `scratch`.
-int64_t read_task(Run& run, Collator& batch, int row, int64_t index, Task& task,
-                  int64_t following = 0, std::any* scratch = nullptr);
+  // Fills `group.tasks`. A sample that cannot be read gets its error.
+  void read(Collator& batch, Group& group);
 
-// Copies the group's rows from the source into the batch, when the run gathers.
-void gather_group(Run& run, Collator& batch, const Group& group);
+  // Reads one sample for a place in the batch's epoch, and returns the bytes that it holds.
+  int64_t read(const Collator& batch, int64_t index, int64_t position, Task& task);
+
+ private:
+  const ExecutionPlan& plan_;
+  LoaderStatistics& statistics_;
+  std::unique_ptr<Reader> reader_;
+};
+
+// Copies the group's rows from the source into the batch, when the plan gathers.
+void gather_group(LoaderResources& resources, Collator& batch, const Group& group);
 
 }  // namespace stoker

@@ -41,14 +41,16 @@ struct Loader::State {
 
   bool is_forked() const { return process != process_generation(); }
 
-  Run& run() const {
+  const ExecutionPlan& plan() const { return resources().plan; }
+
+  LoaderResources& resources() const {
     if (is_forked()) {
       fail(ErrorKind::usage,
            "this loader was started before the process forked, and its threads are not here. Call "
            "pipeline.loader() in the child. A loader needs no DataLoader or worker processes "
            "around it.");
     }
-    return scheduler->run();
+    return scheduler->resources();
   }
 };
 
@@ -56,7 +58,7 @@ Loader::Loader(const Pipeline& pipeline, const Dict& options) : state_(std::make
   LoaderOptions chosen;
   assign_arguments(chosen, "loader", options);
   state_->scheduler = std::make_shared<Scheduler>(pipeline.spec(), chosen);
-  const BatchSchedule& schedule = state_->run().schedule;
+  const BatchSchedule& schedule = state_->plan().schedule;
   if (schedule.samples > 0 && !schedule.has_batch_at(0)) {
     warn(fmt::format(
         "there are no batches: drop_last leaves out all {} samples, as a batch takes {}.",
@@ -75,18 +77,20 @@ void Loader::close() {
   if (!state_->is_forked()) state_->scheduler->stop();
 }
 
-std::optional<int64_t> Loader::size() const { return state_->scheduler->run().schedule.batches(); }
-int Loader::threads() const { return state_->scheduler->run().workers; }
-std::shared_ptr<HostQueue> Loader::host_queue() const { return state_->run().host; }
+std::optional<int64_t> Loader::size() const {
+  return state_->scheduler->resources().plan.schedule.batches();
+}
+int Loader::threads() const { return state_->scheduler->resources().plan.workers; }
+std::shared_ptr<HostQueue> Loader::host_queue() const { return state_->resources().host; }
 
 std::vector<std::string> Loader::column_names() const {
   std::vector<std::string> names;
-  for (const ColumnSpec& column : state_->run().columns) names.push_back(column.name);
+  for (const ColumnSpec& column : state_->plan().columns) names.push_back(column.name);
   return names;
 }
 
 std::optional<Cursor> Loader::start() const {
-  const BatchSchedule& schedule = state_->run().schedule;
+  const BatchSchedule& schedule = state_->plan().schedule;
   const std::lock_guard lock(state_->mutex);
   Cursor cursor = state_->cursor;
   if (state_->has_delivered && cursor.position > 0 && schedule.batches()) {
@@ -96,20 +100,20 @@ std::optional<Cursor> Loader::start() const {
 }
 
 std::optional<Cursor> Loader::after(Cursor cursor) const {
-  const Cursor next = state_->run().schedule.after(cursor);
+  const Cursor next = state_->plan().schedule.after(cursor);
   return next.epoch == cursor.epoch ? std::optional(next) : std::nullopt;
 }
 
 Batch Loader::fetch(Cursor cursor) {
-  Run& run = state_->run();
-  if (!run.schedule.has_batch_at(cursor.position)) {
+  const ExecutionPlan& plan = state_->plan();
+  if (!plan.schedule.has_batch_at(cursor.position)) {
     fail(ErrorKind::argument, "no batch starts at position {}.", cursor.position);
   }
   const int64_t start = wall_nanoseconds();
   Batch batch = state_->scheduler->fetch(cursor);
-  run.statistics.add_delivery(run.schedule.slice_at(cursor.position).real_rows,
-                              wall_nanoseconds() - start);
-  if (run.spec->batch_size) return batch;
+  state_->resources().statistics.add_delivery(plan.schedule.slice_at(cursor.position).real_rows,
+                                              wall_nanoseconds() - start);
+  if (plan.spec->batch_size) return batch;
   for (Column& column : batch.columns) {
     if (column.content < Column::Content::text) column.tensor = column.tensor.row(0);
   }
@@ -119,30 +123,30 @@ Batch Loader::fetch(Cursor cursor) {
 Batch Loader::deliver(Cursor cursor) {
   Batch batch = fetch(cursor);
   const std::lock_guard lock(state_->mutex);
-  state_->cursor = state_->run().schedule.after(cursor);
+  state_->cursor = state_->plan().schedule.after(cursor);
   state_->has_delivered = true;
   return batch;
 }
 
 Cursor Loader::cursor_at(int64_t epoch, int64_t number) const {
-  const int64_t global_batch = state_->run().schedule.global_batch();
+  const int64_t global_batch = state_->plan().schedule.global_batch();
   const int64_t count = size().value_or(kEndless / global_batch);
   check_epoch(epoch);
   if (number < 0 || number >= count) {
     fail(ErrorKind::argument, "there is no batch {}: an epoch has {}.", number, with_commas(count));
   }
-  return {epoch, state_->run().schedule.position_of(number)};
+  return {epoch, state_->plan().schedule.position_of(number)};
 }
 
 int64_t Loader::epoch() const {
-  state_->run();
+  state_->plan();
   const std::lock_guard lock(state_->mutex);
   return state_->cursor.epoch;
 }
 
 void Loader::set_epoch(int64_t epoch) {
   check_epoch(epoch);
-  const bool is_endless = !state_->run().schedule.batches();
+  const bool is_endless = !state_->plan().schedule.batches();
   const std::lock_guard lock(state_->mutex);
   // Training loops call this after loading a state, and must not lose their place by it.
   if (epoch == state_->cursor.epoch && (is_endless || !state_->has_delivered)) return;
@@ -151,13 +155,13 @@ void Loader::set_epoch(int64_t epoch) {
 }
 
 Value Loader::state() const {
-  const Run& run = state_->run();
+  const ExecutionPlan& plan = state_->plan();
   const std::lock_guard lock(state_->mutex);
   return kStateFormat.stamp({{"epoch", state_->cursor.epoch},
                              {"position", state_->cursor.position},
-                             {"samples", run.source.size()},
-                             {"source", hexadecimal(run.source.fingerprint())},
-                             {"order", hexadecimal(run.spec->order_fingerprint())}});
+                             {"samples", plan.source.size()},
+                             {"source", hexadecimal(plan.source.fingerprint())},
+                             {"order", hexadecimal(plan.spec->order_fingerprint())}});
 }
 
 void Loader::load_state(const Value& state) {
@@ -177,12 +181,12 @@ void Loader::load_state(const Value& state) {
          "differs. {}",
          advice);
   }
-  const Run& run = state_->run();
-  if (run.spec->order_sets_batches && cursor.position % run.schedule.batch_size != 0) {
+  const ExecutionPlan& plan = state_->plan();
+  if (plan.spec->order_sets_batches && cursor.position % plan.schedule.batch_size != 0) {
     fail(ErrorKind::state, "the state's position, {}, is inside one of the batches of {}. {}",
-         cursor.position, run.schedule.batch_size, advice);
+         cursor.position, plan.schedule.batch_size, advice);
   }
-  if (cursor.position > 0 && !run.schedule.has_batch_at(cursor.position)) {
+  if (cursor.position > 0 && !plan.schedule.has_batch_at(cursor.position)) {
     cursor = {cursor.epoch + 1, 0};
   }
   const std::lock_guard lock(state_->mutex);
@@ -190,7 +194,8 @@ void Loader::load_state(const Value& state) {
   state_->has_delivered = false;
 }
 
-Value Loader::stats() const { return state_->run().report(); }
+std::string Loader::plan() const { return state_->plan().to_string(); }
+Value Loader::stats() const { return state_->resources().report(); }
 
 Loader::Iterator Loader::begin() { return Iterator(*this); }
 

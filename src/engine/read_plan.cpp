@@ -5,7 +5,6 @@
 namespace stoker {
 namespace {
 
-constexpr int64_t kLongestRunBytes = 4 << 20;
 constexpr int64_t kMostPlannedRows = 1 << 16;
 constexpr int64_t kFirstPlanDivisor = 16;
 constexpr int64_t kPlanGrowth = 2;  // rows, for each that is asked for
@@ -16,11 +15,11 @@ ReadPlan::ReadPlan(const Order& order, const BatchSchedule& schedule, int64_t sa
                    int64_t budget)
     : order_(order),
       schedule_(schedule),
-      longest_run_(std::max<int64_t>(kLongestRunBytes / sample_bytes, 1)),
+      sample_bytes_(sample_bytes),
       most_rows_(std::min(
           {budget / sample_bytes, kMostPlannedRows, schedule.samples / schedule.world + 1})) {}
 
-std::vector<Neighbours> ReadPlan::neighbours_in(Cursor batch) {
+std::vector<std::shared_ptr<SharedFetch>> ReadPlan::fetches_for(Cursor batch) {
   if (batch != next_) {
     planned_.clear();
     growing_.clear();
@@ -31,15 +30,12 @@ std::vector<Neighbours> ReadPlan::neighbours_in(Cursor batch) {
   while (std::ssize(planned_) + schedule_.batch_size <= rows_ && unplanned_.position > 0) {
     plan_next_batch();
   }
-  std::vector<Neighbours> rows(schedule_.slice_at(batch.position).rows);
-  for (Neighbours& row : rows) {
-    const int64_t index = planned_.front().index;
-    const std::shared_ptr<Stretch> stretch = std::move(planned_.front().stretch);
+  std::vector<std::shared_ptr<SharedFetch>> rows(schedule_.slice_at(batch.position).rows);
+  for (std::shared_ptr<SharedFetch>& fetch : rows) {
+    fetch = std::move(planned_.front());
     planned_.pop_front();
-    const int64_t end = stretch->first + stretch->length;
-    const auto growing = growing_.find(end);
-    if (growing != growing_.end() && growing->second == stretch) growing_.erase(growing);
-    row = {index - stretch->first, end - index - 1, {stretch, &stretch->read}};
+    const auto growing = growing_.find(fetch->first + fetch->count);
+    if (growing != growing_.end() && growing->second == fetch) growing_.erase(growing);
   }
   next_ = schedule_.after(batch);
   rows_ = std::min(rows_ + kPlanGrowth * std::ssize(rows), most_rows_);
@@ -52,10 +48,10 @@ void ReadPlan::plan_next_batch() {
   schedule_.look_up(order_, {unplanned_.epoch, slice.first}, indices);
   for (const int64_t index : indices) {
     const auto continued = growing_.extract(index);
-    const auto stretch = continued ? continued.mapped() : std::make_shared<Stretch>();
-    if (stretch->length++ == 0) stretch->first = index;
-    if (stretch->length < longest_run_) growing_[index + 1] = stretch;
-    planned_.push_back({index, stretch});
+    const auto fetch = continued ? continued.mapped() : std::make_shared<SharedFetch>();
+    if (fetch->count++ == 0) fetch->first = index;
+    if (fetch->count < kLongestSharedFetch / sample_bytes_) growing_[index + 1] = fetch;
+    planned_.push_back(fetch);
   }
   unplanned_ = schedule_.after(unplanned_);
 }

@@ -18,7 +18,7 @@ void render_in_place(CpuImageStage& cpu_stage, Sample& sample, std::span<const s
     const bool is_listed_twice =
         std::any_of(renderings.begin(), renderings.end(),
                     [&](const Rendering& each) { return each.field == i; });
-    if (is_listed_twice || (field.encoded.empty() && (!field.program || field.program->empty())))
+    if (is_listed_twice || (!field.deferred && (!field.program || field.program->empty())))
       continue;
     Program& program = sample.program(i);
     if (!field.history) sample.fields[i].history = GeometryHistory::starting_after(program);
@@ -32,7 +32,7 @@ void render_in_place(CpuImageStage& cpu_stage, Sample& sample, std::span<const s
   for (const Rendering& each : renderings) {
     cpu_stage.add(sample.fields[each.field], specs[each.field], each.pixels.data, error);
   }
-  cpu_stage.paint(statistics);
+  cpu_stage.run(statistics);
   if (error) std::rethrow_exception(error);
   for (Rendering& each : renderings) {
     sample.program(each.field).set_layout(each.layout);

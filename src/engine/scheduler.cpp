@@ -22,24 +22,25 @@ constexpr int kFirstGroupRows = 2;  // until the samples' size is known
 constexpr std::chrono::milliseconds kPatienceAtStop{700};
 
 // Enough batches that each worker has a group at hand while the oldest batch is being finished.
-size_t working_depth(const Run& run) {
-  if (run.options.prefetch) return static_cast<size_t>(*run.options.prefetch);
-  const int rows = 2 * kGroupRows * run.workers;
+size_t working_depth(const ExecutionPlan& plan) {
+  if (plan.options.prefetch) return static_cast<size_t>(*plan.options.prefetch);
+  const int rows = 2 * kGroupRows * plan.workers;
   // On a GPU one more batch is at work there.
   return static_cast<size_t>(
-      std::max(run.device ? 3 : 2, (rows - 1) / run.schedule.batch_size + 2));
+      std::max(plan.options.cuda ? 3 : 2, (rows - 1) / plan.schedule.batch_size + 2));
 }
 
-size_t extra_reading_depth(const Run& run) {
-  if (run.readers == 0) return 0;
-  const int rows = run.source.access() == Access::remote ? 4096 : 4 * kGroupRows;
-  return static_cast<size_t>(std::clamp(rows / run.schedule.batch_size, 1, 256));
+size_t extra_reading_depth(const ExecutionPlan& plan) {
+  if (plan.readers == 0) return 0;
+  const int rows = plan.reading == Reading::ahead ? 4096 : 4 * kGroupRows;
+  return static_cast<size_t>(std::clamp(rows / plan.schedule.batch_size, 1, 256));
 }
 
 }  // namespace
 
 struct Scheduler::Job {
-  Job(Run& run, Cursor cursor) : batch(run, cursor), unfinished_rows(batch.slice().rows) {}
+  Job(LoaderResources& resources, Cursor cursor)
+      : batch(resources, cursor), unfinished_rows(batch.slice().rows) {}
 
   Collator batch;
   int next_row = 0;    // the first that no group has yet
@@ -61,18 +62,18 @@ class Scheduler::Context final : public ThreadContext {
   explicit Context(Scheduler& scheduler) : scheduler_(scheduler) {}
 
   void check() override { scheduler_.check_open(); }
-  HostQueue* host_queue() override { return scheduler_.run_.host.get(); }
+  HostQueue* host_queue() override { return scheduler_.resources_.host.get(); }
 
  private:
   Scheduler& scheduler_;
 };
 
 Scheduler::Scheduler(std::shared_ptr<const PipelineSpec> spec, const LoaderOptions& options)
-    : run_(std::move(spec), options),
-      working_depth_(working_depth(run_)),
-      reading_depth_(working_depth_ + extra_reading_depth(run_)),
-      read_ahead_cap_(run_.queue_bytes()),
-      mean_sample_bytes_(run_.gathers ? run_.gathered_row_bytes() : 0) {}
+    : plan_(std::move(spec), options),
+      resources_(plan_),
+      working_depth_(working_depth(plan_)),
+      reading_depth_(working_depth_ + extra_reading_depth(plan_)),
+      mean_sample_bytes_(plan_.gathers ? plan_.gathered_row_bytes + kIndexBytes : 0) {}
 
 Scheduler::~Scheduler() = default;
 
@@ -84,8 +85,8 @@ void Scheduler::check_open() const {
 Batch Scheduler::fetch(Cursor cursor) {
   const auto turn = lock_interruptibly(fetching_);
   check_open();
-  if (run_.device) run_.device->batches->fence_returned();
-  if (run_.workers == 0) return fetch_on_this_thread(cursor);
+  if (resources_.device) resources_.device->batches->fence_returned();
+  if (plan_.workers == 0) return fetch_on_this_thread(cursor);
   const JobPointer job = wait_for(cursor);
   if (job->error) std::rethrow_exception(job->error);
   job->batch.hand_over();
@@ -93,11 +94,11 @@ Batch Scheduler::fetch(Cursor cursor) {
 }
 
 Batch Scheduler::fetch_on_this_thread(Cursor cursor) {
-  if (!own_worker_) own_worker_ = std::make_unique<Worker>(run_);
-  Job job(run_, cursor);
+  if (!own_worker_) own_worker_ = std::make_unique<Worker>(resources_);
+  Job job(resources_, cursor);
   while (job.has_uncut_rows()) {
     Group group = cut_group(job);
-    work_on(*own_worker_, job.batch, group);
+    own_worker_->process(job.batch, group);
     note_read(group);
     keep_tasks_of(group);
   }
@@ -120,13 +121,13 @@ Scheduler::JobPointer Scheduler::wait_for(Cursor cursor) {
   }
   check_open();
   jobs_.pop_front();
-  extend_queue(run_.schedule.after((jobs_.empty() ? job : jobs_.back())->batch.cursor()));
+  extend_queue(plan_.schedule.after((jobs_.empty() ? job : jobs_.back())->batch.cursor()));
   return job;
 }
 
 void Scheduler::start_threads() try {
-  for (int i = 0; i < run_.workers + run_.readers; ++i) {
-    threads_.emplace_back([self = shared_from_this(), works = i < run_.workers] {
+  for (int i = 0; i < plan_.workers + plan_.readers; ++i) {
+    threads_.emplace_back([self = shared_from_this(), works = i < plan_.workers] {
       become_background_thread(works ? "stoker-work" : "stoker-read");
       const Context context(*self);
       works ? self->work_loop() : self->read_loop();
@@ -142,7 +143,7 @@ void Scheduler::start_threads() try {
   fail(ErrorKind::usage,
        "the system gave the loader {} of its {} threads ({}). Pass a lower threads=, or raise the "
        "limit on processes or memory.",
-       threads_.size(), run_.workers + run_.readers, error.what());
+       threads_.size(), plan_.workers + plan_.readers, error.what());
 }
 
 void Scheduler::aim_at(Cursor cursor) {
@@ -152,17 +153,17 @@ void Scheduler::aim_at(Cursor cursor) {
     for (const Group& group : jobs_.front()->read_groups) bytes_ahead_ -= group.bytes;
     jobs_.pop_front();
   }
-  if (jobs_.empty()) jobs_.push_back(std::make_shared<Job>(run_, cursor));
-  extend_queue(run_.schedule.after(jobs_.back()->batch.cursor()));
+  if (jobs_.empty()) jobs_.push_back(std::make_shared<Job>(resources_, cursor));
+  extend_queue(plan_.schedule.after(jobs_.back()->batch.cursor()));
 }
 
 void Scheduler::extend_queue(Cursor next) {
   // The user's own code may change between epochs, as when it sets a dataset's epoch.
-  const bool stops_at_epoch_end = run_.spec->calls_user_code();
-  while (jobs_.size() < reading_depth_ && run_.schedule.has_batch_at(next.position) &&
+  const bool stops_at_epoch_end = plan_.spec->calls_user_code();
+  while (jobs_.size() < reading_depth_ && plan_.schedule.has_batch_at(next.position) &&
          !(stops_at_epoch_end && next.position == 0)) {
-    jobs_.push_back(std::make_shared<Job>(run_, next));
-    next = run_.schedule.after(next);
+    jobs_.push_back(std::make_shared<Job>(resources_, next));
+    next = plan_.schedule.after(next);
   }
   can_read_.notify_one();
   can_work_.notify_one();
@@ -171,7 +172,7 @@ void Scheduler::extend_queue(Cursor next) {
 void Scheduler::stop() {
   Lock lock(mutex_);
   stopping_ = true;
-  if (run_.host) run_.host->close();
+  if (resources_.host) resources_.host->close();
   can_read_.notify_all();
   can_work_.notify_all();
   has_finished_.notify_all();
@@ -181,15 +182,16 @@ void Scheduler::stop() {
   jobs_.clear();
   lock.unlock();
   for (std::thread& thread : threads) have_ended ? thread.join() : thread.detach();
-  run_.close();
+  resources_.close();
 }
 
 bool Scheduler::reads_ahead() const {
-  return run_.readers > 0 && (run_.source.access() == Access::remote || read_ahead_.is_on());
+  return plan_.reading == Reading::ahead ||
+         (plan_.reading == Reading::adaptive && read_ahead_.is_on());
 }
 
 Scheduler::JobPointer Scheduler::job_to_read() const {
-  if (!reads_ahead() || bytes_ahead_ >= read_ahead_cap_) return nullptr;
+  if (!reads_ahead() || bytes_ahead_ >= plan_.queue_bytes) return nullptr;
   const auto found = std::find_if(jobs_.begin(), jobs_.end(), std::mem_fn(&Job::has_uncut_rows));
   return found == jobs_.end() ? nullptr : *found;
 }
@@ -205,15 +207,15 @@ Scheduler::JobPointer Scheduler::job_to_work_on() const {
 Group Scheduler::cut_group(Job& job) {
   const int batch_rows = job.batch.slice().rows;
   int64_t rows = kFirstGroupRows;
-  if (run_.has_tiny_records) {
+  if (plan_.has_tiny_records) {
     rows = kTinyRecordGroupRows;
   } else if (mean_sample_bytes_ > 0) {
     const int64_t small =
         std::clamp<int64_t>(kSmallGroupBytes / mean_sample_bytes_, kGroupRows, kSmallGroupRows);
-    rows = std::min(kGroupBytes / mean_sample_bytes_, run_.gathers ? batch_rows : small);
+    rows = std::min(kGroupBytes / mean_sample_bytes_, plan_.gathers ? batch_rows : small);
   }
-  if (run_.workers > 0) {
-    rows = std::min(rows, batch_rows * static_cast<int64_t>(working_depth_) / run_.workers);
+  if (plan_.workers > 0) {
+    rows = std::min(rows, batch_rows * static_cast<int64_t>(working_depth_) / plan_.workers);
   }
   Group group{job.next_row,
               static_cast<int>(std::clamp<int64_t>(rows, 1, batch_rows - job.next_row))};
@@ -238,6 +240,7 @@ void Scheduler::note_read(const Group& group) {
 }
 
 void Scheduler::read_loop() {
+  GroupReader reader(resources_);
   Lock lock(mutex_);
   while (!stopping_) {
     const JobPointer job = job_to_read();
@@ -251,7 +254,7 @@ void Scheduler::read_loop() {
     // Each thread wakes the next, so that no more wake than there is work for.
     if (job_to_read()) can_read_.notify_one();
     lock.unlock();
-    const std::exception_ptr error = thrown_by([&] { read_group(run_, job->batch, group); });
+    const std::exception_ptr error = thrown_by([&] { reader.read(job->batch, group); });
     lock.lock();
     bytes_ahead_ -= expected_bytes;
     if (error || !job->is_wanted) {
@@ -266,7 +269,7 @@ void Scheduler::read_loop() {
 }
 
 void Scheduler::work_loop() {
-  Worker worker(run_);
+  Worker worker(resources_);
   Lock lock(mutex_);
   while (!stopping_) {
     const JobPointer job = job_to_work_on();
@@ -277,7 +280,7 @@ void Scheduler::work_loop() {
                                                            std::mem_fn(&Job::awaits_reading));
       const int64_t start = wall_nanoseconds();
       can_work_.wait(lock);
-      if (is_starved) run_.statistics.add_wait(Stage::read, wall_nanoseconds() - start);
+      if (is_starved) resources_.statistics.add_wait(Stage::read, wall_nanoseconds() - start);
       continue;
     }
     const bool was_read_ahead = !job->read_groups.empty();
@@ -290,7 +293,7 @@ void Scheduler::work_loop() {
     }
     if (job_to_work_on()) can_work_.notify_one();
     lock.unlock();
-    const std::exception_ptr error = thrown_by([&] { work_on(worker, job->batch, group); });
+    const std::exception_ptr error = thrown_by([&] { worker.process(job->batch, group); });
     if (error) group.tasks.clear();
     lock.lock();
     keep_tasks_of(group);
@@ -300,13 +303,6 @@ void Scheduler::work_loop() {
     }
     complete(*job, group, error, lock);
   }
-}
-
-void Scheduler::work_on(Worker& worker, Collator& batch, Group& group) {
-  if (run_.gathers) return gather_group(run_, batch, group);
-  if (!group.is_read) read_group(run_, batch, group);
-  worker.process(batch, group.tasks);
-  for (Task& task : group.tasks) task.release();
 }
 
 void Scheduler::complete(Job& job, const Group& group, const std::exception_ptr& error,
@@ -328,16 +324,16 @@ void Scheduler::complete(Job& job, const Group& group, const std::exception_ptr&
 }
 
 Batch Scheduler::finish(Collator& batch) {
-  if (run_.gathers && run_.spec->batch_ops.empty() && !run_.device) return batch.finish();
-  if (run_.seek_indexes && run_.schedule.after(batch.cursor()).position == 0) {
-    run_.seek_indexes->flush();
+  if (plan_.gathers && plan_.spec->batch_ops.empty() && !resources_.device) return batch.finish();
+  if (resources_.seek_indexes && plan_.schedule.after(batch.cursor()).position == 0) {
+    resources_.seek_indexes->flush();
   }
   Stopwatch stopwatch;
   Batch finished = batch.finish();
-  run_.statistics.add(Stage::collate, stopwatch.lap());
-  if (run_.device) {
+  resources_.statistics.add(Stage::collate, stopwatch.lap());
+  if (resources_.device) {
     batch.send_to_device(finished);
-    run_.statistics.add(Stage::upload, {0, stopwatch.lap().cpu});
+    resources_.statistics.add(Stage::upload, {0, stopwatch.lap().cpu});
   }
   return finished;
 }

@@ -24,7 +24,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   Scheduler(std::shared_ptr<const PipelineSpec> spec, const LoaderOptions& options);
   ~Scheduler();
 
-  Run& run() { return run_; }
+  LoaderResources& resources() { return resources_; }
 
   // Callers on several threads take turns.
   Batch fetch(Cursor cursor);
@@ -53,14 +53,13 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   Group cut_group(Job& job);
   void keep_tasks_of(Group& group);
   void note_read(const Group& group);
-  void work_on(Worker& worker, Collator& batch, Group& group);
   void complete(Job& job, const Group& group, const std::exception_ptr& error, Lock& lock);
   Batch finish(Collator& batch);
 
-  Run run_;
+  const ExecutionPlan plan_;
+  LoaderResources resources_;
   const size_t working_depth_;  // batches
   const size_t reading_depth_;
-  const int64_t read_ahead_cap_;
 
   std::timed_mutex fetching_;
   std::unique_ptr<Worker> own_worker_;  // when there are no threads

@@ -9,24 +9,30 @@ namespace stoker {
 // Takes groups of samples through the ops and into their batch. Each working thread has one.
 class Worker final : private OpServices {
  public:
-  explicit Worker(Run& run);
+  explicit Worker(LoaderResources& resources);
 
-  // Throws the error of the first row that has one which on_error does not deal with.
-  void process(Collator& batch, std::span<Task> tasks);
+  // Reads the group unless a reader has. Throws the first row's error that on_error leaves.
+  void process(Collator& batch, Group& group);
 
  private:
   void run_tasks(Collator& batch, std::span<Task> tasks);
+  void apply(const BoundOp& op, Sample& sample);
   void collate(Collator& batch, Task& task);
   void settle_error(Collator& batch, Task& task);
 
   void render(Sample& sample, std::span<const size_t> fields) override;
-  std::string path_of(int64_t index) const override { return run_.source.name(index); }
+  std::string path_of(int64_t index) const override { return plan_.source.name(index); }
+
+  Sample partner(OpContext& context) override;
 
   // The time since the stopwatch's last lap is booked to the stage that was entered last.
   void enter(Stage stage);
   void book_time();
 
-  Run& run_;
+  const ExecutionPlan& plan_;
+  LoaderResources& resources_;
+  GroupReader reader_;
+  const Collator* batch_ = nullptr;  // that is being worked on
   Stopwatch stopwatch_;
   Stage stage_ = Stage::plan;
   CpuImageStage cpu_stage_;

@@ -23,6 +23,7 @@ struct OpEffects {
   bool plans_images = false;
   bool moves_sample = false;  // changes the geometry, and was not limited to some fields
   bool changes_all_images = false;
+  int partners = 0;           // other samples that it reads for each row
   std::vector<size_t> reads;  // fields whose values it needs, whether or not a batch holds them
   std::vector<size_t> writes;
   std::vector<size_t> composes;  // fields that it changes through BatchFields::compose alone

@@ -1,11 +1,11 @@
 // What an op is given when it runs.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "base/random.h"
 #include "image/program/compose.h"
 #include "sample/sample.h"
@@ -14,12 +14,19 @@ namespace stoker {
 
 class BufferPool;
 
+struct OpContext;
+
 // What only the engine can do for an op.
 class OpServices {
  public:
   // Runs the programs of those fields that have one, which leaves their pixels in `tensor`.
   virtual void render(Sample& sample, std::span<const size_t> fields) = 0;
   virtual std::string path_of(int64_t index) const = 0;
+
+  // Another sample of the epoch, drawn with the op's generator and taken through the earlier ops.
+  // An op that calls this declares how often in OpEffects::partners. If the partner is a bad
+  // sample, so is the row.
+  virtual Sample partner(OpContext& context) = 0;
 
  protected:
   ~OpServices() = default;

@@ -1,7 +1,7 @@
 // Keeps samples as they are at this point of the pipeline: encoded, or after the ops so far.
 #include <algorithm>
-
 #include <numeric>
+
 #include "pipeline/pipeline_spec.h"
 #include "sample/blob.h"
 #include "storage/blob_cache.h"
@@ -15,15 +15,67 @@ struct SampleCache {
   size_t ops_done;  // by a cached sample, the one that stores it included; 0 for encoded samples
 
   void keep(const Sample& sample) {
+    const auto is_storable = [](const Field& field) {
+      return !field.deferred || !field.files().empty();
+    };
+    if (!std::all_of(sample.fields.begin(), sample.fields.end(), is_storable)) return;
     if (!blobs.has_room_for(blob_size(sample, field_count))) return;
     blobs.keep(sample.index, to_blob(sample, field_count));
   }
 };
 
+class CachingReader final : public Reader {
+ public:
+  CachingReader(const Source& source, SampleCache& cache, const ReadContext& context)
+      : source_(source),
+        cache_(cache),
+        context_(context),
+        all_fields_(cache.field_count, true),
+        whole_reader_(source.reader({context.buffers, all_fields_})),
+        partial_reader_(source.reader(context)) {}
+
+  void expect(const ReadSpan& span) override {
+    whole_reader_->expect(span);
+    partial_reader_->expect(span);
+  }
+
+  void read(Sample& sample) override {
+    if (!uses_cache(sample)) return partial_reader_->read(sample);
+    if (const std::optional<Tensor> blob = cache_.blobs.find(sample.index, context_.buffers)) {
+      from_blob(*blob, sample, cache_.field_count);
+      sample.ops_done = cache_.ops_done;
+      return;
+    }
+    whole_reader_->read(sample);
+    if (cache_.ops_done == 0) cache_.keep(sample);
+  }
+
+ private:
+  // Reading only labels must not load the images. Samples that were cached after ops serve only a
+  // loader, whose samples have the pipeline's schema and not the source's.
+  bool uses_cache(const Sample& sample) const {
+    if (cache_.ops_done > 0) return sample.schema != &source_.schema();
+    bool has_images = false;
+    for (size_t i = 0; i < cache_.field_count; ++i) {
+      const bool is_raster = source_.schema().fields[i].is_raster();
+      if (is_raster && context_.wanted[i]) return true;
+      has_images |= is_raster;
+    }
+    return !has_images;
+  }
+
+  const Source& source_;
+  SampleCache& cache_;
+  ReadContext context_;
+  std::vector<bool> all_fields_;
+  std::unique_ptr<Reader> whole_reader_;
+  std::unique_ptr<Reader> partial_reader_;
+};
+
 class CachedSource final : public Source {
  public:
   CachedSource(std::shared_ptr<const Source> source, std::shared_ptr<SampleCache> cache)
-      : source_(std::move(source)), cache_(std::move(cache)), all_(cache_->field_count, true) {}
+      : source_(std::move(source)), cache_(std::move(cache)) {}
 
   int64_t size() const override { return source_->size(); }
   const Schema& schema() const override { return source_->schema(); }
@@ -38,32 +90,13 @@ class CachedSource final : public Source {
   uint64_t annotation_fingerprint() const override { return source_->annotation_fingerprint(); }
   std::optional<Tensor> column(size_t field) const override { return source_->column(field); }
 
-  void read(Sample& sample, const ReadContext& context) const override {
-    if (!applies_to(sample, context)) return source_->read(sample, context);
-    if (const std::optional<Tensor> blob = cache_->blobs.find(sample.index, context.buffers)) {
-      from_blob(*blob, sample, cache_->field_count);
-      sample.ops_done = cache_->ops_done;
-      return;
-    }
-    source_->read(sample, {context.buffers, all_, context.neighbours, context.scratch});
-    if (cache_->ops_done == 0) cache_->keep(sample);
+  std::unique_ptr<Reader> reader(const ReadContext& context) const override {
+    return std::make_unique<CachingReader>(*source_, *cache_, context);
   }
 
  private:
-  // Not to a look at the labels alone, nor, after ops, to a reader that will not run them.
-  bool applies_to(const Sample& sample, const ReadContext& context) const {
-    if (cache_->ops_done > 0) return sample.schema != &schema();
-    bool has_pictures = false;
-    for (size_t i = 0; i < cache_->field_count; ++i) {
-      if (schema().fields[i].is_raster() && context.wanted[i]) return true;
-      has_pictures |= schema().fields[i].is_raster();
-    }
-    return !has_pictures;
-  }
-
   std::shared_ptr<const Source> source_;
   std::shared_ptr<SampleCache> cache_;
-  std::vector<bool> all_;
 };
 
 class StoreInCache final : public Operation {
@@ -107,11 +140,10 @@ struct CacheStep {
       fail(ErrorKind::argument, "cache keeps samples, so it must come before ops on batches.");
     }
     for (const BoundOp& op : ops) {
-      if (!op.effects.is_scheduled) continue;
-      fail(ErrorKind::argument,
-           "cache: {} follows a schedule, and a cache would keep its first value. Put cache() "
-           "before it.",
-           op.name());
+      if (!op.effects.is_scheduled && op.effects.partners == 0) continue;
+      fail(ErrorKind::argument, "cache: {} {}. Put cache() before it.", op.name(),
+           op.effects.is_scheduled ? "follows a schedule, and a cache would keep its first value"
+                                   : "combines samples, and a cache keeps each by itself");
     }
     if (random != ops.end() && !freeze) {
       fail(ErrorKind::argument,

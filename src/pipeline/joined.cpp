@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "base/elements.h"
 
@@ -132,33 +133,66 @@ const JoinedSource::Part& JoinedSource::part_of(int64_t index) const {
                                          [&](const Part& part) { return part.first <= index; }));
 }
 
-void JoinedSource::read(Sample& sample, const ReadContext& context) const {
-  const Part& part = part_of(sample.index);
-  const Source& source = part.source();
-  std::vector<bool> wanted(source.schema().fields.size());
-  for (size_t i = 0; i < part.fields.size(); ++i) wanted[part.fields[i]] = context.wanted[i];
-  Sample own{&source.schema(),          std::vector<Field>(wanted.size()),
-             sample.index - part.first, sample.epoch,
-             sample.position,           sample.step};
-  const Neighbours& near = context.neighbours;
-  source.read(own, {context.buffers,
-                    wanted,
-                    {std::min(near.before, own.index),
-                     std::min(near.after, source.size() - 1 - own.index), near.shared},
-                    context.scratch});
-  for (size_t i = 0; i < part.fields.size(); ++i) {
-    Field& from = own.fields[part.fields[i]];
-    Field& field = sample.fields[i];
-    const bool is_inline = from.tensor.data == from.scalar.data();
-    field = std::move(from);
-    if (is_inline) field.tensor.data = field.scalar.data();
-    if (!context.wanted[i] || part.relabelled[i].keeps_labels()) continue;
-    try {
-      field.tensor = part.relabelled[i].apply(field.tensor, 0);
-    } catch (const Error& error) {
-      fail(error.kind(), "{}: {}", locate(sample.index), error.what());
+class JoinedSource::JoinedReader final : public Reader {
+ public:
+  JoinedReader(const JoinedSource& source, const ReadContext& context)
+      : source_(source), context_(context) {}
+
+  void expect(const ReadSpan& span) override {
+    span_ = span;
+    for (auto& [part, open] : open_parts_) announce(*part, *open.reader);
+  }
+
+  void read(Sample& sample) override {
+    const Part& part = source_.part_of(sample.index);
+    Sample own{&part.source().schema(),   std::vector<Field>(part.source().schema().fields.size()),
+               sample.index - part.first, sample.epoch,
+               sample.position,           sample.step};
+    reader_of(part).read(own);
+    for (size_t i = 0; i < part.fields.size(); ++i) {
+      Field& from = own.fields[part.fields[i]];
+      Field& field = sample.fields[i];
+      const bool is_inline = from.tensor.data == from.scalar.data();
+      field = std::move(from);
+      if (is_inline) field.tensor.data = field.scalar.data();
+      if (!context_.wanted[i] || part.relabelled[i].keeps_labels()) continue;
+      try {
+        field.tensor = part.relabelled[i].apply(field.tensor, 0);
+      } catch (const Error& error) {
+        fail(error.kind(), "{}: {}", source_.locate(sample.index), error.what());
+      }
     }
   }
+
+ private:
+  struct OpenPart {
+    std::vector<bool> wanted;
+    std::unique_ptr<Reader> reader;
+  };
+
+  void announce(const Part& part, Reader& reader) const {
+    reader.expect({span_.indices, span_.fetches, span_.offset + part.first});
+  }
+
+  Reader& reader_of(const Part& part) {
+    OpenPart& open = open_parts_[&part];
+    if (open.reader) return *open.reader;
+    open.wanted.resize(part.source().schema().fields.size());
+    for (size_t i = 0; i < part.fields.size(); ++i)
+      open.wanted[part.fields[i]] = context_.wanted[i];
+    open.reader = part.source().reader({context_.buffers, open.wanted});
+    announce(part, *open.reader);
+    return *open.reader;
+  }
+
+  const JoinedSource& source_;
+  ReadContext context_;
+  ReadSpan span_;
+  std::map<const Part*, OpenPart> open_parts_;
+};
+
+std::unique_ptr<Reader> JoinedSource::reader(const ReadContext& context) const {
+  return std::make_unique<JoinedReader>(*this, context);
 }
 
 std::string JoinedSource::name(int64_t index) const {

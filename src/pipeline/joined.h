@@ -39,7 +39,7 @@ class JoinedSource final : public Source {
   bool calls_host() const override;
   bool is_random() const override;
   std::optional<ShardLayout> shard_layout() const override;
-  void read(Sample& sample, const ReadContext& context) const override;
+  std::unique_ptr<Reader> reader(const ReadContext& context) const override;
   std::string name(int64_t index) const override;
   std::string locate(int64_t index) const override;
   uint64_t fingerprint() const override;
@@ -47,6 +47,8 @@ class JoinedSource final : public Source {
   std::optional<Tensor> column(size_t field) const override;
 
  private:
+  class JoinedReader;
+
   void choose_fields();
   void merge_field(const FieldSpec& own, size_t part);
   void merge_classes(size_t field);

@@ -7,16 +7,13 @@
 
 #include "base/elements.h"
 #include "base/system/long_loop.h"
-#include "base/system/parallel.h"
 #include "base/system/system.h"
-#include "base/system/thread_context.h"
 #include "base/text.h"
 #include "pipeline/columns.h"
+#include "source/scan.h"
 
 namespace stoker {
 namespace {
-
-constexpr int64_t kSamplesReadAtOnce = 64;
 
 // Labels of shape (1,) are as common as those of shape ().
 Value value_of_row(const Tensor& column, int64_t row) {
@@ -33,7 +30,7 @@ Value value_in(Sample& sample, const ColumnSpec& column) {
     if (tensor.shape.elements() == 1) return element_at(tensor, 0);
     return Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data);
   }
-  if (!field.encoded.empty()) sample.program(column.field);
+  if (field.deferred) sample.program(column.field);
   const Shape shape = rendered_shape(field, spec.kind);
   if (column.origin == ColumnOrigin::count) return shape.rank() > 0 ? shape[0] : 1;
   return Tensor::copy_of(DType::int64, {shape.rank()}, shape.begin());
@@ -41,29 +38,20 @@ Value value_in(Sample& sample, const ColumnSpec& column) {
 
 void read_values(const Source& source, const ColumnSpec& column, std::span<const int64_t> samples,
                  List& values) {
-  BufferPool buffers;
-  std::vector<bool> wanted(source.schema().fields.size());
-  wanted[column.field] = true;
-  const int64_t total = std::ssize(samples);
-  const auto read_some = [&](int64_t part) {
-    const int64_t first = part * kSamplesReadAtOnce;
-    for (const int64_t index :
-         samples.subspan(first, std::min(kSamplesReadAtOnce, total - first))) {
-      check_interrupt();
-      Sample sample{&source.schema(), std::vector<Field>(wanted.size()), index};
-      source.read(sample, {buffers, wanted});
+  ScanOptions options{fmt::format("reading each sample's {}", column.name),
+                      std::vector<bool>(source.schema().fields.size()),
+                      source.calls_host() ? 1 : default_thread_count()};
+  options.wanted[column.field] = true;
+  scan(source, samples, options, [&](ScanPart& part) {
+    while (part.next()) {
+      Sample& sample = part.read();
       try {
-        values[index] = value_in(sample, column);
+        values[sample.index] = value_in(sample, column);
       } catch (const Error& error) {
-        fail(error.kind(), "{}: {}", source.locate(index), error.what());
+        fail(error.kind(), "{}: {}", source.locate(sample.index), error.what());
       }
     }
-  };
-  const std::string task = fmt::format("reading each sample's {}", column.name);
-  parallel_for((total + kSamplesReadAtOnce - 1) / kSamplesReadAtOnce,
-               source.calls_host() ? 1 : default_thread_count(), read_some, [&](int64_t parts) {
-                 report_progress(task, std::min(parts * kSamplesReadAtOnce, total), total);
-               });
+  });
 }
 
 // Gives each distinct value a number. Small whole numbers, the usual labels, need no hashing.

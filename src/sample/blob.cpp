@@ -25,11 +25,11 @@ size_t piece_bytes(const Tensor& tensor) {
 template <class Visit>
 void for_each_piece(const Sample& sample, size_t field_count, const Visit& visit) {
   for (const Field& field : std::span(sample.fields).first(field_count)) {
-    for (const EncodedFrame& frame : field.encoded) {
-      visit(frame.file,
-            BlobPiece{.is_encoded = true, .ends_field = &frame == &field.encoded.back()});
+    for (const ImageFile& file : field.files()) {
+      visit(file.bytes,
+            BlobPiece{.is_encoded = true, .ends_field = &file == &field.files().back()});
     }
-    if (!field.encoded.empty()) continue;
+    if (field.deferred) continue;
     BlobPiece piece{.history = field.history};
     if (field.program) {
       piece.layout = field.program->layout();
@@ -73,7 +73,7 @@ void from_blob(const Tensor& blob, Sample& sample, size_t field_count) {
     next += piece_bytes(tensor);
     Field& field = sample.fields[number];
     if (piece.is_encoded) {
-      field.encoded.push_back({tensor});
+      field.add_file(tensor);
     } else {
       field.tensor = tensor;
     }

@@ -29,7 +29,7 @@ int words_in(DType dtype) { return static_cast<int>(size_of(dtype) / size_of(mas
 PictureAxes axes_of(const Field& field, FieldKind kind) {
   const bool is_mask = kind == FieldKind::mask;
   const bool is_clip = kind == FieldKind::clip;
-  if (!field.encoded.empty()) return {is_clip || field.encoded.size() > 1, !is_mask};
+  if (field.deferred) return {is_clip || field.deferred->frames() > 1, !is_mask};
   const Shape& shape = field.tensor.shape;
   const int extra_axes = shape.rank() - (is_clip ? 3 : 2);
   if (extra_axes < 0 || extra_axes > 1) {
@@ -70,6 +70,11 @@ ImageType type_of_pixels(const Field& field, FieldKind kind) {
 
 }  // namespace
 
+void Field::add_file(Tensor file) {
+  if (!deferred) deferred = std::make_shared<EncodedImages>();
+  dynamic_cast<EncodedImages&>(*deferred).add(std::move(file));
+}
+
 void Field::set_integer(int64_t value) {
   std::memcpy(scalar.data(), &value, sizeof(value));
   tensor = {DType::int64, {}, scalar.data(), nullptr};
@@ -85,7 +90,7 @@ void Field::set_pixels(Tensor pixels, FieldKind kind) {
     history->follow(*before);
     history->instructions_seen = 0;
   }
-  encoded.clear();
+  deferred.reset();
   tensor = std::move(pixels);
   if (!before || kind == FieldKind::mask || !is_pixel_type(tensor.dtype)) return;
   ImageType type = type_of_pixels(*this, kind);
@@ -93,13 +98,29 @@ void Field::set_pixels(Tensor pixels, FieldKind kind) {
   program.emplace(type).set_layout(before->layout());
 }
 
+void Sample::start(const Schema& own_schema, int64_t own_index) {
+  release_values();
+  schema = &own_schema;
+  fields.resize(own_schema.fields.size());
+  index = own_index;
+  ops_done = 0;
+}
+
+void Sample::release_values() {
+  if (std::exchange(schema, nullptr) == nullptr) return;
+  for (Field& field : fields) {
+    field.tensor = {};
+    field.deferred.reset();
+    field.program.reset();
+    field.history.reset();
+  }
+}
+
 Program& Sample::program(size_t field) {
   Field& picture = fields[field];
   const FieldSpec& spec = schema->fields[field];
   if (picture.program) return *picture.program;
-  if (!picture.encoded.empty()) {
-    return picture.program.emplace(open_encoded(picture.encoded, spec.decode));
-  }
+  if (picture.deferred) return picture.program.emplace(picture.deferred->open(spec.decode));
   const Tensor& pixels = picture.tensor;
   if (spec.kind == FieldKind::mask && has_channels_last(*this, field)) {
     const int channels = static_cast<int>(pixels.shape[2]) * words_in(pixels.dtype);
@@ -142,7 +163,8 @@ void Sample::assign(size_t field, const Value& value) {
   } else if (!spec.is_raster()) {
     fields[field].tensor = *tensor;
   } else if (tensor->shape.rank() == 1 && tensor->dtype == DType::uint8) {
-    fields[field] = {.encoded = {{*tensor}}};
+    fields[field] = {};
+    fields[field].add_file(*tensor);
   } else {
     fields[field].set_pixels(*tensor, spec.kind);
   }
@@ -159,7 +181,7 @@ Tensor as_float32(const Tensor& tensor) {
 }
 
 int64_t frame_count(const Field& field, FieldKind kind) {
-  if (!field.encoded.empty()) return std::ssize(field.encoded);
+  if (field.deferred) return field.deferred->frames();
   return axes_of(field, kind).has_frames ? field.tensor.shape[0] : 1;
 }
 
@@ -179,7 +201,7 @@ ImageView frame_view(const Field& field, FieldKind kind, int64_t frame) {
 }
 
 DType rendered_dtype(const Field& field, FieldKind kind) {
-  const bool keeps_type = !field.program || (kind == FieldKind::mask && field.encoded.empty());
+  const bool keeps_type = !field.program || (kind == FieldKind::mask && !field.deferred);
   return keeps_type ? field.tensor.dtype : field.program->output().dtype;
 }
 
@@ -193,7 +215,7 @@ Shape rendered_shape(const Field& field, FieldKind kind) {
   if (is_planar) shape.push_back(type.channels);
   shape.push_back(type.size.height);
   shape.push_back(type.size.width);
-  const bool is_in_words = kind == FieldKind::mask && field.encoded.empty();
+  const bool is_in_words = kind == FieldKind::mask && !field.deferred;
   const int channels = type.channels / (is_in_words ? words_in(field.tensor.dtype) : 1);
   if (!is_planar && (axes.has_channels || channels > 1)) shape.push_back(channels);
   return shape;

@@ -6,26 +6,30 @@
 #include "image/codec/codec.h"
 #include "image/program/history.h"
 #include "image/program/program.h"
-#include "sample/encoded.h"
+#include "sample/deferred.h"
 #include "sample/schema.h"
 #include "stoker/tensor.h"
 
 namespace stoker {
 
-// One field of one sample. Tensors may be views of a source's memory, so replace them rather than
-// writing into them.
+// One field of one sample: a tensor, or a deferred value. Tensors may be views of a source's
+// memory, so replace them rather than writing into them.
 struct Field {
   Tensor tensor;
-  std::vector<EncodedFrame> encoded;  // a picture's files, until they are decoded into `tensor`
-  std::optional<Program> program;     // a picture's work, planned but not yet run
+  std::shared_ptr<Deferred> deferred;          // an image, until it is rendered into `tensor`
+  std::optional<Program> program;              // an image's work, planned but not yet run
   std::optional<GeometryHistory> history;      // from the first op on
-  alignas(8) std::array<std::byte, 8> scalar;  // lets a label go without an allocation
+  alignas(8) std::array<std::byte, 8> scalar;  // holds a label without an allocation
 
   // A source may leave out a field that nothing will use.
-  bool has_value() const {
-    return !encoded.empty() || tensor.data != nullptr || tensor.shape.rank() > 0;
+  bool has_value() const { return deferred || tensor.data != nullptr || tensor.shape.rank() > 0; }
+
+  std::span<const ImageFile> files() const {
+    return deferred ? deferred->files() : std::span<const ImageFile>();
   }
 
+  // Adds an image file as the next frame of a field that holds nothing else.
+  void add_file(Tensor file);
   void set_integer(int64_t value);
   void set_text(std::string_view text);
 
@@ -52,8 +56,12 @@ struct Sample {
   int64_t epoch = 0;
   int64_t position = 0;  // in the epoch's global stream
   int64_t step = 0;      // batches before this sample's, over all epochs
-  size_t ops_done = 0;   // a cache that holds the result of the first ops says how many
+  size_t ops_done = 0;   // a sample from a cache may start with some done
   RowPlacer* placer = nullptr;
+
+  // Makes this an empty sample, reusing the memory of its list of fields.
+  void start(const Schema& own_schema, int64_t own_index);
+  void release_values();
 
   // Memory for the field's next value: its row of the batch where that can be, which spares a copy.
   Tensor new_tensor(size_t field, DType dtype, const Shape& shape) const;

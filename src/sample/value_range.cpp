@@ -9,7 +9,7 @@ namespace stoker {
 std::optional<float> float_peak(const Field& image, std::span<const Instruction> instructions) {
   constexpr int64_t kSampledValues = 256;
   const Tensor& values = image.tensor;
-  if (!image.encoded.empty() || !is_floating(values.dtype)) return std::nullopt;
+  if (image.deferred || !is_floating(values.dtype)) return std::nullopt;
   const int64_t count = values.shape.elements();
   // The stride is neither even nor a multiple of 3, so that it visits every channel.
   const int64_t stride = count / kSampledValues / 6 * 6 + 1;

@@ -48,7 +48,7 @@ NameList in_playing_order(const NameList& files) {
   return NameList(sorted);
 }
 
-class Clips final : public Source {
+class Clips final : public SimpleSource {
  public:
   struct Arguments {
     std::string path;
@@ -125,8 +125,7 @@ class Clips final : public Source {
       return std::min(start + i * arguments_.stride, video.length - 1);
     };
     for (int i = 0; context.wanted[kClip] && i < arguments_.frames; ++i) {
-      sample.fields[kClip].encoded.push_back(
-          {files_.read(video.first_file + frame_at(i), context.buffers)});
+      sample.fields[kClip].add_file(files_.read(video.first_file + frame_at(i), context.buffers));
     }
     sample.fields[kVideo].set_integer(static_cast<int64_t>(number));
     sample.fields[kStart].set_integer(frame_at(0));

@@ -9,7 +9,7 @@
 namespace stoker {
 namespace {
 
-class Dataset final : public Source {
+class Dataset final : public SimpleSource {
  public:
   struct Arguments {
     Handle item;

@@ -36,7 +36,7 @@ std::vector<std::string_view> paths_in(const Value& given) {
   return paths;
 }
 
-class ImageFiles final : public Source {
+class ImageFiles final : public SimpleSource {
  public:
   struct Arguments {
     std::string root;
@@ -97,7 +97,7 @@ class ImageFiles final : public Source {
       if (context.wanted[field]) read_cell(sample, field, context);
     }
     if (!context.wanted.front()) return;
-    sample.fields.front().encoded.push_back({read_file(paths_[sample.index], context)});
+    sample.fields.front().add_file(read_file(paths_[sample.index], context));
   }
 
   std::optional<Tensor> column(size_t field) const override {
@@ -175,7 +175,7 @@ class ImageFiles final : public Source {
     const FieldSpec& spec = schema_.fields[field];
     const Value& cell = column.cell(sample.index);
     if (column.holds_text() && spec.is_raster()) {
-      sample.fields[field].encoded.push_back({read_file(*cell.text(), context)});
+      sample.fields[field].add_file(read_file(*cell.text(), context));
     } else if (!column.holds_numbers()) {
       sample.assign(field, cell);
     } else if (cell.integer() != nullptr && spec.type.dtype == DType::int64) {

@@ -10,7 +10,7 @@
 namespace stoker {
 namespace {
 
-class ImageFolder final : public Source {
+class ImageFolder final : public SimpleSource {
  public:
   struct Arguments {
     std::string path;
@@ -61,7 +61,7 @@ class ImageFolder final : public Source {
 
   void read(Sample& sample, const ReadContext& context) const override {
     if (context.wanted[kImage]) {
-      sample.fields[kImage].encoded.push_back({files_.read(sample.index, context.buffers)});
+      sample.fields[kImage].add_file(files_.read(sample.index, context.buffers));
     }
     if (!folder_labels_.empty()) sample.fields[kLabel].set_integer(label(sample.index));
   }

@@ -10,7 +10,7 @@
 #include "record/catalog/field_choice.h"
 #include "record/fields/field_reader.h"
 #include "record/shard/examples.h"
-#include "source/source.h"
+#include "source/scan.h"
 
 namespace stoker {
 namespace {
@@ -47,11 +47,6 @@ void give_counts(ShardList& shards, const std::vector<int64_t>& counts) {
 
 // A field is one number in the first records, but has another shape or type in a later one.
 struct UnevenColumn : std::exception {};
-
-struct ShardScratch {
-  RecordCursor cursor;
-  FeatureValues values;
-};
 
 class ShardSource : public Source {
  public:
@@ -101,28 +96,8 @@ class ShardSource : public Source {
   std::string cache_name() const override { return cache_name_; }
   uint64_t fingerprint() const override { return shards_->fingerprint(); }
 
-  void read(Sample& sample, const ReadContext& context) const override {
-    std::any own;
-    std::any& kept = context.scratch != nullptr ? *context.scratch : own;
-    auto* scratch = std::any_cast<ShardScratch>(&kept);
-    if (scratch == nullptr) scratch = &kept.emplace<ShardScratch>();
-    shards_->read(sample.index, context.buffers, context.neighbours, scratch->cursor);
-    const Record& record = scratch->cursor.record;
-    try {
-      for (const FieldReader& reader : readers_) {
-        if (!reader.is_wanted(context.wanted)) continue;
-        reader.read(record, scratch->values, sample.fields);
-        if (schema_.fields[reader.field()].kind != FieldKind::image) continue;
-        const Tensor& pixels = sample.fields[reader.field()].tensor;
-        if (has_planar_shape(pixels.shape) && is_pixel_type(pixels.dtype)) {
-          sample.set_planes(reader.field(), Tensor(pixels));
-        }
-      }
-    } catch (const Error& error) {
-      const Feature* key = record.find(kTarKeyFeature);
-      fail(error.kind(), "{}{}: {}", locate(sample.index),
-           key != nullptr ? fmt::format(" ({})", as_text(key->bytes)) : "", error.what());
-    }
+  std::unique_ptr<Reader> reader(const ReadContext& context) const override {
+    return std::make_unique<ShardReader>(*this, context);
   }
 
   // The first call reads every record; after that the disk cache has the answer.
@@ -140,14 +115,48 @@ class ShardSource : public Source {
   }
 
  private:
-  // Gives the records that settle the fields.
+  class ShardReader final : public Reader {
+   public:
+    ShardReader(const ShardSource& source, const ReadContext& context)
+        : source_(source), wanted_(context.wanted), records_(*source.shards_, context.buffers) {}
+
+    void expect(const ReadSpan& span) override { records_.expect(span); }
+
+    void read(Sample& sample) override {
+      const Record& record = records_.read(sample.index);
+      try {
+        for (const FieldReader& reader : source_.readers_) {
+          if (!reader.is_wanted(wanted_)) continue;
+          reader.read(record, values_, sample.fields);
+          if (source_.schema_.fields[reader.field()].kind != FieldKind::image) continue;
+          const Tensor& pixels = sample.fields[reader.field()].tensor;
+          if (has_planar_shape(pixels.shape) && is_pixel_type(pixels.dtype)) {
+            sample.set_planes(reader.field(), Tensor(pixels));
+          }
+        }
+      } catch (const Error& error) {
+        const Feature* key = record.find(kTarKeyFeature);
+        fail(error.kind(), "{}{}: {}", source_.locate(sample.index),
+             key != nullptr ? fmt::format(" ({})", as_text(key->bytes)) : "", error.what());
+      }
+    }
+
+   private:
+    const ShardSource& source_;
+    const std::vector<bool>& wanted_;
+    RecordReader records_;
+    FeatureValues values_;
+  };
+
+  // Returns the records from which the fields are inferred.
   std::vector<Record> open_shards(const ShardFormat& format, const StoragePointer& storage,
                                   const Catalog& catalog, const Arguments& arguments) {
     shards_.emplace(format, storage, catalog.shards, arguments.raw);
     if (size() == 0)
       fail(ErrorKind::not_found, "{}: there are no records.", arguments.pattern.front());
     if (!format.is_tar() || !catalog.packed_fields.empty()) return read_examples(*shards_);
-    // A sample that wrongly holds all the cats is too large to be read for nothing.
+    // With the wrong keys, cat.0.jpg, cat.1.jpg and so on form one huge sample. So records are
+    // read only after the keys are chosen, unless there is no other way to learn their names.
     const bool is_streamed = shards_->shard_layout().is_streamed;
     std::vector<Record> examples = is_streamed ? read_examples(*shards_) : std::vector<Record>();
     const TarKeys keys =
@@ -186,24 +195,22 @@ class ShardSource : public Source {
 
   // A bad record counts as 0 here. It is reported, as on_error says, when training reaches it.
   void read_column(size_t field, const Tensor& values) const {
-    std::vector<bool> wanted(schema_.fields.size());
-    wanted[field] = true;
-    BufferPool buffers;
+    ScanOptions options{fmt::format("Reading '{}' from shards", schema_.fields[field].name),
+                        std::vector<bool>(schema_.fields.size()), kScanningThreads};
+    options.wanted[field] = true;
     const size_t width = size_of(values.dtype);
-    const auto read_value = [&](int64_t index, const Neighbours& neighbours, std::any& scratch) {
-      Sample sample{&schema_, std::vector<Field>(wanted.size()), index};
-      try {
-        read(sample, {buffers, wanted, neighbours, &scratch});
-        const Tensor& value = sample.fields[field].tensor;
-        if (value.dtype != values.dtype || value.shape.rank() > 0) throw UnevenColumn();
-        std::memcpy(values.data + index * width, value.data, width);
-      } catch (const Error& error) {
-        if (error.kind() != ErrorKind::decode) throw;
-        std::memset(values.data + index * width, 0, width);
+    scan(*this, indices_between(0, size()), options, [&](ScanPart& part) {
+      while (part.next()) {
+        try {
+          const Tensor& value = part.read().fields[field].tensor;
+          if (value.dtype != values.dtype || value.shape.rank() > 0) throw UnevenColumn();
+          std::memcpy(values.data + part.row() * width, value.data, width);
+        } catch (const Error& error) {
+          if (error.kind() != ErrorKind::decode) throw;
+          std::memset(values.data + part.row() * width, 0, width);
+        }
       }
-    };
-    shards_->visit_all(fmt::format("Reading '{}' from shards", schema_.fields[field].name),
-                       read_value);
+    });
   }
 
   std::optional<ShardSet> shards_;

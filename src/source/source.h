@@ -4,9 +4,10 @@
 //   explicit Name(const Arguments&);       opens it: lists files, reads indexes
 //
 // followed by STOKER_SOURCE("name", Name). After that it is immutable, and read by many threads.
+// Most sources derive from SimpleSource. One that needs state on each thread, such as a decoder,
+// or gains from reading several samples together, derives from Source and has its own Reader.
 #pragma once
 
-#include <any>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,9 +16,9 @@
 
 #include "base/memory/buffer_pool.h"
 #include "base/params/declaration.h"
+#include "record/shard/record_reader.h"
 #include "record/shard/shard_layout.h"
 #include "sample/sample.h"
-#include "storage/shared_read.h"
 
 namespace stoker {
 
@@ -31,8 +32,19 @@ enum class Access : uint8_t {
 struct ReadContext {
   BufferPool& buffers;
   const std::vector<bool>& wanted;  // by field number; the others may be left empty
-  Neighbours neighbours = {};
-  std::any* scratch = nullptr;  // for the source to keep things in, over a few reads on one thread
+};
+
+// Reads a source on one thread.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  // Announces the next reads. The span's memory must stay valid until the next call.
+  virtual void expect(const ReadSpan& /*span*/) {}
+
+  // Fills the fields of sample number `sample.index`. Errors name the file themselves; those of
+  // kind decode, read and not_found make it a bad sample, which on_error then deals with.
+  virtual void read(Sample& sample) = 0;
 };
 
 struct RowType {
@@ -49,7 +61,7 @@ class Source {
   virtual const Schema& schema() const = 0;
   virtual Access access() const { return Access::local; }
 
-  // Whether read() calls a HostObject, for which the loader then needs threads of the host.
+  // Whether reading calls a HostObject, for which the loader then needs threads of the host.
   virtual bool calls_host() const { return false; }
 
   // Whether a sample differs from one epoch to the next, so that it must not be cached.
@@ -58,9 +70,8 @@ class Source {
   // Lets remote samples be shuffled in blocks and fetched together.
   virtual std::optional<ShardLayout> shard_layout() const { return std::nullopt; }
 
-  // Fills the fields of sample number `sample.index`. Errors name the file themselves; those of
-  // kind decode, read and not_found make it a bad sample, which on_error then deals with.
-  virtual void read(Sample& sample, const ReadContext& context) const = 0;
+  // What the context refers to must outlive the reader.
+  virtual std::unique_ptr<Reader> reader(const ReadContext& context) const = 0;
 
   // The `path` field, and the same with whatever else finds the sample, for errors.
   virtual std::string name(int64_t index) const;
@@ -89,6 +100,15 @@ class Source {
 
   // All such rows, if they lie in memory as a tensor's do.
   virtual std::optional<Tensor> view(size_t /*field*/) const { return std::nullopt; }
+};
+
+// A source that reads each sample by itself.
+class SimpleSource : public Source {
+ public:
+  std::unique_ptr<Reader> reader(const ReadContext& context) const final;
+
+  // As Reader::read(), but called from many threads at once.
+  virtual void read(Sample& sample, const ReadContext& context) const = 0;
 };
 
 // Opens the source, and completes `description` with the defaults.

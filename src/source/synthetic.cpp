@@ -7,7 +7,7 @@
 namespace stoker {
 namespace {
 
-class Synthetic final : public Source {
+class Synthetic final : public SimpleSource {
  public:
   struct Arguments {
     int64_t count = 1024;

@@ -5,12 +5,11 @@
 #include <mutex>
 
 #include "base/fail.h"
-#include "base/system/parallel.h"
-#include "base/system/thread_context.h"
 #include "base/text.h"
 #include "engine/sample_error.h"
 #include "image/codec/jpeg/baseline_decoder.h"
 #include "image/codec/seek_index_store.h"
+#include "source/scan.h"
 #include "storage/disk_cache.h"
 
 namespace stoker {
@@ -24,26 +23,20 @@ class SourceIndexer {
   }
 
   Dict run(int threads, int64_t first, int64_t last) {
-    constexpr int64_t kSamplesAtOnce = 64;  // neighbours, which a remote source reads together
-    const int64_t size = last - first;
-    const auto index_some = [&](int64_t number) {
-      check_size();
-      jpeg::BaselineDecoder decoder(&store_);
-      const int64_t start = first + number * kSamplesAtOnce;
-      for (int64_t index = start; index < std::min(start + kSamplesAtOnce, last); ++index) {
-        check_interrupt();
-        index_sample(index, decoder);
-        report_progress("Indexing samples", ++samples_, size);
-        check_writes();
-      }
-    };
-    parallel_for((size + kSamplesAtOnce - 1) / kSamplesAtOnce, threads, index_some,
-                 [&](int64_t) { report_progress("Indexing samples", samples_, size); });
+    scan(source_, indices_between(first, last), {"Indexing samples", wanted_, threads},
+         [&](ScanPart& part) {
+           check_size();
+           jpeg::BaselineDecoder decoder(&store_);
+           while (part.next()) {
+             index_sample(part, decoder);
+             check_writes();
+           }
+         });
     store_.flush();
     check_writes();
     check_size();
     const SeekIndexStore::Counters counters = store_.counters();
-    return {{"samples", size},
+    return {{"samples", last - first},
             {"indexed", indexed_.load()},
             {"built", counters.built},
             {"too_small", too_small_.load()},
@@ -56,22 +49,18 @@ class SourceIndexer {
   }
 
  private:
-  void index_sample(int64_t index, jpeg::BaselineDecoder& decoder) {
-    Sample sample{
-        .schema = &source_.schema(), .fields = std::vector<Field>(wanted_.size()), .index = index};
+  void index_sample(ScanPart& part, jpeg::BaselineDecoder& decoder) {
     try {
-      source_.read(sample, {buffers_, wanted_});
+      for (const Field& field : part.read().fields) {
+        for (const ImageFile& file : field.files()) index_file(file.bytes.bytes(), decoder);
+      }
     } catch (const Error& error) {
       if (!is_bad_sample(std::current_exception(), FailedIn::reading)) throw;
       const std::scoped_lock lock(error_mutex_);
-      if (unreadable_++ == 0 || index < first_error_index_) {
-        first_error_index_ = index;
+      if (unreadable_++ == 0 || part.row() < first_error_row_) {
+        first_error_row_ = part.row();
         first_error_ = error.what();
       }
-      return;
-    }
-    for (const Field& field : sample.fields) {
-      for (const EncodedFrame& frame : field.encoded) index_file(frame.file.bytes(), decoder);
     }
   }
 
@@ -104,9 +93,7 @@ class SourceIndexer {
   const Source& source_;
   SeekIndexStore store_;
   const int64_t limit_;
-  BufferPool buffers_;
   std::vector<bool> wanted_;
-  std::atomic<int64_t> samples_ = 0;
   std::atomic<int64_t> indexed_ = 0;
   std::atomic<int64_t> indexed_bytes_ = 0;
   std::atomic<int64_t> too_small_ = 0;
@@ -114,7 +101,7 @@ class SourceIndexer {
 
   std::mutex error_mutex_;
   int64_t unreadable_ = 0;
-  int64_t first_error_index_ = 0;
+  size_t first_error_row_ = 0;
   std::string first_error_;
 };
 

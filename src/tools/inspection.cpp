@@ -6,8 +6,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/random.h"
-#include "base/system/parallel.h"
-#include "base/system/thread_context.h"
+#include "source/scan.h"
 #include "tools/single_image.h"
 
 namespace stoker {
@@ -33,11 +32,11 @@ uint64_t digest_of(const Program& program, uint64_t digest) {
 
 // Whether the source has planned work that its files or pixels would not get by themselves.
 bool needs_rendering(const Field& field, const FieldSpec& spec) {
+  if (field.deferred && field.files().empty()) return true;
   if (!field.program) return false;
   if (field.program->layout() == Layout::nchw) return true;
-  if (field.encoded.empty()) return !field.program->empty();
-  std::vector<EncodedFrame> files = field.encoded;
-  return digest_of(*field.program, 0) != digest_of(open_encoded(files, spec.decode), 0);
+  if (!field.deferred) return !field.program->empty();
+  return digest_of(*field.program, 0) != digest_of(field.deferred->open(spec.decode), 0);
 }
 
 struct Findings {
@@ -46,13 +45,6 @@ struct Findings {
   std::optional<int64_t> label;
   std::string error;
 };
-
-Sample read_fields(const Source& source, int64_t index, const std::vector<bool>& wanted,
-                   BufferPool& buffers) {
-  Sample sample{&source.schema(), std::vector<Field>(wanted.size()), index};
-  source.read(sample, {buffers, wanted});
-  return sample;
-}
 
 // The field of kind label, or else one that has class names and no row for each object.
 std::optional<size_t> label_field(const Schema& schema) {
@@ -66,28 +58,25 @@ std::optional<size_t> label_field(const Schema& schema) {
   return named;
 }
 
-void inspect_sample(const Source& source, int64_t index, std::optional<size_t> labels,
-                    BufferPool& buffers, Findings& found) {
+void inspect_sample(const Source& source, const Sample& sample, std::optional<size_t> labels,
+                    Findings& found) {
   const std::vector<FieldSpec>& specs = source.schema().fields;
   const bool has_pixels = std::any_of(specs.begin(), specs.end(),
                                       [](const FieldSpec& spec) { return spec.is_image(); });
-  const Sample sample = read_fields(source, index, std::vector<bool>(specs.size(), true), buffers);
   for (size_t i = 0; i < specs.size(); ++i) {
     const Field& field = sample.fields[i];
-    std::vector<Tensor> parts;
-    for (const EncodedFrame& frame : field.encoded) {
-      parts.push_back(decode_image(frame.file, source.locate(index), specs[i].decode));
-    }
-    if (parts.empty()) parts.push_back(field.tensor);
+    const Tensor values =
+        field.deferred ? decode_frames(field.deferred, source.locate(sample.index), specs[i].decode)
+                       : field.tensor;
     if (i == labels) {
       const Value label =
           field.tensor.shape.elements() == 1 ? element_at(field.tensor, 0) : Value();
       if (label.integer() != nullptr) found.label = *label.integer();
     } else if (specs[i].is_image() || !has_pixels) {
-      for (const Tensor& part : parts) found.digest = digest_of(part, found.digest);
+      found.digest = digest_of(values, found.digest);
     }
     if (specs[i].kind == FieldKind::image && found.size.area() == 0) {
-      found.size = frame_view({parts.front()}, FieldKind::image, 0).size;
+      found.size = frame_view({values}, FieldKind::image, 0).size;
     }
   }
 }
@@ -95,20 +84,20 @@ void inspect_sample(const Source& source, int64_t index, std::optional<size_t> l
 }  // namespace
 
 Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int threads) {
-  BufferPool buffers;
   const int64_t count = std::ssize(indices);
   std::vector<Findings> all(indices.size());
   const std::optional<size_t> labels = label_field(source.schema());
-  const auto inspect = [&](int64_t row) {
-    try {
-      inspect_sample(source, indices[row], labels, buffers, all[row]);
-    } catch (const Error& error) {
-      if (error.kind() >= ErrorKind::usage) throw;  // no fault of the sample's
-      all[row].error = error.what();
+  const std::vector<bool> all_fields(source.schema().fields.size(), true);
+  scan(source, indices, {"Checking samples", all_fields, threads}, [&](ScanPart& part) {
+    while (part.next()) {
+      try {
+        inspect_sample(source, part.read(), labels, all[part.row()]);
+      } catch (const Error& error) {
+        if (error.kind() >= ErrorKind::usage) throw;  // no fault of the sample's
+        all[part.row()].error = error.what();
+      }
     }
-  };
-  parallel_for(count, threads, inspect,
-               [&](int64_t done) { report_progress("Checking samples", done, count); });
+  });
 
   const auto column = [&](const auto& value_of) {
     Tensor values = Tensor::allocate(DType::int64, {count});
@@ -133,7 +122,10 @@ Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int
 
 Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers) {
   const std::vector<FieldSpec>& specs = source.schema().fields;
-  const Sample sample = read_fields(source, index, std::vector<bool>(specs.size(), true), buffers);
+  const std::vector<bool> all_fields(specs.size(), true);
+  Sample sample;
+  sample.start(source.schema(), index);
+  source.reader({buffers, all_fields})->read(sample);
   Dict fields;
   uint64_t digest = 0;
   for (size_t i = 0; i < specs.size(); ++i) {
@@ -141,17 +133,17 @@ Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers) {
     const Tensor& values = sample.fields[i].tensor;
     digest = digest_of(values, digest);
     List files;
-    for (const EncodedFrame& frame : sample.fields[i].encoded) {
+    for (const ImageFile& file : sample.fields[i].files()) {
       try {
-        probe(frame.file.bytes(), spec.decode.max_pixels);
+        probe(file.bytes.bytes(), spec.decode.max_pixels);
       } catch (const Error& error) {
         fail(error.kind(), "{}: {}", source.locate(index), error.what());
       }
-      files.emplace_back(frame.file);
-      digest = digest_of(frame.file, digest);
+      files.emplace_back(file.bytes);
+      digest = digest_of(file.bytes, digest);
     }
     if (needs_rendering(sample.fields[i], spec)) {
-      digest = digest_of(*sample.fields[i].program, digest);
+      digest = digest_of(sample.program(i), digest);
       continue;
     }
     if (!files.empty()) {

@@ -1,8 +1,8 @@
 #include "tools/single_image.h"
 
 #include "engine/cpu_image_stage.h"
-#include "engine/group.h"
 #include "engine/render.h"
+#include "engine/sample_error.h"
 #include "image/cpu/bands.h"
 #include "image/cpu/reference.h"
 #include "op/bound_op.h"
@@ -23,6 +23,9 @@ class LoneImageServices final : public OpServices {
     render_in_place(own_cpu_stage(), sample, fields, buffers, unread);
   }
   std::string path_of(int64_t /*index*/) const override { return {}; }
+  Sample partner(OpContext& /*context*/) override {
+    fail(ErrorKind::usage, "a single image has no other sample to be combined with.");
+  }
 };
 
 Tensor render_alone(Sample& sample, Backend backend) {
@@ -37,7 +40,7 @@ Tensor render_alone(Sample& sample, Backend backend) {
   LoaderStatistics unread;
   std::exception_ptr error;
   cpu_stage.add(field, sample.schema->fields[0], pixels.data, error);
-  cpu_stage.paint(unread);
+  cpu_stage.run(unread);
   if (error) std::rethrow_exception(error);
   return pixels;
 }
@@ -45,8 +48,15 @@ Tensor render_alone(Sample& sample, Backend backend) {
 }  // namespace
 
 Tensor decode_image(const Tensor& file, const std::string& name, const DecodeOptions& options) {
+  Field field{};
+  field.add_file(file);
+  return decode_frames(field.deferred, name, options);
+}
+
+Tensor decode_frames(const std::shared_ptr<Deferred>& value, const std::string& name,
+                     const DecodeOptions& options) {
   const Schema schema{{{.name = "image", .kind = FieldKind::image, .decode = options}}};
-  Sample sample{&schema, {{.encoded = {{file}}}}};
+  Sample sample{&schema, {{.deferred = value}}};
   try {
     return render_alone(sample, Backend::vector);
   } catch (const Error&) {

@@ -4,13 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "sample/schema.h"
+#include "sample/deferred.h"
 #include "stoker/op.h"
 
 namespace stoker {
 
 // The whole picture in `file`. Errors start with `name`.
 Tensor decode_image(const Tensor& file, const std::string& name, const DecodeOptions& options);
+
+// The same for any deferred value. Several frames are stacked along a leading axis.
+Tensor decode_frames(const std::shared_ptr<Deferred>& value, const std::string& name,
+                     const DecodeOptions& options);
 
 enum class Backend : uint8_t { vector, reference };
 

@@ -71,6 +71,9 @@ FieldExample FieldReader::example_in(std::span<const Record> examples) const {
     Shape shape = arrays.is_sequence && !request_.shape ? Shape{FieldType::kUnknown} : Shape{};
     for (const int64_t extent : request_.shape.value_or(arrays.shape)) shape.push_back(extent);
     example.type = {dtype_, shape};
+    // An array named "label" may be a mask, which its shape then shows.
+    if (request_.kind == FieldKind::label && !request_.is_exact && shape.rank() > 1)
+      example.kind.reset();
     if (arrays.encoding != ArrayEncoding::image || arrays.is_sequence || request_.shape ||
         values.strings.empty()) {
       return example;

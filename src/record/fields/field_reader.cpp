@@ -105,7 +105,7 @@ void FieldReader::read(const Record& record, FeatureValues& values, std::span<Fi
   if (!is_raster)
     field.tensor = record.tensor_of(values.size() > 0 ? values.strings.front() : FileBytes());
   for (size_t i = 0; is_raster && i < values.strings.size(); ++i) {
-    field.encoded.push_back({record.tensor_of(values.strings[i])});
+    field.add_file(record.tensor_of(values.strings[i]));
   }
 }
 

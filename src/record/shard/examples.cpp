@@ -1,9 +1,11 @@
 #include "record/shard/examples.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/fail.h"
 #include "record/format/example.h"
+#include "record/shard/record_reader.h"
 
 namespace stoker {
 namespace {
@@ -40,24 +42,26 @@ std::vector<Record> read_examples(const ShardSet& shards) {
                                    kFewestExampleBytes, kExampleBytes);
   const int64_t count = std::min({bytes / sample_bytes + 1, kMostExamples, shards.size()});
   BufferPool buffers;
-  const auto shared = std::make_shared<SharedRead>();
+  RecordReader reader(shards, buffers);
   std::vector<Record> examples;
   std::exception_ptr first_error;
-  const auto try_to_read = [&](int64_t index, const Neighbours& neighbours) {
+  const auto try_to_read = [&](int64_t index) {
     try {
-      RecordCursor cursor;
-      shards.read(index, buffers, neighbours, cursor);
-      for (const Feature& feature : cursor.record.features) values_of(feature);
-      examples.push_back(std::move(cursor.record));
+      Record& record = reader.read(index);
+      for (const Feature& feature : record.features) values_of(feature);
+      examples.push_back(std::move(record));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::decode) throw;
       if (!first_error) first_error = std::current_exception();
     }
   };
-  for (int64_t i = 0; i < count; ++i) try_to_read(i, {i, count - 1 - i, shared});
-  for (int64_t i = count; examples.empty() && i < shards.size(); i += 1 + i / 8) try_to_read(i, {});
+  std::vector<int64_t> first_records(static_cast<size_t>(count));
+  std::iota(first_records.begin(), first_records.end(), 0);
+  reader.expect({first_records});
+  for (const int64_t index : first_records) try_to_read(index);
+  for (int64_t i = count; examples.empty() && i < shards.size(); i += 1 + i / 8) try_to_read(i);
   for (const int64_t index : unusual_records(shards)) {
-    if (index >= count && index < shards.size()) try_to_read(index, {});
+    if (index >= count && index < shards.size()) try_to_read(index);
   }
   if (examples.empty()) std::rethrow_exception(first_error);
   return examples;

@@ -7,19 +7,6 @@
 #include "record/format/wire.h"
 
 namespace stoker {
-namespace {
-
-// Reading more at once saves next to nothing, and no longer fits the core's cache.
-constexpr int64_t kLongestLocalRun = 128 << 10;
-
-const Chunk* chunk_holding(Extent extent, const std::vector<Chunk>& chunks) {
-  for (const Chunk& chunk : chunks) {
-    if (chunk.holds(extent.begin, extent.end)) return &chunk;
-  }
-  return nullptr;
-}
-
-}  // namespace
 
 std::optional<CacheKey> Shard::cache_key(CacheKind kind) const {
   if (file_.version.empty()) return std::nullopt;
@@ -133,8 +120,7 @@ Tensor Shard::read_bytes(Extent extent, BufferPool* buffers) {
   return context_.storage->read_range(file_, extent.begin, count, buffers);
 }
 
-// One chunk for each stretch of the file that the records cover.
-std::vector<Chunk> Shard::fetch(int64_t first, int64_t end, BufferPool* buffers) {
+std::vector<Chunk> Shard::fetch(int64_t first, int64_t end) {
   find_records(first, end);
   std::vector<Extent> extents;
   for (int64_t i = first; i < end && is_found(i); ++i) index_.append_extents(i, extents);
@@ -144,69 +130,24 @@ std::vector<Chunk> Shard::fetch(int64_t first, int64_t end, BufferPool* buffers)
   for (size_t i = 0; i < extents.size();) {
     Extent stretch = extents[i++];
     while (i < extents.size() && extents[i].begin == stretch.end) stretch.end = extents[i++].end;
-    chunks.push_back({stretch.begin, read_bytes(stretch, buffers)});
+    chunks.push_back({stretch.begin, read_bytes(stretch, nullptr)});
   }
   return chunks;
 }
 
-// Small local records that will be read next come with the same system call.
-Chunk Shard::read_near(int64_t record, Extent extent, int64_t following, BufferPool& buffers,
-                       RecordCursor& cursor) {
-  if (cursor.shard == this && cursor.ahead.holds(extent.begin, extent.end)) {
-    return cursor.ahead.part(extent.begin, extent.end);
-  }
-  if (following > 0 && index_.record_ends.empty()) {
-    const int64_t last = std::min(record + following + 1, index_.records());
-    const int64_t end = std::min(index_.offsets[last], extent.begin + kLongestLocalRun);
-    if (end - extent.begin >= 2 * (extent.end - extent.begin)) {
-      try {
-        cursor.ahead = {extent.begin, read_bytes({extent.begin, end}, &buffers)};
-        cursor.shard = this;
-        return cursor.ahead.part(extent.begin, extent.end);
-      } catch (const Error&) {
-        // The fault may be a later record's.
-      }
-    }
-  }
-  return {extent.begin, read_bytes(extent, &buffers)};
-}
-
-void Shard::read(int64_t record, BufferPool& buffers, const Neighbours& neighbours,
-                 RecordCursor& cursor) {
-  const bool is_near = copy_ || !context_.storage->is_remote();
-  const std::vector<Chunk>* together = nullptr;
-  if (neighbours.shared && !is_near) {
-    together = &neighbours.shared->get(this, [&] {
-      return fetch(std::max<int64_t>(record - neighbours.before, 0),
-                   std::min(record + neighbours.after + 1, count_), nullptr);
-    });
-  }
-  find_records(record, record + 1);
-  if (!is_found(record)) fail_as_missing(record);
-  cursor.extents.clear();
-  index_.append_extents(record, cursor.extents);
-  Record& result = cursor.record;
-  result.clear();
-  result.is_raw = context_.is_raw;
-  for (const Extent extent : cursor.extents) {
-    if (extent.end - extent.begin > kLargestRecord) {
-      fail(ErrorKind::decode, "{}: it spans {} bytes; the limit is 2 GiB.", locate(record),
-           with_commas(extent.end - extent.begin));
-    }
-    const Chunk* chunk = together != nullptr ? chunk_holding(extent, *together) : nullptr;
-    const int64_t following = is_near && !neighbours.shared ? neighbours.after : 0;
-    result.chunks.push_back(chunk != nullptr
-                                ? chunk->part(extent.begin, extent.end)
-                                : read_near(record, extent, following, buffers, cursor));
-  }
+void Shard::parse(int64_t number, Record& record) const {
+  record.is_raw = context_.is_raw;
   try {
-    context_.format.parse(result);
+    context_.format.parse(record);
   } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", locate(record), error.what());
+    fail(error.kind(), "{}: {}", locate(number), error.what());
   }
 }
 
-void Shard::fail_as_missing(int64_t record) const {
+void Shard::find_extents(int64_t record, std::vector<Extent>& extents) {
+  find_records(record, record + 1);
+  extents.clear();
+  if (is_found(record)) return index_.append_extents(record, extents);
   if (!index_.loss.empty()) fail(ErrorKind::decode, "{}: {}", locate(record), index_.loss);
   fail(ErrorKind::decode, "{}: the shard ends after {} of its {} records.", locate(record),
        with_commas(found_ + count_ - std::min<int64_t>(found_from_, count_)), with_commas(count_));

@@ -10,7 +10,6 @@
 #include "record/shard/inflated_copy.h"
 #include "record/shard/shard_index.h"
 #include "storage/prefetch_buffer.h"
-#include "storage/shared_read.h"
 #include "storage/storage.h"
 
 namespace stoker {
@@ -25,18 +24,6 @@ struct ShardContext {
   DiskCache cache = DiskCache();
   InflationSpace inflation_space{cache};
   PrefetchBuffer prefetched{64 << 20};
-};
-
-class Shard;
-
-// The record that a thread has just read. Reading the next into it needs no new memory.
-struct RecordCursor {
-  Record record;
-  std::vector<Extent> extents;
-
-  // Local records that were read together with an earlier one.
-  const Shard* shard = nullptr;
-  Chunk ahead;
 };
 
 // One file of records. After one of the open methods, any number of threads may read it.
@@ -58,8 +45,15 @@ class Shard {
   int64_t content_size() const { return index_.size; }
   const ShardIndex& index() const { return index_; }  // not of a stream
 
-  void read(int64_t record, BufferPool& buffers, const Neighbours& neighbours,
-            RecordCursor& cursor);
+  // False for a compressed remote shard too, since its inflated copy is read instead.
+  bool is_read_remotely() const { return !copy_ && context_.storage->is_remote(); }
+
+  // The parts that RecordReader reads with. fetch() gives a chunk for each stretch of the file that
+  // the records from `first` to `end` cover, and parse() finds the features in a record's chunks.
+  void find_extents(int64_t record, std::vector<Extent>& extents);
+  std::vector<Chunk> fetch(int64_t first, int64_t end);
+  Tensor read_bytes(Extent extent, BufferPool* buffers);
+  void parse(int64_t number, Record& record) const;
 
   // The file, the record and, where known, its offset.
   std::string locate(int64_t record) const;
@@ -74,11 +68,6 @@ class Shard {
 
   PrefetchBuffer::Fetch fetcher() const;
   bool is_found(int64_t record) const { return record < found_ || record >= found_from_; }
-  std::vector<Chunk> fetch(int64_t first, int64_t end, BufferPool* buffers);
-  Tensor read_bytes(Extent extent, BufferPool* buffers);
-  Chunk read_near(int64_t record, Extent extent, int64_t following, BufferPool& buffers,
-                  RecordCursor& cursor);
-  [[noreturn]] void fail_as_missing(int64_t record) const;
 
   // Of a stream, in shard_stream.cpp.
   void find_records(int64_t first, int64_t end);
@@ -93,7 +82,8 @@ class Shard {
   std::unique_ptr<InflatedCopy> copy_;
   int64_t count_ = 0;
 
-  // The index is final below the one record, and from the other on.
+  // The offsets of records before `found_`, and from `found_from_` on, no longer change, so any
+  // thread may read them without a lock. Only a stream has records between the two.
   std::atomic<int64_t> found_ = 0;
   std::atomic<int64_t> found_from_ = INT64_MAX;
 

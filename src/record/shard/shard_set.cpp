@@ -10,12 +10,6 @@
 #include "stoker/warning.h"
 
 namespace stoker {
-namespace {
-
-// More than the cores, because they mostly wait.
-constexpr int kScanningThreads = 16;
-
-}  // namespace
 
 ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList list, bool is_raw)
     : context_{format, std::move(storage), is_raw} {
@@ -25,7 +19,7 @@ ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList 
       is_remote() && !list.empty() &&
       std::all_of(list.begin(), list.end(), [](const auto& s) { return s.count && !s.index; }) &&
       !shards_.front().is_compressed();
-  for_each_shard("Indexing shards", [&](int64_t i) {
+  const auto open_shard = [&](int64_t i) {
     if (list[i].index) {
       shards_[i].open_with(*std::move(list[i].index));
     } else if (layout_.is_streamed) {
@@ -33,6 +27,9 @@ ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList 
     } else {
       shards_[i].open(list[i].count);
     }
+  };
+  parallel_for(std::ssize(shards_), kScanningThreads, open_shard, [&](int64_t done) {
+    report_progress("Indexing shards", done, std::ssize(shards_));
   });
   int64_t bytes = 0;
   for (const Shard& shard : shards_) {
@@ -44,12 +41,6 @@ ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList 
   }
   layout_.sample_bytes = bytes / std::max<int64_t>(size(), 1) + 1;
   warn_of_damage();
-}
-
-void ShardSet::for_each_shard(std::string_view task,
-                              const std::function<void(int64_t)>& work) const {
-  parallel_for(std::ssize(shards_), kScanningThreads, work,
-               [&](int64_t done) { report_progress(task, done, std::ssize(shards_)); });
 }
 
 void ShardSet::warn_of_damage() const {
@@ -92,12 +83,6 @@ std::pair<Shard&, int64_t> ShardSet::find(int64_t index) const {
   return {shards_[number], index - (number == 0 ? 0 : ends[number - 1])};
 }
 
-void ShardSet::read(int64_t index, BufferPool& buffers, const Neighbours& neighbours,
-                    RecordCursor& cursor) const {
-  const auto [shard, record] = find(index);
-  shard.read(record, buffers, neighbours, cursor);
-}
-
 std::string ShardSet::name(int64_t index) const {
   const auto [shard, record] = find(index);
   return fmt::format("{}#{}", printable_address(shard.file().path), record);
@@ -106,22 +91,6 @@ std::string ShardSet::name(int64_t index) const {
 std::string ShardSet::locate(int64_t index) const {
   const auto [shard, record] = find(index);
   return shard.locate(record);
-}
-
-void ShardSet::visit_all(std::string_view task, const Visit& visit) const {
-  const int64_t step = (4 << 20) / layout_.sample_bytes + 1;
-  for_each_shard(task, [&](int64_t number) {
-    const int64_t end = layout_.shard_ends[number];
-    for (int64_t first = end - shards_[number].size(); first < end; first += step) {
-      check_interrupt();
-      const int64_t count = std::min(step, end - first);
-      Neighbours neighbours{0, count - 1, is_remote() ? std::make_shared<SharedRead>() : nullptr};
-      std::any scratch;
-      for (; neighbours.after >= 0; ++neighbours.before, --neighbours.after) {
-        visit(first + neighbours.before, neighbours, scratch);
-      }
-    }
-  });
 }
 
 }  // namespace stoker

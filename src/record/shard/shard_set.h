@@ -1,6 +1,5 @@
 #pragma once
 
-#include <any>
 #include <deque>
 #include <functional>
 #include <map>
@@ -13,6 +12,9 @@
 #include "record/shard/shard_layout.h"
 
 namespace stoker {
+
+// More than there are cores, because threads that scan shards mostly wait.
+inline constexpr int kScanningThreads = 16;
 
 // A shard, and what is known of it before it is read.
 struct ListedShard {
@@ -38,18 +40,12 @@ class ShardSet {
   Tensor cached_column(uint64_t choice, const Tensor& values,
                        const std::function<void()>& fill) const;
 
-  void read(int64_t index, BufferPool& buffers, const Neighbours& neighbours,
-            RecordCursor& cursor) const;
+  // The shard that holds a record, and the record's number in it.
+  std::pair<Shard&, int64_t> find(int64_t index) const;
   std::string name(int64_t index) const;
   std::string locate(int64_t index) const;
 
-  // Calls `visit` for every index, on several threads, with the neighbours that make it quick.
-  using Visit = std::function<void(int64_t, const Neighbours&, std::any& scratch)>;
-  void visit_all(std::string_view task, const Visit& visit) const;
-
  private:
-  std::pair<Shard&, int64_t> find(int64_t index) const;
-  void for_each_shard(std::string_view task, const std::function<void(int64_t)>& work) const;
   void warn_of_damage() const;
 
   mutable ShardContext context_;

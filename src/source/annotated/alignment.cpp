@@ -7,7 +7,7 @@ namespace stoker {
 
 Program fit_to_image(Size drawn, Sample& sample, size_t field, std::string_view what) {
   Program& image = sample.program(field);
-  const int orientation = sample.fields[field].encoded.front().info.orientation;
+  const int orientation = sample.fields[field].files().front().info.orientation;
   const bool is_turned = orientation >= 5;
   const Size turned{drawn.height, drawn.width};
   Program fitting(ImageType::of(drawn, 1, DType::uint8));

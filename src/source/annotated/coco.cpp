@@ -43,7 +43,7 @@ uint64_t hash_values(const T& values, uint64_t seed) {
   return hash_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, seed);
 }
 
-class Coco final : public Source, public CountsObjects {
+class Coco final : public SimpleSource, public CountsObjects {
  public:
   struct Arguments {
     std::string json;
@@ -110,7 +110,7 @@ class Coco final : public Source, public CountsObjects {
 
   void read(Sample& sample, const ReadContext& context) const override {
     const std::string path = path_of(*samples_[sample.index].image);
-    sample.fields[kImage].encoded.push_back({storage_->read(path, &context.buffers)});
+    sample.fields[kImage].add_file(storage_->read(path, &context.buffers));
     naming_errors(path, [&] { annotate(sample, context); });
   }
 
@@ -257,7 +257,7 @@ class Coco final : public Source, public CountsObjects {
     Size size = sample.program(kImage).size();
     if (image.size.area() > 0) {
       size = frames_.frame_of(file_, static_cast<size_t>(&image - file_.images.data()),
-                              sample.fields[kImage].encoded.front().info);
+                              sample.fields[kImage].files().front().info);
     }
     const Program fitting = fit_to_image(size, sample, kImage, "the annotation file says");
 

@@ -99,10 +99,10 @@ class LabelWriter final : public RowSink {
 
 }  // namespace
 
-bool is_lossy(const EncodedFrame& mask) {
+bool is_lossy(const ImageFile& mask) {
   if (mask.info.format != Format::webp) return mask.info.format == Format::jpeg;
   // After 12 bytes of header, each chunk has a name and a length, and is padded to an even size.
-  const std::string_view file(mask.file.as<char>(), mask.file.size_in_bytes());
+  const std::string_view file(mask.bytes.as<char>(), mask.bytes.size_in_bytes());
   for (size_t chunk = 12; chunk + 8 <= file.size();) {
     if (file.substr(chunk, 4) == "VP8 ") return true;
     size_t length = 0;
@@ -130,11 +130,11 @@ ColorPalette::ColorPalette(const std::vector<std::vector<int>>& colors,
   }
 }
 
-Tensor ColorPalette::decode(const EncodedFrame& mask) const {
+Tensor ColorPalette::decode(const ImageFile& mask) const {
   thread_local Decoder decoder;
   Tensor labels = Tensor::allocate(DType::uint8, {mask.info.size.height, mask.info.size.width});
   LabelWriter writer(labels_, labels.as<uint8_t>(), mask.info.size.width, is_lossy(mask));
-  decoder.decode({mask.file.bytes(), mask.info, {Rect::whole(mask.info.size)}, &writer});
+  decoder.decode({mask.bytes.bytes(), mask.info, {Rect::whole(mask.info.size)}, &writer});
   if (!writer.problem().empty()) fail(ErrorKind::decode, "{}", writer.problem());
   return labels;
 }

@@ -9,7 +9,7 @@
 namespace stoker {
 
 // Whether the file's compression changes pixels, as JPEG's does.
-bool is_lossy(const EncodedFrame& mask);
+bool is_lossy(const ImageFile& mask);
 
 class ColorPalette {
  public:
@@ -18,7 +18,7 @@ class ColorPalette {
 
   // The (height, width) uint8 labels, as stored. Pixels of a lossy file take the nearest colour's.
   // Throws a decode error at an unknown colour, or in a lossy file at a whole patch of one.
-  Tensor decode(const EncodedFrame& mask) const;
+  Tensor decode(const ImageFile& mask) const;
 
  private:
   std::unordered_map<uint32_t, uint8_t> labels_;

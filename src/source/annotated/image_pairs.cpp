@@ -34,7 +34,7 @@ FileTree images_below(const std::string& root, const StorageOptions& storage) {
   return files;
 }
 
-class ImagePairs final : public Source {
+class ImagePairs final : public SimpleSource {
  public:
   struct Arguments {
     std::string images;
@@ -102,9 +102,9 @@ class ImagePairs final : public Source {
 
   void read(Sample& sample, const ReadContext& context) const override {
     const Pair pair = pairs_[sample.index];
-    sample.fields[kImage].encoded.push_back({images_.read(pair.image, context.buffers)});
+    sample.fields[kImage].add_file(images_.read(pair.image, context.buffers));
     if (!context.wanted[kMask]) return;
-    sample.fields[kMask].encoded.push_back({masks_.read(pair.mask, context.buffers)});
+    sample.fields[kMask].add_file(masks_.read(pair.mask, context.buffers));
     naming_errors(name(sample.index), [&] { sample.program(kImage); });
     naming_errors(masks_.path(pair.mask), [&] { fit_mask(sample); });
   }
@@ -120,7 +120,7 @@ class ImagePairs final : public Source {
 
   void fit_mask(Sample& sample) const {
     sample.program(kMask);
-    if (!palette_ && !is_as_stored_ && is_lossy(sample.fields[kMask].encoded.front())) {
+    if (!palette_ && !is_as_stored_ && is_lossy(sample.fields[kMask].files().front())) {
       // Not a bad sample: the other masks are no better, so on_error must not hide it.
       fail(ErrorKind::argument,
            "this mask was saved with lossy compression, as JPEG files are, which adds false labels "
@@ -129,7 +129,7 @@ class ImagePairs final : public Source {
     }
     if (palette_) {
       Field& mask = sample.fields[kMask];
-      const EncodedFrame file = mask.encoded.front();
+      const ImageFile file = mask.files().front();
       mask.set_pixels(palette_->decode(file), FieldKind::mask);
       if (schema_.fields[kMask].decode.exif) {
         sample.program(kMask).apply_orientation(file.info.orientation);

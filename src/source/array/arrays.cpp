@@ -20,7 +20,7 @@ FieldExample example_of(const std::string& name, const ArrayView& array) {
   return {name, FieldExample::Content::numbers, {array.values.dtype, shape}};
 }
 
-class Arrays final : public Source {
+class Arrays final : public SimpleSource {
  public:
   struct Arguments {
     Value fields;
@@ -66,7 +66,7 @@ class Arrays final : public Source {
       if (is_planar(i)) {
         sample.set_planes(i, row);
       } else if (is_encoded(i)) {
-        sample.fields[i].encoded = {{std::move(row)}};
+        sample.fields[i].add_file(std::move(row));
       } else {
         sample.fields[i].tensor = std::move(row);
       }

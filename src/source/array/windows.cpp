@@ -61,7 +61,7 @@ std::vector<StridedArray> borrow_sequences(const std::vector<Value>& given) {
   return sequences;
 }
 
-class Windows final : public Source {
+class Windows final : public SimpleSource {
  public:
   struct Arguments {
     std::vector<Value> sequences;

@@ -64,18 +64,18 @@ TEST(ReadPlan, JoinsExactlyTheSamplesThatThisRankReadsWithinItsBudget) {
   const BatchSchedule table{
       .samples = 20'000, .batch_size = 16, .rank = 1, .world = 4, .cursors = 8};
   ReadPlan plan(*order, table, 1000, 400'000);
-  std::map<std::shared_ptr<SharedRead>, std::pair<int64_t, int64_t>> left;  // next and last
+  std::map<std::shared_ptr<SharedFetch>, std::pair<int64_t, int64_t>> left;  // next and last
   int64_t fetched_ahead = 0;
   for (Cursor cursor; cursor.epoch == 0; cursor = table.after(cursor)) {
-    const std::vector<Neighbours> rows = plan.neighbours_in(cursor);
+    const auto rows = plan.fetches_for(cursor);
     std::vector<int64_t> indices(rows.size());
     table.look_up(*order, {0, table.slice_at(cursor.position).first}, indices);
     for (size_t i = 0; i < rows.size(); ++i) {
-      const auto [entry, is_new] =
-          left.try_emplace(rows[i].shared, indices[i] - rows[i].before, indices[i] + rows[i].after);
+      const int64_t last = rows[i]->first + rows[i]->count - 1;
+      const auto [entry, is_new] = left.try_emplace(rows[i], rows[i]->first, last);
       ASSERT_EQ(entry->second.first++, indices[i]);
-      ASSERT_EQ(entry->second.second, indices[i] + rows[i].after);
-      fetched_ahead += (is_new ? rows[i].after + 1 : 0) - 1;
+      ASSERT_EQ(entry->second.second, last);
+      fetched_ahead += (is_new ? rows[i]->count : 0) - 1;
       ASSERT_LE(fetched_ahead, 400);
     }
   }
