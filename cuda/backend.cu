@@ -69,7 +69,7 @@ class CudaBackend final : public device::Backend {
  public:
   explicit CudaBackend(int ordinal) : context_(open_context(ordinal)) {
     const InContext current(context_);
-    // A batch is little work, and must not queue behind a whole training step.
+    // A batch is little work, and must not wait behind a whole training step.
     int highest_priority = 0;
     check(cudaDeviceGetStreamPriorityRange(nullptr, &highest_priority), "open the GPU");
     check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest_priority),

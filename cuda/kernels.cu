@@ -6,7 +6,8 @@
 namespace stoker::cuda {
 namespace {
 
-// Every frame gets as many blocks as the largest, so a large one shares its tiles among few.
+// Every frame gets the same number of blocks, so this caps the grid. A block loops over extra
+// tiles.
 constexpr int kBlocksALaunch = 16384;
 
 template <class Work>
@@ -30,7 +31,7 @@ __global__ void __launch_bounds__(Work::kThreads)
 cudaError_t launch_kernel(device::Kernel kernel, const device::Frame* frames, int count,
                           int instruction, int most_tiles, cudaStream_t stream) {
   const dim3 grid(std::min(most_tiles, device::divided_up(kBlocksALaunch, count)), count);
-  cudaGetLastError();  // forgets an earlier call's status, such as an event's "not ready"
+  cudaGetLastError();  // clears an earlier call's status, such as an event's "not ready"
   device::with_kernel(kernel, [&](auto work) {
     using Work = decltype(work);
     run_tiles<Work><<<grid, Work::kThreads, 0, stream>>>(frames, instruction);

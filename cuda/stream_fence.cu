@@ -8,7 +8,7 @@
 namespace stoker::cuda {
 namespace {
 
-// The driver packs smaller blocks into shared pages, and need not wait to free one of those.
+// The driver puts smaller blocks in shared pages, and need not wait to free one of those.
 constexpr size_t kSpareBytes = size_t{2} << 20;
 
 // At least 20 ms, which is far longer than a cudaFree that does not wait.

@@ -14,7 +14,7 @@ target_link_libraries(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,LINK_LI
 
 # Tracing each comparison of the inner loops guides nothing, and takes most of the time.
 file(GLOB inner_loops ${PROJECT_SOURCE_DIR}/src/image/codec/jpeg/*.cpp)
-list(FILTER inner_loops INCLUDE REGEX "(lanes|idct|color).cpp")
+list(FILTER inner_loops INCLUDE REGEX "(streams|idct|color).cpp")
 set_source_files_properties(${inner_loops} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 
 file(GLOB fuzzer_sources CONFIGURE_DEPENDS *_fuzzer.cpp)

@@ -90,12 +90,13 @@ auto unless_refused(Read read) -> std::optional<decltype(read())> {
   }
 }
 
-// Fresh scratch memory shows the sanitizer its true bounds. This kind, which an earlier image has
-// filled, shows pixels that a decoder passes on without having written them.
+// Fresh scratch memory lets the sanitizer see its true bounds. This kind, which an earlier image
+// has filled, reveals pixels that a decoder returns without having written them.
 inline CodecScratch used_scratch() {
   constexpr size_t kBytes = 4096;
   CodecScratch scratch;
-  for (auto* buffer : {&scratch.packed, &scratch.stored, &scratch.unpacked, &scratch.converted}) {
+  for (auto* buffer :
+       {&scratch.assembled, &scratch.stored, &scratch.expanded, &scratch.converted}) {
     std::memset(buffer->reserve(kBytes), 0x35, kBytes);
   }
   return scratch;

@@ -1,10 +1,10 @@
-// The input is a pack. As it stands, it must give libjpeg-turbo's pixels or be refused. With its
-// checksums mended, so that its lies reach the decoder, it must do no harm.
+// The input is a bundle of indexes. Unchanged, it must give libjpeg-turbo's pixels or be refused.
+// With its checksums repaired, so that false indexes reach the decoder, it must not crash.
 #include <xxhash.h>
 
 #include <cstring>
 
-#include "image/codec/jpeg/index_pack.h"
+#include "image/codec/jpeg/index_bundle.h"
 #include "image/codec/seek_index_store.h"
 #include "support.h"
 
@@ -42,22 +42,22 @@ void try_entry(FileBytes stored, uint64_t key, FileBytes file) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const std::vector<Bytes> files = indexed_files();
-  const FileBytes pack(data, size);
-  const std::optional<size_t> head_size = read_head_size(pack, size);
+  const FileBytes bundle(data, size);
+  const std::optional<size_t> head_size = read_head_size(bundle, size);
   if (!head_size) return 0;
   Bytes head(data, data + *head_size);
-  std::optional<std::vector<PackEntry>> entries = read_directory(head, size);
+  std::optional<std::vector<BundleEntry>> entries = read_directory(head, size);
   if (!entries) {
-    const auto checksum =
-        static_cast<uint32_t>(XXH3_64bits(data + kPackHeaderBytes, head.size() - kPackHeaderBytes));
-    std::memcpy(&head[kPackHeaderBytes - sizeof checksum], &checksum, sizeof checksum);
+    const auto checksum = static_cast<uint32_t>(
+        XXH3_64bits(data + kBundleHeaderBytes, head.size() - kBundleHeaderBytes));
+    std::memcpy(&head[kBundleHeaderBytes - sizeof checksum], &checksum, sizeof checksum);
     entries = read_directory(head, size);
   }
-  for (const PackEntry& entry : entries.value_or(std::vector<PackEntry>())) {
-    require(size_t{entry.offset} + entry.size <= size, "an entry lies inside its pack");
+  for (const BundleEntry& entry : entries.value_or(std::vector<BundleEntry>())) {
+    require(size_t{entry.offset} + entry.size <= size, "an entry lies inside its bundle");
     for (const Bytes& file : files) {
       if (SeekIndexStore::key_of(file) != entry.key) continue;
-      try_entry(pack.subspan(entry.offset, entry.size), entry.key, file);
+      try_entry(bundle.subspan(entry.offset, entry.size), entry.key, file);
     }
   }
   return 0;

@@ -1,7 +1,7 @@
 // write_seeds FOLDER writes each fuzzer's first inputs into FOLDER/NAME.
 #include <fmt/core.h>
 
-#include "image/codec/jpeg/index_pack.h"
+#include "image/codec/jpeg/index_bundle.h"
 #include "image/codec/seek_index_store.h"
 #include "storage/file.h"
 #include "support.h"
@@ -34,9 +34,9 @@ void write_seeds(const std::string& folder) {
     const IndexedFile indexed = BaselineDecoder().index(file).value();
     require(can_afford_index(indexed.header, file.size()), "a seed's index is stored");
     indexes.push_back({SeekIndexStore::key_of(file), indexed.index});
-    write("seek_index", write_pack({&indexes.back(), 1}));
+    write("seek_index", write_bundle({&indexes.back(), 1}));
   }
-  write("seek_index", write_pack(indexes));
+  write("seek_index", write_bundle(indexes));
 }
 
 }  // namespace

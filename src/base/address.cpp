@@ -26,7 +26,7 @@ bool is_made_of(std::string_view text, int (*is_letter)(int), std::string_view o
 
 bool is_web_protocol(std::string_view protocol) { return is_among(protocol, {"http", "https"}); }
 
-// The times count too, because they change with each new signature.
+// Times are hidden too, because they change with each new signature.
 bool is_named_as_secret(std::string_view name) {
   const std::initializer_list<std::string_view> parts = {
       "sig", "token", "key",  "secret", "pass",   "pwd",  "credential", "auth",  "policy",
@@ -35,8 +35,8 @@ bool is_named_as_secret(std::string_view name) {
                      [&](std::string_view part) { return name.find(part) != kNowhere; });
 }
 
-// Servers call their signatures anything, so only what is known to be harmless is shown: a few
-// usual names, and short numbers such as the 17 in "?photo=17".
+// A signature can have any name, so only parameters that are known to be harmless are shown: a few
+// common names, and short numbers such as the 17 in "?photo=17".
 bool is_harmless(std::string_view parameter) {
   constexpr size_t kLongestNumber = 9;
   const size_t equals = parameter.find('=');
@@ -79,7 +79,7 @@ class SecretFilter {
  private:
   std::string_view rest() const { return text_.substr(at_); }
 
-  // In a message, an address ends at a space, and the punctuation before that is the sentence's.
+  // In a message, an address ends at a space, and trailing punctuation belongs to the sentence.
   std::string_view word_in(std::string_view text) const {
     text = text.substr(0, text.find_first_of(ends_));
     return ends_.empty() ? text : text.substr(0, text.find_last_not_of(kClosingPunctuation) + 1);
@@ -117,8 +117,8 @@ class SecretFilter {
     if (colon == kNowhere || host.starts_with('[') || host.starts_with("arn:")) return 0;
     const std::string_view port = host.substr(colon + 1, host.find_first_of("?#") - colon - 1);
     if (is_made_of(port, isdigit, "{}.,") || port.starts_with(':')) return 0;
-    // What follows the colon is no port. It is a password that holds a slash or a space, or one
-    // that a message has cut short.
+    // What follows the colon is not a port. It is a password that contains a slash or a space, or
+    // one that a message has truncated.
     if (line.find('@') != kNowhere) return line.find('@');
     return is_web_protocol(protocol_) || protocol_.ends_with("ftp") ? host.size() : 0;
   }

@@ -11,8 +11,8 @@ namespace stoker {
 // their messages themselves.
 std::string hide_secrets(std::string_view text);
 
-// The same for one address, which reaches to the end of `address` whatever punctuation it holds.
-// Addresses that differ only in their signatures give the same result. A local path is unchanged.
+// The same for a single address, which may end in punctuation. Addresses that differ only in their
+// signatures give the same result. A local path is unchanged.
 std::string printable_address(std::string_view address);
 
 // Whether `path` starts with a protocol, as in s3://, or with a chain such as simplecache::s3://.

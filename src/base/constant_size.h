@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-// Calls `copy` with the size of an element as a constant, which makes memcpy a move and not a call.
+// Calls `copy` with the element size as a compile-time constant, so that memcpy is inlined.
 template <class Copy>
 void with_constant_size(int64_t bytes, const Copy& copy) {
   switch (bytes) {

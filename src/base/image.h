@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-// The most that a kernel takes. An image with more is rendered in bands of this many channels.
+// The most channels that a kernel takes. Images with more are rendered in bands of this many.
 inline constexpr int kMaxChannels = 16;
 
 struct Size {
@@ -65,9 +65,9 @@ class RowSink {
  public:
   virtual ~RowSink() = default;
 
-  // `strip` is as wide as the image and valid only during the call; nothing beyond its rows may be
-  // read. A strip with `first_row` 0 starts the image again, as when one decoder hands over to
-  // another.
+  // `strip` is as wide as the image and is valid only during the call. Nothing beyond its rows may
+  // be read. A strip with `first_row` 0 restarts the image, which happens when one decoder falls
+  // back to another.
   virtual void accept(const ImageView& strip, int first_row) = 0;
 };
 

@@ -31,7 +31,7 @@ Json encode_json(const Value& value) {
        value.to_string());
 }
 
-// Builds the Value as the parser goes, which keeps large files linear and bounds the nesting.
+// Builds the Value during parsing, which takes linear time on large files and limits the nesting.
 class ValueBuilder : public nlohmann::json_sax<Json> {
  public:
   bool null() override { return add({}); }

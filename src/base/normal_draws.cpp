@@ -15,17 +15,17 @@ double bell(double x) { return std::exp(-x * x / 2); }
 
 struct Ziggurat {
   std::array<double, kLayers + 1> edges{};  // each layer's half width, from the bottom up
-  std::array<float, kLayers> steps{};       // from one position to the next
+  std::array<float, kLayers> spacings{};    // from one position to the next
   std::array<float, kLayers> cores{};       // the half width that is wholly under the curve
 
-  // The start of the tail is the one at which the last layer just reaches the top.
+  // Bisects for the start of the tail at which the last layer just reaches the top.
   Ziggurat() {
     double low = 3;
     double high = 5;
     for (int i = 0; i < 50; ++i) (stack((low + high) / 2) ? high : low) = (low + high) / 2;
     stack(high);
     for (int i = 0; i < kLayers; ++i) {
-      steps[i] = static_cast<float>(edges[i] / kPositions);
+      spacings[i] = static_cast<float>(edges[i] / kPositions);
       cores[i] = static_cast<float>(edges[i + 1]);
     }
   }
@@ -47,7 +47,7 @@ struct Ziggurat {
   float draw(uint32_t bits, Rng& rng) const {
     const uint32_t layer = bits % kLayers;
     const float x =
-        (static_cast<float>(static_cast<int32_t>(bits) >> kLayerBits) + 0.5F) * steps[layer];
+        (static_cast<float>(static_cast<int32_t>(bits) >> kLayerBits) + 0.5F) * spacings[layer];
     return std::abs(x) < cores[layer] ? x : draw_at_edge(x, layer, rng);
   }
 

@@ -7,7 +7,7 @@
 #define STOKER_PORTABLE
 #endif
 
-// Before a loop that a device must unroll to keep its arrays in registers.
+// Put this before a loop that the GPU must unroll to keep its arrays in registers.
 #ifdef __CUDA_ARCH__
 #define STOKER_UNROLL _Pragma("unroll")
 #else

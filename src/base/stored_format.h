@@ -4,7 +4,7 @@
 
 namespace stoker {
 
-// Something that users store, as a dict that starts {"format": name, "version": number}.
+// The format of a dict that users store, which starts {"format": name, "version": number}.
 struct StoredFormat {
   const char* name;
   int64_t version;

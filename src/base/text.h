@@ -13,7 +13,7 @@ std::string with_commas(int64_t number);
 // "a, b, c", cut short with a count when there are many.
 std::string join(const std::vector<std::string>& words, size_t most_shown = 20);
 
-// " Did you mean 'x'?" when one of `known` is a slip of the keyboard away from `word`, else "".
+// Returns " Did you mean 'x'?" if `word` looks like a typo of one of `known`, and otherwise "".
 std::string suggestion(std::string_view word, const std::vector<std::string>& known);
 
 // ASCII letters only, so that the locale changes nothing.

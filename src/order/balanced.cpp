@@ -15,8 +15,8 @@ class Balanced final : public Order {
 
   int64_t size() const override { return kEndless; }
 
-  // With millions of classes every read of the tables misses the cache. Each pass asks for what
-  // the next will read, so that the misses overlap.
+  // With millions of classes, every table read misses the CPU cache. Each pass prefetches what the
+  // next one reads, so that the misses overlap.
   void look_up(int64_t epoch, std::span<int64_t> positions) const override {
     for (std::span<int64_t> rest = positions; !rest.empty();) {
       const int64_t batch = rest.front() / batch_size_;
@@ -31,7 +31,7 @@ class Balanced final : public Order {
     for (int64_t& slot : positions) slot = classes_.samples()[slot];
   }
 
-  // Another of the class, and where the class allows it one that the batch does not hold.
+  // Draws another sample of the same class, if possible one that the batch does not already hold.
   int64_t replacement(int64_t epoch, int64_t position, int attempt) const override {
     if (attempt >= kAttemptsInClass) return Order::replacement(epoch, position, attempt);
     const uint64_t key = key_of(epoch, position / batch_size_);
@@ -50,7 +50,7 @@ class Balanced final : public Order {
   }
 
  private:
-  // After these, the class is taken to have no good sample.
+  // After this many attempts, the class is assumed to have no good sample.
   static constexpr int kAttemptsInClass = 64;
 
   uint64_t key_of(int64_t epoch, int64_t batch) const {
@@ -66,7 +66,7 @@ class Balanced final : public Order {
             make_key(SamplerDraw::examples, key, block)};
   }
 
-  // Replaces rows of one batch with their places in the table of samples.
+  // Replaces row numbers within one batch by indices into the table of samples.
   void find_slots(uint64_t key, std::span<int64_t> rows) const {
     const DistinctDraws chosen = draw_classes(key);
     const int64_t* starts = classes_.starts();
@@ -80,7 +80,7 @@ class Balanced final : public Order {
       const DistinctDraws examples = draw_examples(key, block, size);
       const int64_t first = block * examples_;
       for (; row != rows.end() && *row >= first && *row - first < examples_; ++row) {
-        // A short class gives all that it has before it repeats any.
+        // A small class uses all of its samples before it repeats any.
         const int64_t number = *row - first;
         *row = start[0] + examples[number < size ? number : number % size];
         __builtin_prefetch(classes_.samples() + *row);

@@ -6,20 +6,21 @@
 namespace stoker {
 namespace {
 
-// Of the positions from `begin` to `end` sorted by cursor, the one at `row`.
-int64_t position_by_cursor(int64_t begin, int64_t end, int64_t row, int cursors) {
-  const int64_t rounds = (end - begin) / cursors;
-  // The cursors that have one more than `rounds` start at that of `begin`, and may wrap around.
-  const int64_t first_cursor = begin % cursors;
-  const int64_t after_longer = first_cursor + (end - begin) % cursors;
-  const std::array<int64_t, 4> ends = {std::max<int64_t>(after_longer - cursors, 0), first_cursor,
-                                       std::min<int64_t>(after_longer, cursors), cursors};
-  for (int64_t part = 0, cursor = 0;; cursor = ends[part++]) {
+// Sorts the positions from `begin` to `end` by substream, and returns the one at `row`.
+int64_t position_by_substream(int64_t begin, int64_t end, int64_t row, int substreams) {
+  const int64_t rounds = (end - begin) / substreams;
+  // Some substreams have one more position. They start at that of `begin`, and may wrap around.
+  const int64_t first_substream = begin % substreams;
+  const int64_t after_longer = first_substream + (end - begin) % substreams;
+  const std::array<int64_t, 4> ends = {std::max<int64_t>(after_longer - substreams, 0),
+                                       first_substream, std::min<int64_t>(after_longer, substreams),
+                                       substreams};
+  for (int64_t part = 0, substream = 0;; substream = ends[part++]) {
     const int64_t each = rounds + (part % 2 == 0 ? 1 : 0);
-    const int64_t rows = (ends[part] - cursor) * each;
+    const int64_t rows = (ends[part] - substream) * each;
     if (row < rows)
-      return begin + (cursor + row / each - first_cursor + cursors) % cursors +
-             row % each * cursors;
+      return begin + (substream + row / each - first_substream + substreams) % substreams +
+             row % each * substreams;
     row -= rows;
   }
 }
@@ -69,11 +70,11 @@ void BatchSchedule::look_up(const Order& order, Cursor first, std::span<int64_t>
   for (int64_t& index : indices) {
     if (position >= samples) position %= samples;
     index = position++;
-    if (cursors == 1) continue;
+    if (substreams == 1) continue;
     const int64_t row = index % pass % global_batch();
     const int64_t begin = index - row;
-    index = position_by_cursor(begin, std::min(begin + global_batch(), end_of_pass(begin)), row,
-                               cursors);
+    index = position_by_substream(begin, std::min(begin + global_batch(), end_of_pass(begin)), row,
+                                  substreams);
   }
   order.look_up(first.epoch, indices);
 }

@@ -15,19 +15,23 @@ struct BatchSlice {
   int real_rows = 0;  // the rest are padding, which repeats samples from the epoch's start
 };
 
-// Cuts an epoch's global stream into global batches, and each of those into a slice for each rank.
-// Every rank gets the same number of batches, and the same number of rows in each.
+// Says which positions of an epoch's global stream make up each batch of one rank.
+//
+// The stream is cut into global batches of batch_size * world positions, and each of those into one
+// slice for each rank. Every rank gets the same number of batches and of rows, so collective
+// operations never hang; a short last batch is padded or dropped. It is all arithmetic on an epoch
+// and a position, so a loader can resume from those two numbers, with any number of ranks.
 struct BatchSchedule {
-  int64_t samples = 0;  // an epoch, over all ranks; or kEndless
+  int64_t samples = 0;  // in one epoch, over all ranks; or kEndless
   int batch_size = 1;
   int rank = 0;
   int world = 1;
   bool drop_last = false;
   bool pad_last = false;
 
-  // The order's position p belongs to cursor p % cursors. A global batch lists its samples cursor
-  // by cursor, so that each rank's slice holds cursors of its own.
-  int cursors = 1;
+  // A block shuffle interleaves this many substreams. A global batch is sorted by substream, so
+  // that each rank reads its own substreams and no two ranks fetch the same block.
+  int substreams = 1;
 
   // If the batches are repeated, the samples in one pass. No batch spans two passes.
   int64_t pass = kEndless;
@@ -41,10 +45,10 @@ struct BatchSchedule {
   // Where the epoch's batch number `batch` starts.
   int64_t position_of(int64_t batch) const;
 
-  // The samples of the rows from `first` on.
+  // Fills `indices` with the sample numbers of the rows from `first` on.
   void look_up(const Order& order, Cursor first, std::span<int64_t> indices) const;
 
-  // The next batch, which after an epoch's last is the first of the next.
+  // Returns the start of the next batch, which may be in the next epoch.
   Cursor after(Cursor cursor) const;
 
  private:

@@ -9,28 +9,29 @@
 namespace stoker {
 namespace {
 
-// Apart from the keys in order.cpp.
+// These values differ from those of OrderDraw and SamplerDraw, so that the draws are independent.
 enum class BlockDraw : uint8_t { blocks = 101, rotation = 102, shards = 103 };
 
-// A place among the stretches laid end to end, and the part of them that its cursor covers.
-struct CursorPlace {
+// An offset into the permuted sequence of blocks, and the range that its substream covers.
+struct SubstreamPlace {
   int64_t place;
-  int64_t cursor_begin;
-  int64_t cursor_end;
+  int64_t substream_begin;
+  int64_t substream_end;
 };
 
-CursorPlace place_in_cursor(int64_t position, int64_t size, int cursors) {
-  const auto start_of = [&](int64_t cursor) {
-    return cursor * (size / cursors) + std::min(cursor, size % cursors);
+SubstreamPlace place_in_substream(int64_t position, int64_t size, int substreams) {
+  const auto start_of = [&](int64_t substream) {
+    return substream * (size / substreams) + std::min(substream, size % substreams);
   };
-  const int64_t cursor = position % cursors;
-  return {start_of(cursor) + position / cursors, start_of(cursor), start_of(cursor + 1)};
+  const int64_t substream = position % substreams;
+  return {start_of(substream) + position / substreams, start_of(substream),
+          start_of(substream + 1)};
 }
 
 class BlockShuffled final : public Order {
  public:
-  BlockShuffled(OrderPointer upstream, int64_t seed, int cursors, int64_t block)
-      : upstream_(std::move(upstream)), seed_(seed), cursors_(cursors), block_(block) {}
+  BlockShuffled(OrderPointer upstream, int64_t seed, int substreams, int64_t block)
+      : upstream_(std::move(upstream)), seed_(seed), substreams_(substreams), block_(block) {}
 
   int64_t size() const override { return upstream_->size(); }
 
@@ -41,7 +42,7 @@ class BlockShuffled final : public Order {
                                   make_key(BlockDraw::blocks, seed_, epoch));
     const int64_t rotation = Rng(make_key(BlockDraw::rotation, seed_, epoch)).below(count);
     for (int64_t& position : positions) {
-      const int64_t place = place_in_cursor(position, count, cursors_).place;
+      const int64_t place = place_in_substream(position, count, substreams_).place;
       const int64_t number = place / block_;
       const int64_t moved = number < whole_blocks ? permutation(number) : number;
       position = (moved * block_ + place % block_ + rotation) % count;
@@ -52,16 +53,16 @@ class BlockShuffled final : public Order {
  private:
   OrderPointer upstream_;
   int64_t seed_;
-  int cursors_;
+  int substreams_;
   int64_t block_;
 };
 
 class ShardShuffled final : public Order {
  public:
-  ShardShuffled(OrderPointer upstream, int64_t seed, int cursors,
+  ShardShuffled(OrderPointer upstream, int64_t seed, int substreams,
                 const std::vector<int64_t>& shard_ends)
-      : upstream_(std::move(upstream)), seed_(seed), cursors_(cursors) {
-    // By bisection, which finds the borders in any rising subset and does no harm elsewhere.
+      : upstream_(std::move(upstream)), seed_(seed), substreams_(substreams) {
+    // Bisection finds the shard boundaries in any increasing subset, and is harmless otherwise.
     for (const int64_t end : shard_ends) {
       int64_t low = starts_.back();
       for (int64_t high = size(); low < high;) {
@@ -77,60 +78,62 @@ class ShardShuffled final : public Order {
   int64_t size() const override { return upstream_->size(); }
 
   void look_up(int64_t epoch, std::span<int64_t> positions) const override {
-    const std::shared_ptr<const Deal> deal = deal_of(epoch);
+    const std::shared_ptr<const EpochLayout> layout = layout_of(epoch);
     for (int64_t& position : positions) {
-      const CursorPlace cursor = place_in_cursor(position, size(), cursors_);
-      const auto next = std::upper_bound(deal->places.begin(), deal->places.end(), cursor.place);
-      // Where two cursors share a shard, the later cursor starts with its head and the earlier one
-      // ends with its tail, which by then is known to start where the head stopped.
-      const int64_t before_this_cursor = *next - std::min(*next, cursor.cursor_end);
-      position = deal->firsts[next - deal->places.begin() - 1] + before_this_cursor +
-                 (cursor.place - std::max(next[-1], cursor.cursor_begin));
+      const SubstreamPlace substream = place_in_substream(position, size(), substreams_);
+      const auto next =
+          std::upper_bound(layout->places.begin(), layout->places.end(), substream.place);
+      // A shard that spans two substreams is still read from its start. The later substream reads
+      // the head first, and the earlier one reads the tail last, when its offset is known.
+      const int64_t before_this_substream = *next - std::min(*next, substream.substream_end);
+      position = layout->firsts[next - layout->places.begin() - 1] + before_this_substream +
+                 (substream.place - std::max(next[-1], substream.substream_begin));
     }
     upstream_->look_up(epoch, positions);
   }
 
  private:
-  // An epoch's shards, in its order.
-  struct Deal {
+  // One epoch's shards in shuffled order: their first positions in `upstream`, and their offsets.
+  struct EpochLayout {
     int64_t epoch;
     std::vector<int64_t> firsts = {};
     std::vector<int64_t> places = {0};
   };
 
-  std::shared_ptr<const Deal> deal_of(int64_t epoch) const {
+  std::shared_ptr<const EpochLayout> layout_of(int64_t epoch) const {
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<const Deal>& kept = recent_[static_cast<uint64_t>(epoch) % recent_.size()];
+    std::shared_ptr<const EpochLayout>& kept =
+        recent_[static_cast<uint64_t>(epoch) % recent_.size()];
     if (kept && kept->epoch == epoch) return kept;
     const int64_t shards = std::ssize(starts_) - 1;
     const Permutation permutation(std::max<int64_t>(shards, 1),
                                   make_key(BlockDraw::shards, seed_, epoch));
-    Deal deal{epoch};
+    EpochLayout layout{epoch};
     for (int64_t i = 0; i < shards; ++i) {
       const int64_t shard = permutation(i);
-      deal.firsts.push_back(starts_[shard]);
-      deal.places.push_back(deal.places.back() + starts_[shard + 1] - starts_[shard]);
+      layout.firsts.push_back(starts_[shard]);
+      layout.places.push_back(layout.places.back() + starts_[shard + 1] - starts_[shard]);
     }
-    return kept = std::make_shared<Deal>(std::move(deal));
+    return kept = std::make_shared<EpochLayout>(std::move(layout));
   }
 
   OrderPointer upstream_;
   int64_t seed_;
-  int cursors_;
-  std::vector<int64_t> starts_ = {0};  // positions of `upstream`, and at last its size
+  int substreams_;
+  std::vector<int64_t> starts_ = {0};  // where each shard starts in `upstream`, then its size
   mutable std::mutex mutex_;
-  mutable std::array<std::shared_ptr<const Deal>, 4> recent_;
+  mutable std::array<std::shared_ptr<const EpochLayout>, 4> recent_;
 };
 
 }  // namespace
 
-OrderPointer block_shuffled(OrderPointer upstream, int64_t seed, int cursors, int64_t block) {
-  return std::make_shared<BlockShuffled>(std::move(upstream), seed, cursors, block);
+OrderPointer block_shuffled(OrderPointer upstream, int64_t seed, int substreams, int64_t block) {
+  return std::make_shared<BlockShuffled>(std::move(upstream), seed, substreams, block);
 }
 
-OrderPointer shard_shuffled(OrderPointer upstream, int64_t seed, int cursors,
+OrderPointer shard_shuffled(OrderPointer upstream, int64_t seed, int substreams,
                             const std::vector<int64_t>& shard_ends) {
-  return std::make_shared<ShardShuffled>(std::move(upstream), seed, cursors, shard_ends);
+  return std::make_shared<ShardShuffled>(std::move(upstream), seed, substreams, shard_ends);
 }
 
 }  // namespace stoker

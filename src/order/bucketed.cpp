@@ -43,7 +43,7 @@ class Bucketed final : public Order {
   }
 
   Groups buckets_;
-  std::vector<int64_t> starts_ = {0};  // of the buckets once they are joined
+  std::vector<int64_t> starts_ = {0};  // of each bucket, when they are concatenated
   int64_t batch_size_;
   int64_t seed_;
 };

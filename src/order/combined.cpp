@@ -30,15 +30,15 @@ class Concatenated final : public Order {
   std::vector<int64_t> starts_ = {0};
 };
 
-// One pattern of turns repeats for ever, so any position is found with no state.
+// The parts take turns in one fixed pattern that repeats, so any position is found without state.
 class Interleaved final : public Order {
  public:
   Interleaved(std::vector<OrderPart> parts, std::span<const double> weights, int64_t count)
       : parts_(std::move(parts)), count_(count) {
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     for (size_t part = 0; part < parts_.size(); ++part) {
-      quotas_.push_back(std::max<int64_t>(1, std::llround(weights[part] / total * kTurns)));
-      // Each turn falls anywhere in its own stretch: at even steps, a part could miss some ranks.
+      quotas_.push_back(std::max<int64_t>(1, std::llround(weights[part] / total * kPatternLength)));
+      // Turns are jittered within their intervals. Evenly spaced, a part could miss some ranks.
       Rng rng(make_key(part));
       const auto quota = static_cast<double>(quotas_.back());
       for (int64_t i = 0; i < quotas_.back(); ++i) {
@@ -64,7 +64,7 @@ class Interleaved final : public Order {
   }
 
  private:
-  static constexpr double kTurns = 100'000;
+  static constexpr double kPatternLength = 100'000;
 
   struct Turn {
     size_t part;

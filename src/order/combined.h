@@ -7,15 +7,15 @@ namespace stoker {
 
 struct OrderPart {
   OrderPointer order;
-  int64_t first;            // is added to the numbers of its samples
-  int64_t first_epoch = 0;  // in a mix, where it starts, so that equal shuffles differ
+  int64_t first;            // the offset added to its sample numbers
+  int64_t first_epoch = 0;  // in a mix, this keeps parts with equal shuffles from matching
 };
 
 // One finite order after another.
 OrderPointer concatenated(std::vector<OrderPart> parts);
 
-// `count` positions an epoch, dealt evenly among the parts by their positive weights. Each part
-// goes on through its own epochs from where it was, so none of its samples is favoured.
+// Gives `count` positions an epoch, spread among the parts by their positive weights. Each part
+// continues through its own epochs from where it stopped, so all its samples are equally frequent.
 OrderPointer interleaved(std::vector<OrderPart> parts, std::span<const double> weights,
                          int64_t count);
 

@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-// A pool's memory has huge pages, without which random reads of a large table wait for the TLB.
+// The table comes from a pool to get huge pages, since random reads would otherwise miss the TLB.
 Groups::Groups(std::span<const int64_t> samples, std::span<const int64_t> group_of, int64_t count)
     : total_(std::count_if(group_of.begin(), group_of.end(), [](int64_t g) { return g >= 0; })),
       table_(BufferPool().lease(DType::int64, {total_ + count + 1})) {

@@ -66,7 +66,7 @@ class Sliced final : public Order {
     upstream_->look_up(epoch, positions);
   }
 
-  // Of a finite order, the samples outside the slice may be someone's test set.
+  // A finite slice draws replacements only from itself, since the rest may be a test set.
   int64_t replacement(int64_t epoch, int64_t position, int attempt) const override {
     return upstream_->size() == kEndless ? upstream_->replacement(epoch, position + first_, attempt)
                                          : Order::replacement(epoch, position, attempt);

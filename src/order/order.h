@@ -21,7 +21,7 @@ class Order {
   // Replaces each position with the number of the sample that comes there.
   virtual void look_up(int64_t epoch, std::span<int64_t> positions) const = 0;
 
-  // The sample that stands in for a bad one at `position`, at the given attempt.
+  // Returns the sample that replaces a bad one at `position`, for the given attempt.
   virtual int64_t replacement(int64_t epoch, int64_t position, int attempt) const;
 
   int64_t at(int64_t epoch, int64_t position) const {

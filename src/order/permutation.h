@@ -10,8 +10,11 @@
 
 namespace stoker {
 
-// A random permutation of 0 to size - 1 that stores nothing: a Feistel network on the next power of
-// two, applied again until the result is in range.
+// A random permutation of 0 to size - 1 that needs no table, so shuffling takes constant memory.
+//
+// A Feistel network splits a number into two halves and repeatedly adds a keyed hash of one to the
+// other. Each round can be undone, so the network permutes a power-of-two range. A result beyond
+// `size` is fed through again until it is in range (cycle walking), which keeps it a permutation.
 class Permutation {
  public:
   Permutation(int64_t size, uint64_t key) : size_(static_cast<uint64_t>(size)) {
@@ -27,7 +30,7 @@ class Permutation {
 
   int64_t operator()(int64_t position) const { return into_range(scramble(rotated(position))); }
 
-  // The same for each. The first round has no branch, so the processor overlaps several.
+  // Permutes each position in place. The first loop has no branch, so its iterations overlap.
   void apply(std::span<int64_t> positions) const {
     for (int64_t& position : positions)
       position = static_cast<int64_t>(scramble(rotated(position)));

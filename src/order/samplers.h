@@ -1,4 +1,4 @@
-// Orders that depend on what the samples are.
+// Orders that depend on the samples' labels, weights or sizes.
 #pragma once
 
 #include "order/groups.h"
@@ -26,8 +26,8 @@ OrderPointer balanced_order(Groups classes, int classes_per_batch, int examples_
 OrderPointer weighted_order(std::span<const int64_t> samples, std::span<const double> weights,
                             int64_t count, int64_t seed);
 
-// Each bucket is shuffled, the buckets are joined and cut into batches, and the whole batches are
-// shuffled. With `whole_batches`, what a bucket has left over sits the epoch out.
+// Shuffles each bucket, concatenates the buckets, cuts them into batches and shuffles those. With
+// `whole_batches`, the samples that do not fill a batch of their bucket are skipped that epoch.
 OrderPointer bucketed_order(Groups buckets, int batch_size, bool whole_batches, int64_t seed);
 
 }  // namespace stoker

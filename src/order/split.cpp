@@ -12,14 +12,14 @@
 namespace stoker {
 namespace {
 
-// A unit carries its own facts, so that the passes over shuffled units read memory in order.
-struct DealtUnit {
+// Units are copied here, so that the passes over the shuffled units read memory sequentially.
+struct NumberedUnit {
   int64_t number;
   SplitUnit unit;
 };
 
-// Random strata one after another, each with its units in a random order.
-std::vector<DealtUnit> deal_order(std::span<const SplitUnit> units, int64_t seed) {
+// Returns the strata in random order, each with its units in random order.
+std::vector<NumberedUnit> shuffle_by_stratum(std::span<const SplitUnit> units, int64_t seed) {
   int64_t strata = 1;
   for (const SplitUnit& unit : units) strata = std::max(strata, unit.stratum + 1);
   std::vector<int64_t> counts(static_cast<size_t>(strata));
@@ -33,7 +33,7 @@ std::vector<DealtUnit> deal_order(std::span<const SplitUnit> units, int64_t seed
     next[stratum] = std::exchange(first, first + counts[stratum]);
 
   const Permutation unit_order(std::ssize(units), make_key(SamplerDraw::split, seed, 0));
-  std::vector<DealtUnit> dealt(units.size());
+  std::vector<NumberedUnit> shuffled(units.size());
   // Drawing a run of numbers first lets the processor fetch their units together.
   std::array<int64_t, 256> numbers{};
   for (int64_t start = 0; start < std::ssize(units); start += std::ssize(numbers)) {
@@ -43,18 +43,18 @@ std::vector<DealtUnit> deal_order(std::span<const SplitUnit> units, int64_t seed
     std::iota(run.begin(), run.end(), start);
     unit_order.apply(run);
     for (const int64_t number : run) {
-      dealt[next[units[number].stratum]++] = {number, units[number]};
+      shuffled[next[units[number].stratum]++] = {number, units[number]};
     }
   }
-  return dealt;
+  return shuffled;
 }
 
-// Moves about `wanted` samples out of `left`. What one stratum is rounded by, the next makes up.
-// Rounding at a random point, and not at a half, leaves every sample the same chance.
-std::vector<int64_t> take_part(std::vector<DealtUnit>& left, int64_t wanted, size_t most_units,
+// Moves about `wanted` samples out of `left`. Each stratum's rounding error carries to the next.
+// Rounding at a random threshold, and not at 0.5, gives every sample the same chance.
+std::vector<int64_t> take_part(std::vector<NumberedUnit>& left, int64_t wanted, size_t most_units,
                                double rounding) {
   int64_t total = 0;
-  for (const DealtUnit& each : left) total += each.unit.size;
+  for (const NumberedUnit& each : left) total += each.unit.size;
   std::vector<int64_t> part;
   auto rest = left.begin();
   int64_t seen = 0;
@@ -80,7 +80,7 @@ std::vector<int64_t> take_part(std::vector<DealtUnit>& left, int64_t wanted, siz
   if (part.empty()) {
     const auto smallest = std::min_element(
         left.begin(), left.end(),
-        [](const DealtUnit& a, const DealtUnit& b) { return a.unit.size < b.unit.size; });
+        [](const NumberedUnit& a, const NumberedUnit& b) { return a.unit.size < b.unit.size; });
     part.push_back(smallest->number);
     left.erase(smallest);
   }
@@ -98,7 +98,7 @@ std::vector<size_t> split_units(std::span<const SplitUnit> units, std::span<cons
                    [&](size_t a, size_t b) { return sizes[a] < sizes[b]; });
   std::vector<size_t> part_of(units.size(), turns.back());
   check_interrupt();
-  std::vector<DealtUnit> left = deal_order(units, seed);
+  std::vector<NumberedUnit> left = shuffle_by_stratum(units, seed);
   for (size_t turn = 0; turn + 1 < turns.size(); ++turn) {
     const size_t part = turns[turn];
     if (sizes[part] == 0) continue;

@@ -48,7 +48,7 @@ class Weighted final : public Order {
 
  private:
   struct Cell {
-    double share;  // of `sample`; the rest is the alias's
+    double share;  // the probability of `sample`; otherwise `alias` is drawn
     int64_t sample;
     int64_t alias;
   };

@@ -41,7 +41,7 @@ void PipelineSpec::place(int own_rank, int ranks) {
 
 BatchSchedule PipelineSpec::schedule() const {
   BatchSchedule table{order->size(), batch_size.value_or(1), rank, world, drop_last, pad_last};
-  if (!order_sets_batches) table.cursors = lanes;
+  if (!order_sets_batches) table.substreams = lanes;
   table.pass = pass;
   if (steps && *steps <= table.batches().value_or(kEndless / table.global_batch())) {
     table.samples = std::min(table.samples, table.position_of(*steps));

@@ -8,12 +8,11 @@
 
 namespace stoker {
 
-// Numbered blobs in memory and then on disk, each within a budget. What came first stays: under a
-// shuffle, evicting would only trade one later hit for another, and so a cache of a third of the
-// data serves a third of the reads.
+// Keeps numbered blobs in memory and then on disk, each within a budget. Nothing is evicted: under
+// a shuffle that would only trade one hit for another.
 //
-// The disk's part is a file with no name in the cache folder, which goes with the process, however
-// that ends. Any thread may call anything; a forked child finds nothing and keeps nothing.
+// The disk part is a NamelessFile in the cache folder. The class is thread-safe. In a forked child
+// it finds nothing and keeps nothing.
 class BlobCache {
  public:
   BlobCache(int64_t memory_budget, int64_t disk_budget);
@@ -29,7 +28,7 @@ class BlobCache {
 
  private:
   struct Entry {
-    std::shared_ptr<void> memory;  // or else
+    std::shared_ptr<void> memory;  // null if the blob is on disk
     int64_t offset = 0;
     int64_t size = 0;
   };

@@ -34,11 +34,10 @@ struct CacheFile {
 // Lists the entries and drafts of every version, with the least recently used first.
 std::vector<CacheFile> list_cache_files(const std::string& folder);
 
-// Moves an entry to the end of that list.
+// Makes an entry the most recently used.
 void mark_as_used(const std::string& path);
 
-// Also removes the folders that this leaves empty, below `folder`. Returns whether the file is
-// gone.
+// Also removes the sub-folders that this leaves empty. Returns whether the file is gone.
 bool remove_cache_file(const std::string& folder, const CacheFile& file);
 
 }  // namespace stoker

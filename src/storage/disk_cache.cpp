@@ -38,7 +38,8 @@ class SizeLedger {
 
   static std::string path_in(const std::string& folder) { return folder + "/stoker-cache.size"; }
 
-  // It goes on without the lock where the file system has none, or its holder has been suspended.
+  // It proceeds unlocked if the file system has no locks, or the holder has stalled for ten
+  // seconds.
   explicit SizeLedger(const std::string& folder)
       : descriptor_(
             open(path_in(folder).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {

@@ -1,6 +1,9 @@
-// The one cache on disk. Its entries can all be computed again, so a missing or damaged one costs
-// only time. Any number of threads and processes may use it at once: an entry is written as a
-// draft and renamed, and whoever adds one first deletes the least recently used to make room.
+// The disk cache, which holds all that stoker keeps between runs.
+//
+// Every entry can be computed again, so a missing or damaged one costs only time. Any number of
+// threads and processes may share the folder. Readers take no lock, because an entry is written
+// under a draft name and then renamed. Writers lock a small file that holds the total size, and
+// delete the least recently used entries to stay under the limit.
 #pragma once
 
 #include <cstdint>

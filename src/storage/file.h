@@ -52,7 +52,7 @@ class DraftFile {
 
   int descriptor() const { return descriptor_; }
   int64_t size() const { return size_; }
-  const std::string& path() const { return path_; }  // It has this once it is published.
+  const std::string& path() const { return path_; }  // where it will be published
 
   void append(std::span<const uint8_t> content);
   void publish();

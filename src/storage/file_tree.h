@@ -37,7 +37,7 @@ class FileTree {
 
   Tensor read(int64_t index, BufferPool& buffers) const;
 
-  // Of the relative paths.
+  // A hash of the relative paths.
   uint64_t fingerprint() const { return fingerprint_; }
 
  private:

@@ -152,7 +152,7 @@ std::vector<ListedFolder> list_tree(const std::string& root, const ListingRules&
         (folder.is_link ? links : found).push_back(std::move(folder));
       }
     }
-    // Links wait until the real folders are done, so that a folder goes by its own name.
+    // Links are followed after all real folders, so that a folder is listed under its real name.
     level.clear();
     for (std::vector<FoundFolder>* candidates : {&found, &links}) {
       if (!level.empty()) break;

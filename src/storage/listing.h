@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-// Names packed end to end: four bytes each beyond their letters.
+// Many names in one string, with four bytes of overhead for each.
 class NameList {
  public:
   NameList() = default;
@@ -35,16 +35,17 @@ struct ListedFolder {
 
 struct ListingRules {
   std::function<bool(std::string_view name)> wants_file;
-  bool follow_links = true;  // to folders below the top ones; other links are always followed
-  bool hidden = false;       // also list dot files, and the folders that systems leave behind
+  // Applies to folder links below the top level; others are always followed.
+  bool follow_links = true;
+  bool hidden = false;  // also list dot files, and the folders that systems leave behind
 };
 
-// True for what operating systems and tools leave beside people's files.
+// Whether this is a dot file, or something like __MACOSX that systems leave among users' files.
 bool is_clutter(std::string_view name);
 
-// Every folder from `root` down, in parallel, sorted by top() and then by path. Within one top
-// folder each is listed once, however many links lead to it, and links back to the root or above
-// are ignored.
+// Lists `root` and every folder below it, in parallel, sorted by top() and then by path. Within one
+// top folder, a folder is listed once however many links lead to it. Links back to the root or
+// above it are ignored.
 std::vector<ListedFolder> list_tree(const std::string& root, const ListingRules& rules);
 
 // The same from paths, for storage that has no folders of its own. A folder's path ends in "/".

@@ -36,8 +36,8 @@ OpenFiles& open_files() {
   return *files;
 }
 
-// A quarter of the limit leaves room for the files being read and for the rest of the program.
-// But that may hold most of them already, which shows: a new descriptor is the lowest free one.
+// Uses a quarter of the limit, to leave room for the rest of the program. A new descriptor is the
+// lowest free one, so a high number shows that few are left, and then the cache stops growing.
 size_t most_open_files(OpenFiles& files, const File& newest) {
   constexpr size_t kFewFiles = 16;
   rlimit limit{};
@@ -61,7 +61,7 @@ FilePointer keep_open(const void* owner, const std::string& path,
   }
   lock.unlock();
   FilePointer file = open();
-  std::list<OpenFiles::Entry> closing;  // after the lock is released
+  std::list<OpenFiles::Entry> closing;  // destroyed, and so closed, after the lock is released
   const std::lock_guard relock(files.mutex);
   if (files.by_key.contains({owner, path})) return file;
   const size_t most = most_open_files(files, *file);

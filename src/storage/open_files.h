@@ -1,5 +1,5 @@
-// The process's open shards. Ten thousand do not fit the limit on descriptors, and opening one for
-// each record is slow on a network file system, so those used longest ago are closed.
+// A process-wide LRU cache of open shards. Ten thousand shards would exceed the limit on file
+// descriptors, and opening one for each record is slow on a network file system.
 #pragma once
 
 #include <functional>

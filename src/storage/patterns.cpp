@@ -26,7 +26,7 @@ std::optional<int64_t> digits_in(std::string_view text) {
   return number;
 }
 
-// Of what stands between two braces; none if it is neither a list nor a range.
+// Expands the text between two braces. The result is empty if it is neither a list nor a range.
 std::vector<std::string> alternatives(std::string_view inside, std::string_view pattern) {
   std::vector<std::string> items(1);
   int depth = 0;
@@ -50,8 +50,8 @@ std::vector<std::string> alternatives(std::string_view inside, std::string_view 
   check_name_count(std::abs(*last - *first) + 1, pattern);
   const auto is_padded = [](std::string_view end) { return end.size() > 1 && end[0] == '0'; };
   const size_t width = is_padded(from) || is_padded(to) ? std::max(from.size(), to.size()) : 1;
-  const int64_t step = *last < *first ? -1 : 1;
-  for (int64_t i = *first; i != *last + step; i += step) {
+  const int64_t direction = *last < *first ? -1 : 1;
+  for (int64_t i = *first; i != *last + direction; i += direction) {
     items.push_back(fmt::format("{:0{}}", i, width));
   }
   return items;

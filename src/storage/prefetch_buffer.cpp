@@ -23,7 +23,7 @@ void PrefetchBuffer::put(const void* file, Chunk chunk) {
 
 bool PrefetchBuffer::has_become_wasteful() {
   const std::lock_guard lock(mutex_);
-  return wasted_ > std::max(capacity_, taken_ / 5) && !std::exchange(has_told_of_waste_, true);
+  return wasted_ > std::max(capacity_, taken_ / 5) && !std::exchange(has_reported_waste_, true);
 }
 
 void PrefetchBuffer::keep(const void* file, Entry entry) {

@@ -8,8 +8,11 @@
 
 namespace stoker {
 
-// Bytes that were fetched to find where records start, kept until those records are read so that
-// nothing is fetched twice. Beyond its capacity the oldest go.
+// Keeps remote bytes that were fetched early, so that they are not fetched twice.
+//
+// A shard with no index must be scanned to find where its records start, and the scan downloads the
+// records too. It puts those chunks here. Reading a record takes its bytes out, splitting the chunk
+// around them. When the buffer is over its capacity, the oldest chunks are dropped.
 class PrefetchBuffer {
  public:
   using Fetch = std::function<Tensor(int64_t offset, int64_t count)>;
@@ -18,18 +21,18 @@ class PrefetchBuffer {
 
   void put(const void* file, Chunk chunk);
 
-  // Both fetch whatever part of the range is not here. peek() leaves the rest in the prefetch
-  // buffer.
+  // Both fetch the parts of the range that are missing. take() also removes the range.
   Tensor take(const void* file, int64_t begin, int64_t end, const Fetch& fetch);
   Tensor peek(const void* file, int64_t begin, int64_t end, const Fetch& fetch);
 
-  // True once: when more than its capacity, and than a fifth of what was taken, has gone unread.
+  // Returns true once, when the bytes dropped unread exceed the capacity and a fifth of those
+  // taken.
   bool has_become_wasteful();
 
  private:
   struct Entry {
     Chunk chunk;
-    int64_t pinned;  // the size of the buffer that the chunk is a part of
+    int64_t pinned;  // the size of the allocation that the chunk keeps alive
     uint64_t age;
   };
 
@@ -42,7 +45,7 @@ class PrefetchBuffer {
   int64_t held_ = 0;
   int64_t taken_ = 0;
   int64_t wasted_ = 0;
-  bool has_told_of_waste_ = false;
+  bool has_reported_waste_ = false;
   uint64_t puts_ = 0;
 };
 

@@ -17,7 +17,7 @@
 namespace stoker {
 namespace {
 
-// No picture within the pixel limit comes near it; a stray video or disk image does.
+// No image within the pixel limit is this large, but a stray video or disk image may be.
 constexpr int64_t kLargestWholeFile = int64_t{4} << 30;
 
 // glob(3) has no "**", so this tries no folder in its place, then one, and so on while any exist.
@@ -109,7 +109,7 @@ class LocalStorage final : public Storage {
       return std::nullopt;
     }
     if (!S_ISREG(status.st_mode)) return std::nullopt;
-    // A copy can keep the time of modification, but not that of the change of status.
+    // Copying a file can preserve its modification time, but not its status change time.
     const timespec changed = times_of(status).changed;
     return FileEntry{path, status.st_size, fmt::format("{}.{}", changed.tv_sec, changed.tv_nsec),
                      in_nanoseconds(times_of(status).modified)};
@@ -132,7 +132,7 @@ std::optional<std::string> Storage::read_if_present(const std::string& path) con
     const Tensor content = read(path, nullptr);
     return std::string(content.as<char>(), content.size_in_bytes());
   } catch (const Error& error) {
-    // A bucket that may not be listed says "forbidden" of what it does not have.
+    // A bucket that cannot be listed reports a missing file as "forbidden".
     const bool is_hidden = is_remote() && error.kind() == ErrorKind::read;
     if (error.kind() == ErrorKind::not_found || is_hidden) return std::nullopt;
     throw;
@@ -148,7 +148,7 @@ StoragePointer open_storage(const std::string& path, const StorageOptions& optio
 }
 
 std::string escape_wildcards(std::string_view path) {
-  if (is_url(path)) return std::string(path);  // fsspec has no way to
+  if (is_url(path)) return std::string(path);  // fsspec has no escape character
   std::string escaped;
   for (const char c : path) {
     if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';

@@ -40,7 +40,7 @@ class Storage {
 
   virtual bool is_remote() const = 0;
 
-  // Means the same file in any working directory.
+  // Returns a path that names the same file from any working directory.
   virtual std::string absolute(const std::string& path) const = 0;
 
   // Empty for each path that is not a file.
@@ -60,8 +60,8 @@ class Storage {
   // Refuses a file of more than 4 GiB. `buffers` may be null.
   virtual Tensor read(const std::string& path, BufferPool* buffers) const = 0;
 
-  // Exactly `count` bytes. Local files stay open between calls, as far as the process's limit lets.
-  // If the file has changed since it was looked up, the error is of kind state: no bad sample.
+  // Reads exactly `count` bytes. Local files stay open between calls where possible. If the file
+  // changed after look_up(), this throws a state error, which on_error does not skip.
   virtual Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
                             BufferPool* buffers) const = 0;
 

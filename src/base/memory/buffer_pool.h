@@ -1,3 +1,8 @@
+// Batches and file contents live in leased buffers, so that a steady run causes no page faults.
+//
+// A lease is an ordinary Tensor whose `owner` returns the buffer to the pool when the last copy is
+// dropped, on any thread, even after the pool is destroyed. Leasing never waits: if the user keeps
+// batches, the pool grows. Idle buffers beyond an allowance go back to the system.
 #pragma once
 
 #include <functional>
@@ -7,16 +12,14 @@
 
 namespace stoker {
 
-// Where a pool gets its memory, and how much of it may lie idle beside two of its largest buffers.
+// Where a pool gets its memory, and how many idle bytes it may keep beyond those it expects to
+// reuse.
 struct PageSource {
   std::function<void*(size_t bytes)> map;
   std::function<void(void* pages, size_t bytes)> unmap;
   size_t idle_allowance;
 };
 
-// Leases memory, so that a steady run faults in no new pages. A buffer comes back when the last
-// copy of its tensor goes, on any thread; the pool grows for as long as tensors are kept, and they
-// may outlive it.
 class BufferPool {
  public:
   BufferPool();
@@ -25,16 +28,16 @@ class BufferPool {
   BufferPool& operator=(const BufferPool&) = delete;
   ~BufferPool();
 
-  // Uninitialised, and aligned to 64 bytes.
+  // The memory is uninitialised, and aligned to 64 bytes.
   Tensor lease(DType dtype, const Shape& shape);
   Tensor lease_bytes(int64_t count) { return lease(DType::uint8, {count}); }
 
-  // Frees the idle buffers, and from now on each that comes back.
+  // Frees the idle buffers. Buffers that are returned later are freed at once.
   void close();
 
  private:
-  struct Shelves;
-  std::shared_ptr<Shelves> shelves_;
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace stoker

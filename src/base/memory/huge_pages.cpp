@@ -12,16 +12,16 @@ namespace stoker {
 namespace {
 
 constexpr size_t kHugePage = 2 << 20;
-constexpr size_t kRegionBytes = 16 * kHugePage;  // of addresses; only what is touched is memory
-constexpr size_t kSmallestCut = 128 << 10;
-constexpr size_t kLargestCut = 2 * kHugePage;
+constexpr size_t kRegionBytes = 16 * kHugePage;  // address space; untouched pages cost no memory
+constexpr size_t kSmallestShared = 128 << 10;
+constexpr size_t kLargestShared = 2 * kHugePage;
 
-// Each buffer is unmapped by itself, so it holds only the part that is not yet given out.
+// A bump allocator. Each buffer is unmapped separately, so the region owns only its unused part.
 class PageRegion {
  public:
   ~PageRegion() { give_back(left_); }
 
-  void* cut(size_t bytes) {
+  void* allocate(size_t bytes) {
     const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
     bytes = (bytes + page - 1) / page * page;
     const std::lock_guard lock(mutex_);
@@ -53,7 +53,8 @@ class PageRegion {
 
 PageSource shared_huge_pages() {
   const auto map = [region = std::make_shared<PageRegion>()](size_t bytes) {
-    return bytes >= kSmallestCut && bytes < kLargestCut ? region->cut(bytes) : map_pages(bytes);
+    return bytes >= kSmallestShared && bytes < kLargestShared ? region->allocate(bytes)
+                                                              : map_pages(bytes);
   };
   return {map, &unmap_pages, 24 << 20};
 }

@@ -4,8 +4,8 @@
 
 namespace stoker {
 
-// Cuts buffers that are too small for a huge page of their own out of shared ones. A batch of
-// several such fields then costs few address translations, which are dear in a virtual machine.
+// Lets buffers that are smaller than a huge page share huge pages. A batch of several such fields
+// then causes few TLB misses, which are expensive in a virtual machine.
 PageSource shared_huge_pages();
 
 }  // namespace stoker

@@ -18,8 +18,8 @@ constexpr int64_t kLargestPage = 64 << 10;
 thread_local sigjmp_buf* bus_error_landing = nullptr;
 struct sigaction earlier_bus_action {};
 
-// The earlier handler may hand the signal back, or return to the same fault. The second time, the
-// process ends as it would have with no handler.
+// The previous handler may raise the signal again, or return to the same fault. So a second fault
+// at one address ends the process, as it would with no handler.
 void pass_on_bus_error(int number, siginfo_t* info, void* context) {
   static std::atomic<void*> last_address = &earlier_bus_action;
   const struct sigaction& earlier = earlier_bus_action;
@@ -38,7 +38,7 @@ void on_bus_error(int number, siginfo_t* info, void* context) {
   pass_on_bus_error(number, info, context);
 }
 
-// Before each read, since Python's faulthandler and the frameworks put theirs in at any time.
+// This runs before each read, as Python's faulthandler or a framework may replace the handler.
 void catch_bus_errors() {
   struct sigaction action {};
   sigaction(SIGBUS, nullptr, &action);
@@ -62,8 +62,8 @@ MappingGuard::MappingGuard(std::string path, const std::byte* end, int64_t bytes
   read([&] {
     const std::byte* last = end - 1;
     while (last > end - std::min(bytes, kLargestPage) && *last == std::byte{}) --last;
-    witnessed_ = *last;
-    witness_ = last;
+    sentinel_value_ = *last;
+    sentinel_ = last;
   });
 }
 
@@ -78,14 +78,14 @@ void MappingGuard::read(void (*call)(const void*), const void* work) const {
   }
   bus_error_landing = &landing;
   call(work);
-  const bool looks_whole = witness_ == nullptr || *witness_ == witnessed_;
+  const bool looks_whole = sentinel_ == nullptr || *sentinel_ == sentinel_value_;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   bus_error_landing = nullptr;
   if (!looks_whole) fail_if_shrunk();
 }
 
 void MappingGuard::fail_if_shrunk() const {
-  // A file that was removed or replaced lives on for as long as it is mapped.
+  // A file that was removed or replaced stays readable for as long as it is mapped.
   struct stat status {};
   if (stat(path_.c_str(), &status) == 0 && status.st_ino == inode_ && status.st_size < size_) {
     fail(ErrorKind::read, "{}: the file shrank from {} to {} bytes while it was in use.", path_,

@@ -6,14 +6,18 @@
 
 namespace stoker {
 
-// Makes it an error, and not the end of the process, to read memory that a mapped file has lost:
-// because the file was cut, or its disk or server failed.
+// Turns a failed read of a memory-mapped file into an exception.
+//
+// If a mapped file is truncated, or its storage fails, reading it raises SIGBUS, which would kill
+// the process. read() installs a handler that jumps back and throws. Faults outside read() go to
+// the previous handler. The page in which a file is cut raises no signal and reads as zeros, so the
+// guard also remembers the last nonzero byte, and checks it after each read.
 class MappingGuard {
  public:
-  // `end` is that of the mapped bytes that will be read, and `bytes` how many lie before it.
+  // Guards the `bytes` mapped bytes that precede `end`.
   MappingGuard(std::string path, const std::byte* end, int64_t bytes);
 
-  // `work` is left by a jump if the memory fails, so it must own nothing and hold no lock.
+  // A fault leaves `work` by siglongjmp, so it must own nothing and hold no lock.
   template <class Work>
   void read(const Work& work) const {
     read([](const void* given) { (*static_cast<const Work*>(given))(); }, &work);
@@ -27,10 +31,8 @@ class MappingGuard {
   int64_t size_ = 0;
   uint64_t inode_ = 0;
 
-  // The page in which a file is cut reads as zeros, with no fault. The last byte that is not zero
-  // shows that.
-  const volatile std::byte* witness_ = nullptr;
-  std::byte witnessed_{};
+  const volatile std::byte* sentinel_ = nullptr;
+  std::byte sentinel_value_{};
 };
 
 }  // namespace stoker

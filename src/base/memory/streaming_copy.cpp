@@ -7,7 +7,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "base/memory/streaming_copy.cpp"
 #include <hwy/foreach_target.h>
-// After the targets have been set up.
+// These must come after foreach_target.h.
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
@@ -17,25 +17,25 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// The processor fetches ahead in each stretch, so several at once keep more of memory busy.
-constexpr size_t kStretches = 4;
+// The processor prefetches each section separately, so copying several at once is faster.
+constexpr size_t kSections = 4;
 
 void stream_bytes(std::byte* target, const std::byte* source, size_t bytes) {
   const hn::CappedTag<uint32_t, kCacheLineBytes / 4> tag;
   const size_t head = std::min((0 - reinterpret_cast<uintptr_t>(target)) % kCacheLineBytes, bytes);
-  const size_t stretch = (bytes - head) / (kStretches * kCacheLineBytes) * kCacheLineBytes;
+  const size_t section = (bytes - head) / (kSections * kCacheLineBytes) * kCacheLineBytes;
   std::memcpy(target, source, head);
-  for (size_t line = head; line < head + stretch; line += kCacheLineBytes) {
-    for (size_t number = 0; number < kStretches; ++number) {
-      const auto* from = reinterpret_cast<const uint32_t*>(source + line + number * stretch);
-      auto* to = reinterpret_cast<uint32_t*>(target + line + number * stretch);
+  for (size_t line = head; line < head + section; line += kCacheLineBytes) {
+    for (size_t number = 0; number < kSections; ++number) {
+      const auto* from = reinterpret_cast<const uint32_t*>(source + line + number * section);
+      auto* to = reinterpret_cast<uint32_t*>(target + line + number * section);
       for (size_t i = 0; i < kCacheLineBytes / 4; i += hn::Lanes(tag)) {
         hn::Stream(hn::LoadU(tag, from + i), tag, to + i);
       }
     }
   }
   hwy::FlushStream();
-  const size_t done = head + kStretches * stretch;
+  const size_t done = head + kSections * section;
   std::memcpy(target + done, source + done, bytes - done);
 }
 

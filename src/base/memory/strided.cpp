@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kCacheLine = kCacheLineBytes;
 
-// Batches this large leave the cache before they are used, so they are best written past it.
+// Batches this large are evicted before they are used, so writing them bypasses the cache.
 constexpr int64_t kStreamedBytes = 512 << 10;
 constexpr int64_t kStreamedRowBytes = 64 << 10;
 
@@ -61,7 +61,7 @@ void swap_bytes(DType dtype, std::byte* values, int64_t bytes) {
   for (int64_t i = 0; i < bytes; i += width) std::reverse(values + i, values + i + width);
 }
 
-// Asks for the rows ahead of the copy, so that their cache misses overlap.
+// Prefetches rows ahead of the copy, so that their cache misses overlap.
 void gather_dense_rows(const StridedArray& array, std::span<const int64_t> indices,
                        std::byte* target) {
   const int64_t bytes = array.row_bytes();
@@ -135,26 +135,27 @@ void StridedArray::gather(std::span<const int64_t> indices, std::byte* target) c
   if (is_swapped) swap_bytes(dtype, target, bytes * std::ssize(indices));
 }
 
-void StridedArray::copy_rows(int64_t first, int64_t count, int64_t step, std::byte* target) const {
+void StridedArray::copy_rows(int64_t first, int64_t count, int64_t spacing,
+                             std::byte* target) const {
   const int64_t bytes = row_bytes();
   if (bytes == 0 || count == 0) return;
   const RowCopier copier(*this);
   const std::byte* source = data + first * strides[0];
   read_from(*this, [&] {
-    if (copier.is_one_run() && step * strides[0] == bytes) {
+    if (copier.is_one_run() && spacing * strides[0] == bytes) {
       std::memcpy(target, source, static_cast<size_t>(bytes * count));
       return;
     }
     for (int64_t i = 0; i < count; ++i) {
-      copier.copy(source + i * step * strides[0], target + i * bytes);
+      copier.copy(source + i * spacing * strides[0], target + i * bytes);
     }
   });
   if (is_swapped) swap_bytes(dtype, target, bytes * count);
 }
 
-std::optional<Tensor> StridedArray::view(int64_t first, int64_t count, int64_t step) const {
+std::optional<Tensor> StridedArray::view(int64_t first, int64_t count, int64_t spacing) const {
   const std::byte* start = data + first * strides[0];
-  const bool is_dense = has_dense_rows() && (count == 1 || step * strides[0] == row_bytes());
+  const bool is_dense = has_dense_rows() && (count == 1 || spacing * strides[0] == row_bytes());
   if (!is_dense || guard || !is_aligned_for(dtype, start)) return std::nullopt;
   Tensor rows{dtype, shape, const_cast<std::byte*>(start), nullptr};
   rows.shape[0] = count;

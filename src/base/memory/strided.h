@@ -1,4 +1,4 @@
-// Arrays that belong to someone else, in any memory order, and copying from them.
+// Views of arrays that stoker does not own, with any strides and byte order.
 #pragma once
 
 #include <array>
@@ -16,13 +16,13 @@ struct StridedArray {
   Shape shape;
   std::array<int64_t, Shape::kMaxRank> strides{};  // in bytes, and of either sign
   const std::byte* data = nullptr;
-  bool is_swapped = false;                 // its bytes are in the other order than this machine's
+  bool is_swapped = false;                 // its byte order differs from this machine's
   std::shared_ptr<const void> owner = {};  // keeps the memory alive
   std::shared_ptr<const MappingGuard> guard = {};
 
   static StridedArray of(const Tensor& tensor);
 
-  // Says that the memory is a mapped file's. Reads then throw if it is lost, and none gives a view.
+  // Marks the memory as a mapped file. Reads then go through a MappingGuard, and always copy.
   void guard_as_mapped(const std::string& path);
 
   int64_t rows() const { return shape[0]; }
@@ -34,17 +34,17 @@ struct StridedArray {
   // Writes the given rows one after another, dense and in this machine's byte order.
   void gather(std::span<const int64_t> indices, std::byte* target) const;
 
-  // Likewise `count` rows, `step` apart.
-  void copy_rows(int64_t first, int64_t count, int64_t step, std::byte* target) const;
+  // The same for `count` rows that are `spacing` rows apart.
+  void copy_rows(int64_t first, int64_t count, int64_t spacing, std::byte* target) const;
 
-  // The same rows as a tensor that does not own its memory, if they lie as a tensor's would.
-  std::optional<Tensor> view(int64_t first, int64_t count, int64_t step) const;
+  // Returns those rows as a tensor that does not own its memory, if they are dense and aligned.
+  std::optional<Tensor> view(int64_t first, int64_t count, int64_t spacing) const;
 
-  // Views where the layout allows, and otherwise copies.
+  // These return a view where the layout allows it, and otherwise a copy.
   Tensor row(int64_t index) const;
   Tensor whole() const;
 
-  // Of the type, the shape and a few of the values.
+  // Hashes the type, the shape and a few of the values.
   uint64_t fingerprint(uint64_t seed) const;
 };
 

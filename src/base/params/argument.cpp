@@ -9,7 +9,7 @@
 namespace stoker {
 namespace {
 
-// One item for both, or two.
+// Parses two items, or one that is used for both.
 template <class T>
 bool parse_pair(const Value& value, T& first, T& second) {
   const List items = items_of(value);

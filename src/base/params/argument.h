@@ -33,7 +33,7 @@ struct Argument;
     static Value dump(const Target& source);               \
   }
 
-// Written (low, high); a single number is both.
+// Users write (low, high), or a single number for both.
 struct Interval {
   double low = 0;
   double high = 0;
@@ -52,7 +52,7 @@ STOKER_DECLARE_ARGUMENT(Tensor);
 STOKER_DECLARE_ARGUMENT(Handle);
 STOKER_DECLARE_ARGUMENT(Value);
 
-// The items of a list or of a numeric tensor; anything else is a list of itself alone.
+// Returns the items of a list or a numeric tensor. Any other value becomes a list of one.
 List items_of(const Value& value);
 
 std::string quote_choices(std::span<const std::string_view> choices);
@@ -85,7 +85,7 @@ struct Argument<std::optional<T>> {
   }
 };
 
-// A single item stands for a list of one.
+// A single item is accepted as a list of one.
 template <class T>
 struct Argument<std::vector<T>> {
   static std::string annotation() {

@@ -1,5 +1,5 @@
-// One declaration of a thing's parameters gives their parsing, checks, JSON form, Python signature
-// and reference entry. Ops, sources and orders all declare theirs this way.
+// Ops, sources and pipeline steps declare their parameters once. That declaration drives parsing,
+// checks, the JSON form, the Python signature and the reference documentation.
 #pragma once
 
 #include <cmath>
@@ -25,7 +25,7 @@ constexpr Bounds at_least(double low) { return {.low = low}; }
 
 class Parameters {
  public:
-  // What the thing does, with its formula. The first sentence is its summary.
+  // Sets the documentation, with any formula. The first sentence is the summary.
   void doc(const char* text) { doc_ = text; }
 
   template <class T>
@@ -45,7 +45,7 @@ class Parameters {
   // Checks `arguments` and stores them in the members. `owner` starts each message.
   void assign(std::string_view owner, const Dict& arguments) const;
 
-  // Gives the parameter that was declared last another position.
+  // Moves the parameter that was declared last to `position`.
   void move_last_to(size_t position);
 
   bool has(std::string_view name) const;

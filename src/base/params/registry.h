@@ -10,8 +10,8 @@
 
 namespace stoker {
 
-// Things of one sort by name. Each adds itself from its own file, before main, so there is no list
-// to keep up to date.
+// A table of ops, sources or steps by name. Each registers itself from its own file before main, so
+// there is no central list to maintain.
 template <class Entry>
 class Registry {
  public:

@@ -1,5 +1,8 @@
-// Carries calls from a loader's threads to threads of the host, so that the engine never waits for
-// Python's lock.
+// Carries calls from engine threads to the host, which is the program that embeds the engine.
+//
+// Engine threads never take Python's GIL, since they could then block Ctrl-C or the interpreter's
+// exit. To run Python code, a thread queues a call and sleeps. A Python thread takes it, runs it,
+// and posts the result or the exception. Closing the queue abandons the calls that still wait.
 #pragma once
 
 #include <condition_variable>
@@ -13,7 +16,7 @@
 
 namespace stoker {
 
-// An exception of the host's own, on its way back to the host.
+// Wraps an exception that the host raised, so that the host gets the same object back.
 class HostError : public Error {
  public:
   HostError(ErrorKind kind, const std::string& message, Handle exception, std::string note = {})
@@ -35,7 +38,7 @@ class HostQueue {
     Value result;
     std::exception_ptr error;
     bool finished = false;
-    int64_t wall_mark = 0;  // when it was made, and then when it was taken
+    int64_t wall_mark = 0;  // when it was queued, and later when it was taken
     int64_t cpu_mark = 0;
     std::condition_variable answered;
   };
@@ -49,18 +52,19 @@ class HostQueue {
 
   explicit HostQueue(int callers) : callers_(callers) {}
 
-  // The most calls that can be waiting at once, and so the host threads that are of use.
+  // The most calls that can wait at once. More host threads than this would be idle.
   int callers() const { return callers_; }
 
-  // The engine's side. The wait can be interrupted, which leaves the call to finish unheard.
+  // Engine threads call this. If the wait is interrupted, the call still runs, and its result is
+  // lost.
   Value call(Handle target, const List& arguments);
 
-  // The host's side. take() waits for a call, and gives null once the queue is closed.
+  // Host threads call these. take() waits for a call, and returns null once the queue is closed.
   std::shared_ptr<Call> take();
   void finish(Call& call, Value result, std::exception_ptr error);
   void close();
 
-  // Since the last time this was asked.
+  // Returns the totals and resets them.
   Totals take_totals();
 
  private:

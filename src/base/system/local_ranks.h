@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-// It decides whether the ranks may have been pinned to CPUs of their own, and from which pool.
+// The launcher determines whether each rank may be pinned to its own CPUs, and from which pool.
 enum class Launcher : uint8_t { other, torchrun, mpi, slurm };
 
 struct LocalRanks {
@@ -14,10 +14,10 @@ struct LocalRanks {
   Launcher launcher = Launcher::other;
 };
 
-// What set_local_ranks() was last given, or else what a launcher's variables say.
+// Returns the count given to set_local_ranks(), or else reads the launcher's environment variables.
 LocalRanks find_local_ranks();
 
-// For a host that knows better than the variables, as under Lightning. Empty asks them again.
+// Overrides the environment variables, as Lightning needs. An empty `count` removes the override.
 void set_local_ranks(std::optional<int> count);
 
 }  // namespace stoker

@@ -6,7 +6,8 @@
 
 namespace stoker {
 
-// For a loop over every sample, each of whose turns is too quick to be worth a check of its own.
+// Checks for an interrupt now and then, in a long loop whose iterations are too quick to check
+// each.
 inline void check_interrupt_at(std::integral auto turn) {
   constexpr int kTurnsBetweenChecks = 1 << 14;
   if ((turn + 1) % kTurnsBetweenChecks == 0) check_interrupt();

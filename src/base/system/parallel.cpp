@@ -24,7 +24,7 @@ struct SharedLoop {
   std::exception_ptr error;
   int64_t error_item = INT64_MAX;
 
-  // False when nothing is left.
+  // Runs the next item. Returns false when none is left.
   bool run_one(int64_t count, const std::function<void(int64_t)>& work) {
     const int64_t item = next++;
     if (item >= count) return false;

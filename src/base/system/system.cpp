@@ -45,7 +45,7 @@ std::optional<double> quota_in(const std::string& folder) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
-// The CPUs that a process may run on, or 0 if the system does not say. Process 0 is this one.
+// Counts the CPUs that a process may run on, or returns 0 if unknown. Process 0 is this one.
 int cpus_of([[maybe_unused]] pid_t process) {
 #ifdef __linux__
   cpu_set_t allowed;
@@ -54,13 +54,15 @@ int cpus_of([[maybe_unused]] pid_t process) {
   return 0;
 }
 
-// The CPUs from which a launcher may have pinned each rank to some of its own, or 0.
+// Counts the CPUs that a launcher may have divided among the ranks, or returns 0 if unknown.
 int cpu_pool_of(Launcher launcher) {
   if (launcher == Launcher::other) return 0;
   if (launcher == Launcher::torchrun) return cpus_of(getppid());
-  const char* step = launcher == Launcher::slurm ? std::getenv("SLURM_CPUS_ON_NODE") : nullptr;
+  const char* slurm_cpus =
+      launcher == Launcher::slurm ? std::getenv("SLURM_CPUS_ON_NODE") : nullptr;
   // The parent may be a script that is pinned too. Process 1 has all of a container's CPUs.
-  return step != nullptr ? static_cast<int>(std::strtol(step, nullptr, 10)) : cpus_of(1);
+  return slurm_cpus != nullptr ? static_cast<int>(std::strtol(slurm_cpus, nullptr, 10))
+                               : cpus_of(1);
 }
 
 }  // namespace

@@ -14,17 +14,17 @@ namespace stoker {
 int64_t wall_nanoseconds();
 int64_t thread_cpu_nanoseconds();
 
-// How often the calling thread has stopped to wait for something, where the system tells.
+// Counts the calling thread's voluntary context switches, if the system reports them.
 std::optional<int64_t> thread_sleeps();
 
-// Differs between a process and its forked child, and costs no system call.
+// Returns a number that differs between a process and its forked child, without a system call.
 uint64_t process_generation();
 
-// Whole pages, huge ones where that helps, which go back to the system when they are unmapped.
+// Maps anonymous pages, using huge pages for large sizes.
 void* map_pages(size_t bytes);
 void unmap_pages(void* pages, size_t bytes);
 
-// Names the calling thread for profilers, and leaves signals and its core to the training thread.
+// Names the calling thread, blocks its signals, and keeps it from preempting the training thread.
 void become_background_thread(const char* name);
 
 // When a file's content was last modified, when its status last changed, and when it was used.

@@ -1,4 +1,4 @@
-// How long work on a thread learns that it should stop, shows progress and reaches the host.
+// Lets long-running work check for interrupts, report progress and call the host.
 #pragma once
 
 #include <chrono>

@@ -25,7 +25,7 @@ struct BmpHeader {
   BmpCoding coding = BmpCoding::plain;
   std::array<uint32_t, 4> masks{};  // red, green, blue, alpha
   FileBytes palette;
-  size_t palette_step = 4;
+  size_t palette_spacing = 4;
   FileBytes pixels;
 
   bool has_runs() const { return coding == BmpCoding::runs8 || coding == BmpCoding::runs4; }
@@ -65,7 +65,7 @@ BmpHeader read_bmp_header(FileBytes file) {
   if (info_bytes == 12) {  // OS/2
     header.size = checked_size(Format::bmp, little16(&file[18]), little16(&file[20]));
     header.bits = little16(&file[24]);
-    header.palette_step = 3;
+    header.palette_spacing = 3;
   } else if (info_bytes >= 40) {
     const int64_t height = static_cast<int32_t>(little32(&file[22]));
     header.size = checked_size(Format::bmp, little32(&file[18]), std::abs(height));
@@ -96,7 +96,7 @@ BmpHeader read_bmp_header(FileBytes file) {
 
   size_t start = little32(&file[10]);
   if (header.bits <= 8) {
-    const size_t bytes = (colors != 0 ? colors : size_t{1} << header.bits) * header.palette_step;
+    const size_t bytes = (colors != 0 ? colors : size_t{1} << header.bits) * header.palette_spacing;
     header.palette = file.subspan(end, std::min(bytes, file.size() - end));
     if (start <= end) start = end + bytes;  // some writers forget the palette
   }
@@ -108,9 +108,9 @@ BmpHeader read_bmp_header(FileBytes file) {
 
 Palette bmp_palette(const BmpHeader& header) {
   Palette palette = black_palette();
-  const size_t count = std::min(palette.size(), header.palette.size() / header.palette_step);
+  const size_t count = std::min(palette.size(), header.palette.size() / header.palette_spacing);
   for (size_t i = 0; i < count; ++i) {
-    const uint8_t* bgr = &header.palette[i * header.palette_step];
+    const uint8_t* bgr = &header.palette[i * header.palette_spacing];
     palette[i] = {bgr[2], bgr[1], bgr[0], 255};
   }
   return palette;
@@ -142,7 +142,7 @@ void expand_runs(FileBytes file, const BmpHeader& header, Put put) {
           repeats ? code + 1 : take((count * static_cast<size_t>(bits) + 15) / 16 * 2);
       const size_t wrap = repeats ? static_cast<size_t>(8 / bits - 1) : ~size_t{0};
       for (size_t i = 0; i < count && x < size.width; ++i, ++x) {
-        put(x, header.flip(row), packed_value(values, i & wrap, bits));
+        put(x, header.flip(row), bit_field_at(values, i & wrap, bits));
       }
     } else if (code[1] == kEndOfRow) {
       x = 0;
@@ -174,19 +174,19 @@ void decode_bmp_runs(const DecodeJob& job, const BmpHeader& header, RowWriter& w
 }
 
 // One channel of `count` pixels, scaled to 8 bits.
-void extract_channel(const uint8_t* in, size_t in_step, uint32_t mask, size_t count, uint8_t* out,
-                     size_t out_step) {
+void extract_channel(const uint8_t* in, size_t in_spacing, uint32_t mask, size_t count,
+                     uint8_t* out, size_t out_spacing) {
   const int shift = mask == 0 ? 0 : std::countr_zero(mask);
   const uint64_t largest = std::max(mask >> shift, 1U);
   const auto byte = static_cast<size_t>(shift / 8);
-  if (largest == 255 && shift % 8 == 0 && byte < in_step) {
-    for (size_t x = 0; x < count; ++x) out[x * out_step] = in[x * in_step + byte];
+  if (largest == 255 && shift % 8 == 0 && byte < in_spacing) {
+    for (size_t x = 0; x < count; ++x) out[x * out_spacing] = in[x * in_spacing + byte];
     return;
   }
-  for (size_t x = 0; x < count; ++x, in += in_step) {
+  for (size_t x = 0; x < count; ++x, in += in_spacing) {
     uint32_t pixel = 0;
-    for (size_t i = 0; i < in_step; ++i) pixel |= uint32_t{in[i]} << (8 * i);
-    out[x * out_step] = static_cast<uint8_t>(uint64_t{(pixel & mask) >> shift} * 255 / largest);
+    for (size_t i = 0; i < in_spacing; ++i) pixel |= uint32_t{in[i]} << (8 * i);
+    out[x * out_spacing] = static_cast<uint8_t>(uint64_t{(pixel & mask) >> shift} * 255 / largest);
   }
 }
 
@@ -222,16 +222,16 @@ void decode_bmp(const DecodeJob& job, CodecScratch& scratch) {
   }
   const auto left = static_cast<size_t>(job.request.crop.x);
   const auto width = static_cast<size_t>(job.request.crop.width);
-  writer.write_each_row(scratch.unpacked, [&](int y, uint8_t* out) {
+  writer.write_each_row(scratch.expanded, [&](int y, uint8_t* out) {
     const uint8_t* row = &header.pixels[static_cast<size_t>(header.flip(y)) * stride];
     if (header.bits <= 8) {
-      for (size_t x = 0; x < width; ++x) out[x] = packed_value(row, left + x, header.bits);
+      for (size_t x = 0; x < width; ++x) out[x] = bit_field_at(row, left + x, header.bits);
       return;
     }
-    const auto step = static_cast<size_t>(header.bits / 8);
+    const auto spacing = static_cast<size_t>(header.bits / 8);
     const size_t channels = format.pixel_bytes();
     for (size_t c = 0; c < channels; ++c) {
-      extract_channel(row + left * step, step, header.masks[c], width, out + c, channels);
+      extract_channel(row + left * spacing, spacing, header.masks[c], width, out + c, channels);
     }
   });
 }

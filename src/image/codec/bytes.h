@@ -24,8 +24,8 @@ inline bool holds_at(FileBytes bytes, size_t offset, std::string_view text) {
   return offset <= bytes.size() && as_text(bytes).substr(offset).starts_with(text);
 }
 
-// Value number `index` in a row of values of 1, 2, 4 or 8 bits, packed from the high bit down.
-constexpr uint8_t packed_value(const uint8_t* row, size_t index, int bits) {
+// Returns value number `index` in a row of values of 1, 2, 4 or 8 bits, stored high bit first.
+constexpr uint8_t bit_field_at(const uint8_t* row, size_t index, int bits) {
   const size_t first_bit = index * static_cast<size_t>(bits);
   const int shift = 8 - bits - static_cast<int>(first_bit % 8);
   return static_cast<uint8_t>((row[first_bit / 8] >> shift) & ((1 << bits) - 1));

@@ -32,7 +32,7 @@ constexpr int channels_of(Color color, int stored_channels) {
   return color == Color::rgb ? 3 : color == Color::rgba ? 4 : 1;
 }
 
-// Pillow refuses images from the same size on.
+// This is the size above which Pillow refuses an image.
 inline constexpr int64_t kDefaultMaxPixels = 178'956'970;
 
 enum class Alpha : uint8_t { none, in_palette, in_pixels };
@@ -43,8 +43,8 @@ struct StoredPixels {
   DType dtype = DType::uint8;  // a type that image ops take, and that holds every value exactly
   Alpha alpha = Alpha::none;
 
-  // 16 or 32 for integers that are taken to fill that many bits, though the data may have fewer.
-  // It is 0 where the format leaves no doubt about the value of white.
+  // 16 or 32 if the samples are integers of that width, of which the data may use fewer bits. It is
+  // 0 if the format defines the value of white.
   uint8_t word_bits = 0;
   uint8_t declared_bits = 0;  // the data's depth according to the file's metadata, or 0
   bool white_is_zero = false;

@@ -123,9 +123,10 @@ class CheckedDecoding {
     return meter.levels();
   }
 
-  // Whether the file's declared depth says how to scale it. PNG's rule is that the data has been
-  // scaled up to 16 bits, but cameras' software leaves it in the low bits. In a dark image that was
-  // scaled up, the bits below the data are zero, but for the last, which rounding may set.
+  // Returns whether the declared depth decides the scaling, and sets the request's `bits` if
+  // needed. PNG requires data to be scaled up to 16 bits, but camera software leaves it in the low
+  // bits. If a dark image was scaled up, the bits below the data are zero, except for a rounding
+  // bit.
   bool settle_declared_bits() {
     const StoredPixels& stored = job_.info.stored;
     const bool is_png = job_.info.format == Format::png;

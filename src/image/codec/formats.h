@@ -36,7 +36,7 @@ void decode_file(const DecodeJob& job, CodecScratch& scratch);
 // Throws if the request does not fit the image.
 void check_request(const DecodeJob& job);
 
-// The format that the first bytes announce. Throws an error that says what any other file is.
+// Detects the format from the first bytes. For any other file, the error says what it seems to be.
 Format identify(FileBytes file);
 
 // A header's width and height. Throws if no image can have them.

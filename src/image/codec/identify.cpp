@@ -1,4 +1,4 @@
-// Detects a file's format from its first bytes, and says what a file is when it is no image.
+// Detects a file's format from its first bytes, and describes files that are not readable images.
 #include <algorithm>
 #include <array>
 #include <optional>

@@ -17,12 +17,12 @@ uInt clamped(size_t count) {
 }
 
 // Slower than libdeflate, but it tells how far a bad stream gets and can stop before the end.
-Inflated inflate_with_zlib(FileBytes packed, std::span<uint8_t> out) {
-  z_stream stream{.next_in = packed.data(), .next_out = out.data()};
+Inflated inflate_with_zlib(FileBytes compressed, std::span<uint8_t> out) {
+  z_stream stream{.next_in = compressed.data(), .next_out = out.data()};
   if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
   int status = Z_OK;
   while (status == Z_OK && stream.total_out < out.size()) {
-    stream.avail_in = clamped(packed.size() - stream.total_in);
+    stream.avail_in = clamped(compressed.size() - stream.total_in);
     stream.avail_out = clamped(out.size() - stream.total_out);
     status = inflate(&stream, Z_NO_FLUSH);
   }
@@ -33,16 +33,16 @@ Inflated inflate_with_zlib(FileBytes packed, std::span<uint8_t> out) {
 
 }  // namespace
 
-Inflated inflate_zlib(FileBytes packed, std::span<uint8_t> out) {
+Inflated inflate_zlib(FileBytes compressed, std::span<uint8_t> out) {
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!inflater) throw std::bad_alloc();
   size_t size = 0;
-  if (libdeflate_zlib_decompress(inflater.get(), packed.data(), packed.size(), out.data(),
+  if (libdeflate_zlib_decompress(inflater.get(), compressed.data(), compressed.size(), out.data(),
                                  out.size(), &size) == LIBDEFLATE_SUCCESS) {
     return {size};
   }
-  return inflate_with_zlib(packed, out);
+  return inflate_with_zlib(compressed, out);
 }
 
 }  // namespace stoker

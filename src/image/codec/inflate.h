@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-// Deflate cannot expand further, so a header that needs more is known to lie.
+// Deflate's largest compression ratio. A header that implies more is false.
 inline constexpr size_t kMaxInflation = 1032;
 
 struct Inflated {
@@ -17,6 +17,6 @@ struct Inflated {
 };
 
 // Inflates a zlib stream until it ends or `out` is full.
-Inflated inflate_zlib(FileBytes packed, std::span<uint8_t> out);
+Inflated inflate_zlib(FileBytes compressed, std::span<uint8_t> out);
 
 }  // namespace stoker

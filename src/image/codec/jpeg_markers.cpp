@@ -31,7 +31,7 @@ struct Segment {
   FileBytes body;
 };
 
-// Steps from one segment to the next, over entropy-coded data and stray bytes alike.
+// Iterates over segments, skipping entropy-coded data and stray bytes.
 class SegmentReader {
  public:
   explicit SegmentReader(FileBytes file) : file_(file) {}
@@ -140,7 +140,7 @@ class Coverage {
       band = to_last_bit ? (kAll << (range[0] & 63)) & (kAll >> (63 - (range[1] & 63))) : 0;
     }
     for (size_t i = 0; i < frame_.components; ++i) {
-      // Some writers number components wrongly, so a scan of them all is taken at its word.
+      // Some writers number components wrongly, so a scan with all of them is accepted as it is.
       bool included = scan[0] == frame_.components;
       for (size_t j = 0; j < scan[0]; ++j) included |= scan[1 + 2 * j] == frame_.component_ids[i];
       if (included) given_[i] |= band;
@@ -186,7 +186,7 @@ JpegStructure check_jpeg_structure(FileBytes file) {
   int scans = 1;
   bool ended = false;
   if (coverage.complete() && !frame.progressive) {
-    // What looks like another marker here is damaged entropy data, which is the decoder's to judge.
+    // Anything else that looks like a marker is damaged entropy data, which the decoder reports.
     constexpr std::string_view kEnd = "\xFF\xD9";
     const std::string_view rest = as_text(reader.rest());
     ended = rest.ends_with(kEnd) || rest.find(kEnd) != std::string_view::npos;

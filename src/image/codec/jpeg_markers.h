@@ -9,7 +9,7 @@ namespace stoker {
 inline constexpr int kMaxJpegScans = 500;
 
 struct JpegStructure {
-  // Without an end marker, only decoding to the last row tells a whole file from a cut one.
+  // Without an end marker, only decoding to the last row shows whether the file is truncated.
   bool has_end_marker = false;
   bool has_every_coefficient = false;
   FileBytes content;  // the file, less the zeros that an interrupted copy left

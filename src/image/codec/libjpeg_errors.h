@@ -9,8 +9,8 @@
 
 namespace stoker {
 
-// Stands in for libjpeg's own handler, which prints and exits. Warnings that mean wrong pixels
-// count as errors; the others are dropped.
+// Replaces libjpeg's own handler, which prints and exits. Warnings that mean wrong pixels count as
+// errors; the others are dropped.
 class LibjpegErrors : public jpeg_error_mgr {
  public:
   LibjpegErrors();

@@ -129,7 +129,7 @@ void write_pnm(const DecodeJob& job, const PnmHeader& header, CodecScratch& scra
   const size_t first = header.channels * static_cast<size_t>(job.request.crop.x);
   const size_t count = header.channels * static_cast<size_t>(job.request.crop.width);
   const auto write = [&]<class T>(const std::vector<T>& levels) {
-    writer.write_each_row(scratch.unpacked, [&](int y, uint8_t* row) {
+    writer.write_each_row(scratch.expanded, [&](int y, uint8_t* row) {
       for (size_t i = 0; i < count; ++i) {
         const uint16_t value = read(static_cast<size_t>(y), first + i);
         reinterpret_cast<T*>(row)[i] = levels[std::min(value, header.largest)];
@@ -177,7 +177,7 @@ void decode_pnm(const DecodeJob& job, CodecScratch& scratch) {
   }
   write_pnm(job, header, scratch, [&](size_t y, size_t i) -> uint16_t {
     const uint8_t* row = &raw[y * stride];
-    if (header.bitmap) return packed_value(row, i, 1);
+    if (header.bitmap) return bit_field_at(row, i, 1);
     return header.largest > 255 ? big16(row + 2 * i) : row[i];
   });
 }

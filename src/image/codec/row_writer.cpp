@@ -21,7 +21,7 @@ T luma(const Rgba<T>& pixel) {
   return static_cast<T>((pixel[0] * 19595U + pixel[1] * 38470U + pixel[2] * 7471U + 0x8000U) >> 16);
 }
 
-// The light that an ink and the black ink leave.
+// Converts one CMY ink, together with the black ink, to an RGB value.
 template <class T>
 T light_left(T ink, T black) {
   const uint32_t paper = kFull<T> - black;
@@ -108,10 +108,10 @@ void change_color(const PixelFormat& format, const T* in, const DecodeRequest& r
       });
     case PixelLayout::cmyk:
     case PixelLayout::cmyk_alpha:
-      return store([in, step = static_cast<size_t>(format.channels())](size_t x) {
-        const T* at = in + step * x;
+      return store([in, spacing = static_cast<size_t>(format.channels())](size_t x) {
+        const T* at = in + spacing * x;
         return Rgba<T>{light_left(at[0], at[3]), light_left(at[1], at[3]), light_left(at[2], at[3]),
-                       step == 5 ? at[4] : kFull<T>};
+                       spacing == 5 ? at[4] : kFull<T>};
       });
     case PixelLayout::palette_alpha:
       return store([in, colors = format.palette->data()](size_t x) {

@@ -9,8 +9,8 @@
 
 namespace stoker {
 
-// Memory reused from one image to the next. New memory is not written to, so the pages that a
-// lying header asks for cost nothing until pixels arrive.
+// Memory reused from one image to the next. New memory is not written to, so a false size in a
+// header costs nothing until pixels arrive.
 class ScratchBuffer {
  public:
   // Room for `count` values. What the buffer held is lost.
@@ -63,13 +63,13 @@ class ScratchBuffer {
 };
 
 struct CodecScratch {
-  ScratchBuffer packed;     // compressed data, gathered
+  ScratchBuffer assembled;  // data that a decoder joins from several pieces
   ScratchBuffer stored;     // pixels as the format stores them
-  ScratchBuffer unpacked;   // the same in whole bytes
+  ScratchBuffer expanded;   // the same in whole bytes
   ScratchBuffer converted;  // RowWriter's
 
   void release_large() {
-    for (ScratchBuffer* buffer : {&packed, &stored, &unpacked, &converted}) {
+    for (ScratchBuffer* buffer : {&assembled, &stored, &expanded, &converted}) {
       buffer->release_if_large();
     }
   }

@@ -13,7 +13,7 @@
 
 #include "base/fail.h"
 #include "base/system/system.h"
-#include "image/codec/jpeg/index_pack.h"
+#include "image/codec/jpeg/index_bundle.h"
 #include "stoker/error.h"
 #include "storage/disk_cache.h"
 #include "storage/file.h"
@@ -25,8 +25,6 @@
 
 namespace stoker {
 
-// A pack never changes once it is written, and its name is the hash of its content. So writers need
-// no lock between them: at worst two packs hold the same index.
 class SeekIndexStore::State {
  public:
   using Index = std::shared_ptr<const jpeg::SeekIndex>;
@@ -43,7 +41,7 @@ class SeekIndexStore::State {
     if (!index && !folder_.empty() && wall_nanoseconds() >= next_listing_) {
       {
         const std::scoped_lock disk_lock(disk_mutex_);
-        if (wall_nanoseconds() >= next_listing_) read_new_packs();
+        if (wall_nanoseconds() >= next_listing_) read_new_bundles();
       }
       index = find_known(key);
     }
@@ -60,10 +58,10 @@ class SeekIndexStore::State {
       Slot& slot = slots_[key];
       if (slot.index && *slot.index == *index) return;
       release(slot);
-      slot.pack = nullptr;
+      slot.bundle = nullptr;
       hold(slot, std::move(index));
       if (!folder_.empty()) queue(key, slot);
-      if (waiting_bytes_ < kPackBytes) return;
+      if (waiting_bytes_ < kBundleBytes) return;
       waiting_bytes_ = 0;  // so that only this thread stops to write
     }
     flush();
@@ -72,7 +70,7 @@ class SeekIndexStore::State {
   void flush() {
     if (folder_.empty()) return;
     const std::scoped_lock disk_lock(disk_mutex_);
-    read_new_packs();
+    read_new_bundles();
     const std::vector<jpeg::KeyedIndex> batch = take_waiting();
     write(batch);
     const std::scoped_lock lock(mutex_);
@@ -81,7 +79,7 @@ class SeekIndexStore::State {
       const auto slot = slots_.find(keyed.key);
       if (slot == slots_.end()) continue;
       release(slot->second);
-      if (slot->second.pack == nullptr) slots_.erase(slot);
+      if (slot->second.bundle == nullptr) slots_.erase(slot);
     }
   }
 
@@ -89,7 +87,7 @@ class SeekIndexStore::State {
     const std::scoped_lock lock(mutex_);
     Counters counters = counters_;
     counters.entries = std::ssize(slots_);
-    for (const auto& [path, bytes] : packs_) counters.disk_bytes += bytes;
+    for (const auto& [path, bytes] : bundles_) counters.disk_bytes += bytes;
     return counters;
   }
 
@@ -102,21 +100,21 @@ class SeekIndexStore::State {
   bool is_in_forked_child() const { return generation_ != process_generation(); }
 
  private:
-  static constexpr size_t kPackBytes = size_t{16} << 20;
+  static constexpr size_t kBundleBytes = size_t{16} << 20;
   static constexpr int64_t kListingNanoseconds = 1'000'000'000;
   static constexpr std::string_view kSuffix = ".seek";
 
-  // An index that is in memory, in a pack, or both.
+  // An index that is in memory, in a bundle, or both.
   struct Slot {
     Index index;
-    const std::string* pack = nullptr;  // a key of packs_
+    const std::string* bundle = nullptr;  // a key of bundles_
     uint32_t offset = 0;
     uint32_t size = 0;
   };
 
   static int64_t memory_of(const jpeg::SeekIndex& index) {
     constexpr size_t kBookkeeping = 128;
-    return static_cast<int64_t>(jpeg::packed_bytes(index) + kBookkeeping);
+    return static_cast<int64_t>(jpeg::stored_bytes(index) + kBookkeeping);
   }
 
   // These four need mutex_ held.
@@ -135,10 +133,10 @@ class SeekIndexStore::State {
 
   void queue(uint64_t key, const Slot& slot) {
     waiting_.push_back(key);
-    waiting_bytes_ += jpeg::packed_bytes(*slot.index);
+    waiting_bytes_ += jpeg::stored_bytes(*slot.index);
   }
 
-  // Every index is wanted once an epoch, so none is ever evicted for another.
+  // Every index is needed once an epoch, so evicting one to hold another would gain nothing.
   Index find_known(uint64_t key) {
     Slot stored;
     {
@@ -161,19 +159,19 @@ class SeekIndexStore::State {
 
   Index read_stored(uint64_t key, const Slot& slot) {
     try {
-      const File pack(*slot.pack);
-      if (int64_t{slot.offset} + slot.size <= pack.size()) {
+      const File bundle(*slot.bundle);
+      if (int64_t{slot.offset} + slot.size <= bundle.size()) {
         std::vector<uint8_t> bytes(slot.size);
-        pack.read(slot.offset, bytes);
+        bundle.read(slot.offset, bytes);
         if (std::optional<jpeg::SeekIndex> index = jpeg::read_index(bytes, key)) {
           return std::make_shared<const jpeg::SeekIndex>(std::move(*index));
         }
       }
-      discard(*slot.pack);
+      discard(*slot.bundle);
     } catch (const Error&) {
-      // The pack has been evicted or cleared, or it cannot be read just now.
+      // The bundle has been evicted or cleared, or it cannot be read just now.
     }
-    forget(slot.pack);
+    forget(slot.bundle);
     return nullptr;
   }
 
@@ -181,32 +179,32 @@ class SeekIndexStore::State {
     std::error_code ignored;
     std::filesystem::remove(path, ignored);
     const std::scoped_lock lock(mutex_);
-    ++counters_.damaged_packs;
+    ++counters_.damaged_bundles;
   }
 
-  // What memory still holds of the pack is written again; the rest will be rebuilt.
-  void forget(const std::string* pack) {
+  // Drops a lost bundle. Its indexes that are in memory are written again, and the rest rebuilt.
+  void forget(const std::string* bundle) {
     const std::scoped_lock lock(mutex_);
-    packs_[*pack] = 0;
+    bundles_[*bundle] = 0;
     for (auto at = slots_.begin(); at != slots_.end();) {
       Slot& slot = at->second;
-      if (slot.pack == pack) {
-        slot.pack = nullptr;
+      if (slot.bundle == bundle) {
+        slot.bundle = nullptr;
         if (slot.index) queue(at->first, slot);
       }
-      at = slot.index || slot.pack != nullptr ? std::next(at) : slots_.erase(at);
+      at = slot.index || slot.bundle != nullptr ? std::next(at) : slots_.erase(at);
     }
   }
 
   // These two need disk_mutex_ held.
-  void read_new_packs() {
+  void read_new_bundles() {
     std::error_code error;
     for (std::filesystem::directory_iterator at(folder_, error), end; !error && at != end;
          at.increment(error)) {
       const std::string path = at->path().string();
       std::error_code ignored;
       if (path.ends_with(kSuffix) && at->is_regular_file(ignored) && seen_.insert(path).second) {
-        read_pack(path);
+        read_bundle(path);
       }
     }
     next_listing_ = wall_nanoseconds() + kListingNanoseconds;
@@ -214,16 +212,16 @@ class SeekIndexStore::State {
 
   void write(std::span<const jpeg::KeyedIndex> batch) {
     if (batch.empty()) return;
-    const std::vector<uint8_t> pack = jpeg::write_pack(batch);
-    const std::string path = fmt::format("{}/{:016x}{}", folder_, key_of(pack), kSuffix);
+    const std::vector<uint8_t> bundle = jpeg::write_bundle(batch);
+    const std::string path = fmt::format("{}/{:016x}{}", folder_, key_of(bundle), kSuffix);
     try {
       DraftFile draft(path);
-      draft.append(pack);
+      draft.append(bundle);
       if (!cache_.publish(draft)) {
         fail(ErrorKind::read, "{}: the file is larger than STOKER_CACHE_LIMIT allows.", path);
       }
       seen_.insert(path);
-      read_pack(path);
+      read_bundle(path);
     } catch (const Error& error) {
       const std::scoped_lock lock(mutex_);
       ++counters_.failed_writes;
@@ -231,37 +229,37 @@ class SeekIndexStore::State {
     }
   }
 
-  void read_pack(const std::string& path) {
+  void read_bundle(const std::string& path) {
     try {
-      const File pack(path);
-      const auto pack_bytes = static_cast<size_t>(pack.size());
-      std::vector<uint8_t> head(std::min(pack_bytes, jpeg::kPackHeaderBytes));
-      pack.read(0, head);
-      head.resize(jpeg::read_head_size(head, pack_bytes).value_or(0));
-      pack.read(0, head);
-      const auto entries = jpeg::read_directory(head, pack_bytes);
+      const File bundle(path);
+      const auto bundle_bytes = static_cast<size_t>(bundle.size());
+      std::vector<uint8_t> head(std::min(bundle_bytes, jpeg::kBundleHeaderBytes));
+      bundle.read(0, head);
+      head.resize(jpeg::read_head_size(head, bundle_bytes).value_or(0));
+      bundle.read(0, head);
+      const auto entries = jpeg::read_directory(head, bundle_bytes);
       if (!entries) return discard(path);
       mark_as_used(path);
 
       const std::scoped_lock lock(mutex_);
-      const std::string* const name = &packs_.insert_or_assign(path, pack.size()).first->first;
-      for (const jpeg::PackEntry& entry : *entries) {
+      const std::string* const name = &bundles_.insert_or_assign(path, bundle.size()).first->first;
+      for (const jpeg::BundleEntry& entry : *entries) {
         Slot& slot = slots_[entry.key];
-        if (slot.pack == nullptr) slot = {std::move(slot.index), name, entry.offset, entry.size};
+        if (slot.bundle == nullptr) slot = {std::move(slot.index), name, entry.offset, entry.size};
       }
     } catch (const Error&) {
-      // Gone since the listing, or not ours to read.
+      // The bundle was deleted after the listing, or this user may not read it.
     }
   }
 
-  // In the order of their keys, so that processes with the same indexes write the same pack.
+  // The result is sorted by key, so that processes with the same indexes write the same bundle.
   std::vector<jpeg::KeyedIndex> take_waiting() {
     const std::scoped_lock lock(mutex_);
     std::vector<jpeg::KeyedIndex> batch;
     for (const uint64_t key : std::set(waiting_.begin(), waiting_.end())) {
       const auto slot = slots_.find(key);
       if (slot == slots_.end() || !slot->second.index) continue;
-      if (slot->second.pack == nullptr) {
+      if (slot->second.bundle == nullptr) {
         batch.push_back({key, slot->second.index});
       } else if (counters_.memory_bytes > memory_cap_) {
         release(slot->second);
@@ -277,13 +275,13 @@ class SeekIndexStore::State {
   const int64_t memory_cap_;
   const uint64_t generation_ = process_generation();
 
-  std::mutex disk_mutex_;  // taken first; look-ups go on while it is held
+  std::mutex disk_mutex_;  // locked before mutex_; look-ups go on while it is held
   std::set<std::string> seen_;
   std::atomic<int64_t> next_listing_ = 0;
 
   mutable std::mutex mutex_;
   std::unordered_map<uint64_t, Slot> slots_;
-  std::unordered_map<std::string, int64_t> packs_;  // their sizes; none is ever erased
+  std::unordered_map<std::string, int64_t> bundles_;  // sizes by path; slots point at the keys
   std::vector<uint64_t> waiting_;
   size_t waiting_bytes_ = 0;
   Counters counters_;
@@ -293,7 +291,7 @@ class SeekIndexStore::State {
 SeekIndexStore::SeekIndexStore(const std::string& cache_folder, std::string_view source_identity,
                                int64_t memory_cap_bytes) {
   const uint64_t source = XXH3_64bits(source_identity.data(), source_identity.size());
-  static_assert(jpeg::kPackVersion == 1, "Raise the version of its CacheNamespace too.");
+  static_assert(jpeg::kBundleVersion == 1, "Raise the version of its CacheNamespace too.");
   state_ = std::make_unique<State>(cache_folder, source, memory_cap_bytes);
 }
 

@@ -14,41 +14,43 @@ struct SeekIndex;
 
 inline constexpr int64_t kDefaultSeekIndexMemory = int64_t{1} << 30;
 
-// The seek indexes of one source's JPEGs, in memory and in the disk cache, where other processes
-// and later runs find them. Any thread may call anything. Trouble with the cache is never an error:
-// it only means that indexes are built again.
+// Keeps the seek indexes of one source's JPEGs in memory and in the disk cache. It is thread-safe.
+//
+// An index is keyed by a hash of its file's content, so it can never be stale. New indexes are
+// written out together, as a bundle. A bundle never changes and is named by its own hash, so
+// processes need no lock: at worst two bundles hold the same index. On a miss the folder is listed
+// again, at most once a second. Cache failures are never errors; the indexes are just rebuilt.
 class SeekIndexStore {
  public:
   struct Counters {
-    int64_t hits = 0;        // look-ups that found an index,
-    int64_t disk_reads = 0;  // and those of them that had to read it
+    int64_t hits = 0;        // look-ups that found an index
+    int64_t disk_reads = 0;  // hits that had to read the disk
     int64_t misses = 0;
     int64_t built = 0;    // indexes inserted
     int64_t entries = 0;  // indexes known now, in memory or on disk
     int64_t memory_bytes = 0;
     int64_t disk_bytes = 0;
-    int64_t damaged_packs = 0;
+    int64_t damaged_bundles = 0;
     int64_t failed_writes = 0;
   };
 
-  // With an empty `cache_folder` nothing touches the disk. `source_identity` only groups the files
-  // there: no index depends on it to be right. Indexes beyond the cap are read at each use.
+  // An empty `cache_folder` keeps everything in memory. `source_identity` only chooses the
+  // sub-folder. Indexes that exceed the memory cap are read from disk at each use.
   SeekIndexStore(const std::string& cache_folder, std::string_view source_identity,
                  int64_t memory_cap_bytes = kDefaultSeekIndexMemory);
   ~SeekIndexStore();  // flushes
 
-  // A hash of the whole file, so that no index outlives a change to it.
   static uint64_t key_of(std::span<const uint8_t> file);
 
   std::shared_ptr<const jpeg::SeekIndex> find(uint64_t key);
   void insert(uint64_t key, std::shared_ptr<const jpeg::SeekIndex> index);
 
-  // Writes the indexes that the disk lacks, and takes note of those that others wrote. Call it when
-  // an epoch ends; it also happens whenever 16 MB are waiting.
+  // Writes the new indexes to disk, and discovers those that other processes wrote. Call it when an
+  // epoch ends. It also runs whenever 16 MB are waiting.
   void flush();
 
   Counters counters() const;
-  std::string folder() const;            // where this source's packs go
+  std::string folder() const;            // where this source's bundles go
   std::string last_write_error() const;  // empty unless a write has failed
 
  private:

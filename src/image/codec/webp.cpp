@@ -91,7 +91,7 @@ void decode_webp(const DecodeJob& job, CodecScratch& scratch) {
   const VP8StatusCode status = WebPDecode(frame.fragment.bytes, frame.fragment.size, &config);
   if (status == VP8_STATUS_OUT_OF_MEMORY) throw std::bad_alloc();
   if (status != VP8_STATUS_OK) fail_damaged(Format::webp, "its compressed data is invalid");
-  RowWriter(job, format, scratch).write_framed(pixels, area, 0, scratch.unpacked);
+  RowWriter(job, format, scratch).write_framed(pixels, area, 0, scratch.expanded);
 }
 
 }  // namespace stoker

@@ -17,21 +17,21 @@ void for_each_run(const ImageView& image, Visit visit) {
                [&](const uint8_t* in, uint8_t* /*out*/, size_t pixels) { visit(in, pixels); });
 }
 
-// Neighbours go to separate histograms, so that equal values do not wait for each other.
+// Neighbouring values go to separate histograms, so that increments of one bin do not stall.
 void equalize_rgb(const ImageView& image, Statistics& statistics) {
-  constexpr size_t kLanes = 12;
-  constexpr size_t kSpread = kLevels + 16;  // keeps the lanes' counters apart in the cache's sets
-  std::array<std::array<uint32_t, kSpread>, kLanes> counts{};
+  constexpr size_t kHistograms = 12;
+  constexpr size_t kSpread = kLevels + 16;  // padded, to use different cache sets
+  std::array<std::array<uint32_t, kSpread>, kHistograms> counts{};
   for_each_run(image, [&](const uint8_t* in, size_t pixels) {
     const uint8_t* const end = in + 3 * pixels;
-    for (; static_cast<size_t>(end - in) >= kLanes; in += kLanes) {
+    for (; static_cast<size_t>(end - in) >= kHistograms; in += kHistograms) {
 #pragma GCC unroll 12
-      for (size_t lane = 0; lane < kLanes; ++lane) ++counts[lane][in[lane]];
+      for (size_t i = 0; i < kHistograms; ++i) ++counts[i][in[i]];
     }
-    for (size_t lane = 0; in + lane < end; ++lane) ++counts[lane][in[lane]];
+    for (size_t i = 0; in + i < end; ++i) ++counts[i][in[i]];
   });
-  for (size_t lane = 3; lane < kLanes; ++lane) {
-    for (size_t level = 0; level < kLevels; ++level) counts[lane % 3][level] += counts[lane][level];
+  for (size_t i = 3; i < kHistograms; ++i) {
+    for (size_t level = 0; level < kLevels; ++level) counts[i % 3][level] += counts[i][level];
   }
   for (size_t c = 0; c < 3; ++c) equalization_table(counts[c].data(), statistics.equalized[c]);
 }
@@ -113,7 +113,7 @@ size_t run_tones(std::span<const Instruction> instructions, const Pass& pass) {
     measure_reference(statistic_for(first), {pass.type, pass.in.data, pass.in.stride}, statistics);
   }
 
-  // Statistics are those of the input, so only the first of the curves may need them.
+  // Statistics describe the input image, so only the first of the merged curves may use them.
   size_t count = 1;
   for (; count < instructions.size(); ++count) {
     const auto* tone = std::get_if<Tone>(&instructions[count].primitive);
@@ -152,7 +152,7 @@ bool run_pass(const Saturate& saturate, const Pass& pass) {
 
 bool run_pass(const Hsv& hsv, const Pass& pass) {
   const ColorKernels* kernels = kernels_for_rgb(pass);
-  // More saturation would magnify the rounding of a turn in whole numbers.
+  // The integer kernel rounds the hue, and a change of saturation would magnify that error.
   if (kernels == nullptr || hsv.saturation != 1) return run_in_floats(hsv, pass);
   for_each_run(pass.in, pass.out, [&](const uint8_t* in, uint8_t* out, size_t pixels) {
     kernels->turn_hue(hsv.turns, in, out, pixels);

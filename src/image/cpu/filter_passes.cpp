@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMinSharpenedElements = 16;
 constexpr int kMaxFixedBlurRadius = 32;  // each tap adds a rounding error
 
-// From the middle outwards, summing to one over both sides.
+// Returns the weights from the middle outwards, normalised over both sides.
 std::vector<float> half_kernel(const Blur& blur, int radius) {
   std::vector<float> weights;
   float total = 0;
@@ -96,7 +96,7 @@ class FloatBlur {
   std::vector<const float*> rows_;
 };
 
-// Blurs each row into a ring, and then down the columns of the ring.
+// Blurs each row into a ring buffer, and then blurs down the ring's columns.
 template <class Axis>
 void blur_with(const Blur& blur, const Pass& pass) {
   using Element = typename Axis::Element;
@@ -147,16 +147,16 @@ bool run_pass(const Blur& blur, const Pass& pass) {
 
 bool run_pass(const Sharpen& sharpen, const Pass& pass) {
   const FilterKernels* kernels = filter_kernels();
-  const auto step = static_cast<size_t>(pass.in.channels);
+  const auto channels = static_cast<size_t>(pass.in.channels);
   const size_t count = pass.in.row_bytes();
   if (kernels == nullptr || pass.in.dtype != DType::uint8 || pass.type.white != 255 ||
-      count < 2 * step + kMinSharpenedElements) {
+      count < 2 * channels + kMinSharpenedElements) {
     return false;
   }
   auto* sums = pass.row_memory.reserve<int16_t>(count);
   copy_image(pass.in, pass.out);
   for (int y = 1; y + 1 < pass.in.size.height; ++y) {
-    kernels->sharpen(sharpen.factor, pass.in.row<uint8_t>(y), pass.in.stride, step, sums,
+    kernels->sharpen(sharpen.factor, pass.in.row<uint8_t>(y), pass.in.stride, channels, sums,
                      pass.out.row<uint8_t>(y), count);
   }
   return true;

@@ -26,7 +26,7 @@ void change_rows(const Pass& pass, const Scaling& scaling, Change change) {
   }
 }
 
-// All but the histograms.
+// Measures every statistic except the histograms.
 void measure_floats(const Pass& pass, Statistics& statistics) {
   const size_t count = elements_in_row(pass.in);
   const size_t length = count + kFloatRowSlack;
@@ -87,7 +87,7 @@ Line line_of(const Tone& tone, float white, const Statistics& statistics, int ch
   }
 }
 
-// A line loses its precision where it magnifies a nearly flat channel.
+// The slope-and-offset form loses precision when it stretches a nearly flat channel.
 bool has_contrast(const Statistics& statistics, int channels) {
   for (int c = 0; c < channels; ++c) {
     if (!(statistics.high[c] - statistics.low[c] > std::fabs(statistics.low[c]) / 16)) return false;

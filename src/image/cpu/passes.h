@@ -1,5 +1,5 @@
-// Each primitive over a whole image, on the kernels. A pass returns false, having written nothing,
-// when it has no kernel for the image; the primitive's definition is then run instead.
+// A pass runs one primitive over a whole image, with the vector kernels. If it has no kernel for
+// the image, it writes nothing and returns false, and the reference back end is used instead.
 #pragma once
 
 #include <vector>
@@ -35,7 +35,7 @@ bool run_pass(const Warp& warp, const Pass& pass, Writer* writer = nullptr);
 // Returns how many that was.
 size_t run_tones(std::span<const Instruction> instructions, const Pass& pass);
 
-// For the images that have no kernels of their own: a row at a time, as floats.
+// Fallbacks for images that are not 8-bit RGB, which work on one row of floats at a time.
 bool run_in_floats(const Tone& tone, const Pass& pass);
 bool run_in_floats(const Saturate& saturate, const Pass& pass);
 bool run_in_floats(const Hsv& hsv, const Pass& pass);

@@ -5,9 +5,8 @@
 
 namespace stoker {
 
-// Runs a program a pixel and an instruction at a time, rounding to the image's type after each
-// instruction. It is the definition that the fast paths are tested against. `destination` is as for
-// Renderer.
+// Runs a program one pixel and one instruction at a time, rounding after each instruction. The fast
+// paths are tested against it. `destination` is as for Renderer.
 void run_reference(const Program& program, const ImageView& input, std::byte* destination);
 
 // Fills in one statistic of an image.

@@ -1,6 +1,8 @@
-// A program runs in three parts. Its head takes the strips as they arrive: a crop, and then a
-// resize, the writer or a plain copy. Its body is passes over whole images, which at the sizes that
-// models take stay in cache. Its tail, the last conversion and layout, is the writer's.
+// The renderer takes strips from the decoder while they are still in cache, so that the full-size
+// image usually never exists. It splits a program into three parts:
+// - The head runs on each strip: a crop, followed by a resize, the Writer or a plain copy.
+// - The body runs as passes over whole images, which at a model's input size stay in cache.
+// - The tail is the last conversion, the layout and any plain fills, which the Writer does.
 #include "image/cpu/renderer.h"
 
 #include <array>
@@ -32,7 +34,7 @@ struct Renderer::State {
   ImageView head_result;
   std::span<const Instruction> body;
   std::span<const Instruction> final_paints;
-  bool needs_writer = false;  // or else the last instruction writes the destination itself
+  bool needs_writer = false;  // if false, the last instruction writes to the destination
 
   Resampler resampler;
   Resampler later_resampler;
@@ -116,8 +118,7 @@ ImageView Renderer::State::place_for(const ImageType& type, bool is_last, const 
   return type.view(images[images[0].holds(in_use) ? 1 : 0].reserve(type.bytes()));
 }
 
-// Runs the first instruction, with any that merge into it. Returns how many, or 0 when it has no
-// kernel.
+// Runs the first instruction and any that merge into it. Returns how many, or 0 without a kernel.
 size_t Renderer::State::run_instructions(std::span<const Instruction> instructions,
                                          const ImageView& in, const ImageView& out) {
   const Instruction& instruction = instructions.front();
@@ -147,7 +148,6 @@ void Renderer::State::run_body(ImageView image) {
   for (std::span<const Instruction> instructions = body; !instructions.empty();) {
     const ImageView out =
         place_for(instructions.front().output, instructions.size() == 1, image.data);
-    // A warp's result may be floats, which would not stay in cache until the writer's turn.
     const auto* warp = std::get_if<Warp>(&instructions.front().primitive);
     if (warp != nullptr && instructions.size() == 1 && needs_writer &&
         run_pass(*warp, {instructions.front().input, image, out, image_memory, row_memory},

@@ -14,8 +14,8 @@ class Renderer final : public RowSink {
   ~Renderer() override;
 
   // `destination` is dense, of the program's output type and layout. The input then arrives through
-  // accept(), whole or in strips, and the result is complete when its last row has. `program`
-  // must live until then.
+  // accept(), whole or in strips, and the last row completes the result. `program` must stay alive
+  // until then.
   void start(const Program& program, std::byte* destination);
   void accept(const ImageView& strip, int first_row) override;
 

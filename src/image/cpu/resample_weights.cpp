@@ -28,7 +28,7 @@ namespace {
   }
 }
 
-// By the distance from the first pixel's taps to the second's, plus kMaxDistance.
+// The index is the distance from the first pixel's taps to the second's, plus kMaxDistance.
 constexpr auto kShufflesByDistance = [] {
   std::array<std::array<uint8_t, PairFilter::kBlock>, 2 * PairFilter::kMaxDistance + 1> shuffles{};
   for (int distance = -PairFilter::kMaxDistance; auto& shuffle : shuffles) {
@@ -96,7 +96,7 @@ bool AxisWeights::make_pairs() {
       for (size_t pixel = 0; pixel < 2; ++pixel) {
         const int16_t* weights = &fixed[(i + pixel) * room + tap];
         std::array pair = {static_cast<uint8_t>(weights[0]), static_cast<uint8_t>(weights[1])};
-        // A weight of 256 does not fit a byte. It is the only one, so its tap is taken twice.
+        // A weight of 256 does not fit a byte. All others are then 0, so its tap gets 128 twice.
         if ((weights[0] | weights[1]) > 255) {
           pair = {128, 128};
           const size_t whole = weights[0] == 0 ? 1 : 0;

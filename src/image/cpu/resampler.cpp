@@ -28,9 +28,9 @@ bool Resampler::start(const Resample& resample, const ImageType& input, const Im
   writer_ = writer;
   ResampleAxis down = resample.y;
   order_ = {};
-  if (down.source.step != down.result.step) {
+  if (down.source.direction != down.result.direction) {
     order_ = {result.size.height - 1, -1};
-    down.result = {down.result.at(order_.first), -down.result.step};
+    down.result = {down.result.at(order_.first), -down.result.direction};
   }
   columns_.weigh(resample, resample.x, result.size.width);
   rows_.weigh(resample, down, result.size.height);

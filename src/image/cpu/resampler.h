@@ -8,12 +8,15 @@
 
 namespace stoker {
 
-// Resizes an image as its rows arrive. Each row is filtered along its length into a ring, and a row
-// of the result is made as soon as the ring holds all that it needs.
+// Resizes an image as its rows arrive, holding only a few of them at a time.
+//
+// Each input row that is needed is resized horizontally into a ring buffer. As soon as the ring
+// holds all the rows under an output row's filter, they are combined vertically. Flips only change
+// the order of weights and rows. 8-bit images use fixed point, and all others floats.
 class Resampler {
  public:
-  // False when there are no kernels for this image. With a `writer`, rows go on to it as they are
-  // made, and `result` is only a place to make them in.
+  // Returns false if no kernel fits this image. With a `writer`, each finished row is passed to it,
+  // and `result` is only scratch space.
   bool start(const Resample& resample, const ImageType& input, const ImageView& result,
              Writer* writer);
 
@@ -45,14 +48,14 @@ class Resampler {
   ImageType input_;
   ImageView result_;
   Writer* writer_ = nullptr;
-  Numbering order_;  // the result's rows as they are made: from the bottom when the resize flips
+  Numbering order_;  // the order in which output rows are made; a flip reverses it
   bool rounds_ = false;
   int fraction_bits_ = 0;
   AxisWeights columns_;
   AxisWeights rows_;
   std::vector<int32_t> needed_;  // the rows of the input that are used; rows_.firsts index it
-  size_t filtered_ = 0;          // of needed_
-  size_t emitted_ = 0;           // of the result's rows
+  size_t filtered_ = 0;          // how many of needed_ are done
+  size_t emitted_ = 0;           // how many output rows are done
 
   Scratch ring_memory_;
   std::byte* ring_ = nullptr;

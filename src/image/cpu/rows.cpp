@@ -6,10 +6,10 @@ namespace stoker {
 namespace {
 
 template <size_t kBytes>
-void gather_sized(const std::byte* origin, const int32_t* offsets, size_t step, std::byte* out,
+void gather_sized(const std::byte* origin, const int32_t* offsets, size_t stride, std::byte* out,
                   size_t pixels) {
 #pragma GCC unroll 4
-  for (size_t i = 0; i < pixels; ++i) std::memcpy(out + i * step, origin + offsets[i], kBytes);
+  for (size_t i = 0; i < pixels; ++i) std::memcpy(out + i * stride, origin + offsets[i], kBytes);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Small jobs on rows of pixels that several passes have.
+// Row operations that several passes share.
 #pragma once
 
 #include <algorithm>
@@ -43,7 +43,7 @@ bool converts_quickly(DType dtype);
 void load_floats(const std::byte* in, DType dtype, float* out, size_t count);
 void store_floats(const float* in, std::byte* out, DType dtype, size_t count);
 
-// Keeps the strips that it is given in one image.
+// Copies the strips that it receives into one image.
 class CopyingSink final : public RowSink {
  public:
   explicit CopyingSink(const ImageView& image) : image_(image) {}

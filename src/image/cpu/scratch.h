@@ -6,11 +6,11 @@
 
 namespace stoker {
 
-// Memory that is kept from one image to the next. It is aligned for vectors and starts as zeros,
-// so that the spare elements that kernels read are never slow denormals or uninitialised.
+// Memory that is reused from one image to the next. It is aligned for vectors and starts as zeros,
+// so that kernels never read uninitialised values or slow denormals past a row's end.
 class Scratch {
  public:
-  // What it held is lost.
+  // The previous content may be lost.
   template <class T = std::byte>
   T* reserve(size_t count) {
     if (count * sizeof(T) > capacity_) {

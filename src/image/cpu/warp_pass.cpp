@@ -13,7 +13,7 @@ constexpr size_t kWarpSlack = 64;
 // The writer's streaming stores are slow on the part of a cache line at each end of a strip.
 constexpr int kWarpStripRows = 32;
 
-// Larger entries could overflow to NaN, which only the definition puts up with.
+// Larger entries could overflow to NaN, which only the reference back end handles.
 bool is_moderate(const Matrix& matrix) {
   for (const auto& row : matrix.m) {
     for (const double entry : row) {

@@ -1,5 +1,5 @@
-// All that the engine asks of a GPU. The CUDA module implements it, and is loaded only when a
-// loader wants a device, so that everything else runs where there is no CUDA.
+// The engine's interface to a GPU. The CUDA module implements it, and is loaded only when a loader
+// asks for a device, so that everything else runs without CUDA.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +29,7 @@ class Event {
   virtual bool has_passed() const = 0;
   virtual void wait() const = 0;
 
-  // Both have passed.
+  // Both events must have passed.
   virtual int64_t nanoseconds_since(const Event& earlier) const = 0;
 };
 
@@ -49,10 +49,10 @@ class Backend {
   virtual void launch(Kernel kernel, const Frame* frames, int count, int instruction,
                       int most_tiles) = 0;
 
-  // Passes after what was queued on this stream.
+  // Returns an event that passes after the work queued so far on this stream.
   virtual std::unique_ptr<Event> mark() = 0;
 
-  // Passes after what anyone in this process has queued on this GPU, on any stream.
+  // The same for all the work that this process has queued on this GPU, on any stream.
   virtual std::unique_ptr<Event> mark_all_streams() = 0;
 };
 

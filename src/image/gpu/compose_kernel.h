@@ -5,8 +5,8 @@
 
 namespace stoker::device {
 
-// Combines two rows of a batch. Its Frame has a Compose for its uploaded bytes, and the two rows
-// for its output and its scratch memory.
+// Combines two rows of a batch. It reuses Frame: `uploaded` is a Compose, and `output` and
+// `scratch` are the two rows.
 struct ComposeKernel {
   static constexpr int kThreads = 256;
   static constexpr int kPhases = 1;

@@ -8,8 +8,8 @@
 
 namespace stoker::device {
 
-// The most device memory that one picture may need while it is made. Larger ones are left to the
-// CPU, whatever the budget, so that the budget never changes a pixel.
+// The most device memory that one image may need. Larger images are left to the CPU. The limit does
+// not depend on the workspace's size, so that size never changes a pixel.
 inline constexpr size_t kMostFrameBytes = size_t{48} << 20;
 
 inline constexpr int64_t kLeastWorkspace = int64_t{64} << 20;
@@ -17,7 +17,7 @@ inline constexpr int64_t kDefaultWorkspace = int64_t{256} << 20;
 
 // One loader's share of one GPU.
 struct Device {
-  // The workspace is taken at once, before a framework that grows can take it.
+  // The workspace is allocated at once, before a framework's growing pool can take the memory.
   Device(int ordinal, int64_t workspace_bytes);
 
   void close();
@@ -27,7 +27,7 @@ struct Device {
   const std::shared_ptr<DevicePool> batches;
   BufferPool pinned;
 
-  // Whoever queues work holds this, so that the stream uses the workspace for one thing at a time.
+  // Held while queueing a batch, so that batches do not interleave their use of the workspace.
   std::mutex queueing;
   Tensor workspace;
 };

@@ -15,7 +15,7 @@ struct DeviceTimes {
   int64_t uploaded_bytes = 0;
 };
 
-// The device's part of one batch. Workers add to it at the same time; then it is queued at once.
+// Collects the GPU's work for one batch. Workers add to it concurrently, and queue() submits it.
 class DeviceBatch {
  public:
   explicit DeviceBatch(Device& device) : device_(device) {}
@@ -23,16 +23,16 @@ class DeviceBatch {
   DeviceBatch& operator=(const DeviceBatch&) = delete;
   ~DeviceBatch();  // waits for the device, which may be reading this batch's memory
 
-  // Room for what a Frame uploads, which the caller fills before queue().
+  // Returns pinned memory for a Frame's upload, which the caller fills before queue().
   std::byte* add_frame(int row, size_t uploaded_bytes, size_t scratch_bytes, std::byte* output);
 
-  // Room for bytes that go to `output` as they are.
+  // Returns pinned memory whose bytes will be copied to `output` unchanged.
   std::byte* add_copy(int row, size_t bytes, std::byte* output);
 
   // Forgets what was added for a row whose sample turned out bad.
   void discard_row(int row);
 
-  // A copy on the device, which queue() fills.
+  // Returns a tensor on the device, into which queue() copies `values`.
   Tensor add_upload(const Tensor& values);
 
   // Combines two rows once they are made. The compositions of one op share no row, so they run at

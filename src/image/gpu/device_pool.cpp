@@ -9,15 +9,15 @@
 namespace stoker::device {
 namespace {
 
-// With this many buffers of a size awaiting the consumer's work, the loader waits too.
+// When this many buffers of one size await the consumer's work, the loader waits for the oldest.
 constexpr int kMostAwaited = 3;
 
 // Batches of ever-changing sizes would otherwise leave a buffer of each behind.
 constexpr size_t kMostIdle = 64;
 
 size_t device_buffer_size(size_t bytes) {
-  const size_t step = std::max<size_t>(std::bit_floor(bytes) / 16, 4096);
-  return (bytes / step + 1) * step;
+  const size_t granule = std::max<size_t>(std::bit_floor(bytes) / 16, 4096);
+  return (bytes / granule + 1) * granule;
 }
 
 }  // namespace

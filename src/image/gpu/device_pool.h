@@ -9,19 +9,19 @@
 
 namespace stoker::device {
 
-// Leases device memory. That nobody refers to a buffer does not mean that the GPU is done with it,
-// so it is reused only once everything queued before its return has run, on whichever stream.
+// Leases device memory. The GPU may still read a buffer after its last reference is dropped, so it
+// is reused only after everything queued before its return has run, on any stream.
 class DevicePool : public std::enable_shared_from_this<DevicePool> {
  public:
   explicit DevicePool(std::shared_ptr<Backend> backend);
 
   Tensor lease(DType dtype, const Shape& shape);
 
-  // Starts the wait of the buffers that have come back. It is not done as they come, since that
-  // can be inside a stream's callback or a graph's capture, where CUDA may not be called.
+  // Attaches an event to the buffers that have been returned. That cannot be done as they return,
+  // which may be inside a stream callback or a graph capture, where CUDA must not be called.
   void fence_returned();
 
-  // Frees the idle buffers, and from now on each that comes back.
+  // Frees the idle buffers. Buffers that are returned later are freed at once.
   void close();
 
   int64_t allocated_bytes() const;

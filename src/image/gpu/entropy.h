@@ -1,5 +1,5 @@
-// Huffman decoding for one device thread. The data is known to be clean, since it has an index;
-// whatever it holds, nothing is read or written out of bounds.
+// Huffman decoding for one GPU thread. A file with an index is known to be valid, but even invalid
+// data causes no access out of bounds.
 #pragma once
 
 #include "image/codec/jpeg/block_math.h"
@@ -14,7 +14,7 @@ class EntropyReader {
     drop(static_cast<int>(bit_offset % 8));
   }
 
-  // Afterwards 32 bits are there: enough for any code and its value.
+  // Ensures that 32 bits are buffered, which is enough for any code and its value.
   STOKER_PORTABLE void refill() {
     if (count_ >= 32) return;
     if (next_ + 4 <= size_) {
@@ -58,7 +58,7 @@ class EntropyReader {
     return at;
   }
 
-  // Stays in front of a marker, giving zeros.
+  // At a marker, this returns zeros and does not advance.
   STOKER_PORTABLE uint8_t next_byte() {
     if (next_ >= size_) return 0;
     if (data_[next_] != 0xff) return data_[next_++];

@@ -1,13 +1,13 @@
-// What the host hands the device for one picture, and the form of a kernel.
+// A Frame is one image's work on the GPU: its uploaded bytes, its scratch memory and its output.
+// One launch runs a kernel over many frames. A kernel is a struct that cuts each frame into tiles,
+// with one thread block for each tile. It has:
 //
-// A kernel is a struct that works on each frame in tiles, one thread block to a tile:
+// - kThreads, kPhases and `struct Shared`, the block's shared memory;
+// - `tiles(frame, instruction)`, which returns 0 for a frame that this kernel does not handle;
+// - `run(phase, place, shared)`, which does one thread's work.
 //
-//   kThreads, kPhases, struct Shared
-//   static int tiles(const Frame&, int instruction)     0 for a frame that is not this kernel's
-//   static void run(int phase, const Place&, Shared&)
-//
-// All of a block's threads finish a phase before any starts the next, and only Shared carries over.
-// So the same code runs on the host as plain loops, which is how it is tested with no GPU.
+// All threads of a block finish a phase before any starts the next, and only Shared carries over.
+// So the same code runs on the host as plain loops, which is how it is tested without a GPU.
 #pragma once
 
 #include "image/codec/jpeg/crop_plan.h"
@@ -54,12 +54,12 @@ struct alignas(16) FrameHeader {
   bool is_jpeg = false;
   bool is_planar = false;  // the output is NCHW
   uint32_t input_at = 0;   // among the uploaded bytes: a JpegCrop, or dense pixels
-  uint32_t second_at = 0;  // in the scratch memory, whose first buffer is at 0
-  uint32_t planes_at = 0;  // likewise
+  uint32_t second_at = 0;  // the offset of the second scratch buffer; the first is at 0
+  uint32_t planes_at = 0;  // also in the scratch memory, as are the statistics
   uint32_t statistics_at = 0;
 };
 
-// The distances in an instruction's result, in elements.
+// Where an instruction writes its result. The strides are in elements.
 struct Target {
   std::byte* data;
   DType dtype;
@@ -119,7 +119,7 @@ struct Frame {
   }
 };
 
-// Which thread this is.
+// Identifies one thread's work.
 struct Place {
   Frame frame;
   int instruction;
@@ -142,8 +142,7 @@ STOKER_PORTABLE constexpr Rect tile_area(int number, Size image, Size tile) {
   return {x, y, clamped(image.width - x, 0, tile.width), clamped(image.height - y, 0, tile.height)};
 }
 
-// Calls work(x, y) for this thread's pixels of its tile. Neighbouring threads get neighbouring
-// ones.
+// Calls work(x, y) for this thread's pixels of its tile. Adjacent threads get adjacent pixels.
 template <int kThreads, class Work>
 STOKER_PORTABLE void for_own_pixels(const Place& place, Size image, Size tile, const Work& work) {
   const Rect area = tile_area(place.tile, image, tile);

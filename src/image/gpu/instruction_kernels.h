@@ -1,5 +1,4 @@
-// The kernels that run a program's instructions, from the same definitions as the reference back
-// end.
+// The kernels that run a program's instructions. They share the reference back end's definitions.
 #pragma once
 
 #include <utility>
@@ -143,7 +142,7 @@ struct InstructionKernel {
   }
 };
 
-// What a tone curve needs to know of its input, one tile to a channel.
+// Measures the statistics that a tone curve needs, with one tile for each channel.
 struct StatisticsKernel {
   static constexpr int kThreads = kLevels;
   static constexpr int kPhases = 3;

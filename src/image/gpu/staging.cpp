@@ -74,7 +74,7 @@ void stage_jpeg(const Program& program, std::span<const uint8_t> file,
   const auto bytes_of = [&](int row) {
     const size_t next = first_point(row) + crop.segments_across;
     const size_t begin = index.points[first_point(row)].bit_offset() / 8;
-    // With the byte that the next segment starts in, and the zero that may be stuffed after it.
+    // Include the byte that the next segment starts in, and a zero that may be stuffed after it.
     const size_t end =
         next < index.points.size() ? index.points[next].bit_offset() / 8 + 2 : index.scan_end;
     return file.subspan(begin, std::min(end, file.size()) - begin);

@@ -1,4 +1,8 @@
-// Lays one picture's input and instructions out as the device reads them.
+// Staging writes one image's work into pinned memory, in the layout that frame.h describes.
+//
+// The CPU does no pixel work for an indexed JPEG. It copies the program, the crop's seek points and
+// their compressed bytes, and the GPU decodes each segment on its own thread. Other images are
+// decoded on the CPU, straight into the staged memory. DeviceBatch then uploads it all.
 #pragma once
 
 #include <span>
@@ -20,7 +24,7 @@ struct Destination {
 // on pixels or on a JPEG of `file_bytes`.
 bool suits_device(const Program& program, size_t file_bytes);
 
-// Returns the room for the program's input, which the caller fills.
+// Returns the memory for the program's input, which the caller fills.
 ImageView stage_pixels(const Program& program, const Destination& destination);
 
 // Uploads only the segments that hold the crop. The request is for 8-bit RGB, or for the grey of a

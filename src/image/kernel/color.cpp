@@ -57,8 +57,8 @@ HWY_INLINE void map_rgb_widened(const uint8_t* in, uint8_t* out, size_t pixels, 
   });
 }
 
-// A shuffle looks up 16 entries, and gives zero for a negative index. So each 16 entries are held
-// as their difference from those before, and a value gathers the differences up to its own.
+// A 256-entry look-up by byte shuffles. One shuffle looks up 16 entries and gives zero for a
+// negative index. So each group of 16 is stored XORed with the last, and the results telescope.
 class ShuffledTable {
  public:
   explicit ShuffledTable(const uint8_t* table) {
@@ -155,15 +155,15 @@ void saturate(const Saturate& saturate, const uint8_t* in, uint8_t* out, size_t 
   }
 }
 
-// The hue is held times the spread of the pixel's channels, which makes it a whole number and
-// spares a division. `sixths` is the turn, in units of 1/4096, from 0 to 6.
+// Rotates the hue. It is kept multiplied by (max - min) of the channels, which makes it an integer
+// and avoids a division. `sixths` is the rotation, from 0 to 6, in units of 1/4096.
 HWY_INLINE Rgb<Shorts> turned(const Rgb<Shorts>& rgb, Shorts sixths) {
   const Shorts high = hn::Max(rgb.red, hn::Max(rgb.green, rgb.blue));
   const Shorts spread = hn::Sub(high, hn::Min(rgb.red, hn::Min(rgb.green, rgb.blue)));
   const Shorts two = hn::Add(spread, spread);
   const Shorts four = hn::Add(two, two);
   const Shorts six = hn::Add(four, two);
-  // Takes a whole turn off where that leaves something: as unsigned, the lower of the two.
+  // Subtracts a full turn unless the result would be negative, by an unsigned minimum.
   const auto wrapped = [six](Shorts phase) HWY_ATTR {
     return hn::BitCast(kI16,
                        hn::Min(hn::BitCast(kU16, phase), hn::BitCast(kU16, hn::Sub(phase, six))));

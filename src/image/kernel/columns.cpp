@@ -12,7 +12,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/kernel/columns.cpp"
 #include <hwy/foreach_target.h>
-// After the targets have been set up.
+// These must come after foreach_target.h.
 #include <hwy/cache_control.h>
 
 #include "image/kernel/vectors-inl.h"
@@ -142,8 +142,8 @@ void ColumnPicker::plan_pieces() {
   }
 }
 
-// Positions are bytes of the output. Calls meet where a cache line does, and whole lines are
-// blended unless their loads would leave the input.
+// Positions are byte offsets in the output. Adjacent calls meet at a cache line's boundary, and
+// whole lines are blended unless their loads would go outside the input.
 void ColumnPicker::pick(const Rows& rows, int64_t first, int64_t end) const {
   const auto address = reinterpret_cast<uintptr_t>(rows.out);
   if (pieces_.empty() || address % (vector_bytes_ / period_rows_) != 0) {

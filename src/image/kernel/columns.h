@@ -7,8 +7,8 @@
 
 namespace stoker {
 
-// Some bytes of an output vector, from `first_lane` up to the next piece's. They are the same bytes
-// of a vector loaded at `offset`. A piece whose first lane is 0 starts the next output vector.
+// A run of bytes in an output vector, from `first_lane` to the next piece's. They come from the
+// same lanes of a vector loaded at `offset`. A `first_lane` of 0 starts a new output vector.
 struct ColumnPiece {
   int32_t offset;
   int32_t first_lane;
@@ -39,7 +39,7 @@ class ColumnPicker {
 
   ColumnPicker(std::vector<int64_t> columns, int64_t width, size_t element_bytes);
 
-  // Writes about the rows from `first` to `end`: calls that meet end to end write all of them.
+  // Writes the rows from `first` to `end`, rounded to cache lines. Adjacent calls leave no gap.
   void pick(const Rows& rows, int64_t first, int64_t end) const;
 
   static void finish_writing();

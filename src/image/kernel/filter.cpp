@@ -70,7 +70,7 @@ HWY_INLINE void cover(size_t begin, size_t end, size_t length, Body body) {
   body(end - length);
 }
 
-void sharpen(float factor, const uint8_t* row, ptrdiff_t stride, size_t step, int16_t* sums,
+void sharpen(float factor, const uint8_t* row, ptrdiff_t stride, size_t channels, int16_t* sums,
              uint8_t* out, size_t count) {
   cover(0, count, kShorts, [=](size_t i) HWY_ATTR {
     const Shorts around = hn::Add(load_widened(row + i - stride), load_widened(row + i + stride));
@@ -78,10 +78,10 @@ void sharpen(float factor, const uint8_t* row, ptrdiff_t stride, size_t step, in
   });
   const Blender blend(factor);
   const Shorts thirteenth = hn::Set(kI16, 65536 / 13 + 1);
-  cover(step, count - step, kShorts, [&](size_t i) HWY_ATTR {
+  cover(channels, count - channels, kShorts, [&](size_t i) HWY_ATTR {
     const Shorts value = load_widened(row + i);
     const Shorts sides =
-        hn::Add(hn::LoadU(kI16, sums + i - step), hn::LoadU(kI16, sums + i + step));
+        hn::Add(hn::LoadU(kI16, sums + i - channels), hn::LoadU(kI16, sums + i + channels));
     const Shorts middle = hn::Add(hn::LoadU(kI16, sums + i), hn::ShiftLeft<2>(value));
     const Shorts smooth =
         hn::MulHigh(hn::Add(hn::Add(sides, middle), hn::Set(kI16, 6)), thirteenth);
@@ -115,7 +115,7 @@ HWY_INLINE Floats sine(Floats x) {
       x, polynomial(hn::Mul(x, x), 1.0F / 362880, -1.0F / 5040, 1.0F / 120, -1.0F / 6, 1.0F));
 }
 
-// In two loops, since one chain of so many steps would leave the processor waiting.
+// It uses two loops, since one long chain of dependent operations would stall the processor.
 void add_noise(uint32_t key, uint32_t first, float sigma, float low, float high, float* values,
                size_t count) {
   constexpr size_t kChunk = 256;

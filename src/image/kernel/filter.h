@@ -20,16 +20,16 @@ struct FilterKernels {
   void (*smooth)(const SymmetricTaps& taps, int16_t* out, size_t count);
   void (*smooth_to_bytes)(const SymmetricTaps& taps, uint8_t* out, size_t count);
 
-  // Sharpens the elements of a row that are `step`, one pixel, or more from its ends. `sums` is
+  // Sharpens the elements of a row that are `channels`, one pixel, or more from its ends. `sums` is
   // room for a row, and at least 16 elements must be sharpened.
-  void (*sharpen)(float factor, const uint8_t* row, ptrdiff_t stride, size_t step, int16_t* sums,
-                  uint8_t* out, size_t count);
+  void (*sharpen)(float factor, const uint8_t* row, ptrdiff_t stride, size_t channels,
+                  int16_t* sums, uint8_t* out, size_t count);
 
   // Adds sigma * noise_at(key, first + i) to each value, and clamps it.
   void (*add_noise)(uint32_t key, uint32_t first, float sigma, float low, float high, float* values,
                     size_t count);
 
-  // Moves two arrays towards each other, each keeping this share of itself. They have no spare.
+  // Blends two arrays into each other, each keeping `share` of itself. They need no padding.
   void (*mix_bytes)(float share, uint8_t* first, uint8_t* second, size_t count);
   void (*mix_floats)(float share, float* first, float* second, size_t count);
 };

@@ -91,7 +91,7 @@ HWY_INLINE size_t convert_vectors(const Scaling& scaling, const From* in, size_t
   return done;
 }
 
-// Fewer than a vector. They go through one all the same, so that they round as the others do.
+// Converts the last few elements. They still go through a vector, so that they round the same way.
 template <class From, class To>
 void convert_few(const Scaling& scaling, const From* in, To* out, size_t first, size_t end) {
   if (first == end) return;
@@ -220,17 +220,18 @@ void reverse(const std::byte* source, std::byte* destination, size_t pixel_bytes
   const BlockTag<uint8_t> block;
   const Reversal& reversal = kReversals[pixel_bytes];
   const auto shuffle = hn::LoadU(block, reversal.to_front);
-  const size_t step = reversal.whole_bytes;
+  const size_t advance = reversal.whole_bytes;
   const uint8_t* from = end - kBlockBytes;
   uint8_t* const last = out + bytes - kBlockBytes;
   ptrdiff_t back = 0;
 #pragma GCC unroll 4
-  for (uint8_t* to = out; to < last; to += step, back -= static_cast<ptrdiff_t>(step)) {
+  for (uint8_t* to = out; to < last; to += advance, back -= static_cast<ptrdiff_t>(advance)) {
     hn::StoreU(hn::TableLookupBytes(hn::LoadU(block, from + back), shuffle), block, to);
   }
   const auto first = hn::LoadU(block, end - bytes);
   hn::StoreU(hn::TableLookupBytes(first, hn::LoadU(block, reversal.to_back)), block, last);
-  if (step < kBlockBytes) copy_pixel(bytes - step - pixel_bytes);  // that block cut through it
+  if (advance < kBlockBytes)
+    copy_pixel(bytes - advance - pixel_bytes);  // that block cut through it
 }
 
 // Works in squares of four pixels, whose rows are loaded and stored as 16 bytes and not 12.
@@ -240,7 +241,7 @@ Size transpose_rgb(const ImageView& in, const ImageView& out) {
   const Size done{HWY_MAX(out.size.width - kSpare, 0) / 4 * 4,
                   HWY_MAX(out.size.height - kSpare, 0) / kRows * kRows};
   const Bytes spread = shuffle_from([](int i) { return i / 4 * 3 + i % 4; });
-  const Bytes close_up = shuffle_from([](int i) { return (i / 3 * 4 + i % 3) & 15; });
+  const Bytes compact = shuffle_from([](int i) { return (i / 3 * 4 + i % 3) & 15; });
   const Tag<uint64_t> pairs;
   const ptrdiff_t in_stride = in.stride;
   const ptrdiff_t out_stride = out.stride;
@@ -253,7 +254,7 @@ Size transpose_rgb(const ImageView& in, const ImageView& out) {
     };
     const auto store = [&](hn::Vec<Tag<uint64_t>> pixels, int row) HWY_ATTR {
       uint8_t* to = target + row * out_stride;
-      store_blocks<uint8_t>(hn::TableLookupBytes(hn::BitCast(kU8, pixels), close_up), to,
+      store_blocks<uint8_t>(hn::TableLookupBytes(hn::BitCast(kU8, pixels), compact), to,
                             to + (kRows - 4) * out_stride);
     };
     for (int x = 0; x < done.width; x += 4, source += 4 * in_stride, target += 12) {

@@ -18,7 +18,7 @@ struct PairShuffles {
   // Each spreads two neighbouring pixels so that a channel's two values lie side by side.
   alignas(kBlockBytes) uint8_t first[kBlockBytes];
   uint8_t second[kBlockBytes];
-  uint8_t close_up[kBlockBytes];  // takes out the unused channels of two results
+  uint8_t compact[kBlockBytes];  // takes out the unused channels of two results
 };
 
 constexpr auto kPairShuffles = [] {
@@ -30,7 +30,7 @@ constexpr auto kPairShuffles = [] {
       PairShuffles& shuffles = by_channels[channels];
       shuffles.first[i] = used ? static_cast<uint8_t>(place) : kZeroByte;
       shuffles.second[i] = used ? static_cast<uint8_t>(place + 2 * channels) : kZeroByte;
-      shuffles.close_up[i] =
+      shuffles.compact[i] =
           static_cast<uint8_t>(i < 2 * channels ? i : (i + 8 - 2 * channels) & 15);
     }
   }
@@ -50,7 +50,7 @@ void filter_in_pairs(const RowFilter<int16_t>& filter, const FixedRows& rows, si
   const int channels = filter.channels;
   const Bytes first_pair = hn::LoadDup128(kU8, kPairShuffles[channels].first);
   const Bytes second_pair = hn::LoadDup128(kU8, kPairShuffles[channels].second);
-  const Bytes close_up = hn::LoadDup128(kU8, kPairShuffles[channels].close_up);
+  const Bytes compact = hn::LoadDup128(kU8, kPairShuffles[channels].compact);
   const int shift = kWeightBits - rows.fraction_bits;
   const Ints bias =
       hn::Set(kI32, (1 << ((rounds ? kWeightBits : shift) - 1)) - (128 << kWeightBits));
@@ -76,8 +76,9 @@ void filter_in_pairs(const RowFilter<int16_t>& filter, const FixedRows& rows, si
   for (const int32_t* offsets = filter.offsets; offsets < end; offsets += 2) {
     const Shorts both = hn::ReorderDemote2To(kI16, pixel(offsets[0], weights),
                                              pixel(offsets[1], weights + 2 * pairs));
-    const Bytes packed = hn::TableLookupBytes(hn::BitCast(kU8, hn::And(both, kept_bits)), close_up);
-    store_blocks<int16_t>(hn::BitCast(kI16, packed), upper_result + done, lower_result + done);
+    const Bytes compacted =
+        hn::TableLookupBytes(hn::BitCast(kU8, hn::And(both, kept_bits)), compact);
+    store_blocks<int16_t>(hn::BitCast(kI16, compacted), upper_result + done, lower_result + done);
     weights += 4 * pairs;
     done += 2 * channels;
   }

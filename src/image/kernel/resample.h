@@ -37,8 +37,8 @@ struct PairFilter {
   int width;               // even
 };
 
-// Up to four 8-bit rows, and the places for them once filtered. There a value is held less 128, in
-// 16 bits. Filters read up to taps * channels + 16 bytes from each offset.
+// Up to four 8-bit rows, and where their results go. A result is the value minus 128, in 16-bit
+// fixed point. Filters read up to taps * channels + 16 bytes from each offset.
 struct FixedRows {
   static constexpr size_t kMost = 4;
 

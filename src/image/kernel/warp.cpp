@@ -63,9 +63,9 @@ template <bool kPlain, bool kNearest>
 void locate_row(const Warp& warp, const WarpSource source, int y, const WarpRow row) {
   const auto& m = warp.to_source.m;
   const auto at_row_start = [&](int i) HWY_ATTR { return hn::Set(kF64, m[i][1] * y + m[i][2]); };
-  const Doubles x_start = at_row_start(0), x_step = hn::Set(kF64, m[0][0]);
-  const Doubles y_start = at_row_start(1), y_step = hn::Set(kF64, m[1][0]);
-  const Doubles depth_start = at_row_start(2), depth_step = hn::Set(kF64, m[2][0]);
+  const Doubles x_start = at_row_start(0), x_delta = hn::Set(kF64, m[0][0]);
+  const Doubles y_start = at_row_start(1), y_delta = hn::Set(kF64, m[1][0]);
+  const Doubles depth_start = at_row_start(2), depth_delta = hn::Set(kF64, m[2][0]);
   const int reach = warp_margin(warp.interpolation) / 2;
   const Doubles least = hn::Set(kF64, -reach);
   const Doubles most_x = hn::Set(kF64, source.size.width - 1 + reach);
@@ -80,12 +80,12 @@ void locate_row(const Warp& warp, const WarpSource source, int y, const WarpRow 
   Doubles columns = hn::Iota(kF64, 0);
   const int width = static_cast<int>(hwy::RoundUpTo(static_cast<size_t>(row.width), kFloats));
   for (int i = 0; i < width; i += kDoubles) {
-    Doubles u = hn::MulAdd(columns, x_step, x_start);
-    Doubles v = hn::MulAdd(columns, y_step, y_start);
+    Doubles u = hn::MulAdd(columns, x_delta, x_start);
+    Doubles v = hn::MulAdd(columns, y_delta, y_start);
     auto inside = hn::Eq(half, half);
     if constexpr (!kPlain) {
       if (projects) {
-        const Doubles depth = hn::MulAdd(columns, depth_step, depth_start);
+        const Doubles depth = hn::MulAdd(columns, depth_delta, depth_start);
         u = finite(hn::Div(u, depth));
         v = finite(hn::Div(v, depth));
       }
@@ -134,28 +134,29 @@ class PlainAxis {
 
   HWY_INLINE PlainAxis(const double* coefficients, int y, int length) {
     auto position = static_cast<int64_t>((coefficients[1] * y + coefficients[2]) * kOne);
-    const auto step = static_cast<int64_t>(coefficients[0] * kOne);
+    const auto delta = static_cast<int64_t>(coefficients[0] * kOne);
     int32_t wholes[kFloats];
-    int32_t rests[kFloats];
-    for (size_t i = 0; i < kFloats; ++i, position += step) {
+    int32_t fractions[kFloats];
+    for (size_t i = 0; i < kFloats; ++i, position += delta) {
       wholes[i] = whole_of(position);
-      rests[i] = rest_of(position);
+      fractions[i] = fraction_of(position);
     }
     wholes_ = hn::LoadU(kI32, wholes);
-    rests_ = hn::LoadU(kI32, rests);
+    fractions_ = hn::LoadU(kI32, fractions);
     const auto stride = static_cast<int64_t>(coefficients[0] * kFloats * kOne);
-    whole_step_ = hn::Set(kI32, whole_of(stride));
-    rest_step_ = hn::Set(kI32, rest_of(stride));
+    whole_delta_ = hn::Set(kI32, whole_of(stride));
+    fraction_delta_ = hn::Set(kI32, fraction_of(stride));
     most_ = hn::Set(kI32, length - 2 + kMargin);
   }
 
-  // Beyond the limits both neighbours are border pixels of one value, so the rest does not matter.
-  HWY_INLINE Ints next(float* rests) {
+  // Beyond the clamp both neighbours are equal border pixels, so the fraction does not matter.
+  HWY_INLINE Ints next(float* fractions) {
     const Ints wholes = hn::Clamp(wholes_, hn::Set(kI32, -kMargin), most_);
-    hn::StoreU(hn::Mul(hn::ConvertTo(kF32, rests_), hn::Set(kF32, 1.0F / kOne)), kF32, rests);
-    rests_ = hn::Add(rests_, rest_step_);
-    wholes_ = hn::Add(hn::Add(wholes_, whole_step_), hn::ShiftRight<kBits>(rests_));
-    rests_ = hn::And(rests_, hn::Set(kI32, kOne - 1));
+    hn::StoreU(hn::Mul(hn::ConvertTo(kF32, fractions_), hn::Set(kF32, 1.0F / kOne)), kF32,
+               fractions);
+    fractions_ = hn::Add(fractions_, fraction_delta_);
+    wholes_ = hn::Add(hn::Add(wholes_, whole_delta_), hn::ShiftRight<kBits>(fractions_));
+    fractions_ = hn::And(fractions_, hn::Set(kI32, kOne - 1));
     return wholes;
   }
 
@@ -165,9 +166,9 @@ class PlainAxis {
   static constexpr int kMargin = warp_margin(Interpolation::bilinear);
 
   static int32_t whole_of(int64_t fixed) { return static_cast<int32_t>(fixed >> kBits); }
-  static int32_t rest_of(int64_t fixed) { return static_cast<int32_t>(fixed & (kOne - 1)); }
+  static int32_t fraction_of(int64_t fixed) { return static_cast<int32_t>(fixed & (kOne - 1)); }
 
-  Ints wholes_, rests_, whole_step_, rest_step_, most_;
+  Ints wholes_, fractions_, whole_delta_, fraction_delta_, most_;
 };
 
 bool locate_bilinear_row(const Warp& warp, const WarpSource& source, int y, const WarpRow row) {
@@ -343,7 +344,7 @@ HWY_INLINE void interpolate_rgb(const WarpSource source, const WarpRow row, Stor
 }
 
 void sample_rgb(const WarpSource& source, const WarpRow& row, uint8_t* result) {
-  const Bytes close_up = shuffle_from([](int i) { return (i / 3 * 4 + i % 3) & 15; });
+  const Bytes compact = shuffle_from([](int i) { return (i / 3 * 4 + i % 3) & 15; });
   // Adding this leaves a value in the lowest bits of a float, rounded to nearest; the nudge before
   // it sends ties upwards.
   const Floats shifter = hn::Set(kF32, 0x1p23F);
@@ -354,7 +355,7 @@ void sample_rgb(const WarpSource& source, const WarpRow& row, uint8_t* result) {
     };
     const auto pixels =
         hn::Or3(level(red), hn::ShiftLeft<8>(level(green)), hn::ShiftLeft<16>(level(blue)));
-    store_blocks<uint8_t>(hn::TableLookupBytes(hn::BitCast(kU8, pixels), close_up), result + 3 * i,
+    store_blocks<uint8_t>(hn::TableLookupBytes(hn::BitCast(kU8, pixels), compact), result + 3 * i,
                           result + 3 * i + 12);
   });
 }

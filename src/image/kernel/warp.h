@@ -11,7 +11,7 @@ struct WarpSource {
   int channels;
   int pixel_bytes;
   int stride;
-  int fill_row;  // starts with a pixel of the constant, and has a border of its own
+  int fill_row;  // a row that holds the fill colour, for positions outside a hard border
 };
 
 // The pixels of border that an interpolation needs.
@@ -22,7 +22,7 @@ constexpr int warp_margin(Interpolation interpolation) {
 // Where each pixel of a row comes from. The arrays have 16 elements to spare.
 struct WarpRow {
   int32_t* offsets;  // from the origin to the pixel at or before the position, in bytes
-  float* across;     // the rest of the way, from 0 to 1
+  float* across;     // the fractional part of the position
   float* down;
   int width;
 };

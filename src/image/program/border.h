@@ -33,7 +33,7 @@ STOKER_PORTABLE constexpr int modulo(int value, int period) {
   return rest < 0 ? rest + period : rest;
 }
 
-// The pixel that stands for `index` in a line of `length`, or kOutside where the constant does.
+// Maps `index` into a line of `length` pixels. Returns kOutside where the fill colour applies.
 STOKER_PORTABLE constexpr int index_within(int index, int length, BorderMode mode) {
   if (index >= 0 && index < length) return index;
   if (mode == BorderMode::constant) return kOutside;

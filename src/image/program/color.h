@@ -8,7 +8,7 @@ namespace stoker {
 // Moves each pixel away from its own grey by a factor.
 struct Saturate {
   float factor = 1;
-  int channels = 3;  // of the result; only grey, at factor 0, may change their number
+  int channels = 3;  // of the result; it may differ from the input's only at factor 0
 };
 
 inline ImageType result_type(const Saturate& saturate, ImageType type) {

@@ -17,7 +17,7 @@ struct Compose {
   STOKER_PORTABLE int64_t values() const { return planes * area.size().area() * plane.channels; }
 };
 
-// Combines the value number `number` of those in the area.
+// Combines one value of the two rows. `number` counts the values within the area.
 STOKER_PORTABLE inline void evaluate(const Compose& compose, int64_t number, std::byte* first,
                                      std::byte* second) {
   const ImageType& plane = compose.plane;

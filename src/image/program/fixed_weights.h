@@ -1,5 +1,5 @@
-// How 8-bit images' rows are weighed in fixed point. The CPU and the GPU both round a row to whole
-// levels before resizing columns, so they stay within a level only if their weights are the same.
+// Fixed-point resize weights for 8-bit images. The CPU and the GPU both round after the horizontal
+// pass, so they stay within one grey level of each other only if their weights are equal.
 #pragma once
 
 #include "image/program/resample.h"
@@ -9,7 +9,7 @@ namespace stoker {
 inline constexpr int kWeightBits = 14;
 inline constexpr int kPairWeightBits = 8;
 
-// Whether RGB rows have at most six taps, all positive, whose weights can be single bytes.
+// Whether the horizontal filter has at most six taps, all positive, so that weights fit in bytes.
 STOKER_PORTABLE inline bool has_byte_weights(const Resample& resample) {
   return !overshoots(resample.filter) && resample.x.scale < 2.99;
 }

@@ -1,5 +1,6 @@
-// Each primitive is added to the fused program by a rule that looks at the instruction before it,
-// and either merges the two or moves the new one forward.
+// Fusion is a peephole optimiser. Each primitive is added by an overload of add(), which looks at
+// the last fused instruction, and merges with it, moves in front of it, or follows it. Crops and
+// flips move towards the start, where a Resample, a Warp or the decoder absorbs them at no cost.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -31,7 +32,7 @@ Kind take_last(Program& fused) {
   return std::get<Kind>(fused.remove_last().primitive);
 }
 
-// Whether the last instruction treats each pixel alike and alone.
+// Whether the last instruction is pointwise, so that it commutes with crops and flips.
 bool ends_pointwise(const Program& fused) {
   if (const auto* tone = last_of<Tone>(fused)) return statistic_for(*tone) == Statistic::none;
   return last_of<Convert>(fused) != nullptr || last_of<Saturate>(fused) != nullptr ||
@@ -48,11 +49,11 @@ void add_before_last(Program& fused, const Move& move) {
 Rect shifted(Rect area, int x, int y) { return {area.x + x, area.y + y, area.width, area.height}; }
 
 void reverse_result(ResampleAxis& axis, int length) {
-  axis.result = {axis.result.at(length - 1), -axis.result.step};
+  axis.result = {axis.result.at(length - 1), -axis.result.direction};
 }
 
 void reverse_source(ResampleAxis& axis, int length) {
-  axis.source = {length - 1 - axis.source.first, -axis.source.step};
+  axis.source = {length - 1 - axis.source.first, -axis.source.direction};
 }
 
 // From a pixel of the result to the input, which is of this size.
@@ -138,7 +139,7 @@ void add(Program& fused, const Orient& orient) {
 void add(Program& fused, const Resample& resample) {
   Resample merged = resample;
   const auto* before = last_of<Orient>(fused);
-  // A transposition swaps the two passes, and what is clamped between them with it.
+  // A transposition swaps the two passes, which changes the result if it is clamped between them.
   const bool clamps = resample.antialias && overshoots(resample.filter);
   if (before != nullptr && !(before->transpose && clamps)) {
     const auto orient = take_last<Orient>(fused);
@@ -160,8 +161,8 @@ void add(Program& fused, const Resample& resample) {
   fused.append(merged);
 }
 
-// The part of its input that an affine warp reads, or all of it where a border repeats the image.
-// Moving the origin could tip a tie, so nearest-neighbour warps are given all of it too.
+// Returns the part of the input that an affine warp reads, or all of it if the border repeats the
+// image. Nearest-neighbour warps get all of it too, since moving the origin could change a tie.
 Rect area_read_by(const Warp& warp, Size input) {
   if (!warp.to_source.is_affine() || warp.border.mode > BorderMode::nearest ||
       warp.interpolation == Interpolation::nearest) {
@@ -192,7 +193,7 @@ void add(Program& fused, const Warp& warp) {
     fused.remove_last();
     merged.to_float = true;
   }
-  // Only where the crop reaches the decoder or a resize. Elsewhere it would be one more copy.
+  // Crop only if the decoder or a resize absorbs the crop. Elsewhere it would be an extra copy.
   if (fused.empty() || last_of<Crop>(fused) != nullptr || last_of<Resample>(fused) != nullptr) {
     const Rect area = area_read_by(warp, fused.size());
     add(fused, Crop{area});

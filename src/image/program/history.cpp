@@ -7,8 +7,7 @@ namespace stoker {
 
 void GeometryHistory::follow(const Program& program) {
   for (const Instruction& instruction : program.instructions().subspan(instructions_seen)) {
-    // Where a function has changed the size, the instructions no longer join up, and `size` stays
-    // wrong.
+    // If a Python function changed the size, the history is broken, and `size` stays empty.
     if (instruction.input.size != size) size = {};
     if (size.area() > 0) size = instruction.output.size;
     if (const std::optional<Motion> motion = Motion::of(instruction))

@@ -4,10 +4,10 @@
 
 namespace stoker {
 
-// How the ops have moved an image, which select() offers as NAME_crop and the like.
+// Tracks how ops have moved an image, for fields such as NAME_crop that select() offers.
 struct GeometryHistory {
   Size original;                 // before the first op
-  Size size;                     // after the instructions that are counted
+  Size size;                     // after the instructions seen so far
   size_t instructions_seen = 0;  // of the image's program
   Matrix forward = {};           // from points of the original to those of the result
 
@@ -15,7 +15,7 @@ struct GeometryHistory {
     return {program.size(), program.size(), program.instructions().size()};
   }
 
-  // Counts the program's further instructions.
+  // Accounts for the instructions that were appended since the last call.
   void follow(const Program& program);
 
   // The upright box around the part of the original that the result shows.

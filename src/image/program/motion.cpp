@@ -10,7 +10,7 @@ namespace {
 // In pixels. Thinner boxes are what rounding leaves of one that only touches the frame.
 constexpr double kThinnestBox = 1e-3;
 
-// A moved point before the division by its depth, in which form straight lines stay straight.
+// A point in homogeneous coordinates, in which a perspective map is linear.
 struct Ray {
   double x;
   double y;
@@ -122,7 +122,7 @@ std::optional<Box> Motion::move(const Box& box) const {
   Box moved = box_around(corners);
   if (crosses_horizon || moved.left < 0 || moved.top < 0 || moved.right > width ||
       moved.bottom > height) {
-    // The upright box around a turned one may reach into the frame when the turned one does not.
+    // A rotated box's bounding box may reach into the frame when the rotated box itself does not.
     std::vector<Ray> visible(corners.begin(), corners.end());
     for (const Ray edge : {Ray{1, 0, 0}, Ray{0, 1, 0}, Ray{-1, 0, width}, Ray{0, -1, height}}) {
       visible = cut_polygon(visible, edge);

@@ -1,5 +1,5 @@
-// Where an instruction takes the points of its input. Here (0, 0) is the first pixel's top left
-// corner, so an image spans (0, 0) to (width, height).
+// How an instruction moves points and boxes. Here (0, 0) is the first pixel's top left corner, so
+// an image spans (0, 0) to (width, height).
 #pragma once
 
 #include <optional>
@@ -23,14 +23,14 @@ class Motion {
   // Empty for an instruction of an unfused program that leaves every pixel where it is.
   static std::optional<Motion> of(const Instruction& instruction);
 
-  // Each is empty when it leaves the frame. A box becomes the upright one around its four corners,
-  // cut to the frame.
+  // These return nothing for what leaves the frame. A box becomes the bounding box of its four
+  // corners, clipped to the frame.
   std::optional<Point> move(Point point) const;
   std::optional<Box> move(const Box& box) const;
 
   const Matrix& matrix() const { return forward_; }
 
-  // Whether left hands become right hands.
+  // Whether it is a reflection, which swaps left and right keypoints.
   bool mirrors() const;
 
  private:

@@ -34,7 +34,7 @@ struct ImageType {
 
 struct PerChannel {
   float values[kMaxChannels] = {};
-  int table = 0;  // if there are more values than these, the number of their list in the Program
+  int table = 0;  // with more channels than these, which list of the Program has all values
 
   STOKER_PORTABLE static constexpr PerChannel all(float value) {
     PerChannel result;

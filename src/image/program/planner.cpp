@@ -15,7 +15,7 @@ int choose_reduction(const Resample& resample, int max_reduction, double margin)
 
 // Restates an axis in the pixels of an input that is `reduction` times smaller.
 void reduce(ResampleAxis& axis, int reduction) {
-  const bool rises = axis.source.step > 0;
+  const bool rises = axis.source.direction > 0;
   const int low = rises ? axis.source.first : axis.source.at(axis.extent - 1);
   const int high = low + axis.extent;
   const int reduced_low = low / reduction;

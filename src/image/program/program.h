@@ -28,7 +28,8 @@ struct Instruction {
 };
 static_assert(std::is_trivially_copyable_v<Instruction>);
 
-// What will be done to one image.
+// The list of operations for one image. Ops append to it without seeing pixels, and the CPU or the
+// GPU runs it later. Each instruction is a primitive with its input and output types.
 class Program {
  public:
   explicit Program(const ImageType& input);
@@ -41,7 +42,7 @@ class Program {
   bool empty() const { return instructions_.empty(); }
   std::span<const Instruction> instructions() const { return instructions_; }
 
-  // How the result is written. It is unset, which writes NHWC, until an op or the loader says.
+  // The layout of the result. Until an op or the loader sets it, NHWC is written.
   Layout layout() const { return layout_; }
   void set_layout(Layout layout) { layout_ = layout; }
 
@@ -61,10 +62,10 @@ class Program {
   // Turns a stored image upright, by its EXIF value.
   void apply_orientation(int exif_orientation);
 
-  // One value for all channels, or one for each, as a primitive of this program takes them.
+  // Converts one value for all channels, or one for each, to the form that primitives take.
   PerChannel per_channel(std::span<const double> values);
 
-  // The same work on at most kMaxChannels of the channels, from `first` on.
+  // Returns this program restricted to at most kMaxChannels channels, from `first` on.
   Program band(int first) const;
 
  private:
@@ -74,8 +75,7 @@ class Program {
   Layout layout_ = Layout::unset;
 };
 
-// Whether the primitive takes values to run from 0 to ImageType::white, and the error if they do
-// not.
+// Whether the primitive needs values from 0 to ImageType::white. kNeedsWhite is the error if not.
 bool needs_white(const Primitive& primitive);
 inline constexpr std::string_view kNeedsWhite =
     "a colour op needs values that run from black at 0 to white; put it before Normalize, or "

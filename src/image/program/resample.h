@@ -7,22 +7,22 @@ namespace stoker {
 
 enum class Filter : uint8_t { nearest, bilinear, bicubic, lanczos, area, hamming };
 
-// Counts from `first`, upwards or downwards.
+// Maps a count to an index, starting at `first`. `direction` is 1 or -1.
 struct Numbering {
   int first = 0;
-  int step = 1;
+  int direction = 1;
 
-  STOKER_PORTABLE constexpr int at(int count) const { return first + step * count; }
-  STOKER_PORTABLE constexpr int count_at(int index) const { return (index - first) * step; }
+  STOKER_PORTABLE constexpr int at(int count) const { return first + direction * count; }
+  STOKER_PORTABLE constexpr int count_at(int index) const { return (index - first) * direction; }
 };
 
-// One axis of a resize, with the crops and flips before and after it folded into two numberings,
-// so that folding changes no weight.
+// One axis of a resize. Crops and flips before and after it only change the two numberings, so
+// fusing them changes no weight.
 struct ResampleAxis {
   int extent = 0;     // the length of the line that is resized
-  double scale = 1;   // its pixels to one of the resized line
-  double origin = 0;  // where in it the resized line starts
-  Numbering source;   // from a pixel of that line to one of the input
+  double scale = 1;   // input pixels for each resized pixel
+  double origin = 0;  // where the resized line starts, in input pixels
+  Numbering source;   // from a pixel of the unresized line to one of the input
   Numbering result;   // from a pixel of the result to one of the resized line
 
   static constexpr ResampleAxis between(int from, int to) {
@@ -64,8 +64,8 @@ STOKER_PORTABLE inline float cubic(float distance, float slope) {
   return distance < 2 ? slope * (distance - 1) * (distance - 2) * (distance - 2) : 0;
 }
 
-// The nearest pixel. Where two are equally near, rounding errors decide, so each library's
-// arithmetic is kept: TensorFlow multiplies in single precision, and Pillow adds step by step.
+// Returns the nearest pixel. Rounding errors break ties, so each library's arithmetic is copied:
+// TensorFlow multiplies in single precision, and Pillow adds the scale repeatedly.
 STOKER_PORTABLE inline int nearest_pixel(const ResampleAxis& axis, int resized, bool as_pillow) {
   double centre = (resized + 0.5) * axis.scale;
   if (!as_pillow) {
@@ -99,7 +99,7 @@ class Taps {
       if (low < high && (high - centre + 0.5) * (1 / stretch) > 0.5) --high;
     }
     if (filter_ == Filter::nearest) low = high = nearest_pixel(axis, resized, resample.antialias);
-    const int leading = source_.step > 0 ? low : high;
+    const int leading = source_.direction > 0 ? low : high;
     first_ = source_.at(leading);
     count_ = high - low + 1;
     offset_ = static_cast<float>(leading + 0.5 - centre);
@@ -112,7 +112,8 @@ class Taps {
   // Of the input pixel first() + tap. The weights have yet to be divided by their sum.
   STOKER_PORTABLE float weight(int tap) const {
     if (count_ == 1) return 1;
-    const float distance = std::fabs(offset_ + static_cast<float>(source_.step * tap)) * shrink_;
+    const float distance =
+        std::fabs(offset_ + static_cast<float>(source_.direction * tap)) * shrink_;
     switch (filter_) {
       case Filter::bilinear:
         return distance < 1 ? 1 - distance : 0;
@@ -172,8 +173,8 @@ STOKER_PORTABLE void evaluate(const Resample& resample, const Input& input, int 
 
 // The input pixels that the result depends on.
 STOKER_PORTABLE inline Rect footprint(const Resample& resample) {
-  const bool x_rises = resample.x.source.step == resample.x.result.step;
-  const bool y_rises = resample.y.source.step == resample.y.result.step;
+  const bool x_rises = resample.x.source.direction == resample.x.result.direction;
+  const bool y_rises = resample.y.source.direction == resample.y.result.direction;
   const Taps left(resample, resample.x, x_rises ? 0 : resample.size.width - 1);
   const Taps right(resample, resample.x, x_rises ? resample.size.width - 1 : 0);
   const Taps top(resample, resample.y, y_rises ? 0 : resample.size.height - 1);

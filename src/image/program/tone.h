@@ -8,7 +8,7 @@ namespace stoker {
 
 inline constexpr int kLevels = 256;
 
-// Of one image. Only what its primitive needs is filled in.
+// Statistics of one image. Only those that the primitive needs are filled in.
 struct Statistics {
   PerChannel low;
   PerChannel high;
@@ -60,7 +60,7 @@ STOKER_PORTABLE constexpr Statistic statistic_for(const Tone& tone) {
 }
 
 // Clamps to the image's range, and rounds down if it holds integers.
-STOKER_PORTABLE inline float settled(float value, const ImageType& type) {
+STOKER_PORTABLE inline float quantized(float value, const ImageType& type) {
   value = clamped(value, 0.0F, type.white);
   return is_floating(type.dtype) ? value : std::floor(value);
 }
@@ -70,7 +70,7 @@ inline constexpr float kMaxBlendFactor = 100;
 
 // `base` at factor 0 and `value` at factor 1, as Pillow's ImageEnhance blends.
 STOKER_PORTABLE inline float blend(float base, float value, float factor, const ImageType& type) {
-  return settled(base + factor * (value - base), type);
+  return quantized(base + factor * (value - base), type);
 }
 
 // The weights of ITU-R BT.601, in 65536ths.
@@ -98,10 +98,11 @@ STOKER_PORTABLE inline void equalization_table(const uint32_t* histogram, uint8_
     total += histogram[level];
     if (histogram[level] > 0) in_last_bin = histogram[level];
   }
-  const uint32_t step = (total - in_last_bin) / 255;
-  uint32_t below = step / 2;
+  const uint32_t interval = (total - in_last_bin) / 255;
+  uint32_t below = interval / 2;
   for (uint32_t level = 0; level < kLevels; ++level) {
-    table[level] = static_cast<uint8_t>(step == 0 ? level : clamped(below / step, 0U, 255U));
+    table[level] =
+        static_cast<uint8_t>(interval == 0 ? level : clamped(below / interval, 0U, 255U));
     below += histogram[level];
   }
 }
@@ -109,12 +110,11 @@ STOKER_PORTABLE inline void equalization_table(const uint32_t* histogram, uint8_
 STOKER_PORTABLE inline float stretched(float value, float low, float high, const ImageType& type) {
   if (high <= low) return value;
   const double scale = static_cast<double>(type.white) / (high - low);
-  // Held apart so that no compiler fuses the multiplication with the addition, and rounds
-  // otherwise.
+  // `volatile` keeps the compiler from using a fused multiply-add, which would round differently.
   const volatile double scaled = value * scale;
   const volatile double offset = low * scale;
   const double result = scaled - offset;
-  return settled(static_cast<float>(is_floating(type.dtype) ? result : std::floor(result)), type);
+  return quantized(static_cast<float>(is_floating(type.dtype) ? result : std::floor(result)), type);
 }
 
 STOKER_PORTABLE inline float shifted_within(float value, const Statistics& statistics,
@@ -141,14 +141,14 @@ STOKER_PORTABLE inline float apply_curve(const Tone& tone, const ImageType& type
       return value < tone.threshold ? clamped(value + tone.amount, 0.0F, white) : value;
     case Curve::posterize: {
       const auto levels = static_cast<float>(1 << static_cast<int>(tone.amount));
-      const float step = (integers ? white + 1 : white) / levels;
-      return clamped(std::floor(value / step), 0.0F, levels - 1) * step;
+      const float interval = (integers ? white + 1 : white) / levels;
+      return clamped(std::floor(value / interval), 0.0F, levels - 1) * interval;
     }
     case Curve::gamma: {
       const double top = integers ? white + 0.999 : white;
       const double share = clamped(static_cast<double>(value) / white, 0.0, 1.0);
       const double result = top * tone.gain * std::pow(share, static_cast<double>(tone.amount));
-      return settled(static_cast<float>(integers ? std::floor(result) : result), type);
+      return quantized(static_cast<float>(integers ? std::floor(result) : result), type);
     }
     case Curve::add:
       return clamped(value + tone.amount, 0.0F, white);

@@ -26,7 +26,7 @@ inline ImageType result_type(const Warp& warp, ImageType type) {
 // The cubic of Pillow's warps, which is sharper than that of its resizing.
 inline constexpr float kWarpCubicSlope = -1;
 
-// Applies the borders that act on positions and not on pixels. False where the constant lies.
+// Applies the border modes that act on positions, not pixels. Returns false where the fill applies.
 STOKER_PORTABLE inline bool place(double& position, int length, BorderMode mode) {
   position = clamped(position, -0x1p29, 0x1p29);
   const double last = length - 1;

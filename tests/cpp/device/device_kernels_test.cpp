@@ -12,11 +12,11 @@ namespace {
 
 class DeviceKernels : public testing::Test {
  protected:
-  template <class Pack>
-  Picture run(const ImageType& type, const Pack& pack) {
+  template <class Stage>
+  Picture run(const ImageType& type, const Stage& stage) {
     Picture result(type);
     DeviceBatch batch(device_);
-    pack(Destination{batch, 0, result.bytes.data()});
+    stage(Destination{batch, 0, result.bytes.data()});
     batch.queue();
     batch.wait();
     return result;

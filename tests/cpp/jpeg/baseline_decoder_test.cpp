@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "image/codec/jpeg/skim_lanes.h"
+#include "image/codec/jpeg/skim_streams.h"
 #include "image/codec/seek_index_store.h"
 #include "jpeg/comparison.h"
 #include "pixels/rendering.h"
@@ -91,7 +91,7 @@ TEST(BaselineDecoder, GivesEveryColourAndDepthAsLibjpegsPathDoes) {
   }
 }
 
-// Every block is the same, so a piece that starts out of step stays so.
+// Every block is the same, so a piece that starts at a wrong bit never resynchronises.
 TEST(BaselineDecoder, IndexesABlankImageWhosePiecesNeverMeet) {
   BaselineDecoder decoder;
   for (const int width : {1000, 1016, 1032}) {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "image/codec/jpeg/index_pack.h"
+#include "image/codec/jpeg/index_bundle.h"
 #include "image/codec/seek_index_store.h"
 #include "jpeg/comparison.h"
 #include "storage/file.h"
@@ -44,7 +44,7 @@ class SeekIndexes : public testing::Test {
     return store.counters();
   }
 
-  std::vector<fs::path> packs() const {
+  std::vector<fs::path> bundles() const {
     std::vector<fs::path> found;
     for (const auto& entry : fs::recursive_directory_iterator(cache_)) {
       if (entry.path().extension() == ".seek") found.push_back(entry.path());
@@ -95,7 +95,7 @@ TEST_F(SeekIndexes, TakeAtMostFourPercentOfEachFile) {
     ASSERT_TRUE(decoder.index(file));
     if (const std::optional<IndexedFile> found = decoder.find_index(file)) {
       ++stored;
-      EXPECT_LE(write_pack({{KeyedIndex{0, found->index}}}).size() * 25, file.size());
+      EXPECT_LE(write_bundle({{KeyedIndex{0, found->index}}}).size() * 25, file.size());
     }
   }
   EXPECT_GT(stored, 5);
@@ -144,7 +144,7 @@ TEST_F(SeekIndexes, RanksShareWhatEachBuilt) {
   expect_right_pixels(second);
   EXPECT_EQ(first.counters().built, 3);
   EXPECT_EQ(second.counters().built, 2);
-  EXPECT_EQ(packs().size(), 2U);
+  EXPECT_EQ(bundles().size(), 2U);
 }
 
 TEST_F(SeekIndexes, ManyThreadsAndStoresWriteAtOnce) {
@@ -161,20 +161,20 @@ TEST_F(SeekIndexes, ManyThreadsAndStoresWriteAtOnce) {
   for (std::thread& thread : threads) thread.join();
   const SeekIndexStore::Counters later = run();
   EXPECT_EQ(later.built, 0);
-  EXPECT_EQ(later.damaged_packs, 0);
+  EXPECT_EQ(later.damaged_bundles, 0);
 }
 
-TEST_F(SeekIndexes, APackCutOrChangedAnywhereIsNoticedAndMended) {
+TEST_F(SeekIndexes, ABundleCutOrChangedAnywhereIsNoticedAndMended) {
   run();
-  const fs::path path = packs().at(0);
+  const fs::path path = bundles().at(0);
   const Tensor stored = read_whole_file(path);
   for (size_t at = 0; at < stored.size_in_bytes(); at += 5) {
-    Bytes pack(stored.bytes().begin(), stored.bytes().end());
-    if (at % 2 == 0) pack.resize(at);
-    if (at % 2 == 1) pack[at] ^= 1 << at % 8;
+    Bytes bundle(stored.bytes().begin(), stored.bytes().end());
+    if (at % 2 == 0) bundle.resize(at);
+    if (at % 2 == 1) bundle[at] ^= 1 << at % 8;
     fs::remove_all(cache_);
-    write_atomically(path, pack);
-    ASSERT_EQ(run().damaged_packs, 1) << at;
+    write_atomically(path, bundle);
+    ASSERT_EQ(run().damaged_bundles, 1) << at;
     if (at % 7 == 0) {
       ASSERT_EQ(run().built, 0) << at;
     }
@@ -185,7 +185,7 @@ TEST_F(SeekIndexes, ACacheClearedOrCutDuringARunCostsOnlyTime) {
   run();
   SeekIndexStore store(cache_, "source", 0);
   expect_right_pixels(store, 0, 1);
-  fs::resize_file(packs().at(0), 20);
+  fs::resize_file(bundles().at(0), 20);
   expect_right_pixels(store);
   store.flush();
   fs::remove_all(cache_);
@@ -226,11 +226,11 @@ TEST_F(SeekIndexes, AnIndexThatLiesReadsNothingOutOfBounds) {
   EXPECT_GT(rebuilt, 50);
 }
 
-TEST(IndexPack, HasTheDocumentedBytes) {
+TEST(IndexBundle, HasTheDocumentedBytes) {
   const auto index = std::make_shared<const SeekIndex>(SeekIndex{8, 0x1234, {{2, 1, {3, -4, 5}}}});
-  const Bytes pack = write_pack({{KeyedIndex{0x0807060504030201, index}}});
+  const Bytes bundle = write_bundle({{KeyedIndex{0x0807060504030201, index}}});
   std::string hex;
-  for (const uint8_t byte : pack)
+  for (const uint8_t byte : bundle)
     hex += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
   EXPECT_EQ(hex,
             "53544b5345454b01"
@@ -242,9 +242,10 @@ TEST(IndexPack, HasTheDocumentedBytes) {
             "34120000"
             "08000000"
             "020001000300fcff0500");
-  const PackEntry entry = read_directory(FileBytes(pack).first(28), pack.size()).value().at(0);
-  EXPECT_EQ(read_index(FileBytes(pack).subspan(entry.offset), entry.key), *index);
-  EXPECT_FALSE(read_index(FileBytes(pack).subspan(entry.offset), entry.key + 1));
+  const BundleEntry entry =
+      read_directory(FileBytes(bundle).first(28), bundle.size()).value().at(0);
+  EXPECT_EQ(read_index(FileBytes(bundle).subspan(entry.offset), entry.key), *index);
+  EXPECT_FALSE(read_index(FileBytes(bundle).subspan(entry.offset), entry.key + 1));
 }
 
 }  // namespace

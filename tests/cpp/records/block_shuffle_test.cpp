@@ -41,8 +41,8 @@ TEST(BlockShuffle, GivesEachSampleOnceAndTheSameGlobalBatchesAtAnyWorldSize) {
                        : shard_shuffled(listed_order(kept), trial, cursors, ends);
     const int batch = rng.integer(1, 9);
     const BatchSchedule three{
-        .samples = order->size(), .batch_size = batch, .world = 3, .cursors = cursors};
-    const BatchSchedule one{.samples = order->size(), .batch_size = 3 * batch, .cursors = cursors};
+        .samples = order->size(), .batch_size = batch, .world = 3, .substreams = cursors};
+    const BatchSchedule one{.samples = order->size(), .batch_size = 3 * batch, .substreams = cursors};
     std::vector<int64_t> seen = epoch_by_ranks(*order, three, trial);
     ASSERT_EQ(seen, epoch_by_ranks(*order, one, trial));
     std::sort(seen.begin(), seen.end());
@@ -51,7 +51,7 @@ TEST(BlockShuffle, GivesEachSampleOnceAndTheSameGlobalBatchesAtAnyWorldSize) {
 }
 
 TEST(BlockShuffle, EpochsDiffer) {
-  const BatchSchedule table{.samples = 400, .batch_size = 8, .cursors = 2};
+  const BatchSchedule table{.samples = 400, .batch_size = 8, .substreams = 2};
   for (const OrderPointer& order :
        {block_shuffled(in_sequence(400), 0, 2, 10),
         shard_shuffled(in_sequence(400), 0, 2, {50, 90, 200, 290, 400})}) {
@@ -62,7 +62,7 @@ TEST(BlockShuffle, EpochsDiffer) {
 TEST(ReadPlan, JoinsExactlyTheSamplesThatThisRankReadsWithinItsBudget) {
   const OrderPointer order = block_shuffled(in_sequence(20'000), 0, 8, 50);
   const BatchSchedule table{
-      .samples = 20'000, .batch_size = 16, .rank = 1, .world = 4, .cursors = 8};
+      .samples = 20'000, .batch_size = 16, .rank = 1, .world = 4, .substreams = 8};
   ReadPlan plan(*order, table, 1000, 400'000);
   std::map<std::shared_ptr<SharedFetch>, std::pair<int64_t, int64_t>> left;  // next and last
   int64_t fetched_ahead = 0;

@@ -68,7 +68,7 @@ class GifFile {
       fail_damaged_in_row(Format::gif, "is invalid", row, size().height);
     }
     if (!is_interlaced_) return stored;
-    uint8_t* ordered = scratch.packed.reserve(area);
+    uint8_t* ordered = scratch.assembled.reserve(area);
     for (size_t i = 0; i < rows.size(); ++i) {
       std::copy_n(stored + i * width, width, ordered + static_cast<size_t>(rows[i]) * width);
     }
@@ -99,8 +99,8 @@ class GifFile {
     std::vector<std::pair<int, int>> passes = {{0, 1}};
     if (is_interlaced_) passes = {{0, 8}, {4, 8}, {2, 4}, {1, 2}};
     std::vector<int> rows;
-    for (const auto& [first, step] : passes) {
-      for (int y = first; y < frame_.height; y += step) rows.push_back(y);
+    for (const auto& [first, spacing] : passes) {
+      for (int y = first; y < frame_.height; y += spacing) rows.push_back(y);
     }
     return rows;
   }
@@ -128,7 +128,7 @@ void decode_gif(const DecodeJob& job, CodecScratch& scratch) {
   const uint8_t* indices = gif.read_frame(scratch);
   const Palette palette = gif.palette();
   RowWriter(job, {PixelLayout::palette, DType::uint8, &palette}, scratch)
-      .write_framed(indices, gif.frame(), gif.background(), scratch.unpacked);
+      .write_framed(indices, gif.frame(), gif.background(), scratch.expanded);
 }
 
 }  // namespace stoker

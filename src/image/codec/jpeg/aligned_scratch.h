@@ -6,7 +6,7 @@
 
 namespace stoker::jpeg {
 
-// Room for `count` values at the start of a cache line. `storage` only ever grows.
+// Returns space for `count` values, aligned to a cache line. `storage` never shrinks.
 template <class T>
 T* aligned_scratch(std::vector<T>& storage, size_t count) {
   constexpr size_t kLine = 64;

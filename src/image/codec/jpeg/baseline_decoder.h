@@ -1,4 +1,8 @@
-// stoker's own decoder for baseline JPEG. docs/jpeg.md explains the technique.
+// stoker's own decoder for baseline JPEG, which decodes only the blocks under a crop.
+//
+// The Indexer finds where decoding can start, unless the SeekIndexStore already knows. Then the
+// CropDecoder runs Huffman decoding (BlockReader), the inverse DCT (Plane) and colour conversion.
+// The pixels equal libjpeg-turbo's, bit for bit. docs/jpeg.md explains the technique.
 #pragma once
 
 #include <memory>
@@ -16,10 +20,10 @@ class HuffmanTables;
 
 struct IndexedFile {
   Header header;
-  std::shared_ptr<const SeekIndex> index;  // it fits() the file, whose entropy data is clean
+  std::shared_ptr<const SeekIndex> index;  // matches the file, and proves its entropy data valid
 };
 
-// One thread's decoder. It never judges a file: what it declines is left to libjpeg.
+// One thread's decoder. It never reports a bad file: it declines it, and libjpeg gives the error.
 class BaselineDecoder {
  public:
   // `store` may be null, and otherwise outlives the decoder.
@@ -29,22 +33,22 @@ class BaselineDecoder {
   // A file's header and index, if the store has that. Nothing is decoded.
   std::optional<IndexedFile> find_index(FileBytes file);
 
-  // The same, but a missing index is built by skimming the file, and offered to the store.
+  // Returns a file's header and index. A missing index is built and added to the store.
   std::optional<IndexedFile> index(FileBytes file);
 
-  // False for a tiny file with Huffman codes of its own, which libjpeg decodes in less time than
-  // our tables take to build.
+  // Returns false for a tiny file with Huffman tables not seen before. libjpeg decodes such a file
+  // in less time than our look-up tables take to build.
   bool is_worthwhile(FileBytes file);
 
-  // Returns false when it declines, perhaps after some strips. Throws only what the sink throws, or
-  // for a request that does not fit the image.
+  // Returns false to decline the file, possibly after writing some strips. It throws only what the
+  // sink throws, or if the request does not fit the image.
   bool decode(const DecodeJob& job, CodecScratch& scratch);
 
  private:
   struct Workspace;
 
   struct Entry {
-    std::optional<uint64_t> key;  // unless the index is not to be stored
+    std::optional<uint64_t> key;  // empty if the index is not to be stored
     std::shared_ptr<const SeekIndex> index;
   };
 
@@ -53,7 +57,7 @@ class BaselineDecoder {
   Workspace& workspace();
 
   SeekIndexStore* store_;
-  std::unique_ptr<Workspace> workspace_;  // large, so it waits for the first JPEG
+  std::unique_ptr<Workspace> workspace_;  // large, so allocated for the first JPEG
 };
 
 }  // namespace stoker::jpeg

@@ -1,5 +1,5 @@
-// One block's inverse DCT in plain arithmetic, giving the samples of libjpeg-turbo's default
-// method. It defines what the vector kernels must compute, and runs on a device as it is.
+// The scalar inverse DCT of one block, equal to libjpeg-turbo's default method. The vector kernels
+// are tested against it, and the GPU runs it unchanged.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@
 
 namespace stoker::jpeg {
 
-// Where the coefficient at a place in the zigzag order lies: row * 8 + column.
+// Converts a zigzag index to row * 8 + column.
 STOKER_PORTABLE constexpr int natural_position(int zigzag) {
   const int mirrored = zigzag < kBlockSize / 2 ? zigzag : kBlockSize - 1 - zigzag;
   int diagonal = 0;
@@ -43,8 +43,8 @@ STOKER_PORTABLE constexpr int column_shift(int side) {
 }
 STOKER_PORTABLE constexpr int row_shift(int side) { return column_shift(side) + 7; }
 
-// While the magnitudes in each column of dequantised coefficients sum to no more than this, no
-// build of libjpeg-turbo overflows. Beyond it, which takes damaged data, the builds disagree.
+// If the magnitudes in each column of dequantised coefficients sum to at most this, no build of
+// libjpeg-turbo overflows. Only damaged data exceeds it, and then the builds disagree.
 inline constexpr int kMaxColumnSum = 2950;
 
 STOKER_PORTABLE inline uint8_t clamp_sample(int value) {
@@ -64,8 +64,8 @@ STOKER_PORTABLE inline bool block_mean(int16_t dc, int16_t quantizer, uint8_t* s
 }
 
 // Turns 64 dequantised coefficients, in natural order, into kSide x kSide samples (8, 4 or 2).
-// Returns false when a column exceeds kMaxColumnSum; such a file is left to libjpeg.
-// A device, which cannot hand a file on, goes without that check.
+// Returns false when a column exceeds kMaxColumnSum; such a file is left to libjpeg. The GPU cannot
+// fall back to libjpeg, so it skips that check.
 template <int kSide, bool kChecksRange = true>
 STOKER_PORTABLE inline bool inverse_dct(const int16_t* block, uint8_t* samples, ptrdiff_t stride) {
   int columns[kSide][8] = {};

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "image/codec/jpeg/aligned_scratch.h"
-#include "image/codec/jpeg/lane_scheduler.h"
+#include "image/codec/jpeg/stream_scheduler.h"
 
 namespace stoker::jpeg {
 namespace {
@@ -35,15 +35,15 @@ BlockReader::Blocks BlockReader::read(const SeekableFile& file, Rect mcus) {
   runs_.clear();
   data_size_ = 0;
   for (int row = 0; row < mcus.height; ++row) {
-    // Long runs stop the lanes less often, and short ones at the end let them finish together.
+    // Long runs interrupt the streams less often. Shorter runs at the end let them finish together.
     const size_t segment_blocks = file.index.segment_mcus * mcu_blocks;
     const size_t blocks_left = (mcus.height - 1 - row) * row_blocks;
     const size_t run_segments =
-        std::max<size_t>(1, blocks_left / (kDecodingLanes - 1) / segment_blocks);
+        std::max<size_t>(1, blocks_left / (kDecodingStreams - 1) / segment_blocks);
     add_runs(file, mcus.y + row, mcus.x - lead_in, mcus.right(), row * row_blocks,
              static_cast<int>(run_segments));
   }
-  // A lane addresses its whole window, of which it may use only the end.
+  // A stream's pointer is to the start of a full window, even if it uses only the window's end.
   int16_t* const blocks =
       aligned_scratch(coefficients_, kWindowEnd + mcus.height * row_blocks * kBlockSize) +
       kWindowEnd;
@@ -66,7 +66,7 @@ void BlockReader::add_runs(const SeekableFile& file, int row, int first_column, 
     size_t from = state.bit_offset() / 8;
     const size_t to = segment < index.points.size() ? (index.points[segment].bit_offset() + 7) / 8
                                                     : index.scan_end;
-    if (const size_t needed = data_size_ + (to - from) + kLaneOverreach; data_.size() < needed) {
+    if (const size_t needed = data_size_ + (to - from) + kStreamOverreach; data_.size() < needed) {
       data_.resize(2 * needed);
     }
     int mcu = row * header.mcu_columns + column;
@@ -88,31 +88,32 @@ void BlockReader::add_runs(const SeekableFile& file, int row, int first_column, 
 }
 
 bool BlockReader::decode_runs(const SeekableFile& file, int16_t* blocks) {
-  const auto open_window = [&](Lane& lane) {
-    const size_t first_block = runs_[lane.task].first_block;
-    const size_t count = std::min<size_t>(kWindowBlocks, runs_[lane.task].end_block - first_block);
+  const auto open_window = [&](Stream& stream) {
+    const size_t first_block = runs_[stream.task].first_block;
+    const size_t count =
+        std::min<size_t>(kWindowBlocks, runs_[stream.task].end_block - first_block);
     int16_t* const first = blocks + first_block * kBlockSize;
     clear_blocks(first, count);
-    lane.place = static_cast<uint32_t>(kWindowEnd - count * kBlockSize);
-    lane.coefficients = first - lane.place;
+    stream.place = static_cast<uint32_t>(kWindowEnd - count * kBlockSize);
+    stream.coefficients = first - stream.place;
   };
-  const auto start = [&](Lane& lane) {
-    lane.position = runs_[lane.task].start;
-    open_window(lane);
+  const auto start = [&](Stream& stream) {
+    stream.position = runs_[stream.task].start;
+    open_window(stream);
   };
-  const auto resume = [&](Lane& lane) {
-    Run& run = runs_[lane.task];
-    if (lane.place != kWindowEnd || lane.position > run.end) return Progress::failed;
-    const int16_t* const reached = lane.coefficients + kWindowEnd;
+  const auto resume = [&](Stream& stream) {
+    Run& run = runs_[stream.task];
+    if (stream.place != kWindowEnd || stream.position > run.end) return Progress::failed;
+    const int16_t* const reached = stream.coefficients + kWindowEnd;
     run.state =
         add_dc_predictions(file.header, run.state, blocks + run.first_block * kBlockSize, reached);
     run.first_block = (reached - blocks) / kBlockSize;
     if (run.first_block == run.end_block) return Progress::finished;
-    open_window(lane);
+    open_window(stream);
     return Progress::running;
   };
-  return run_tasks<kDecodingLanes>(static_cast<int>(runs_.size()), decode_lanes, file.tables,
-                                   data_.data(), start, resume);
+  return run_tasks<kDecodingStreams>(static_cast<int>(runs_.size()), decode_streams, file.tables,
+                                     data_.data(), start, resume);
 }
 
 }  // namespace stoker::jpeg

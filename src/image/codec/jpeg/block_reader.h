@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "base/image.h"
-#include "image/codec/jpeg/lanes.h"
 #include "image/codec/jpeg/seek_index.h"
+#include "image/codec/jpeg/streams.h"
 
 namespace stoker::jpeg {
 
-// A file with all that it takes to start decoding anywhere in it. The index fits() the file.
+// Everything needed to start decoding anywhere in a file. The index must pass fits().
 struct SeekableFile {
   std::span<const uint8_t> bytes;
   const Header& header;
@@ -18,7 +18,7 @@ struct SeekableFile {
   const HuffmanTables& tables;
 };
 
-// Huffman-decodes rectangles of MCUs, with a lane for each of several segments at once.
+// Huffman-decodes rectangles of MCUs, interleaving several segments of the seek index.
 class BlockReader {
  public:
   // Quantised blocks in zigzag order, MCU after MCU.
@@ -27,15 +27,15 @@ class BlockReader {
     size_t row_stride = 0;           // coefficients from one row of MCUs to the next
   };
 
-  // The result lasts until the next call.
+  // The result is valid until the next call.
   Blocks read(const SeekableFile& file, Rect mcus);
 
  private:
   // MCUs that follow one another with no restart marker between them.
   struct Run {
-    uint32_t start = 0;  // bits of data_
+    uint32_t start = 0;  // a bit offset in data_
     uint32_t end = 0;
-    size_t first_block = 0;  // of those not yet decoded
+    size_t first_block = 0;  // the first block that is not decoded yet
     size_t end_block = 0;
     SeekPoint state;  // before first_block
   };

@@ -53,8 +53,8 @@ void upsample_row(const Upsampling& up, int y, const uint8_t* near, const uint8_
   }
 }
 
-// The coefficients exceed 16 bits, so a whole one is split off each. What is left of red's and
-// blue's, halved, rounds to the same result for all 256 values.
+// The coefficients exceed 16 bits, so 1.0 is subtracted from each and added back separately.
+// Halving the red and blue remainders changes no rounded result for any of the 256 inputs.
 template <bool kUpper>
 STOKER_JPEG_INLINE void convert_half(V8 y8, V8 cb8, V8 cr8, V16& red, V16& green, V16& blue) {
   constexpr int kOne = 1 << 16;
@@ -82,8 +82,8 @@ void ycbcr_to_rgb_row(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, si
     V16 red, green, blue, upper_red, upper_green, upper_blue;
     convert_half<false>(y8, cb8, cr8, red, green, blue);
     convert_half<true>(y8, cb8, cr8, upper_red, upper_green, upper_blue);
-    hn::StoreInterleaved3(pack_bytes(red, upper_red), pack_bytes(green, upper_green),
-                          pack_bytes(blue, upper_blue), d, rgb + 3 * i);
+    hn::StoreInterleaved3(narrow_to_bytes(red, upper_red), narrow_to_bytes(green, upper_green),
+                          narrow_to_bytes(blue, upper_blue), d, rgb + 3 * i);
   }
 }
 

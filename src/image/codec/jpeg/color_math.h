@@ -1,5 +1,5 @@
-// Chroma upsampling and colour conversion of one pixel, as libjpeg-turbo does them by default.
-// They define what the vector kernels must compute, and run on a device as they are.
+// Chroma upsampling and colour conversion of one pixel, as libjpeg-turbo does them by default. The
+// vector kernels are tested against these functions, and the GPU runs them unchanged.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ STOKER_PORTABLE inline int farther_sample(int pixel, int shift, bool smooth, int
   return other < 0 || other >= count ? nearest : other;
 }
 
-// What is added before dividing by 16. It alternates, so that rounding favours neither side.
+// The rounding bias added before dividing by 16. It alternates, so that errors cancel out.
 STOKER_PORTABLE inline int upsampling_bias(const Upsampling& up, int x, int y) {
   if (up.shift_x == 1 && up.shift_y == 1) return x % 2 == 0 ? 8 : 7;
   return (up.shift_x == 1 ? x : y) % 2 == 0 ? 4 : 8;

@@ -9,7 +9,7 @@
 namespace stoker::jpeg {
 namespace {
 
-// A band has enough segments to keep the lanes busy, and its coefficients fit the level 2 cache.
+// A band has enough segments to keep the streams busy, and its coefficients fit the level 2 cache.
 constexpr int kBandBlocks = 1024;
 constexpr int kStripRows = RowWriter::kStripRows;
 
@@ -74,7 +74,7 @@ const uint8_t* CropDecoder::chroma_row(const CropPlan& plan, int component, int 
   const uint8_t* const near = plane.row(y >> up.shift_y);
   if (up.shift_x == 0 && !up.smooth) return near;
   const uint8_t* const far = plane.row(farther_sample(y, up.shift_y, up.smooth, up.plane.height));
-  // Where these samples end before the plane does, their false edge lies outside the crop.
+  // The filter treats the last sample as an edge. If the plane goes on, that is outside the crop.
   const size_t count = std::min(plan.mcus.right() * plan.chroma_side, up.plane.width) -
                        plan.mcus.x * plan.chroma_side;
   uint8_t* const chroma = aligned_scratch(upsampled_[component - 1], 2 * count + kRowOverreach);

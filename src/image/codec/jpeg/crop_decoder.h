@@ -13,8 +13,8 @@ namespace stoker::jpeg {
 // Decodes a crop through a seek index, in bands small enough to stay in cache.
 class CropDecoder {
  public:
-  // Gives `writer` RGB bytes, or for a grey file and `channels` 1, grey ones. Returns false,
-  // perhaps after some strips, when the data turns out to be doubtful.
+  // Writes RGB to `writer`, or grey if the file is grey and `channels` is 1. Returns false,
+  // possibly after some strips, if the data does not match the index or is out of range.
   bool decode(const SeekableFile& file, const CropPlan& plan, int channels, RowWriter& writer);
 
  private:

@@ -16,7 +16,7 @@ struct Upsampling {
 
 struct CropPlan {
   Rect crop;            // in pixels of the reduced image
-  Rect mcus;            // those that hold the crop and the chroma samples that smoothing reaches
+  Rect mcus;            // the MCUs under the crop and under the chroma samples that smoothing reads
   Size mcu_pixels;      // the size of an MCU in the reduced image
   int luma_side = 8;    // a decoded block is 8, 4, 2 or 1 samples a side
   int chroma_side = 8;  // twice luma_side in a reduced 4:2:0 image, which needs no upsampling

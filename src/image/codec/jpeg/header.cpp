@@ -21,7 +21,7 @@ bool is_overfull(const HuffmanSpec& table) {
   return used >= 1 << kMaxCodeLength;
 }
 
-// Each read_ function takes a segment's content, and says whether the file is still ours.
+// Each read_ function takes a segment's content, and returns false to leave the file to libjpeg.
 class HeaderParser {
  public:
   std::optional<Header> parse(FileBytes file) {

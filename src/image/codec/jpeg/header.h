@@ -1,4 +1,4 @@
-// What a baseline JPEG says before its entropy data, as flat values that a device can use too.
+// The header of a baseline JPEG, as plain data that can be copied to a GPU.
 #pragma once
 
 #include <cstdint>
@@ -52,8 +52,8 @@ struct Header {
   }
 };
 
-// Gives nothing for a file that is left to libjpeg: any that is not plainly an 8-bit, single-scan
-// Huffman JPEG in grey, 4:4:4, 4:2:2, 4:2:0 or 4:4:0, and any whose bits 32 cannot count.
+// Returns nothing for a file that is left to libjpeg: one that is not an 8-bit, single-scan Huffman
+// JPEG in grey, 4:4:4, 4:2:2, 4:2:0 or 4:4:0, or is too large for 32-bit bit offsets.
 std::optional<Header> parse_header(std::span<const uint8_t> file);
 
 }  // namespace stoker::jpeg

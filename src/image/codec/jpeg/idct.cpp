@@ -1,5 +1,5 @@
-// Each lane of a vector belongs to another block. So the zigzag order only decides which vector is
-// which, and nothing is transposed between the two passes.
+// The vector inverse DCT. Each lane holds a different block, so undoing the zigzag order only
+// renames vectors, and nothing is transposed between the two passes.
 #include "image/codec/jpeg/idct.h"
 
 #include <algorithm>
@@ -36,21 +36,21 @@ struct alignas(2 * kWords) Slot {
   STOKER_JPEG_INLINE void store(V16 value) { hn::Store(value, D16(), words); }
 };
 
-// Eight coefficients of one block in each 128 bits; those blocks are `step` apart in `offsets`.
+// Eight coefficients of one block in each 128 bits; those blocks are `spacing` apart in `offsets`.
 template <class D>
 STOKER_JPEG_INLINE hn::Vec<D> load_eights(D d, const int16_t* blocks, const uint32_t* offsets,
-                                          size_t step) {
+                                          size_t spacing) {
   if constexpr (hn::MaxLanes(D()) == 8) {
     return hn::Load(d, blocks + *offsets);
   } else {
     const hn::Half<D> half;
-    const uint32_t* const upper = offsets + step * hn::MaxLanes(D()) / 16;
-    return hn::Combine(d, load_eights(half, blocks, upper, step),
-                       load_eights(half, blocks, offsets, step));
+    const uint32_t* const upper = offsets + spacing * hn::MaxLanes(D()) / 16;
+    return hn::Combine(d, load_eights(half, blocks, upper, spacing),
+                       load_eights(half, blocks, offsets, spacing));
   }
 }
 
-// Blocks are dealt to lanes so that the interleaving in store_row() leaves them in order.
+// Blocks are assigned to lanes so that the interleaving in store_row() leaves them in order.
 template <int kSide>
 STOKER_JPEG_INLINE V16 load_lane(const int16_t* blocks, const uint32_t* offsets, size_t lane) {
   constexpr size_t kTogether = 16 / kSide;
@@ -71,8 +71,8 @@ STOKER_JPEG_INLINE void store_four(V16 a, V16 b, V16 c, V16 d, const uint8_t* po
   natural[positions[3]].store(interleave<int64_t, true>(second_low, second_high));
 }
 
-// Gives one dequantised vector for each coefficient. Returns how many of them, in zigzag order and
-// in eights, come before the rest are zero in every block.
+// Writes one dequantised vector for each coefficient. Returns the zigzag index, rounded up to a
+// multiple of 8, from which all blocks are zero.
 template <int kSide>
 STOKER_JPEG_INLINE int gather(const int16_t* blocks, const uint32_t* offsets,
                               const int16_t* quantizer, Slot* natural) {
@@ -132,7 +132,7 @@ STOKER_JPEG_INLINE void transform(V16 p0, V16 p1, V16 p2, V16 p3, V32 rounding, 
     odd = hn::Add(odd, weigh<kSide, kSparse, kN, 3>(p3));
     if constexpr (kN < kSide / 4) {
       even = hn::Add(even, weigh<kSide, kSparse, kN, 2>(p2));
-    } else if constexpr (kSide > 2) {  // negated, it is a product that another sample has too
+    } else if constexpr (kSide > 2) {  // negated, to share the product with another sample
       even = hn::Sub(even, weigh<kSide, kSparse, kN, 2, -1>(p2));
     }
   }
@@ -202,7 +202,7 @@ STOKER_JPEG_INLINE void store_row(const ColumnPairs<kSide>& pairs, int row, uint
       V16 s01, s23, s45, s67;
       transform_row<kSide, kSparse, 0>(pairs[half][row], s01, s67);
       transform_row<kSide, kSparse, 2>(pairs[half][row], s23, s45);
-      const V8 s0145 = pack_bytes(s01, s45), s2367 = pack_bytes(s23, s67);
+      const V8 s0145 = narrow_to_bytes(s01, s45), s2367 = narrow_to_bytes(s23, s67);
       const V16 left = interleave<int16_t, false>(s0145, s2367);
       const V16 right = interleave<int16_t, true>(s0145, s2367);
       store_samples(interleave<int32_t, false>(left, right), line, 2 * half);
@@ -212,11 +212,11 @@ STOKER_JPEG_INLINE void store_row(const ColumnPairs<kSide>& pairs, int row, uint
     V16 lower_left, lower_right, upper_left, upper_right;
     transform_row<kSide, kSparse, 0>(pairs[0][row], lower_left, lower_right);
     transform_row<kSide, kSparse, 0>(pairs[1][row], upper_left, upper_right);
-    const V8 left = pack_bytes(lower_left, upper_left);
+    const V8 left = narrow_to_bytes(lower_left, upper_left);
     if constexpr (kSide == 2) {
       hn::StoreU(left, D8(), line);
     } else {
-      const V8 right = pack_bytes(lower_right, upper_right);
+      const V8 right = narrow_to_bytes(lower_right, upper_right);
       store_samples(interleave<int16_t, false>(left, right), line, 0);
       store_samples(interleave<int16_t, true>(left, right), line, 1);
     }

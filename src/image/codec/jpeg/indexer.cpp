@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "image/codec/jpeg/lane_scheduler.h"
 #include "image/codec/jpeg/marker.h"
-#include "image/codec/jpeg/skim_lanes.h"
+#include "image/codec/jpeg/skim_streams.h"
+#include "image/codec/jpeg/stream_scheduler.h"
 
 namespace stoker::jpeg {
 namespace {
 
 constexpr size_t kShortestPiece = 768;      // bytes; each piece wastes about a window of blocks
-constexpr size_t kLongestPiece = 64 << 10;  // more pieces even out the lanes' work
-constexpr uint32_t kOverlapBits = 1024;     // nearly always enough to fall into step
+constexpr size_t kLongestPiece = 64 << 10;  // more pieces even out the streams' work
+constexpr uint32_t kOverlapBits = 1024;     // nearly always enough to resynchronise
 constexpr size_t kShortestWindow = 12;      // blocks; every size of MCU divides it
 
 }  // namespace
@@ -23,7 +23,7 @@ std::optional<SeekIndex> Indexer::build(std::span<const uint8_t> file, const Hea
   tables_ = &tables;
   block_count_ = static_cast<size_t>(header.mcu_count()) * header.mcu_blocks();
   if (!copy_scan(file)) return std::nullopt;
-  // A block takes two bits or more, so a header cannot claim memory that its file does not back.
+  // A block takes at least two bits. This keeps a false size in the header from costing memory.
   if (block_count_ > size_t{4} * interval_ends_.back()) return std::nullopt;
   tables.prepare_skimming();
   if (pieces_.empty()) pieces_.resize(1);
@@ -66,36 +66,38 @@ bool Indexer::skim_intervals() {
   std::vector<uint32_t>& boundaries = pieces_[0].boundaries;
   boundaries.resize(1 + block_count_);
   boundaries[0] = 0;
-  const auto open_window = [&](SkimLane& lane, uint32_t position, size_t first_block) {
-    lane.first_block = first_block;
-    lane.open_window(position, std::min(kLongestSkimWindow, end_block(lane.task) - first_block));
+  const auto open_window = [&](SkimStream& stream, uint32_t position, size_t first_block) {
+    stream.first_block = first_block;
+    stream.open_window(position,
+                       std::min(kLongestSkimWindow, end_block(stream.task) - first_block));
   };
-  const auto start = [&](SkimLane& lane) {
-    open_window(lane, lane.task == 0 ? 0 : 8 * interval_ends_[lane.task - 1],
-                lane.task * interval_blocks);
+  const auto start = [&](SkimStream& stream) {
+    open_window(stream, stream.task == 0 ? 0 : 8 * interval_ends_[stream.task - 1],
+                stream.task * interval_blocks);
   };
-  const auto resume = [&](SkimLane& lane) {
-    const uint32_t end = 8 * interval_ends_[lane.task];
-    if (!lane.has_filled_window() || lane.window().back() > end) return Progress::failed;
-    std::ranges::copy(lane.window(), &boundaries[1 + lane.first_block]);
-    const size_t next = lane.first_block + lane.window().size();
-    if (next < end_block(lane.task)) {
-      open_window(lane, boundaries[next], next);
+  const auto resume = [&](SkimStream& stream) {
+    const uint32_t end = 8 * interval_ends_[stream.task];
+    if (!stream.has_filled_window() || stream.window().back() > end) return Progress::failed;
+    std::ranges::copy(stream.window(), &boundaries[1 + stream.first_block]);
+    const size_t next = stream.first_block + stream.window().size();
+    if (next < end_block(stream.task)) {
+      open_window(stream, boundaries[next], next);
       return Progress::running;
     }
     if (next == block_count_) return Progress::finished;
     // The next block starts after the padding.
     return end - std::exchange(boundaries[next], end) < 8 ? Progress::finished : Progress::failed;
   };
-  return run_tasks<kSkimmingLanes>(static_cast<int>(interval_ends_.size()), skim_lanes, *tables_,
-                                   data_.data(), start, resume);
+  return run_tasks<kSkimmingStreams>(static_cast<int>(interval_ends_.size()), skim_streams,
+                                     *tables_, data_.data(), start, resume);
 }
 
 bool Indexer::skim_pieces() {
   const size_t bytes = interval_ends_.back();
   const auto end = static_cast<uint32_t>(8 * bytes);
-  const size_t count = std::clamp<size_t>(
-      bytes / kShortestPiece, 1, kSkimmingLanes * (bytes / (kSkimmingLanes * kLongestPiece) + 1));
+  const size_t count =
+      std::clamp<size_t>(bytes / kShortestPiece, 1,
+                         kSkimmingStreams * (bytes / (kSkimmingStreams * kLongestPiece) + 1));
   if (pieces_.size() < count) pieces_.resize(count);
   for (size_t i = 0; i < count; ++i) {
     pieces_[i].boundaries.assign(1, static_cast<uint32_t>(bytes * i / count * 8));
@@ -115,38 +117,39 @@ bool Indexer::skim_pieces() {
          (whole.bad_codes.empty() || whole.bad_codes.front() >= block_count_);
 }
 
-// Adds whole windows to each piece, at least one, until it reaches its stop.
+// Skims at least one window of each piece, and goes on until the piece reaches its `stop`.
 bool Indexer::skim(std::span<Piece> pieces) {
   const size_t mean_block_bits = size_t{8} * interval_ends_.back() / block_count_;
-  const auto open_window = [&](SkimLane& lane) {
-    const Piece& piece = pieces[lane.task];
+  const auto open_window = [&](SkimStream& stream) {
+    const Piece& piece = pieces[stream.task];
     const uint32_t start = piece.boundaries.back();
-    // Half of what is likely left: long windows stop the lanes less often, but may run on too far.
+    // Half of what is likely left: long windows stop the streams less often, but may run on too
+    // far.
     const size_t half = (piece.stop - std::min(piece.stop, start)) / (2 * mean_block_bits);
-    lane.open_window(start,
-                     std::min(kLongestSkimWindow, (half / kShortestWindow + 1) * kShortestWindow));
+    stream.open_window(
+        start, std::min(kLongestSkimWindow, (half / kShortestWindow + 1) * kShortestWindow));
   };
-  const auto resume = [&](SkimLane& lane) {
-    Piece& piece = pieces[lane.task];
-    if (!lane.has_filled_window()) {  // No code: a wrong guess, or damage.
+  const auto resume = [&](SkimStream& stream) {
+    Piece& piece = pieces[stream.task];
+    if (!stream.has_filled_window()) {  // An invalid code means a wrong guess, or damage.
       piece.bad_codes.push_back(static_cast<uint32_t>(piece.boundaries.size() - 1) +
-                                lane.abandon_block());
+                                stream.abandon_block());
       return Progress::running;
     }
-    const std::span<const uint32_t> window = lane.window();
+    const std::span<const uint32_t> window = stream.window();
     if (blocks_left_ < window.size()) return Progress::failed;
     blocks_left_ -= window.size();
     piece.boundaries.insert(piece.boundaries.end(), window.begin(), window.end());
     if (window.back() >= piece.stop) return Progress::finished;
-    open_window(lane);
+    open_window(stream);
     return Progress::running;
   };
-  return run_tasks<kSkimmingLanes>(static_cast<int>(pieces.size()), skim_lanes, *tables_,
-                                   data_.data(), open_window, resume);
+  return run_tasks<kSkimmingStreams>(static_cast<int>(pieces.size()), skim_streams, *tables_,
+                                     data_.data(), open_window, resume);
 }
 
-// Looks for an MCU that both start at the same bit, skimming `whole` further while there is none,
-// and from there on takes the blocks of `next`. If they never meet, `whole` has done next's work.
+// Finds an MCU that both pieces start at the same bit, skimming `whole` further if needed, and
+// appends the blocks of `next` from there. If they never meet, `whole` has covered `next` itself.
 bool Indexer::join(Piece& whole, const Piece& next) {
   const size_t stride = header_->mcu_blocks();
   const uint32_t end = 8 * interval_ends_.back();

@@ -5,19 +5,20 @@
 #include <span>
 #include <vector>
 
-#include "image/codec/jpeg/lanes.h"
 #include "image/codec/jpeg/seek_index.h"
+#include "image/codec/jpeg/streams.h"
 
 namespace stoker::jpeg {
 
-// Builds seek indexes by skimming all of a file's Huffman codes, several pieces of it at once.
+// Builds seek indexes by skimming a file: following its Huffman codes without computing any
+// coefficients. Several pieces of the file are skimmed at once, as interleaved streams.
 //
-// Restart markers cut a file into such pieces. Without them the pieces start at guessed places, and
-// so decode nonsense at first. But Huffman codes fall back into step by themselves: once a piece
-// starts an MCU at the very bit where the piece before it does, it is right from there on.
+// Restart markers give such pieces exact starts. Without them a piece starts at a guessed byte, and
+// decodes garbage at first. But Huffman codes resynchronise by themselves: once a piece starts an
+// MCU at the same bit as the piece before it, it is correct from there on.
 class Indexer {
  public:
-  // Gives nothing unless the entropy data is clean from its start to the end-of-image marker.
+  // Returns nothing unless the entropy data is valid all the way to the end-of-image marker.
   std::optional<SeekIndex> build(std::span<const uint8_t> file, const Header& header,
                                  HuffmanTables& tables);
 
@@ -27,7 +28,7 @@ class Indexer {
   struct Piece {
     uint32_t stop = 0;                 // it is skimmed at least up to this bit
     std::vector<uint32_t> boundaries;  // where each block starts, and where the last one ends
-    std::vector<uint32_t> bad_codes;   // the number of each block that holds one
+    std::vector<uint32_t> bad_codes;   // the blocks that hold an invalid code
   };
 
   bool copy_scan(std::span<const uint8_t> file);
@@ -40,13 +41,13 @@ class Indexer {
   const Header* header_ = nullptr;
   const HuffmanTables* tables_ = nullptr;
   size_t block_count_ = 0;
-  size_t blocks_left_ = 0;  // to skim before giving up, which bounds time and memory
+  size_t blocks_left_ = 0;  // the most blocks still to skim, which bounds time and memory
 
   std::vector<uint8_t> data_;            // the entropy data without stuffing or markers
   std::vector<uint32_t> stuffings_;      // the offset in data_ of the byte after each stuffed zero
   std::vector<uint32_t> interval_ends_;  // where in data_ each marker was, the last one too
   uint32_t scan_end_ = 0;
-  std::vector<Piece> pieces_;  // in the end, the first one has all the blocks
+  std::vector<Piece> pieces_;  // after joining, the first one has all the blocks
 };
 
 }  // namespace stoker::jpeg

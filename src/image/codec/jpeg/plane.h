@@ -18,7 +18,8 @@ class Plane {
   // first. Returns false when a block is out of range.
   bool transform(const BlockReader::Blocks& blocks, int first_mcu_row, int mcu_rows);
 
-  // Row `y` of the whole plane, from the crop's first MCU on. It is in the band or just above it.
+  // Returns row `y` of the plane, from the crop's first MCU on. It must be in or just above the
+  // band.
   const uint8_t* row(int y) const {
     const int within = y - first_row_;
     if (within < 0) return lines_ + side_ * line_stride_;
@@ -31,8 +32,8 @@ class Plane {
   const int16_t* quantizer_ = nullptr;
   int side_ = 8;
   int side_shift_ = 3;
-  Size mcu_blocks_;      // this component's in one MCU
-  int first_block_ = 0;  // in an MCU
+  Size mcu_blocks_;      // this component's blocks in one MCU
+  int first_block_ = 0;  // this component's first block in an MCU
   int mcu_stride_ = 0;   // all the blocks of an MCU
   int mcu_columns_ = 0;
   size_t width_ = 0;  // in samples

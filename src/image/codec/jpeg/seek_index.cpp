@@ -6,7 +6,7 @@ namespace stoker::jpeg {
 namespace {
 
 int affordable_points_per_row(const Header& header, size_t file_bytes) {
-  constexpr size_t kOverheadBytes = 44;  // those of a pack that holds just this index
+  constexpr size_t kOverheadBytes = 44;  // the headers of a bundle with only this index
   const size_t budget = file_bytes / 25;
   const size_t spare = budget - std::min(budget, kOverheadBytes);
   return static_cast<int>(spare / sizeof(SeekPoint) / header.mcu_rows);

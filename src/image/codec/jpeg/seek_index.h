@@ -1,4 +1,8 @@
-// The places in a JPEG's entropy data where decoding can start. docs/jpeg.md has the stored form.
+// A seek index lists points in a JPEG's entropy data at which decoding can start.
+//
+// Huffman data has no random access, because a block's position and its DC prediction depend on all
+// earlier blocks. Saving both every few MCUs (a JPEG's smallest whole group of blocks) lets a
+// decoder skip to a crop, and decode many segments independently, on the CPU or on a GPU.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +13,15 @@
 
 namespace stoker::jpeg {
 
-// The decoder's state before an MCU. Where a restart marker precedes the MCU, it is the state after
-// that marker. The offset comes in halves so that a point takes 10 bytes and not 12.
+// The decoder's state before an MCU, and after any restart marker that precedes it. The offset is
+// split into halves so that a point takes 10 bytes and not 12.
 struct SeekPoint {
   uint16_t offset_low = 0;
   uint16_t offset_high = 0;
   int16_t dc[kMaxComponents] = {};  // the predictors
 
-  // Counted from the start of the file, over its own bytes, stuffing included, and from the top bit
-  // of each byte. It never lies in a stuffed zero.
+  // Counts from the start of the file, stuffed zeros included, and from the top bit of each byte.
+  // It never points into a stuffed zero.
   STOKER_PORTABLE uint32_t bit_offset() const { return uint32_t{offset_high} << 16 | offset_low; }
 
   void set_bit_offset(uint32_t offset) {
@@ -42,11 +46,11 @@ STOKER_PORTABLE inline int segments_per_row(const Header& header, int segment_mc
   return (header.mcu_columns + segment_mcus - 1) / segment_mcus;
 }
 
-// A stored index takes at most 4% of its file. A tiny or nearly blank image cannot afford a point
-// for each row of MCUs; it is also the quickest to skim again.
+// Whether an index with one point for each row of MCUs takes at most 4% of the file. That fails for
+// tiny or nearly blank images, which are also the quickest to skim again.
 bool can_afford_index(const Header& header, size_t file_bytes);
 
-// The shortest useful segments that the file can afford, and otherwise whole rows.
+// Returns the shortest useful segment length within that limit, or else a whole row.
 int choose_segment_mcus(const Header& header, size_t file_bytes);
 
 // Whether the index has the file's shape, with rising offsets that lie inside its entropy data.

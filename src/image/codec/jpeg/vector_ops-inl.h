@@ -40,7 +40,7 @@ using V32 = hn::Vec<D32>;
 inline constexpr size_t kWords = hn::MaxLanes(D16());
 
 // In each block, the eight values of `a` and then those of `b`, clamped to bytes.
-STOKER_JPEG_INLINE V8 pack_bytes(V16 a, V16 b) {
+STOKER_JPEG_INLINE V8 narrow_to_bytes(V16 a, V16 b) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   return V8{_mm512_packus_epi16(a.raw, b.raw)};
 #elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
@@ -51,7 +51,7 @@ STOKER_JPEG_INLINE V8 pack_bytes(V16 a, V16 b) {
 #endif
 }
 
-// Each 32-bit lane of `pairs` holds two values: gives first * `first_weight` + second * the other.
+// Each 32-bit lane of `pairs` holds two 16-bit values. Returns their weighted sum.
 STOKER_JPEG_INLINE V32 weigh_pairs(V16 pairs, int first_weight, int second_weight) {
   const uint32_t weights =
       static_cast<uint32_t>(second_weight) << 16 | static_cast<uint16_t>(first_weight);

@@ -16,15 +16,15 @@ namespace {
 struct Pass {
   int x;
   int y;
-  int x_step;
-  int y_step;
+  int x_spacing;
+  int y_spacing;
   Size size{};
   size_t offset = 0;  // in the inflated data
   size_t stride = 0;  // the filter's number, then the row
 
   // How many of its columns, or rows, come before the image's column or row.
-  int columns_before(int column) const { return (column - x + x_step - 1) / x_step; }
-  int rows_before(int row) const { return (row - y + y_step - 1) / y_step; }
+  int columns_before(int column) const { return (column - x + x_spacing - 1) / x_spacing; }
+  int rows_before(int row) const { return (row - y + y_spacing - 1) / y_spacing; }
 
   size_t offset_of_row(int row) const { return offset + static_cast<size_t>(row) * stride; }
   size_t end() const { return offset_of_row(size.height); }
@@ -52,16 +52,16 @@ std::vector<Pass> passes_of(const PngHeader& header) {
 uint8_t* inflate_rows(FileBytes file, const PngContent& png, std::span<const Pass> passes,
                       ScratchBuffer& buffer) {
   const size_t needed = passes.back().end();
-  const size_t room = std::min(needed, png.packed.size() * kMaxInflation);
+  const size_t room = std::min(needed, png.compressed.size() * kMaxInflation);
   uint8_t* rows = buffer.reserve(room + kPngRowSlack);
-  const auto [size, damaged] = inflate_zlib(png.packed, {rows, room});
+  const auto [size, damaged] = inflate_zlib(png.compressed, {rows, room});
   if (size == needed && !damaged) {
     std::fill_n(rows + needed, kPngRowSlack, 0);
     return rows;
   }
   if (damaged) fail_damaged(Format::png, "its compressed data is invalid");
   const Pass& pass = *std::ranges::find_if(passes, [at = size](auto& p) { return at < p.end(); });
-  const int row = pass.y + static_cast<int>((size - pass.offset) / pass.stride) * pass.y_step;
+  const int row = pass.y + static_cast<int>((size - pass.offset) / pass.stride) * pass.y_spacing;
   const int height = png.header.size.height;
   if (!png.ended) fail_cut_in_row(Format::png, file, row, height);
   fail_damaged_in_row(Format::png, "breaks off", row, height);
@@ -99,9 +99,9 @@ Palette palette_of(const PngContent& png) {
 
 // Turns stored pixels into ones that RowWriter takes: whole bytes in the machine's order, with an
 // alpha channel in place of a transparent colour.
-class Unpacker {
+class PixelExpander {
  public:
-  Unpacker(const PngContent& png, const DecodeRequest& request)
+  PixelExpander(const PngContent& png, const DecodeRequest& request)
       : depth_(png.header.depth),
         format_{png.header.layout, depth_ == 16 ? DType::uint16 : DType::uint8},
         channels_(static_cast<size_t>(format_.channels())) {
@@ -122,33 +122,33 @@ class Unpacker {
   PixelFormat format() const { return {format_.layout, format_.dtype, &palette_}; }
   bool changes_nothing() const { return depth_ == 8 && transparent_ == nullptr; }
 
-  // Pixels `first` to `last` of `row` go to every `step`th pixel of `out`.
-  void unpack(const uint8_t* row, size_t first, size_t last, uint8_t* out, size_t step) const {
+  // Writes pixels `first` to `last` of `row` to `out`, `spacing` pixels apart.
+  void expand(const uint8_t* row, size_t first, size_t last, uint8_t* out, size_t spacing) const {
     if (depth_ == 16) {
-      unpack(first, last, reinterpret_cast<uint16_t*>(out), step,
+      expand(first, last, reinterpret_cast<uint16_t*>(out), spacing,
              [row](size_t i) { return big16(row + 2 * i); });
     } else if (depth_ == 8) {
-      unpack(first, last, out, step, [row](size_t i) { return row[i]; });
+      expand(first, last, out, spacing, [row](size_t i) { return row[i]; });
     } else {
-      unpack(first, last, out, step,
-             [row, depth = depth_](size_t i) { return packed_value(row, i, depth); });
+      expand(first, last, out, spacing,
+             [row, depth = depth_](size_t i) { return bit_field_at(row, i, depth); });
     }
   }
 
  private:
   template <class T, class Read>
-  void unpack(size_t first, size_t last, T* out, size_t step, Read read) const {
+  void expand(size_t first, size_t last, T* out, size_t spacing, Read read) const {
     const size_t channels = channels_;
     const int scale = scale_;
-    if (step == 1 && transparent_ == nullptr) {
+    if (spacing == 1 && transparent_ == nullptr) {
       for (size_t i = first * channels; i < last * channels; ++i) {
         *out++ = static_cast<T>(read(i) * scale);
       }
       return;
     }
-    const size_t out_step = step * static_cast<size_t>(format_.channels());
+    const size_t out_spacing = spacing * static_cast<size_t>(format_.channels());
     for (size_t x = first; x < last; ++x) {
-      T* pixel = out + (x - first) * out_step;
+      T* pixel = out + (x - first) * out_spacing;
       bool clear = transparent_ != nullptr;
       for (size_t c = 0; c < channels; ++c) {
         const T value = read(x * channels + c);
@@ -171,27 +171,27 @@ class Unpacker {
 
 void decode_png(const DecodeJob& job, CodecScratch& scratch) {
   const Rect crop = job.request.crop;
-  const PngContent png = read_png_content(job.file, scratch.packed);
+  const PngContent png = read_png_content(job.file, scratch.assembled);
   const std::vector<Pass> passes = passes_of(png.header);
   uint8_t* rows = inflate_rows(job.file, png, passes, scratch.stored);
   for (const Pass& pass : passes) unfilter(png.header, pass, crop.bottom(), rows);
 
-  const Unpacker unpacker(png, job.request);
-  RowWriter writer(job, unpacker.format(), scratch);
-  if (unpacker.changes_nothing() && !png.header.interlaced) {
+  const PixelExpander expander(png, job.request);
+  RowWriter writer(job, expander.format(), scratch);
+  if (expander.changes_nothing() && !png.header.interlaced) {
     writer.write_crop_of(rows + 1, static_cast<ptrdiff_t>(passes[0].stride));
     return;
   }
-  const size_t pixel_bytes = unpacker.format().pixel_bytes();
-  writer.write_each_row(scratch.unpacked, [&](int y, uint8_t* out) {
+  const size_t pixel_bytes = expander.format().pixel_bytes();
+  writer.write_each_row(scratch.expanded, [&](int y, uint8_t* out) {
     for (const Pass& pass : passes) {
       const int first = pass.columns_before(crop.x);
       const int last = pass.columns_before(crop.right());
-      if (y % pass.y_step != pass.y || first == last) continue;
-      const auto column = static_cast<size_t>(pass.x + first * pass.x_step - crop.x);
-      unpacker.unpack(rows + pass.offset_of_row(y / pass.y_step) + 1, static_cast<size_t>(first),
+      if (y % pass.y_spacing != pass.y || first == last) continue;
+      const auto column = static_cast<size_t>(pass.x + first * pass.x_spacing - crop.x);
+      expander.expand(rows + pass.offset_of_row(y / pass.y_spacing) + 1, static_cast<size_t>(first),
                       static_cast<size_t>(last), out + column * pixel_bytes,
-                      static_cast<size_t>(pass.x_step));
+                      static_cast<size_t>(pass.x_spacing));
     }
   });
 }

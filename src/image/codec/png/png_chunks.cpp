@@ -150,7 +150,7 @@ StoredPixels describe_pixels(const PngHeader& header, ChunkReader reader) {
   }
   const size_t colors = stored.channels < 3 ? 1 : 3;
   for (auto chunk = reader.next(); chunk && chunk->type != "IEND"; chunk = reader.next()) {
-    // A transparent colour is left out, because it differs from every visible one.
+    // A colour-key tRNS is ignored: that colour differs from all visible ones, so nothing is lost.
     if (chunk->type == "tRNS" && header.layout == PixelLayout::palette) {
       stored.alpha = Alpha::in_palette;
     } else if (chunk->type == "sBIT" && header.depth == 16 && chunk->body.size() >= colors) {
@@ -182,18 +182,18 @@ PngContent read_png_content(FileBytes file, ScratchBuffer& buffer) {
       content.palette = chunk->body;
     } else if (chunk->type == "tRNS") {
       content.transparency = chunk->body;
-    } else if (content.packed.empty()) {
-      content.packed = chunk->body;
+    } else if (content.compressed.empty()) {
+      content.compressed = chunk->body;
     } else {
       if (joined == nullptr) {
         joined = buffer.reserve(file.size());
-        std::ranges::copy(content.packed, joined);
+        std::ranges::copy(content.compressed, joined);
       }
-      std::ranges::copy(chunk->body, joined + content.packed.size());
-      content.packed = {joined, content.packed.size() + chunk->body.size()};
+      std::ranges::copy(chunk->body, joined + content.compressed.size());
+      content.compressed = {joined, content.compressed.size() + chunk->body.size()};
     }
   }
-  if (content.packed.empty()) {
+  if (content.compressed.empty()) {
     if (!content.ended) fail_cut(Format::png, file, "before its pixels");
     fail_damaged(Format::png, "it has no pixel data");
   }

@@ -24,8 +24,8 @@ struct PngContent {
   PngHeader header;
   FileBytes palette;
   FileBytes transparency;
-  FileBytes packed;    // the zlib stream
-  bool ended = false;  // the file reaches its end chunk
+  FileBytes compressed;  // the zlib stream
+  bool ended = false;    // the file reaches its end chunk
 };
 
 // Checks the checksums of the chunks that make the pixels. `buffer` joins the stream's pieces.

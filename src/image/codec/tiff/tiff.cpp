@@ -122,7 +122,7 @@ void decode_tiff_blocks(const DecodeJob& job, const TiffBlocks& blocks, const Ti
   const size_t stride = pixel_bytes * static_cast<size_t>(crop.width);
   const size_t block_stride = blocks.stride();
   uint8_t* band =
-      scratch.unpacked.reserve(stride * static_cast<size_t>(std::min(block.height, crop.height)));
+      scratch.expanded.reserve(stride * static_cast<size_t>(std::min(block.height, crop.height)));
   RowWriter writer(job, samples.format(), scratch);
 
   for (int y = crop.y, rows = 0; y < crop.bottom(); y += rows) {
@@ -136,7 +136,7 @@ void decode_tiff_blocks(const DecodeJob& job, const TiffBlocks& blocks, const Ti
         const uint8_t* in = stored + static_cast<size_t>(top) * block_stride;
         uint8_t* out = band + static_cast<size_t>(x - crop.x) * pixel_bytes;
         for (size_t row = 0; row < static_cast<size_t>(rows); ++row) {
-          samples.unpack(in + row * block_stride, plane, static_cast<size_t>(left),
+          samples.expand(in + row * block_stride, plane, static_cast<size_t>(left),
                          static_cast<size_t>(columns), out + row * stride);
         }
       }
@@ -160,7 +160,7 @@ void decode_tiff_as_rgba(const DecodeJob& job, const TiffFile& tiff, CodecScratc
   if (TIFFRGBAImageGet(&image, pixels, image.width, image.height) == 0) tiff.fail_with_message();
   const Rect crop = job.request.crop;
   RowWriter(job, {PixelLayout::rgb}, scratch)
-      .write_each_row(scratch.unpacked, [&](int y, uint8_t* out) {
+      .write_each_row(scratch.expanded, [&](int y, uint8_t* out) {
         for (const uint32_t pixel : std::span(pixels + ptrdiff_t{y} * job.info.size.width + crop.x,
                                               static_cast<size_t>(crop.width))) {
           for (int shift = 0; shift < 24; shift += 8) *out++ = static_cast<uint8_t>(pixel >> shift);
@@ -175,7 +175,7 @@ void decode_tiff_as_rgba(const DecodeJob& job, const TiffFile& tiff, CodecScratc
        bands);
 }
 
-// Passes an RGBX image, whose fourth byte is 0 throughout or 255 throughout.
+// Accepts only an RGBX image, whose fourth byte is 0 throughout or 255 throughout.
 class PaddingCheck final : public RowSink {
  public:
   void accept(const ImageView& strip, int first_row) override {
@@ -219,17 +219,17 @@ Size tiff_page_size(const TiffFile& tiff) {
                       tiff.tag<uint32_t>(TIFFTAG_IMAGELENGTH));
 }
 
-// Copies a page's values, in their order, to places that are `step` bytes apart.
+// Copies a page's values, in their order, to places that are `spacing` bytes apart.
 class PageScatter final : public RowSink {
  public:
-  PageScatter(uint8_t* first, size_t step) : first_(first), step_(step) {}
+  PageScatter(uint8_t* first, size_t spacing) : first_(first), spacing_(spacing) {}
 
   void accept(const ImageView& strip, int first_row) override {
     const size_t bytes = size_of(strip.dtype);
     const auto width = static_cast<size_t>(strip.size.width);
-    uint8_t* out = first_ + static_cast<size_t>(first_row) * width * step_;
+    uint8_t* out = first_ + static_cast<size_t>(first_row) * width * spacing_;
     for (int y = 0; y < strip.size.height; ++y) {
-      for (size_t x = 0; x < width; ++x, out += step_) {
+      for (size_t x = 0; x < width; ++x, out += spacing_) {
         std::copy_n(strip.row<uint8_t>(y) + x * bytes, bytes, out);
       }
     }
@@ -237,7 +237,7 @@ class PageScatter final : public RowSink {
 
  private:
   uint8_t* first_;
-  size_t step_;
+  size_t spacing_;
 };
 
 void decode_tiff_stack(const DecodeJob& job, const TiffFile& tiff, const TiffStack& stack,
@@ -249,10 +249,10 @@ void decode_tiff_stack(const DecodeJob& job, const TiffFile& tiff, const TiffSta
   const PixelFormat format{PixelLayout::bands, whole.dtype, nullptr, bands};
   const size_t stride = format.pixel_bytes() * static_cast<size_t>(job.info.size.width);
   const size_t value_bytes = size_of(whole.dtype);
-  uint8_t* pixels = scratch.packed.reserve(stride * static_cast<size_t>(job.info.size.height));
+  uint8_t* pixels = scratch.assembled.reserve(stride * static_cast<size_t>(job.info.size.height));
 
   for (size_t number = 0; number < stack.pages; ++number) {
-    for (uint32_t i = 0; number > 0 && i < stack.step; ++i) {
+    for (uint32_t i = 0; number > 0 && i < stack.spacing; ++i) {
       if (TIFFReadDirectory(tiff.get()) == 0) {
         fail_damaged(Format::tiff, "it has fewer pages than its description says");
       }

@@ -302,24 +302,24 @@ void TiffSamples::fail_beyond_range(double value) const {
 
 template <class T, class Read>
 void TiffSamples::scatter(size_t plane, size_t first, size_t count, T* out, Read read) const {
-  const size_t out_step = used_;
-  const size_t in_step = planar_ ? 1 : stored_;
+  const size_t out_spacing = used_;
+  const size_t in_spacing = planar_ ? 1 : stored_;
   for (size_t sample = 0; sample < (planar_ ? 1 : used_); ++sample) {
     const size_t channel = plane + sample;
     const bool is_alpha = layout_ != PixelLayout::rgb && channel > 0;
     const uint16_t flip = is_alpha ? 0 : inversion_;
     for (size_t x = 0; x < count; ++x) {
-      const auto value = read((first + x) * in_step + sample);
+      const auto value = read((first + x) * in_spacing + sample);
       if constexpr (std::is_unsigned_v<T>) {
-        out[x * out_step + channel] = static_cast<T>(level_of(value) ^ flip);
+        out[x * out_spacing + channel] = static_cast<T>(level_of(value) ^ flip);
       } else {
-        out[x * out_step + channel] = static_cast<T>(value);
+        out[x * out_spacing + channel] = static_cast<T>(value);
       }
     }
   }
 }
 
-void TiffSamples::unpack(const uint8_t* row, size_t plane, size_t first, size_t count,
+void TiffSamples::expand(const uint8_t* row, size_t plane, size_t first, size_t count,
                          uint8_t* out) const {
   const size_t bytes = size_of(dtype_);
   const bool is_stored_type =

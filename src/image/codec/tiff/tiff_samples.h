@@ -35,7 +35,7 @@ StoredPixels describe_tiff_pixels(const TiffFile& tiff);
 
 class TiffSamples {
  public:
-  // Throws for samples that make no image.
+  // Throws if the samples cannot form an image.
   TiffSamples(const TiffFile& tiff, const TiffBands& bands, const DecodeRequest& request);
 
   PixelFormat format() const { return {layout_, dtype_, &palette_, static_cast<int>(used_)}; }
@@ -44,9 +44,9 @@ class TiffSamples {
   size_t planes() const { return planar_ ? used_ : 1; }
 
   // Puts `count` pixels of one plane's row, from pixel `first` on, in their channels of `out`.
-  void unpack(const uint8_t* row, size_t plane, size_t first, size_t count, uint8_t* out) const;
+  void expand(const uint8_t* row, size_t plane, size_t first, size_t count, uint8_t* out) const;
 
-  // The steps that need every plane unpacked.
+  // Does the conversions that need every plane: Lab to sRGB, and undoing premultiplied alpha.
   void finish(uint8_t* pixels, size_t count) const;
 
  private:

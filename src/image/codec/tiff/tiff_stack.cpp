@@ -24,7 +24,7 @@ TiffStack ome_stack(std::string_view pixels) {
   const std::string_view order = text_after(pixels, " DimensionOrder=\"XY").substr(0, 3);
   TiffStack stack{count_after(pixels, " SizeC=\"")};
   for (const char axis : order.substr(0, std::min<size_t>(order.find('C'), 2))) {
-    stack.step *= count_after(pixels, fmt::format(" Size{}=\"", axis));
+    stack.spacing *= count_after(pixels, fmt::format(" Size{}=\"", axis));
   }
   return stack;
 }
@@ -55,7 +55,8 @@ std::optional<TiffStack> find_tiff_stack(const TiffFile& tiff) {
   if (tiff.tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1) != 1) return std::nullopt;
   const TiffStack stack = described_stack(tiff);
   // A description is often copied to files that hold a single page of the image.
-  if (stack.pages < 2 || stack.step == 0 || TIFFLastDirectory(tiff.get()) != 0) return std::nullopt;
+  if (stack.pages < 2 || stack.spacing == 0 || TIFFLastDirectory(tiff.get()) != 0)
+    return std::nullopt;
   return stack;
 }
 

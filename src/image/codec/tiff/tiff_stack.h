@@ -12,7 +12,7 @@ namespace stoker {
 
 struct TiffStack {
   uint32_t pages = 0;
-  uint32_t step = 1;  // from one band's page to the next, where slices or frames lie between
+  uint32_t spacing = 1;  // from one band's page to the next, where slices or frames lie between
   // tifffile makes each row of an array of (height, width, bands) a page of (width, bands).
   bool pages_are_rows = false;
 

@@ -1,4 +1,4 @@
-#include "image/codec/jpeg/index_pack.h"
+#include "image/codec/jpeg/index_bundle.h"
 
 #include <xxhash.h>
 
@@ -9,11 +9,12 @@
 namespace stoker::jpeg {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "packs are copied as they lie in memory");
+static_assert(std::endian::native == std::endian::little,
+              "bundles are copied as they lie in memory");
 
 struct StoredHeader {
   char magic[7] = {'S', 'T', 'K', 'S', 'E', 'E', 'K'};
-  uint8_t version = kPackVersion;
+  uint8_t version = kBundleVersion;
   uint32_t count = 0;
   uint32_t directory_checksum = 0;
 };
@@ -29,7 +30,7 @@ struct StoredIndex {
   int32_t segment_mcus;
 };
 
-static_assert(sizeof(StoredHeader) == kPackHeaderBytes && sizeof(StoredListing) == 12 &&
+static_assert(sizeof(StoredHeader) == kBundleHeaderBytes && sizeof(StoredListing) == 12 &&
               sizeof(StoredIndex) == 16 && sizeof(SeekPoint) == 10);
 
 template <class T>
@@ -40,12 +41,12 @@ T load_stored(FileBytes bytes, size_t offset = 0) {
 }
 
 template <class T>
-void put_stored(std::vector<uint8_t>& pack, size_t offset, const T& value) {
-  std::memcpy(&pack[offset], &value, sizeof value);
+void put_stored(std::vector<uint8_t>& bundle, size_t offset, const T& value) {
+  std::memcpy(&bundle[offset], &value, sizeof value);
 }
 
 uint32_t directory_checksum(FileBytes head) {
-  const FileBytes directory = head.subspan(kPackHeaderBytes);
+  const FileBytes directory = head.subspan(kBundleHeaderBytes);
   return static_cast<uint32_t>(XXH3_64bits(directory.data(), directory.size()));
 }
 
@@ -56,57 +57,57 @@ uint64_t index_checksum(FileBytes entry, uint64_t key) {
 
 }  // namespace
 
-size_t packed_bytes(const SeekIndex& index) {
+size_t stored_bytes(const SeekIndex& index) {
   return sizeof(StoredListing) + sizeof(StoredIndex) + index.points.size() * sizeof(SeekPoint);
 }
 
-std::vector<uint8_t> write_pack(std::span<const KeyedIndex> indexes) {
-  size_t total = kPackHeaderBytes;
-  for (const KeyedIndex& keyed : indexes) total += packed_bytes(*keyed.index);
-  std::vector<uint8_t> pack(total);
+std::vector<uint8_t> write_bundle(std::span<const KeyedIndex> indexes) {
+  size_t total = kBundleHeaderBytes;
+  for (const KeyedIndex& keyed : indexes) total += stored_bytes(*keyed.index);
+  std::vector<uint8_t> bundle(total);
 
-  size_t listing = kPackHeaderBytes;
+  size_t listing = kBundleHeaderBytes;
   size_t offset = listing + indexes.size() * sizeof(StoredListing);
   for (const auto& [key, index] : indexes) {
-    const size_t size = packed_bytes(*index) - sizeof(StoredListing);
-    put_stored(pack, listing, StoredListing{key, static_cast<uint32_t>(size)});
-    put_stored(pack, offset, StoredIndex{0, index->scan_end, index->segment_mcus});
-    std::memcpy(&pack[offset + sizeof(StoredIndex)], index->points.data(),
+    const size_t size = stored_bytes(*index) - sizeof(StoredListing);
+    put_stored(bundle, listing, StoredListing{key, static_cast<uint32_t>(size)});
+    put_stored(bundle, offset, StoredIndex{0, index->scan_end, index->segment_mcus});
+    std::memcpy(&bundle[offset + sizeof(StoredIndex)], index->points.data(),
                 size - sizeof(StoredIndex));
-    put_stored(pack, offset, index_checksum({&pack[offset], size}, key));
+    put_stored(bundle, offset, index_checksum({&bundle[offset], size}, key));
     listing += sizeof(StoredListing);
     offset += size;
   }
-  put_stored(pack, 0,
+  put_stored(bundle, 0,
              StoredHeader{.count = static_cast<uint32_t>(indexes.size()),
-                          .directory_checksum = directory_checksum({pack.data(), listing})});
-  return pack;
+                          .directory_checksum = directory_checksum({bundle.data(), listing})});
+  return bundle;
 }
 
-std::optional<size_t> read_head_size(FileBytes header, size_t pack_bytes) {
+std::optional<size_t> read_head_size(FileBytes header, size_t bundle_bytes) {
   const StoredHeader expected;
-  if (header.size() < kPackHeaderBytes || pack_bytes > std::numeric_limits<uint32_t>::max() ||
+  if (header.size() < kBundleHeaderBytes || bundle_bytes > std::numeric_limits<uint32_t>::max() ||
       std::memcmp(header.data(), &expected, offsetof(StoredHeader, count)) != 0) {
     return std::nullopt;
   }
   const size_t size =
-      kPackHeaderBytes + size_t{load_stored<StoredHeader>(header).count} * sizeof(StoredListing);
-  return size <= pack_bytes ? std::optional(size) : std::nullopt;
+      kBundleHeaderBytes + size_t{load_stored<StoredHeader>(header).count} * sizeof(StoredListing);
+  return size <= bundle_bytes ? std::optional(size) : std::nullopt;
 }
 
-std::optional<std::vector<PackEntry>> read_directory(FileBytes head, size_t pack_bytes) {
-  if (read_head_size(head, pack_bytes) != head.size() ||
+std::optional<std::vector<BundleEntry>> read_directory(FileBytes head, size_t bundle_bytes) {
+  if (read_head_size(head, bundle_bytes) != head.size() ||
       load_stored<StoredHeader>(head).directory_checksum != directory_checksum(head)) {
     return std::nullopt;
   }
-  std::vector<PackEntry> entries;
+  std::vector<BundleEntry> entries;
   size_t offset = head.size();
-  for (size_t at = kPackHeaderBytes; at < head.size(); at += sizeof(StoredListing)) {
+  for (size_t at = kBundleHeaderBytes; at < head.size(); at += sizeof(StoredListing)) {
     const auto listing = load_stored<StoredListing>(head, at);
     entries.push_back({listing.key, static_cast<uint32_t>(offset), listing.size});
     offset += listing.size;
   }
-  if (offset != pack_bytes) return std::nullopt;
+  if (offset != bundle_bytes) return std::nullopt;
   return entries;
 }
 

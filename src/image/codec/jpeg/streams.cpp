@@ -1,13 +1,13 @@
-#include "image/codec/jpeg/lanes.h"
+#include "image/codec/jpeg/streams.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "image/codec/jpeg/marker.h"
 
-// The lanes use no vectors, but gain from the shifts and bit counts that come with AVX2.
+// The streams use no vectors, but gain from the shifts and bit counts that come with AVX2.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "image/codec/jpeg/lanes.cpp"
+#define HWY_TARGET_INCLUDE "image/codec/jpeg/streams.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -17,75 +17,80 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// The part of a lane that stays in registers. A set bit follows the stream's bits, so the zeros
-// below it count those consumed since Lane::position was last brought up to date.
+// The part of a stream that stays in registers. A marker bit is set below the data, so the trailing
+// zeros count the bits consumed since Stream::position was last updated.
 struct Cursor {
   uint64_t bits = 1;
   size_t place = 0;
 };
 
-HWY_INLINE uint32_t position_of(const Lane& lane, const Cursor& cursor) {
-  return lane.position + static_cast<uint32_t>(__builtin_ctzll(cursor.bits));
+HWY_INLINE uint32_t position_of(const Stream& stream, const Cursor& cursor) {
+  return stream.position + static_cast<uint32_t>(__builtin_ctzll(cursor.bits));
 }
 
-HWY_INLINE void refill(const uint8_t* data, Lane& lane, Cursor& cursor, uint32_t position) {
-  lane.position = position;
+HWY_INLINE void refill(const uint8_t* data, Stream& stream, Cursor& cursor, uint32_t position) {
+  stream.position = position;
   cursor.bits = bits_at(data, position) | 1;
 }
 
-// Decodes one symbol by the rules. Like libjpeg, it ends a run that is too long at the block's end.
-HWY_INLINE bool step_carefully(const HuffmanTables& tables, const uint8_t* data, Lane& lane,
-                               Cursor& cursor) {
+// The slow path, for one symbol. Like libjpeg, it cuts an overlong run off at the block's end.
+HWY_INLINE bool decode_slowly(const HuffmanTables& tables, const uint8_t* data, Stream& stream,
+                              Cursor& cursor) {
   if (cursor.place == kWindowEnd) return false;
-  const uint32_t position = position_of(lane, cursor);
+  const uint32_t position = position_of(stream, cursor);
   const CanonicalCode::Symbol symbol = tables.code(cursor.place).decode(bits_at(data, position));
   if (symbol.length == 0) return false;
   const size_t target = std::min(cursor.place + symbol.run, cursor.place | (kBlockSize - 1));
-  refill(data, lane, cursor, position + symbol.length);
-  lane.coefficients[target] = static_cast<int16_t>(symbol.value);
+  refill(data, stream, cursor, position + symbol.length);
+  stream.coefficients[target] = static_cast<int16_t>(symbol.value);
   cursor.place = target + 1;
   return true;
 }
 
 // The one branch catches everything rare: a long code, a bad one, the end of the window, and a
 // leading symbol that fills its block. The end of a block is a zero written to its last place.
-HWY_INLINE bool step(const HuffmanTables& tables, const uint8_t* data, Lane& lane, Cursor& cursor) {
-  const Step& step = tables.step(cursor.place, cursor.bits);
-  size_t target = cursor.place + step.run;
+HWY_INLINE bool decode_next(const HuffmanTables& tables, const uint8_t* data, Stream& stream,
+                            Cursor& cursor) {
+  const DecodeEntry& entry = tables.entry(cursor.place, cursor.bits);
+  size_t target = cursor.place + entry.run;
   if (HWY_UNLIKELY((target ^ cursor.place) >= kBlockSize)) {
-    return step_carefully(tables, data, lane, cursor);
+    return decode_slowly(tables, data, stream, cursor);
   }
-  const auto value = static_cast<int16_t>((cursor.bits >> step.drop) + step.bias);
-  cursor.bits <<= step.length;
-  target |= step.end_of_block;
-  lane.coefficients[cursor.place + step.lead_run] = step.lead_value;
-  lane.coefficients[target] = value;
+  const auto value = static_cast<int16_t>((cursor.bits >> entry.drop) + entry.bias);
+  cursor.bits <<= entry.length;
+  target |= entry.end_of_block;
+  stream.coefficients[cursor.place + entry.lead_run] = entry.lead_value;
+  stream.coefficients[target] = value;
   cursor.place = target + 1;
   return true;
 }
 
-template <size_t... kLane>
-HWY_NOINLINE Lane& run_lanes(const HuffmanTables& tables, const uint8_t* data, Lane* lanes,
-                             std::index_sequence<kLane...>) {
-  Cursor cursors[] = {{1, lanes[kLane].place}...};
+template <size_t... kStream>
+HWY_NOINLINE Stream& run_streams(const HuffmanTables& tables, const uint8_t* data, Stream* streams,
+                                 std::index_sequence<kStream...>) {
+  Cursor cursors[] = {{1, streams[kStream].place}...};
   size_t stopped = 0;
   for (;;) {
-    (refill(data, lanes[kLane], cursors[kLane], position_of(lanes[kLane], cursors[kLane])), ...);
+    (refill(data, streams[kStream], cursors[kStream],
+            position_of(streams[kStream], cursors[kStream])),
+     ...);
 #pragma GCC unroll 4
-    for (int i = 0; i < kStepsPerRefill; ++i) {
-      if (!((step(tables, data, lanes[kLane], cursors[kLane]) || (stopped = kLane, false)) &&
+    for (int i = 0; i < kLookupsPerRefill; ++i) {
+      if (!((decode_next(tables, data, streams[kStream], cursors[kStream]) ||
+             (stopped = kStream, false)) &&
             ...)) {
-        ((lanes[kLane].position = position_of(lanes[kLane], cursors[kLane])), ...);
-        ((lanes[kLane].place = static_cast<uint32_t>(cursors[kLane].place)), ...);
-        return lanes[stopped];
+        ((streams[kStream].position = position_of(streams[kStream], cursors[kStream])), ...);
+        ((streams[kStream].place = static_cast<uint32_t>(cursors[kStream].place)), ...);
+        return streams[stopped];
       }
     }
   }
 }
 
-Lane& decode_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes) {
-  return with_lane_count<kDecodingLanes>(lanes.size(), [&](auto numbers) -> Lane& {
-    return run_lanes(tables, data, lanes.data(), numbers);
+Stream& decode_streams(const HuffmanTables& tables, const uint8_t* data,
+                       std::span<Stream> streams) {
+  return with_stream_count<kDecodingStreams>(streams.size(), [&](auto numbers) -> Stream& {
+    return run_streams(tables, data, streams.data(), numbers);
   });
 }
 
@@ -131,11 +136,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace stoker::jpeg {
 
-HWY_EXPORT(decode_lanes);
+HWY_EXPORT(decode_streams);
 HWY_EXPORT(unstuff);
 
-Lane& decode_lanes(const HuffmanTables& tables, const uint8_t* data, std::span<Lane> lanes) {
-  return HWY_DYNAMIC_DISPATCH(decode_lanes)(tables, data, lanes);
+Stream& decode_streams(const HuffmanTables& tables, const uint8_t* data,
+                       std::span<Stream> streams) {
+  return HWY_DYNAMIC_DISPATCH(decode_streams)(tables, data, streams);
 }
 
 // Out of line, as compilers that see a small limit on the size pick a slow string instruction.
