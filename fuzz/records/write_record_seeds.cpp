@@ -44,7 +44,7 @@ void write_record_seeds(const std::string& folder) {
     append_little(file, header.size(), 2);
     write("npy", file + header + std::string(12, 'x'));
   }
-  const std::string first = tar_entry("a.jpg", "picture") + tar_entry("b.jpg", "");
+  const std::string first = tar_entry("a.jpg", "image") + tar_entry("b.jpg", "");
   write("tar", first + tar_entry("a.cls", "1") + std::string(1024, '\0'));
   write("tar", tar_entry("x", "14 path=c.png\n10 size=3\n", 'x') + tar_entry("y", "abc"));
   write("tar", tar_entry("x", "long/name.txt", 'L') + first);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/memory/buffer_pool.h"
+#include "storage/nameless_file.h"
 
 namespace stoker {
 
@@ -16,9 +17,6 @@ namespace stoker {
 class BlobCache {
  public:
   BlobCache(int64_t memory_budget, int64_t disk_budget);
-  BlobCache(const BlobCache&) = delete;
-  BlobCache& operator=(const BlobCache&) = delete;
-  ~BlobCache();
 
   // The result is not to be written to.
   std::optional<Tensor> find(int64_t number, BufferPool& buffers);
@@ -33,16 +31,12 @@ class BlobCache {
     int64_t size = 0;
   };
 
-  bool open_file();
-  void give_up_on_disk(int error_number);
-
   const uint64_t process_;
   std::mutex mutex_;
   std::unordered_map<int64_t, Entry> entries_;
   int64_t memory_left_;
   int64_t disk_left_;
-  int64_t file_size_ = 0;
-  int descriptor_ = -1;
+  std::optional<NamelessFile> file_;  // made on first use
 };
 
 }  // namespace stoker

@@ -1,6 +1,7 @@
 #include "storage/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,7 +37,6 @@ File::File(const std::string& path, std::string shown)
          S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
   }
   size_ = status.st_size;
-  modified_ = in_nanoseconds(times_of(status).modified);
 }
 
 File::~File() { close(descriptor_); }
@@ -71,6 +71,14 @@ Tensor File::read(int64_t offset, int64_t count, BufferPool* buffers) const {
     read(offset + done, {bytes.as<uint8_t>() + done, size});
   }
   return bytes;
+}
+
+Tensor File::map() const {
+  const auto size = static_cast<size_t>(size_);
+  void* pages = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor_, 0);
+  if (pages == MAP_FAILED) fail_on_file(shown_, "map the file", errno);
+  const std::shared_ptr<void> owner(pages, [size](void* mapped) { munmap(mapped, size); });
+  return {DType::uint8, {size_}, static_cast<std::byte*>(pages), owner};
 }
 
 DraftFile::DraftFile(std::string path, unsigned permissions) : path_(std::move(path)) {

@@ -11,8 +11,7 @@
 
 namespace stoker {
 
-// An open local file. It is read with pread and never mapped, since a mapped file that shrinks
-// kills the process. Any number of threads may read at once.
+// An open local file. Any number of threads may read it at once.
 class File {
  public:
   // Errors start with `shown`, or with the path when that is empty.
@@ -22,7 +21,6 @@ class File {
   ~File();
 
   int64_t size() const { return size_; }
-  int64_t modified_nanoseconds() const { return modified_; }
   int descriptor() const { return descriptor_; }
 
   // Asks the system again, so that it sees writes since the file was opened.
@@ -34,11 +32,14 @@ class File {
   // `buffers` may be null. A long read can be interrupted.
   Tensor read(int64_t offset, int64_t count, BufferPool* buffers) const;
 
+  // Maps the whole file read-only, for rows too small to be worth a read each. The result holds no
+  // descriptor and outlives this object. Read it through a MappingGuard.
+  Tensor map() const;
+
  private:
   std::string shown_;
   int descriptor_;
   int64_t size_ = 0;
-  int64_t modified_ = 0;
 };
 
 // A file being written, which no reader sees until it is published. It makes the folders above it.

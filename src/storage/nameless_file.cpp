@@ -12,8 +12,10 @@
 
 namespace stoker {
 
-NamelessFile::NamelessFile(std::string folder) : folder_(std::move(folder)) {
+NamelessFile::NamelessFile(std::string folder, bool may_fall_back) : folder_(std::move(folder)) {
   if (open_in_folder()) return;
+  if (!may_fall_back)
+    fail_on_file(folder_, "write a temporary file", folder_.empty() ? ENOENT : errno);
   std::error_code missing;
   folder_ = std::filesystem::temp_directory_path(missing).string();
   if (!open_in_folder()) {

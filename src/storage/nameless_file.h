@@ -10,8 +10,8 @@ namespace stoker {
 // Disk space that is freed when the process ends, however it ends. Any thread may use it.
 class NamelessFile {
  public:
-  // It is in the system's temporary folder if `folder` cannot be written.
-  explicit NamelessFile(std::string folder);
+  // If `folder` cannot be written, `may_fall_back` allows the system's temporary folder.
+  explicit NamelessFile(std::string folder, bool may_fall_back = true);
   NamelessFile(const NamelessFile&) = delete;
   NamelessFile& operator=(const NamelessFile&) = delete;
   ~NamelessFile();

@@ -36,14 +36,6 @@ void PrefetchBuffer::keep(const void* file, Entry entry) {
   if (by_end_.try_emplace({file, entry.chunk.end()}, entry).second) held_ += size;
 }
 
-Tensor PrefetchBuffer::take(const void* file, int64_t begin, int64_t end, const Fetch& fetch) {
-  return assemble(file, begin, end, fetch, true);
-}
-
-Tensor PrefetchBuffer::peek(const void* file, int64_t begin, int64_t end, const Fetch& fetch) {
-  return assemble(file, begin, end, fetch, false);
-}
-
 Tensor PrefetchBuffer::assemble(const void* file, int64_t begin, int64_t end, const Fetch& fetch,
                                 bool removes) {
   std::vector<Chunk> parts;

@@ -22,8 +22,12 @@ class PrefetchBuffer {
   void put(const void* file, Chunk chunk);
 
   // Both fetch the parts of the range that are missing. take() also removes the range.
-  Tensor take(const void* file, int64_t begin, int64_t end, const Fetch& fetch);
-  Tensor peek(const void* file, int64_t begin, int64_t end, const Fetch& fetch);
+  Tensor take(const void* file, int64_t begin, int64_t end, const Fetch& fetch) {
+    return assemble(file, begin, end, fetch, true);
+  }
+  Tensor peek(const void* file, int64_t begin, int64_t end, const Fetch& fetch) {
+    return assemble(file, begin, end, fetch, false);
+  }
 
   // Returns true once, when the bytes dropped unread exceed the capacity and a fifth of those
   // taken.

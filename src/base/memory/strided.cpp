@@ -121,8 +121,6 @@ int64_t StridedArray::row_bytes() const {
   return bytes;
 }
 
-bool StridedArray::has_dense_rows() const { return !is_swapped && RowCopier(*this).is_one_run(); }
-
 void StridedArray::gather(std::span<const int64_t> indices, std::byte* target) const {
   const int64_t bytes = row_bytes();
   if (bytes == 0) return;
@@ -155,7 +153,8 @@ void StridedArray::copy_rows(int64_t first, int64_t count, int64_t spacing,
 
 std::optional<Tensor> StridedArray::view(int64_t first, int64_t count, int64_t spacing) const {
   const std::byte* start = data + first * strides[0];
-  const bool is_dense = has_dense_rows() && (count == 1 || spacing * strides[0] == row_bytes());
+  const bool is_dense = !is_swapped && RowCopier(*this).is_one_run() &&
+                        (count == 1 || spacing * strides[0] == row_bytes());
   if (!is_dense || guard || !is_aligned_for(dtype, start)) return std::nullopt;
   Tensor rows{dtype, shape, const_cast<std::byte*>(start), nullptr};
   rows.shape[0] = count;

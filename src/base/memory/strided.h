@@ -28,9 +28,6 @@ struct StridedArray {
   int64_t rows() const { return shape[0]; }
   int64_t row_bytes() const;
 
-  // Whether each row lies in memory just as it would in a Tensor.
-  bool has_dense_rows() const;
-
   // Writes the given rows one after another, dense and in this machine's byte order.
   void gather(std::span<const int64_t> indices, std::byte* target) const;
 

@@ -1,7 +1,6 @@
 #include "base/params/argument.h"
 
 #include <cmath>
-#include <limits>
 
 #include "base/elements.h"
 #include "base/text.h"

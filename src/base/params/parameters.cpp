@@ -28,8 +28,6 @@ std::string Parameters::Entry::allowed() const {
   return type->expected();
 }
 
-void Parameters::add(const Entry& entry) { entries_.push_back(entry); }
-
 void Parameters::preset(const char* name, Dict arguments, const char* doc) {
   presets_.emplace_back(Dict{{"name", name}, {"doc", doc}, {"arguments", std::move(arguments)}});
 }

@@ -30,13 +30,13 @@ class Parameters {
 
   template <class T>
   void required(const char* name, T& member, const char* doc, Bounds bounds = {}) {
-    add({name, doc, true, bounds, &member, &kArgumentType<T>});
+    entries_.push_back({name, doc, true, bounds, &member, &kArgumentType<T>});
   }
 
   // The member's present value is the default.
   template <class T>
   void optional(const char* name, T& member, const char* doc, Bounds bounds = {}) {
-    add({name, doc, false, bounds, &member, &kArgumentType<T>});
+    entries_.push_back({name, doc, false, bounds, &member, &kArgumentType<T>});
   }
 
   // A named set of arguments, such as Normalize.imagenet().
@@ -68,8 +68,6 @@ class Parameters {
 
     std::string allowed() const;
   };
-
-  void add(const Entry& entry);
 
   const char* doc_ = "";
   std::vector<Entry> entries_;

@@ -7,7 +7,6 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "image/codec/content_checks.h"
-#include "image/codec/libjpeg.h"
 
 namespace stoker {
 namespace {

@@ -18,6 +18,9 @@ ImageInfo probe_bmp(FileBytes file);
 ImageInfo probe_gif(FileBytes file);
 ImageInfo probe_pnm(FileBytes file);
 
+// Decodes any JPEG that libjpeg-turbo can. A crop equals the same slice of the whole image at that
+// reduction. A cut file always fails; damaged entropy data fails if it comes before the crop's end.
+void decode_with_libjpeg(const DecodeJob& job, CodecScratch& scratch);
 void decode_png(const DecodeJob& job, CodecScratch& scratch);
 void decode_webp(const DecodeJob& job, CodecScratch& scratch);
 void decode_tiff(const DecodeJob& job, CodecScratch& scratch);

@@ -6,25 +6,15 @@
 
 #include "base/fail.h"
 #include "image/codec/formats.h"
+#include "image/codec/jpeg/header.h"
+#include "image/codec/jpeg/marker.h"
 #include "image/codec/orientation.h"
 
 namespace stoker {
 namespace {
 
 using namespace std::string_view_literals;
-
-constexpr uint8_t kBaselineFrame = 0xC0;
-constexpr uint8_t kHuffmanTables = 0xC4;
-constexpr uint8_t kReservedFrame = 0xC8;
-constexpr uint8_t kArithmeticTables = 0xCC;
-constexpr uint8_t kLastFrame = 0xCF;
-constexpr uint8_t kFirstRestart = 0xD0;
-constexpr uint8_t kStartOfImage = 0xD8;
-constexpr uint8_t kEndOfImage = 0xD9;
-constexpr uint8_t kStartOfScan = 0xDA;
-constexpr uint8_t kApplication1 = 0xE1;
-constexpr uint8_t kJpegLsFrame = 0xF7;
-constexpr int kMaxSide = 65500;  // libjpeg's
+using namespace jpeg::marker;
 
 struct Segment {
   uint8_t marker;
@@ -114,7 +104,7 @@ Header read_header(FileBytes file, SegmentReader& reader, OrientationFinder* ori
       return {*frame, segment->body};
     } else if (segment->marker == kEndOfImage) {
       fail_damaged(Format::jpeg, "its end marker comes before any pixels");
-    } else if (segment->marker == kApplication1 && orientation != nullptr) {
+    } else if (segment->marker == kExif && orientation != nullptr) {
       if (holds_at(segment->body, 0, "Exif\0\0"sv)) orientation->read_exif(segment->body);
       if (holds_at(segment->body, 0, "http://ns.adobe.com/xap/1.0/\0"sv)) {
         orientation->read_xmp(segment->body);
@@ -177,7 +167,7 @@ ImageInfo probe_jpeg(FileBytes file) {
 JpegStructure check_jpeg_structure(FileBytes file) {
   SegmentReader reader(file);
   const auto [frame, first_scan] = read_header(file, reader, nullptr);
-  if (std::max(frame.size.width, frame.size.height) > kMaxSide) {
+  if (std::max(frame.size.width, frame.size.height) > jpeg::kMaxSide) {
     fail_unsupported(Format::jpeg, "has a side of more than 65,500 pixels");
   }
   Coverage coverage(frame);

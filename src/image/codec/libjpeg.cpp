@@ -1,5 +1,3 @@
-#include "image/codec/libjpeg.h"
-
 #include <algorithm>
 #include <array>
 
@@ -111,10 +109,8 @@ class Decompressor {
     if (errors_.ran_out_of_data() && !structure_.has_end_marker) {
       fail_cut_in_row(Format::jpeg, structure_.content, row, rows);
     }
-    fail_damaged(Format::jpeg,
-                 fmt::format("its compressed data {} in row {} of {}",
-                             errors_.ran_out_of_data() ? "breaks off" : "is invalid",
-                             with_commas(std::min<int64_t>(row + 1, rows)), with_commas(rows)));
+    fail_damaged_in_row(Format::jpeg, errors_.ran_out_of_data() ? "breaks off" : "is invalid", row,
+                        rows);
   }
 
   JpegStructure structure_;

@@ -2,14 +2,10 @@
 // the image, it writes nothing and returns false, and the reference back end is used instead.
 #pragma once
 
-#include <vector>
-
-#include "image/cpu/scratch.h"
+#include "image/cpu/writer.h"
 #include "image/program/program.h"
 
 namespace stoker {
-
-class Writer;
 
 // What a pass works on. `out` is dense and is not `in`.
 struct Pass {
@@ -18,6 +14,16 @@ struct Pass {
   ImageView out;
   Scratch& image_memory;
   Scratch& row_memory;
+
+  // The last pass gets a writer if its result still needs converting. It may then stream() all its
+  // rows while they are in cache, using `out` as scratch. Otherwise `out` is written afterwards.
+  Writer* writer = nullptr;
+  mutable bool has_streamed = false;
+
+  void stream(const ImageView& rows, int first_row) const {
+    writer->write(rows, first_row);
+    has_streamed = true;
+  }
 };
 
 bool run_pass(const Extend& extend, const Pass& pass);
@@ -27,9 +33,7 @@ bool run_pass(const Hsv& hsv, const Pass& pass);
 bool run_pass(const Blur& blur, const Pass& pass);
 bool run_pass(const Sharpen& sharpen, const Pass& pass);
 bool run_pass(const Paint& paint, const Pass& pass);
-
-// With a `writer`, rows go on to it as they are made, and `pass.out` is only a place to make them.
-bool run_pass(const Warp& warp, const Pass& pass, Writer* writer = nullptr);
+bool run_pass(const Warp& warp, const Pass& pass);
 
 // Runs the Tone that `instructions` starts with, and as many after it as fit into one table.
 // Returns how many that was.

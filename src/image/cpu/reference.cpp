@@ -8,19 +8,23 @@
 namespace stoker {
 namespace {
 
+template <class Visit>
+void for_each_position(Size size, Visit visit) {
+  for (int y = 0; y < size.height; ++y) {
+    for (int x = 0; x < size.width; ++x) visit(x, y);
+  }
+}
+
 template <class Kind>
 void evaluate_all(const Kind& primitive, const Pixels& input, const ImageType& type,
                   std::byte* destination) {
   int64_t index = 0;
   PerChannel pixel;
-  for (int y = 0; y < type.size.height; ++y) {
-    for (int x = 0; x < type.size.width; ++x) {
-      evaluate(primitive, input, x, y, pixel.values);
-      for (int c = 0; c < type.channels; ++c) {
-        store_element(destination, type.dtype, index++, pixel[c]);
-      }
-    }
-  }
+  for_each_position(type.size, [&](int x, int y) {
+    evaluate(primitive, input, x, y, pixel.values);
+    for (int c = 0; c < type.channels; ++c)
+      store_element(destination, type.dtype, index++, pixel[c]);
+  });
 }
 
 void write_in_layout(const ImageView& image, Layout layout, std::byte* destination) {
@@ -35,13 +39,6 @@ void write_in_layout(const ImageView& image, Layout layout, std::byte* destinati
         std::memcpy(destination + static_cast<size_t>(index) * element, source, element);
       }
     }
-  }
-}
-
-template <class Visit>
-void for_each_position(Size size, Visit visit) {
-  for (int y = 0; y < size.height; ++y) {
-    for (int x = 0; x < size.width; ++x) visit(x, y);
   }
 }
 

@@ -5,177 +5,124 @@
 // - The tail is the last conversion, the layout and any plain fills, which the Writer does.
 #include "image/cpu/renderer.h"
 
-#include <array>
-
-#include "image/cpu/passes.h"
 #include "image/cpu/reference.h"
-#include "image/cpu/resampler.h"
 #include "image/cpu/rows.h"
-#include "image/cpu/writer.h"
 
 namespace stoker {
 
-struct Renderer::State {
-  enum class Head : uint8_t { write, resample, gather };
-
-  void start(const Program& program, std::byte* result);
-  void accept(const ImageView& strip, int first_row);
-  void split_off_tail(const Program& program);
-  ImageView place_for(const ImageType& type, bool is_last, const std::byte* in_use);
-  size_t run_instructions(std::span<const Instruction> instructions, const ImageView& in,
-                          const ImageView& out);
-  void run_body(ImageView image);
-  void paint_tail() const;
-
-  std::byte* destination = nullptr;
-  Rect window;  // of the input
-  Head head = Head::write;
-  ImageType head_type;
-  ImageView head_result;
-  std::span<const Instruction> body;
-  std::span<const Instruction> final_paints;
-  bool needs_writer = false;  // if false, the last instruction writes to the destination
-
-  Resampler resampler;
-  Resampler later_resampler;
-  Writer writer;
-  Writer converter;
-  std::array<Scratch, 2> images;
-  Scratch image_memory;
-  Scratch row_memory;
-};
-
-void Renderer::State::split_off_tail(const Program& program) {
-  size_t end = body.size();
+void Renderer::split_off_tail(const Program& program) {
+  size_t end = body_.size();
   for (; end > 0; --end) {
-    const auto* paint = std::get_if<Paint>(&body[end - 1].primitive);
+    const auto* paint = std::get_if<Paint>(&body_[end - 1].primitive);
     if (paint == nullptr || !paint->is_plain()) break;
   }
-  final_paints = body.subspan(end);
-  body = body.first(end);
+  final_paints_ = body_.subspan(end);
+  body_ = body_.first(end);
 
   ImageType written = program.output();
-  const Convert* convert = body.empty() ? nullptr : std::get_if<Convert>(&body.back().primitive);
-  if (convert != nullptr && Writer::can_convert(body.back().input.dtype, convert->dtype)) {
-    written = body.back().input;
-    body = body.first(end - 1);
+  const Convert* convert = body_.empty() ? nullptr : std::get_if<Convert>(&body_.back().primitive);
+  if (convert != nullptr && Writer::can_convert(body_.back().input.dtype, convert->dtype)) {
+    written = body_.back().input;
+    body_ = body_.first(end - 1);
   } else {
     convert = nullptr;
   }
-  needs_writer = convert != nullptr || (program.layout() == Layout::nchw && written.channels > 1);
-  writer.start(written, convert, program.layout(), destination, true);
+  needs_writer_ = convert != nullptr || (program.layout() == Layout::nchw && written.channels > 1);
+  writer_.start(written, convert, program.layout(), destination_, true);
 }
 
-void Renderer::State::start(const Program& program, std::byte* result) {
-  destination = result;
-  body = program.instructions();
-  window = Rect::whole(program.input().size);
-  if (!body.empty() && std::holds_alternative<Crop>(body.front().primitive)) {
-    window = std::get<Crop>(body.front().primitive).area;
-    body = body.subspan(1);
+void Renderer::start(const Program& program, std::byte* destination) {
+  destination_ = destination;
+  body_ = program.instructions();
+  window_ = Rect::whole(program.input().size);
+  if (!body_.empty() && std::holds_alternative<Crop>(body_.front().primitive)) {
+    window_ = std::get<Crop>(body_.front().primitive).area;
+    body_ = body_.subspan(1);
   }
   split_off_tail(program);
-  head = body.empty() ? Head::write : Head::gather;
-  if (body.empty()) return;
+  head_ = body_.empty() ? Head::write : Head::gather;
+  if (body_.empty()) return;
 
-  const Instruction& first = body.front();
-  head_type = first.input;
+  const Instruction& first = body_.front();
+  head_type_ = first.input;
   if (const auto* resample = std::get_if<Resample>(&first.primitive)) {
-    const bool is_last = body.size() == 1;
-    head_result = place_for(first.output, is_last, nullptr);
-    if (resampler.start(*resample, first.input, head_result,
-                        is_last && needs_writer ? &writer : nullptr)) {
-      head = Head::resample;
-      body = body.subspan(1);
+    const bool is_last = body_.size() == 1;
+    head_result_ = place_for(first.output, is_last, nullptr);
+    if (resampler_.start(*resample, first.input, head_result_,
+                         is_last && needs_writer_ ? &writer_ : nullptr)) {
+      head_ = Head::resample;
+      body_ = body_.subspan(1);
     }
   }
 }
 
-void Renderer::State::accept(const ImageView& strip, int first_row) {
-  if (first_row == 0) resampler.rewind();
-  const Rect part = intersection(window, {0, first_row, strip.size.width, strip.size.height});
+void Renderer::accept(const ImageView& strip, int first_row) {
+  if (first_row == 0) resampler_.rewind();
+  const Rect part = intersection(window_, {0, first_row, strip.size.width, strip.size.height});
   if (part.size().area() == 0) return;
   const ImageView rows = strip.crop({part.x, part.y - first_row, part.width, part.height});
-  const int row = part.y - window.y;
-  if (head == Head::write) {
-    writer.write(rows, row);
-  } else if (head == Head::resample) {
-    resampler.accept(rows, row);
-  } else if (part == window) {
-    head_result = rows;
+  const int row = part.y - window_.y;
+  if (head_ == Head::write) {
+    writer_.write(rows, row);
+  } else if (head_ == Head::resample) {
+    resampler_.accept(rows, row);
+  } else if (part == window_) {
+    head_result_ = rows;
   } else {
-    head_result = place_for(head_type, false, nullptr);
-    copy_image(rows, head_result.crop({0, row, part.width, part.height}));
+    head_result_ = place_for(head_type_, false, nullptr);
+    copy_image(rows, head_result_.crop({0, row, part.width, part.height}));
   }
-  if (part.bottom() < window.bottom()) return;
-  if (head == Head::gather || (head == Head::resample && !body.empty())) run_body(head_result);
-  writer.finish();
-  paint_tail();
+  if (part.bottom() < window_.bottom()) return;
+  if (head_ == Head::gather || (head_ == Head::resample && !body_.empty())) run_body(head_result_);
+  writer_.finish();
+  for (const Instruction& instruction : final_paints_) {
+    const auto& paint = std::get<Paint>(instruction.primitive);
+    writer_.fill(paint.area, paint.value);
+  }
 }
 
-ImageView Renderer::State::place_for(const ImageType& type, bool is_last, const std::byte* in_use) {
-  if (is_last && !needs_writer) return type.view(destination);
-  return type.view(images[images[0].holds(in_use) ? 1 : 0].reserve(type.bytes()));
+ImageView Renderer::place_for(const ImageType& type, bool is_last, const std::byte* in_use) {
+  if (is_last && !needs_writer_) return type.view(destination_);
+  return type.view(images_[images_[0].holds(in_use) ? 1 : 0].reserve(type.bytes()));
 }
 
 // Runs the first instruction and any that merge into it. Returns how many, or 0 without a kernel.
-size_t Renderer::State::run_instructions(std::span<const Instruction> instructions,
-                                         const ImageView& in, const ImageView& out) {
-  const Instruction& instruction = instructions.front();
-  const Pass pass{instruction.input, in, out, image_memory, row_memory};
+size_t Renderer::run_kernels(std::span<const Instruction> instructions, const Pass& pass) {
   return std::visit(
       [&]<class Kind>(const Kind& primitive) -> size_t {
         if constexpr (std::is_same_v<Kind, Tone>) {
           return run_tones(instructions, pass);
         } else if constexpr (std::is_same_v<Kind, Crop>) {
-          copy_image(in.crop(primitive.area), out);
+          copy_image(pass.in.crop(primitive.area), pass.out);
         } else if constexpr (std::is_same_v<Kind, Resample>) {
-          if (!later_resampler.start(primitive, instruction.input, out, nullptr)) return 0;
-          later_resampler.accept(in, 0);
+          if (!later_resampler_.start(primitive, pass.type, pass.out, nullptr)) return 0;
+          later_resampler_.accept(pass.in, 0);
         } else if constexpr (std::is_same_v<Kind, Convert>) {
-          if (!Writer::can_convert(in.dtype, out.dtype)) return 0;
-          converter.start(instruction.input, &primitive, Layout::nhwc, out.data, false);
-          converter.write(in, 0);
+          if (!Writer::can_convert(pass.in.dtype, pass.out.dtype)) return 0;
+          converter_.start(pass.type, &primitive, Layout::nhwc, pass.out.data, false);
+          converter_.write(pass.in, 0);
         } else if (!run_pass(primitive, pass)) {
           return 0;
         }
         return 1;
       },
-      instruction.primitive);
+      instructions.front().primitive);
 }
 
-void Renderer::State::run_body(ImageView image) {
-  for (std::span<const Instruction> instructions = body; !instructions.empty();) {
-    const ImageView out =
-        place_for(instructions.front().output, instructions.size() == 1, image.data);
-    const auto* warp = std::get_if<Warp>(&instructions.front().primitive);
-    if (warp != nullptr && instructions.size() == 1 && needs_writer &&
-        run_pass(*warp, {instructions.front().input, image, out, image_memory, row_memory},
-                 &writer)) {
-      return;
-    }
-    const size_t count = run_instructions(instructions, image, out);
-    if (count == 0) run_reference_instruction(instructions.front(), image, out.data);
+void Renderer::run_body(ImageView image) {
+  for (std::span<const Instruction> instructions = body_; !instructions.empty();) {
+    const Instruction& next = instructions.front();
+    const bool is_last = instructions.size() == 1;
+    const ImageView out = place_for(next.output, is_last, image.data);
+    Writer* const last_writer = is_last && needs_writer_ ? &writer_ : nullptr;
+    const Pass pass{next.input, image, out, image_memory_, row_memory_, last_writer};
+    const size_t count = run_kernels(instructions, pass);
+    if (pass.has_streamed) return;
+    if (count == 0) run_reference_instruction(next, image, out.data);
     instructions = instructions.subspan(std::max<size_t>(count, 1));
     image = out;
   }
-  if (image.data != destination) writer.write(image, 0);
+  if (image.data != destination_) writer_.write(image, 0);
 }
-
-void Renderer::State::paint_tail() const {
-  for (const Instruction& instruction : final_paints) {
-    const auto& paint = std::get<Paint>(instruction.primitive);
-    writer.fill(paint.area, paint.value);
-  }
-}
-
-Renderer::Renderer() : state_(std::make_unique<State>()) {}
-Renderer::~Renderer() = default;
-
-void Renderer::start(const Program& program, std::byte* destination) {
-  state_->start(program, destination);
-}
-
-void Renderer::accept(const ImageView& strip, int first_row) { state_->accept(strip, first_row); }
 
 }  // namespace stoker

@@ -76,13 +76,7 @@ void AxisWeights::quantize(int bits) {
   }
 }
 
-bool AxisWeights::make_pairs() {
-  for (size_t i = 0; i < firsts.size(); i += 2) {
-    if (std::max(counts[i], counts[i + 1]) > PairFilter::kMaxTaps ||
-        std::abs(firsts[i + 1] - firsts[i]) > PairFilter::kMaxDistance) {
-      return false;
-    }
-  }
+void AxisWeights::make_pairs() {
   quantize(kPairWeightBits);
   const auto room = static_cast<size_t>(taps);
   pair_blocks.assign(firsts.size() / 2 * (room / 2 + 1) * PairFilter::kBlock, 0);
@@ -109,7 +103,6 @@ bool AxisWeights::make_pairs() {
     }
     firsts[i / 2] = std::min(firsts[i], firsts[i + 1]);
   }
-  return true;
 }
 
 void AxisWeights::count_firsts_in(int32_t unit) {

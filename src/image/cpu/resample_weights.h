@@ -24,7 +24,7 @@ struct AxisWeights {
   void quantize(int bits);
 
   // Converts `firsts` and fills in `pair_blocks` for a PairFilter. It needs has_byte_weights().
-  bool make_pairs();
+  void make_pairs();
 
   void count_firsts_in(int32_t unit);
 };

@@ -60,9 +60,9 @@ void Resampler::choose_method(const Resample& resample) {
   } else {
     const bool positive = !overshoots(resample.filter);
     fraction_bits_ = positive || rounds_ ? 8 : 7;
-    const bool pairs = has_byte_weights(resample) && input_.channels == 3 && columns_.make_pairs();
+    const bool pairs = has_byte_weights(resample) && input_.channels == 3;
     method_ = pairs ? Method::pairs : Method::fixed_point;
-    if (!pairs) columns_.quantize(kWeightBits);
+    pairs ? columns_.make_pairs() : columns_.quantize(kWeightBits);
     rows_.quantize(kWeightBits);
   }
 }

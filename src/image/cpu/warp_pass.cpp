@@ -2,7 +2,6 @@
 
 #include "image/cpu/passes.h"
 #include "image/cpu/rows.h"
-#include "image/cpu/writer.h"
 #include "image/kernel/warp.h"
 
 namespace stoker {
@@ -62,7 +61,7 @@ WarpSource draw_source(const Warp& warp, const ImageView& in, const ImageView& c
 
 }  // namespace
 
-bool run_pass(const Warp& warp, const Pass& pass, Writer* writer) {
+bool run_pass(const Warp& warp, const Pass& pass) {
   const WarpKernels* kernels = warp_kernels();
   const int margin = warp_margin(warp.interpolation);
   const ImageType padded{{pass.in.size.width + 2 * margin, pass.in.size.height + 4 * margin},
@@ -89,7 +88,7 @@ bool run_pass(const Warp& warp, const Pass& pass, Writer* writer) {
 
   for (int y = 0; y < warp.size.height; ++y) {
     kernels->locate(warp, source, y, row);
-    const int place = writer != nullptr ? y % kWarpStripRows : y;
+    const int place = pass.writer != nullptr ? y % kWarpStripRows : y;
     const ImageView out = pass.out.crop({0, place, warp.size.width, 1});
     // The samplers write past a row's end, which does no harm while more rows follow.
     const size_t bytes_after = static_cast<size_t>(warp.size.height - 1 - place) * out.row_bytes();
@@ -107,8 +106,8 @@ bool run_pass(const Warp& warp, const Pass& pass, Writer* writer) {
       kernels->sample(warp.interpolation, padded.dtype, source, row, values);
       store_floats(values, out.data, out.dtype, count);
     }
-    if (writer != nullptr && (place + 1 == kWarpStripRows || y + 1 == warp.size.height)) {
-      writer->write(pass.out.crop({0, 0, warp.size.width, place + 1}), y - place);
+    if (pass.writer != nullptr && (place + 1 == kWarpStripRows || y + 1 == warp.size.height)) {
+      pass.stream(pass.out.crop({0, 0, warp.size.width, place + 1}), y - place);
     }
   }
   return true;

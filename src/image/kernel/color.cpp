@@ -258,25 +258,11 @@ void sum_gray(const uint8_t* in, size_t pixels, uint64_t* sum) {
   *sum += total_of(lanes);
 }
 
-const ColorKernels* color_table() {
-  static constexpr ColorKernels kKernels = {look_up,  look_up_bits, look_up_rgb,  saturate,
-                                            turn_hue, widen_range,  sum_channels, sum_gray};
-  return &kKernels;
-}
-
-#else
-const ColorKernels* color_table() { return nullptr; }
 #endif
 
 }  // namespace
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace stoker {
-
-HWY_EXPORT(color_table);
-const ColorKernels* color_kernels() { return HWY_DYNAMIC_DISPATCH(color_table)(); }
-
-}  // namespace stoker
-#endif
+STOKER_EXPORT_KERNELS(ColorKernels, color_kernels, look_up, look_up_bits, look_up_rgb, saturate,
+                      turn_hue, widen_range, sum_channels, sum_gray)

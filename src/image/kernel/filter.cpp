@@ -178,25 +178,11 @@ void mix_floats(float share, float* first, float* second, size_t count) {
   for (; i < count; ++i) mix(hn::CappedTag<float, 1>(), i);
 }
 
-const FilterKernels* filter_table() {
-  static constexpr FilterKernels kKernels = {widen,     smooth,    smooth_to_bytes, sharpen,
-                                             add_noise, mix_bytes, mix_floats};
-  return &kKernels;
-}
-
-#else
-const FilterKernels* filter_table() { return nullptr; }
 #endif
 
 }  // namespace
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace stoker {
-
-HWY_EXPORT(filter_table);
-const FilterKernels* filter_kernels() { return HWY_DYNAMIC_DISPATCH(filter_table)(); }
-
-}  // namespace stoker
-#endif
+STOKER_EXPORT_KERNELS(FilterKernels, filter_kernels, widen, smooth, smooth_to_bytes, sharpen,
+                      add_noise, mix_bytes, mix_floats)

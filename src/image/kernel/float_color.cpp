@@ -86,24 +86,11 @@ void change_hsv(const Hsv& hsv, float* values, size_t pixels) {
   });
 }
 
-const FloatColorKernels* float_color_table() {
-  static constexpr FloatColorKernels kKernels = {clamp, accumulate, saturate, change_hsv};
-  return &kKernels;
-}
-
-#else
-const FloatColorKernels* float_color_table() { return nullptr; }
 #endif
 
 }  // namespace
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace stoker {
-
-HWY_EXPORT(float_color_table);
-const FloatColorKernels* float_color_kernels() { return HWY_DYNAMIC_DISPATCH(float_color_table)(); }
-
-}  // namespace stoker
-#endif
+STOKER_EXPORT_KERNELS(FloatColorKernels, float_color_kernels, clamp, accumulate, saturate,
+                      change_hsv)

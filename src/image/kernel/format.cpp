@@ -272,19 +272,14 @@ Size transpose_rgb(const ImageView& in, const ImageView& out) {
   return done;
 }
 
-const FormatKernels* format_table() {
-  static constexpr FormatKernels kKernels = {converter, finish_writing, split_rgb, reverse,
-                                             transpose_rgb};
-  return &kKernels;
-}
-
-#else
-const FormatKernels* format_table() { return nullptr; }
 #endif
 
 }  // namespace
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+STOKER_EXPORT_KERNELS(FormatKernels, format_kernels, converter, finish_writing, split_rgb, reverse,
+                      transpose_rgb)
 
 #if HWY_ONCE
 namespace stoker {
@@ -304,9 +299,6 @@ const Scaling& Scaling::identity() {
   static const Scaling kIdentity(1, PerChannel::all(1).values, PerChannel::all(0).values);
   return kIdentity;
 }
-
-HWY_EXPORT(format_table);
-const FormatKernels* format_kernels() { return HWY_DYNAMIC_DISPATCH(format_table)(); }
 
 }  // namespace stoker
 #endif

@@ -256,25 +256,11 @@ void combine_floats(const float* const* rows, const float* weights, int taps, fl
   }
 }
 
-const ResampleKernels* resample_table() {
-  static constexpr ResampleKernels kKernels = {filter_fixed, filter_pairs, combine_fixed,
-                                               filter_floats, combine_floats};
-  return &kKernels;
-}
-
-#else
-const ResampleKernels* resample_table() { return nullptr; }
 #endif
 
 }  // namespace
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace stoker {
-
-HWY_EXPORT(resample_table);
-const ResampleKernels* resample_kernels() { return HWY_DYNAMIC_DISPATCH(resample_table)(); }
-
-}  // namespace stoker
-#endif
+STOKER_EXPORT_KERNELS(ResampleKernels, resample_kernels, filter_fixed, filter_pairs, combine_fixed,
+                      filter_floats, combine_floats)

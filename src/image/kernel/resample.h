@@ -27,7 +27,6 @@ struct RowFilter {
 // pixels from 16 bytes, with a shuffle that puts two taps of each channel side by side, and takes
 // each further pair of taps from two pixels on.
 struct PairFilter {
-  static constexpr int kMaxTaps = 6;
   static constexpr int kMaxDistance = 3;  // between the two pixels' first taps
   static constexpr size_t kBlock = 16;
 

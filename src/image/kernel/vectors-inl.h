@@ -15,12 +15,35 @@
 #include <cmath>
 #include <cstring>
 
+#undef STOKER_DISPATCH_KERNELS
+#if HWY_ONCE
+#define STOKER_DISPATCH_KERNELS(Type, getter, table) \
+  HWY_EXPORT(table);                                 \
+  const Type* getter() { return HWY_DYNAMIC_DISPATCH(table)(); }
+#else
+#define STOKER_DISPATCH_KERNELS(Type, getter, table)
+#endif
+
+// Defines `const Type* getter()`, which returns the listed kernels for this CPU, or null.
+#define STOKER_EXPORT_KERNELS(Type, getter, ...)                                        \
+  namespace stoker {                                                                    \
+  namespace HWY_NAMESPACE {                                                             \
+  static const Type* getter##_of_target() { STOKER_RETURN_KERNELS(Type, __VA_ARGS__); } \
+  }                                                                                     \
+  STOKER_DISPATCH_KERNELS(Type, getter, getter##_of_target)                             \
+  }
+
 #undef STOKER_HAS_VECTORS
+#undef STOKER_RETURN_KERNELS
 #if HWY_TARGET == HWY_SCALAR || HWY_HAVE_SCALABLE || HWY_TARGET == HWY_SVE_256 || \
     HWY_TARGET == HWY_SVE2_128 || !HWY_HAVE_FLOAT64
 #define STOKER_HAS_VECTORS 0
+#define STOKER_RETURN_KERNELS(Type, ...) return nullptr
 #else
 #define STOKER_HAS_VECTORS 1
+#define STOKER_RETURN_KERNELS(Type, ...)          \
+  static constexpr Type kKernels = {__VA_ARGS__}; \
+  return &kKernels
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::HWY_NAMESPACE {

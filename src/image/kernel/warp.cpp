@@ -374,24 +374,10 @@ void sample(Interpolation interpolation, DType dtype, const WarpSource& source, 
   }
 }
 
-const WarpKernels* warp_table() {
-  static constexpr WarpKernels kKernels = {locate, sample, sample_rgb};
-  return &kKernels;
-}
-
-#else
-const WarpKernels* warp_table() { return nullptr; }
 #endif
 
 }  // namespace
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace stoker {
-
-HWY_EXPORT(warp_table);
-const WarpKernels* warp_kernels() { return HWY_DYNAMIC_DISPATCH(warp_table)(); }
-
-}  // namespace stoker
-#endif
+STOKER_EXPORT_KERNELS(WarpKernels, warp_kernels, locate, sample, sample_rgb)

@@ -10,6 +10,7 @@ inline constexpr int kWeightBits = 14;
 inline constexpr int kPairWeightBits = 8;
 
 // Whether the horizontal filter has at most six taps, all positive, so that weights fit in bytes.
+// Neighbouring pixels then also start at most three taps apart, as PairFilter needs.
 STOKER_PORTABLE inline bool has_byte_weights(const Resample& resample) {
   return !overshoots(resample.filter) && resample.x.scale < 2.99;
 }

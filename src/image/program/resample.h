@@ -13,7 +13,6 @@ struct Numbering {
   int direction = 1;
 
   STOKER_PORTABLE constexpr int at(int count) const { return first + direction * count; }
-  STOKER_PORTABLE constexpr int count_at(int index) const { return (index - first) * direction; }
 };
 
 // One axis of a resize. Crops and flips before and after it only change the two numberings, so

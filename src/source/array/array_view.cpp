@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "base/params/argument.h"
-#include "storage/mapped_file.h"
+#include "storage/file.h"
 
 namespace stoker {
 namespace {
@@ -39,12 +39,12 @@ std::vector<std::string> names_in(const Value& list) {
 }
 
 void map_file(const std::string& path, int64_t offset, StridedArray& array) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  if (file->size() - offset < array.rows() * array.row_bytes()) {
+  const Tensor file = File(path).map();
+  if (file.shape[0] - offset < array.rows() * array.row_bytes()) {
     fail(ErrorKind::read, "{}: the file changed while it was being opened.", path);
   }
-  array.data = file->data() + offset;
-  array.owner = file;
+  array.data = file.data + offset;
+  array.owner = file.owner;
   array.guard_as_mapped(path);
 }
 

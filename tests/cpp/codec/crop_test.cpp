@@ -10,7 +10,7 @@ namespace stoker::samples {
 namespace {
 
 void expect_crops_equal_slices(const File& file, int reduction, int count, std::mt19937& random) {
-  const Picture whole = decode(file, {}, reduction);
+  const TestImage whole = decode(file, {}, reduction);
   const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
   for (int i = 0; i < count; ++i) {
     Rect crop{below(whole.size.width), below(whole.size.height)};
@@ -41,14 +41,14 @@ TEST(Formats, ACropEqualsTheSameSliceOfTheWholeImage) {
 TEST(Formats, JpegCropsAreExactAtEverySamplingAndReduction) {
   std::mt19937 random(2);
   for (const Size size : {Size{1, 1}, Size{5, 18}, Size{67, 83}}) {
-    Picture picture = noise(size);
+    TestImage image = noise(size);
     for (const Size sampling :
          {Size{1, 1}, Size{2, 1}, Size{1, 2}, Size{2, 2}, Size{4, 1}, Size{4, 2}, Size{2, 4}}) {
       for (const bool progressive : {false, true}) {
         SCOPED_TRACE(testing::Message() << size.width << " wide, sampled " << sampling.width << "x"
                                         << sampling.height << ", progressive " << progressive);
         const File file =
-            encode_jpeg(picture.view(), 50, {sampling.width, sampling.height, progressive});
+            encode_jpeg(image.view(), 50, {sampling.width, sampling.height, progressive});
         for (const int reduction : {1, 2, 4, 8}) {
           expect_crops_equal_slices(file, reduction, size.width / 5 + 1, random);
         }
@@ -66,7 +66,7 @@ TEST(Formats, RequestsMustFitTheImage) {
 }
 
 TEST(Formats, EncodersRefuseWhatTheFormatCannotHold) {
-  Picture five = noise({2, 2}, 5);
+  TestImage five = noise({2, 2}, 5);
   EXPECT_TRUE(fails_with(ErrorKind::argument, "not 5 of uint8", [&] { encode_png(five.view()); }));
   EXPECT_TRUE(fails_with(ErrorKind::argument, "not 5 of", [&] { encode_jpeg(five.view(), 90); }));
   EXPECT_TRUE(fails_with(ErrorKind::argument, "sampling", [&] {

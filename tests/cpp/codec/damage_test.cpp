@@ -14,7 +14,7 @@ namespace {
 constexpr Rect kFirstPixel{0, 0, 1, 1};
 
 // Nothing if the file is refused, which only a decode error may do.
-std::optional<Picture> decode_or_refuse(const File& file, std::optional<Rect> crop = {}) {
+std::optional<TestImage> decode_or_refuse(const File& file, std::optional<Rect> crop = {}) {
   try {
     return decode(file, crop);
   } catch (const Error& error) {
@@ -32,7 +32,7 @@ size_t find_marker(const File& jpeg, char marker) {
 TEST(Damage, ACutFileIsRefusedUnlessEveryPixelIsThere) {
   testing::internal::CaptureStderr();
   for (const NamedFile& file : of_every_format({9, 17})) {
-    const Picture whole = decode(file.bytes);
+    const TestImage whole = decode(file.bytes);
     for (size_t size = 0; size < file.bytes.size(); ++size) {
       const File cut = first_bytes(file.bytes, size);
       if (!decode_or_refuse(cut, kFirstPixel)) continue;
@@ -77,7 +77,7 @@ class DamagedJpeg : public testing::Test {
   }
 
   File file = encode_jpeg(noise({32, 128}).view(), 80);
-  const Picture whole = decode(file);
+  const TestImage whole = decode(file);
 };
 
 TEST_F(DamagedJpeg, ACutNamesItsRowEvenBelowTheCrop) {

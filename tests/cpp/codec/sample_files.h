@@ -13,18 +13,18 @@ namespace stoker::samples {
 
 using File = std::vector<uint8_t>;
 
-struct Picture {
+struct TestImage {
   Size size;
   int channels = 3;
   std::vector<uint8_t> values;
 
   ImageView view();
-  Picture crop(Rect area) const;
-  bool operator==(const Picture&) const = default;
+  TestImage crop(Rect area) const;
+  bool operator==(const TestImage&) const = default;
 };
 
 // Noise, in which any misplaced or wrongly interpolated pixel shows.
-Picture noise(Size size, int channels = 3, unsigned seed = 0);
+TestImage noise(Size size, int channels = 3, unsigned seed = 0);
 
 struct NamedFile {
   std::string name;
@@ -36,6 +36,6 @@ struct NamedFile {
 std::vector<NamedFile> of_every_format(Size size);
 
 // Decodes as uint8 RGB with decode_file, which takes JPEGs through libjpeg-turbo.
-Picture decode(FileBytes file, std::optional<Rect> crop = {}, int reduction = 1);
+TestImage decode(FileBytes file, std::optional<Rect> crop = {}, int reduction = 1);
 
 }  // namespace stoker::samples

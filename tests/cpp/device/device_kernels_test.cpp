@@ -4,6 +4,7 @@
 
 #include "device/emulated_gpu.h"
 #include "image/codec/encode.h"
+#include "image/cpu/rows.h"
 #include "image/gpu/staging.h"
 #include "pixels/rendering.h"
 
@@ -13,8 +14,8 @@ namespace {
 class DeviceKernels : public testing::Test {
  protected:
   template <class Stage>
-  Picture run(const ImageType& type, const Stage& stage) {
-    Picture result(type);
+  TestImage run(const ImageType& type, const Stage& stage) {
+    TestImage result(type);
     DeviceBatch batch(device_);
     stage(Destination{batch, 0, result.bytes.data()});
     batch.queue();
@@ -22,7 +23,7 @@ class DeviceKernels : public testing::Test {
     return result;
   }
 
-  Picture by_device(const Program& program, const Picture& input) {
+  TestImage by_device(const Program& program, const TestImage& input) {
     return run(program.output(), [&](const Destination& destination) {
       std::memcpy(stage_pixels(program, destination).data, input.bytes.data(), input.bytes.size());
     });
@@ -33,19 +34,6 @@ class DeviceKernels : public testing::Test {
   Rng rng_{8};
 };
 
-class CollectingSink final : public RowSink {
- public:
-  explicit CollectingSink(const ImageType& type) : picture(type) {}
-
-  void accept(const ImageView& strip, int first_row) override {
-    for (int y = 0; y < strip.size.height; ++y) {
-      std::memcpy(picture.view().row(first_row + y), strip.row(y), strip.row_bytes());
-    }
-  }
-
-  Picture picture;
-};
-
 TEST_F(DeviceKernels, DecodeJpegAsTheCpuDoes) {
   jpeg::BaselineDecoder indexer;
   Decoder decoder;
@@ -54,7 +42,7 @@ TEST_F(DeviceKernels, DecodeJpegAsTheCpuDoes) {
     const int channels = trial % 5 == 0 ? 1 : 3;
     const JpegOptions options{rng_.integer(1, 2), rng_.integer(1, 2), false, rng_.chance(0.5),
                               rng_.chance(0.5) ? rng_.integer(1, 9) : 0};
-    const Picture noise = random_picture(rng_, ImageType::of(size, channels, DType::uint8));
+    const TestImage noise = random_image(rng_, ImageType::of(size, channels, DType::uint8));
     const std::vector<uint8_t> file = encode_jpeg(noise.view(), rng_.integer(20, 100), options);
     const int reduction = 1 << (trial % 8 < 4 ? 0 : trial % 4);
     const DecodeRequest request{random_rect_within(rng_, reduced_size(size, reduction)), reduction,
@@ -62,12 +50,13 @@ TEST_F(DeviceKernels, DecodeJpegAsTheCpuDoes) {
     const Program program(
         ImageType::of(request.crop.size(), channels_of(request.color, 3), DType::uint8));
 
-    CollectingSink expected(program.input());
-    decoder.decode({file, probe(file), request, &expected});
-    const Picture decoded = run(program.input(), [&](const Destination& destination) {
+    TestImage expected(program.input());
+    CopyingSink sink(expected.view());
+    decoder.decode({file, probe(file), request, &sink});
+    const TestImage decoded = run(program.input(), [&](const Destination& destination) {
       stage_jpeg(program, file, indexer.index(file).value(), request, destination);
     });
-    ASSERT_EQ(decoded.bytes, expected.picture.bytes) << "trial " << trial;
+    ASSERT_EQ(decoded.bytes, expected.bytes) << "trial " << trial;
   }
 }
 
@@ -99,8 +88,8 @@ TEST_F(DeviceKernels, RunEveryPrimitiveAsTheReferenceDoes) {
     const DType dtype =
         std::array{DType::uint8, DType::uint8, DType::uint16, DType::float32}[trial / kKinds % 4];
     const Size size{rng_.integer(3, 70), rng_.integer(3, 40)};
-    const Picture input =
-        random_picture(rng_, ImageType::of(size, rng_.chance(0.7) ? 3 : 4, dtype));
+    const TestImage input =
+        random_image(rng_, ImageType::of(size, rng_.chance(0.7) ? 3 : 4, dtype));
     Program program(input.type);
     program.append(random_primitive(rng_, trial % kKinds, input.type));
     program.set_layout(rng_.chance(0.5) ? Layout::nchw : Layout::nhwc);
@@ -116,7 +105,7 @@ TEST_F(DeviceKernels, RunEveryPrimitiveAsTheReferenceDoes) {
 TEST_F(DeviceKernels, ResizeWithinALevelOfTheCpusKernels) {
   for (int trial = 0; trial < 36; ++trial) {
     const Size size{rng_.integer(20, 200), rng_.integer(20, 100)};
-    const Picture input = random_picture(rng_, ImageType::of(size, 3, DType::uint8));
+    const TestImage input = random_image(rng_, ImageType::of(size, 3, DType::uint8));
     Program program(input.type);
     program.resize({64, 48}, static_cast<Filter>(trial % 6), trial < 24);
     const auto found = difference(by_device(program, input), by_renderer(program, input, rng_));
@@ -126,7 +115,7 @@ TEST_F(DeviceKernels, ResizeWithinALevelOfTheCpusKernels) {
 }
 
 TEST_F(DeviceKernels, ResizingHalfAPixelOffWouldFail) {
-  const Picture input = random_picture(rng_, ImageType::of({60, 60}, 3, DType::uint8));
+  const TestImage input = random_image(rng_, ImageType::of({60, 60}, 3, DType::uint8));
   Resample resample{{40, 40}, ResampleAxis::between(60, 40), ResampleAxis::between(60, 40)};
   Program right(input.type);
   Program shifted(input.type);
@@ -138,7 +127,7 @@ TEST_F(DeviceKernels, ResizingHalfAPixelOffWouldFail) {
 
 TEST_F(DeviceKernels, RunChainsOfInstructions) {
   for (int trial = 0; trial < 30; ++trial) {
-    const Picture input = random_picture(rng_, ImageType::of({33, 21}, 3, DType::uint8));
+    const TestImage input = random_image(rng_, ImageType::of({33, 21}, 3, DType::uint8));
     Program program(input.type);
     for (int i = 0; i < trial % 6; ++i) {
       const size_t kind = std::array<size_t, 5>{1, 2, 4, 6, 6}[rng_.below(5)];

@@ -19,7 +19,7 @@ class DeviceLoader : public testing::Test {
   DeviceLoader() {
     Rng rng(4);
     for (int i = 0; i < 9; ++i) {
-      const Picture noise = random_picture(rng, ImageType::of({40 + i, 30}, 3, DType::uint8));
+      const TestImage noise = random_image(rng, ImageType::of({40 + i, 30}, 3, DType::uint8));
       std::vector<uint8_t> file = i == 0 ? encode_png(noise.view())
                                          : encode_jpeg(noise.view(), 90, {.progressive = i == 1});
       if (i == 2) file.resize(file.size() - 300);

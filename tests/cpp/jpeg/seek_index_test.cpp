@@ -62,18 +62,12 @@ TEST_F(SeekIndexes, ACropIndexesItsWholeFileForLaterRuns) {
   SeekIndexStore store(cache_, "source");
   BaselineDecoder decoder(&store);
   for (const Bytes& file : files_) {
-    ASSERT_TRUE(decoder.find_index(file));
+    ASSERT_TRUE(store.find(SeekIndexStore::key_of(file)));
     const DecodeRequest whole{{0, 0, 128, 48}};
     EXPECT_TRUE(with_ours(file, whole, decoder) == with_libjpeg(file, whole));
   }
   EXPECT_EQ(store.counters().built, 0);
   EXPECT_EQ(store.counters().disk_reads, kFiles);
-}
-
-TEST_F(SeekIndexes, LookingForAnIndexBuildsNone) {
-  SeekIndexStore store("", "");
-  EXPECT_FALSE(BaselineDecoder(&store).find_index(files_[0]));
-  EXPECT_EQ(store.counters().built, 0);
 }
 
 TEST_F(SeekIndexes, ADamagedFileGetsNoIndex) {
@@ -93,9 +87,9 @@ TEST_F(SeekIndexes, TakeAtMostFourPercentOfEachFile) {
     SeekIndexStore store("", "");
     BaselineDecoder decoder(&store);
     ASSERT_TRUE(decoder.index(file));
-    if (const std::optional<IndexedFile> found = decoder.find_index(file)) {
+    if (const auto found = store.find(SeekIndexStore::key_of(file))) {
       ++stored;
-      EXPECT_LE(write_bundle({{KeyedIndex{0, found->index}}}).size() * 25, file.size());
+      EXPECT_LE(write_bundle({{KeyedIndex{0, found}}}).size() * 25, file.size());
     }
   }
   EXPECT_GT(stored, 5);

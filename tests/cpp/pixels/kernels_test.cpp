@@ -17,19 +17,19 @@ struct Allowance {
 
 void expect_like_definition(Allowance allowance, const std::function<void(Rng&, Program&)>& plan) {
   struct Case {
-    Picture input;
+    TestImage input;
     Program program;
-    Picture expected;
+    TestImage expected;
   };
   std::vector<Case> cases;
   for (int seed = 0; seed < kCasesPerPrimitive; ++seed) {
     Rng rng(make_key(seed));
-    Picture input = random_picture(rng);
+    TestImage input = random_image(rng);
     Program program(input.type);
     if (rng.chance(0.3)) program.crop(random_rect_within(rng, program.size()));
     plan(rng, program);
     program.set_layout(rng.chance(0.3) ? Layout::nchw : Layout::nhwc);
-    Picture expected = by_reference(program, input);
+    TestImage expected = by_reference(program, input);
     cases.push_back({std::move(input), std::move(program), std::move(expected)});
   }
   on_every_target([&] {
@@ -77,11 +77,11 @@ TEST(Kernels, Resample) {
 
 TEST(Kernels, ResampleIntoABatchPastTheCache) {
   Rng rng(4);
-  const Picture input = random_picture(rng, ImageType::of({170, 140}, 3, DType::uint8));
+  const TestImage input = random_image(rng, ImageType::of({170, 140}, 3, DType::uint8));
   Program program(input.type);
   program.resize({149, 151}, Filter::bilinear, true);
   on_every_target([&] {
-    const Picture resized = by_renderer(program, input, rng);
+    const TestImage resized = by_renderer(program, input, rng);
     for (const Layout layout : {Layout::nhwc, Layout::nchw}) {
       Program both = program;
       Program alone(resized.type);
@@ -103,10 +103,10 @@ TEST(Kernels, EachTargetHasItsOwn) {
 
 TEST(Kernels, ResampleWithMoreTapsThanFixedPointTakes) {
   Rng rng(1);
-  const Picture input = random_picture(rng, ImageType::of({150, 400}, 3, DType::uint8));
+  const TestImage input = random_image(rng, ImageType::of({150, 400}, 3, DType::uint8));
   Program program(input.type);
   program.resize({2, 3}, Filter::bilinear, true);
-  const Picture expected = by_reference(program, input);
+  const TestImage expected = by_reference(program, input);
   on_every_target(
       [&] { EXPECT_LE(difference(by_renderer(program, input, rng), expected).largest, 1); });
 }
@@ -215,7 +215,7 @@ TEST(Kernels, Paint) {
 
 TEST(Kernels, TheAllowanceRejectsHalfAPixel) {
   Rng rng(2);
-  const Picture input = random_picture(rng, ImageType::of({40, 30}, 3, DType::uint8));
+  const TestImage input = random_image(rng, ImageType::of({40, 30}, 3, DType::uint8));
   Program straight(input.type);
   straight.resize({24, 20}, Filter::bilinear, true);
   auto shifted = std::get<Resample>(straight.instructions().front().primitive);

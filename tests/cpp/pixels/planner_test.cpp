@@ -30,7 +30,7 @@ void append_exact_instruction(Rng& rng, Program& program) {
 }
 
 // What a decoder gives for a request at full size.
-Picture decoded_part(const Picture& file, Rect area) {
+TestImage decoded_part(const TestImage& file, Rect area) {
   Program crop(file.type);
   crop.crop(area);
   return by_reference(crop, file);
@@ -39,12 +39,12 @@ Picture decoded_part(const Picture& file, Rect area) {
 TEST(Planner, KeepsEveryPixelOfChainsThatDoNotInterpolate) {
   for (int seed = 0; seed < kChains; ++seed) {
     Rng rng(make_key(seed));
-    const Picture input = random_picture(rng, ImageType::of({23, 17}, 3, DType::uint8));
+    const TestImage input = random_image(rng, ImageType::of({23, 17}, 3, DType::uint8));
     Program program(input.type);
     for (int i = rng.integer(1, 6); i > 0; --i) append_exact_instruction(rng, program);
-    const Picture expected = by_reference(program, input);
+    const TestImage expected = by_reference(program, input);
     const Plan plan = plan_decoding(program, {}, Color::rgb, 2);
-    const Picture part = decoded_part(input, plan.decode.crop);
+    const TestImage part = decoded_part(input, plan.decode.crop);
     ASSERT_EQ(difference(by_renderer(fuse(program), input, rng), expected).largest, 0) << seed;
     ASSERT_EQ(difference(by_renderer(plan.program, part, rng), expected).largest, 0) << seed;
   }
@@ -53,7 +53,7 @@ TEST(Planner, KeepsEveryPixelOfChainsThatDoNotInterpolate) {
 TEST(Planner, FoldsCropsAndTurnsIntoOneResize) {
   for (int seed = 0; seed < kChains; ++seed) {
     Rng rng(make_key(seed));
-    const Picture input = random_picture(rng, ImageType::of({31, 22}, 3, DType::uint8));
+    const TestImage input = random_image(rng, ImageType::of({31, 22}, 3, DType::uint8));
     Program program(input.type);
     program.apply_orientation(rng.integer(1, 8));
     program.crop(random_rect_within(rng, program.size()));
@@ -64,7 +64,7 @@ TEST(Planner, FoldsCropsAndTurnsIntoOneResize) {
     program.crop(random_rect_within(rng, program.size()));
     const Plan plan = plan_decoding(program, {}, Color::rgb, 2);
     ASSERT_LE(plan.program.instructions().size(), overshoots(filter) ? 5U : 3U);
-    const Picture found = by_renderer(plan.program, decoded_part(input, plan.decode.crop), rng);
+    const TestImage found = by_renderer(plan.program, decoded_part(input, plan.decode.crop), rng);
     ASSERT_LE(difference(found, by_reference(program, input)).largest, 2) << seed;
   }
 }
@@ -83,7 +83,7 @@ TEST(Planner, DecodesOnlyWhatAWarpReads) {
   int narrowed = 0;
   for (int seed = 0; seed < kChains; ++seed) {
     Rng rng(make_key(seed));
-    const Picture input = random_picture(rng, ImageType::of({41, 37}, 3, DType::uint8));
+    const TestImage input = random_image(rng, ImageType::of({41, 37}, 3, DType::uint8));
     Program program(input.type);
     if (rng.chance(0.5)) program.resize({33, 45}, Filter::nearest, false);
     const Matrix shift = Matrix::translation(rng.uniform(-50, 50), rng.uniform(-50, 50));
@@ -94,7 +94,7 @@ TEST(Planner, DecodesOnlyWhatAWarpReads) {
     program.convert({.white = 255});
     const Plan plan = plan_decoding(program, {}, Color::rgb, 2);
     narrowed += plan.decode.crop.size().area() < input.type.size.area() / 2 ? 1 : 0;
-    const Picture found = by_renderer(plan.program, decoded_part(input, plan.decode.crop), rng);
+    const TestImage found = by_renderer(plan.program, decoded_part(input, plan.decode.crop), rng);
     ASSERT_LE(difference(found, by_reference(program, input)).largest, 1) << seed;
   }
   EXPECT_GT(narrowed, kChains / 2);
@@ -118,20 +118,20 @@ TEST(Planner, ReducesWhileTheMarginRemainsOnBothAxes) {
 }
 
 // Each pixel holds the position of its centre at full size, so a shift shows as itself.
-Picture positions(Rect area, int reduction) {
-  Picture picture(ImageType::of(area.size(), 2, DType::float32));
+TestImage positions(Rect area, int reduction) {
+  TestImage image(ImageType::of(area.size(), 2, DType::float32));
   for (int y = 0; y < area.height; ++y) {
-    auto* row = picture.view().row<float>(y);
+    auto* row = image.view().row<float>(y);
     for (int x = 0; x < area.width; ++x) {
       row[2 * x] = (static_cast<float>(area.x + x) + 0.5F) * static_cast<float>(reduction);
       row[2 * x + 1] = (static_cast<float>(area.y + y) + 0.5F) * static_cast<float>(reduction);
     }
   }
-  return picture;
+  return image;
 }
 
 TEST(Planner, KeepsPositionsWhenItReduces) {
-  const Picture whole = positions({0, 0, 203, 197}, 1);
+  const TestImage whole = positions({0, 0, 203, 197}, 1);
   for (int orientation = 1; orientation <= 8; ++orientation) {
     Program program(whole.type);
     program.apply_orientation(orientation);
@@ -140,7 +140,7 @@ TEST(Planner, KeepsPositionsWhenItReduces) {
     program.crop({1, 1, 7, 8});
     const Plan plan = plan_decoding(program, {.max_reduction = 8}, Color::rgb, 2);
     ASSERT_EQ(plan.decode.reduction, 8);
-    const Picture found = by_reference(plan.program, positions(plan.decode.crop, 8));
+    const TestImage found = by_reference(plan.program, positions(plan.decode.crop, 8));
     // A few taps of a triangle have their weight up to a twentieth of a pixel from its middle.
     EXPECT_LT(difference(found, by_reference(program, whole)).largest, 0.4) << orientation;
   }
@@ -148,7 +148,7 @@ TEST(Planner, KeepsPositionsWhenItReduces) {
 
 TEST(Planner, MergesConversionsAndWarpsStraightFromBytes) {
   Rng rng(3);
-  const Picture input = random_picture(rng, ImageType::of({20, 12}, 3, DType::uint8));
+  const TestImage input = random_image(rng, ImageType::of({20, 12}, 3, DType::uint8));
   Program program(input.type);
   program.convert({.white = 255});
   program.append(Warp{Matrix::rotation(10).about(centre_of(program.size())), program.size()});

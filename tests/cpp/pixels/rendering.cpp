@@ -10,18 +10,18 @@
 
 namespace stoker {
 
-Picture random_picture(Rng& rng, const ImageType& type) {
-  Picture picture(type);
+TestImage random_image(Rng& rng, const ImageType& type) {
+  TestImage image(type);
   const double low = rng.chance(0.5) ? 0 : rng.uniform(0, 0.4);
   const double high = rng.chance(0.5) ? 1 : rng.uniform(0.6, 1);
   for (int64_t i = 0; i < type.size.area() * type.channels; ++i) {
-    store_element(picture.bytes.data(), type.dtype, i,
+    store_element(image.bytes.data(), type.dtype, i,
                   static_cast<float>(rng.uniform(low, high) * type.white));
   }
-  return picture;
+  return image;
 }
 
-Picture random_picture(Rng& rng, int largest_side) {
+TestImage random_image(Rng& rng, int largest_side) {
   constexpr std::array kChannels = {1, 1, 2, 3, 3, 4, 5, 16};
   constexpr std::array kTypes = {DType::uint8,   DType::uint8,   DType::uint16,
                                  DType::float32, DType::float32, DType::int32};
@@ -29,9 +29,9 @@ Picture random_picture(Rng& rng, int largest_side) {
     return choices[static_cast<size_t>(rng.below(static_cast<int64_t>(choices.size())))];
   };
   const Size size{rng.integer(1, largest_side), rng.integer(1, largest_side / 2)};
-  if (rng.chance(0.5)) return random_picture(rng, ImageType::of(size, 3, DType::uint8));
+  if (rng.chance(0.5)) return random_image(rng, ImageType::of(size, 3, DType::uint8));
   const int channels = pick(kChannels);
-  return random_picture(rng, ImageType::of(size, channels, pick(kTypes)));
+  return random_image(rng, ImageType::of(size, channels, pick(kTypes)));
 }
 
 Rect random_rect_within(Rng& rng, Size size) {
@@ -67,33 +67,33 @@ Tone random_tone(Rng& rng, const ImageType& type) {
   return tone;
 }
 
-Picture by_reference(const Program& program, const Picture& input) {
-  Picture result(program.output());
+TestImage by_reference(const Program& program, const TestImage& input) {
+  TestImage result(program.output());
   run_reference(program, input.view(), result.bytes.data());
   return result;
 }
 
-Picture by_renderer(const Program& program, const Picture& input, Rng& rng) {
+TestImage by_renderer(const Program& program, const TestImage& input, Rng& rng) {
   static Renderer renderer;  // reused, as a worker's is
-  Picture result(program.output());
+  TestImage result(program.output());
   renderer.start(program, result.bytes.data());
   const ImageView whole = input.view();
   const auto feed = [&](const ImageView& image, int rows) {
     for (int y = 0; y < rows;) {
       const int height = std::min(rows - y, rng.chance(0.3) ? rows : rng.integer(1, 9));
-      Picture strip(result_type(Crop{{0, y, image.size.width, height}}, input.type));
+      TestImage strip(result_type(Crop{{0, y, image.size.width, height}}, input.type));
       std::memcpy(strip.bytes.data(), image.row(y), strip.bytes.size());
       renderer.accept(strip.view(), y);
       y += height;
     }
   };
   // As when a decoder gives up part of the way, and another starts again.
-  if (rng.chance(0.2)) feed(Picture(input.type).view(), rng.integer(0, whole.size.height));
+  if (rng.chance(0.2)) feed(TestImage(input.type).view(), rng.integer(0, whole.size.height));
   feed(whole, whole.size.height);
   return result;
 }
 
-Difference difference(const Picture& first, const Picture& second) {
+Difference difference(const TestImage& first, const TestImage& second) {
   EXPECT_TRUE(first.type == second.type);
   if (first.type != second.type) return {INFINITY, INFINITY};
   const int64_t count = first.type.size.area() * first.type.channels;

@@ -12,17 +12,17 @@
 namespace stoker {
 
 // Dense, and exactly as large as its pixels, so that a sanitizer sees any access beyond them.
-struct Picture {
+struct TestImage {
   ImageType type;
   std::vector<std::byte> bytes;
 
-  explicit Picture(const ImageType& image_type) : type(image_type), bytes(type.bytes()) {}
+  explicit TestImage(const ImageType& image_type) : type(image_type), bytes(type.bytes()) {}
   ImageView view() const { return type.view(const_cast<std::byte*>(bytes.data())); }
 };
 
 // Noise, which hides no error of position. Half are of the tuned kind, 8-bit RGB.
-Picture random_picture(Rng& rng, int largest_side = 44);
-Picture random_picture(Rng& rng, const ImageType& type);
+TestImage random_image(Rng& rng, int largest_side = 44);
+TestImage random_image(Rng& rng, const ImageType& type);
 
 Rect random_rect_within(Rng& rng, Size size);
 Orient random_orient(Rng& rng);
@@ -30,16 +30,16 @@ Border random_border(Rng& rng, int modes);
 Matrix random_matrix(Rng& rng, Size size);
 Tone random_tone(Rng& rng, const ImageType& type);
 
-Picture by_reference(const Program& program, const Picture& input);
+TestImage by_reference(const Program& program, const TestImage& input);
 
 // Feeds a renderer strips of random heights, each in memory of its own.
-Picture by_renderer(const Program& program, const Picture& input, Rng& rng);
+TestImage by_renderer(const Program& program, const TestImage& input, Rng& rng);
 
 struct Difference {
   double largest = 0;
   double mean = 0;
 };
-Difference difference(const Picture& first, const Picture& second);
+Difference difference(const TestImage& first, const TestImage& second);
 
 // Calls `check` with each vector target that this CPU has selected in turn.
 void on_every_target(const std::function<void()>& check);

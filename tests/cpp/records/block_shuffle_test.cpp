@@ -35,14 +35,14 @@ TEST(BlockShuffle, GivesEachSampleOnceAndTheSameGlobalBatchesAtAnyWorldSize) {
     for (int64_t i = 1; i < count; ++i) {
       if (trial % 3 > 0 || rng.chance(0.5)) kept.push_back(i);
     }
-    const int cursors = rng.integer(1, 20);
+    const int substreams = rng.integer(1, 20);
     const OrderPointer order =
-        trial % 2 == 0 ? block_shuffled(listed_order(kept), trial, cursors, rng.integer(1, 30))
-                       : shard_shuffled(listed_order(kept), trial, cursors, ends);
+        trial % 2 == 0 ? block_shuffled(listed_order(kept), trial, substreams, rng.integer(1, 30))
+                       : shard_shuffled(listed_order(kept), trial, substreams, ends);
     const int batch = rng.integer(1, 9);
     const BatchSchedule three{
-        .samples = order->size(), .batch_size = batch, .world = 3, .substreams = cursors};
-    const BatchSchedule one{.samples = order->size(), .batch_size = 3 * batch, .substreams = cursors};
+        .samples = order->size(), .batch_size = batch, .world = 3, .substreams = substreams};
+    const BatchSchedule one{.samples = order->size(), .batch_size = 3 * batch, .substreams = substreams};
     std::vector<int64_t> seen = epoch_by_ranks(*order, three, trial);
     ASSERT_EQ(seen, epoch_by_ranks(*order, one, trial));
     std::sort(seen.begin(), seen.end());

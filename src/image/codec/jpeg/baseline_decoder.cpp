@@ -20,14 +20,6 @@ BaselineDecoder::BaselineDecoder(SeekIndexStore* store) : store_(store) {}
 
 BaselineDecoder::~BaselineDecoder() = default;
 
-std::optional<IndexedFile> BaselineDecoder::find_index(FileBytes file) {
-  const std::optional<Header> header = parse_header(file);
-  if (!header) return std::nullopt;
-  std::shared_ptr<const SeekIndex> found = look_up(file, *header).index;
-  if (!found) return std::nullopt;
-  return IndexedFile{*header, std::move(found)};
-}
-
 std::optional<IndexedFile> BaselineDecoder::index(FileBytes file) {
   const std::optional<Header> header = parse_header(file);
   if (!header) return std::nullopt;

@@ -30,9 +30,6 @@ class BaselineDecoder {
   explicit BaselineDecoder(SeekIndexStore* store = nullptr);
   ~BaselineDecoder();
 
-  // A file's header and index, if the store has that. Nothing is decoded.
-  std::optional<IndexedFile> find_index(FileBytes file);
-
   // Returns a file's header and index. A missing index is built and added to the store.
   std::optional<IndexedFile> index(FileBytes file);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "image/codec/jpeg/aligned_scratch.h"
-#include "image/codec/jpeg/stream_scheduler.h"
+#include "image/codec/jpeg/streams.h"
 
 namespace stoker::jpeg {
 namespace {

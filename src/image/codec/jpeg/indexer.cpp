@@ -5,7 +5,7 @@
 
 #include "image/codec/jpeg/marker.h"
 #include "image/codec/jpeg/skim_streams.h"
-#include "image/codec/jpeg/stream_scheduler.h"
+#include "image/codec/jpeg/streams.h"
 
 namespace stoker::jpeg {
 namespace {
