@@ -34,12 +34,14 @@ class Pipeline(ArraySteps):
         flip_pairs: Sequence[Sequence[int]] | None = None,
         per_object: str | Sequence[str] | None = None,
     ) -> Pipeline:
-        """Says how masks, boxes and keypoints follow their image. Put it before `map()`.
+        """Sets how masks, boxes and keypoints follow their image. Put it before `map()`.
 
-        ignore: What a mask gets where an op or a batch pads its image, in place of 0.
-        flip_pairs: The keypoints that swap when the image is mirrored, as in `[(1, 2), (3, 4)]`.
-        per_object: The fields with a row for each box, which is dropped with the box. By default
-            labels, class_labels, masks, keypoints, area, iscrowd and difficult.
+        Args:
+            ignore: What a mask gets where an op or a batch pads its image, in place of 0.
+            flip_pairs: The keypoints that swap when the image is mirrored, as in `[(1, 2), (3,
+                4)]`.
+            per_object: The fields with a row for each box, which is dropped with the box. By
+                default labels, class_labels, masks, keypoints, area, iscrowd and difficult.
         """
         pipeline = self._then(
             "annotations", ignore=ignore, flip_pairs=flip_pairs, per_object=per_object
@@ -51,7 +53,7 @@ class Pipeline(ArraySteps):
     def preview(
         self, count: int = 16, *, columns: int | None = None, epoch: int = 0, **options: Any
     ) -> Preview:
-        """A grid of the pictures that training will see, to show in a notebook or save."""
+        """Draws a grid of the images that training will see, to show in a notebook or save."""
         from stoker._tools.preview import preview
 
         return preview(self, count, columns=columns, epoch=epoch, **options)
@@ -63,9 +65,10 @@ class Pipeline(ArraySteps):
         return bench(self, seconds, **options)
 
     def to_ray(self, epoch: int = 0, **options: Any) -> Any:
-        """One epoch as a lazy `ray.data.Dataset`, with a row for each sample.
+        """Returns one epoch as a lazy `ray.data.Dataset`, with a row for each sample.
 
-        options: Of the loaders that Ray's workers run, such as on_error.
+        Args:
+            options: For the loaders that Ray's workers run, such as on_error.
         """
         from stoker._tools.ray.dataset import to_dataset
 

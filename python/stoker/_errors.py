@@ -94,7 +94,7 @@ def naming_errors(name: object) -> Iterator[None]:
 
 
 def describe(error: BaseException) -> tuple[int, str]:
-    """The engine's kind for an exception of Python code that it called, and a line for the log."""
+    """Returns the ErrorKind and a one-line message for an exception in a callback of the engine."""
     kind: type[Error] = ReadError
     if isinstance(error, Error) and type(error) in BY_KIND:
         return BY_KIND.index(type(error)), str(error)

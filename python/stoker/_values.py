@@ -1,4 +1,4 @@
-"""Reduces Python objects to the few forms that the engine takes."""
+"""Checks arguments, and converts Python objects to the few types that the engine takes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import numbers
 import operator
 import os
 import re
+import sys
+import unicodedata
 from collections.abc import KeysView, Mapping, ValuesView
 from typing import Any
 
@@ -21,7 +23,7 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
 def comes_from(value: object, package: str) -> bool:
-    """Whether the value's class, or a base of it, is a package's, without importing that."""
+    """Whether the value's class or one of its bases is defined in `package`. Imports nothing."""
     return any(base.__module__.partition(".")[0] == package for base in type(value).__mro__)
 
 
@@ -32,13 +34,14 @@ def as_array(value: Any) -> NDArray[Any]:
         if str(value.dtype) == "torch.bfloat16":
             import ml_dtypes
 
-            return np.asarray(value.float().numpy().astype(ml_dtypes.bfloat16))
+            bits = value.view(sys.modules["torch"].int16).numpy()
+            return np.asarray(bits.view(ml_dtypes.bfloat16))
         value = value.numpy()
     return np.asarray(value)
 
 
 def whole_number(value: Any, owner: str, least: int = -(2**63), most: int = 2**63 - 1) -> int:
-    """An argument that Python itself works with, or passes on as a plain 64-bit number."""
+    """Checks an integer argument that the engine does not check. `owner` names it in errors."""
     try:
         number = operator.index(value)
     except TypeError:
@@ -49,7 +52,7 @@ def whole_number(value: Any, owner: str, least: int = -(2**63), most: int = 2**6
 
 
 def byte_count(size: object, owner: str) -> int:
-    """A number of bytes, or a text such as "500MB" or "1.5 GiB"."""
+    """Parses a number of bytes, or text such as "500MB" or "1.5 GiB"."""
     if isinstance(size, str) and (found := _SIZE.fullmatch(size)):
         power = " kmgt".index((found[2] or " ").lower())
         return int(float(found[1]) * int((1024 if found[3] else 1000) ** power))
@@ -64,8 +67,16 @@ def path_text(path: AnyPath) -> str:
     return os.path.expanduser(os.fsdecode(path))
 
 
+def composed(name: str) -> str:
+    """Normalizes a name to NFC, because macOS writes an accented letter as two characters."""
+    return unicodedata.normalize("NFC", name)
+
+
 def simplify(value: Any) -> tuple[str, Any]:
-    """("array", (type, shape, buffer)), ("plain", a simpler value), or ("object", None)."""
+    """Called by bindings/values.cpp for any object that it cannot convert itself.
+
+    Returns ("array", (dtype, shape, buffer)), ("plain", a simpler value), or ("object", None).
+    """
     if isinstance(value, np.generic):
         return "plain", value.item()
     if isinstance(value, np.dtype) or (isinstance(value, type) and hasattr(value, "dtype")):

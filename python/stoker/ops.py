@@ -12,7 +12,7 @@ globals().update(_op.CLASSES)
 __all__ = ["Function", "Op"]
 __all__ += list(_op.CLASSES)
 
-# What other libraries' names are here, where the spelling does not tell.
+# Ops that other libraries call by quite different names.
 _ELSEWHERE = {
     "Compose": "Sequential([...])",
     "LabelSmoothing": "OneHot(smoothing=0.1)",

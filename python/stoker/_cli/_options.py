@@ -18,14 +18,7 @@ from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 
 SOURCES = "A folder of images, a table, TFRecord or tar shards, .npy or .npz, or COCO's JSON."
 
-Source = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="SOURCE",
-        help=SOURCES,
-        show_default=False,
-    ),
-]
+Source = Annotated[str | None, typer.Argument(metavar="SOURCE", help=SOURCES, show_default=False)]
 Recipe = Annotated[
     str | None,
     typer.Option(
@@ -51,7 +44,7 @@ Threads = Annotated[
 ]
 OnError = Annotated[
     str,
-    typer.Option("--on-error", help="With 'replace', a bad file gets a stand-in and is counted."),
+    typer.Option("--on-error", help="With 'replace', a bad file is replaced, and counted."),
 ]
 RayAddress = Annotated[
     str | None,
@@ -79,7 +72,7 @@ Background = Annotated[
 def image_options(
     color: str | None, depth: int | None, bits: int | None, background: str | None
 ) -> dict[str, Any]:
-    """Those that were given, as a source takes them."""
+    """Returns the image options that were given, as keyword arguments for a source."""
     given: dict[str, Any] = {"color": color, "depth": depth, "bits": bits, "background": background}
     levels = (background or "").split(",")
     if all(level.strip().isdecimal() for level in levels):
@@ -105,7 +98,7 @@ def build_pipeline(
     batch_size: int | None = None,
     **decode: Any,
 ) -> Loadable:
-    """The source under a recipe, or a saved pipeline that has work of its own."""
+    """Applies the recipe, unless a saved pipeline already has ops or batches."""
     has_choices = recipe is not None or batch_size is not None
     if pipeline_file is not None and has_choices:
         raise ArgumentError("--pipeline holds the whole job; drop --recipe and --batch-size.")
@@ -119,7 +112,7 @@ def build_pipeline(
 
 
 def _over_another_source(path: Path, source: str) -> Pipeline:
-    """The saved source is never opened: it may be on another machine."""
+    """Replaces a saved pipeline's source without opening it, as it may be on another machine."""
     content = read_file(str(path))
     try:
         description = json.loads(content)

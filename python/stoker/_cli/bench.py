@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 import json
 from typing import Annotated
 
@@ -7,11 +8,6 @@ import typer
 
 from stoker._cli import _options as options
 from stoker._tools.bench import bench
-
-PLACEMENTS = {
-    "cpu": "Decoding and augmenting on the CPU",
-    "gpu": "Decoding and augmenting on the GPU",
-}
 
 
 def command(
@@ -34,27 +30,20 @@ def command(
     """Measure how fast a pipeline runs, and where its time goes."""
     decode = options.image_options(color, depth, bits, background)
     pipe = options.build_pipeline(source, recipe, pipeline, batch_size, **decode)
+    measure = functools.partial(bench, pipe, seconds, threads=threads, on_error=on_error)
     if device == "cpu":
-        speed = bench(pipe, seconds, threads=threads, on_error=on_error)
+        speed = measure()
         print(json.dumps(speed.to_dict(), indent=2) if as_json else speed)
         return
 
-    speeds = {
-        name: bench(
-            pipe, seconds, threads=threads, on_error=on_error, device=device, placement=name
-        )
-        for name in PLACEMENTS
-    }
+    speeds = {name: measure(device=device, placement=name) for name in ("cpu", "gpu")}
     slower, faster = sorted(speeds, key=lambda name: speeds[name].images_per_second)
     if as_json:
         placements = {name: speed.to_dict() for name, speed in speeds.items()}
-        print(
-            json.dumps(
-                placements[faster] | {"placement": faster, "placements": placements}, indent=2
-            )
-        )
+        report = placements[faster] | {"placement": faster, "placements": placements}
+        print(json.dumps(report, indent=2))
         return
     for name, speed in speeds.items():
-        print(f"{PLACEMENTS[name]}\n{speed}\n")
+        print(f"Decoding and augmenting on the {name.upper()}\n{speed}\n")
     gain = speeds[faster].images_per_second / speeds[slower].images_per_second
     print(f'placement="{faster}" is {gain:.1f} times as fast, with no model sharing the GPU.')

@@ -17,7 +17,7 @@ _STEPS_BEFORE_REPLAY = 50
 
 
 def _check_writable(path: Path) -> None:
-    """Before the run, which may be long."""
+    """Fails before the run, which may be long."""
     existing = next(place for place in (path, *path.absolute().parents) if place.exists())
     if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
         raise ReadError(f"{path}: cannot write a report there.")
@@ -37,11 +37,8 @@ def _check_replaceable(path: Path, option: str, script: list[str]) -> None:
 
 def _starts_as_report(path: Path) -> bool:
     with path.open("rb") as file:
-        return (
-            file.read(32)
-            .lower()
-            .startswith((b'{\n "format": "stoker-doctor"', b"<!doctype", b'{"trace'))
-        )
+        start = file.read(32).lower()
+    return start.startswith((b'{\n "format": "stoker-doctor"', b"<!doctype", b'{"trace'))
 
 
 def command(

@@ -32,7 +32,7 @@ def command(
             show_default="no loss, but 90 for JPEGs under --resize",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Of the shuffle.")] = 0,
+    seed: Annotated[int, typer.Option(help="The seed of the shuffle.")] = 0,
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out bad samples.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier shards.")] = False,
     threads: options.Threads = None,
@@ -43,7 +43,7 @@ def command(
     bits: options.Bits = None,
     background: options.Background = None,
 ) -> None:
-    """Write a source as shuffled shards. Run it again to go on after a kill.
+    """Write a source as shuffled shards. If it is killed, run it again to resume.
 
     Every field reads back exactly as it was, unless --resize or --quality asks for loss.
     """

@@ -37,9 +37,9 @@ def command(
     output = _checked_output(output, source)
     decode = options.image_options(color, depth, bits, background)
     pipe = options.build_pipeline(source, recipe, pipeline, **decode)
-    picture = preview(pipe, count, columns=columns, epoch=epoch, on_error=on_error)
-    picture.save(output)
-    print(f"Wrote {len(picture.captions)} samples to {output}")
+    grid = preview(pipe, count, columns=columns, epoch=epoch, on_error=on_error)
+    grid.save(output)
+    print(f"Wrote {len(grid.captions)} samples to {output}")
 
 
 def _checked_output(named: Path | None, source: str | None) -> Path:

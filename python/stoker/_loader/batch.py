@@ -11,7 +11,7 @@ from typing import Any
 
 @functools.cache
 def batch_class(names: tuple[str, ...]) -> Any:
-    """A name that is no identifier, such as "image/height", has "_" for its other characters."""
+    """A name that is not an identifier gets underscores: "image/height" becomes image_height."""
     identifiers = [re.sub(r"\W", "_", name) for name in names]
     made: Any = collections.namedtuple("Batch", identifiers, rename=True)  # type: ignore[misc]
 
@@ -27,7 +27,7 @@ def _rebuild(names: tuple[str, ...], values: Sequence[Any]) -> Any:
 
 
 def packer(names: Sequence[str], nested: dict[str, Any] | None) -> Callable[[list[Any]], Any]:
-    """Makes a batch from the columns called `names`."""
+    """Returns a function that makes a batch from the columns called `names`."""
     if nested is None:
         return batch_class(tuple(names))._make  # type: ignore[no-any-return]
     make = batch_class(tuple(nested))._make

@@ -1,4 +1,4 @@
-"""Tells from the call stack who is using a loader, where Python's protocols do not say."""
+"""Inspects the call stack to find who is using a loader, which Python's protocols hide."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def package_of(frame: FrameType) -> str:
 
 
 def frames_from(frame: FrameType | None) -> Iterator[FrameType]:
-    """The frame, its caller, and so on."""
+    """Yields the frame, its caller, and so on."""
     while frame:
         yield frame
         frame = frame.f_back

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 class ForkGate:
     """Counts the threads that are running users' code, starting with the one that trains.
 
-    A child keeps for ever any lock that was held when it forked, such as the lock of PyTorch's
-    generator during dropout. The count falls to 0 at the latest when the loop waits for a batch.
+    A lock that is held during a fork stays locked in the child, as that of PyTorch's generator
+    would during dropout. So we fork only when the count is 0, as it is while the loop waits for us.
     """
 
     def __init__(self) -> None:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import pickle
 import random
 import sys
 import threading
+import time
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,21 +20,52 @@ Key = tuple[int, ...]  # what a sample's seeds are derived from
 
 _MOST_SEARCHED = 2000  # objects, breadth first; a generator is rarely more than a few levels down
 _LONGEST_SEARCHED_LIST = 64  # a longer one holds samples, and not transforms
+_ITEMS_TO_TRY = 32
+_ITEMS_TO_REPEAT = 4
+_SECONDS_TO_PROBE = 1.0  # A slow data set is then judged by the items read so far.
 
 _borrowing = threading.RLock()
 
 
 def global_states() -> tuple[Any, ...]:
-    """Of the generators of `random`, NumPy and, if it is imported, PyTorch."""
+    """Returns the states of the generators of `random`, NumPy and, if it is imported, PyTorch."""
     torch = sys.modules.get("torch")
     return random.getstate(), np.random.get_state(), torch.get_rng_state() if torch else None
 
 
-def have_drawn_since(states: tuple[Any, ...]) -> bool:
+def _have_drawn_since(states: tuple[Any, ...]) -> bool:
     now = global_states()
     if now[0] != states[0] or not all(map(np.array_equal, now[1], states[1])):
         return True
     return states[2] is not None and not states[2].equal(now[2])
+
+
+@dataclass(frozen=True)
+class Randomness:
+    uses_global_generators: bool = False
+    varies: bool = False
+
+
+def probe_randomness(read: Callable[[int], Any], count: int) -> Randomness:
+    """Reads a few items to find out whether they are random.
+
+    Most transforms draw a number for every item, so the first one usually shows it.
+    """
+    others = random.Random(0).sample(range(1, count), min(count, _ITEMS_TO_TRY) - 1)
+    deadline = time.monotonic() + _SECONDS_TO_PROBE
+    varies = False
+    with borrowed_generators():
+        states = global_states()
+        for number, index in enumerate([0, *others]):
+            with contextlib.suppress(Exception):  # The loader reports it later, by on_error.
+                item = read(index)
+                if number < _ITEMS_TO_REPEAT and not varies:
+                    varies = [*map(pickle.dumps, item)] != [*map(pickle.dumps, read(index))]
+            if _have_drawn_since(states):
+                return Randomness(uses_global_generators=True, varies=True)
+            if time.monotonic() > deadline:
+                break
+    return Randomness(varies=varies)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,8 @@
-"""The Python threads that run users' code for the engine, whose own threads may not."""
+"""The Python threads that run users' code, because the engine's threads never take the GIL.
+
+An engine thread puts a call in the HostQueue, and waits until a host thread has run it.
+Code that needs seeded global generators runs in a worker process, one for each host thread.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ from stoker._loader.position import Cursor
 if TYPE_CHECKING:
     from stoker._loader.processes import WorkerProcess
 
-_PATIENCE = 0.2  # seconds; a function that is still running then is left to finish by itself
+_SECONDS_TO_CLOSE = 0.2  # A function that is still running then is left to finish by itself.
 
 
 class _ThreadState(threading.local):
@@ -42,7 +46,7 @@ def call_seeded(function: Callable[[int], Any], index: int, epoch: int, position
 
 
 class HostThreads:
-    """Starts with the first batch. With no queue, the engine calls on the thread that fetches."""
+    """They start with the first batch. With no queue, users' code runs on the fetching thread."""
 
     def __init__(self, queue: _core.HostQueue | None, seed: int) -> None:
         self._seed = seed
@@ -59,7 +63,7 @@ class HostThreads:
     def fetch(self, core: _core.Loader, cursor: Cursor) -> tuple[list[Any], list[int]]:
         if self._threads:
             if self._pid != os.getpid():
-                return core.fetch(cursor)  # which explains that the threads are not here
+                return core.fetch(cursor)  # This raises the error about a fork.
             self._start()
             try:
                 self._gate.add(-1)
@@ -88,12 +92,12 @@ class HostThreads:
             self._gate.add(1)
 
     def refresh_processes(self) -> None:
-        """As a DataLoader's are, so that they see what was changed in a data set between epochs."""
+        """Restarts the workers, as a DataLoader does, so they see changes between epochs."""
         for process in self._processes:
             process.is_stale = True
 
     def close(self) -> None:
-        """Call it once the queue is closed."""
+        """The queue must be closed first."""
         if self._pid != os.getpid():
             return
         with self._lock:
@@ -101,7 +105,7 @@ class HostThreads:
         for process in self._processes:
             process.close()
         self._gate.open_for_good()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _SECONDS_TO_CLOSE
         for thread in self._threads:
             if thread.is_alive() and thread is not threading.current_thread():
                 thread.join(max(0.0, deadline - time.monotonic()))

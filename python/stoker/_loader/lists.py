@@ -14,13 +14,13 @@ from stoker._values import as_array
 
 # With no select(), targets have these too where the source does, for torchvision's evaluation.
 _EVALUATION_FIELDS = ("image_id", "area", "iscrowd", "original_size")
-_PICTURE_KINDS = ("image", "clip")
+_IMAGE_KINDS = ("image", "clip")
 
 
 def as_lists(
     pipeline: PipelineBase, options: dict[str, Any]
 ) -> tuple[_core.Pipeline, Callable[[list[Any]], Any]]:
-    """A pipeline that pads every field and gives its shapes, and what undoes the padding."""
+    """Returns a pipeline that pads every field, and a function that unpads its batches."""
     info = pipeline._info
     if pipeline.batch_size is None or info.nesting:
         raise ArgumentError("loader: as_lists needs batch(), and no select(inputs=...).")
@@ -28,7 +28,7 @@ def as_lists(
     names = info.columns(options["on_error"] == "mask")
     if not info.has_selection:
         names += [name for name in _EVALUATION_FIELDS if name in kinds and name not in names]
-    image = next((name for name in names if kinds.get(name) in _PICTURE_KINDS), None)
+    image = next((name for name in names if kinds.get(name) in _IMAGE_KINDS), None)
     if image is None:
         raise ArgumentError(f"loader: as_lists needs an image; the batch has {', '.join(names)}.")
     has_background = options.pop("zero_is_background", True) and "labels" in names

@@ -31,15 +31,18 @@ class Loadable(Steps):
         epoch: int | None = None,
         **options: Any,
     ) -> Loader:
-        """Threads and buffers that deliver this pipeline's batches.
+        """Starts the threads and buffers that deliver this pipeline's batches.
 
-        framework: "numpy", "torch", "jax", "tensorflow" or "keras".
-        device: "cpu", "cuda" or "cuda:N"; also a JAX mesh or sharding, or a tf.distribute strategy.
-        threads: By default this rank's share of the CPUs; 0 works on the calling thread.
-        on_error: A bad sample raises, is replaced by another, or is zeroed and marked in `valid`.
-        epoch: The first epoch; by default 0.
-        options: prefetch, read_ahead, seek_index, placement, as_lists, zero_is_background, and
-            channels_last (torch).
+        Args:
+            framework: "numpy", "torch", "jax", "tensorflow" or "keras".
+            device: "cpu", "cuda" or "cuda:N"; also a JAX mesh or sharding, or a tf.distribute
+                strategy.
+            threads: By default this rank's share of the CPUs; 0 works on the calling thread.
+            on_error: A bad sample raises, is replaced by another, or is zeroed and marked in
+                `valid`.
+            epoch: The first epoch; by default 0.
+            options: prefetch, read_ahead, seek_index, placement, as_lists, zero_is_background, and
+                channels_last (torch).
         """
         options.update(threads=threads, on_error=on_error)
         reopen = functools.partial(self.loader, framework, device, **options)
@@ -51,15 +54,15 @@ class Loadable(Steps):
 
     @property
     def num_samples(self) -> int | None:
-        """Samples an epoch, over all ranks; None when they never end."""
+        """The samples in an epoch over all ranks, or None if it never ends."""
         return find_share(self._info).of(self._core).info().samples
 
     def __len__(self) -> int:
-        """What a loader gives in an epoch: samples or, after `batch()`, batches."""
+        """The samples in this rank's epoch or, after `batch()`, the batches."""
         return length_of(find_share(self._info, find_trainer()).of(self._core))
 
     def __iter__(self) -> Iterator[Any]:
-        """NumPy arrays. As with a loader, each iteration of this object is the next epoch."""
+        """Yields NumPy arrays. As with a loader, each iteration is the next epoch."""
         return self._iterate(is_look(sys._getframe(1)))
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:

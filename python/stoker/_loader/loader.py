@@ -86,7 +86,7 @@ class Loader:
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next iteration goes on from `state`, at any thread count. {} changes nothing."""
+        """Resumes from `state` at the next iteration, at any thread count. {} changes nothing."""
         if not isinstance(state, Mapping):
             raise ArgumentTypeError(f"expected what state_dict() gave; got {state!r:.80}.")
         if not state:
@@ -152,7 +152,7 @@ class Loader:
         return f"<stoker.Loader of ({', '.join(self._names)}), {self._core.threads()} threads>"
 
     def _iterate(self, is_look: bool) -> Iterator[Any]:
-        self._find_share()  # notices a trainer, which may leave the first batch to a wrapper
+        self._find_share()  # A trainer may be on the stack now, but not at the first next().
         return EpochIterator(self, is_look)
 
     def _find_share(self) -> Share:
@@ -164,7 +164,7 @@ class Loader:
         """Called when an iteration starts, by which time the ranks are known."""
         self._settle_share()
         caller = next(callers.outside_frames(), None)
-        if caller is None or callers.package_of(caller) != "stoker":  # as preview() reads alone
+        if caller is None or callers.package_of(caller) != "stoker":  # Tools read on one rank.
             self._check_share(is_look)
         if not is_look:
             self._host.refresh_processes()
@@ -212,23 +212,23 @@ class Loader:
         return loaded["epoch"], loaded["position"]
 
     def _next_batch(self, cursor: Cursor, moves: bool = True) -> Any:
-        """Every batch comes through here. One that `moves` counts as delivered."""
-        columns, pictures = self._host.fetch(self._core, cursor)
+        """Every batch comes through here. If `moves` is true, the position advances past it."""
+        columns, images = self._host.fetch(self._core, cursor)
         if moves:
             self._position.move(self._following(cursor), cursor[0])
         if not self._is_batched:
             columns = [column[0] if isinstance(column, list) else column for column in columns]
-        return self._pack(self._convert(columns, pictures))
+        return self._pack(self._convert(columns, images))
 
     def _following(self, cursor: Cursor) -> Cursor:
         return self._core.after(cursor) or (cursor[0] + 1, 0)
 
-    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
-        """Arrays into the framework's own. `pictures` numbers those with no chosen layout."""
+    def _convert(self, columns: list[Any], images: list[int]) -> list[Any]:
+        """Converts columns to tensors. `images` has the indices of those with no chosen layout."""
         return columns
 
     def _hand_over(self, batch: Any, is_last: bool) -> Any:
-        """An iteration's batch, as the trainer that drives the loader wants it."""
+        """Adapts an iteration's batch to the trainer that drives the loader."""
         return batch
 
     def _end_iteration(self) -> None:
@@ -261,7 +261,7 @@ class EpochIterator:
             if cursor is None or own is None:
                 self._finish()
                 raise StopIteration
-            # As with a DataLoader, a batch that fails is passed, unless trying again may help.
+            # As with a DataLoader, a batch that fails is skipped, unless trying again may help.
             self._cursor = self._skip(cursor, self._loader._share.workers)
             try:
                 batch = self._loader._next_batch(own, moves=False)
@@ -281,7 +281,7 @@ class EpochIterator:
             start = loader._position.next_look
         self._epoch = start[0]
         self._cursor = None if loader._core.size() == 0 else start
-        if trainer := find_trainer():  # and not a callback, which may only be looking
+        if trainer := find_trainer():  # A callback does not count, as it may only be looking.
             self._is_for_trainer, self._is_read_ahead = True, trainer.reads_ahead()
         self._has_started = True
 
@@ -295,8 +295,8 @@ class EpochIterator:
         position = self._loader._position
         if self._is_look:
             position.note_look(self._look_after(cursor))
-            self._is_look = False  # in case it goes on after all
-        elif self._is_read_ahead:  # the batch just given is trained on only after the next is
+            self._is_look = False  # The caller may keep the iterator after all.
+        elif self._is_read_ahead:  # The trainer has fetched this batch, but not trained on it.
             position.step(self._iteration, self._epoch, cursor, is_sure=True)
         else:
             following = self._cursor or (self._epoch + 1, 0)
@@ -310,7 +310,7 @@ class EpochIterator:
         self._iteration.is_finished = True
 
     def _look_after(self, cursor: Cursor) -> Cursor:
-        """As from a DataLoader: another full batch if shuffled, and otherwise the first again."""
+        """As with a DataLoader, the next look gets a new full batch only if it is shuffled."""
         info = self._loader._placed_info
         following = self._cursor
         if following and info.samples is not None:

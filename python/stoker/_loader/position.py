@@ -1,4 +1,11 @@
-"""Where a loader is in its stream of batches, and where its next iteration starts."""
+"""Where a loader is in its stream of batches, and where its next iteration starts.
+
+`cursor` is what a saved state holds, and `start` is where the next `for` loop begins. They differ
+inside an epoch: a resumed loader finishes the epoch, but a new loop begins the next one.
+
+A *look* takes one batch to inspect it, and must not use up an epoch. The loader cannot always tell
+a look from a loop's first batch, so an iteration is a *trial* until it takes a second one.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +18,7 @@ Cursor = tuple[int, int]  # the epoch, and the position in its global stream
 
 @dataclass(eq=False)
 class Iteration:
-    """Lives as long as its iterator, so that a position can tell when that has been dropped."""
+    """Only its iterator holds it, so a weak reference shows whether the iterator is alive."""
 
     earlier_trial: _Trial | None  # the one that was open when the iterator was made
     generation: int = 0
@@ -125,9 +132,9 @@ class Position:
             self._looks += 1
 
     def look_to_save(self, is_first_state: bool) -> Cursor | None:
-        """Where looks go on after a resume, if the program takes its batches by looking.
+        """Returns the next look's cursor, if the program trains by calling `next(iter(loader))`.
 
-        One look must not make a state differ from an earlier one, nor any look inside a loop.
+        A single look, or looks inside a loop, must not change the saved state.
         """
         with self._lock:
             only_looked = is_first_state and not (self.has_moved or self.was_chosen)

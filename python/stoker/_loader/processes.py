@@ -36,7 +36,7 @@ class _WorkerTraceback(Exception):
 
 
 class WorkerProcess:
-    """Starts with the first call, by multiprocessing's start method, and again after it dies.
+    """The process starts with the first call, and again after it dies.
 
     One thread makes the calls and stops it. Any thread may close it.
     """
@@ -49,7 +49,7 @@ class WorkerProcess:
         self._is_closed = False
 
     def call(self, function: Function, index: int, key: Key) -> Any:
-        """`function(index)`, with the generators seeded from `key`."""
+        """Returns `function(index)`, with the generators seeded from `key`."""
         numbers = [n for n, known in enumerate(self._functions) if known == function]
         if not numbers:
             numbers, self.is_stale = [len(self._functions)], True

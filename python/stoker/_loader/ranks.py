@@ -28,7 +28,7 @@ _inherited: Rank | None = None
 
 
 def find_rank() -> Rank | None:
-    """The rank and the world size, if anything states them. A framework's group knows best."""
+    """Returns the rank and the world size. A process group takes precedence over variables."""
     return _from_torch() or _from_jax() or _from_ray() or _from_parent() or _from_environment()
 
 
@@ -62,7 +62,7 @@ def _from_jax() -> Rank | None:
         return None
     if hasattr(jax.distributed, "is_initialized"):
         is_initialized = jax.distributed.is_initialized()
-    else:  # too old to be fed, but another framework's loader must not mistake the rank
+    else:  # This JAX is unsupported, but another framework's loader still needs its rank.
         is_initialized = sys.modules["jax._src.distributed"].global_state.client is not None
     return (jax.process_index(), jax.process_count()) if is_initialized else None
 
@@ -121,7 +121,7 @@ def _was_started_by_srun() -> bool:
 
 
 def count_local_ranks() -> int | None:
-    """The ranks on this machine, or None where the engine can read that from the launcher."""
+    """Counts this machine's ranks. None leaves it to the engine, which reads the variables."""
     variables = os.environ
     if any(name in variables for name in _LOCAL_COUNTS):
         return None

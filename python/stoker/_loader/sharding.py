@@ -26,11 +26,11 @@ class Share:
 
 
 def find_share(info: _core.PipelineInfo, trainer: Trainer | None = None) -> Share:
-    """What is known now. The process group may not exist yet, so this refuses nothing."""
+    """Never raises, because the process group may not exist yet. `check_share` does that."""
     if info.sharding == "fixed":
         rank = info.rank, info.world
         workers = _iterable_workers()
-        # Any other numbers may count the workers already.
+        # If the user gave other numbers than the rank, they may already count the workers.
         is_own_rank = workers[1] > 1 and info.world > 1 and rank == find_rank()
         return Share(*rank, *workers) if is_own_rank else Share(*rank)
     if info.sharding == "automatic":
@@ -62,7 +62,7 @@ def check_share(info: _core.PipelineInfo, trainer: Trainer | None, is_look: bool
 
 
 def first_epoch() -> int:
-    """Where `for batch in pipeline` starts.
+    """Returns the epoch at which `for batch in pipeline` starts.
 
     A DataLoader's workers are new in each epoch, and only the seed that it draws for them changes.
     That seed may differ between ranks, which must agree on the order.
@@ -74,7 +74,7 @@ def first_epoch() -> int:
 
 
 def _iterable_workers() -> Rank:
-    """The workers of a map-style data set are each asked for their own samples already."""
+    """Only an IterableDataset's workers share an epoch; others are given their indices."""
     worker = data_loader_worker()
     if worker and isinstance(worker.dataset, sys.modules["torch.utils.data"].IterableDataset):
         return worker.id, worker.num_workers

@@ -21,14 +21,14 @@ _LIGHTNING = ("lightning", "pytorch_lightning")
 class Trainer:
     """What a loader needs to know of the framework that drives it."""
 
-    shards = True  # also a pipeline without shard()
+    shards = True  # whether it also shards a pipeline that has no shard()
     local_ranks: int | None = None
 
     def is_active(self) -> bool:
         return True
 
     def rank(self) -> Rank:
-        """Among the ranks that need different samples."""
+        """Returns the rank among those that need different samples."""
         raise NotImplementedError
 
     def reads_ahead(self) -> bool:
@@ -64,7 +64,7 @@ class Lightning(Trainer):
 
 
 class Accelerate(Trainer):
-    """After `accelerator.prepare(loader)`, or under Hugging Face's Trainer."""
+    """Drives a loader after `accelerator.prepare(loader)`, and under Hugging Face's Trainer."""
 
     def __init__(self, accelerator: Any) -> None:
         check_version("accelerate")
@@ -99,7 +99,7 @@ class AlreadySharded(Trainer):
 
 
 def find_trainer() -> Trainer | None:
-    """The framework that is calling, directly or through code that only passes batches on."""
+    """Finds the framework that is calling, directly or through code that only passes batches on."""
     frames = outside_frames()
     is_in_data_loader = False
     for frame in frames:

@@ -23,7 +23,7 @@ def show_pipeline(description: dict[str, Any]) -> str:
 
 
 def show(value: Any) -> str:
-    """Any part of a description, with long lists cut short and no secrets."""
+    """Formats any part of a description, with long lists cut short and secrets hidden."""
     if isinstance(value, list):
         shown = [show(item) for item in value[:_MOST_ITEMS]]
         return f"[{', '.join(shown)}{', ...' if len(value) > _MOST_ITEMS else ''}]"
@@ -57,7 +57,7 @@ def _call(tag: str, description: dict[str, Any]) -> str:
 
 
 def _arguments(tag: str, description: dict[str, Any], may_be_bare: bool) -> list[str]:
-    """Those that are not at their default. The only required one may go without its name."""
+    """Formats the arguments that differ from their defaults. A sole required one has no name."""
     defaults = _defaults(tag, description[tag])
     given = {name: value for name, value in description.items() if name != tag}
     required = [name for name in given if name not in defaults]
@@ -70,7 +70,7 @@ def _arguments(tag: str, description: dict[str, Any], may_be_bare: bool) -> list
 
 
 def _is_same(value: Any, default: Any) -> bool:
-    # Spares copying a list of a million paths to compare it with None.
+    # The first test avoids copying a list of a million paths to compare it with None.
     return (value is None) == (default is None) and _core.are_equal(value, default)
 
 
@@ -82,7 +82,7 @@ def _entry(name: str, value: Any) -> str:
 
 @functools.cache
 def _defaults(tag: str, name: str) -> dict[str, Any]:
-    if tag == "op":  # an internal one is not among these
+    if tag == "op":  # Internal ops are not declared.
         declared = {op["name"]: op["parameters"] for op in _core.describe_ops()}.get(name, [])
     else:
         describe = _core.describe_source if tag == "source" else _core.describe_step

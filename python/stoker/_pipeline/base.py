@@ -36,7 +36,7 @@ class PipelineBase:
 
     @property
     def classes(self) -> list[str]:
-        """What the labels 0, 1, ... stand for; empty when the source does not say."""
+        """The names of the labels 0, 1, and so on. Empty if the source has none."""
         return self._info.classes
 
     @property
@@ -46,10 +46,10 @@ class PipelineBase:
 
     @property
     def batch_size(self) -> int | None:
-        """Samples a batch, for one rank; None before `batch()`."""
+        """The samples in a batch on one rank, or None before `batch()`."""
         return self._info.batch_size
 
     @property
     def num_samples(self) -> int | None:
-        """Samples an epoch, over all ranks; None when they never end."""
+        """The samples in an epoch over all ranks, or None if it never ends."""
         return self._info.samples

@@ -1,4 +1,4 @@
-"""Where an op that is called with no seed gets one."""
+"""Seeds for ops that are called directly, with no seed."""
 
 from __future__ import annotations
 

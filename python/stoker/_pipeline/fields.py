@@ -1,4 +1,4 @@
-"""Turns what users' code gives for a field into what the engine takes."""
+"""Converts the values that users' code returns into the engine's fields."""
 
 from __future__ import annotations
 
@@ -54,12 +54,12 @@ class FieldList:
 
 
 def is_planar_tensor(value: Any) -> bool:
-    """PyTorch's pictures have their channels first."""
+    """PyTorch's images have their channels first."""
     return comes_from(value, "torch") and value.ndim == 3 and value.shape[0] in CHANNEL_COUNTS
 
 
 def as_rgb(image: Any) -> Any:
-    """A Pillow image's convert("RGB"), unless dropping alpha would leave it blank."""
+    """Converts a Pillow image to RGB, and raises if dropping alpha would leave it blank."""
     if "A" in image.getbands() or "transparency" in image.info:
         *colors, alpha = (low < high for low, high in image.convert("RGBA").getextrema())
         if alpha and not any(colors):

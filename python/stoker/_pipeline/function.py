@@ -1,4 +1,9 @@
-"""The user's own function as an op."""
+"""The user's own function as an op.
+
+`Function` holds what the user wrote. `map()` matches its parameters to the pipeline's fields, which
+gives the `_Call` that the engine runs. Inside another op, such as `OneOf`, the fields are not known
+until then, so the function waits as `_Unbound`.
+"""
 
 from __future__ import annotations
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -13,14 +12,14 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._errors import ArgumentError, ArgumentTypeError
 from stoker._pipeline.base import PipelineBase
-from stoker._values import as_array
+from stoker._values import as_array, composed
 
 # A list has a JSON form, which an array lacks, but it takes several times the memory.
 _LONGEST_LIST = 2_000_000
 
 
 def column(pipeline: PipelineBase, name: str, owner: str) -> Any:
-    """An array or a list, with a value for each of the pipeline's samples in the source's order."""
+    """Returns an array or a list with each sample's value, in the source's order."""
     return _core.metadata(pipeline._core, name, owner)
 
 
@@ -32,7 +31,7 @@ def storable(values: Any) -> Any:
 
 
 def per_sample(pipeline: PipelineBase, given: Any, owner: str) -> Any:
-    """A field's name, or a value for each sample, as the engine's steps take them."""
+    """Converts an argument to a field's name or a value for each sample, as steps take them."""
     if given is None or isinstance(given, str):
         return given
     return storable(_call_on_each(pipeline, given, owner) if callable(given) else given)
@@ -52,7 +51,7 @@ def flags_of(pipeline: PipelineBase, keep: Any) -> Any:
     if callable(keep):
         return storable(np.array([bool(flag) for flag in _call_on_each(pipeline, keep, "filter")]))
     given = as_array(list(keep) if isinstance(keep, (set, frozenset)) else keep)
-    # As many zeros and ones as there are samples are flags, and not those two samples' numbers.
+    # A 0 or 1 for every sample is read as flags, and not as the indices 0 and 1.
     is_for_each = given.shape in ((pipeline.num_samples,), (pipeline._info.source_size,))
     if given.dtype == bool or (is_for_each and given.size > 2 and np.isin(given, (0, 1)).all()):
         return storable(given.astype(bool))
@@ -86,11 +85,11 @@ def is_among(pipeline: PipelineBase, name: str, allowed: Any) -> NDArray[np.bool
 
 
 def _normalized(value: Any) -> Any:
-    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
+    return composed(value) if isinstance(value, str) else value
 
 
 def _as_labels(pipeline: PipelineBase, name: str, allowed: list[Any]) -> list[Any]:
-    """`allowed`, with each class's name replaced by its label."""
+    """Replaces each class name in `allowed` with its label."""
     field = pipeline._field(name)
     classes = [_normalized(each) for each in field.classes] if field else []
     names = {value for value in allowed if isinstance(value, str)}

@@ -19,7 +19,7 @@ from stoker._values import as_array, whole_number
 
 
 class Op:
-    """One step of work on a sample: an immutable value, checked when it is made."""
+    """An operation on samples. It is immutable, and its arguments are checked when it is made."""
 
     _is_op: ClassVar[bool] = True
     _declaration: ClassVar[dict[str, Any]]
@@ -106,7 +106,7 @@ def _holds_ops(declaration: dict[str, Any]) -> bool:
 def _gather_ops(
     owner: str, positional: tuple[Any, ...], named: dict[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The ops may be one list or several arguments, before the others or after them."""
+    """Moves inner ops into the argument `ops`. They may be a list or separate arguments."""
 
     def is_ops(value: Any) -> bool:
         if isinstance(value, (list, tuple)):

@@ -1,4 +1,4 @@
-"""The methods of Pipeline that choose samples by what they are."""
+"""The methods of Pipeline that choose samples by their labels and other metadata."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ _EVEN_CLASSES = ("inverse_frequency", "balanced")
 
 
 class SamplingSteps(PipelineBase):
-    """Where these take something for each sample, it may be a field's name; an array or list; or
-    a function whose parameters are named after fields, such as `lambda path: path[:6]`."""
+    """An argument with a value for each sample may be a field's name, an array, a list, or a
+    function whose parameters are named after fields, such as `lambda path: path[:6]`."""
 
     def balanced(
         self,
@@ -34,15 +34,16 @@ class SamplingSteps(PipelineBase):
         classes: Collection[Any] | None = None,
         max_per_class: int | None = None,
     ) -> Self:
-        """Batches of distinct classes, each with its examples side by side, for each rank.
+        """Makes batches of distinct classes, with each class's examples next to each other.
 
         An example comes twice in a batch only if its class has too few.
 
-        steps: Batches an epoch; by default as many as would hold every sample.
-        seed: Also seeds the ops. By default the pipeline's, which starts as 0.
-        by: Each sample's class: any numbers or strings.
-        classes: The labels or class names to draw from; by default all.
-        max_per_class: Uses no more examples of a class, chosen at random once.
+        Args:
+            steps: The batches in an epoch; by default as many as would hold every sample.
+            seed: Also seeds the ops. By default the pipeline's, which starts as 0.
+            by: Each sample's class: any numbers or strings.
+            classes: The labels or class names to draw from; by default all.
+            max_per_class: Limits each class to this many examples, chosen at random once.
         """
         return self._then(
             "balanced",
@@ -66,11 +67,12 @@ class SamplingSteps(PipelineBase):
     ) -> Self:
         """Draws samples with replacement, in proportion to their weights.
 
-        weights: Each sample's. By default the inverse of its class's size, which evens classes out.
-        samples: Draws an epoch, over all ranks; by default as many as there are samples.
-        class_weights: In place of `weights`, the weight of each sample of a class: a dict by label
-            or class name, or a list for the labels 0, 1, ...
-        by: Each sample's class.
+        Args:
+            weights: Each sample's weight. By default the inverse of its class's size.
+            samples: The draws in an epoch, over all ranks; by default as many as there are samples.
+            class_weights: In place of `weights`, the weight of each sample of a class: a dict by
+                label or class name, or a list for the labels 0, 1, ...
+            by: Each sample's class.
         """
         if isinstance(weights, str) and weights in _EVEN_CLASSES and weights not in self.fields:
             weights = None
@@ -96,14 +98,16 @@ class SamplingSteps(PipelineBase):
         seed: int | None = None,
         padding: float | Mapping[str, float] = 0,
     ) -> Self:
-        """Shuffled batches of `size` samples of similar length, padded to their longest.
+        """Makes shuffled batches of `size` samples of similar length, padded to their longest.
 
-        Every sample comes once an epoch. Select `NAME_mask` or `NAME_count` to tell the padding.
+        Every sample comes once an epoch. Select `NAME_mask` or `NAME_count` to find the padding.
 
-        by: The field whose length counts, by default the first; or any number for each sample.
-        boundaries: Each starts a bucket. By default there are up to 64, of equal size.
-        drop_last: Leaves out what each bucket has left over, so that no batch spans two.
-        padding: What that field is padded with, or a dict of fields and their values.
+        Args:
+            by: The field whose length counts, by default the first; or any number for each sample.
+            boundaries: The lengths at which buckets start. By default there are up to 64, of equal
+                size.
+            drop_last: Leaves out what each bucket has left over, so that no batch spans two.
+            padding: What that field is padded with, or a dict of fields and their values.
         """
         kinds = self.fields
         by = next(iter(kinds)) if by is None else by
@@ -131,13 +135,15 @@ class SamplingSteps(PipelineBase):
         stratify: Any = False,
         group: Any = None,
     ) -> tuple[Self, ...]:
-        """Random parts that share no sample, and are the same in every epoch and on every rank.
+        """Splits the samples at random into disjoint parts, the same in every epoch and rank.
 
-        sizes: Shares that add up to 1, or counts. One alone is followed by the rest, so
-            `train, validation = pipe.split(0.8)`.
-        stratify: True gives each part its share of every label; or each sample's stratum.
-        group: Each sample's group, such as its video. A group stays in one part, so the sizes are
-            then met as nearly as whole groups allow.
+        Args:
+            sizes: Shares that add up to 1, or counts. A single size adds a part for the rest, as in
+                `train, validation = pipe.split(0.8)`.
+            stratify: True gives each part its share of every label. It may also be each sample's
+                stratum.
+            group: Each sample's group, such as its video. A group stays in one part, so the sizes
+                are then met as nearly as whole groups allow.
         """
         shares: list[Any] = [share for size in sizes for share in np.ravel(size).tolist()]
         if not shares or not all(isinstance(share, numbers.Real) for share in shares):
@@ -172,11 +178,12 @@ class SamplingSteps(PipelineBase):
         return self._then("copies", count=count)
 
     def filter(self, keep: Callable[..., Any] | Any = None, /, **allowed: Any) -> Self:
-        """Keeps the samples that pass every test. It is decided now, and no picture is decoded.
+        """Keeps the samples that pass every test. The tests run now, and decode no image.
 
-        keep: A function such as `lambda label, path: ...`, a flag for each sample, or the numbers
-            of samples in the source.
-        allowed: A field's value or a list of them, as in `label=["cat", "dog"]`.
+        Args:
+            keep: A function such as `lambda label, path: ...`, a flag for each sample, or the
+                numbers of samples in the source.
+            allowed: A field's value or a list of them, as in `label=["cat", "dog"]`.
         """
         if keep is None and not allowed:
             raise ArgumentTypeError("filter needs a test, as in filter(lambda label: label < 5).")

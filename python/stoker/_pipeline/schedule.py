@@ -16,7 +16,7 @@ from stoker._values import whole_number
 
 @dataclass(frozen=True, repr=False)
 class Schedule:
-    """What `stoker.schedule` gives."""
+    """The result of `stoker.schedule`."""
 
     _is_op: ClassVar[bool] = True
     _description: dict[str, Any]

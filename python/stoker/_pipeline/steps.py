@@ -30,12 +30,12 @@ class Steps(SamplingSteps, Serialization):
         lanes: int | None = None,
         block: int | Literal["shard"] | None = None,
     ) -> Self:
-        """Another order of all the samples in each epoch. The seed also seeds the ops.
+        """Shuffles all the samples anew in each epoch. The seed also seeds the ops.
 
         With no seed it keeps the pipeline's, which starts as 0.
 
-        Remote shards get a block shuffle, which `lanes` and `block` tune or ask for elsewhere:
-        each batch draws on `lanes` places, and `block` consecutive samples come from each.
+        Remote shards get a block shuffle, which reads from `lanes` places at once and takes `block`
+        consecutive samples from each. Passing either one gives any source that shuffle.
         """
         return self._then("shuffle", seed=seed, lanes=lanes, block=block)
 
@@ -44,7 +44,7 @@ class Steps(SamplingSteps, Serialization):
         return self._then("seed", seed=seed)
 
     def shard(self, rank: int | None = None, world: int | None = None) -> Self:
-        """This rank's slice of every global batch.
+        """Keeps this rank's slice of every global batch.
 
         With no arguments, the rank is found when iteration starts: from PyTorch, JAX and Ray Train,
         and then the variables of torchrun, MPI, SLURM and TF_CONFIG. A process that trains alone
@@ -53,11 +53,11 @@ class Steps(SamplingSteps, Serialization):
         return self._then("shard", rank=rank, world=world)
 
     def take(self, n: int) -> Self:
-        """Each epoch's first `n` samples or, after `batch()`, batches."""
+        """Keeps each epoch's first `n` samples or, after `batch()`, batches."""
         return self._then("take", count=n)
 
     def repeat(self, times: int | None = None) -> Self:
-        """Several passes as one epoch, each with its own shuffle; by default without end."""
+        """Makes one epoch of `times` passes, each with its own shuffle. None never ends."""
         return self._then("repeat", times=times)
 
     def cache(
@@ -67,11 +67,13 @@ class Steps(SamplingSteps, Serialization):
         *,
         freeze: bool = False,
     ) -> Self:
-        """Keeps samples as they are here, encoded or after the ops so far, for later epochs.
+        """Caches the samples for later epochs: the results of the ops so far, or else the files.
 
-        memory, disk: Budgets, in bytes or like "8GB". Samples beyond both are made again each time.
-            With neither, it takes up to 2GB of memory.
-        freeze: Allows ops that may be random, and Python functions; their first result stays.
+        Args:
+            memory, disk: Budgets, in bytes or like "8GB". Samples that do not fit are recomputed.
+                With neither, it takes up to 2GB of memory.
+            freeze: Allows ops that may be random, and Python functions; their first result is
+                reused.
         """
         if memory is None and disk is None:
             memory = _DEFAULT_CACHE
@@ -123,7 +125,7 @@ class Steps(SamplingSteps, Serialization):
         pad_last: bool = False,
         ragged: str | Sequence[str] = (),
     ) -> Self:
-        """Batches of `size` samples for each rank.
+        """Groups the samples into batches of `size` for each rank.
 
         A short last batch is kept, left out with `drop_last`, or filled with `pad_last`, which
         the field `valid` then marks. Fields named in `ragged` may differ in shape, and are padded.

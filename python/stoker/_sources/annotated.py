@@ -30,12 +30,13 @@ def image_pairs(
 
     A mask is (H, W): a palette image's indices, or a grey image's values.
 
-    image_suffix: What the images' names end in before the extension, and the masks' do not.
-    mask_suffix: The same for the masks; by default nothing or, failing that, "_mask".
-    palette: The masks' colours or grey values in the labels' order, as in `[0, 255]`, or a dict of
-        them and their labels. JPEG masks need it, and their pixels take the nearest entry.
-    mask_depth: 16 reads masks with values above 255, as uint16.
-    options: Those of `image_folder`.
+    Args:
+        image_suffix: What the images' names end in before the extension, and the masks' do not.
+        mask_suffix: The ending of the masks' names; by default nothing or, failing that, "_mask".
+        palette: The masks' colours or grey values in the labels' order, as in `[0, 255]`, or a dict
+            of them and their labels. JPEG masks need it, and their pixels take the nearest entry.
+        mask_depth: 16 reads masks with values above 255, as uint16.
+        options: Those of `image_folder`.
     """
     return Pipeline._open(
         "image_pairs",
@@ -70,15 +71,16 @@ def coco(
     A batch holds `image`, `boxes` as (left, top, right, bottom), `labels` and any `keypoints`.
     There are also `masks`, `iscrowd`, `area`, `image_id`, `original_size` and `aspect_ratio`.
 
-    root: The folder that the file's image names start from.
-    classes: The categories to keep, by name or id, in the labels' order; or a dict of them and
-        their labels. By default all are kept, and the labels are their ids. A validation or test
-        file takes the labels of the training file beside it.
-    contiguous: Labels the categories 1, 2, ... by rising id, which leaves 0 for the background.
-    masks: True puts them in the batch, and False saves their memory. Otherwise `select` may.
-    keep_crowds: False leaves out the objects marked `iscrowd`.
-    keep_empty: False leaves out the images that have no object.
-    options: Those of `image_folder`.
+    Args:
+        root: The folder that the file's image names start from.
+        classes: The categories to keep, by name or id, in the labels' order; or a dict of them and
+            their labels. By default all are kept, and the labels are their ids. A validation or
+            test file takes the labels of the training file beside it.
+        contiguous: Labels the categories 1, 2, ... by rising id, which leaves 0 for the background.
+        masks: True puts them in the batch, and False saves their memory. Otherwise `select` may.
+        keep_crowds: False leaves out the objects marked `iscrowd`.
+        keep_empty: False leaves out the images that have no object.
+        options: Those of `image_folder`.
     """
     return Pipeline._open(
         "coco",
@@ -107,13 +109,15 @@ def clips(
 ) -> Pipeline:
     """Clips of (frames, H, W, C) from `path/video/frame.jpg` or `path/class/video/frame.jpg`.
 
-    stride: From one frame of a clip to the next. A video that is too short repeats its last frame.
-    step: From one window's start to the next; by default they do not overlap.
-    sampling: Every window of each video; one a video, at a "random" start in each epoch; or one
-        whose frames are "spread" evenly over the video.
-    seed: Of the random starts.
-    classes: The class folders to read, in the labels' order, as for `image_folder`.
-    options: Those of `image_folder`.
+    Args:
+        stride: From one frame of a clip to the next. A video that is too short repeats its last
+            frame.
+        step: From one window's start to the next; by default they do not overlap.
+        sampling: Every window of each video; one a video, at a "random" start in each epoch; or one
+            whose frames are "spread" evenly over the video.
+        seed: The seed of the random starts.
+        classes: The class folders to read, in the labels' order, as for `image_folder`.
+        options: Those of `image_folder`.
     """
     return Pipeline._open(
         "clips",

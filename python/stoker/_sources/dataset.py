@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,8 @@ import numpy as np
 from stoker import _core
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError
-from stoker._loader.generators import borrowed_generators
+from stoker._loader.generators import Randomness, borrowed_generators, probe_randomness
 from stoker._loader.host_threads import call_seeded
-from stoker._loader.randomness import Randomness, probe_randomness
 from stoker._pipeline.fields import CHANNEL_COUNTS, as_field, as_rgb, is_planar_tensor
 from stoker._sources.images import DecodeOptions
 from stoker._values import as_array, comes_from
@@ -21,7 +21,7 @@ from stoker._values import as_array, comes_from
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_SAMPLES_TO_TRY = 8  # for one that shows the fields, so that on_error covers sample 0 too
+_SAMPLES_TO_TRY = 8
 
 
 def from_dataset(
@@ -38,13 +38,14 @@ def from_dataset(
     the bytes of image files. A few items are read here, to find their fields and whether they
     are random.
 
-    fields: The values' names, or a dict of names and kinds. By default a dict's keys, or `image`
-        and `label`.
-    kinds: By field, the kinds that are not to be guessed from the first item, such as
-        `{"depth": "mask"}`.
-    processes: Whether `__getitem__` runs in worker processes, with its generators seeded for each
-        sample, or on several threads at once. By default it gets processes if it draws from the
-        global generators of `random`, NumPy or PyTorch.
+    Args:
+        fields: The values' names, or a dict of names and kinds. By default a dict's keys, or
+            `image` and `label`.
+        kinds: By field, the kinds that are not to be guessed from the first item, such as
+            `{"depth": "mask"}`.
+        processes: Whether `__getitem__` runs in worker processes, with its generators seeded for
+            each sample, or on several threads at once. By default it gets processes if it draws
+            from the global generators of `random`, NumPy or PyTorch.
     """
     if not (hasattr(obj, "__len__") and hasattr(obj, "__getitem__")):
         raise ArgumentTypeError(
@@ -69,7 +70,7 @@ def from_dataset(
     is_stored = type(obj) in (list, tuple, np.ndarray)
     randomness = Randomness() if is_stored else probe_randomness(items.read, len(obj))
     if processes is None:
-        # A draw for rare items only escapes the probe, but its name still shows in the code.
+        # The probe misses a draw that only rare items make, so also look at the method's code.
         may_draw = not randomness.varies and _names_random(obj)
         processes = (randomness.uses_global_generators or may_draw) and all(map(_can_fork, values))
     return Pipeline._open(
@@ -92,7 +93,7 @@ class _Items:
     dataset: Any
     keys: tuple[Any, ...] | None
     fields: tuple[tuple[str, str], ...]
-    is_rgb: tuple[bool, ...]  # collections of photographs hold the odd grey or CMYK one
+    is_rgb: tuple[bool, ...]  # If the first image is RGB, grey and CMYK ones are converted.
     is_seeded: bool = False
 
     def __call__(self, index: int, epoch: int, position: int) -> Any:
@@ -119,11 +120,10 @@ class _Items:
 
 
 def _first_item(dataset: Any) -> Any:
+    """Skips bad items, so that on_error applies to sample 0 too when the loader reads it."""
     for index in range(min(len(dataset), _SAMPLES_TO_TRY)):
-        try:
+        with contextlib.suppress(Exception):
             return dataset[index]
-        except Exception:  # the loader meets it again, and follows on_error
-            continue
     return dataset[0]
 
 
@@ -147,7 +147,7 @@ def _values_of(item: Any, keys: tuple[Any, ...] | None) -> Sequence[Any]:
 def _infer_fields(
     names: list[str], values: Sequence[Any], kinds: Mapping[str, str]
 ) -> dict[str, dict[str, Any]]:
-    """By name, what the engine makes of the first item's values. With no names it gives some."""
+    """Has the engine infer the fields from the first item. Unnamed values get default names."""
     are_named = bool(names)
     examples = [_example_of(value, f"number {number}") for number, value in enumerate(values)]
     image = next((n for n, value in enumerate(values) if _is_image_object(value)), None)
@@ -160,7 +160,7 @@ def _infer_fields(
     for name, example in zip(names, examples, strict=False):
         example["name"] = name
     if not (are_named or "image" in kinds or _starts_like_an_image(examples[0])):
-        examples[0]["name"] = "data"  # we chose its name, so that is no evidence
+        examples[0]["name"] = "data"  # A default name must not influence the inference.
     fields = _core.infer_fields(examples, dict(kinds), "from_dataset")
     if not are_named and "label" not in kinds and [f["kind"] for f in fields[1:2]] == ["mask"]:
         names[1] = "mask"
@@ -177,7 +177,7 @@ def _example_of(value: Any, name: str) -> dict[str, Any]:
 
 
 def _is_image_object(value: Any) -> bool:
-    """Whether its type says so: an image file, a Pillow image or a (C, H, W) tensor."""
+    """Whether the value is an image file, a Pillow image or a (C, H, W) tensor."""
     if isinstance(value, (bytes, bytearray)):
         (field,) = _core.infer_fields([{"name": "", "bytes": value}], None, "")
         return bool(field["kind"] == "image")

@@ -30,9 +30,10 @@ def mix(
     Call it as `mix([a, b], [0.8, 0.2])` or `mix(a, b, weights=[0.8, 0.2])`. Each pipeline starts
     again, reshuffled, when it runs out.
 
-    weights: Each pipeline's share; by default equal.
-    samples: An epoch's length; by default the pipelines' lengths added up.
-    seed: Changes the order of every pipeline. One with no shuffle of its own is shuffled.
+    Args:
+        weights: Each pipeline's share; by default equal.
+        samples: An epoch's length; by default the pipelines' lengths added up.
+        seed: Changes the order of every pipeline. One with no shuffle of its own is shuffled.
     """
     if weights is None and len(pipelines) == 2 and isinstance(pipelines[0], (list, tuple)):
         weights, pipelines = pipelines[1], pipelines[:1]

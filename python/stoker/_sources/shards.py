@@ -38,20 +38,21 @@ def tfrecords(
 ) -> Pipeline:
     """The Examples or SequenceExamples in TFRecord files: plain, gzip or zlib, local or remote.
 
-    pattern: Files, wildcards, braces as in "train-{000..127}", or a folder.
-    image, label: Their keys. None looks for the usual ones, and False reads none. Records with no
-        image give all their features.
-    split: Of a folder that TensorFlow Datasets prepared; by default "train".
-    raw: Gives each record's bytes as the one field `record`, whatever they hold.
-    features: More keys to read, or "*" for all; or a dict from each field's name to its key, or to
-        a dict of "key", "kind", "shape" and "dtype".
-    defaults: By field, the value for records that lack the feature.
-    classes: Their names, or their number. A label out of range raises; -1 is unlabelled.
-    label_offset: The first class's number in the records, which is subtracted: 1 for ImageNet.
-    kinds: By field, the kinds that are not to be guessed, such as `{"depth": "mask"}`.
-    counts: The records in each shard, so that remote ones need no scan before training starts.
-    options: As for `image_folder`. Images are by default decoded as `stoker pack` or TensorFlow
-        Datasets recorded.
+    Args:
+        pattern: Files, wildcards, braces as in "train-{000..127}", or a folder.
+        image, label: Their keys. None looks for the usual ones, and False reads none. Records with
+            no image give all their features.
+        split: Of a folder that TensorFlow Datasets prepared; by default "train".
+        raw: Gives each record's bytes as the one field `record`, whatever they hold.
+        features: More keys to read, or "*" for all; or a dict from each field's name to its key, or
+            to a dict of "key", "kind", "shape" and "dtype".
+        defaults: By field, the value for records that lack the feature.
+        classes: Their names, or their number. A label out of range raises; -1 is unlabelled.
+        label_offset: The first class's number in the records, which is subtracted: 1 for ImageNet.
+        kinds: By field, the kinds that are not to be guessed, such as `{"depth": "mask"}`.
+        counts: The records in each shard, so that remote ones need no scan before training starts.
+        options: As for `image_folder`. Images are by default decoded as `stoker pack` or TensorFlow
+            Datasets recorded.
     """
     if raw and image is None:
         image = False
@@ -85,7 +86,7 @@ def _open(source: str, pattern: AnyPath | Iterable[AnyPath], **arguments: Any) -
 
 
 def _plain(value: Any) -> Any:
-    """In the forms that JSON can hold."""
+    """Converts a value to the types that JSON can hold."""
     if isinstance(value, Mapping):
         return {key: _plain(entry) for key, entry in value.items()}
     if isinstance(value, (np.ndarray, np.generic)):

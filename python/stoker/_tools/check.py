@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +11,11 @@ import numpy as np
 from stoker import _core
 from stoker._loader import Loadable
 from stoker._tools.ray.cluster import Cluster
+from stoker._values import composed
 
 
 class Inspection:
-    """What each sample of one source turned out to be."""
+    """The result of decoding every sample of one source."""
 
     def __init__(
         self, name: str, pipeline: Loadable, threads: int | None, cluster: Cluster | None
@@ -105,7 +105,7 @@ def check(
 
 def _compare(first: Inspection, second: Inspection) -> tuple[list[list[str]], list[str]]:
     leaks, mismatches = [], []
-    firsts, seconds = ([_nfc(name) for name in each.classes] for each in (first, second))
+    firsts, seconds = ([composed(name) for name in each.classes] for each in (first, second))
     numbers = {name: number for number, name in enumerate(firsts)}
     for number, name in enumerate(seconds if numbers else ()):
         if name not in numbers:
@@ -119,13 +119,9 @@ def _compare(first: Inspection, second: Inspection) -> tuple[list[list[str]], li
         for original in first.rows_by_digest.get(digest, [])[:1]:
             leaks += [[first.path(original), second.path(row)] for row in rows]
             labels = first.label(original), second.label(rows[0])
-            if labels[0] and labels[1] and _nfc(labels[0]) != _nfc(labels[1]):
+            if labels[0] and labels[1] and composed(labels[0]) != composed(labels[1]):
                 mismatches.append(
                     f"{first.path(original)} is {labels[0]!r}, but its copy {second.path(rows[0])} "
                     f"is {labels[1]!r}"
                 )
     return leaks, mismatches
-
-
-def _nfc(name: str) -> str:
-    return unicodedata.normalize("NFC", name)

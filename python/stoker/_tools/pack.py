@@ -56,7 +56,7 @@ class Packer:
     quality: int | None = None  # Below 100, images that are not copied become JPEGs.
     keeps_jpeg: bool = False  # With no quality, only those that were JPEGs do.
     skips_bad: bool = False
-    entries: list[Entry] = field(default_factory=list)  # The first samples settle them.
+    entries: list[Entry] = field(default_factory=list)  # They follow from the first samples.
     _stop: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
@@ -93,7 +93,7 @@ class Packer:
         return {"folder": path, "shards": shards, "resumed": sum(kept), "bytes": size}
 
     def _measure(self, positions: range) -> list[int]:
-        """Settles the manifest's entries from these samples, and gives their sizes."""
+        """Chooses the manifest's entries from these samples, and returns their encoded sizes."""
         first = [each for each in self._samples(positions, logs=False) if each.values is not None]
         values = [each.values or {} for each in first]
         self.entries = describe_fields(self._shuffled, self.format == "tar", values)
@@ -120,7 +120,7 @@ class Packer:
         return kept
 
     def _update_shard(self, path: Path, positions: range) -> bool:
-        """Whether an earlier run's shard could be kept, since its samples have not changed."""
+        """Writes the shard, unless an earlier run's is up to date. Returns True in that case."""
         note = note_of(path)
         if note is not None and self._is_current(note, positions):
             return True
@@ -142,7 +142,7 @@ class Packer:
             return None
 
     def _digest(self, of_samples: Iterable[int | None]) -> str:
-        """It covers all that decides a shard's bytes."""
+        """Hashes everything that determines a shard's bytes."""
         info = self._shuffled._info
         fields = [self._source_entries, self.entries]
         job = [_core.VERSION, info.ops, info.seed, fields, list(of_samples)]
@@ -182,13 +182,13 @@ class Packer:
                 except (DecodeError, NotFoundError) as error:
                     cause = str(error).partition("\n")[0]
                     if not self.skips_bad:
-                        raise type(error)(f"{cause}\nPass --skip-bad to leave such out.") from None
+                        raise type(error)(f"{cause}\nPass --skip-bad to leave it out.") from None
                     if logs:
                         log_warning(f"left out {cause}")
                 yield sample
 
     def _copied_fields(self) -> set[str]:
-        """Those that no op changes, and whose files the shards will decode as the source does."""
+        """Returns the fields whose files can be copied, because they would decode the same."""
         if self._shuffled._info.ops:
             return set()
         options = {entry["name"]: entry.get("decode") for entry in self._source_entries}

@@ -1,4 +1,4 @@
-"""The folders that `stoker pack` writes into, and the only code of it that deletes files.
+"""The folders that `stoker pack` writes into. No other part of the command deletes files.
 
 Shards are written into OUT.partial, each under its name only once it is whole, and go to OUT at
 the end. So a run that is killed leaves OUT as it was, and the next one goes on from there.
@@ -181,7 +181,7 @@ def writing_shard(path: Path, note: dict[str, Any]) -> Iterator[IO[bytes]]:
 
 
 def note_of(path: Path) -> dict[str, Any] | None:
-    """What was noted of a finished shard, or None if it is not finished."""
+    """Returns the note beside a finished shard, or None if the shard is not finished."""
     try:
         note: dict[str, Any] = json.loads(Path(f"{path}{_NOTE_ENDING}").read_bytes())
         return note if note["bytes"] == path.stat().st_size else None

@@ -1,4 +1,4 @@
-"""Well-known jobs by name, for `--recipe`."""
+"""The standard pipelines that `--recipe` names."""
 
 from __future__ import annotations
 
@@ -35,12 +35,11 @@ def _records_randaugment(source: Loadable, batch_size: int | None) -> Loadable:
     return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 128)
 
 
-def _in_colour(source: Loadable) -> Loadable:
-    """Files are decoded as RGB, but arrays come as they are."""
-    if source._info.source != "arrays" or "image" not in source.fields:
-        return source
-    shapes = [sample.image.shape for sample in source.take(1).select("image")]
-    return source.map([ops.Grayscale(3) for shape in shapes if shape[2:] in ((), (1,))])
+def _in_color(source: Loadable) -> Loadable:
+    """Converts grey arrays to RGB. Image files are already decoded as RGB."""
+    image = source._field("image") if source._info.source == "arrays" else None
+    is_gray = image and image.shape and image.shape[2:] in ([], [1])
+    return source.map(ops.Grayscale(3)) if is_gray else source
 
 
 def _one_hot(source: Loadable) -> list[ops.OneHot]:
@@ -58,4 +57,4 @@ RECIPES: dict[str, Callable[[Loadable, int | None], Loadable]] = {
 def apply_recipe(source: Loadable, name: str, batch_size: int | None = None) -> Loadable:
     if name not in RECIPES:
         raise ArgumentError(f"there is no recipe named {name!r}. Choose from {', '.join(RECIPES)}.")
-    return RECIPES[name](_in_colour(source), batch_size)
+    return RECIPES[name](_in_color(source), batch_size)

@@ -26,12 +26,13 @@ class Statistics(NamedTuple):
 
 class ArraySteps(Loadable):
     def statistics(self, field: str | None = None) -> Statistics:
-        """The mean and standard deviation of each column of a field, in one pass over the samples.
+        """Measures the mean and standard deviation of each of a field's columns, in one pass.
 
         Columns are the last axis, as the ops so far leave it. A row that several windows share
         counts once, unless ops have changed the windows.
 
-        field: By default the first.
+        Args:
+            field: By default the first.
         """
         name = next(iter(self.fields)) if field is None else field
         count = 0
@@ -59,7 +60,7 @@ class ArraySteps(Loadable):
         return Statistics(np.asarray(origin + mean), np.sqrt(squares / count))
 
     def standardize(self, *fields: str) -> Self:
-        """Measures the first of `fields`, and scales them all to its mean 0 and deviation 1.
+        """Standardizes `fields` with the mean and standard deviation of the first of them.
 
         By default that is the first field, and for windows also a target from the same sequences.
         Give a validation set the training set's: `map(ops.Standardize(*train.statistics()))`.
@@ -82,13 +83,13 @@ def _rows_of(pipeline: PipelineBase, name: str) -> Iterator[NDArray[Any]]:
     field = pipeline._field(name)
     if field is None or field.is_string:
         raise ArgumentError(f"statistics: {name!r} is not a field of numbers.")
-    is_picture = field.is_raster
+    is_raster = field.is_raster
     # An axis of time or of pixels is not one of columns, even where it is the last.
     has_time = field.ragged or (has_windows and field.kind == "array")
-    other_axes = 2 if is_picture else int(has_time)
+    other_axes = 2 if is_raster else int(has_time)
     for first, _ in _batches(pipeline._then("take", count=1), 1, []):
         size = max(1, min(_VALUES_AT_ONCE // max(first.size, 1), 1 << 14))
-        for values, shapes in _batches(pipeline, size, [name] if is_picture else []):
+        for values, shapes in _batches(pipeline, size, [name] if is_raster else []):
             if values.size == 0:
                 continue
             columns = values.shape[-1] if values.ndim > 1 + other_axes else 1
@@ -106,7 +107,7 @@ def _batches(pipeline: Any, size: int, ragged: list[str]) -> Iterator[Any]:
 
 
 def _covered_rows(pipeline: PipelineBase) -> PipelineBase:
-    """Windows of one row: those that lie in any of the pipeline's windows."""
+    """Returns a pipeline with one sample for each row that lies in any of the windows."""
     argument = pipeline._info.source_argument
     rows = pipeline._open("windows", sequences=argument("sequences"), length=1)
     sequence_of_row = rows._core.column("sequence")

@@ -1,4 +1,8 @@
-"""The one way in to remote files. src/storage/remote_storage.h lists what the engine asks of it."""
+"""Reads remote files for the engine, as src/storage/remote_storage.h describes.
+
+The client picks a `Backend` for each address, retries its requests through a `Retrier`, and checks
+each range with a `ChangeDetector`, so that a file that is replaced is never read as a mixture.
+"""
 
 from __future__ import annotations
 

@@ -13,18 +13,18 @@ from stoker import _core
 from stoker._errors import ArgumentError, Error, NotFoundError, ReadError
 
 _SHORTEST_SECRET = 4
-_PASSING_STATUSES = (408, 429)
+_TRANSIENT_STATUSES = (408, 429)
 # S3 sends these with status 400, although another try may succeed.
-_PASSING_S3_CODES = re.compile("Timeout|Throttl|SlowDown|IncompleteBody|PriorRequest")
-_LASTING_ERRNOS = (errno.EINVAL, errno.ENOSYS, errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR)
-# These are told by name, so that their modules need not be imported.
-_LASTING_TYPES = re.compile("error_perm|BadZipFile|TarError|Authentication|TooManyRedirects")
+_TRANSIENT_S3_CODES = re.compile("Timeout|Throttl|SlowDown|IncompleteBody|PriorRequest")
+_PERMANENT_ERRNOS = (errno.EINVAL, errno.ENOSYS, errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR)
+# These are matched by name, so that their modules need not be imported.
+_PERMANENT_TYPES = re.compile("error_perm|BadZipFile|TarError|Authentication|TooManyRedirects")
 
 
 class Failure(NamedTuple):
     summary: str
     is_stall: bool
-    lasting: Error | None  # This is what to raise, if another try would not help.
+    permanent: Error | None  # This is what to raise, if another try would not help.
 
 
 class FailureReader:
@@ -36,14 +36,14 @@ class FailureReader:
         status, code = _status_of(error)
         summary = self._without_secrets(_summary(error, status, code), path)[:300]
         shown = _core.printable_address(path)
-        lasting: Error | None = None
+        permanent: Error | None = None
         if _is_missing(error, status):
-            lasting = NotFoundError(f"{shown}: there is no such file.")
+            permanent = NotFoundError(f"{shown}: there is no such file.")
         elif _is_refusal(error, status, code):
-            lasting = ReadError(f"{shown}: cannot read it: {summary}.")
+            permanent = ReadError(f"{shown}: cannot read it: {summary}.")
         elif _is_mistake(error):
-            lasting = ArgumentError(f"{shown}: {summary}. Check the address and storage_options.")
-        return Failure(summary, isinstance(error, (TimeoutError, asyncio.TimeoutError)), lasting)
+            permanent = ArgumentError(f"{shown}: {summary}. Check the address and storage_options.")
+        return Failure(summary, isinstance(error, (TimeoutError, asyncio.TimeoutError)), permanent)
 
     def _without_secrets(self, text: str, path: str) -> str:
         """A library or a server may quote a secret by itself, outside any address."""
@@ -105,12 +105,12 @@ def _is_missing(error: BaseException, status: int) -> bool:
 
 def _is_refusal(error: BaseException, status: int, code: str) -> bool:
     if 400 <= status < 500 or status in (301, 501):
-        return status not in _PASSING_STATUSES and not _PASSING_S3_CODES.search(code)
+        return status not in _TRANSIENT_STATUSES and not _TRANSIENT_S3_CODES.search(code)
     return (
         isinstance(error, (PermissionError, IsADirectoryError, NotADirectoryError))
-        or getattr(error, "errno", None) in _LASTING_ERRNOS
+        or getattr(error, "errno", None) in _PERMANENT_ERRNOS
         or str(error).startswith("Forbidden")  # gcsfs's
-        or any(_LASTING_TYPES.search(kind.__name__) for kind in type(error).__mro__)
+        or any(_PERMANENT_TYPES.search(kind.__name__) for kind in type(error).__mro__)
     )
 
 

@@ -91,10 +91,8 @@ class FileSystem(Backend):
             shared = next(
                 n for n in range(len(inner), -1, -1) if pattern.endswith(inner[len(inner) - n :])
             )
-            outer_start, inner_start = (
-                pattern[: len(pattern) - shared],
-                inner[: len(inner) - shared],
-            )
+            outer_start = pattern[: len(pattern) - shared]
+            inner_start = inner[: len(inner) - shared]
         return {
             outer_start + name[len(inner_start) :]: self._listed_info(info)
             for name, info in found.items()

@@ -43,15 +43,14 @@ class HuggingFaceHub(FileSystem):
         place = self._filesystem.resolve_path(path)
         if not hasattr(place, "repo_id"):  # It is in a bucket.
             return str(self._filesystem.url(path))
-        return str(
-            hf_hub_url(
-                place.repo_id,
-                place.path_in_repo,
-                repo_type=place.repo_type,
-                revision=place.revision,
-                endpoint=self._filesystem.endpoint,
-            )
+        address: str = hf_hub_url(
+            place.repo_id,
+            place.path_in_repo,
+            repo_type=place.repo_type,
+            revision=place.revision,
+            endpoint=self._filesystem.endpoint,
         )
+        return address
 
     def _file_info(self, found: Mapping[str, Any]) -> FileInfo:
         blob, large_file = found.get("blob_id") or "", found.get("lfs")

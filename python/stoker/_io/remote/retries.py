@@ -100,8 +100,8 @@ class Retrier:
                 failure = self._failures.read(path, error)
             # This is outside the handler so that the library's error, which may quote a signed
             # address or a password, does not travel with ours as its context.
-            if failure.lasting is not None:
-                raise failure.lasting
+            if failure.permanent is not None:
+                raise failure.permanent
             if transfer.progress > furthest:
                 furthest, deadline = transfer.progress, time.monotonic() + self.timeout
             if failure.is_stall:

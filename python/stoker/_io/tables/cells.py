@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 
 from stoker import _core
+from stoker._values import composed
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "null", "none", "-", "?"])
 
@@ -63,4 +63,4 @@ def is_image_name(cell: str) -> bool:
 
 def plain_name(name: str) -> str:
     """A column's name without the differences of case and spacing that people overlook."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
+    return re.sub(r"[\s_]+", " ", composed(name)).strip().casefold()

@@ -120,7 +120,7 @@ def to_arrow(values: Any, name: str, place: Callable[[int], str]) -> pa.Array:
 
 
 def _from_objects(values: Sequence[Any], name: str, place: Callable[[int], str]) -> pa.Array:
-    """What Arrow finds no type for: arrays, paths, huge numbers, and numbers among words."""
+    """Converts what Arrow cannot: arrays, paths, huge numbers, and numbers among words."""
     values = [
         value.get("bytes") or value.get("path") if isinstance(value, Mapping) else value
         for value in values

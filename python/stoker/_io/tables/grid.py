@@ -73,7 +73,7 @@ class Grid:
 
     @functools.cached_property
     def first_bytes(self) -> NDArray[np.uint8]:
-        """Of each row's first cell, or 0 if it is empty."""
+        """The first byte of each row's first cell, or 0 if that is empty."""
         _, offsets, content = self._cells.buffers()
         starts = np.frombuffer(offsets, np.int64, len(self._cells) + 1)
         begins = starts[self._firsts]

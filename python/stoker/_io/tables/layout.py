@@ -43,7 +43,7 @@ def count_known(row: Iterable[str], known: Collection[str]) -> int:
 
 
 def most_common(values: Iterable[Any]) -> int:
-    """The largest of them, if there are several."""
+    """Returns the most frequent value, or the largest of several."""
     counts = collections.Counter(map(int, values))
     return max(counts, key=lambda value: (counts[value], value))
 
@@ -53,7 +53,7 @@ def without_quoted_cells(line: str) -> str:
 
 
 def delimiter_of_samples(lines: Sequence[str], known: Collection[str], has_header: bool) -> str:
-    """The one that sets the most known names apart, or failing that the most file names."""
+    """Chooses the delimiter that separates the most known column names, or else file names."""
 
     def merit(delimiter: str) -> tuple[int, bool, int]:
         split = [line for line in lines if delimiter in without_quoted_cells(line).strip(" ")]
@@ -76,7 +76,7 @@ def delimiter_of_samples(lines: Sequence[str], known: Collection[str], has_heade
 
 
 def delimiter_of_numbers(lines: Sequence[str], decimal: str | None) -> str:
-    """Of those in most lines, the one that leaves most numbers. Spaces also occur inside cells."""
+    """Of the delimiters that most lines contain, chooses the one that gives most numbers."""
     lines = [line for line in lines if re.search(r"\d", line)][-ROWS_TO_JUDGE:]
     without_words = [line for line in lines if not re.search(r"[^\W\d]{2}", line)]
     lines = without_words if 2 * len(without_words) >= len(lines) else lines
@@ -264,7 +264,7 @@ class _FormOfNumbers:
         return True
 
     def layout_below(self, header: int, rows: NDArray[Any]) -> Layout:
-        """Passes over rows of units, but over none that could be a step."""
+        """Skips rows of units below the header, but no row that could be data."""
         start = header + 1
         for row in rows[rows > header]:
             found = [cells.clean(cell) for cell in self._grid.row(row)]

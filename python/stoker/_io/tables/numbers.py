@@ -24,7 +24,7 @@ _EITHER_MARK = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"
 
 
 class Numbers(NamedTuple):
-    """Each array has an entry for each cell. One that is none of the three has the other mark."""
+    """Each array has an entry for each cell. A cell with no flag has the wrong decimal mark."""
 
     values: NDArray[np.float64]
     is_number: NDArray[np.bool_]
@@ -72,7 +72,7 @@ def _parse_text(texts: pa.Array, decimal: str) -> Numbers:
 
 
 def find_decimal_mark(columns: Sequence[Column]) -> str:
-    """The mark that the columns' numbers show. Raises if it matters and nothing shows it."""
+    """Detects the columns' decimal mark. Raises if the numbers could be read either way."""
     columns = [column for column in columns if column.is_unparsed]
     if not columns:
         return "."

@@ -37,7 +37,7 @@ class Table:
         return Column(self, position, values, self.place, is_unparsed)
 
     def find(self, name: str | int) -> int | None:
-        """By position, by its exact name, or else whatever its case and spacing."""
+        """Finds a column by position, by its exact name, or else ignoring case and spacing."""
         if not isinstance(name, str):
             name = whole_number(name, "a column that is not named")
             return name % len(self.names) if -len(self.names) <= name < len(self.names) else None
@@ -80,7 +80,7 @@ class Column:
         raise DecodeError(f"{self.place(int(row))}, {self.title}: {problem}.")
 
     def refuse_any(self, is_wrong: NDArray[Any], problem: str) -> None:
-        """Names the first wrong cell, which `problem` follows."""
+        """Raises for the first wrong cell, with its value followed by `problem`."""
         if is_wrong.any():
             row = int(is_wrong.argmax())
             self.refuse(row, f"{self.values[row].as_py()!r:.60} {problem}")
@@ -144,7 +144,7 @@ def simplified(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     elif pa.types.is_binary(type) or pa.types.is_binary_view(type):
         values = values.cast(pa.large_binary())
     elif pa.types.is_struct(type) and {each.name for each in type} == {"bytes", "path"}:
-        # Hugging Face stores an image so. The bytes are null where it is in a file.
+        # This is how Hugging Face stores an image. The bytes are null where it is in a file.
         content, path = (simplified(pc.struct_field(values, name)) for name in ("bytes", "path"))
         return path if content.null_count > path.null_count else content
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values

@@ -10,7 +10,7 @@ from stoker._values import whole_number
 
 @dataclass(frozen=True)
 class TextFormat:
-    """What is None is found from the file."""
+    """An option that is None is detected from the file."""
 
     encoding: str | None = None
     delimiter: str | None = None  # " " is any run of spaces and tabs

@@ -20,8 +20,14 @@ def open_loader(pipeline: Steps, framework: str, device: Any, options: dict[str,
     if name not in FRAMEWORKS:
         choices = ", ".join(map(repr, FRAMEWORKS))
         raise ArgumentError(f"loader: framework must be one of {choices}; got {framework!r}.")
+    if name == "numpy":
+        if str(device) != "cpu":
+            raise ArgumentError(
+                f"loader: NumPy arrays cannot be on {device!r}; choose framework='torch' or 'jax'."
+            )
+        return Loader(pipeline, options)
     try:
-        if name != "keras":  # which may be tf_keras, and checks itself
+        if name != "keras":  # It may be installed as tf_keras, so its module checks for itself.
             importlib.import_module(name)
             check_version(name)
         module = importlib.import_module(f"{__name__}.{name}")

@@ -1,4 +1,4 @@
-"""Lets `accelerator.prepare()` take a loader, and keeps the promises of a prepared DataLoader."""
+"""Lets `accelerator.prepare()` take a loader, and imitates a prepared DataLoader."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from stoker._pipeline import Steps
 
 
 def as_array(column: Any, place: Any) -> Any:
-    """`place` is a device, a sharding, or None for host memory, which JAX shares and not copies."""
+    """`place` is a device, a sharding, or None for host memory, which JAX does not copy."""
     if isinstance(column, _core.DeviceArray):
         return jax.dlpack.from_dlpack(column)
     if not isinstance(column, np.ndarray):
@@ -90,7 +90,7 @@ class JaxLoader(Loader):
         if not self._has_mesh or self._place.is_fully_addressable:
             super()._check_share(is_look)
 
-    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+    def _convert(self, columns: list[Any], images: list[int]) -> list[Any]:
         return [self._as_array(column) for column in columns]
 
     def _as_array(self, column: Any) -> Any:

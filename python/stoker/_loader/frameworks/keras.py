@@ -92,7 +92,7 @@ class KerasLoader(Loader, KerasDataset):
         return self._iterate(is_look(caller))
 
     def __next__(self) -> Any:
-        """Batches without end, one epoch after another."""
+        """Returns the next batch, going on from one epoch to the next without end."""
         caller = sys._getframe(1)
         if self.pipeline.num_samples is None and is_keras(caller):
             return self._passes.stream(self, caller)
@@ -118,7 +118,7 @@ class KerasLoader(Loader, KerasDataset):
                 "select(inputs=, targets=, weights=)."
             )
 
-    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+    def _convert(self, columns: list[Any], images: list[int]) -> list[Any]:
         tensors = [self._as_tensor(column) for column in columns]
         if "valid" in self._names:
             number = self._names.index("valid")

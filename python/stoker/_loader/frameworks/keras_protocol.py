@@ -3,8 +3,8 @@
 Keras never iterates a PyDataset. Each pass is a generator of Keras's that asks for every index
 once, and `fit` permutes them, so nothing could be made ahead. As the samples are shuffled already,
 a pass gets the batches in the loader's order, whatever it asks for. Keras announces neither its
-passes nor its looks at the shapes, so they are told by who is calling. Every other caller, a Keras
-that works differently included, gets the batch that it names, which is slower but always right.
+passes nor its looks at the shapes, so both are detected from the call stack. Any other caller,
+including a Keras that works differently, gets the batch that it asks for: slower, but always right.
 """
 
 from __future__ import annotations
@@ -17,12 +17,12 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
 from stoker._errors import UsageError
+from stoker._loader.callers import frames_from, package_of
 from stoker._loader.frameworks.keras_fit import (
     KERAS_PACKAGES,
     Fit,
@@ -39,7 +39,7 @@ _MOST_PASSES = 8  # at once: training, validation, a callback's, and those Keras
 
 
 def dataset_bases() -> tuple[type, ...]:
-    """The classes that the Kerases in use accept; none if no Keras can be imported."""
+    """Returns the data set class of each Keras in use, or nothing if none is installed."""
     wanted = "tf_keras" if os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True") else None
     names = [name for name in KERAS_PACKAGES if sys.modules.get(name) or name == wanted]
     for attempt in [names] if names else [[name] for name in KERAS_PACKAGES]:
@@ -117,7 +117,7 @@ class KerasDataset:
 
 
 def is_keras(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__", "").partition(".")[0] in KERAS_PACKAGES
+    return package_of(frame) in KERAS_PACKAGES
 
 
 def is_pass(frame: FrameType) -> bool:
@@ -125,9 +125,7 @@ def is_pass(frame: FrameType) -> bool:
 
 
 def is_probe(frame: FrameType | None) -> bool:
-    while frame and not (frame.f_code.co_name in _PROBES and is_keras(frame)):
-        frame = frame.f_back
-    return frame is not None
+    return any(each.f_code.co_name in _PROBES and is_keras(each) for each in frames_from(frame))
 
 
 def _refuse_automatic_sharding() -> None:
@@ -151,7 +149,7 @@ class Passes:
         self._indexed: set[int] = set()
 
     def count(self, loader: Loader, caller: FrameType) -> int | None:
-        """Batches an epoch; a pass that finishes a resumed epoch is told what is left."""
+        """Returns the batches in an epoch, or those left if a pass finishes a resumed one."""
         loader._settle_share()
         size: int | None = loader._core.size()
         # Keras 3 keeps its first answer for all epochs, while Keras 2's get_size asks before each.
@@ -159,7 +157,10 @@ class Passes:
         start = loader._position.start
         if size is None or not asks_for_one_pass or start[1] == 0:
             return size
-        return sum(1 for _ in _cursors_from(loader, start))
+        left, cursor = 1, loader._core.after(start)
+        while cursor:
+            left, cursor = left + 1, loader._core.after(cursor)
+        return left
 
     def batch(self, loader: Loader, index: int, caller: FrameType) -> Any:
         with self._lock:
@@ -212,9 +213,3 @@ class Passes:
         elif caller is self._counted:
             self._counted = None
         return batch
-
-
-def _cursors_from(loader: Loader, cursor: Cursor | None) -> Iterator[Cursor]:
-    while cursor:
-        yield cursor
-        cursor = loader._core.after(cursor)

@@ -76,7 +76,7 @@ class TensorFlowLoader(Loader):
             shape[0] = None
         return tf.TensorSpec(shape, tensors[0].dtype)
 
-    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+    def _convert(self, columns: list[Any], images: list[int]) -> list[Any]:
         return [as_tensor(column, self._place) for column in columns]
 
 
@@ -98,7 +98,7 @@ class StrategyLoader(Loader):
         check_divides(pipeline, len(self._places))
         super().__init__(pipeline, options)
 
-    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+    def _convert(self, columns: list[Any], images: list[int]) -> list[Any]:
         return [self._per_replica(column) for column in columns]
 
     def _per_replica(self, column: Any) -> Any:

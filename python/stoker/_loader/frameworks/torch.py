@@ -58,18 +58,18 @@ class TorchLoader(PreparableLoader):
 
     dataset = sampler
 
-    def _convert(self, columns: list[Any], pictures: list[int]) -> list[Any]:
+    def _convert(self, columns: list[Any], images: list[int]) -> list[Any]:
         tensors = [as_tensor(column, self._device) for column in columns]
-        for number in pictures:
-            picture = tensors[number]
-            has_channels = picture.ndim > 2 + self._is_batched
-            picture = picture.movedim(-1, -3) if has_channels else picture.unsqueeze(-3)
-            tensors[number] = picture if self._channels_last else picture.contiguous()
+        for number in images:
+            image = tensors[number]
+            has_channels = image.ndim > 2 + self._is_batched
+            image = image.movedim(-1, -3) if has_channels else image.unsqueeze(-3)
+            tensors[number] = image if self._channels_last else image.contiguous()
         return tensors
 
 
 def as_tensor(column: Any, device: torch.device | None) -> Any:
-    """None leaves it where it is."""
+    """With no `device`, the tensor stays where the column is."""
     if not isinstance(column, np.ndarray):
         is_on_gpu = isinstance(column, _core.DeviceArray)
         return torch.from_dlpack(column.__dlpack__()) if is_on_gpu else column

@@ -184,7 +184,7 @@ def _lend(
 
 
 def _inflate(stream: IO[bytes], header: _Header) -> NDArray[Any]:
-    """A large array goes to a file with no name, whose pages the system can drop."""
+    """A large array goes to a temporary file, so that the system can evict its pages."""
     if header.size_in_bytes <= _LARGEST_INFLATED_IN_MEMORY:
         return header.array_over(stream.read(header.size_in_bytes))
     folder = _core.cache_folder()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError
-from stoker._values import as_array, comes_from
+from stoker._values import as_array, composed
 
 _MOST_AXES = 7  # a batch of windows adds one
 
@@ -20,19 +19,13 @@ def to_numpy(value: Any) -> NDArray[Any]:
 
     Unlike `np.asarray`, it takes PyTorch tensors that are on a GPU, in bfloat16 or part of a graph.
     """
-    if comes_from(value, "torch") and str(value.dtype) == "torch.bfloat16":
-        import ml_dtypes
-        import torch
-
-        bits = as_array(value.detach().view(torch.int16))
-        return np.asarray(bits.view(ml_dtypes.bfloat16))
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ArgumentError("a masked array's mask would be lost; pass its .filled(value).")
     return as_array(value)
 
 
 def describe_layout(array: NDArray[Any], name: str) -> dict[str, Any]:
-    """All that the engine needs but the address."""
+    """Returns all that the engine needs to read the array, except its address."""
     dtype = array.dtype
     if not (dtype.name == "bfloat16" or (dtype.kind in "biufc" and dtype.char not in "gG")):
         raise ArgumentTypeError(f"{name} holds {dtype}; convert it to integers or real numbers.")
@@ -103,11 +96,10 @@ class Lender:
     def _number_classes(self, strings: list[Any]) -> tuple[list[str], NDArray[np.int64]]:
         if isinstance(strings[0], bytes):
             strings = [string.decode(errors="surrogateescape") for string in strings]
-        # macOS writes an accented letter as two characters.
-        composed = {string: unicodedata.normalize("NFC", string) for string in set(strings)}
-        classes = sorted(set(composed.values())) if self._classes is None else list(self._classes)
-        known = {unicodedata.normalize("NFC", name): number for number, name in enumerate(classes)}
-        numbers = {string: known[name] for string, name in composed.items() if name in known}
+        names = {string: composed(string) for string in set(strings)}
+        classes = sorted(set(names.values())) if self._classes is None else list(self._classes)
+        known = {composed(name): number for number, name in enumerate(classes)}
+        numbers = {string: known[name] for string, name in names.items() if name in known}
         try:
             return classes, np.fromiter(map(numbers.__getitem__, strings), np.int64, len(strings))
         except KeyError as error:
@@ -145,7 +137,7 @@ def _array_or_list(value: Any, name: str) -> NDArray[Any] | list[Any]:
     if not isinstance(value, (list, tuple)):
         array = to_numpy(value)
         if array.dtype.kind not in "OUST":
-            return array.view()  # its shape is then ours, and the user's cannot be resized
+            return array.view()  # Later changes to the shape of the user's array do not affect it.
         if array.ndim == 0:
             raise ArgumentTypeError(f"{name} must be an array or a list; got {value!r:.80}.")
         value = array.tolist()

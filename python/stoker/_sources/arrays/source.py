@@ -24,12 +24,14 @@ def arrays(
     A field is a NumPy array, memory map, CPU tensor, or the path of an .npy or .npz file; or a list
     of numbers, of strings, of image files' bytes, or of arrays that may differ in length.
 
-    source: An .npz file, a dict, a data frame or a structured array, whose arrays become the
-        fields. With fields too, strings choose among them: `arrays("mnist.npz", image="x_train")`.
-    kinds: Such as `{"x": "image"}`. By default pictures are the fields with "image" in their name,
-        and uint8 arrays of shape (N, H, W, 1, 3 or 4).
-    classes: What the labels 0, 1, ... stand for. A `label` of strings becomes numbers into this
-        list, which by default holds them sorted.
+    Args:
+        source: An .npz file, a dict, a data frame or a structured array, whose arrays become the
+            fields. With fields too, strings choose among them: `arrays("mnist.npz",
+            image="x_train")`.
+        kinds: Such as `{"x": "image"}`. By default images are the fields with "image" in their
+            name, and uint8 arrays of shape (N, H, W, 1, 3 or 4).
+        classes: What the labels 0, 1, ... stand for. A `label` of strings becomes numbers into this
+            list, which by default holds them sorted.
     """
     if source is not None:
         fields = _fields_from(source, fields)

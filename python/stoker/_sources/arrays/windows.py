@@ -49,33 +49,32 @@ def windows(
     labels: Any = None,
     **text: Unpack[TextOptions],
 ) -> Pipeline:
-    """Every stretch of `length` rows that lies inside one sequence. No array is copied.
+    """Every run of `length` consecutive rows within one sequence. No array is copied.
 
     The fields are `window`, then `target` and `label` if asked for. `sequence` and `start` say
     where a window lies.
 
-    sequences: An array with a row for each step; an .npy, .npz or delimited text file; a folder or
-        pattern of such files; or a list of any of these.
-    stride: Rows from one window's start to the next's.
-    dilation: Rows from each row of a window, or of a target, to its next.
-    target_offset: The target is the window this many rows later; 1 suits next-step prediction.
-    horizon: The target has this many rows, and by default follows the window.
-    targets: Other sequences to take the target from. With neither `target_offset` nor `horizon`,
-        row i is the target of the window that starts at row i.
-    labels: A number or string for each sequence.
-    text: For tables: columns, missing, dtype, encoding, delimiter, decimal, quoting, header and
-        skip_rows; see the manual.
+    Args:
+        sequences: An array with a row for each step; an .npy, .npz or delimited text file; a folder
+            or pattern of such files; or a list of any of these.
+        stride: Rows from one window's start to the next's.
+        dilation: Rows from each row of a window, or of a target, to its next.
+        target_offset: The target is the window this many rows later; 1 suits next-step prediction.
+        horizon: The target has this many rows, and by default follows the window.
+        targets: Other sequences to take the target from. With neither `target_offset` nor
+            `horizon`, row i is the target of the window that starts at row i.
+        labels: A number or string for each sequence.
+        text: For tables: columns, missing, dtype, encoding, delimiter, decimal, quoting, header and
+            skip_rows; see the manual.
     """
     if unknown := text.keys() - TextOptions.__annotations__:
-        hint = (
-            " Use .shuffle() and .batch() on the result."
-            if {"shuffle", "batch_size"} & unknown
-            else ""
-        )
+        is_step = unknown & {"shuffle", "batch_size"}
+        hint = " Use .shuffle() and .batch() on the result." if is_step else ""
         raise ArgumentTypeError(f"windows has no argument {min(unknown)!r}.{hint}")
     lent = list(_lend_each(sequences, text))
     lent_targets = None if targets is None else list(_lend_each(targets, text))
-    if text and not any(map(_is_table, lent + (lent_targets or []))):
+    has_tables = any(map(_is_table, lent + (lent_targets or [])))
+    if text and not has_tables:
         raise ArgumentError(f"windows: {min(text)} is for text files, and there is none here.")
     open_windows = functools.partial(
         Pipeline._open,
@@ -91,7 +90,7 @@ def windows(
         return open_windows(sequences=lent, targets=lent_targets)
     except ShapeError:
         # One table may need float64 where another does not, and then all get it.
-        if text.get("dtype") is None and any(map(_is_table, lent + (lent_targets or []))):
+        if text.get("dtype") is None and has_tables:
             with contextlib.suppress(ShapeError):
                 wide_targets = lent_targets and _as_float64(lent_targets)
                 return open_windows(sequences=_as_float64(lent), targets=wide_targets)
@@ -112,7 +111,9 @@ def _as_float64(lent: list[Any]) -> list[Any]:
 def _lend_each(given: Any, text: TextOptions) -> Iterator[Any]:
     if isinstance(given, (Mapping, Iterator)):
         given = list(given.values() if isinstance(given, Mapping) else given)
-    is_many = isinstance(given, (list, tuple)) and not (given and _is_number(given[0]))
+    is_many = isinstance(given, (list, tuple)) and not (
+        given and isinstance(given[0], (int, float, np.number))
+    )
     for sequence in given if is_many else [given]:
         if not isinstance(sequence, (str, os.PathLike)):
             yield Lender(sequence, "windows: a sequence")
@@ -124,12 +125,8 @@ def _lend_each(given: Any, text: TextOptions) -> Iterator[Any]:
                 yield {"file": path, "table": text} if is_text_file(path) else {"file": path}
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, (int, float, np.number))
-
-
 def _files_at(path: str) -> list[str]:
-    """In natural order, which puts take2 before take10."""
+    """Returns them in natural order, which puts take2 before take10."""
     found = Files(path).expand(path, SEQUENCE_ENDING)
     if not found:
         raise NotFoundError(f"{path}: there are no files of sequences (.{', .'.join(_ENDINGS)}).")

@@ -18,6 +18,7 @@ from stoker._io.tables import arrow, cells
 from stoker._io.tables.table import Column
 from stoker._progress import log_warning
 from stoker._sources.table.values import Values, as_reals, field_values, numbers_in, parsed_lists
+from stoker._values import composed
 
 UNLABELLED = -1
 MOST_UNNAMED_CLASSES = 1_000_000
@@ -170,7 +171,7 @@ def _class_numbers(
 ) -> tuple[NDArray[np.int64], list[str]]:
     """Each cell's class, and the classes' names."""
     distinct, codes = column.distinct
-    names = [_composed(text.strip()) for text in distinct.texts()]
+    names = [composed(text.strip()) for text in distinct.texts()]
     distinct.refuse_any(np.array([not name for name in names]), "is not a class's name")
     declared = column.table.class_names.get(column.name)
     if declared and pa.types.is_integer(column.values.type):
@@ -180,7 +181,7 @@ def _class_numbers(
         is_renamed = len(classes or ()) == len(declared) and set(declared).isdisjoint(classes or ())
         if classes is None or is_renamed:
             return positions[codes], classes or declared
-        names = [_composed(declared[i]) if i >= 0 else str(UNLABELLED) for i in positions]
+        names = [composed(declared[i]) if i >= 0 else str(UNLABELLED) for i in positions]
     if classes is None:
         classes = sorted({name for name in names if name not in ("-1", "-1.0")})
         _warn_of_look_alikes(column, classes)
@@ -190,8 +191,11 @@ def _class_numbers(
 def _look_up(
     distinct: Column, names: list[str], classes: list[str], decimal: str | None
 ) -> list[int]:
-    """By spelling; else by value, as 1.0 finds "1"; else as positions, if no name disagrees."""
-    by_name = {_composed(name): number for number, name in reversed(list(enumerate(classes)))}
+    """Finds each name in `classes` by spelling, or else by value, so that 1.0 finds "1".
+
+    Whole numbers that match no class are positions in `classes`, unless another cell conflicts.
+    """
+    by_name = {composed(name): number for number, name in reversed(list(enumerate(classes)))}
     found = [by_name.get(name) for name in names]
     if None not in found:
         return [by_name[name] for name in names]
@@ -232,8 +236,3 @@ def _warn_of_look_alikes(column: Column, names: list[str]) -> None:
         if (other := spellings.setdefault(plain, name)) != name:
             log_warning(f"{column.title}: {other!r} and {name!r} count as two classes.")
             return
-
-
-def _composed(name: str) -> str:
-    """macOS writes an accented letter as two characters."""
-    return unicodedata.normalize("NFC", name)

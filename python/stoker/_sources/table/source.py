@@ -41,23 +41,25 @@ def table(
 
     A table in several files is given as a pattern, a folder or a list.
 
-    image: The column of paths, of URLs or of image files' bytes. None looks for the usual names.
-    label: A column of class names, of numbers, of vectors, or of lists of classes, which become
-        multi-hot; or several columns of numbers. None looks for the usual names, and False reads
-        none. The label -1 means that a row has no class.
-    root: Where relative paths start; by default the table's own folder.
-    columns: More columns to read, as fields of the same names.
-    classes: The class names in the labels' order; by default those found, sorted.
-    kinds: What fields hold, where the guess is wrong, as in `{"id": "text", "mask": "mask"}`.
-    separator: Separates the classes within a cell, as " " does in "cloudy road".
-    suffix: Is added to each path, as ".jpg" is to a bare id.
-    header: False for a file with none, whose columns go by number: by default 0 and 1.
-    skip_rows: The number of lines above the header; by default found from the file.
-    delimiter: The character between cells; by default found from the file.
-    quoting: False if quotation marks are ordinary characters, and True if they enclose cells.
-    decimal: The numbers' decimal mark, where the file leaves it in doubt.
-    encoding: That of a text file with no byte order mark; by default UTF-8.
-    options: As for `image_folder`.
+    Args:
+        image: The column of paths, of URLs or of image files' bytes. None looks for the usual
+            names.
+        label: A column of class names, of numbers, of vectors, or of lists of classes, which become
+            multi-hot; or several columns of numbers. None looks for the usual names, and False
+            reads none. The label -1 means that a row has no class.
+        root: Where relative paths start; by default the table's own folder.
+        columns: More columns to read, as fields of the same names.
+        classes: The class names in the labels' order; by default those found, sorted.
+        kinds: What fields hold, where the guess is wrong, as in `{"id": "text", "mask": "mask"}`.
+        separator: Separates the classes within a cell, as " " does in "cloudy road".
+        suffix: Is added to each path, as ".jpg" is to a bare id.
+        header: False for a file with none, whose columns go by number: by default 0 and 1.
+        skip_rows: The number of lines above the header; by default found from the file.
+        delimiter: The character between cells; by default found from the file.
+        quoting: False if quotation marks are ordinary characters, and True if they enclose cells.
+        decimal: The numbers' decimal mark, where the file leaves it in doubt.
+        encoding: That of a text file with no byte order mark; by default UTF-8.
+        options: As for `image_folder`.
     """
     from stoker._sources.table.samples import Request, open_table  # which imports pyarrow
 

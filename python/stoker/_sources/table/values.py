@@ -34,7 +34,7 @@ def files_in(column: Column, suffix: str = "") -> list[Any]:
 
 
 def compact_files_in(column: Column, suffix: str) -> list[Any]:
-    """The same, but a long list of paths ends with {"lines": text}, which costs far less.
+    """Like `files_in`, but joins most of a long list into one {"lines": text}, which is faster.
 
     Addresses and paths with a query stay apart, because their secrets are hidden one by one.
     """

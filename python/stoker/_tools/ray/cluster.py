@@ -12,13 +12,13 @@ from stoker._errors import Error, ReadError
 from stoker._loader import Loadable
 from stoker._progress import progress
 from stoker._tools.ray import import_ray
-from stoker._tools.ray.serialization import Parcel
+from stoker._tools.ray.serialization import SerializedPipeline
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-_TASKS_A_CPU = 4  # so that a slow node does not hold up the end
-_MOST_SAMPLES_A_TASK = 50_000  # so that an autoscaler sees work waiting
+_TASKS_PER_CPU = 4  # so that a slow node does not hold up the end
+_MOST_SAMPLES_PER_TASK = 50_000  # so that an autoscaler sees work waiting
 
 
 class Cluster:
@@ -27,7 +27,7 @@ class Cluster:
 
     def ranges(self, samples: int) -> list[range]:
         cpus = int(self._ray.cluster_resources().get("CPU", 1))
-        tasks = max(1, min(samples, _TASKS_A_CPU * cpus), -(-samples // _MOST_SAMPLES_A_TASK))
+        tasks = max(1, min(samples, _TASKS_PER_CPU * cpus), -(-samples // _MOST_SAMPLES_PER_TASK))
         return [range(samples * i // tasks, samples * (i + 1) // tasks) for i in range(tasks)]
 
     def map(
@@ -39,8 +39,8 @@ class Cluster:
     ) -> list[Result]:
         """`work(pipeline, part)` for each part, in order. Ray repeats a task whose node dies."""
         ray = self._ray
-        parcel, remote = ray.put(Parcel.of(pipeline)), ray.remote(_run)
-        waiting = tasks = [remote.remote(work, parcel, part) for part in parts]
+        serialized, remote = ray.put(SerializedPipeline.of(pipeline)), ray.remote(_run)
+        waiting = tasks = [remote.remote(work, serialized, part) for part in parts]
         results = {}
         try:
             with progress(title, len(tasks)) as report:
@@ -56,14 +56,16 @@ class Cluster:
         return [results[task] for task in tasks]
 
 
-def _run(work: Callable[[Loadable, Part], Result], parcel: Parcel, part: Part) -> Result:
-    with parcel.opened() as pipeline:
+def _run(
+    work: Callable[[Loadable, Part], Result], serialized: SerializedPipeline, part: Part
+) -> Result:
+    with serialized.opened() as pipeline:
         return work(pipeline, part)
 
 
 @contextlib.contextmanager
 def connect(address: str | None) -> Iterator[Cluster | None]:
-    """Gives None without an address. Leaving ends the tasks that still run."""
+    """Yields None if there is no address. Tasks that still run are stopped on exit."""
     if address is None:
         yield None
         return

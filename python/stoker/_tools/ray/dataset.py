@@ -13,10 +13,10 @@ from stoker._errors import ArgumentError
 from stoker._loader import Loadable, Loader
 from stoker._loader.sharding import Share, find_share
 from stoker._tools.ray import import_ray
-from stoker._tools.ray.serialization import Parcel
+from stoker._tools.ray.serialization import SerializedPipeline
 
-_SAMPLES_A_TASK = 8192
-_TASKS_A_CPU = 2
+_SAMPLES_PER_TASK = 8192
+_TASKS_PER_CPU = 2
 _SINGLE_SAMPLES_AT_ONCE = 64
 
 
@@ -44,18 +44,22 @@ def to_dataset(pipeline: Loadable, epoch: int, options: dict[str, Any]) -> Any:
     ray, data = import_ray(), import_ray("ray.data")
     count = len(pipeline)
     cpus = ray.cluster_resources().get("CPU", 1) if ray.is_initialized() else 1
-    tasks = max(count * (pipeline.batch_size or 1) / _SAMPLES_A_TASK, _TASKS_A_CPU * cpus)
+    tasks = max(count * (pipeline.batch_size or 1) / _SAMPLES_PER_TASK, _TASKS_PER_CPU * cpus)
     numbers = data.range(count, override_num_blocks=max(1, min(count, math.ceil(tasks))))
-    arguments = (Parcel.of(pipeline), share, operator.index(epoch), options)
+    arguments = (SerializedPipeline.of(pipeline), share, operator.index(epoch), options)
     return numbers.map_batches(read_stoker, batch_size=None, fn_args=arguments)
 
 
 def read_stoker(
-    block: dict[str, Any], parcel: Parcel, share: Share, epoch: int, options: dict[str, Any]
+    block: dict[str, Any],
+    serialized: SerializedPipeline,
+    share: Share,
+    epoch: int,
+    options: dict[str, Any],
 ) -> Iterator[dict[str, Any]]:
     """Ray shows this name in its plans and progress bars."""
     numbers = block["id"].tolist()
-    with parcel.opened() as pipeline, _ColumnLoader(pipeline, share, options) as loader:
+    with serialized.opened() as pipeline, _ColumnLoader(pipeline, share, options) as loader:
         if pipeline.batch_size is not None:
             yield from (loader.fetch(epoch, number) for number in numbers)
             return

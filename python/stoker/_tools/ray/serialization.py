@@ -1,4 +1,4 @@
-"""Carries a pipeline to Ray's workers, which open its source for themselves."""
+"""Sends a pipeline to Ray's workers. Each opens the source itself, and must find the same data."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ from stoker._tools.ray import import_ray
 
 
 @dataclass(frozen=True)
-class Parcel:
+class SerializedPipeline:
     pickled: bytes
     identity: tuple[Any, ...]
     folder: str  # where relative paths start
-    serial: str  # a worker may have opened an equal pipeline before its files changed
+    serial: str  # This keeps a worker from reusing a pipeline whose files have changed since.
 
     @staticmethod
-    def of(pipeline: Loadable) -> Parcel:
-        pickled = import_ray("ray.cloudpickle").dumps(pipeline)  # takes lambdas too
-        return Parcel(pickled, _identity(pipeline), os.getcwd(), uuid.uuid4().hex)
+    def of(pipeline: Loadable) -> SerializedPipeline:
+        pickled = import_ray("ray.cloudpickle").dumps(pipeline)  # It takes lambdas too.
+        return SerializedPipeline(pickled, _identity(pipeline), os.getcwd(), uuid.uuid4().hex)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Loadable]:
@@ -47,16 +47,16 @@ def _identity(pipeline: Loadable) -> tuple[Any, ...]:
 
 
 @functools.lru_cache(maxsize=1)  # opening may list millions of files
-def _open(parcel: Parcel) -> Loadable:
+def _open(serialized: SerializedPipeline) -> Loadable:
     node = socket.gethostname()
     advice = "Every node must see the same files under the same path."
     try:
-        pipeline: Loadable = pickle.loads(parcel.pickled)
+        pipeline: Loadable = pickle.loads(serialized.pickled)
     except NotFoundError as error:
         raise NotFoundError(f"on the Ray node {node}: {error}\n{advice}") from None
-    if (identity := _identity(pipeline)) != parcel.identity:
+    if (identity := _identity(pipeline)) != serialized.identity:
         raise StateError(
             f"the Ray node {node} finds other data, {identity[0]:,} samples where the driver "
-            f"found {parcel.identity[0]:,}. {advice}"
+            f"found {serialized.identity[0]:,}. {advice}"
         )
     return pipeline
