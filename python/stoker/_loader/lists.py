@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from stoker import _core
 from stoker._errors import ArgumentError
-from stoker._loader.background import ZeroLabelCheck
 from stoker._loader.batch import batch_class
 from stoker._pipeline.base import PipelineBase
 from stoker._values import as_array
@@ -15,6 +15,7 @@ from stoker._values import as_array
 # With no select(), targets have these too where the source does, for torchvision's evaluation.
 _EVALUATION_FIELDS = ("image_id", "area", "iscrowd", "original_size")
 _IMAGE_KINDS = ("image", "clip")
+_BACKGROUND = re.compile(r"background|^_*bg_*$|^n/a$", re.IGNORECASE)
 
 
 def as_lists(
@@ -32,7 +33,7 @@ def as_lists(
     if image is None:
         raise ArgumentError(f"loader: as_lists needs an image; the batch has {', '.join(names)}.")
     has_background = options.pop("zero_is_background", True) and "labels" in names
-    check_labels = ZeroLabelCheck.of(pipeline) if has_background else None
+    check_labels = _ZeroLabelCheck.of(pipeline) if has_background else None
     padded = [name for name in names if kinds.get(name, "text") not in ("text", "bytes", "label")]
     selected = list(dict.fromkeys(names + [f"{name}_shape" for name in padded]))
     core = pipeline._then("ragged", fields=padded)._then("select", fields=selected)._core
@@ -55,3 +56,39 @@ def as_lists(
 
 def _unpadded(rows: Any, shapes: list[list[int]]) -> list[Any]:
     return [rows[(i, *map(slice, shape))] for i, shape in enumerate(shapes)]
+
+
+class _ZeroLabelCheck:
+    """Refuses COCO objects with the label 0, which torchvision's detectors take for background."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    @classmethod
+    def of(cls, pipeline: PipelineBase) -> _ZeroLabelCheck | None:
+        """Raises if the source has such objects. Returns a check if only batches can show it."""
+        info, labels = pipeline._info, pipeline._field("labels")
+        names = labels.classes if labels and "iscrowd" in pipeline.fields else []
+        if not names or _BACKGROUND.search(names[0]):
+            return None
+        if info.source == "coco" and info.source_argument("labels") is not None:
+            return None  # the user chose each label
+        check = cls(names[0])
+        if info.calls_user_code:  # which may well add 1 to the labels
+            return check
+        counts = _core.object_counts(pipeline._core)
+        if counts is None or counts["labelled_zero"]:
+            raise check._error()
+        return None
+
+    def __call__(self, labels: Iterable[Any]) -> None:
+        if any((as_array(row) == 0).any() for row in labels):
+            raise self._error()
+
+    def _error(self) -> ArgumentError:
+        return ArgumentError(
+            f"loader: the class {self._name!r} has the label 0, which torchvision's detectors take "
+            "for the background. Open the file with coco(..., contiguous=True), or start classes= "
+            'with "background". If your model has no background class, pass '
+            "zero_is_background=False beside as_lists=True."
+        )

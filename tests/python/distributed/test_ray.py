@@ -13,6 +13,7 @@ from launching import SAMPLES, TIMEOUT, photos
 from PIL import Image
 
 import stoker
+from stoker._tools.ray.serialization import SerializedPipeline
 
 pytestmark = pytest.mark.slow
 
@@ -150,3 +151,12 @@ def test_shard_finds_its_rank_under_ray_train(address, tmp_path):
     DataParallelTrainer(train, scaling_config=ScalingConfig(num_workers=2), run_config=where).fit()
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
     assert sorted(first + second) == list(range(SAMPLES))
+
+
+def test_a_node_that_finds_other_files_says_so(pictures):
+    pytest.importorskip("ray")
+    serialized = SerializedPipeline.of(stoker.image_folder("pictures"))
+    Path("pictures/a/00.jpg").unlink()
+    message = r"on the Ray node .* had 20 samples, and now has 19\.\nEvery node must see"
+    with pytest.raises(stoker.StateError, match=message), serialized.opened():
+        pass

@@ -117,3 +117,20 @@ def test_pickled_values_of_version_1():
     assert values["batch"].label.tolist() == [0, 1]
     assert values["statistics"].mean.tolist() == [2, 4]
     assert isinstance(values["error"], stoker.DecodeError)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        *("_pipeline.Pipeline", "_loader.Loader", "_op.Op", "_op.transform", "_joining.concat"),
+        *("_images.read_image", "_annotated.coco", "_shards.tfrecords", "_table.source.table"),
+        *("_arrays.windows.windows", "_dataset.from_dataset", "_bench.Speed", "_bench.Rate"),
+        *("_preview.Preview", "_doctor.report.Report", "_doctor.record.Run"),
+        *("_doctor.verdict.findings.Remedy", "_frameworks._keras_protocol.NoSuchBatchError"),
+    ],
+)
+def test_pickles_of_version_1_find_each_name_that_they_could_hold(stored):
+    module, _, name = stored.rpartition(".")
+    found = pickle.loads(f"cstoker.{module}\n{name}\n.".encode())
+    assert found.__name__ == name
+    assert pickle.loads(pickle.dumps(found)) is found

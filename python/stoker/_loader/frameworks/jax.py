@@ -12,7 +12,7 @@ from stoker._loader.loader import Loader
 from stoker._pipeline import Steps
 
 
-def as_array(column: Any, place: Any) -> Any:
+def as_tensor(column: Any, place: Any) -> Any:
     """`place` is a device, a sharding, or None for host memory, which JAX does not copy."""
     if isinstance(column, _core.DeviceArray):
         return jax.dlpack.from_dlpack(column)
@@ -91,14 +91,14 @@ class JaxLoader(Loader):
             super()._check_share(is_look)
 
     def _convert(self, columns: list[Any], images: list[int]) -> list[Any]:
-        return [self._as_array(column) for column in columns]
+        return [self._as_tensor(column) for column in columns]
 
-    def _as_array(self, column: Any) -> Any:
+    def _as_tensor(self, column: Any) -> Any:
         if not (self._has_mesh and isinstance(column, np.ndarray)):
-            return as_array(column, self._place)
+            return as_tensor(column, self._place)
         sharding = _with_axes(self._place, column.ndim)
         if sharding.is_fully_addressable:
-            return as_array(column, sharding)
+            return as_tensor(column, sharding)
         shape = (len(column) * self._share.world, *column.shape[1:])
         return jax.make_array_from_process_local_data(sharding, column, shape)
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import importlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -14,7 +15,7 @@ from stoker._pipeline import Steps
 
 
 def _converter(device: Any) -> tuple[Callable[[Any], Any], int | None]:
-    """Makes the back end's tensors, and the number of the GPU that the engine delivers to.
+    """Returns a function that makes the back end's tensors, and the GPU to deliver to.
 
     Every back end shares NumPy's memory, so only another device needs its own tensors.
     """
@@ -22,20 +23,11 @@ def _converter(device: Any) -> tuple[Callable[[Any], Any], int | None]:
         return lambda column: column, None
     keras = sys.modules.get("keras")
     backend = keras.backend.backend() if keras else "tensorflow"
-    if backend == "torch":
-        from stoker._loader.frameworks import torch
-
-        place = torch.find_place(device)
-        return lambda column: torch.as_tensor(column, place), torch.cuda_number(place)
-    if backend == "jax":
-        from stoker._loader.frameworks import jax
-
-        place = jax.find_place(device)
-        return lambda column: jax.as_array(column, place), jax.cuda_number(place)
-    from stoker._loader.frameworks import tensorflow
-
-    place = tensorflow.find_place(device)
-    return lambda column: tensorflow.as_tensor(column, place), None
+    name = backend if backend in ("torch", "jax") else "tensorflow"
+    module = importlib.import_module(f"{__package__}.{name}")
+    place = module.find_place(device)
+    cuda = None if name == "tensorflow" else module.cuda_number(place)
+    return lambda column: module.as_tensor(column, place), cuda
 
 
 class KerasLoader(Loader, KerasDataset):

@@ -10,7 +10,6 @@ import socket
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from stoker._errors import NotFoundError, StateError
 from stoker._loader import Loadable
@@ -20,14 +19,13 @@ from stoker._tools.ray import import_ray
 @dataclass(frozen=True)
 class SerializedPipeline:
     pickled: bytes
-    identity: tuple[Any, ...]
     folder: str  # where relative paths start
     serial: str  # This keeps a worker from reusing a pipeline whose files have changed since.
 
     @staticmethod
     def of(pipeline: Loadable) -> SerializedPipeline:
         pickled = import_ray("ray.cloudpickle").dumps(pipeline)  # It takes lambdas too.
-        return SerializedPipeline(pickled, _identity(pipeline), os.getcwd(), uuid.uuid4().hex)
+        return SerializedPipeline(pickled, os.getcwd(), uuid.uuid4().hex)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Loadable]:
@@ -40,23 +38,14 @@ class SerializedPipeline:
             os.chdir(before)
 
 
-def _identity(pipeline: Loadable) -> tuple[Any, ...]:
-    with pipeline.loader(threads=0, seek_index=False) as loader:
-        state = loader.state_dict()
-    return state["samples"], state["source"]
-
-
 @functools.lru_cache(maxsize=1)  # opening may list millions of files
 def _open(serialized: SerializedPipeline) -> Loadable:
-    node = socket.gethostname()
-    advice = "Every node must see the same files under the same path."
     try:
         pipeline: Loadable = pickle.loads(serialized.pickled)
-    except NotFoundError as error:
-        raise NotFoundError(f"on the Ray node {node}: {error}\n{advice}") from None
-    if (identity := _identity(pipeline)) != serialized.identity:
-        raise StateError(
-            f"the Ray node {node} finds other data, {identity[0]:,} samples where the driver "
-            f"found {serialized.identity[0]:,}. {advice}"
-        )
+    except (NotFoundError, StateError) as error:  # The engine has compared the data.
+        problem = str(error).partition(" The same steps")[0]
+        raise type(error)(
+            f"on the Ray node {socket.gethostname()}: {problem}\n"
+            "Every node must see the same files under the same path."
+        ) from None
     return pipeline
