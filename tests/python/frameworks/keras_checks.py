@@ -213,6 +213,23 @@ def test_a_state_from_mid_epoch_finishes_that_epoch(done):
         assert fit(make_model(), loader, epochs=2) == [places(first[done:]), places(second)]
 
 
+def test_a_subclass_of_keras_dataset_gets_the_loaders_order(model):
+    class Own(stoker.KerasDataset):
+        loader = SHUFFLED.loader()
+
+        def __len__(self):
+            return len(self.loader)
+
+        def __getitem__(self, index):
+            return tuple(self.keras_batch(self.loader, index))
+
+        def on_epoch_end(self):
+            self.keras_epoch_end(self.loader)
+
+    model.fit(Own(), epochs=2, verbose=0)
+    np.testing.assert_array_equal(model.recorder.place.numpy(), places(SHUFFLED.loader(epoch=1)))
+
+
 def test_a_wrapper_gets_the_batches_that_it_names(model):
     class Wrapper(keras.utils.Sequence):
         def __len__(self):
