@@ -14,14 +14,14 @@ namespace stoker {
 struct Column {
   enum class Content : uint8_t {
     numbers,
-    pictures,  // with channels last, for no op and no option chose a layout
+    pictures,  // images with their channels last, since no op or option chose a layout
     text,
     bytes,
   };
 
   std::string name;
   Content content = Content::numbers;
-  Tensor tensor;                     // numbers and pictures
+  Tensor tensor;                     // for numbers and images
   std::vector<std::string> strings;  // text and bytes
 
   // The CUDA device that holds the tensor, if any. Its values are complete, for any stream to use.

@@ -9,7 +9,9 @@
 
 namespace stoker {
 
-// One batch while it is being made. Workers fill different rows at the same time.
+// One batch while it is being made. Workers fill different rows at the same time: each asks place()
+// for its row's memory and writes straight into it. Ragged fields are the exception, and are kept
+// in pieces until finish() knows the largest shape.
 class Collator {
  public:
   Collator(LoaderResources& resources, Cursor cursor);

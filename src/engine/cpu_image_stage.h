@@ -11,18 +11,18 @@
 
 namespace stoker {
 
-// Decodes pictures and runs their programs, strip by strip. Each worker has one.
+// Decodes images and runs their programs, strip by strip. Each worker has one.
 class CpuImageStage {
  public:
   explicit CpuImageStage(SeekIndexStore* seek_indexes = nullptr);
   ~CpuImageStage();
 
-  // `field` has a program; `destination` has room for its rendered_shape(). If the picture fails,
+  // `field` has a program; `destination` has room for its rendered_shape(). If the image fails,
   // `error` is set. All of them must live until run() returns.
   void add(const Field& field, const FieldSpec& spec, std::byte* destination,
            std::exception_ptr& error);
 
-  // Pictures added in a row that share a file, as views do, decode it once.
+  // Consecutive images that share a file, as views do, decode it once.
   void run(LoaderStatistics& statistics);
 
  private:

@@ -11,14 +11,14 @@ namespace {
 // Rows pass through a buffer of about this size, which stays in the core's cache.
 constexpr size_t kStagingBytes = 24 << 10;
 
-// A larger picture is better split where it lies, by a program.
+// A larger image is quicker to split with a program, which needs no staging buffer.
 constexpr size_t kLargestStagedRow = 64 << 10;
 
 constexpr size_t kPixelsBetweenRequests = 128;
-constexpr size_t kRowsAskedAhead = 2;
+constexpr size_t kRowsPrefetched = 2;
 
-// Each part of a later row is asked for as that part of this one is split, so that memory and the
-// processor work at the same time.
+// Each part of a later row is prefetched while that part of this one is split, so that memory and
+// the processor work at the same time.
 void split_in_place(const Tensor& all, std::span<const int64_t> indices, std::byte* rows) {
   const size_t width = size_of(all.dtype);
   const auto pixels = static_cast<size_t>(all.shape[1] * all.shape[2]);
@@ -27,12 +27,12 @@ void split_in_place(const Tensor& all, std::span<const int64_t> indices, std::by
   for (size_t i = 0; i < indices.size(); ++i, rows += row_bytes) {
     const std::byte* row = all.data + indices[i] * row_bytes;
     const std::byte* later =
-        all.data + indices[std::min(i + kRowsAskedAhead, indices.size() - 1)] * row_bytes;
+        all.data + indices[std::min(i + kRowsPrefetched, indices.size() - 1)] * row_bytes;
     __builtin_prefetch(later + row_bytes - 1);
     for (size_t done = 0; done < pixels; done += kPixelsBetweenRequests) {
       const size_t count = std::min(kPixelsBetweenRequests, pixels - done);
       for (size_t at = 3 * done * width; at < 3 * (done + count) * width; at += kCacheLineBytes) {
-        __builtin_prefetch(later + at, 0, 0);  // is not to displace what will be used again
+        __builtin_prefetch(later + at, 0, 0);  // it is read once, so it need not stay cached
       }
       split_rgb(row + 3 * done * width, width, rows + done * width, pixels * width, count);
     }

@@ -1,4 +1,4 @@
-// Gathers pictures with their channels first, without planning a program for each.
+// Gathers images with their channels first, without planning a program for each.
 #pragma once
 
 #include "source/source.h"

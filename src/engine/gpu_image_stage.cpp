@@ -5,7 +5,8 @@
 namespace stoker {
 namespace {
 
-// The conversions that end a program, which would make the upload four times as large.
+// The conversions that end a program. The device runs them, since floats would make the upload
+// four times as large.
 Program final_conversions(const Program& program) {
   const std::span<const Instruction> instructions = program.instructions();
   size_t first = instructions.size();

@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-// Divides the work on a picture that is bound for a GPU between this thread and the device. Each
+// Divides the work on an image that is bound for a GPU between this thread and the device. Each
 // worker of such a loader has one.
 class GpuImageStage {
  public:

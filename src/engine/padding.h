@@ -1,4 +1,4 @@
-// Rows of different shapes as one tensor, and what tells the padding from the values.
+// Pads rows of different shapes into one tensor, and describes their shapes before padding.
 #pragma once
 
 #include <span>

@@ -19,7 +19,7 @@ class ReadAheadSwitch {
  private:
   static constexpr int kMostGroups = 4096;
 
-  int prompt_groups_ = 0;  // in a row
+  int prompt_groups_ = 0;  // consecutive groups that did not wait for storage
   int wanted_groups_ = 16;
 };
 

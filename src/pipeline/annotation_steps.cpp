@@ -62,7 +62,7 @@ struct AnnotationsStep {
   }
 };
 
-// For loaders that give lists, whose pictures need not have one size.
+// Used by loaders that deliver lists, whose images need not have one size.
 struct RaggedStep {
   std::vector<std::string> fields;
 

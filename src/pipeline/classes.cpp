@@ -1,6 +1,7 @@
 #include "pipeline/classes.h"
 
 #include <algorithm>
+
 #include "base/text.h"
 
 namespace stoker {
@@ -11,7 +12,7 @@ ClassNames classes_of(const Schema& schema, const Value& by) {
   return field ? schema.fields[*field].classes : ClassNames();
 }
 
-// The same for 3 and 3.0, and different for "3".
+// A key that is the same for the labels 3 and 3.0, and different for the text "3".
 std::string spelling_of(const Value& label) {
   int64_t whole = 0;
   if (label.text() != nullptr) return Value(to_nfc(*label.text())).to_string();

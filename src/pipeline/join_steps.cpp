@@ -1,5 +1,6 @@
 // The first step over joined pipelines, which says how their orders combine.
 #include <algorithm>
+
 #include "order/combined.h"
 #include "pipeline/joined.h"
 

@@ -1,7 +1,8 @@
-// What a pipeline's steps add up to. A step is a struct with
+// A PipelineSpec is what a pipeline's steps add up to: one source, one order, the ops and a batch
+// size. Each step changes a copy of the spec before it. A step is a struct with
 //
 //   void declare(Parameters&)          its arguments
-//   void apply(PipelineSpec&)             its effect; arguments that it settles are recorded
+//   void apply(PipelineSpec&)          its effect; any argument that it fills in is saved too
 //
 // followed by STOKER_STEP("name", Name).
 #pragma once
@@ -44,8 +45,8 @@ struct PipelineSpec {
   int64_t seed = 0;              // of the ops' draws
 
   std::optional<int> batch_size;
-  bool order_sets_batches = false;  // its batches mean something, so their size is fixed
-  int64_t pass = kEndless;          // the samples whose batches repeat() repeats
+  bool order_sets_batches = false;  // a sampler composed the batches, so their size is fixed
+  int64_t pass = kEndless;          // after batch().repeat(), the samples in one pass
   bool drop_last = false;
   bool pad_last = false;
   Sharding sharding = Sharding::none;
@@ -59,7 +60,7 @@ struct PipelineSpec {
 
   BatchSchedule schedule() const;
 
-  // Tells orders apart, for saved states.
+  // Identifies the order, so that a saved state is not loaded into another one.
   uint64_t order_fingerprint() const;
 
   // Whether any op, on samples or on batches, has this effect.

@@ -9,7 +9,7 @@ namespace stoker {
 
 void check_step_order(const Tagged& step, const PipelineSpec& before);
 
-// For what only binding the step's ops can show.
+// The checks that need the step's ops to have been bound.
 void check_step_result(const PipelineSpec& before, const PipelineSpec& after);
 
 // Steps that choose samples see the source's values, so no op may have changed the column.

@@ -11,7 +11,7 @@
 namespace stoker {
 namespace {
 
-// A shuffle that came before is made again over the samples that stay.
+// An earlier shuffle is applied again, to the samples that stay.
 void keep_only(std::vector<int64_t> samples, PipelineSpec& spec) {
   std::optional<Tagged> shuffle;
   for (const Value& step : spec.step_descriptions) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-
 #include <cstring>
 #include <numeric>
+
 #include "base/fail.h"
 #include "base/text.h"
 #include "sample/inference.h"

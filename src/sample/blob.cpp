@@ -12,7 +12,7 @@ struct alignas(16) BlobPiece {
   bool has_data = false;
   bool is_encoded = false;
   bool ends_field = true;
-  std::optional<Layout> layout;  // this and white are of a picture that ops have worked on
+  std::optional<Layout> layout;  // set, like `white`, for an image that ops have worked on
   float white = 0;
   std::optional<GeometryHistory> history;
 };

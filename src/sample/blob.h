@@ -5,7 +5,7 @@
 
 namespace stoker {
 
-// Pictures are either still encoded or fully rendered.
+// Images are either still encoded or fully rendered.
 int64_t blob_size(const Sample& sample, size_t field_count);
 Tensor to_blob(const Sample& sample, size_t field_count);
 

@@ -14,8 +14,8 @@
 namespace stoker {
 namespace {
 
-// A picture's tensor is [frames,] height, width [, channels].
-struct PictureAxes {
+// An image's tensor is [frames,] height, width [, channels].
+struct ImageAxes {
   bool has_frames;
   bool has_channels;
 };
@@ -26,7 +26,7 @@ Size size_at(const Shape& shape, int axis) {
 
 int words_in(DType dtype) { return static_cast<int>(size_of(dtype) / size_of(mask_word(dtype))); }
 
-PictureAxes axes_of(const Field& field, FieldKind kind) {
+ImageAxes axes_of(const Field& field, FieldKind kind) {
   const bool is_mask = kind == FieldKind::mask;
   const bool is_clip = kind == FieldKind::clip;
   if (field.deferred) return {is_clip || field.deferred->frames() > 1, !is_mask};
@@ -117,24 +117,24 @@ void Sample::release_values() {
 }
 
 Program& Sample::program(size_t field) {
-  Field& picture = fields[field];
+  Field& image = fields[field];
   const FieldSpec& spec = schema->fields[field];
-  if (picture.program) return *picture.program;
-  if (picture.deferred) return picture.program.emplace(picture.deferred->open(spec.decode));
-  const Tensor& pixels = picture.tensor;
+  if (image.program) return *image.program;
+  if (image.deferred) return image.program.emplace(image.deferred->open(spec.decode));
+  const Tensor& pixels = image.tensor;
   if (spec.kind == FieldKind::mask && has_channels_last(*this, field)) {
     const int channels = static_cast<int>(pixels.shape[2]) * words_in(pixels.dtype);
-    return picture.program.emplace(
+    return image.program.emplace(
         ImageType::of(size_at(pixels.shape, 0), channels, mask_word(pixels.dtype)));
   }
   // Planes of a type that ops do not take stay as they are until an op needs them.
   if (spec.kind == FieldKind::image && !is_pixel_type(pixels.dtype) &&
       has_planar_shape(pixels.shape)) {
     set_planes(field, as_float32(pixels));
-    return *picture.program;
+    return *image.program;
   }
-  if (spec.is_image() && !is_pixel_type(pixels.dtype)) picture.tensor = as_float32(pixels);
-  return picture.program.emplace(type_of_pixels(picture, spec.kind));
+  if (spec.is_image() && !is_pixel_type(pixels.dtype)) image.tensor = as_float32(pixels);
+  return image.program.emplace(type_of_pixels(image, spec.kind));
 }
 
 Tensor Sample::new_tensor(size_t field, DType dtype, const Shape& shape) const {
@@ -186,7 +186,7 @@ int64_t frame_count(const Field& field, FieldKind kind) {
 }
 
 ImageView frame_view(const Field& field, FieldKind kind, int64_t frame) {
-  const PictureAxes axes = axes_of(field, kind);
+  const ImageAxes axes = axes_of(field, kind);
   const Shape& shape = field.tensor.shape;
   const int first = axes.has_frames ? 1 : 0;
   const Size size = size_at(shape, first);
@@ -207,7 +207,7 @@ DType rendered_dtype(const Field& field, FieldKind kind) {
 
 Shape rendered_shape(const Field& field, FieldKind kind) {
   if (!field.program) return field.tensor.shape;
-  const PictureAxes axes = axes_of(field, kind);
+  const ImageAxes axes = axes_of(field, kind);
   const ImageType& type = field.program->output();
   const bool is_planar = field.program->layout() == Layout::nchw && kind != FieldKind::mask;
   Shape shape;

@@ -33,7 +33,7 @@ struct Field {
   void set_integer(int64_t value);
   void set_text(std::string_view text);
 
-  // Replaces a picture. Its layout and white level carry over to the ops that follow.
+  // Replaces an image. Its layout and white level carry over to the ops that follow.
   void set_pixels(Tensor pixels, FieldKind kind);
 };
 
@@ -66,13 +66,13 @@ struct Sample {
   // Memory for the field's next value: its row of the batch where that can be, which spares a copy.
   Tensor new_tensor(size_t field, DType dtype, const Shape& shape) const;
 
-  // The program of a picture field. The first call reads the header, and throws if that is bad.
+  // The program of an image field. The first call reads the header, and throws if that is bad.
   Program& program(size_t field);
 
   // Sets an image from (C, H, W) pixels. The batch gets it in that layout too.
   void set_planes(size_t field, const Tensor& planes);
 
-  // Sets a field from a tensor or a text. A picture of one axis is taken as an encoded file.
+  // Sets a field from a tensor or a text. An image of one axis is taken as an encoded file.
   void assign(size_t field, const Value& value);
 };
 
@@ -85,7 +85,7 @@ constexpr DType mask_word(DType dtype) {
   return size_of(dtype) == 1 ? DType::uint8 : DType::uint16;
 }
 
-// How many images a picture field holds, and each of them once decoded.
+// How many images an image field holds, and each of them once decoded.
 int64_t frame_count(const Field& field, FieldKind kind);
 ImageView frame_view(const Field& field, FieldKind kind, int64_t frame);
 

@@ -50,7 +50,7 @@ class Reader {
 struct RowType {
   DType dtype;
   Shape shape;
-  Layout layout = Layout::unset;  // of pictures that are not stored with their channels last
+  Layout layout = Layout::unset;  // of images that are not stored with their channels last
 };
 
 class Source {
@@ -73,20 +73,20 @@ class Source {
   // What the context refers to must outlive the reader.
   virtual std::unique_ptr<Reader> reader(const ReadContext& context) const = 0;
 
-  // The `path` field, and the same with whatever else finds the sample, for errors.
+  // name() is the `path` field. locate() is for errors, and may add a record's offset or a line.
   virtual std::string name(int64_t index) const;
   virtual std::string locate(int64_t index) const { return name(index); }
 
   // What to type as a command's SOURCE, if anything.
   virtual std::string command_line_name() const { return {}; }
 
-  // Tells data sets apart for saved states and caches. It survives a move to another folder.
+  // Identifies the data set for saved states and caches. It survives a move to another folder.
   virtual uint64_t fingerprint() const = 0;
 
   // Changes when labels or annotations are edited, where the names alone would not show that.
   virtual uint64_t annotation_fingerprint() const { return 0; }
 
-  // Groups its entries in the disk cache. Better if it survives a file being added.
+  // Groups its entries in the disk cache. A name that stays when a file is added keeps them valid.
   virtual std::string cache_name() const { return std::to_string(fingerprint()); }
 
   // One field of every sample, such as the labels, where that is known without reading them.
@@ -98,7 +98,7 @@ class Source {
   virtual void gather(size_t /*field*/, std::span<const int64_t> /*indices*/,
                       std::byte* /*rows*/) const {}
 
-  // All such rows, if they lie in memory as a tensor's do.
+  // All of that field's rows, if they are contiguous in memory.
   virtual std::optional<Tensor> view(size_t /*field*/) const { return std::nullopt; }
 };
 

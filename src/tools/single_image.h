@@ -1,4 +1,4 @@
-// One picture at a time, on the caller's thread.
+// One image at a time, on the caller's thread.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace stoker {
 
-// The whole picture in `file`. Errors start with `name`.
+// The whole image in `file`. Errors start with `name`.
 Tensor decode_image(const Tensor& file, const std::string& name, const DecodeOptions& options);
 
 // The same for any deferred value. Several frames are stacked along a leading axis.
@@ -18,7 +18,7 @@ Tensor decode_frames(const std::shared_ptr<Deferred>& value, const std::string& 
 
 enum class Backend : uint8_t { vector, reference };
 
-// Image ops on an (H, W, C) or (H, W) picture, with the draws that a loader makes for the first
+// Image ops on an (H, W, C) or (H, W) image, with the draws that a loader makes for the first
 // sample of epoch 0.
 Tensor transform_image(const Tensor& image, const std::vector<Op>& ops, int64_t seed,
                        Backend backend = Backend::vector);

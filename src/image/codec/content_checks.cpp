@@ -167,6 +167,15 @@ class CheckedDecoding {
 
   void check_alpha() const {
     const auto is_enough = [this](const Levels& levels) { return has_detail(levels); };
+    if (job_.request.color == Color::index) {
+      // A mask's values are not divided by a premultiplied alpha, so they may vary where its
+      // colours do not.
+      LevelMeter meter(nullptr, is_enough);
+      DecodeRequest whole = job_.request;
+      whole.crop = Rect::whole(job_.info.size);
+      decode_({job_.file, job_.info, whole, &meter}, scratch_);
+      if (meter.has_enough()) return;
+    }
     const Levels colors = measure_whole(is_enough);
     if (has_detail(colors)) return;
     std::array<uint8_t, 3> opposite{};
