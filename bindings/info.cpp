@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "binding.h"
+#include "sample/inference.h"
 
 namespace stoker::python {
 namespace {
@@ -40,6 +41,8 @@ void bind_field_info(nb::module_& module) {
       .def_ro("padding", &FieldSpec::padding)
       .def_ro("selected", &FieldSpec::selected)
       .def_ro("per_object", &FieldSpec::per_object)
+      .def_prop_ro("is_named_per_object",
+                   [](Field field) { return is_named_per_object(field.name); })
       .def_ro("ignore", &FieldSpec::ignore)
       .def_ro("mirrored", &FieldSpec::mirrored)
       .def_ro("converted_boxes", &FieldSpec::converted_boxes);

@@ -69,6 +69,7 @@ STOKER_BINDINGS(loader) {
            })
       .def("size", &Loader::size)
       .def("threads", &Loader::threads)
+      .def("plan", [](const Loader& self) { return to_python_text(self.plan()); })
       .def("column_names", [](const Loader& self) { return to_python_texts(self.column_names()); })
       .def("after",
            [](const Loader& self, Place at) {

@@ -29,7 +29,8 @@ void BoundOp::apply(OpContext& context) const {
   if (effects.plans_images) open_rasters(sample, fields_before);
   if (is_first_to_move) check_boxes_are_pixels(sample, fields_before);
   for (const size_t field : guessed) {
-    check_not_left_behind(sample, field, fields_before, effects.moves_sample, name());
+    check_not_left_behind(sample, field, fields_before, effects.moves_sample,
+                          effects.calls_host ? "the transform" : name());
   }
   operation->apply(context);
 }

@@ -87,6 +87,19 @@ struct HostFunction {
 };
 
 struct SampleFunction : HostFunction {
+  bool moves = false;
+
+  void declare(Parameters& parameters) {
+    HostFunction::declare(parameters);
+    parameters.optional("moves", moves, "It is known to move the image and its annotations.");
+  }
+
+  void bind(Binding& binding) {
+    HostFunction::bind(binding);
+    binding.effects.moves_sample |= moves;
+    binding.effects.changes_all_images |= moves;
+  }
+
   void apply(OpContext& context, Sample& sample) const {
     context.services->render(sample, read);
     List arguments = {static_cast<int64_t>(context.bits() >> 1)};

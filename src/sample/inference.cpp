@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
+#include "base/elements.h"
 #include "base/fail.h"
 #include "base/text.h"
 
@@ -29,19 +31,26 @@ bool has_word(std::string_view name, Words words) {
   return false;
 }
 
+// "image_embedding" was computed from an image, and is not one.
 bool is_named_image(std::string_view name) {
-  return name.find("image") != std::string::npos || name.starts_with("img");
+  return (name.find("image") != std::string::npos || name.starts_with("img")) &&
+         !has_word(name, {"emb", "embed", "embeds", "embedding", "embeddings", "feat", "feats",
+                          "feature", "features", "latent", "latents", "logits", "tokens"});
 }
 
-bool is_named_mask(std::string_view name) {
-  return has_word(name, {"mask", "masks", "seg", "segs", "segm", "segmap", "segmentation",
-                         "segmentations", "trimap"});
+// A tar member is named like a file, as in "mask.png" and "boxes.npy".
+std::string_view without_ending(std::string_view name) { return name.substr(0, name.find('.')); }
+
+// These describe the whole image, even where their length equals the number of boxes.
+bool is_named_per_image(std::string_view name) {
+  return is_one_of(without_ending(name), {"image_id", "img_id", "size", "image_size", "img_size",
+                                          "orig_size", "original_size", "img_shape", "ori_shape"});
 }
 
 // These name a mask in segmentation, and something else in other tasks.
 bool is_named_target(std::string_view name) {
   return has_word(name, {"label", "labels"}) ||
-         is_one_of(lower_case(name), {"target", "targets", "annotation", "gt"});
+         is_one_of(lower_case(without_ending(name)), {"target", "targets", "annotation", "gt"});
 }
 
 bool is_channel_count(int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
@@ -96,14 +105,14 @@ bool is_clip_by_itself(const FieldExample& example) {
 class Companion {
  public:
   Companion(const FieldExample& example, const FieldExample& image)
-      : example_(example), image_(image), name_(example.name) {}
+      : example_(example), image_(image), name_(example.name), stem_(without_ending(name_)) {}
 
   std::optional<FieldKind> kind() const {
     if (is_mask()) return FieldKind::mask;
     if (is_another_image()) return FieldKind::image;
     if (is_clip_by_itself(example_)) return FieldKind::clip;
-    if (name_ == "boxes" && has_rows_of({4}) && rank_of(example_) <= 2) return FieldKind::boxes;
-    if (name_ == "keypoints" && has_rows_of({2, 3})) return FieldKind::keypoints;
+    if (stem_ == "boxes" && has_rows_of({4}) && rank_of(example_) <= 2) return FieldKind::boxes;
+    if (stem_ == "keypoints" && has_rows_of({2, 3})) return FieldKind::keypoints;
     return std::nullopt;
   }
 
@@ -140,7 +149,7 @@ class Companion {
   bool is_mask() const {
     if (example_.content == Content::text || example_.content == Content::bytes) return false;
     const bool is_plain_name =
-        is_one_of(lower_case(name_), {"mask", "masks", "seg", "segmentation"});
+        is_one_of(lower_case(stem_), {"mask", "masks", "seg", "segmentation"});
     if (!example_.type.shape && !is_encoded(example_)) return is_plain_name;
     // An image with no objects has an empty stack of masks.
     if (is_plain_name)
@@ -160,6 +169,7 @@ class Companion {
   const FieldExample& example_;
   const FieldExample& image_;
   const std::string& name_;
+  std::string_view stem_;
 };
 
 FieldKind plain_kind(const FieldExample& example) {
@@ -195,8 +205,8 @@ void rule_out_per_object(std::span<const FieldExample> examples, std::span<Field
     const int64_t rows = examples[i].type.extent(0);
     const bool differs = rows >= 0 && count >= 0 && rows != count;
     const bool is_plain = fields[i].kind == FieldKind::array || fields[i].kind == FieldKind::label;
-    if (is_plain &&
-        (rank_of(examples[i]) == 0 || (differs && !is_named_per_object(fields[i].name)))) {
+    if (is_plain && (rank_of(examples[i]) == 0 || is_named_per_image(fields[i].name) ||
+                     (differs && !is_named_per_object(fields[i].name)))) {
       fields[i].per_object = false;
     }
   }
@@ -212,8 +222,11 @@ std::span<const std::string_view> names(FieldExample::Content /*unused*/) {
 
 FieldExample FieldExample::of_bytes(std::string name, std::span<const uint8_t> bytes) {
   try {
-    const Size size = probe(bytes).size;
-    return {std::move(name), Content::image_file, {.shape = Shape{size.height, size.width}}};
+    const ImageInfo info = probe(bytes);
+    return {.name = std::move(name),
+            .content = Content::image_file,
+            .type = {.shape = Shape{info.size.height, info.size.width}},
+            .is_lossy = info.is_lossy};
   } catch (const Error&) {
     return {std::move(name), Content::bytes};
   }
@@ -273,6 +286,11 @@ std::vector<FieldSpec> infer_fields(std::span<const FieldExample> examples,
     } else if (!kind && image) {
       kind = Companion(examples[i], examples[*image]).kind();
     }
+    if (kind == FieldKind::mask && !stated[i] && examples[i].is_lossy) {
+      refuse_lossy_mask(
+          owner, examples[i].name,
+          fmt::format(" To keep its grey values, pass kinds={{'{}': 'mask'}}.", examples[i].name));
+    }
     schema.fields[i].kind = kind.value_or(plain_kind(examples[i]));
     if (!kind) schema.fields[i].origin = KindOrigin::guess;
   }
@@ -280,14 +298,28 @@ std::vector<FieldSpec> infer_fields(std::span<const FieldExample> examples,
   return schema.fields;
 }
 
+void refuse_lossy_mask(std::string_view place, std::string_view field, std::string_view remedy) {
+  fail(ErrorKind::argument,
+       "{}: the mask '{}' was saved with lossy compression, as JPEG files are, which adds false "
+       "labels along every edge. Read such files with image_pairs(..., palette=[0, 255]), which "
+       "gives each pixel the nearest entry, or threshold them in a function.{}",
+       place, field, remedy);
+}
+
+bool is_named_mask(std::string_view name) {
+  return has_word(name, {"mask", "masks", "seg", "segs", "segm", "segmap", "segmentation",
+                         "segmentations", "trimap"});
+}
+
 bool has_planar_shape(const Shape& shape) {
   return shape.rank() == 3 && is_channel_count(shape[0]) && shape[2] > 4;
 }
 
 bool is_named_per_object(std::string_view name) {
-  return is_one_of(name, {"labels", "class_labels", "cls", "classes", "class_id", "class_ids",
-                          "category", "categories", "category_id", "category_ids", "masks",
-                          "keypoints", "area", "iscrowd", "difficult"});
+  return is_one_of(without_ending(name),
+                   {"labels", "class_labels", "cls", "classes", "class_id", "class_ids", "category",
+                    "categories", "category_id", "category_ids", "masks", "keypoints", "area",
+                    "iscrowd", "difficult"});
 }
 
 bool may_be_coordinates(std::string_view name, const Shape& shape) {
@@ -299,10 +331,45 @@ bool may_be_coordinates(std::string_view name, const Shape& shape) {
   }
   return width >= 2 &&
          !has_word(name, {"label", "labels", "class", "classes", "score", "scores"}) &&
-         has_word(name, {"box",      "boxes",   "bbox",     "bboxes",     "rect",     "rects",
-                         "roi",      "rois",    "point",    "points",     "keypoint", "keypoints",
-                         "kps",      "kpts",    "landmark", "landmarks",  "joints",   "polygon",
-                         "polygons", "corners", "coords",   "coordinates"});
+         has_word(name, {"box",      "boxes",   "bbox",     "bboxes",      "rect",     "rects",
+                         "roi",      "rois",    "point",    "points",      "keypoint", "keypoints",
+                         "kps",      "kpts",    "landmark", "landmarks",   "joints",   "polygon",
+                         "polygons", "corners", "coords",   "coordinates", "pts",      "xy",
+                         "xyxy",     "xywh"});
+}
+
+bool looks_like_positions(const Tensor& values, Size image) {
+  const Shape& shape = values.shape;
+  const bool is_complex = values.dtype == DType::complex64 || values.dtype == DType::complex128;
+  if (shape.rank() < 1 || shape.rank() > 2 || shape.elements() == 0 || is_complex) return false;
+  const int64_t width = shape[shape.rank() - 1];
+  if (shape.rank() == 1 ? width != 4 : width != 3 && width != 5 && width != 6) return false;
+
+  std::array<double, 6> row{};
+  const auto is_point = [&](size_t i) {
+    return row[i] >= 0 && row[i] <= image.width && row[i + 1] >= 0 && row[i + 1] <= image.height;
+  };
+  const auto is_box = [&](size_t i) { return is_point(i) && is_point(i + 2); };
+  const auto is_class = [&](size_t i) { return row[i] >= 0 && row[i] == std::floor(row[i]); };
+  bool has_pixels = false;
+  for (int64_t first = 0; first < shape.elements(); first += width) {
+    for (int64_t i = 0; i < width; ++i) row[i] = number_in(element_at(values, first + i));
+    if (std::ranges::all_of(row, [](double value) { return value == 0; })) continue;  // padding
+    if (width == 3) {
+      if (!is_point(0) || row[2] < 0 || (row[2] > 1 && row[2] != 2)) return false;
+      has_pixels |= row[0] > 2 && row[1] > 2;
+      continue;
+    }
+    const bool has_corners = is_box(0) && row[2] > row[0] + 1 && row[3] > row[1] + 1;
+    // YOLO's rows are (class, x, y, width, height) in fractions, perhaps after the image's number.
+    const auto at = static_cast<size_t>(width - 4);
+    const bool follows_class =
+        width > 4 && is_class(at - 1) && is_box(at) && row[at + 2] > 0 && row[at + 3] > 0;
+    const bool precedes_class = width > 4 && is_class(4) && is_box(0) && row[2] > 0 && row[3] > 0;
+    if (!has_corners && !follows_class && !precedes_class) return false;
+    has_pixels |= !std::ranges::all_of(row, [](double value) { return value == 0 || value == 1; });
+  }
+  return has_pixels;
 }
 
 bool may_be_raster(const Shape& shape, Size image) {

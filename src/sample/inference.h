@@ -25,6 +25,7 @@ struct FieldExample {
   Content content = Content::numbers;
   FieldType type = {};                 // an image file's shape is (height, width)
   std::optional<FieldKind> kind = {};  // where the format declares it
+  bool is_lossy = false;               // an image file such as a JPEG
 
   // Bytes, or an image file with the size that its header gives.
   static FieldExample of_bytes(std::string name, std::span<const uint8_t> bytes);
@@ -45,6 +46,13 @@ STOKER_DECLARE_ARGUMENT(KindChoices);
 std::vector<FieldSpec> infer_fields(std::span<const FieldExample> examples,
                                     const KindChoices& kinds, std::string_view owner);
 
+// Lossy compression adds false labels to a mask. `remedy` is another way out, if there is one.
+[[noreturn]] void refuse_lossy_mask(std::string_view place, std::string_view field,
+                                    std::string_view remedy = {});
+
+// Whether one of the name's words means a mask, as in "gt_seg".
+bool is_named_mask(std::string_view name);
+
 // Whether an image of this shape is (channels, height, width), as PyTorch keeps them.
 bool has_planar_shape(const Shape& shape);
 
@@ -53,6 +61,10 @@ bool is_named_per_object(std::string_view name);
 
 // Whether the numbers may be positions in the image, such as boxes or landmarks.
 bool may_be_coordinates(std::string_view name, const Shape& shape);
+
+// Whether values whose name and shape do not show it are laid out as positions in the image: one
+// box, boxes with a class or score in each row, or keypoints with their visibility.
+bool looks_like_positions(const Tensor& values, Size image);
 
 // Whether two neighbouring axes are the image's height and width, or a whole fraction or multiple.
 bool may_be_raster(const Shape& shape, Size image);

@@ -18,6 +18,21 @@ namespace {
 }
 
 constexpr std::string_view kRasterKinds = "'mask' for labels, or 'image' for values to interpolate";
+constexpr std::string_view kPositionKinds =
+    "'boxes' for rows of (left, top, right, bottom) in pixels, or 'keypoints' for rows of (x, y)";
+
+// Records often keep a mask as one list of values, or as their raw bytes.
+bool is_flat_mask(const FieldSpec& field, const Shape& shape, Size image) {
+  return shape.rank() == 1 && shape[0] == image.area() && is_named_mask(field.name);
+}
+
+// A list of files has a padded row for each, so the first one starts the array.
+bool holds_image_file(const Sample& sample, const FieldSpec& field, const Tensor& values) {
+  const bool is_list = values.dtype == DType::uint8 && values.shape.rank() == 2 &&
+                       sample.schema->find(field.name + "_lengths");
+  return (field.kind == FieldKind::bytes || is_list) &&
+         FieldExample::of_bytes(field.name, values.bytes()).type.shape;
+}
 
 bool is_like_image(const Tensor& values, const ImageType& image) {
   const Shape last{image.size.height, image.size.width, image.channels};
@@ -36,10 +51,8 @@ void check_has_no_geometry(const FieldSpec& field, const Shape& shape, Size imag
                  kRasterKinds);
   }
   if (may_be_coordinates(field.name, shape)) {
-    refuse_guess(
-        field, op, fmt::format("has shape {} and may hold positions", shape.to_string()),
-        "'boxes' for rows of (left, top, right, bottom) in pixels, or 'keypoints' for rows "
-        "of (x, y)");
+    refuse_guess(field, op, fmt::format("has shape {} and may hold positions", shape.to_string()),
+                 kPositionKinds);
   }
 }
 
@@ -50,12 +63,22 @@ void check_not_left_behind(Sample& sample, size_t field, size_t field_count, boo
   const std::optional<size_t> image = leading_raster(sample, field_count);
   if (!image || !sample.fields[field].has_value()) return;
   const Program& program = sample.program(*image);
-  if (spec.kind == FieldKind::bytes) {
-    if (moves && FieldExample::of_bytes(spec.name, values.bytes()).type.shape) {
-      refuse_guess(spec, op, "holds an image file", kRasterKinds);
-    }
-  } else if (moves) {
+  if (moves && holds_image_file(sample, spec, values)) {
+    refuse_guess(spec, op, "holds an image file", kRasterKinds);
+  }
+  if (moves && is_flat_mask(spec, values.shape, program.size())) {
+    refuse_guess(spec, op, "has a value for each pixel",
+                 "'mask', once it has the shape (height, width)");
+  }
+  if (spec.kind == FieldKind::bytes) return;
+  if (moves) {
     check_has_no_geometry(spec, values.shape, program.size(), op);
+    // Four whole numbers under the name "label" are more often a captcha's letters than a box.
+    const bool is_word =
+        spec.kind == FieldKind::label && values.shape.rank() == 1 && !is_floating(values.dtype);
+    if (!is_word && looks_like_positions(values, program.size())) {
+      refuse_guess(spec, op, "has values that look like positions in it", kPositionKinds);
+    }
     // EXIF orientation may have turned the image.
     if (program.input().size == Size{program.size().height, program.size().width}) {
       check_has_no_geometry(spec, values.shape, program.input().size, op);

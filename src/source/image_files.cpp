@@ -186,6 +186,12 @@ class ImageFiles final : public SimpleSource {
     } else {
       sample.fields[field].tensor = std::move(numbers);
     }
+    if (spec.kind != FieldKind::mask) return;
+    for (const ImageFile& mask : sample.fields[field].files()) {
+      if (FieldExample::of_bytes(spec.name, mask.bytes.bytes()).is_lossy) {
+        refuse_lossy_mask(name(sample.index), spec.name);
+      }
+    }
   }
 
   std::string root_;

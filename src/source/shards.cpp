@@ -15,6 +15,7 @@
 namespace stoker {
 namespace {
 
+constexpr size_t kRecordsInFingerprint = 8;  // Saved pipelines depend on this.
 constexpr int64_t kMostClassesByNumber = 1 << 20;
 
 struct ShardArguments {
@@ -71,6 +72,12 @@ class ShardSource : public Source {
     if (arguments.raw) catalog.packed_fields.clear();
     if (arguments.counts) give_counts(catalog.shards, *arguments.counts);
     const std::vector<Record> examples = open_shards(format, storage, catalog, arguments);
+    for (size_t i = 0; i < std::min(examples.size(), kRecordsInFingerprint); ++i) {
+      // A sum, since protocol buffers are written with their features in any order.
+      for (const Feature& feature : examples[i].features) {
+        key_of_examples_ += hash_text(as_text(feature.bytes), i);
+      }
+    }
     try {
       add_fields(choose_fields(arguments.fields, format, catalog, examples), examples, arguments);
       if (!catalog.packed_fields.empty() && schema_.classes().empty()) {
@@ -95,6 +102,19 @@ class ShardSource : public Source {
   std::string command_line_name() const override { return command_line_name_; }
   std::string cache_name() const override { return cache_name_; }
   uint64_t fingerprint() const override { return shards_->fingerprint(); }
+
+  // Shards that were written again, as by another shuffle, keep their names and counts. Reading
+  // them through would be too slow, so their first records and the offsets stand for the content.
+  uint64_t annotation_fingerprint() const override {
+    uint64_t key = key_of_examples_;
+    for (size_t i = 0; i < shards_->shard_layout().shard_ends.size(); ++i) {
+      const Shard& shard = shards_->shard(i);
+      key = make_key(key, shard.file().size);
+      if (shards_->is_remote()) continue;  // Its index may not have been read.
+      for (const int64_t offset : shard.index().offsets) key = make_key(key, offset);
+    }
+    return key;
+  }
 
   std::unique_ptr<Reader> reader(const ReadContext& context) const override {
     return std::make_unique<ShardReader>(*this, context);
@@ -219,6 +239,7 @@ class ShardSource : public Source {
   std::string command_line_name_;
   std::string cache_name_;
   uint64_t choice_key_ = 0;
+  uint64_t key_of_examples_ = 0;
 };
 
 struct TfRecords final : ShardSource {

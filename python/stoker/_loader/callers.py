@@ -40,6 +40,15 @@ def is_wrapper(frame: FrameType) -> bool:
     return code.co_name in _ITERATION_METHODS or bool(code.co_flags & inspect.CO_GENERATOR)
 
 
+def for_statement() -> tuple[CodeType, int] | None:
+    """The place of the `for` loop that is asking for a batch, if one is."""
+    frames = (frame for frame in outside_frames() if not is_wrapper(frame))
+    frame = next(frames, None)
+    if frame is None or dis.opname[frame.f_code.co_code[frame.f_lasti]] != "FOR_ITER":
+        return None
+    return frame.f_code, frame.f_lasti
+
+
 def is_look(caller: FrameType) -> bool:
     """Whether `__iter__` is being called by the expression `next(iter(...))`.
 

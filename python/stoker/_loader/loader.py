@@ -67,6 +67,11 @@ class Loader:
         """The epoch of the last batch delivered or, if that was the epoch's last, the next."""
         return self._position.cursor[0]
 
+    @property
+    def plan(self) -> str:
+        """Describes what is read, by which threads, and how each field reaches the batch."""
+        return str(self._core.plan())
+
     def set_epoch(self, epoch: int) -> None:
         """Makes `epoch` the next iteration's. A state that was loaded from that epoch is kept."""
         epoch = whole_number(epoch, "the epoch", 0, 2**62)
@@ -276,7 +281,7 @@ class EpochIterator:
     def _start(self) -> None:
         loader = self._loader
         loader._prepare(is_look=self._is_look)
-        start = loader._position.begin(self._iteration)
+        start = loader._position.begin(self._iteration, callers.for_statement())
         if self._is_look:
             start = loader._position.next_look
         self._epoch = start[0]

@@ -21,6 +21,7 @@ class Iteration:
     """Only its iterator holds it, so a weak reference shows whether the iterator is alive."""
 
     earlier_trial: _Trial | None  # the one that was open when the iterator was made
+    statement: object = None  # the `for` statement that drives it, if there is one
     generation: int = 0
     steps: int = 0
     is_finished: bool = False
@@ -33,6 +34,7 @@ class _Trial:
     iteration: weakref.ref[Iteration]
     epoch: int
     following: Cursor
+    statement: object
 
 
 class Position:
@@ -40,7 +42,8 @@ class Position:
 
     A look does not count. `next(iter(loader))` is known to be one, and has a cursor of its own.
     Any other iteration is on trial until its second batch: it counts only while its iterator is
-    alive. Only the first of several such in a row is forgiven, as the others are short epochs.
+    alive. Only the first of several such in a row is forgiven, as the others are short epochs,
+    and not even that one if the same `for` statement runs again.
     """
 
     def __init__(self, is_endless: bool, epoch: int = 0) -> None:
@@ -90,11 +93,15 @@ class Position:
     def new_iteration(self) -> Iteration:
         return Iteration(self._trial)
 
-    def begin(self, iteration: Iteration) -> Cursor:
+    def begin(self, iteration: Iteration, statement: object) -> Cursor:
         with self._lock:
-            # In zip(loader, loader) the first iterator is no look, so the second must differ.
-            if (trial := self._trial) and trial is not iteration.earlier_trial:
-                self.move(trial.following, trial.epoch)
+            iteration.statement = statement
+            if trial := self._trial:
+                # In zip(loader, loader) the first iterator is no look, so the second must differ.
+                is_zipped = trial is not iteration.earlier_trial
+                is_repeated = statement is not None and statement == trial.statement
+                if is_zipped or (is_repeated and not self._is_in_loop()):
+                    self.move(trial.following, trial.epoch)
             iteration.generation = self._generation
             return self.start
 
@@ -107,7 +114,7 @@ class Position:
             if is_sure or iteration.steps > 1:
                 self._trial = None
             elif self._trial is None or self._is_in_loop():
-                self._trial = _Trial(weakref.ref(iteration), epoch, following)
+                self._trial = _Trial(weakref.ref(iteration), epoch, following, iteration.statement)
                 return
             self._loop = weakref.ref(iteration)
             self.move(following, epoch)

@@ -21,6 +21,8 @@ class _NewField(NamedTuple):
     kind: str
     is_annotation: bool = False
     converted_boxes: bool = False
+    per_object: bool | None = False
+    is_named_per_object: bool = False
 
     @property
     def is_image(self) -> bool:

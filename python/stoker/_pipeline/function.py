@@ -8,6 +8,8 @@ until then, so the function waits as `_Unbound`.
 from __future__ import annotations
 
 import inspect
+import itertools
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -22,6 +24,12 @@ from stoker._pipeline.schedule import Schedule
 
 # What a function may ask for beside the fields.
 _FACTS = ("index", "path", "epoch")
+# A parameter with one of these names probably wants a fact, and must not get the label by position.
+_NEAR_FACTS = {
+    "index": r"(sample_?|im(g|age)_?)?(idx|index|indices|indexes)",
+    "path": r"(im(g|age)_?)?(f(ile)?_?(name|path)|path)s?",
+    "epoch": r"(cur(rent)?_)?epoch(_?(idx|index|num|number))?",
+}
 
 
 @dataclass(frozen=True)
@@ -65,9 +73,8 @@ class Function:
         if torchvision.is_transform(self.function):
             adapter = torchvision.Adapter.over(self.function, self.images, self.fields, info)
             names = [name for name, _ in adapter.fields]
-            return replace(self, function=adapter, fields=names, images="numpy")._describe(
-                info, False
-            )
+            adapted = replace(self, function=adapter, fields=names, images="numpy")
+            return adapted._describe(info, on_batches=False) | {"moves": adapter.moves_sample}
         kinds = {field.name: field.kind for field in info.fields}
         parameters = _parameters_of(self.function)
         positional = _names(self.fields) if self.fields else _match_fields(parameters, info)
@@ -201,7 +208,13 @@ def _names(names: str | Sequence[str]) -> list[str]:
 
 def _as_output(value: Any, name: str, kind: str) -> Any:
     if kind == "strings":
-        return value.tolist() if isinstance(value, np.ndarray) else value
+        is_array = isinstance(value, np.ndarray)
+        if is_array and value.dtype.kind not in "OUS":
+            raise ShapeError(
+                f"the field {name!r} holds text, but got numbers. Give them a field of their own, "
+                "as in ops.Function(function, outputs='tokens')."
+            )
+        return value.tolist() if is_array else value
     first = value[0] if isinstance(value, list) and value else value
     if isinstance(first, str) and kind != "text":
         raise ShapeError(
@@ -212,6 +225,9 @@ def _as_output(value: Any, name: str, kind: str) -> Any:
 
 
 def _parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    # A PyTorch module's own __call__ takes anything, and passes it on.
+    if getattr(type(function).__call__, "__module__", None) == "torch.nn.modules.module":
+        function = getattr(function, "forward", function)
     try:
         return inspect.signature(function).parameters
     except (TypeError, ValueError):  # a built-in
@@ -231,6 +247,12 @@ def _match_fields(parameters: Mapping[str, inspect.Parameter], info: FieldList) 
     in_order = dict.fromkeys([*info.view, *info.selection, *fields])
     left = [name for name in in_order if name in fields and name not in needed]
     unnamed = [name for name in needed if name not in fields and name not in _FACTS]
+    for name, (fact, pattern) in itertools.product(unnamed, _NEAR_FACTS.items()):
+        if re.fullmatch(pattern, name):
+            raise ArgumentTypeError(
+                f"map: the samples have no field {name!r}. Name the parameter {fact!r} to get the "
+                f"sample's {fact}, or name it after one of the fields: {', '.join(fields)}."
+            )
     if len(unnamed) > len(left):
         raise ArgumentTypeError(
             f"map: the function takes {', '.join(needed)}, but the samples have only "
@@ -254,7 +276,7 @@ def _keyword_inputs(
     def wants_input(name: str, default: Any) -> bool:
         if default is inspect.Parameter.empty:
             return name in _FACTS or name in fields
-        return name in _FACTS and (default is None or (name == "epoch" and default == 0))
+        return name in _FACTS and (default is None or (name != "path" and default in (0, -1)))
 
     later = [each for each in parameters.values() if each.name != "rng"][positional:]
     return [

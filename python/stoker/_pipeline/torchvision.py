@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,17 +13,10 @@ from stoker._errors import ArgumentError, ShapeError
 from stoker._pipeline.fields import FieldList
 from stoker._values import as_array
 
-# The transforms of torchvision's first API that change the geometry. They take no annotations.
-_MOVING = (
-    "Resize",
-    "Crop",
-    "Pad",
-    "Flip",
-    "Rotation",
-    "Affine",
-    "Perspective",
-    "Elastic",
-    "Augment",
+# Parts of the names of the transforms that change the geometry, and of models' presets that do.
+_MOVING = re.compile(
+    "Resize|Crop|Pad|Flip|Rotation|Affine|Perspective|Elastic|Aug|Zoom|ScaleJitter|ShortestSize"
+    "|Classification|Segmentation"
 )
 
 
@@ -57,6 +51,8 @@ class Adapter:
     fields: tuple[tuple[str, str], ...]  # names and kinds
     takes_pillow: bool
     takes_dict: bool  # as the second API does, which then moves all the fields together
+    moves_sample: bool = False  # so the engine must check that no other field is left behind
+    per_object: tuple[str, ...] | None = None  # if it drops boxes, the fields that lose their rows
 
     @classmethod
     def over(
@@ -90,8 +86,9 @@ class Adapter:
                 "map: a torchvision transform needs an image, and the samples have none."
             )
         fields.sort(key=lambda field: not field.is_image)
+        moves = any(_MOVING.search(name) for name in names)
+        per_object = None
         if not takes_dict:
-            moves = any(word in name for name in names for word in _MOVING)
             if len(fields) > 1 and (moves or fields[1].is_image):
                 raise ArgumentError(
                     f"map: this transform would change {fields[0].name!r} but not "
@@ -100,12 +97,17 @@ class Adapter:
                 )
             fields = fields[:1]
         elif "SanitizeBoundingBoxes" in names:
-            fields += [field for field in info.fields if field.name == "labels"]
+            plain = [each for each in info.fields if each.kind in ("array", "label")]
+            fields += [each for each in plain if each.per_object is not False]
+            per_object = tuple(
+                each.name
+                for each in plain
+                if (each.is_named_per_object if each.per_object is None else each.per_object)
+            )
         elif any(field.converted_boxes for field in fields):
             raise ArgumentError("map: put the torchvision transform before ConvertBoxes.")
-        return cls(
-            transform, tuple((field.name, field.kind) for field in fields), takes_pillow, takes_dict
-        )
+        named = tuple((field.name, field.kind) for field in fields)
+        return cls(transform, named, takes_pillow, takes_dict, moves, per_object)
 
     @property
     def __name__(self) -> str:
@@ -118,13 +120,35 @@ class Adapter:
             for (name, kind), value in zip(self.fields, values, strict=True)
         }
         if self.takes_dict:
-            results = self.transform(given)
+            results = self._apply_to_all(given)
         else:
             results = {name: self.transform(value) for name, value in given.items()}
         return {
             name: _unwrap(results[name], value, kind, size)
             for (name, kind), value in zip(self.fields, values, strict=True)
         }
+
+    def _apply_to_all(self, given: dict[str, Any]) -> Any:
+        """SanitizeBoundingBoxes drops only rows of "labels", so that carries the rows' numbers."""
+        import torch
+
+        plain = [name for name, kind in self.fields if kind in ("array", "label")]
+        boxes = next((name for name, kind in self.fields if kind == "boxes"), None)
+        if self.per_object is None or boxes is None:
+            return self.transform(given)
+        count = len(given[boxes])
+        results = self.transform(given | {"labels": torch.arange(count)})
+        kept = results["labels"]
+        for name in plain:
+            if name in self.per_object:
+                results[name] = given[name][kept]
+            elif len(kept) < count and given[name].shape[:1] == (count,):
+                raise ShapeError(
+                    f"a box was dropped, and {name!r} has as many rows as there are boxes. Say "
+                    f"whether they belong together, with annotations(per_object=[{name!r}]) or "
+                    "per_object=[]."
+                )
+        return results
 
     def _wrap(self, value: Any, kind: str, size: tuple[int, int]) -> Any:
         import torch

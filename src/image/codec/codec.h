@@ -57,6 +57,7 @@ struct ImageInfo {
   uint8_t orientation = 1;    // the EXIF value, 1 to 8
   uint8_t max_reduction = 1;  // the largest DecodeRequest::reduction that this file allows
   StoredPixels stored = {};
+  bool is_lossy = false;  // The compression changes pixels, as JPEG's does.
 };
 
 // The size of an image decoded at 1/reduction.

@@ -61,7 +61,8 @@ std::span<const std::string_view> names(Color) {
 }
 
 ImageInfo probe(std::span<const uint8_t> file, int64_t max_pixels) {
-  const ImageInfo info = codec_of(identify(file)).probe(file);
+  ImageInfo info = codec_of(identify(file)).probe(file);
+  info.is_lossy |= info.format == Format::jpeg;
   if (info.size.area() > max_pixels) {
     fail(ErrorKind::decode,
          "the {} claims {} x {} pixels, more than the limit of {} in all. Raise max_pixels if it "

@@ -26,6 +26,7 @@ class WebpFile {
 
   Size size() const { return checked_size(Format::webp, features_.width, features_.height); }
   bool has_alpha() const { return features_.has_alpha != 0; }
+  bool is_lossy() const { return features_.format == 1; }
   bool is_animated() const { return features_.has_animation != 0; }
   const WebPIterator& first_frame() const { return first_frame_; }
 
@@ -60,7 +61,7 @@ ImageInfo probe_webp(FileBytes file) {
   finder.read_xmp(webp.chunk("XMP "));
   const StoredPixels stored =
       webp.has_alpha() ? StoredPixels{4, DType::uint8, Alpha::in_pixels} : StoredPixels{3};
-  return {Format::webp, webp.size(), finder.orientation(), 1, stored};
+  return {Format::webp, webp.size(), finder.orientation(), 1, stored, webp.is_lossy()};
 }
 
 void decode_webp(const DecodeJob& job, CodecScratch& scratch) {

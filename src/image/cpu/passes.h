@@ -35,6 +35,12 @@ bool run_pass(const Sharpen& sharpen, const Pass& pass);
 bool run_pass(const Paint& paint, const Pass& pass);
 bool run_pass(const Warp& warp, const Pass& pass);
 
+// A primitive works without a pass of its own.
+template <class Kind>
+bool run_pass(const Kind& /*primitive*/, const Pass& /*pass*/) {
+  return false;
+}
+
 // Runs the Tone that `instructions` starts with, and as many after it as fit into one table.
 // Returns how many that was.
 size_t run_tones(std::span<const Instruction> instructions, const Pass& pass);

@@ -88,6 +88,7 @@ FieldExample FieldReader::example_in(std::span<const Record> examples) const {
     const FieldExample file = FieldExample::of_bytes(
         request_.name, values.strings.empty() ? FileBytes() : values.strings.front());
     example.type = file.type;
+    example.is_lossy = file.is_lossy;
     example.content = is_in_tar && is_text_member(request_.keys.front())
                           ? FieldExample::Content::text
                           : file.content;

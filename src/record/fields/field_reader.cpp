@@ -143,7 +143,11 @@ void FieldReader::parse_labels(FeatureValues& values) const {
     const std::string_view text = without_spaces(as_text(string));
     int64_t label = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), label);
-    const bool is_number = error == std::errc() && end == text.data() + text.size();
+    // A column of floats, as pandas makes of one with gaps, gives "3.0".
+    const std::string_view rest = text.substr(end - text.data());
+    const bool is_number =
+        error == std::errc() &&
+        (rest.empty() || (rest.starts_with(".0") && rest.find_first_not_of('0', 1) == rest.npos));
     // In a tar file a number is a class's position, even where the classes are named by numbers.
     const bool is_position = is_number && request_.keys.front().ends_with("cls");
     if (const auto named = is_position ? std::nullopt : label_of_class_.find(text)) {

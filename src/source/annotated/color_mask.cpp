@@ -99,19 +99,6 @@ class LabelWriter final : public RowSink {
 
 }  // namespace
 
-bool is_lossy(const ImageFile& mask) {
-  if (mask.info.format != Format::webp) return mask.info.format == Format::jpeg;
-  // After 12 bytes of header, each chunk has a name and a length, and is padded to an even size.
-  const std::string_view file(mask.bytes.as<char>(), mask.bytes.size_in_bytes());
-  for (size_t chunk = 12; chunk + 8 <= file.size();) {
-    if (file.substr(chunk, 4) == "VP8 ") return true;
-    size_t length = 0;
-    for (size_t i = 8; i > 4; --i) length = length << 8 | static_cast<uint8_t>(file[chunk + i - 1]);
-    chunk += 8 + length + length % 2;
-  }
-  return false;
-}
-
 ColorPalette::ColorPalette(const std::vector<std::vector<int>>& colors,
                            const std::vector<int>& labels) {
   const bool fits = labels.empty() ? colors.size() <= 256 : labels.size() == colors.size();
@@ -133,7 +120,7 @@ ColorPalette::ColorPalette(const std::vector<std::vector<int>>& colors,
 Tensor ColorPalette::decode(const ImageFile& mask) const {
   thread_local Decoder decoder;
   Tensor labels = Tensor::allocate(DType::uint8, {mask.info.size.height, mask.info.size.width});
-  LabelWriter writer(labels_, labels.as<uint8_t>(), mask.info.size.width, is_lossy(mask));
+  LabelWriter writer(labels_, labels.as<uint8_t>(), mask.info.size.width, mask.info.is_lossy);
   decoder.decode({mask.bytes.bytes(), mask.info, {Rect::whole(mask.info.size)}, &writer});
   if (!writer.problem().empty()) fail(ErrorKind::decode, "{}", writer.problem());
   return labels;

@@ -8,9 +8,6 @@
 
 namespace stoker {
 
-// Whether the file's compression changes pixels, as JPEG's does.
-bool is_lossy(const ImageFile& mask);
-
 class ColorPalette {
  public:
   // `colors` are (red, green, blue). Their `labels` are 0, 1, ... when that is empty.

@@ -120,7 +120,7 @@ class ImagePairs final : public SimpleSource {
 
   void fit_mask(Sample& sample) const {
     sample.program(kMask);
-    if (!palette_ && !is_as_stored_ && is_lossy(sample.fields[kMask].files().front())) {
+    if (!palette_ && !is_as_stored_ && sample.fields[kMask].files().front().info.is_lossy) {
       // Not a bad sample: the other masks are no better, so on_error must not hide it.
       fail(ErrorKind::argument,
            "this mask was saved with lossy compression, as JPEG files are, which adds false labels "

@@ -48,7 +48,7 @@ class ComposedRows : public testing::Test {
   ComposedRows() {
     Rng rng(2);
     for (int i = 0; i < 6; ++i) {
-      const auto noise = random_picture(rng, ImageType::of({30 + i, 24}, 3, DType::uint8));
+      const auto noise = random_image(rng, ImageType::of({30 + i, 24}, 3, DType::uint8));
       folder_.write(fmt::format("{}.jpg", i), encode_jpeg(noise.view(), 90, {}));
     }
   }

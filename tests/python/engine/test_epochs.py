@@ -157,7 +157,7 @@ def test_epochs_of_one_step_move_on():
     pipe = numbers().batch(4)
     loader = pipe.loader()
     firsts = [break_at_once(loader).x.tolist() for _ in range(5)]
-    assert firsts[1:] == [epoch_of(pipe, epoch)[0] for epoch in range(4)]
+    assert firsts == [epoch_of(pipe, epoch)[0] for epoch in range(5)]
     whole = numbers().batch(SAMPLES)
     assert [rows(whole) for _ in range(3)] == [epoch_of(whole, epoch) for epoch in range(3)]
 

@@ -91,3 +91,47 @@ def test_a_transform_of_torchvisions_first_api(transforms):
     np.testing.assert_allclose(batch.image, IMAGES[:, :, ::-1] / 127.5 - 1, atol=1e-6)
     with pytest.raises(stoker.ArgumentError, match="but not 'mask'"):
         stoker.arrays(image=IMAGES, mask=IMAGES[..., 0]).map(flip)
+
+
+@pytest.mark.parametrize(
+    ("function", "meant"),
+    [
+        (lambda image, idx: image, "index"),
+        (lambda image, filename: image, "path"),
+        (lambda image, img_path: image, "path"),
+        (lambda image, current_epoch: image, "epoch"),
+    ],
+)
+def test_another_spelling_of_a_fact_does_not_get_the_label(function, meant):
+    with pytest.raises(stoker.ArgumentTypeError, match=f"Name the parameter '{meant}'"):
+        LABELLED.map(function)
+
+
+def test_a_module_and_a_placeholder_get_the_index():
+    class Lookup(pytest.importorskip("torch").nn.Module):
+        def forward(self, image, index):
+            return index
+
+    assert added(LABELLED, Lookup()) == [0, 1, 2, 3]
+    assert added(LABELLED, lambda image, index=0: index) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "field", [{"depth": np.float32(IMAGES[..., 0])}, {"bboxes": np.ones((4, 1, 4))}]
+)
+def test_a_torchvision_transform_leaves_no_geometry_behind(transforms, field):
+    pipe = stoker.arrays(image=IMAGES, **field)
+    for transform in transforms.v2.RandomZoomOut(), transforms.RandomHorizontalFlip():
+        with pytest.raises(stoker.ShapeError, match="kinds="):
+            list(pipe.map(transform))
+    assert len(list(pipe.map(transforms.v2.RandomInvert()))) == 4
+
+
+def test_torchvision_drops_every_row_of_a_dropped_box(transforms):
+    v2 = transforms.v2
+    crop = v2.Compose([v2.CenterCrop(4), v2.SanitizeBoundingBoxes()])
+    item = {"image": IMAGES[0], "boxes": np.float32([[0, 0, 1, 1], [2, 2, 14, 10]])}
+    (sample,) = stoker.from_dataset([item | {"cls": [1, 2], "area": [1, 96]}]).map(crop)
+    assert (len(sample.boxes), sample.cls.tolist(), sample.area.tolist()) == (1, [2], [96])
+    with pytest.raises(stoker.ShapeError, match="per_object="):
+        list(stoker.from_dataset([item | {"score": [0.1, 0.2]}]).map(crop))

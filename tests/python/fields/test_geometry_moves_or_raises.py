@@ -223,3 +223,45 @@ def test_what_cannot_be_mixed_is_refused(op, name, values):
     with pytest.raises(stoker.Error, match=f"'{name}'"):
         list(pipe)
     assert next(iter(pipe.select("image", "label"))).label.shape == (8, 8)
+
+
+@pytest.mark.parametrize("source", [from_arrays, from_dicts, from_tar])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("annot", [[1.0, 2, 5, 6, 3], [0, 0, 0, 0, 0]]),
+        ("found", [[1.0, 2, 5, 6, 0.9, 3]]),
+        ("labels", [[3, 0.5, 0.5, 0.2, 0.1]]),
+        ("pose", [[4.0, 5, 2], [0, 0, 0], [7, 3, 1]]),
+        ("target", [1.0, 2, 5, 6]),
+        ("mask", np.ones(HEIGHT * WIDTH, np.uint8)),
+    ],
+)
+def test_other_layouts_of_geometry_are_not_left_behind(tmp_path, source, name, values):
+    with pytest.raises(stoker.ShapeError, match="kinds="):
+        last_value(source(name, np.array(values), tmp_path), name, ops.HorizontalFlip(1))
+
+
+@pytest.mark.parametrize("source", [from_arrays, from_dicts])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("label", [1, 2, 5, 6]),
+        ("label", [0.0, 0, 1, 1]),
+        ("target", [0.1, 0.2, 0.7, 0.9]),
+        ("steps", np.eye(5)),
+        ("cloud", [[4.0, 5, 7], [3, 3, -1]]),
+        ("image_embedding", np.arange(16.0).reshape(2, 8)),
+        ("img_feats", np.arange(16.0).reshape(2, 8)),
+    ],
+)
+def test_other_numbers_stay_as_they_are(source, name, values):
+    work = ops.HorizontalFlip(1), ops.Resize(6), ops.Normalize(0.5, 0.5)
+    kept = last_value(source(name, np.array(values), None), name, work)
+    np.testing.assert_array_equal(kept, values)
+
+
+def test_what_describes_the_whole_image_keeps_its_rows():
+    boxes = np.array([[0, 0, 2, 2], [8, 4, 12, 8]], np.float32)
+    pipe = stoker.from_dataset([{"image": IMAGE, "boxes": boxes, "orig_size": [HEIGHT, WIDTH]}])
+    assert last_value(pipe, "orig_size", ops.CenterCrop(8)).tolist() == [HEIGHT, WIDTH]

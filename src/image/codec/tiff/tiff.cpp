@@ -294,6 +294,7 @@ ImageInfo probe_tiff(FileBytes file) {
   const auto orientation = tiff.tag<uint16_t>(TIFFTAG_ORIENTATION, finder.orientation());
   ImageInfo info{Format::tiff, tiff_page_size(tiff), static_cast<uint8_t>(orientation), 1,
                  describe_tiff_pixels(tiff)};
+  info.is_lossy = tiff.tag<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG;
   if (const std::optional<TiffStack> stack = find_tiff_stack(tiff)) {
     info.stored.channels = stack->bands(info.size);
     info.size = stack->size(info.size);
