@@ -5,7 +5,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/system/system.h"
-#include "base/text.h"
 #include "binding.h"
 #include "pipeline/info.h"
 #include "pipeline/joined.h"
@@ -72,9 +71,12 @@ STOKER_BINDINGS(pipeline) {
   });
   module.def("join_pipelines", &join_pipelines);
   module.def("op_from_version_1", &op_from_version_1);
-  module.def("describe_source",
-             [](const std::string& name) { return Value(describe_source(name)); });
-  module.def("describe_step", [](const std::string& name) { return Value(describe_step(name)); });
+  module.def("describe_source", [](const std::string& name) {
+    return Value(Registry<SourceKind>::all().find(name).describe());
+  });
+  module.def("describe_step", [](const std::string& name) {
+    return Value(Registry<StepKind>::all().find(name).describe());
+  });
   module.def("parse_json", [](const nb::str& text) { return Value::from_json(text_of(text)); });
   module.def("are_equal", &Value::operator==, nb::arg("a").none(), nb::arg("b").none());
   module.def("default_thread_count", &default_thread_count);

@@ -4,7 +4,6 @@
 #include "base/system/system.h"
 #include "binding.h"
 #include "pipeline/pipeline_spec.h"
-#include "source/annotated/object_counts.h"
 #include "stoker/pipeline.h"
 #include "tools/index_source.h"
 #include "tools/inspection.h"
@@ -26,11 +25,10 @@ STOKER_BINDINGS(tools) {
     });
   });
   module.def("object_counts", [](const Pipeline& pipeline) {
-    const auto* source = dynamic_cast<const CountsObjects*>(pipeline.spec()->source.get());
-    if (source == nullptr) return Value();
-    const ObjectCounts& counts = source->object_counts();
-    return Value(Dict{{"labelled_zero", counts.labelled_zero},
-                      {"dropped", List(counts.dropped.begin(), counts.dropped.end())}});
+    const ObjectCounts* counts = pipeline.spec()->source->object_counts();
+    if (counts == nullptr) return Value();
+    return Value(Dict{{"labelled_zero", counts->labelled_zero},
+                      {"dropped", List(counts->dropped.begin(), counts->dropped.end())}});
   });
   module.def(
       "index_source",

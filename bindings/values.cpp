@@ -3,7 +3,6 @@
 
 #include "base/fail.h"
 #include "base/params/argument.h"
-#include "base/text.h"
 #include "calling.h"
 #include "host.h"
 

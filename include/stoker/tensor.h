@@ -85,6 +85,8 @@ struct STOKER_API Tensor {
   size_t size_in_bytes() const { return static_cast<size_t>(shape.elements()) * size_of(dtype); }
   std::span<const uint8_t> bytes() const { return {as<uint8_t>(), size_in_bytes()}; }
 
+  std::string_view text() const { return {as<char>(), size_in_bytes()}; }
+
   // One entry along the leading axis, sharing this tensor's memory.
   Tensor row(int64_t index) const;
 

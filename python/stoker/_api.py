@@ -38,8 +38,8 @@ class Pipeline(ArraySteps):
 
         Args:
             ignore: What a mask gets where an op or a batch pads its image, in place of 0.
-            flip_pairs: The keypoints that swap when the image is mirrored, as in `[(1, 2), (3,
-                4)]`.
+            flip_pairs: The keypoints that swap when the image is mirrored, as in
+                `[(1, 2), (3, 4)]`.
             per_object: The fields with a row for each box, which is dropped with the box. By
                 default labels, class_labels, masks, keypoints, area, iscrowd and difficult.
         """

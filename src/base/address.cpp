@@ -4,6 +4,7 @@
 #include <cctype>
 #include <initializer_list>
 
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -14,12 +15,8 @@ constexpr std::string_view kEndsOfAddress = " \t\r\n\"<>";
 constexpr std::string_view kClosingPunctuation = ".,:;')]}`";
 constexpr size_t kNowhere = std::string_view::npos;
 
-bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
 bool is_made_of(std::string_view text, int (*is_letter)(int), std::string_view others = "") {
-  return std::all_of(text.begin(), text.end(), [&](char c) {
+  return std::ranges::all_of(text, [&](char c) {
     return is_letter(static_cast<unsigned char>(c)) != 0 || others.find(c) != kNowhere;
   });
 }
@@ -31,8 +28,8 @@ bool is_named_as_secret(std::string_view name) {
   const std::initializer_list<std::string_view> parts = {
       "sig", "token", "key",  "secret", "pass",   "pwd",  "credential", "auth",  "policy",
       "mac", "hash",  "code", "pin",    "expire", "date", "time",       "x-amz", "x-goog"};
-  return std::any_of(parts.begin(), parts.end(),
-                     [&](std::string_view part) { return name.find(part) != kNowhere; });
+  return std::ranges::any_of(parts,
+                             [&](std::string_view part) { return name.find(part) != kNowhere; });
 }
 
 // A signature can have any name, so only parameters that are known to be harmless are shown: a few

@@ -1,56 +1,42 @@
 #include "base/elements.h"
 
-#include <cmath>
-#include <cstring>
-
-#include "base/fail.h"
-#include "base/half.h"
-#include "base/text.h"
+#include <bit>
 
 namespace stoker {
-namespace {
 
-// Arrays from outside need not be aligned.
-template <class T>
-T load_element(const Tensor& tensor, int64_t position) {
-  T element;
-  std::memcpy(&element, tensor.data + position * static_cast<int64_t>(sizeof(T)), sizeof(T));
-  return element;
+static_assert(std::endian::native == std::endian::little,
+              "store_number() and raw arrays assume it");
+
+void store_element(const Value& element, DType dtype, std::byte* out) {
+  if (element.real() != nullptr) return store_number(*element.real(), dtype, out);
+  store_number(element.flag() != nullptr ? int64_t{*element.flag()} : *element.integer(), dtype,
+               out);
 }
 
-}  // namespace
-
 Value element_at(const Tensor& tensor, int64_t position) {
-  switch (tensor.dtype) {
-    case DType::boolean:
-      return load_element<uint8_t>(tensor, position) != 0;
-    case DType::uint8:
-      return load_element<uint8_t>(tensor, position);
-    case DType::uint16:
-      return load_element<uint16_t>(tensor, position);
-    case DType::uint32:
-      return load_element<uint32_t>(tensor, position);
-    case DType::uint64:
-      return load_element<uint64_t>(tensor, position);
-    case DType::int8:
-      return load_element<int8_t>(tensor, position);
-    case DType::int16:
-      return load_element<int16_t>(tensor, position);
-    case DType::int32:
-      return load_element<int32_t>(tensor, position);
-    case DType::int64:
-      return load_element<int64_t>(tensor, position);
-    case DType::float16:
-      return static_cast<double>(float(load_element<Float16>(tensor, position)));
-    case DType::bfloat16:
-      return static_cast<double>(float(load_element<BFloat16>(tensor, position)));
-    case DType::float32:
-      return static_cast<double>(load_element<float>(tensor, position));
-    case DType::float64:
-      return load_element<double>(tensor, position);
-    default:
-      fail(ErrorKind::shape, "real numbers are needed here, not {}", name_of(tensor.dtype));
-  }
+  return with_element_type(tensor.dtype, [&]<class T>(T element) -> Value {
+    // Arrays from outside need not be aligned.
+    std::memcpy(&element, tensor.data + position * static_cast<int64_t>(sizeof(T)), sizeof(T));
+    if constexpr (std::is_class_v<T>) {
+      return double{static_cast<float>(element)};
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return double{element};
+    } else {
+      return tensor.dtype == DType::boolean ? Value(element != 0) : Value(element);
+    }
+  });
+}
+
+Tensor as_float32(const Tensor& tensor) {
+  if (tensor.dtype == DType::float32) return tensor;
+  Tensor reals = Tensor::allocate(DType::float32, tensor.shape);
+  with_element_type(tensor.dtype, [&]<class T>(T element) {
+    for (int64_t i = 0, count = tensor.shape.elements(); i < count; ++i) {
+      std::memcpy(&element, tensor.data + i * sizeof(T), sizeof(T));
+      reals.as<float>()[i] = static_cast<float>(element);
+    }
+  });
+  return reals;
 }
 
 double number_in(const Value& value) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "base/portable.h"
 #include "stoker/tensor.h"
@@ -69,6 +70,21 @@ class RowSink {
   // be read. A strip with `first_row` 0 restarts the image, which happens when one decoder falls
   // back to another.
   virtual void accept(const ImageView& strip, int first_row) = 0;
+};
+
+// Copies the strips that it receives into one image.
+class CopyingSink final : public RowSink {
+ public:
+  explicit CopyingSink(const ImageView& image) : image_(image) {}
+
+  void accept(const ImageView& strip, int first_row) override {
+    for (int y = 0; y < strip.size.height; ++y) {
+      std::memcpy(image_.row(first_row + y), strip.row(y), strip.row_bytes());
+    }
+  }
+
+ private:
+  ImageView image_;
 };
 
 }  // namespace stoker

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "stoker/value.h"
 
 namespace stoker {
@@ -17,11 +18,7 @@ Json encode_json(const Value& value) {
   if (value.integer() != nullptr) return *value.integer();
   if (value.real() != nullptr) return *value.real();
   if (value.text() != nullptr) return *value.text();
-  if (value.list() != nullptr) {
-    Json items = Json::array();
-    for (const Value& item : *value.list()) items.push_back(encode_json(item));
-    return items;
-  }
+  if (value.list() != nullptr) return mapped(*value.list(), encode_json);
   if (value.dict() != nullptr) {
     Json entries = Json::object();
     for (const auto& [name, entry] : *value.dict()) entries[name] = encode_json(entry);

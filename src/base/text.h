@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +24,13 @@ std::string lower_case(std::string_view text);
 // Unicode's composed form. Text that is not UTF-8 stays as it is.
 std::string to_nfc(std::string_view text);
 
-// The name of an enum value, for any enum that has a `names` overload.
+// Names an enum's values, in their order, for arguments and messages.
+#define STOKER_NAMES(Enum, ...)                                                      \
+  [[maybe_unused]] inline std::span<const std::string_view> names(Enum /*unused*/) { \
+    static constexpr auto kNames = std::to_array<std::string_view>({__VA_ARGS__});   \
+    return kNames;                                                                   \
+  }
+
 template <class Enum>
 std::string_view name_of(Enum value) {
   return names(value)[static_cast<size_t>(value)];

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -66,11 +67,8 @@ std::string Value::to_string() const {
   if (tensor() != nullptr) {
     return fmt::format("<{} array {}>", name_of(tensor()->dtype), tensor()->shape.to_string());
   }
+  if (list() != nullptr) return "[" + join(mapped(*list(), &Value::to_string)) + "]";
   std::vector<std::string> parts;
-  if (list() != nullptr) {
-    for (const Value& item : *list()) parts.push_back(item.to_string());
-    return "[" + join(parts) + "]";
-  }
   for (const auto& [name, value] : *dict()) {
     const bool is_secret = name == "storage_options" && !value.is_null();
     parts.push_back(fmt::format("'{}': {}", name, is_secret ? "..." : value.to_string()));

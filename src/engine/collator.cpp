@@ -4,20 +4,18 @@
 #include <cstring>
 #include <utility>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "engine/history_columns.h"
 #include "engine/padding.h"
-#include "image/cpu/mix.h"
+#include "image/cpu/passes.h"
 
 namespace stoker {
 
 const Column& Batch::operator[](std::string_view name) const {
-  std::vector<std::string> known;
-  for (const Column& column : columns) {
-    if (column.name == name) return column;
-    known.push_back(column.name);
-  }
-  fail(ErrorKind::argument, "the batch has no field '{}'; it has {}.", name, join(known));
+  if (const auto found = position_of(name, columns, &Column::name)) return columns[*found];
+  fail(ErrorKind::argument, "the batch has no field '{}'; it has {}.", name,
+       join(mapped(columns, &Column::name)));
 }
 
 Collator::Collator(LoaderResources& resources, Cursor cursor)
@@ -123,8 +121,7 @@ Batch Collator::finish() {
     if (!slot.first) continue;
     blank_masked_rows(field);
     if (spec.is_string()) {
-      for (const Tensor& piece : slot.pieces)
-        slot.strings.emplace_back(piece.as<char>(), piece.size_in_bytes());
+      for (const Tensor& piece : slot.pieces) slot.strings.emplace_back(piece.text());
     } else if (spec.ragged) {
       slot.rows = pad_and_stack(slot.pieces, spec.padding, resources_.batch_buffers);
     }
@@ -216,8 +213,7 @@ Column Collator::column_of(const ColumnSpec& spec) {
 
 Tensor Collator::extents_of(const ColumnSpec& spec) const {
   const Slot& slot = slots_[spec.field];
-  std::vector<Shape> shapes;
-  for (const Tensor& piece : slot.pieces) shapes.push_back(piece.shape);
+  auto shapes = mapped(slot.pieces, &Tensor::shape);
   if (shapes.empty() && slot.rows.shape.rank() == 0) {
     fail(ErrorKind::shape, "'{}' needs a field with a row for each sample.", spec.name);
   }

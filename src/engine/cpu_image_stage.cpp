@@ -4,7 +4,6 @@
 
 #include "base/system/system.h"
 #include "image/cpu/bands.h"
-#include "image/cpu/rows.h"
 
 namespace stoker {
 namespace {
@@ -141,7 +140,7 @@ void CpuImageStage::render_file(std::span<Frame> frames) {
   const auto reductions_differ = [](const Frame& a, const Frame& b) {
     return a.plan->decode.reduction != b.plan->decode.reduction;
   };
-  if (std::adjacent_find(frames.begin(), frames.end(), reductions_differ) != frames.end()) {
+  if (std::ranges::adjacent_find(frames, reductions_differ) != frames.end()) {
     for (Frame& frame : frames) frame.plan_with_margin(0);
   }
   DecodeRequest request = frames.front().plan->decode;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 
+#include "base/lists.h"
 #include "base/system/system.h"
 #include "base/text.h"
 #include "engine/gather.h"
@@ -51,9 +51,8 @@ std::vector<bool> fields_to_read(const PipelineSpec& spec, std::vector<bool> wan
 }
 
 bool is_needed_on_host(const PipelineSpec& spec, size_t field) {
-  return std::any_of(spec.batch_ops.begin(), spec.batch_ops.end(), [&](const BoundOp& op) {
-    return std::ranges::count(op.effects.reads, field) > 0 ||
-           std::ranges::count(op.effects.writes, field) > 0;
+  return std::ranges::any_of(spec.batch_ops, [&](const BoundOp& op) {
+    return is_among(field, op.effects.reads) || is_among(field, op.effects.writes);
   });
 }
 
@@ -111,8 +110,7 @@ void ExecutionPlan::choose_routes() {
 }
 
 void ExecutionPlan::choose_gathering(const std::vector<bool>& collated) {
-  if (!spec->sample_ops.empty() ||
-      std::any_of(columns.begin(), columns.end(), std::mem_fn(&ColumnSpec::needs_history))) {
+  if (!spec->sample_ops.empty() || std::ranges::any_of(columns, &ColumnSpec::needs_history)) {
     return;
   }
   fields.resize(collated.size());

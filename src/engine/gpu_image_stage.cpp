@@ -1,7 +1,5 @@
 #include "engine/gpu_image_stage.h"
 
-#include "image/cpu/rows.h"
-
 namespace stoker {
 namespace {
 

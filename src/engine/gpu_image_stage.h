@@ -13,8 +13,7 @@ class GpuImageStage {
   // With `uses_device` false the device only converts and lays out what the CPU has rendered.
   GpuImageStage(CpuImageStage& cpu_stage, SeekIndexStore* seek_indexes, bool uses_device);
 
-  // As CpuImageStage::add, and likewise complete only after run(). It may shorten the field's
-  // program.
+  // Like CpuImageStage::add(), whose run() completes it. It may shorten the field's program.
   void add(Field& field, const FieldSpec& spec, device::Destination destination,
            std::exception_ptr& error);
 

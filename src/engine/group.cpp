@@ -59,7 +59,7 @@ void GroupReader::read(Collator& batch, Group& group) {
   });
   // Neither an idle reader nor a row that came from a cache may keep fetched bytes alive.
   reader_->expect({});
-  std::fill(span.fetches.begin(), span.fetches.end(), nullptr);
+  std::ranges::fill(span.fetches, nullptr);
   if (error) std::rethrow_exception(error);
   const Elapsed elapsed = stopwatch.lap();
   statistics_.add(Stage::read, elapsed, group.bytes);

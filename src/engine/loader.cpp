@@ -1,5 +1,6 @@
 #include "stoker/loader.h"
 
+#include "base/lists.h"
 #include "base/stored_format.h"
 #include "base/system/system.h"
 #include "base/text.h"
@@ -84,9 +85,7 @@ int Loader::threads() const { return state_->scheduler->resources().plan.workers
 std::shared_ptr<HostQueue> Loader::host_queue() const { return state_->resources().host; }
 
 std::vector<std::string> Loader::column_names() const {
-  std::vector<std::string> names;
-  for (const ColumnSpec& column : state_->plan().columns) names.push_back(column.name);
-  return names;
+  return mapped(state_->plan().columns, &ColumnSpec::name);
 }
 
 std::optional<Cursor> Loader::start() const {

@@ -1,18 +1,6 @@
 #include "engine/loader_options.h"
 
-#include <array>
-
 namespace stoker {
-
-std::span<const std::string_view> names(OnError /*unused*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"raise", "replace", "mask"};
-  return kNames;
-}
-
-std::span<const std::string_view> names(Placement /*unused*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"auto", "cpu", "gpu"};
-  return kNames;
-}
 
 void LoaderOptions::declare(Parameters& parameters) {
   parameters.optional("threads", threads, "Workers; 0 works on the caller's.", between(0, 1024));

@@ -1,16 +1,17 @@
 #pragma once
 
 #include "base/params/parameters.h"
+#include "base/text.h"
 #include "image/codec/seek_index_store.h"
 #include "image/gpu/device.h"
 
 namespace stoker {
 
 enum class OnError : uint8_t { raise, replace, mask };
-std::span<const std::string_view> names(OnError);
+STOKER_NAMES(OnError, "raise", "replace", "mask")
 
 enum class Placement : uint8_t { automatic, cpu, gpu };
-std::span<const std::string_view> names(Placement);
+STOKER_NAMES(Placement, "auto", "cpu", "gpu")
 
 struct LoaderOptions {
   std::optional<int> threads;

@@ -3,40 +3,23 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/half.h"
+#include "base/constant_size.h"
+#include "base/elements.h"
 
 namespace stoker {
 namespace {
 
-template <class T>
-void fill_with(const Tensor& tensor, T value) {
-  std::fill_n(tensor.as<T>(), tensor.shape.elements(), value);
-}
-
 void fill_tensor(const Tensor& tensor, double value) {
-  const auto real = static_cast<float>(value);
-  if (value == 0) {
-    std::memset(tensor.data, 0, tensor.size_in_bytes());
-  } else if (tensor.dtype == DType::float16) {
-    fill_with(tensor, Float16(real));
-  } else if (tensor.dtype == DType::bfloat16) {
-    fill_with(tensor, BFloat16(real));
-  } else if (tensor.dtype == DType::float32) {
-    fill_with(tensor, real);
-  } else if (tensor.dtype == DType::float64) {
-    fill_with(tensor, value);
-  } else if (tensor.dtype == DType::complex64) {
-    fill_with(tensor, std::array{real, 0.0F});
-  } else if (tensor.dtype == DType::complex128) {
-    fill_with(tensor, std::array{value, 0.0});
-  } else {
-    const auto whole = static_cast<int64_t>(tensor.dtype == DType::boolean ? 1 : value);
-    const size_t width = size_of(tensor.dtype);
-    if (width == 1) fill_with(tensor, static_cast<uint8_t>(whole));
-    if (width == 2) fill_with(tensor, static_cast<uint16_t>(whole));
-    if (width == 4) fill_with(tensor, static_cast<uint32_t>(whole));
-    if (width == 8) fill_with(tensor, whole);
-  }
+  std::array<std::byte, 16> element{};
+  DType real = tensor.dtype;
+  if (real >= DType::complex64) real = real == DType::complex64 ? DType::float32 : DType::float64;
+  store_number(value, real, element.data());
+  if (value == 0) return static_cast<void>(std::memset(tensor.data, 0, tensor.size_in_bytes()));
+  with_constant_size(static_cast<int64_t>(size_of(tensor.dtype)), [&](auto size) {
+    for (size_t at = 0, end = tensor.size_in_bytes(); at < end; at += size) {
+      std::memcpy(tensor.data + at, element.data(), size);
+    }
+  });
 }
 
 void copy_into_corner(const Tensor& piece, const Tensor& row) {
@@ -74,9 +57,7 @@ Tensor stack_shapes(std::span<const Shape> shapes) {
 }
 
 Tensor leading_extents(std::span<const Shape> shapes) {
-  Tensor extents = Tensor::allocate(DType::int64, {std::ssize(shapes)});
-  for (size_t i = 0; i < shapes.size(); ++i) extents.as<int64_t>()[i] = shapes[i][0];
-  return extents;
+  return int64_column(std::ssize(shapes), [&](int64_t row) { return shapes[row][0]; });
 }
 
 Tensor leading_masks(std::span<const Shape> shapes) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
+
 namespace stoker {
 
 void render_in_place(CpuImageStage& cpu_stage, Sample& sample, std::span<const size_t> fields,
@@ -15,9 +17,7 @@ void render_in_place(CpuImageStage& cpu_stage, Sample& sample, std::span<const s
   std::vector<Rendering> renderings;
   for (const size_t i : fields) {
     const Field& field = sample.fields[i];
-    const bool is_listed_twice =
-        std::any_of(renderings.begin(), renderings.end(),
-                    [&](const Rendering& each) { return each.field == i; });
+    const bool is_listed_twice = position_of(i, renderings, &Rendering::field).has_value();
     if (is_listed_twice || (!field.deferred && (!field.program || field.program->empty())))
       continue;
     Program& program = sample.program(i);

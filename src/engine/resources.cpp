@@ -1,6 +1,5 @@
 #include "engine/resources.h"
 
-#include "base/memory/huge_pages.h"
 #include "stoker/warning.h"
 #include "storage/cache_folder.h"
 

@@ -15,7 +15,7 @@ std::string quoted_for_shell(const std::string& word) {
     return std::isalnum(c) != 0 || c >= 0x80 ||
            std::string_view("/._-:+@").find(c) != std::string::npos;
   };
-  if (std::all_of(word.begin(), word.end(), is_plain)) return word;
+  if (std::ranges::all_of(word, is_plain)) return word;
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";
@@ -36,14 +36,11 @@ bool is_bad_sample(const std::exception_ptr& error, FailedIn stage) {
   }
 }
 
-bool is_timeout(const std::exception_ptr& error) {
-  try {
-    if (error) std::rethrow_exception(error);
-  } catch (const Error& cause) {
-    return cause.kind() == ErrorKind::timeout;
-  } catch (...) {
-    return false;
-  }
+bool is_timeout(const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const Error& cause) {
+  return cause.kind() == ErrorKind::timeout;
+} catch (...) {
   return false;
 }
 

@@ -192,7 +192,7 @@ bool Scheduler::reads_ahead() const {
 
 Scheduler::JobPointer Scheduler::job_to_read() const {
   if (!reads_ahead() || bytes_ahead_ >= plan_.queue_bytes) return nullptr;
-  const auto found = std::find_if(jobs_.begin(), jobs_.end(), std::mem_fn(&Job::has_uncut_rows));
+  const auto found = std::ranges::find_if(jobs_, &Job::has_uncut_rows);
   return found == jobs_.end() ? nullptr : *found;
 }
 

@@ -12,14 +12,10 @@ Elapsed Stopwatch::lap() {
 }
 
 void LoaderStatistics::add(Stage stage, Elapsed elapsed, int64_t bytes) {
-  Totals& totals = stages_[static_cast<size_t>(stage)];
+  Totals& totals = totals_of(stage);
   totals.wall += elapsed.wall;
   totals.cpu += elapsed.cpu;
   totals.bytes += bytes;
-}
-
-void LoaderStatistics::add_wait(Stage stage, int64_t nanoseconds) {
-  stages_[static_cast<size_t>(stage)].wait += nanoseconds;
 }
 
 void LoaderStatistics::add_delivery(int64_t samples, int64_t waited_nanoseconds) {

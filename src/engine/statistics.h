@@ -44,7 +44,7 @@ class LoaderStatistics {
   void add(Stage stage, Elapsed elapsed, int64_t bytes = 0);
 
   // Time for which the next stage stood idle, waiting for this one.
-  void add_wait(Stage stage, int64_t nanoseconds);
+  void add_wait(Stage stage, int64_t nanoseconds) { totals_of(stage).wait += nanoseconds; }
 
   void add_delivery(int64_t samples, int64_t waited_nanoseconds);
   void add_bad_sample() { ++bad_samples_; }
@@ -58,6 +58,8 @@ class LoaderStatistics {
     std::atomic<int64_t> bytes = 0;
     std::atomic<int64_t> wait = 0;
   };
+
+  Totals& totals_of(Stage stage) { return stages_[static_cast<size_t>(stage)]; }
 
   std::array<Totals, 9> stages_;
   std::atomic<int64_t> batches_ = 0;

@@ -9,8 +9,7 @@ namespace stoker {
 // Takes groups of samples through the ops and into their batch. Each working thread has one.
 //
 // Each op is applied to the whole group before the next, and images are rendered last, so that the
-// clock is read once a stage and not once a sample. A task keeps its first error and skips the
-// rest.
+// clock is read once a stage and not once a sample. A task stops at its first error.
 class Worker final : private OpServices {
  public:
   explicit Worker(LoaderResources& resources);

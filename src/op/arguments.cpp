@@ -6,45 +6,15 @@
 namespace stoker {
 namespace {
 
-constexpr std::array<std::string_view, 5> kPixelTypeNames = {"uint8", "uint16", "float32",
-                                                             "float16", "bfloat16"};
 constexpr std::array kPixelTypes = {DType::uint8, DType::uint16, DType::float32, DType::float16,
                                     DType::bfloat16};
 constexpr size_t kFirstFloatType = 2;
-
-constexpr std::array<std::string_view, 6> kFilterNames = {"nearest", "bilinear", "bicubic",
-                                                          "lanczos", "area",     "hamming"};
 
 int centred_offset(int length, int image) {
   return length <= image ? round_to_even((image - length) / 2.0) : (image - length) / 2;
 }
 
 }  // namespace
-
-std::span<const std::string_view> names(Filter /*unused*/) { return kFilterNames; }
-
-std::span<const std::string_view> names(Interpolation /*unused*/) {
-  return std::span(kFilterNames).first(3);
-}
-
-std::span<const std::string_view> names(BorderMode /*unused*/) {
-  static constexpr std::array<std::string_view, 8> kNames = {
-      "constant", "nearest",         "reflect",        "wrap",
-      "mirror",   "pillow_constant", "scipy_constant", "scipy_wrap"};
-  return kNames;
-}
-
-std::span<const std::string_view> names(Padding::Mode /*unused*/) {
-  static constexpr std::array<std::string_view, 5> kNames = {"constant", "edge", "symmetric",
-                                                             "wrap", "reflect"};
-  return kNames;
-}
-
-std::span<const std::string_view> names(PixelType /*unused*/) { return kPixelTypeNames; }
-
-std::span<const std::string_view> names(FloatType /*unused*/) {
-  return std::span(kPixelTypeNames).subspan(kFirstFloatType);
-}
 
 DType dtype_of(PixelType type) { return kPixelTypes[static_cast<size_t>(type)]; }
 DType dtype_of(FloatType type) { return kPixelTypes[kFirstFloatType + static_cast<size_t>(type)]; }
@@ -60,8 +30,6 @@ PerChannel ChannelValues::for_image(Program& program, std::string_view argument)
   return program.per_channel(values);
 }
 
-std::string Argument<ChannelValues>::annotation() { return "float | Sequence[float]"; }
-std::string Argument<ChannelValues>::expected() { return "a number, or one for each channel"; }
 bool Argument<ChannelValues>::parse(const Value& value, ChannelValues& target) {
   return Argument<std::vector<double>>::parse(value, target.values) && !target.values.empty();
 }
@@ -70,8 +38,6 @@ Value Argument<ChannelValues>::dump(const ChannelValues& source) {
   return Argument<std::vector<double>>::dump(source.values);
 }
 
-std::string Argument<Point>::annotation() { return "float | Sequence[float]"; }
-std::string Argument<Point>::expected() { return "a number or (x, y)"; }
 bool Argument<Point>::parse(const Value& value, Point& target) {
   std::vector<double> numbers;
   if (!Argument<std::vector<double>>::parse(value, numbers)) return false;
@@ -81,10 +47,6 @@ bool Argument<Point>::parse(const Value& value, Point& target) {
 }
 Value Argument<Point>::dump(const Point& source) { return List{source.x, source.y}; }
 
-std::string Argument<Spread>::annotation() { return Argument<Interval>::annotation(); }
-std::string Argument<Spread>::expected() {
-  return "a number that is not negative, or (low, high) with low <= high";
-}
 bool Argument<Spread>::parse(const Value& value, Spread& target) {
   target.symmetric = items_of(value).size() == 1;
   return Argument<Interval>::parse(value, target.interval) &&
@@ -94,10 +56,6 @@ Value Argument<Spread>::dump(const Spread& source) {
   return source.symmetric ? Value(source.interval.high) : Argument<Interval>::dump(source.interval);
 }
 
-std::string Argument<Margins>::annotation() { return "int | Sequence[int]"; }
-std::string Argument<Margins>::expected() {
-  return "an integer, (left and right, top and bottom) or (left, top, right, bottom)";
-}
 bool Argument<Margins>::parse(const Value& value, Margins& target) {
   std::vector<int> sides;
   if (!Argument<std::vector<int>>::parse(value, sides)) return false;

@@ -1,6 +1,7 @@
 // Kinds of argument that several image ops take.
 #pragma once
 
+#include "base/text.h"
 #include "op/operation.h"
 
 namespace stoker {
@@ -8,15 +9,16 @@ namespace stoker {
 inline constexpr int kMaxSide = 65535;
 inline constexpr Bounds kSide = between(1, kMaxSide);
 
-std::span<const std::string_view> names(Filter);
-std::span<const std::string_view> names(Interpolation);
-std::span<const std::string_view> names(BorderMode);
+STOKER_NAMES(Filter, "nearest", "bilinear", "bicubic", "lanczos", "area", "hamming")
+STOKER_NAMES(Interpolation, "nearest", "bilinear", "bicubic")
+STOKER_NAMES(BorderMode, "constant", "nearest", "reflect", "wrap", "mirror", "pillow_constant",
+             "scipy_constant", "scipy_wrap")
 
 // The types that an op may be asked to give.
 enum class PixelType : uint8_t { uint8, uint16, float32, float16, bfloat16 };
 enum class FloatType : uint8_t { float32, float16, bfloat16 };
-std::span<const std::string_view> names(PixelType);
-std::span<const std::string_view> names(FloatType);
+STOKER_NAMES(PixelType, "uint8", "uint16", "float32", "float16", "bfloat16")
+STOKER_NAMES(FloatType, "float32", "float16", "bfloat16")
 DType dtype_of(PixelType type);
 DType dtype_of(FloatType type);
 
@@ -30,10 +32,11 @@ struct ChannelValues {
 
   double operator[](size_t channel) const { return values[values.size() == 1 ? 0 : channel]; }
 };
-STOKER_DECLARE_ARGUMENT(ChannelValues);
+STOKER_DECLARE_ARGUMENT(ChannelValues, "float | Sequence[float]",
+                        "a number, or one for each channel");
 
 // Written (x, y); a single number is both.
-STOKER_DECLARE_ARGUMENT(Point);
+STOKER_DECLARE_ARGUMENT(Point, "float | Sequence[float]", "a number or (x, y)");
 
 // Written (low, high), or as one number: how far it reaches either side of the op's neutral value.
 struct Spread {
@@ -44,7 +47,8 @@ struct Spread {
     return symmetric ? Interval{neutral - interval.high, neutral + interval.high} : interval;
   }
 };
-STOKER_DECLARE_ARGUMENT(Spread);
+STOKER_DECLARE_ARGUMENT(Spread, Argument<Interval>::annotation(),
+                        "a number that is not negative, or (low, high) with low <= high");
 
 // Written as torchvision does: all sides, (left and right, top and bottom), or all four.
 struct Margins {
@@ -57,7 +61,9 @@ struct Margins {
     return {-left, -top, left + size.width + right, top + size.height + bottom};
   }
 };
-STOKER_DECLARE_ARGUMENT(Margins);
+STOKER_DECLARE_ARGUMENT(
+    Margins, "int | Sequence[int]",
+    "an integer, (left and right, top and bottom) or (left, top, right, bottom)");
 
 // The arguments `interpolation` and `antialias`.
 struct Resizing {
@@ -80,7 +86,7 @@ struct Padding {
   void declare(Parameters& parameters);
   Border border(Program& program) const;
 };
-std::span<const std::string_view> names(Padding::Mode);
+STOKER_NAMES(Padding::Mode, "constant", "edge", "symmetric", "wrap", "reflect")
 
 // The arguments `interpolation`, `border` and `fill`.
 struct Warping {

@@ -1,6 +1,6 @@
 // The user's own function as an op. Python's `ops.Function` makes these two.
-#include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "op/operation.h"
 #include "sample/inference.h"
@@ -47,10 +47,9 @@ struct HostFunction {
       if (inputs.emplace_back(input_called(binding.schema, name)) != Input::field) continue;
       read.push_back(binding.read(binding.schema.require(name, "Function")));
     }
-    std::vector<FieldExample> examples;
-    for (const FieldSpec& field : binding.schema.fields) {
-      examples.push_back({.name = field.name, .kind = field.kind});
-    }
+    auto examples = mapped(binding.schema.fields, [](const FieldSpec& field) {
+      return FieldExample{.name = field.name, .kind = field.kind};
+    });
     for (const std::string& name : outputs) {
       if (!binding.schema.find(name)) examples.push_back({name});
     }
@@ -120,7 +119,7 @@ struct SampleFunction : HostFunction {
     if (sample.schema->fields[field].kind != FieldKind::text) {
       return Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data);
     }
-    return std::string(tensor.as<char>(), tensor.size_in_bytes());
+    return std::string(tensor.text());
   }
 };
 
@@ -153,9 +152,7 @@ struct BatchFunction : HostFunction {
     if (input == Input::index) {
       return Tensor::copy_of(DType::int64, {std::ssize(batch.indices)}, batch.indices.data());
     }
-    List paths;
-    for (const int64_t index : batch.indices) paths.emplace_back(batch.path_of(index));
-    return paths;
+    return mapped<Value>(batch.indices, [&](const int64_t index) { return batch.path_of(index); });
   }
 
   void assign(BatchFields& batch, size_t output, const Value& result) const {
@@ -174,8 +171,7 @@ struct BatchFunction : HostFunction {
     for (const Value& item : *result.list()) {
       const Tensor* bytes = item.tensor();
       if (item.text() == nullptr && bytes == nullptr) refuse();
-      strings.push_back(bytes != nullptr ? std::string(bytes->as<char>(), bytes->size_in_bytes())
-                                         : *item.text());
+      strings.push_back(bytes != nullptr ? std::string(bytes->text()) : *item.text());
     }
   }
 };

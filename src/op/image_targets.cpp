@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "sample/annotations.h"
 #include "sample/value_range.h"
@@ -38,10 +39,9 @@ void declare_form(const ImageForm& form, FieldSpec& image) {
 }
 
 [[noreturn]] void refuse_without_image(const Binding& binding) {
-  std::vector<std::string> kinds;
-  for (const FieldSpec& field : binding.schema.fields) {
-    kinds.push_back(fmt::format("'{}' ({})", field.name, name_of(field.kind)));
-  }
+  auto kinds = mapped(binding.schema.fields, [](const FieldSpec& field) {
+    return fmt::format("'{}' ({})", field.name, name_of(field.kind));
+  });
   fail(ErrorKind::argument,
        "{}: the samples have no image; their fields are {}. If one is an image, open the source "
        "with kinds={{'{}': 'image'}}.",
@@ -55,15 +55,13 @@ void ImageTargets::choose(const Binding& binding) {
   images_.clear();
   annotations_.clear();
   owner_ = binding.owner;
-  if (std::none_of(fields.begin(), fields.end(), std::mem_fn(&FieldSpec::is_raster))) {
+  if (std::ranges::none_of(fields, &FieldSpec::is_raster)) {
     refuse_without_image(binding);
   }
   const auto is_chosen = [&](size_t field) {
-    return !binding.chosen || std::count(binding.chosen->begin(), binding.chosen->end(), field) > 0;
+    return !binding.chosen || is_among(field, *binding.chosen);
   };
-  const auto first_image = static_cast<size_t>(
-      std::find_if(fields.begin(), fields.end(), std::mem_fn(&FieldSpec::is_image)) -
-      fields.begin());
+  const size_t first_image = position_of(true, fields, &FieldSpec::is_image).value_or(SIZE_MAX);
   for (size_t i = 0; i < fields.size(); ++i) {
     const FieldSpec& field = fields[i];
     // Boxes and keypoints are positions in the first image, and mean nothing if it moves alone.
@@ -80,11 +78,7 @@ void ImageTargets::choose(const Binding& binding) {
     }
   }
   if (binding.chosen) {
-    const auto place = [&](size_t field) {
-      return std::find(binding.chosen->begin(), binding.chosen->end(), field);
-    };
-    std::sort(images_.begin(), images_.end(),
-              [&](size_t a, size_t b) { return place(a) < place(b); });
+    std::ranges::sort(images_, {}, [&](size_t i) { return std::ranges::find(*binding.chosen, i); });
   }
   field_count_ = fields.size();
 }
@@ -116,12 +110,11 @@ void ImageTargets::bind(Binding& binding, ImageEffect effect,
     declare_form(after, binding.write(field, reshapes));
   }
   if (!moves) annotations_.clear();
-  const auto has_boxes = [&](size_t field) {
+  const bool drops_objects = std::ranges::any_of(annotations_, [&](size_t field) {
     return binding.schema.fields[field].kind == FieldKind::boxes;
-  };
-  const bool drops_objects = std::any_of(annotations_.begin(), annotations_.end(), has_boxes);
+  });
   for (size_t field = 0; field < field_count_; ++field) {
-    if (std::count(annotations_.begin(), annotations_.end(), field) > 0 ||
+    if (is_among(field, annotations_) ||
         (drops_objects && binding.schema.fields[field].per_object == true)) {
       binding.write(field, true).type.shape.reset();
     }
@@ -136,8 +129,8 @@ void ImageTargets::apply(OpContext& context,
   Sample& sample = *context.sample;
   if (images_.empty()) {
     if (annotations_.empty()) return;
-    // The annotations follow an imagined image, of the first mask's size.
-    const auto mask = std::find_if(annotations_.begin(), annotations_.end(), [&](size_t field) {
+    // The annotations follow a placeholder image of the first mask's size.
+    const auto mask = std::ranges::find_if(annotations_, [&](size_t field) {
       return sample.schema->fields[field].is_raster() && sample.fields[field].has_value();
     });
     const std::optional<Size> frame =

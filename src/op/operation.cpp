@@ -1,22 +1,14 @@
 #include "op/operation.h"
 
-#include "base/params/registry.h"
 #include "op/scheduled_op.h"
 
 namespace stoker {
 namespace {
 
-using CreateOperation = std::unique_ptr<Operation> (*)();
-
-Registry<CreateOperation>& op_registry() {
-  static Registry<CreateOperation> registry("op");
-  return registry;
-}
-
 // Returns the operation, and completes `op` with the defaults.
 std::unique_ptr<Operation> create_checked(Tagged& op) {
   if (std::unique_ptr<Operation> scheduled = create_scheduled(op)) return scheduled;
-  std::unique_ptr<Operation> operation = op_registry().find(op.name)();
+  std::unique_ptr<Operation> operation = Registry<OpKind>::all().find(op.name).create();
   Parameters parameters;
   operation->declare(parameters);
   parameters.assign(op.name, op.arguments);
@@ -69,10 +61,6 @@ void Operation::apply(OpContext& context) const {
   targets_.apply(context, [this](OpContext& draws, Program& program) { plan(draws, program); });
 }
 
-bool register_op(const char* name, CreateOperation create) {
-  return op_registry().add(name, create);
-}
-
 Op::Op(const std::string& name, const Dict& arguments) {
   Tagged op{name, arguments};
   create_checked(op);
@@ -96,8 +84,8 @@ std::unique_ptr<Operation> instantiate(const Op& op) {
 List describe_ops() {
   constexpr std::array kLevels = {"image", "sample", "batch"};
   List declarations;
-  for (const std::string& name : op_registry().names()) {
-    const std::unique_ptr<Operation> operation = op_registry().find(name)();
+  for (const std::string& name : Registry<OpKind>::all().names()) {
+    const std::unique_ptr<Operation> operation = Registry<OpKind>::all().find(name).create();
     Parameters parameters;
     operation->declare(parameters);
     Dict declaration = parameters.describe();
@@ -114,8 +102,6 @@ void NestedOp::apply(OpContext& context) const {
   operation->apply(context);
 }
 
-std::string Argument<NestedOp>::annotation() { return "Op"; }
-std::string Argument<NestedOp>::expected() { return "one of stoker's ops on samples"; }
 Value Argument<NestedOp>::dump(const NestedOp& source) { return source.description; }
 bool Argument<NestedOp>::parse(const Value& value, NestedOp& target) {
   if (value["op"].text() == nullptr) return false;

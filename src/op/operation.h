@@ -26,6 +26,7 @@
 
 #include "base/fail.h"
 #include "base/params/parameters.h"
+#include "base/params/registry.h"
 #include "image/program/program.h"
 #include "op/image_targets.h"
 #include "stoker/op.h"
@@ -80,12 +81,16 @@ std::unique_ptr<Operation> instantiate(const Op& op);
 // internal, and left out.
 List describe_ops();
 
-bool register_op(const char* name, std::unique_ptr<Operation> (*create)());
+struct OpKind {
+  static constexpr const char* kNoun = "op";
+  std::unique_ptr<Operation> (*create)();
+};
 
 template <class T>
 class OperationOf final : public Operation {
  public:
   OperationOf() : Operation(traits_of_op()) {}
+  static std::unique_ptr<Operation> create() { return std::make_unique<OperationOf>(); }
 
   void check() override {
     if constexpr (requires { op_.check(); }) op_.check();
@@ -141,13 +146,9 @@ class OperationOf final : public Operation {
   T op_{};
 };
 
-template <class T>
-std::unique_ptr<Operation> create_operation() {
-  return std::make_unique<OperationOf<T>>();
-}
-
-#define STOKER_OP(Name) \
-  [[maybe_unused]] const bool kRegistered##Name = register_op(#Name, &create_operation<Name>)
+#define STOKER_OP(Name)                           \
+  [[maybe_unused]] const bool kRegistered##Name = \
+      Registry<OpKind>::all().add(#Name, {&OperationOf<Name>::create})
 
 // An op as another op's argument, as in OneOf, which binds and applies it.
 struct NestedOp {
@@ -157,6 +158,6 @@ struct NestedOp {
   void bind(Binding& binding) const { operation->bind(binding); }
   void apply(OpContext& context) const;
 };
-STOKER_DECLARE_ARGUMENT(NestedOp);
+STOKER_DECLARE_ARGUMENT(NestedOp, "Op", "one of stoker's ops on samples");
 
 }  // namespace stoker

@@ -4,13 +4,14 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
+#include "base/lists.h"
 
 namespace stoker {
 namespace {
 
 bool is_numeric(const Value& value) {
   const List* items = value.list();
-  return items != nullptr ? std::all_of(items->begin(), items->end(), is_numeric)
+  return items != nullptr ? std::ranges::all_of(*items, is_numeric)
                           : std::isfinite(number_in(value));
 }
 
@@ -32,11 +33,6 @@ Value between_values(const Value& from, const Value& to, double share, bool whol
 }
 
 }  // namespace
-
-std::span<const std::string_view> names(Clock /*unused*/) {
-  static constexpr std::array<std::string_view, 2> kNames = {"epoch", "step"};
-  return kNames;
-}
 
 Schedule::Schedule(const Value& description) {
   std::vector<std::vector<Value>> points;
@@ -64,7 +60,7 @@ Schedule::Schedule(const Value& description) {
 
 Value Schedule::at(Moment moment, bool whole) const {
   const int64_t time = moment[static_cast<size_t>(clock)];
-  const auto next = std::upper_bound(times.begin(), times.end(), time) - times.begin();
+  const auto next = std::ranges::upper_bound(times, time) - times.begin();
   if (next == 0) return values.front();
   if (!interpolate || next == std::ssize(times) || time == times[next - 1]) return values[next - 1];
   const double share = static_cast<double>(time - times[next - 1]) /
@@ -77,9 +73,7 @@ Value replace_schedules(const Value& argument,
   if (!argument["schedule"].is_null() && argument["op"].is_null())
     return replace(Schedule(argument));
   if (argument.list() == nullptr) return argument;
-  List items = *argument.list();
-  for (Value& item : items) item = replace_schedules(item, replace);
-  return items;
+  return mapped(*argument.list(), [&](const Value& x) { return replace_schedules(x, replace); });
 }
 
 }  // namespace stoker

@@ -6,11 +6,12 @@
 #include <functional>
 
 #include "base/params/parameters.h"
+#include "base/text.h"
 
 namespace stoker {
 
 enum class Clock : uint8_t { epoch, step };
-std::span<const std::string_view> names(Clock);
+STOKER_NAMES(Clock, "epoch", "step")
 
 // The epoch and the step, by Clock.
 using Moment = std::array<int64_t, 2>;

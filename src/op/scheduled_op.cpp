@@ -12,8 +12,7 @@ namespace {
 
 bool holds_integer(const Value& value) {
   const List* items = value.list();
-  return items != nullptr ? std::any_of(items->begin(), items->end(), holds_integer)
-                          : value.integer() != nullptr;
+  return items != nullptr ? std::ranges::any_of(*items, holds_integer) : value.integer() != nullptr;
 }
 
 class ScheduledOperation final : public Operation {

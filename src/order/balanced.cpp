@@ -43,7 +43,7 @@ class Balanced final : public Order {
     const DistinctDraws draws = draw_examples(key, block, size);
     std::vector<int64_t> held(static_cast<size_t>(examples_));
     for (int64_t i = 0; i < examples_; ++i) held[i] = draws[i];
-    std::sort(held.begin(), held.end());
+    std::ranges::sort(held);
     int64_t other = rng.below(size - examples_);
     for (const int64_t taken : held) other += taken <= other ? 1 : 0;
     return members[other];

@@ -39,7 +39,7 @@ class Bucketed final : public Order {
 
  private:
   int64_t bucket_at(int64_t position) const {
-    return std::upper_bound(starts_.begin(), starts_.end(), position) - starts_.begin() - 1;
+    return std::ranges::upper_bound(starts_, position) - starts_.begin() - 1;
   }
 
   Groups buckets_;

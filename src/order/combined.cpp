@@ -19,7 +19,7 @@ class Concatenated final : public Order {
 
   void look_up(int64_t epoch, std::span<int64_t> positions) const override {
     for (int64_t& position : positions) {
-      const auto start = std::upper_bound(starts_.begin(), starts_.end(), position) - 1;
+      const auto start = std::ranges::upper_bound(starts_, position) - 1;
       const OrderPart& part = parts_[start - starts_.begin()];
       position = part.first + part.order->at(epoch, position - *start);
     }
@@ -45,8 +45,7 @@ class Interleaved final : public Order {
         turns_.push_back({part, i, (static_cast<double>(i) + rng.uniform()) / quota});
       }
     }
-    std::stable_sort(turns_.begin(), turns_.end(),
-                     [](const Turn& a, const Turn& b) { return a.time < b.time; });
+    std::ranges::stable_sort(turns_, [](const Turn& a, const Turn& b) { return a.time < b.time; });
   }
 
   int64_t size() const override { return count_; }

@@ -4,13 +4,13 @@
 #include <numeric>
 
 #include "base/memory/buffer_pool.h"
-#include "base/system/long_loop.h"
+#include "base/system/thread_context.h"
 
 namespace stoker {
 
 // The table comes from a pool to get huge pages, since random reads would otherwise miss the TLB.
 Groups::Groups(std::span<const int64_t> samples, std::span<const int64_t> group_of, int64_t count)
-    : total_(std::count_if(group_of.begin(), group_of.end(), [](int64_t g) { return g >= 0; })),
+    : total_(std::ranges::count_if(group_of, [](int64_t g) { return g >= 0; })),
       table_(BufferPool().lease(DType::int64, {total_ + count + 1})) {
   int64_t* sorted = table_.as<int64_t>();
   int64_t* ends = sorted + total_;

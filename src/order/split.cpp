@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "base/system/long_loop.h"
+#include "base/system/thread_context.h"
 #include "order/permutation.h"
 #include "order/samplers.h"
 
@@ -78,9 +78,7 @@ std::vector<int64_t> take_part(std::vector<NumberedUnit>& left, int64_t wanted, 
   }
   left.erase(rest, left.end());
   if (part.empty()) {
-    const auto smallest = std::min_element(
-        left.begin(), left.end(),
-        [](const NumberedUnit& a, const NumberedUnit& b) { return a.unit.size < b.unit.size; });
+    const auto smallest = std::ranges::min_element(left, {}, [](auto x) { return x.unit.size; });
     part.push_back(smallest->number);
     left.erase(smallest);
   }
@@ -94,8 +92,7 @@ std::vector<size_t> split_units(std::span<const SplitUnit> units, std::span<cons
   // The largest part goes last, since it takes what the others leave.
   std::vector<size_t> turns(sizes.size());
   std::iota(turns.begin(), turns.end(), 0);
-  std::stable_sort(turns.begin(), turns.end(),
-                   [&](size_t a, size_t b) { return sizes[a] < sizes[b]; });
+  std::ranges::stable_sort(turns, [&](size_t a, size_t b) { return sizes[a] < sizes[b]; });
   std::vector<size_t> part_of(units.size(), turns.back());
   check_interrupt();
   std::vector<NumberedUnit> left = shuffle_by_stratum(units, seed);

@@ -13,7 +13,7 @@ class Weighted final : public Order {
            int64_t seed)
       : cells_(samples.size()), count_(count), seed_(seed) {
     // Dividing by the largest first keeps the sum finite.
-    const double largest = *std::max_element(weights.begin(), weights.end());
+    const double largest = *std::ranges::max_element(weights);
     double total = 0;
     for (const double weight : weights) total += weight / largest;
     std::vector<size_t> light;

@@ -18,7 +18,7 @@ struct SampleCache {
     const auto is_storable = [](const Field& field) {
       return !field.deferred || !field.files().empty();
     };
-    if (!std::all_of(sample.fields.begin(), sample.fields.end(), is_storable)) return;
+    if (!std::ranges::all_of(sample.fields, is_storable)) return;
     if (!blobs.has_room_for(blob_size(sample, field_count))) return;
     blobs.keep(sample.index, to_blob(sample, field_count));
   }
@@ -88,6 +88,7 @@ class CachedSource final : public Source {
   std::string cache_name() const override { return source_->cache_name(); }
   uint64_t fingerprint() const override { return source_->fingerprint(); }
   uint64_t annotation_fingerprint() const override { return source_->annotation_fingerprint(); }
+  const ObjectCounts* object_counts() const override { return source_->object_counts(); }
   std::optional<Tensor> column(size_t field) const override { return source_->column(field); }
 
   std::unique_ptr<Reader> reader(const ReadContext& context) const override {
@@ -134,8 +135,7 @@ struct CacheStep {
     if (memory == 0 && disk == 0) {
       fail(ErrorKind::argument, "cache needs a budget, such as memory=\"8GB\" or disk=\"100GB\".");
     }
-    const auto random = std::find_if(ops.begin(), ops.end(),
-                                     [](const BoundOp& op) { return op.effects.is_random; });
+    const auto random = std::ranges::find_if(ops, &OpEffects::is_random, &BoundOp::effects);
     if (!spec.batch_ops.empty()) {
       fail(ErrorKind::argument, "cache keeps samples, so it must come before ops on batches.");
     }

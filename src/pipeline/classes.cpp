@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -28,15 +29,11 @@ Classes::Classes(const PipelineSpec& spec, const Value& by, std::span<const int6
       names_(classes_of(spec.source->schema(), by)),
       owner_(owner) {
   const List& labels = categories_.values;
-  const auto place_of = [&](const char* label) {
-    return std::find_if(labels.begin(), labels.end(),
-                        [&](const Value& each) { return spelling_of(each) == label; }) -
-           labels.begin();
-  };
+  const auto place_of = [&](std::string_view x) { return position_of(x, labels, spelling_of); };
   // Without names, -1 and 1 alone are the two classes of a binary task.
-  const bool is_binary = count() == 2 && place_of("1") < count();
+  const bool is_binary = count() == 2 && place_of("1");
   const bool holds_labels = !names_.empty() || (by == Value("label") && !is_binary);
-  if (holds_labels && place_of("-1") < count()) unlabelled_ = place_of("-1");
+  if (holds_labels) unlabelled_ = place_of("-1");
 }
 
 std::optional<int64_t> Classes::find(const Value& name) {

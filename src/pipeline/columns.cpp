@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -15,7 +16,7 @@ std::vector<std::string> default_selection(const PipelineSpec& spec) {
   for (size_t i = 0; i < fields.size(); ++i) {
     auto place = order.end();
     if (const std::optional<size_t> replaced = fields[i].replaces) {
-      place = std::find(order.begin(), order.end(), *replaced);
+      place = std::ranges::find(order, *replaced);
     } else if (const std::optional<size_t> image = fields[i].view_of) {
       place = std::find_if(order.rbegin(), order.rend(), [&](size_t other) {
                 return other == image || fields[other].view_of == image;
@@ -45,8 +46,7 @@ ColumnSpec find_column(const Schema& schema, const std::string& name, std::strin
                                                {"_flipped", ColumnOrigin::flipped},
                                                {"_matrix", ColumnOrigin::matrix}}};
   if (const auto field = schema.find(name)) return {name, ColumnOrigin::field, *field};
-  std::vector<std::string> known;
-  for (const FieldSpec& field : schema.fields) known.push_back(field.name);
+  auto known = mapped(schema.fields, &FieldSpec::name);
   for (const auto& [word, origin] : kOfSamples) {
     if (name == word) return {name, origin};
     known.emplace_back(word);
@@ -69,7 +69,7 @@ std::vector<ColumnSpec> selected_columns(const PipelineSpec& spec, bool marks_ba
          "on_error='mask' adds the field 'valid', but the samples have one of their own. Rename "
          "it, or use on_error='replace'.");
   }
-  if (marks_bad_samples && std::find(chosen.begin(), chosen.end(), "valid") == chosen.end()) {
+  if (marks_bad_samples && !is_among("valid", chosen)) {
     if (spec.nesting.size() == 3) {
       fail(ErrorKind::argument,
            "on_error='mask' marks bad samples with the weights 'valid', but select() has other "
@@ -77,10 +77,7 @@ std::vector<ColumnSpec> selected_columns(const PipelineSpec& spec, bool marks_ba
     }
     chosen.emplace_back("valid");
   }
-  std::vector<ColumnSpec> columns;
-  columns.reserve(chosen.size());
-  for (const std::string& name : chosen) columns.push_back(find_column(spec.schema, name));
-  return columns;
+  return mapped(chosen, [&](const std::string& name) { return find_column(spec.schema, name); });
 }
 
 }  // namespace stoker

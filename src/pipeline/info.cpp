@@ -1,13 +1,11 @@
 #include "pipeline/info.h"
 
+#include "base/lists.h"
+
 namespace stoker {
 
 std::vector<std::string> PipelineInfo::columns(bool marks_bad_samples) const {
-  std::vector<std::string> names;
-  for (const ColumnSpec& column : selected_columns(*spec_, marks_bad_samples)) {
-    names.push_back(column.name);
-  }
-  return names;
+  return mapped(selected_columns(*spec_, marks_bad_samples), &ColumnSpec::name);
 }
 
 Dict PipelineInfo::nesting(bool marks_bad_samples) const {

@@ -1,6 +1,7 @@
 // The first step over joined pipelines, which says how their orders combine.
 #include <algorithm>
 
+#include "base/lists.h"
 #include "order/combined.h"
 #include "pipeline/joined.h"
 
@@ -55,11 +56,10 @@ struct MixStep {
 
   // Pipelines with one seed would share a permutation, so each then starts at an epoch of its own.
   void separate(std::vector<OrderPart>& parts, const JoinedSource& joined) const {
-    std::vector<int64_t> seeds;
-    for (const JoinedSource::Part& part : joined.parts())
-      seeds.push_back(part.pipeline.spec()->seed);
+    auto seeds = mapped(joined.parts(),
+                        [](const JoinedSource::Part& part) { return part.pipeline.spec()->seed; });
     for (size_t i = 0; seed && i < parts.size(); ++i) {
-      if (*seed == 0 && std::count(seeds.begin(), seeds.end(), seeds[i]) == 1) continue;
+      if (*seed == 0 && std::ranges::count(seeds, seeds[i]) == 1) continue;
       parts[i].first_epoch = static_cast<int64_t>(make_key(*seed, i) >> 33);
     }
   }

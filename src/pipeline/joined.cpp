@@ -4,32 +4,17 @@
 #include <cstring>
 #include <map>
 
-#include "base/elements.h"
+#include "base/lists.h"
 
 namespace stoker {
 namespace {
-
-bool decode_alike(DecodeOptions first, DecodeOptions second) {
-  const auto values_of = [](DecodeOptions& options) {
-    Parameters parameters;
-    options.declare(parameters);
-    return Value(parameters.values());
-  };
-  return values_of(first) == values_of(second);
-}
-
-std::vector<Pipeline> open_all(const std::vector<Value>& descriptions) {
-  std::vector<Pipeline> pipelines;
-  pipelines.reserve(descriptions.size());
-  for (const Value& each : descriptions) pipelines.push_back(Pipeline::from_description(each));
-  return pipelines;
-}
 
 STOKER_SOURCE("joined", JoinedSource);
 
 }  // namespace
 
-JoinedSource::JoinedSource(const Arguments& arguments) : JoinedSource(open_all(arguments.parts)) {}
+JoinedSource::JoinedSource(const Arguments& arguments)
+    : JoinedSource(mapped(arguments.parts, Pipeline::from_description)) {}
 
 JoinedSource::JoinedSource(const std::vector<Pipeline>& pipelines) {
   if (pipelines.empty()) fail(ErrorKind::argument, "there are no pipelines to join.");
@@ -53,7 +38,7 @@ void JoinedSource::choose_fields() {
     const auto has_it = [&](const Part& part) {
       return part.schema().find(field.name).has_value();
     };
-    if (!std::all_of(parts_.begin(), parts_.end(), has_it)) continue;
+    if (!std::ranges::all_of(parts_, has_it)) continue;
     schema_.fields.push_back(field);
     for (size_t part = 0; part < parts_.size(); ++part) {
       const Schema& schema = parts_[part].schema();
@@ -78,7 +63,7 @@ void JoinedSource::merge_field(const FieldSpec& own, size_t part) {
          part, field.name, property);
   };
   require_same(own.kind == field.kind, "kind");
-  require_same(!own.is_raster() || decode_alike(own.decode, field.decode), "how it is decoded");
+  require_same(!own.is_raster() || own.decode == field.decode, "how it is decoded");
   require_same(own.ignore == field.ignore, "ignore=; call annotations() after joining");
   require_same(own.mirrored == field.mirrored, "flip_pairs=; call annotations() after joining");
   if (own.origin == KindOrigin::guess) field.origin = KindOrigin::guess;
@@ -88,9 +73,8 @@ void JoinedSource::merge_field(const FieldSpec& own, size_t part) {
 }
 
 void JoinedSource::merge_classes(size_t field) {
-  std::vector<const FieldSpec*> specs;
-  specs.reserve(parts_.size());
-  for (const Part& part : parts_) specs.push_back(&part.schema().fields[part.fields[field]]);
+  auto specs =
+      mapped(parts_, [&](const Part& part) { return &part.schema().fields[part.fields[field]]; });
   std::vector<Relabelling> relabellings = Relabelling::merge(specs, schema_.fields[field]);
   for (size_t i = 0; i < parts_.size(); ++i)
     parts_[i].relabelled.push_back(std::move(relabellings[i]));
@@ -106,14 +90,8 @@ Access JoinedSource::access() const {
   return slowest;
 }
 
-bool JoinedSource::calls_host() const {
-  return std::any_of(parts_.begin(), parts_.end(),
-                     [](const Part& part) { return part.source().calls_host(); });
-}
-
-bool JoinedSource::is_random() const {
-  return std::any_of(parts_.begin(), parts_.end(),
-                     [](const Part& part) { return part.source().is_random(); });
+bool JoinedSource::any_part(bool (Source::*has)() const) const {
+  return std::ranges::any_of(parts_, has, &Part::source);
 }
 
 std::optional<ShardLayout> JoinedSource::shard_layout() const {
@@ -129,8 +107,8 @@ std::optional<ShardLayout> JoinedSource::shard_layout() const {
 }
 
 const JoinedSource::Part& JoinedSource::part_of(int64_t index) const {
-  return *std::prev(std::partition_point(parts_.begin(), parts_.end(),
-                                         [&](const Part& part) { return part.first <= index; }));
+  return *std::prev(
+      std::ranges::partition_point(parts_, [&](const Part& part) { return part.first <= index; }));
 }
 
 class JoinedSource::JoinedReader final : public Reader {
@@ -156,11 +134,8 @@ class JoinedSource::JoinedReader final : public Reader {
       field = std::move(from);
       if (is_inline) field.tensor.data = field.scalar.data();
       if (!context_.wanted[i] || part.relabelled[i].keeps_labels()) continue;
-      try {
-        field.tensor = part.relabelled[i].apply(field.tensor, 0);
-      } catch (const Error& error) {
-        fail(error.kind(), "{}: {}", source_.locate(sample.index), error.what());
-      }
+      naming_errors([&] { return source_.locate(sample.index); },
+                    [&] { field.tensor = part.relabelled[i].apply(field.tensor, 0); });
     }
   }
 
@@ -203,15 +178,9 @@ std::string JoinedSource::locate(int64_t index) const {
   return part_of(index).source().locate(index - part_of(index).first);
 }
 
-uint64_t JoinedSource::fingerprint() const {
+uint64_t JoinedSource::key_of_parts(uint64_t (Source::*key_of)() const) const {
   uint64_t key = 0;
-  for (const Part& part : parts_) key = make_key(key, part.source().fingerprint());
-  return key;
-}
-
-uint64_t JoinedSource::annotation_fingerprint() const {
-  uint64_t key = 0;
-  for (const Part& part : parts_) key = make_key(key, part.source().annotation_fingerprint());
+  for (const Part& part : parts_) key = make_key(key, (part.source().*key_of)());
   return key;
 }
 
@@ -230,8 +199,7 @@ std::optional<Tensor> JoinedSource::column(size_t field) const {
 }
 
 Pipeline join_pipelines(const std::vector<Pipeline>& pipelines) {
-  List parts;
-  for (const Pipeline& pipeline : pipelines) parts.push_back(pipeline.description());
+  auto parts = mapped<Value>(pipelines, &Pipeline::description);
   return Pipeline(std::make_shared<PipelineSpec>(
       PipelineSpec::over(std::make_shared<JoinedSource>(pipelines),
                          Tagged{"joined", {{"parts", parts}}}.describe("source"))));

@@ -34,16 +34,17 @@ class JoinedSource final : public Source {
   const std::vector<Part>& parts() const { return parts_; }
 
   int64_t size() const override;
-  const Schema& schema() const override { return schema_; }
   Access access() const override;
-  bool calls_host() const override;
-  bool is_random() const override;
+  bool calls_host() const override { return any_part(&Source::calls_host); }
+  bool is_random() const override { return any_part(&Source::is_random); }
   std::optional<ShardLayout> shard_layout() const override;
   std::unique_ptr<Reader> reader(const ReadContext& context) const override;
   std::string name(int64_t index) const override;
   std::string locate(int64_t index) const override;
-  uint64_t fingerprint() const override;
-  uint64_t annotation_fingerprint() const override;
+  uint64_t fingerprint() const override { return key_of_parts(&Source::fingerprint); }
+  uint64_t annotation_fingerprint() const override {
+    return key_of_parts(&Source::annotation_fingerprint);
+  }
   std::optional<Tensor> column(size_t field) const override;
 
  private:
@@ -53,9 +54,10 @@ class JoinedSource final : public Source {
   void merge_field(const FieldSpec& own, size_t part);
   void merge_classes(size_t field);
   const Part& part_of(int64_t index) const;
+  bool any_part(bool (Source::*has)() const) const;
+  uint64_t key_of_parts(uint64_t (Source::*key_of)() const) const;
 
   std::vector<Part> parts_;
-  Schema schema_;
 };
 
 // A pipeline over the joined sources, which are not opened again.

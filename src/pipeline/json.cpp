@@ -7,6 +7,7 @@
 
 #include "base/address.h"
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/params/argument.h"
 #include "stoker/pipeline.h"
 
@@ -26,7 +27,7 @@ class SecretNumbering {
       if (is_new) alike.push_back(secret);
       return entry->second;
     }
-    const int64_t position = std::find(alike.begin(), alike.end(), secret) - alike.begin();
+    const int64_t position = std::ranges::find(alike, secret) - alike.begin();
     if (position == std::ssize(alike)) alike.push_back(secret);
     return position + 1;
   }
@@ -55,10 +56,7 @@ std::string printed_form(const std::string& text, bool continues_address) {
 template <class Change>
 Value with_members_changed(const Value& value, const Change& change) {
   if (const List* items = value.list()) {
-    List changed;
-    changed.reserve(items->size());
-    for (const Value& item : *items) changed.push_back(change("", item));
-    return changed;
+    return mapped<Value>(*items, [&](const Value& item) { return change("", item); });
   }
   if (value.dict() == nullptr) return value;
   Dict changed;
@@ -69,7 +67,7 @@ Value with_members_changed(const Value& value, const Change& change) {
 // True for options such as {"anon": true, "endpoint_url": "https://host"}, which anyone may know.
 bool gives_only_public_access(std::string_view name, const Value& option) {
   if (const Dict* options = option.dict()) {
-    return std::all_of(options->begin(), options->end(), [](const auto& entry) {
+    return std::ranges::all_of(*options, [](const auto& entry) {
       return gives_only_public_access(entry.first, entry.second);
     });
   }

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "base/elements.h"
-#include "base/system/long_loop.h"
 #include "base/system/system.h"
+#include "base/system/thread_context.h"
 #include "base/text.h"
 #include "pipeline/columns.h"
 #include "source/scan.h"
@@ -26,7 +26,7 @@ Value value_in(Sample& sample, const ColumnSpec& column) {
   const Field& field = sample.fields[column.field];
   const Tensor& tensor = field.tensor;
   if (column.origin == ColumnOrigin::field) {
-    if (spec.is_string()) return std::string(tensor.as<char>(), tensor.size_in_bytes());
+    if (spec.is_string()) return std::string(tensor.text());
     if (tensor.shape.elements() == 1) return element_at(tensor, 0);
     return Tensor::copy_of(tensor.dtype, tensor.shape, tensor.data);
   }
@@ -45,11 +45,8 @@ void read_values(const Source& source, const ColumnSpec& column, std::span<const
   scan(source, samples, options, [&](ScanPart& part) {
     while (part.next()) {
       Sample& sample = part.read();
-      try {
-        values[sample.index] = value_in(sample, column);
-      } catch (const Error& error) {
-        fail(error.kind(), "{}: {}", source.locate(sample.index), error.what());
-      }
+      naming_errors([&] { return source.locate(sample.index); },
+                    [&] { values[sample.index] = value_in(sample, column); });
     }
   });
 }
@@ -100,8 +97,8 @@ std::vector<int64_t> distinct_samples(const PipelineSpec& spec, std::string_view
     refuse();
   }
   std::vector<int64_t> samples = members_of(*spec.order);
-  if (!std::is_sorted(samples.begin(), samples.end())) std::sort(samples.begin(), samples.end());
-  if (std::adjacent_find(samples.begin(), samples.end()) != samples.end()) refuse();
+  if (!std::ranges::is_sorted(samples)) std::ranges::sort(samples);
+  if (std::ranges::adjacent_find(samples) != samples.end()) refuse();
   return samples;
 }
 
@@ -142,8 +139,8 @@ void Metadata::use_column(const PipelineSpec& spec, const std::string& name) {
   List& values = spec.metadata->columns[name];
   values.resize(static_cast<size_t>(source_.size()));
   std::vector<int64_t> unread;
-  std::copy_if(samples_.begin(), samples_.end(), std::back_inserter(unread),
-               [&](int64_t index) { return values[index].is_null(); });
+  std::ranges::copy_if(samples_, std::back_inserter(unread),
+                       [&](int64_t index) { return values[index].is_null(); });
   read_values(source_, column, unread, values);
   value_ = [&values, samples = samples_](size_t member) { return values[samples[member]]; };
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
+
 namespace stoker {
 namespace {
 
@@ -19,9 +21,7 @@ Value with_default(const Value& description, const std::string& name, Value valu
 
 Value with_migrated_ops(const Value& description) {
   if (description["ops"].list() == nullptr) return description;
-  List ops = *description["ops"].list();
-  std::transform(ops.begin(), ops.end(), ops.begin(), op_from_version_1);
-  return with(description, "ops", ops);
+  return with(description, "ops", mapped(*description["ops"].list(), op_from_version_1));
 }
 
 }  // namespace
@@ -41,7 +41,9 @@ Value op_from_version_1(const Value& op) {
 
 Value source_from_version_1(const Value& source) {
   const Value& name = source["source"];
-  if (name == Value("image_pairs")) return with(source, "as_stored", true);
+  if (name == Value("image_pairs") || name == Value("tfrecords") || name == Value("tar_shards")) {
+    return with(source, "as_stored", true);
+  }
   const bool numbers_classes =
       name == Value("image_folder") || name == Value("clips") || name == Value("coco");
   return numbers_classes ? with(source, "as_listed", true) : source;

@@ -1,6 +1,7 @@
 #include "stoker/pipeline.h"
 
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/stored_format.h"
 #include "base/text.h"
 #include "pipeline/migration.h"
@@ -67,8 +68,7 @@ Pipeline Pipeline::shard(int rank, int world) const {
 }
 
 Pipeline Pipeline::map(const std::vector<Op>& ops) const {
-  List descriptions;
-  for (const Op& op : ops) descriptions.push_back(op.description());
+  auto descriptions = mapped<Value>(ops, &Op::description);
   return then("map", {{"ops", descriptions}});
 }
 

@@ -1,25 +1,10 @@
 #include "pipeline/pipeline_spec.h"
 
 #include <algorithm>
-#include <functional>
 
-#include "base/params/registry.h"
 #include "pipeline/metadata.h"
 
 namespace stoker {
-namespace {
-
-Registry<StepKind>& step_registry() {
-  static Registry<StepKind> registry("pipeline step");
-  return registry;
-}
-
-}  // namespace
-
-std::span<const std::string_view> names(Sharding /*unused*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"none", "automatic", "fixed"};
-  return kNames;
-}
 
 PipelineSpec PipelineSpec::over(std::shared_ptr<const Source> source, Value description) {
   PipelineSpec spec;
@@ -49,7 +34,7 @@ BatchSchedule PipelineSpec::schedule() const {
   return table;
 }
 
-// Of the first samples, and not of the steps' arguments, which later releases may add to.
+// This hashes the first samples, and not the steps' arguments, which later releases may add to.
 uint64_t PipelineSpec::order_fingerprint() const {
   std::vector<int64_t> first(static_cast<size_t>(std::min<int64_t>(order->size(), 64)));
   for (size_t i = 0; i < first.size(); ++i) first[i] = static_cast<int64_t>(i);
@@ -60,8 +45,7 @@ uint64_t PipelineSpec::order_fingerprint() const {
 }
 
 const BoundOp* PipelineSpec::first_mover() const {
-  const auto found = std::find_if(sample_ops.begin(), sample_ops.end(),
-                                  [](const BoundOp& op) { return op.effects.moves_sample; });
+  const auto found = std::ranges::find_if(sample_ops, &OpEffects::moves_sample, &BoundOp::effects);
   return found != sample_ops.end() ? &*found : nullptr;
 }
 
@@ -73,17 +57,12 @@ bool PipelineSpec::calls_user_code() const {
 }
 
 bool PipelineSpec::any_op(bool OpEffects::*effect) const {
-  const auto has_it = [&](const BoundOp& op) { return op.effects.*effect; };
-  return std::any_of(sample_ops.begin(), sample_ops.end(), has_it) ||
-         std::any_of(batch_ops.begin(), batch_ops.end(), has_it);
+  return std::ranges::any_of(sample_ops, effect, &BoundOp::effects) ||
+         std::ranges::any_of(batch_ops, effect, &BoundOp::effects);
 }
 
-bool register_step(const char* name, StepKind kind) { return step_registry().add(name, kind); }
-
-Dict describe_step(std::string_view name) { return step_registry().find(name).describe(); }
-
 void apply_step(Tagged description, PipelineSpec& spec) {
-  step_registry().find(description.name).apply(description, spec);
+  Registry<StepKind>::all().find(description.name).apply(description, spec);
   spec.step_descriptions.push_back(description.describe("step"));
 }
 

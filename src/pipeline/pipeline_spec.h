@@ -12,7 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "base/params/declaration.h"
+#include "base/params/parameters.h"
+#include "base/text.h"
 #include "op/bound_op.h"
 #include "order/batch_schedule.h"
 #include "source/source.h"
@@ -23,7 +24,7 @@ class MetadataCache;
 
 // Whether shard() was called, and whether it was told the rank or leaves that to the loader.
 enum class Sharding : uint8_t { none, automatic, fixed };
-std::span<const std::string_view> names(Sharding);
+STOKER_NAMES(Sharding, "none", "automatic", "fixed")
 
 struct PipelineSpec {
   Value source_description;
@@ -79,14 +80,11 @@ struct PipelineSpec {
 // Applies the step, and records it with all its arguments.
 void apply_step(Tagged description, PipelineSpec& spec);
 
-// Parameters::describe() of a step's arguments.
-Dict describe_step(std::string_view name);
-
 struct StepKind {
+  static constexpr const char* kNoun = "pipeline step";
   void (*apply)(Tagged& description, PipelineSpec& spec);
   Dict (*describe)();
 };
-bool register_step(const char* name, StepKind kind);
 
 template <class T>
 void apply_step_as(Tagged& description, PipelineSpec& spec) {
@@ -100,6 +98,6 @@ void apply_step_as(Tagged& description, PipelineSpec& spec) {
 
 #define STOKER_STEP(name, Type)                   \
   [[maybe_unused]] const bool kRegistered##Type = \
-      register_step(name, {&apply_step_as<Type>, &declaration_of<Type>})
+      Registry<StepKind>::all().add(name, {&apply_step_as<Type>, &declaration_of<Type>})
 
 }  // namespace stoker

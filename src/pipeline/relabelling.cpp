@@ -15,8 +15,8 @@ namespace {
 constexpr std::string_view kUnusedClass = "N/A";
 
 bool is_whole_number(const std::string& name) {
-  return !name.empty() && std::all_of(name.begin(), name.end(),
-                                      [](unsigned char c) { return std::isdigit(c) != 0; });
+  return !name.empty() &&
+         std::ranges::all_of(name, [](unsigned char c) { return std::isdigit(c) != 0; });
 }
 
 bool are_positions(const std::vector<std::string>& names) {
@@ -45,7 +45,7 @@ std::vector<Relabelling> Relabelling::merge(std::span<const FieldSpec* const> pa
     }
   }
   // A table lists a folder's classes "1", "2" and "10" as those numbers, and not as 0, 2 and 1.
-  const bool numbers_are_names = std::all_of(names.begin(), names.end(), is_whole_number);
+  const bool numbers_are_names = std::ranges::all_of(names, is_whole_number);
   for (size_t part = 0; part < parts.size() && !names.empty(); ++part) {
     const FieldSpec& field = *parts[part];
     Relabelling& each = all[part];

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "order/distinct_draws.h"
 #include "order/samplers.h"
@@ -155,10 +156,7 @@ struct WeightedStep : SeededStep {
                                        const std::vector<int64_t>& members) const {
     Classes found(spec, by, members, "weighted");
     const std::vector<double> of_class = class_weights ? listed(found) : inverse_frequency(found);
-    std::vector<double> of_sample;
-    of_sample.reserve(members.size());
-    for (const int64_t number : found.of_samples()) of_sample.push_back(of_class[number]);
-    return of_sample;
+    return mapped(found.of_samples(), [&](const int64_t number) { return of_class[number]; });
   }
 
   static std::vector<double> inverse_frequency(const Classes& found) {
@@ -184,8 +182,7 @@ struct WeightedStep : SeededStep {
       }
       if (const auto number = found.find((*classes)[i])) of_class[*number] = weight;
     }
-    if (const auto unset = std::find(of_class.begin(), of_class.end(), -1);
-        unset != of_class.end()) {
+    if (const auto unset = std::ranges::find(of_class, -1); unset != of_class.end()) {
       fail(ErrorKind::argument, "weighted: {} of the {} classes have no weight, such as {}.",
            with_commas(std::count(unset, of_class.end(), -1)), with_commas(found.count()),
            found.name_of_class(unset - of_class.begin()));
@@ -234,13 +231,13 @@ struct BucketedStep : SeededStep {
   Groups between_boundaries(const std::vector<int64_t>& samples,
                             const std::vector<double>& keys) const {
     const std::vector<double>& limits = *boundaries;
-    if (!std::is_sorted(limits.begin(), limits.end())) {
+    if (!std::ranges::is_sorted(limits)) {
       fail(ErrorKind::argument, "bucketed: the boundaries must rise; got {}.",
            Argument<std::vector<double>>::dump(limits).to_string());
     }
     std::vector<int64_t> bucket_of(samples.size());
     for (size_t i = 0; i < keys.size(); ++i) {
-      bucket_of[i] = std::upper_bound(limits.begin(), limits.end(), keys[i]) - limits.begin();
+      bucket_of[i] = std::ranges::upper_bound(limits, keys[i]) - limits.begin();
     }
     return {samples, bucket_of, std::ssize(limits) + 1};
   }
@@ -255,8 +252,7 @@ struct BucketedStep : SeededStep {
     for (size_t i = 0; i < keys.size(); ++i) ranks[i] = {keys[i], make_key(samples[i])};
     std::vector<size_t> sorted(samples.size());
     std::iota(sorted.begin(), sorted.end(), 0);
-    std::sort(sorted.begin(), sorted.end(),
-              [&](size_t a, size_t b) { return ranks[a] < ranks[b]; });
+    std::ranges::sort(sorted, [&](size_t a, size_t b) { return ranks[a] < ranks[b]; });
     // The last bucket takes in the remainder, or else drop_last would never deliver those samples.
     const int64_t buckets = std::max<int64_t>(count / bucket_size, 1);
     std::vector<int64_t> bucket_of(samples.size());

@@ -1,20 +1,15 @@
 #include "pipeline/step_order.h"
 
-#include <algorithm>
-
+#include "base/lists.h"
 #include "pipeline/columns.h"
 
 namespace stoker {
 namespace {
 
-bool is_one_of(std::string_view step, std::initializer_list<std::string_view> steps) {
-  return std::find(steps.begin(), steps.end(), step) != steps.end();
-}
-
 void check_after_batch(const Tagged& step, const PipelineSpec& before) {
   // After a sampler's batches, these steps have errors of their own.
   if (!before.batch_size || before.order_sets_batches) return;
-  if (is_one_of(step.name, {"shuffle", "filter", "split", "weighted"})) {
+  if (is_among(step.name, {"shuffle", "filter", "split", "weighted"})) {
     fail(ErrorKind::argument,
          "{0}() works on samples, and not on batches. Put {0}() before batch().", step.name);
   }
@@ -39,7 +34,7 @@ void check_sharding(const Tagged& step, const Value& arguments, const PipelineSp
 
 // listed() replaces the order, and the steps that choose samples would undo listed() and copies().
 void check_explicit_order(const Tagged& step, const PipelineSpec& before) {
-  if (is_one_of(step.name, {"listed", "copies"}) && before.batch_size) {
+  if (is_among(step.name, {"listed", "copies"}) && before.batch_size) {
     fail(ErrorKind::argument, "{}() works on samples, so it cannot follow batches.", step.name);
   }
   if (step.name == "listed" &&
@@ -48,11 +43,11 @@ void check_explicit_order(const Tagged& step, const PipelineSpec& before) {
          "listed() takes numbers in the source, so put it before the steps that choose or order "
          "samples.");
   }
-  if (!is_one_of(step.name, {"listed", "filter", "split", "weighted", "balanced", "bucketed"}))
+  if (!is_among(step.name, {"listed", "filter", "split", "weighted", "balanced", "bucketed"}))
     return;
   for (const Value& earlier : before.step_descriptions) {
     const std::string& name = *earlier["step"].text();
-    if (!is_one_of(name, {"listed", "copies"})) continue;
+    if (!is_among(name, {"listed", "copies"})) continue;
     fail(ErrorKind::argument, "{}() makes an order of its own, so it cannot follow {}().",
          step.name, name);
   }
@@ -106,7 +101,7 @@ void check_step_result(const PipelineSpec& before, const PipelineSpec& after) {
 
 void check_unchanged(const PipelineSpec& spec, const std::string& column, std::string_view step) {
   // bucketed() is not among them: it only ranks the samples, and delivers them all.
-  if (!is_one_of(step, {"filter", "split", "weighted", "balanced"})) return;
+  if (!is_among(step, {"filter", "split", "weighted", "balanced"})) return;
   const ColumnSpec found = find_column(spec.schema, column, step);
   if (!found.needs_field()) return;
   const FieldSpec& field = spec.schema.fields[found.field];

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/system/long_loop.h"
+#include "base/system/thread_context.h"
 #include "base/text.h"
 #include "order/split.h"
 #include "pipeline/metadata.h"
@@ -20,7 +20,7 @@ void keep_only(std::vector<int64_t> samples, PipelineSpec& spec) {
   if (!shuffle) {
     // A source that joins other pipelines may have brought an order with it.
     const std::vector<int64_t> before = members_of(*spec.order);
-    if (!std::is_sorted(before.begin(), before.end())) shuffle = {"shuffle", {{"seed", spec.seed}}};
+    if (!std::ranges::is_sorted(before)) shuffle = {"shuffle", {{"seed", spec.seed}}};
   }
   spec.order = listed_order(std::move(samples));
   if (!shuffle) return;
@@ -73,7 +73,7 @@ struct SplitStep {
     if (!group.is_null()) unit_of = Metadata(spec, group, samples, "split").categories().numbers;
     check_interrupt();
     const std::vector<SplitUnit> units = units_of(spec, samples, unit_of);
-    const auto parts = std::count_if(sizes.begin(), sizes.end(), [](double s) { return s > 0; });
+    const auto parts = std::ranges::count_if(sizes, [](double s) { return s > 0; });
     if (std::ssize(units) < parts) {
       fail(ErrorKind::argument, "split: {} {} cannot fill {} parts.", units.size(),
            group.is_null() ? "samples" : "groups", parts);
@@ -111,7 +111,7 @@ struct SplitStep {
   std::vector<SplitUnit> units_of(const PipelineSpec& spec, const std::vector<int64_t>& samples,
                                   const std::vector<int64_t>& unit_of) const {
     if (samples.empty()) return {};
-    std::vector<SplitUnit> units(*std::max_element(unit_of.begin(), unit_of.end()) + 1);
+    std::vector<SplitUnit> units(*std::ranges::max_element(unit_of) + 1);
     for (const int64_t unit : unit_of) ++units[unit].size;
     if (stratify.is_null()) return units;
     const Categories strata = Metadata(spec, stratify, samples, "split").categories();

@@ -1,6 +1,7 @@
 // The steps that say what is done to samples, and how they are delivered.
 #include <algorithm>
 
+#include "base/lists.h"
 #include "pipeline/columns.h"
 #include "pipeline/pipeline_spec.h"
 
@@ -66,7 +67,7 @@ struct SelectStep {
   static bool choose(const std::string& name, PipelineSpec& spec) {
     find_column(spec.schema, name);
     std::vector<std::string>& chosen = spec.selection;
-    if (std::find(chosen.begin(), chosen.end(), name) != chosen.end()) return false;
+    if (is_among(name, chosen)) return false;
     chosen.push_back(name);
     return true;
   }

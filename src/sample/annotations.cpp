@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
-#include <numeric>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -12,13 +10,6 @@
 
 namespace stoker {
 namespace {
-
-std::optional<size_t> first_boxes(const Schema& schema, size_t field_count) {
-  for (size_t field = 0; field < field_count; ++field) {
-    if (schema.fields[field].kind == FieldKind::boxes) return field;
-  }
-  return std::nullopt;
-}
 
 Tensor rows_of(const Tensor& tensor, const std::vector<int64_t>& rows) {
   Tensor kept =
@@ -113,12 +104,7 @@ void check_ignore(const FieldSpec& spec, DType dtype) {
 Border mask_border(const Border& of_image, const FieldSpec& spec, DType dtype, DType word) {
   if (spec.per_object == true) return Border::constant(0);
   alignas(8) std::array<std::byte, 16> value{};
-  const int64_t ignore = spec.ignore.value_or(0);
-  if (is_floating(dtype)) {
-    store_element(value.data(), dtype, 0, static_cast<float>(ignore));
-  } else {
-    std::memcpy(value.data(), &ignore, sizeof(ignore));
-  }
+  if (dtype < DType::complex64) store_number(spec.ignore.value_or(0), dtype, value.data());
   Border border{of_image.mode};
   for (int c = 0; c < kMaxChannels; ++c) {
     border.fill[c] =
@@ -171,7 +157,7 @@ void open_rasters(Sample& sample, size_t field_count) {
 }
 
 void prepare_annotations(Schema& schema, std::string_view mover) {
-  if (!first_boxes(schema, schema.fields.size())) return;
+  if (!schema.first_of(FieldKind::boxes)) return;
   for (FieldSpec& field : schema.fields) {
     if (field.converted_boxes && !mover.empty()) {
       fail(ErrorKind::argument,
@@ -212,7 +198,7 @@ Tensor checked_boxes(const Sample& sample, size_t field) {
 
 void change_boxes(Sample& sample, size_t field_count,
                   const std::function<std::optional<Box>(const Box&)>& change) {
-  const std::optional<size_t> leader = first_boxes(*sample.schema, field_count);
+  const std::optional<size_t> leader = sample.schema->first_of(FieldKind::boxes);
   for (size_t field = leader.value_or(field_count); field < field_count; ++field) {
     const FieldSpec& spec = sample.schema->fields[field];
     if (spec.kind != FieldKind::boxes) continue;
@@ -242,19 +228,11 @@ void change_boxes(Sample& sample, size_t field_count,
   }
 }
 
-void move_annotations(std::span<const Instruction> instructions, Sample& sample,
-                      size_t field_count) {
-  std::vector<size_t> all(field_count);
-  std::iota(all.begin(), all.end(), 0);
-  move_annotations(instructions, sample, field_count, all);
-}
-
 void move_annotations(std::span<const Instruction> instructions, Sample& sample, size_t field_count,
                       std::span<const size_t> chosen) {
   const std::vector<FieldSpec>& specs = sample.schema->fields;
-  const bool has_boxes = std::any_of(chosen.begin(), chosen.end(), [&](size_t field) {
-    return specs[field].kind == FieldKind::boxes;
-  });
+  const bool has_boxes = std::ranges::any_of(
+      chosen, [&](size_t field) { return specs[field].kind == FieldKind::boxes; });
   for (const Instruction& instruction : instructions) {
     const std::optional<Motion> motion = Motion::of(instruction);
     if (!motion) continue;

@@ -1,6 +1,5 @@
 // Masks, boxes and keypoints move with their image: the instructions that were appended to its
-// program say how. Functions that take a `field_count` look at that many of the sample's first
-// fields.
+// program say how. A `field_count` limits a function to that many of the sample's first fields.
 #pragma once
 
 #include <functional>
@@ -20,10 +19,7 @@ void prepare_annotations(Schema& schema, std::string_view mover);
 // Starts the program of each image and mask, and makes boxes and keypoints float32.
 void open_rasters(Sample& sample, size_t field_count);
 
-// Does to the annotations what `instructions` do to the image: to all of them, or to those
-// `chosen`.
-void move_annotations(std::span<const Instruction> instructions, Sample& sample,
-                      size_t field_count);
+// Moves the `chosen` annotations as `instructions` move the image.
 void move_annotations(std::span<const Instruction> instructions, Sample& sample, size_t field_count,
                       std::span<const size_t> chosen);
 

@@ -62,12 +62,11 @@ class Composite final : public Deferred {
       const auto relative_to = [&](Rect area) {
         return Rect{shown.x - area.x, shown.y - area.y, shown.width, shown.height};
       };
-      try {
-        render(tile, frame, relative_to(tile.area), decoder,
-               canvas.crop(relative_to(request.crop)));
-      } catch (const Error& error) {
-        fail(error.kind(), "its tile from {}: {}", tile.name, error.what());
-      }
+      naming_errors([&] { return "its tile from " + tile.name; },
+                    [&] {
+                      render(tile, frame, relative_to(tile.area), decoder,
+                             canvas.crop(relative_to(request.crop)));
+                    });
     }
     sink.accept(canvas, 0);
   }

@@ -12,12 +12,6 @@ constexpr int kDepthOfGrayFile = 0;
 
 }  // namespace
 
-std::string Argument<Background>::annotation() { return "int | Sequence[int] | str"; }
-
-std::string Argument<Background>::expected() {
-  return "'black', 'white', a grey level or (red, green, blue), in whole numbers from 0 to 255";
-}
-
 bool Argument<Background>::parse(const Value& value, Background& target) {
   if (const std::string* name = value.text()) {
     target.rgb.fill(*name == "white" ? 255 : 0);

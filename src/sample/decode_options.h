@@ -17,7 +17,9 @@ struct Background {
 
   bool operator==(const Background&) const = default;
 };
-STOKER_DECLARE_ARGUMENT(Background);
+STOKER_DECLARE_ARGUMENT(
+    Background, "int | Sequence[int] | str",
+    "'black', 'white', a grey level or (red, green, blue), in whole numbers from 0 to 255");
 
 // How a field's encoded files become pixels. Every source of images takes these arguments.
 struct DecodeOptions {

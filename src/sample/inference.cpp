@@ -6,17 +6,13 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
-#include "base/text.h"
+#include "base/lists.h"
 
 namespace stoker {
 namespace {
 
 using Words = std::initializer_list<std::string_view>;
 using Content = FieldExample::Content;
-
-bool is_one_of(std::string_view word, Words words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
 
 // "gtSeg_2.png" has the words "gt", "seg" and "png".
 bool has_word(std::string_view name, Words words) {
@@ -26,7 +22,7 @@ bool has_word(std::string_view name, Words words) {
     end = begin + 1;
     if (!is_letter(begin)) continue;
     while (end < name.size() && is_letter(end) && (!is_upper(end) || is_upper(end - 1))) ++end;
-    if (is_one_of(lower_case(name.substr(begin, end - begin)), words)) return true;
+    if (is_among(lower_case(name.substr(begin, end - begin)), words)) return true;
   }
   return false;
 }
@@ -43,14 +39,14 @@ std::string_view without_ending(std::string_view name) { return name.substr(0, n
 
 // These describe the whole image, even where their length equals the number of boxes.
 bool is_named_per_image(std::string_view name) {
-  return is_one_of(without_ending(name), {"image_id", "img_id", "size", "image_size", "img_size",
-                                          "orig_size", "original_size", "img_shape", "ori_shape"});
+  return is_among(without_ending(name), {"image_id", "img_id", "size", "image_size", "img_size",
+                                         "orig_size", "original_size", "img_shape", "ori_shape"});
 }
 
 // These name a mask in segmentation, and something else in other tasks.
 bool is_named_target(std::string_view name) {
   return has_word(name, {"label", "labels"}) ||
-         is_one_of(lower_case(without_ending(name)), {"target", "targets", "annotation", "gt"});
+         is_among(lower_case(without_ending(name)), {"target", "targets", "annotation", "gt"});
 }
 
 bool is_channel_count(int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
@@ -87,7 +83,7 @@ bool is_image_by_itself(const FieldExample& example) {
   if (example.content == Content::image) return true;
   if (example.content == Content::image_file) return is_named_image(name);
   // The first file may be damaged. Other bytes, such as "image/format", are not images.
-  if (example.content == Content::bytes) return is_one_of(name, {"image", "images", "img"});
+  if (example.content == Content::bytes) return is_among(name, {"image", "images", "img"});
   if (!example.type.shape) return name == "image";
   if (!can_hold_pixels(example)) return false;
   const Shape& shape = *example.type.shape;
@@ -121,7 +117,7 @@ class Companion {
     if (example_.content != Content::numbers) return false;
     if (!example_.type.shape || example_.type.shape->elements() == 0) return true;
     const int64_t width = example_.type.extent(-1);
-    return rank_of(example_) >= 2 && std::find(widths.begin(), widths.end(), width) != widths.end();
+    return rank_of(example_) >= 2 && is_among(width, widths);
   }
 
   bool has_size_of_image() const {
@@ -149,7 +145,7 @@ class Companion {
   bool is_mask() const {
     if (example_.content == Content::text || example_.content == Content::bytes) return false;
     const bool is_plain_name =
-        is_one_of(lower_case(stem_), {"mask", "masks", "seg", "segmentation"});
+        is_among(lower_case(stem_), {"mask", "masks", "seg", "segmentation"});
     if (!example_.type.shape && !is_encoded(example_)) return is_plain_name;
     // An image with no objects has an empty stack of masks.
     if (is_plain_name)
@@ -196,11 +192,9 @@ std::optional<size_t> leading_image(std::span<const FieldExample> examples,
 
 // A field with another number of rows than the example has boxes does not describe them.
 void rule_out_per_object(std::span<const FieldExample> examples, std::span<FieldSpec> fields) {
-  const auto boxes = std::find_if(fields.begin(), fields.end(), [](const FieldSpec& field) {
-    return field.kind == FieldKind::boxes;
-  });
-  if (boxes == fields.end()) return;
-  const int64_t count = examples[boxes - fields.begin()].type.extent(0);
+  const std::optional<size_t> boxes = position_of(FieldKind::boxes, fields, &FieldSpec::kind);
+  if (!boxes) return;
+  const int64_t count = examples[*boxes].type.extent(0);
   for (size_t i = 0; i < fields.size(); ++i) {
     const int64_t rows = examples[i].type.extent(0);
     const bool differs = rows >= 0 && count >= 0 && rows != count;
@@ -213,12 +207,6 @@ void rule_out_per_object(std::span<const FieldExample> examples, std::span<Field
 }
 
 }  // namespace
-
-std::span<const std::string_view> names(FieldExample::Content /*unused*/) {
-  static constexpr std::array<std::string_view, 5> kNames = {"numbers", "text", "bytes",
-                                                             "image_file", "image"};
-  return kNames;
-}
 
 FieldExample FieldExample::of_bytes(std::string name, std::span<const uint8_t> bytes) {
   try {
@@ -237,16 +225,8 @@ void KindChoices::declare(Parameters& parameters) {
 }
 
 std::optional<FieldKind> KindChoices::find(std::string_view name) const {
-  for (const auto& [field, kind] : by_name) {
-    if (field == name) return kind;
-  }
-  return std::nullopt;
-}
-
-std::string Argument<KindChoices>::annotation() { return "Mapping[str, str] | None"; }
-
-std::string Argument<KindChoices>::expected() {
-  return "a dict of fields and kinds, each kind " + Argument<FieldKind>::expected();
+  const auto found = std::ranges::find(by_name, name, &std::pair<std::string, FieldKind>::first);
+  return found != by_name.end() ? std::optional(found->second) : std::nullopt;
 }
 
 bool Argument<KindChoices>::parse(const Value& value, KindChoices& target) {
@@ -316,10 +296,10 @@ bool has_planar_shape(const Shape& shape) {
 }
 
 bool is_named_per_object(std::string_view name) {
-  return is_one_of(without_ending(name),
-                   {"labels", "class_labels", "cls", "classes", "class_id", "class_ids", "category",
-                    "categories", "category_id", "category_ids", "masks", "keypoints", "area",
-                    "iscrowd", "difficult"});
+  return is_among(without_ending(name),
+                  {"labels", "class_labels", "cls", "classes", "class_id", "class_ids", "category",
+                   "categories", "category_id", "category_ids", "masks", "keypoints", "area",
+                   "iscrowd", "difficult"});
 }
 
 bool may_be_coordinates(std::string_view name, const Shape& shape) {

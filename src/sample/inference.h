@@ -7,6 +7,7 @@
 
 #include <span>
 
+#include "base/text.h"
 #include "sample/schema.h"
 
 namespace stoker {
@@ -30,7 +31,7 @@ struct FieldExample {
   // Bytes, or an image file with the size that its header gives.
   static FieldExample of_bytes(std::string name, std::span<const uint8_t> bytes);
 };
-std::span<const std::string_view> names(FieldExample::Content);
+STOKER_NAMES(FieldExample::Content, "numbers", "text", "bytes", "image_file", "image")
 
 // The argument `kinds=`.
 struct KindChoices {
@@ -39,7 +40,8 @@ struct KindChoices {
   void declare(Parameters& parameters);
   std::optional<FieldKind> find(std::string_view name) const;
 };
-STOKER_DECLARE_ARGUMENT(KindChoices);
+STOKER_DECLARE_ARGUMENT(KindChoices, "Mapping[str, str] | None",
+                        "a dict of fields and kinds, each kind " + Argument<FieldKind>::expected());
 
 // A spec for each example, with its name, kind, origin and any `per_object`. Throws an error that
 // starts with `owner` if `kinds` names no field.

@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "base/lists.h"
+
 namespace stoker {
 
 // What a field holds, which decides what ops do to it.
@@ -45,11 +47,7 @@ constexpr const KindTraits& traits_of(FieldKind kind) {
 }
 
 inline std::span<const std::string_view> names(FieldKind /*unused*/) {
-  static constexpr auto kNames = [] {
-    std::array<std::string_view, kKindTraits.size()> all;
-    for (size_t i = 0; i < all.size(); ++i) all[i] = kKindTraits[i].name;
-    return all;
-  }();
+  static const auto kNames = mapped(kKindTraits, &KindTraits::name);
   return kNames;
 }
 

@@ -97,10 +97,10 @@ void check_boxes_are_pixels(Sample& sample, size_t field_count) {
     const std::span<const float> edges(boxes.as<float>(),
                                        static_cast<size_t>(boxes.shape.elements()));
     const auto is_fraction = [](float edge) { return edge > 0 && edge < 1; };
-    if (std::none_of(edges.begin(), edges.end(), is_fraction)) continue;
+    if (std::ranges::none_of(edges, is_fraction)) continue;
     const Size frame = frame_of(sample, field_count).value_or(Size{});
     // Exporters let a box overshoot the image a little.
-    if (*std::max_element(edges.begin(), edges.end()) > 1.05F ||
+    if (*std::ranges::max_element(edges) > 1.05F ||
         std::min(frame.width, frame.height) < kSmallestSide) {
       continue;
     }

@@ -170,16 +170,6 @@ void Sample::assign(size_t field, const Value& value) {
   }
 }
 
-Tensor as_float32(const Tensor& tensor) {
-  if (tensor.dtype == DType::float32) return tensor;
-  Tensor converted = Tensor::allocate(DType::float32, tensor.shape);
-  const int64_t count = tensor.shape.elements();
-  for (int64_t i = 0; i < count; ++i) {
-    converted.as<float>()[i] = static_cast<float>(number_in(element_at(tensor, i)));
-  }
-  return converted;
-}
-
 int64_t frame_count(const Field& field, FieldKind kind) {
   if (field.deferred) return field.deferred->frames();
   return axes_of(field, kind).has_frames ? field.tensor.shape[0] : 1;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/elements.h"
 #include "image/codec/codec.h"
 #include "image/program/history.h"
 #include "image/program/program.h"
@@ -75,9 +76,6 @@ struct Sample {
   // Sets a field from a tensor or a text. An image of one axis is taken as an encoded file.
   void assign(size_t field, const Value& value);
 };
-
-// The tensor itself if it has that type already.
-Tensor as_float32(const Tensor& tensor);
 
 // A mask's values are only ever copied, so programs treat each as one or more channels of this
 // type. That keeps every value of every type exact.

@@ -1,6 +1,7 @@
 #include "sample/schema.h"
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -17,10 +18,8 @@ FieldSpec FieldSpec::of_labels(std::string name, ClassNames classes) {
 }
 
 const ClassNames& Schema::classes() const {
-  for (const FieldSpec& field : fields) {
-    if (!field.classes.empty()) return field.classes;
-  }
-  return fields.front().classes;
+  const auto has_names = [](const FieldSpec& field) { return !field.classes.empty(); };
+  return fields[position_of(true, fields, has_names).value_or(0)].classes;
 }
 
 FieldSpec& Schema::field_for_classes() {
@@ -34,16 +33,16 @@ FieldSpec& Schema::field_for_classes() {
 }
 
 std::optional<size_t> Schema::find(std::string_view name) const {
-  for (size_t i = 0; i < fields.size(); ++i) {
-    if (fields[i].name == name) return i;
-  }
-  return std::nullopt;
+  return position_of(name, fields, &FieldSpec::name);
+}
+
+std::optional<size_t> Schema::first_of(FieldKind kind) const {
+  return position_of(kind, fields, &FieldSpec::kind);
 }
 
 size_t Schema::require(std::string_view name, std::string_view owner) const {
   if (const std::optional<size_t> found = find(name)) return *found;
-  std::vector<std::string> known;
-  for (const FieldSpec& field : fields) known.push_back(field.name);
+  auto known = mapped(fields, &FieldSpec::name);
   fail(ErrorKind::argument, "{}: the samples have no field '{}'; they have {}.{}", owner, name,
        join(known), suggestion(name, known));
 }

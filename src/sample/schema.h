@@ -60,6 +60,7 @@ struct Schema {
   FieldSpec& field_for_classes();
 
   std::optional<size_t> find(std::string_view name) const;
+  std::optional<size_t> first_of(FieldKind kind) const;
 
   // Throws an error that starts with `owner` and lists the fields there are.
   size_t require(std::string_view name, std::string_view owner) const;

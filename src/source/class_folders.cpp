@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/fail.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "source/folder_layout.h"
 #include "source/splits.h"
@@ -23,7 +22,7 @@ const char* source_of(FolderOf content) {
 int64_t class_depth(FolderOf content) { return content == FolderOf::images ? 1 : 2; }
 
 int64_t depth_of(const ListedFolder& folder) {
-  return folder.path.empty() ? 0 : 1 + std::count(folder.path.begin(), folder.path.end(), '/');
+  return folder.path.empty() ? 0 : 1 + std::ranges::count(folder.path, '/');
 }
 
 int64_t samples_in(const ListedFolder& folder, FolderOf content) {
@@ -94,7 +93,7 @@ Names classes_in(const Storage& storage, const std::string& folder, FolderOf con
     // Each look costs a request, which is spared for a class that is known to be one.
     if (content == FolderOf::videos && !(storage.is_remote() && known.find(child))) {
       const Names videos = storage.children(folder + child);
-      if (std::none_of(videos.begin(), videos.end(), is_folder)) continue;
+      if (std::ranges::none_of(videos, is_folder)) continue;
     }
     names.insert(std::move(child));
   }
@@ -120,8 +119,8 @@ Names classes_of_training_split(const FileTree& tree, FolderOf content, const Na
     }
     classes = std::move(theirs);
     chosen = path;
-    std::copy_if(own.begin(), own.end(), std::back_inserter(extra),
-                 [&](const std::string& name) { return !shared.contains(to_nfc(name)); });
+    std::ranges::copy_if(own, std::back_inserter(extra),
+                         [&](const std::string& name) { return !shared.contains(to_nfc(name)); });
   }
   if (!extra.empty()) {
     warn(
@@ -210,15 +209,9 @@ ClassFolders ClassFolders::find(const FileTree& tree, std::vector<ListedFolder> 
 }
 
 bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf content) {
-  return std::any_of(listing.begin(), listing.end(), [&](const ListedFolder& folder) {
+  return std::ranges::any_of(listing, [&](const ListedFolder& folder) {
     return folder.files.size() > 0 && depth_of(folder) >= class_depth(content);
   });
-}
-
-uint64_t fingerprint_of(const ClassNames& classes) {
-  uint64_t key = 0;
-  for (const std::string& name : classes.list()) key = hash_text(to_nfc(name), key);
-  return key;
 }
 
 }  // namespace stoker

@@ -40,7 +40,4 @@ struct ClassFolders {
 // Whether any files of `listing` lie in a class folder.
 bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf content);
 
-// Changes with the numbering, which may depend on folders outside the source.
-uint64_t fingerprint_of(const ClassNames& classes);
-
 }  // namespace stoker

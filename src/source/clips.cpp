@@ -1,8 +1,9 @@
 // Videos that are saved as folders of frames.
 #include <algorithm>
-#include <array>
 
+#include "base/elements.h"
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/random.h"
 #include "base/system/thread_context.h"
 #include "base/text.h"
@@ -14,11 +15,7 @@ namespace stoker {
 namespace {
 
 enum class ClipSampling : uint8_t { windows, random, spread };
-
-std::span<const std::string_view> names(ClipSampling /*unused*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"windows", "random", "spread"};
-  return kNames;
-}
+STOKER_NAMES(ClipSampling, "windows", "random", "spread")
 
 // Sorts as text in the order of its numbers, so that frame 2 comes before frame 10.
 std::string with_padded_numbers(std::string_view name) {
@@ -41,11 +38,8 @@ NameList in_playing_order(const NameList& files) {
   for (size_t i = 0; i < files.size(); ++i) {
     keyed.emplace_back(with_padded_numbers(files[i]), files[i]);
   }
-  std::sort(keyed.begin(), keyed.end());
-  std::vector<std::string_view> sorted;
-  sorted.reserve(keyed.size());
-  for (const auto& entry : keyed) sorted.push_back(entry.second);
-  return NameList(sorted);
+  std::ranges::sort(keyed);
+  return NameList(mapped(keyed, [](const auto& entry) { return entry.second; }));
 }
 
 class Clips final : public SimpleSource {
@@ -76,7 +70,6 @@ class Clips final : public SimpleSource {
 
   explicit Clips(const Arguments& arguments)
       : arguments_(arguments), files_(arguments.path, arguments.storage) {
-    arguments.decode.check("clips");
     std::vector<ListedFolder> folders = files_.list({has_extension(image_extensions())});
     std::erase_if(folders, [](const ListedFolder& folder) { return folder.files.size() == 0; });
     if (folders.empty()) {
@@ -98,13 +91,10 @@ class Clips final : public SimpleSource {
   }
 
   int64_t size() const override { return clip_ends_.back(); }
-  const Schema& schema() const override { return schema_; }
-  Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return files_.is_remote(); }
   bool is_random() const override { return arguments_.sampling == ClipSampling::random; }
   std::string cache_name() const override { return files_.absolute_root(); }
   uint64_t fingerprint() const override { return make_key(files_.fingerprint(), size()); }
-  uint64_t annotation_fingerprint() const override { return fingerprint_of(schema_.classes()); }
 
   std::string name(int64_t index) const override {
     return std::string(folder_part(files_.path(videos_[video_of(index)].first_file)));
@@ -134,13 +124,10 @@ class Clips final : public SimpleSource {
 
   std::optional<Tensor> column(size_t field) const override {
     if (field != kVideo && field != kLabel) return std::nullopt;
-    Tensor values = Tensor::allocate(DType::int64, {size()});
-    for (int64_t i = 0; i < size(); ++i) {
-      const size_t video = video_of(i);
-      values.as<int64_t>()[i] =
-          field == kLabel ? videos_[video].label : static_cast<int64_t>(video);
-    }
-    return values;
+    return int64_column(size(), [&](int64_t index) {
+      return field == kLabel ? videos_[video_of(index)].label
+                             : static_cast<int64_t>(video_of(index));
+    });
   }
 
  private:
@@ -161,8 +148,7 @@ class Clips final : public SimpleSource {
   }
 
   size_t video_of(int64_t index) const {
-    return static_cast<size_t>(std::upper_bound(clip_ends_.begin(), clip_ends_.end(), index) -
-                               clip_ends_.begin());
+    return static_cast<size_t>(std::ranges::upper_bound(clip_ends_, index) - clip_ends_.begin());
   }
 
   void add_video(ListedFolder folder, int64_t label) {
@@ -180,7 +166,6 @@ class Clips final : public SimpleSource {
   FileTree files_;
   std::vector<Video> videos_;
   std::vector<int64_t> clip_ends_;
-  Schema schema_;
 };
 
 STOKER_SOURCE("clips", Clips);

@@ -1,10 +1,9 @@
 // Samples that a function of the host makes, such as a Python object's __getitem__.
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/random.h"
 #include "sample/inference.h"
 #include "source/source.h"
-
-#include <algorithm>
 
 namespace stoker {
 namespace {
@@ -39,28 +38,24 @@ class Dataset final : public SimpleSource {
   };
 
   explicit Dataset(const Arguments& arguments) : arguments_(arguments) {
-    arguments.decode.check("from_dataset");
     if (arguments.fields.size() != arguments.kinds.size()) {
       fail(ErrorKind::argument, "from_dataset: {} fields but {} kinds.", arguments.fields.size(),
            arguments.kinds.size());
     }
     for (size_t i = 0; i < arguments.fields.size(); ++i) {
       const std::string& name = arguments.fields[i];
-      const auto is_among = [&](const auto& names) {
-        return std::find(names.begin(), names.end(), name) != names.end();
-      };
-      schema_.add({.name = name,
-                   .kind = arguments.kinds[i],
-                   .origin = is_among(arguments.guessed) ? KindOrigin::guess : KindOrigin::user,
-                   .decode = arguments.decode.for_kind(arguments.kinds[i])},
-                  "from_dataset");
-      if (is_among(arguments.not_per_object)) schema_.fields.back().per_object = false;
+      schema_.add(
+          {.name = name,
+           .kind = arguments.kinds[i],
+           .origin = is_among(name, arguments.guessed) ? KindOrigin::guess : KindOrigin::user,
+           .decode = arguments.decode.for_kind(arguments.kinds[i])},
+          "from_dataset");
+      if (is_among(name, arguments.not_per_object)) schema_.fields.back().per_object = false;
     }
     schema_.field_for_classes().classes = arguments.classes;
   }
 
   int64_t size() const override { return arguments_.count; }
-  const Schema& schema() const override { return schema_; }
   uint64_t fingerprint() const override { return make_key(arguments_.count); }
 
   // The host's own threads do the waiting, one for each worker.
@@ -92,7 +87,6 @@ class Dataset final : public SimpleSource {
 
  private:
   Arguments arguments_;
-  Schema schema_;
 };
 
 STOKER_SOURCE("dataset", Dataset);

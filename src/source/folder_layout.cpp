@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "source/splits.h"
 #include "storage/storage.h"
@@ -27,13 +28,11 @@ struct NamedFolder {
   bool holds_images() const {
     const std::string lower = lower_case(folder->name);
     return lower == "leftimg8bit" || lower == "imagestr" || lower == "imagests" ||
-           (name.subject.empty() &&
-            std::any_of(name.words.begin(), name.words.end(), is_word_for_images));
+           (name.subject.empty() && std::ranges::any_of(name.words, is_word_for_images));
   }
 
   bool holds_annotations() const {
-    return std::find_first_of(name.words.begin(), name.words.end(), kAnnotationWords.begin(),
-                              kAnnotationWords.end()) != name.words.end();
+    return std::ranges::find_first_of(name.words, kAnnotationWords) != name.words.end();
   }
 };
 
@@ -88,9 +87,9 @@ Folders find_pairs(const std::vector<NamedFolder>& folders) {
 
 std::string describe_other_layout(const std::string& root, const std::vector<TopFolder>& folders,
                                   std::string_view source) {
-  std::vector<NamedFolder> named;
-  named.reserve(folders.size());
-  for (const TopFolder& folder : folders) named.push_back({&folder, SplitName(folder.name)});
+  auto named = mapped(folders, [](const TopFolder& folder) {
+    return NamedFolder{&folder, SplitName(folder.name)};
+  });
   const auto path = [&](const TopFolder* folder) { return join_path(root, folder->name); };
   const auto call = [&](const TopFolder* folder) {
     return fmt::format("{}(\"{}\")", source, path(folder));
@@ -107,9 +106,8 @@ std::string describe_other_layout(const std::string& root, const std::vector<Top
         path(pairs.front()), path(pairs.back()), call(pairs.front()));
   }
   const std::vector<std::string>& groups = folders.front().groups;
-  const bool has_inner_splits = std::all_of(groups.begin(), groups.end(), [](const auto& name) {
-    return !SplitName(name).split.empty();
-  });
+  const bool has_inner_splits =
+      std::ranges::all_of(groups, [](const auto& name) { return !SplitName(name).split.empty(); });
   if (folders.size() == 1 && groups.size() > 1 && !has_inner_splits) {
     return fmt::format("The classes seem to be one level down ({}). Open them with {}.",
                        join(groups, 3), call(&folders.front()));
@@ -119,7 +117,7 @@ std::string describe_other_layout(const std::string& root, const std::vector<Top
         "A data set's splits lie one level down ({}). Open one of them, as in {}(\"{}\").",
         join(groups, 3), source, join_path(path(&folders.front()), groups.front()));
   }
-  if (std::all_of(named.begin(), named.end(), std::mem_fn(&NamedFolder::holds_images))) {
+  if (std::ranges::all_of(named, &NamedFolder::holds_images)) {
     return fmt::format(
         "It looks like a data set whose labels, if any, are in separate files. Open those with "
         "table() or coco(), or the images alone with {}.",

@@ -4,7 +4,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/params/argument.h"
-#include "base/system/long_loop.h"
+#include "base/system/thread_context.h"
 #include "sample/inference.h"
 #include "source/source.h"
 #include "source/table_column.h"
@@ -64,7 +64,6 @@ class ImageFiles final : public SimpleSource {
 
   explicit ImageFiles(const Arguments& arguments)
       : root_(arguments.root), given_paths_(arguments.paths), paths_(paths_in(given_paths_)) {
-    arguments.decode.check("image_files");
     of_root_ = open_storage(root_, arguments.storage);
     if (of_root_->is_remote()) remote_ = of_root_;
     for (size_t i = 0; i < paths_.size(); ++i) {
@@ -76,8 +75,6 @@ class ImageFiles final : public SimpleSource {
   }
 
   int64_t size() const override { return std::ssize(paths_); }
-  const Schema& schema() const override { return schema_; }
-  Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return remote_ != nullptr; }
   std::string name(int64_t index) const override {
     return printable_address(full_path(paths_[index]));
@@ -88,7 +85,6 @@ class ImageFiles final : public SimpleSource {
   uint64_t annotation_fingerprint() const override {
     uint64_t key = 0;
     for (const TableColumn& column : columns_) key = column.fingerprint(key);
-    for (const std::string& name : schema_.classes().list()) key = hash_text(name, key);
     return key;
   }
 
@@ -201,7 +197,6 @@ class ImageFiles final : public SimpleSource {
   StoragePointer of_root_;
   StoragePointer remote_;  // null if every file is local
   uint64_t fingerprint_ = 0;
-  Schema schema_;
 };
 
 STOKER_SOURCE("image_files", ImageFiles);

@@ -1,6 +1,7 @@
 // A folder with a sub-folder for each class, or a flat folder with no labels.
 #include <algorithm>
 
+#include "base/elements.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "source/class_folders.h"
@@ -31,7 +32,6 @@ class ImageFolder final : public SimpleSource {
   };
 
   explicit ImageFolder(const Arguments& arguments) : files_(arguments.path, arguments.storage) {
-    arguments.decode.check("image_folder");
     const std::vector<std::string> extensions = arguments.extensions.value_or(image_extensions());
     std::vector<ListedFolder> folders = files_.list({has_extension(extensions)});
     const bool is_nested = has_class_folders(folders, FolderOf::images);
@@ -50,14 +50,11 @@ class ImageFolder final : public SimpleSource {
   }
 
   int64_t size() const override { return files_.size(); }
-  const Schema& schema() const override { return schema_; }
-  Access access() const override { return files_.is_remote() ? Access::remote : Access::local; }
   bool calls_host() const override { return files_.is_remote(); }
   std::string name(int64_t index) const override { return files_.path(index); }
   std::string command_line_name() const override { return files_.root(); }
   std::string cache_name() const override { return files_.absolute_root(); }
   uint64_t fingerprint() const override { return files_.fingerprint(); }
-  uint64_t annotation_fingerprint() const override { return fingerprint_of(schema_.classes()); }
 
   void read(Sample& sample, const ReadContext& context) const override {
     if (context.wanted[kImage]) {
@@ -68,9 +65,7 @@ class ImageFolder final : public SimpleSource {
 
   std::optional<Tensor> column(size_t field) const override {
     if (field != kLabel) return std::nullopt;
-    Tensor labels = Tensor::allocate(DType::int64, {size()});
-    for (int64_t i = 0; i < size(); ++i) labels.as<int64_t>()[i] = label(i);
-    return labels;
+    return int64_column(size(), [&](int64_t index) { return label(index); });
   }
 
  private:
@@ -81,10 +76,7 @@ class ImageFolder final : public SimpleSource {
 
   void add_labelled(std::vector<ListedFolder> listing, const ClassChoice& choice) {
     ClassFolders found = ClassFolders::find(files_, std::move(listing), FolderOf::images, choice);
-    if (choice.classes) {
-      std::stable_sort(found.folders.begin(), found.folders.end(),
-                       [](const auto& a, const auto& b) { return a.label < b.label; });
-    }
+    if (choice.classes) std::ranges::stable_sort(found.folders, {}, &LabelledFolder::label);
     for (auto& [folder, label] : found.folders) {
       folder_labels_.push_back(label);
       files_.add(std::move(folder));
@@ -94,7 +86,6 @@ class ImageFolder final : public SimpleSource {
 
   FileTree files_;
   std::vector<int64_t> folder_labels_;
-  Schema schema_;
 };
 
 STOKER_SOURCE("image_folder", ImageFolder);

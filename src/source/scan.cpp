@@ -29,7 +29,7 @@ std::vector<size_t> part_borders(const Source& source, std::span<const int64_t> 
     }
     // A streamed shard can only be read from its start, so one thread takes all of it.
     const std::vector<int64_t>& ends = layout->shard_ends;
-    const int64_t end = *std::upper_bound(ends.begin(), ends.end(), indices[row]);
+    const int64_t end = *std::ranges::upper_bound(ends, indices[row]);
     while (row < indices.size() && indices[row] < end) ++row;
   }
   return borders;

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "image/program/pixel.h"
@@ -24,6 +25,7 @@ struct ShardArguments {
   std::optional<std::string> split;
   std::optional<std::vector<int64_t>> counts;
   bool raw = false;
+  bool as_stored = false;  // as in saved pipelines of 0.1.0
   StorageOptions storage;
   DecodeChoices decode;
 
@@ -33,6 +35,7 @@ struct ShardArguments {
     parameters.optional("split", split, "Of a TensorFlow Datasets folder.");
     parameters.optional("counts", counts, "Records in each shard.", at_least(0));
     parameters.optional("raw", raw, "Gives each record's bytes, unparsed.");
+    parameters.optional("as_stored", as_stored, "Other images and NPY files stay bytes.");
     storage.declare(parameters);
     decode.declare(parameters);
   }
@@ -56,7 +59,7 @@ class ShardSource : public Source {
   ShardSource(const ShardFormat& format, const Arguments& arguments) {
     arguments.decode.over({}, format.source);
     const std::vector<std::string>& patterns = arguments.pattern;
-    if (patterns.empty() || std::count(patterns.begin(), patterns.end(), "") > 0) {
+    if (patterns.empty() || is_among("", patterns)) {
       fail(ErrorKind::argument, "{}: the pattern is empty.", format.source);
     }
     const auto protocol = [](const auto& p) { return is_url(p) ? p.substr(0, p.find(':')) : ""; };
@@ -78,23 +81,16 @@ class ShardSource : public Source {
         key_of_examples_ += hash_text(as_text(feature.bytes), i);
       }
     }
-    try {
+    naming_errors(patterns.front(), [&] {
       add_fields(choose_fields(arguments.fields, format, catalog, examples), examples, arguments);
       if (!catalog.packed_fields.empty() && schema_.classes().empty()) {
         schema_.field_for_classes().classes = catalog.classes;
       }
-    } catch (const Error& error) {
-      fail(error.kind(), "{}: {}", patterns.front(), error.what());
-    }
-    Parameters choice;
-    FieldChoice fields = arguments.fields;
-    fields.declare(choice);
-    choice_key_ = hash_text(Value(choice.values()).to_json());
+    });
+    choice_key_ = hash_text(Value(arguments_of(arguments.fields)).to_json());
   }
 
   int64_t size() const override { return shards_->size(); }
-  const Schema& schema() const override { return schema_; }
-  Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return shards_->is_remote(); }
   std::optional<ShardLayout> shard_layout() const override { return shards_->shard_layout(); }
   std::string name(int64_t index) const override { return shards_->name(index); }
@@ -104,14 +100,11 @@ class ShardSource : public Source {
   uint64_t fingerprint() const override { return shards_->fingerprint(); }
 
   // Shards that were written again, as by another shuffle, keep their names and counts. Reading
-  // them through would be too slow, so their first records and the offsets stand for the content.
+  // them through would be too slow, so the first records and the sizes stand for the content.
   uint64_t annotation_fingerprint() const override {
     uint64_t key = key_of_examples_;
     for (size_t i = 0; i < shards_->shard_layout().shard_ends.size(); ++i) {
-      const Shard& shard = shards_->shard(i);
-      key = make_key(key, shard.file().size);
-      if (shards_->is_remote()) continue;  // Its index may not have been read.
-      for (const int64_t offset : shard.index().offsets) key = make_key(key, offset);
+      key = make_key(key, shards_->shard(i).file().size);
     }
     return key;
   }
@@ -122,8 +115,7 @@ class ShardSource : public Source {
 
   // The first call reads every record; after that the disk cache has the answer.
   std::optional<Tensor> column(size_t field) const override {
-    const auto reader = std::find_if(readers_.begin(), readers_.end(),
-                                     [&](const auto& each) { return each.field() == field; });
+    const auto reader = std::ranges::find(readers_, field, &FieldReader::field);
     if (reader == readers_.end() || !reader->scalar_type()) return std::nullopt;
     const Tensor values = Tensor::allocate(*reader->scalar_type(), {size()});
     try {
@@ -192,9 +184,12 @@ class ShardSource : public Source {
                   const Arguments& arguments) {
     std::vector<FieldExample> examples;
     for (FieldRequest& request : requests) {
+      const bool is_untyped_npy =
+          !request.kind && !request.dtype && request.keys.front().ends_with("npy");
+      if (arguments.as_stored && is_untyped_npy) request.kind = FieldKind::bytes;
       examples.push_back(readers_.emplace_back(std::move(request), records).example_in(records));
       // Whoever turns the image off wants files as they are stored.
-      if (arguments.fields.image == Value(false) &&
+      if ((arguments.fields.image == Value(false) || arguments.as_stored) &&
           examples.back().content == FieldExample::Content::image_file && !examples.back().kind) {
         examples.back().kind = FieldKind::bytes;
       }
@@ -235,7 +230,6 @@ class ShardSource : public Source {
 
   std::optional<ShardSet> shards_;
   std::vector<FieldReader> readers_;
-  Schema schema_;
   std::string command_line_name_;
   std::string cache_name_;
   uint64_t choice_key_ = 0;

@@ -15,7 +15,8 @@
 #include <vector>
 
 #include "base/memory/buffer_pool.h"
-#include "base/params/declaration.h"
+#include "base/params/parameters.h"
+#include "base/params/registry.h"
 #include "record/shard/record_reader.h"
 #include "record/shard/shard_layout.h"
 #include "sample/sample.h"
@@ -53,13 +54,19 @@ struct RowType {
   Layout layout = Layout::unset;  // of images that are not stored with their channels last
 };
 
+// What a source of boxes learned about its objects when it was opened.
+struct ObjectCounts {
+  int64_t labelled_zero = 0;
+  std::vector<std::string> dropped;  // the image of each object whose box is empty or not finite
+};
+
 class Source {
  public:
   virtual ~Source() = default;
 
   virtual int64_t size() const = 0;
-  virtual const Schema& schema() const = 0;
-  virtual Access access() const { return Access::local; }
+  virtual const Schema& schema() const { return schema_; }
+  virtual Access access() const { return calls_host() ? Access::remote : Access::local; }
 
   // Whether reading calls a HostObject, for which the loader then needs threads of the host.
   virtual bool calls_host() const { return false; }
@@ -100,6 +107,11 @@ class Source {
 
   // All of that field's rows, if they are contiguous in memory.
   virtual std::optional<Tensor> view(size_t /*field*/) const { return std::nullopt; }
+
+  virtual const ObjectCounts* object_counts() const { return nullptr; }
+
+ protected:
+  Schema schema_;  // the constructor fills it in
 };
 
 // A source that reads each sample by itself.
@@ -114,24 +126,22 @@ class SimpleSource : public Source {
 // Opens the source, and completes `description` with the defaults.
 std::shared_ptr<const Source> open_source(Tagged& description);
 
-// Parameters::describe() of a source's arguments.
-Dict describe_source(std::string_view name);
-
 struct SourceKind {
+  static constexpr const char* kNoun = "source";
   std::shared_ptr<const Source> (*open)(Tagged& description);
   Dict (*describe)();
 };
-bool register_source(const char* name, SourceKind kind);
 
 template <class T>
 std::shared_ptr<const Source> open_source_as(Tagged& description) {
   typename T::Arguments arguments;
   description.arguments = assign_arguments(arguments, description.name, description.arguments);
+  if constexpr (requires { arguments.decode.check(""); }) arguments.decode.check(description.name);
   return std::make_shared<T>(arguments);
 }
 
-#define STOKER_SOURCE(name, Type)                 \
-  [[maybe_unused]] const bool kRegistered##Type = \
-      register_source(name, {&open_source_as<Type>, &declaration_of<Type::Arguments>})
+#define STOKER_SOURCE(name, Type)                                                  \
+  [[maybe_unused]] const bool kRegistered##Type = Registry<SourceKind>::all().add( \
+      name, {&open_source_as<Type>, &declaration_of<Type::Arguments>})
 
 }  // namespace stoker

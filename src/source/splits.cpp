@@ -4,6 +4,7 @@
 #include <array>
 #include <filesystem>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "sample/class_names.h"
 #include "stoker/error.h"
@@ -24,10 +25,6 @@ constexpr auto kImageWords = std::to_array<std::string_view>(
     {"image", "images", "img", "imgs", "photos", "pictures", "pics", "frames", "rawframes", "jpg",
      "jpeg", "png", "jpegimages", "data", "dataset", "all"});
 constexpr auto kGeneralWords = std::to_array<std::string_view>({"set", "split", "json", "obj"});
-
-bool is_among(std::string_view word, std::span<const std::string_view> known) {
-  return std::find(known.begin(), known.end(), word) != known.end();
-}
 
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_lower(char c) { return (c >= 'a' && c <= 'z') || static_cast<uint8_t>(c) >= 0x80; }
@@ -59,7 +56,7 @@ std::vector<std::string> training_names(const Storage& storage, const std::strin
     best = std::max(best, fit);
     if (fit == best) closest.push_back(std::move(child));
   }
-  std::sort(closest.begin(), closest.end());
+  std::ranges::sort(closest);
   return closest;
 }
 

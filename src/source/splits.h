@@ -38,8 +38,7 @@ std::map<std::string, int64_t> match_class_names(const std::vector<std::string>&
                                                  const std::vector<std::string>& classes,
                                                  bool ignores_case);
 
-// Runs `read`, which looks at a file that is not essential, and returns false if that cannot be
-// read.
+// Runs `read` on a file that is not essential, and returns false if the file cannot be read.
 bool try_reading(const std::function<void()>& read);
 
 }  // namespace stoker

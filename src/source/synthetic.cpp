@@ -1,6 +1,7 @@
 // Noise that costs no reading or decoding: a model fed from it shows its own ceiling.
 #include <cstring>
 
+#include "base/elements.h"
 #include "base/random.h"
 #include "source/source.h"
 
@@ -38,7 +39,6 @@ class Synthetic final : public SimpleSource {
   }
 
   int64_t size() const override { return arguments_.count; }
-  const Schema& schema() const override { return schema_; }
   Access access() const override { return Access::memory; }
   uint64_t fingerprint() const override { return make_key(arguments_.count, arguments_.seed); }
 
@@ -49,9 +49,7 @@ class Synthetic final : public SimpleSource {
 
   std::optional<Tensor> column(size_t field) const override {
     if (field != 1) return std::nullopt;
-    Tensor labels = Tensor::allocate(DType::int64, {size()});
-    for (int64_t i = 0; i < size(); ++i) labels.as<int64_t>()[i] = label(i);
-    return labels;
+    return int64_column(size(), [&](int64_t index) { return label(index); });
   }
 
   std::optional<RowType> row_type(size_t field) const override {
@@ -78,7 +76,6 @@ class Synthetic final : public SimpleSource {
   Arguments arguments_;
   Shape shape_;
   Tensor noise_;
-  Schema schema_;
 };
 
 STOKER_SOURCE("synthetic", Synthetic);

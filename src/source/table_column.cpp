@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/random.h"
-#include "base/system/long_loop.h"
+#include "base/system/thread_context.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -18,35 +17,11 @@ bool is_one_number(const Value& cell) {
   return cell.integer() != nullptr || cell.real() != nullptr || cell.flag() != nullptr;
 }
 
-template <class T>
-void store_cell_as(const Value& cell, std::byte* target) {
-  T number{};
-  if (cell.real() != nullptr) {
-    number = static_cast<T>(*cell.real());
-  } else {
-    number = static_cast<T>(cell.integer() != nullptr ? *cell.integer() : int64_t{*cell.flag()});
-  }
-  std::memcpy(target, &number, sizeof(number));
-}
-
 // False if the type cannot hold the cell.
 bool store_cell(const Value& cell, DType dtype, std::byte* target) {
   if (!is_one_number(cell) || (cell.real() != nullptr && !is_floating(dtype))) return false;
-  if (dtype == DType::float32) {
-    store_cell_as<float>(cell, target);
-  } else if (dtype == DType::float64) {
-    store_cell_as<double>(cell, target);
-  } else if (dtype > DType::int64) {
-    return false;
-  } else if (size_of(dtype) == 1) {
-    store_cell_as<uint8_t>(cell, target);
-  } else if (size_of(dtype) == 2) {
-    store_cell_as<uint16_t>(cell, target);
-  } else if (size_of(dtype) == 4) {
-    store_cell_as<uint32_t>(cell, target);
-  } else {
-    store_cell_as<int64_t>(cell, target);
-  }
+  if (dtype >= DType::complex64) return false;
+  store_element(cell, dtype, target);
   return true;
 }
 
@@ -55,7 +30,7 @@ uint64_t hash_cell(const Value& cell, uint64_t seed) {
   if (cell.integer() != nullptr) return make_key(seed, *cell.integer());
   if (cell.flag() != nullptr) return make_key(seed, *cell.flag() ? 1 : 0);
   if (const Tensor* tensor = cell.tensor()) {
-    return hash_text({tensor->as<char>(), tensor->size_in_bytes()}, seed);
+    return hash_text(tensor->text(), seed);
   }
   if (cell.list() == nullptr) return make_key(seed, std::bit_cast<uint64_t>(number_in(cell)));
   for (size_t i = 0; i < cell.list()->size(); ++i) {
@@ -77,14 +52,14 @@ TableColumn::TableColumn(std::string name, Value cells, std::optional<DType> dty
   const auto is_text = [](const Value& cell) { return cell.text() != nullptr; };
   const auto is_tensor = [](const Value& cell) { return cell.tensor() != nullptr; };
   const auto is_whole = [](const Value& cell) { return cell.integer() != nullptr; };
-  if (std::all_of(all.begin(), all.end(), is_text)) {
+  if (std::ranges::all_of(all, is_text)) {
     content_ = FieldExample::Content::text;
-  } else if (!dtype && std::all_of(all.begin(), all.end(), is_tensor)) {
+  } else if (!dtype && std::ranges::all_of(all, is_tensor)) {
     content_ = FieldExample::Content::bytes;
   } else if (class_count_) {
     shape_ = {*class_count_};
   } else {
-    const bool are_whole = !dtype && std::all_of(all.begin(), all.end(), is_whole);
+    const bool are_whole = !dtype && std::ranges::all_of(all, is_whole);
     dtype_ = dtype.value_or(are_whole ? DType::int64 : DType::float32);
     find_shape();
   }
@@ -93,9 +68,8 @@ TableColumn::TableColumn(std::string name, Value cells, std::optional<DType> dty
 void TableColumn::find_shape() {
   const List& all = *cells_.list();
   if (is_one_number(all.front())) return;
-  const auto filled = std::find_if(all.begin(), all.end(), [](const Value& cell) {
-    return cell.list() == nullptr || !cell.list()->empty();
-  });
+  const auto filled = std::ranges::find_if(
+      all, [](const Value& cell) { return cell.list() == nullptr || !cell.list()->empty(); });
   shape_ = shape_of(filled != all.end() ? *filled : all.front());
   for (size_t i = 0; i < all.size() && !is_ragged_; ++i) {
     check_interrupt_at(i);

@@ -102,8 +102,8 @@ std::vector<CacheFile> list_cache_files(const std::string& folder) {
       }
     }
   }
-  std::sort(files.begin(), files.end(),
-            [](const CacheFile& a, const CacheFile& b) { return a.last_used < b.last_used; });
+  std::ranges::sort(
+      files, [](const CacheFile& a, const CacheFile& b) { return a.last_used < b.last_used; });
   return files;
 }
 

@@ -38,8 +38,7 @@ class SizeLedger {
 
   static std::string path_in(const std::string& folder) { return folder + "/stoker-cache.size"; }
 
-  // It proceeds unlocked if the file system has no locks, or the holder has stalled for ten
-  // seconds.
+  // It proceeds unlocked if the file system has no locks, or the holder stalls for ten seconds.
   explicit SizeLedger(const std::string& folder)
       : descriptor_(
             open(path_in(folder).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {

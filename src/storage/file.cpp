@@ -123,8 +123,9 @@ Tensor read_whole_file(const std::string& path) {
   return file.read(0, file.size(), nullptr);
 }
 
-void write_atomically(const std::string& path, std::span<const uint8_t> content) {
-  DraftFile draft(path);
+void write_atomically(const std::string& path, std::span<const uint8_t> content,
+                      unsigned permissions) {
+  DraftFile draft(path, permissions);
   draft.append(content);
   draft.publish();
 }

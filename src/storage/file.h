@@ -72,7 +72,8 @@ bool is_folder(const std::string& path);
 Tensor read_whole_file(const std::string& path);
 
 // Makes the folders above `path`. Readers see the old content or the new, never a part.
-void write_atomically(const std::string& path, std::span<const uint8_t> content);
+void write_atomically(const std::string& path, std::span<const uint8_t> content,
+                      unsigned permissions = 0600);
 
 // Throws a not_found or read error: "PATH: cannot ACTION: " and the meaning of `error_number`.
 [[noreturn]] void fail_on_file(std::string_view path, std::string_view action, int error_number);

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -20,13 +21,11 @@ const std::vector<std::string>& image_extensions() {
 }
 
 std::function<bool(std::string_view)> has_extension(const std::vector<std::string>& extensions) {
-  std::vector<std::string> endings;
-  endings.reserve(extensions.size());
-  for (const std::string& extension : extensions) {
-    endings.push_back((extension.starts_with('.') ? "" : ".") + lower_case(extension));
-  }
+  auto endings = mapped(extensions, [](const std::string& extension) {
+    return (extension.starts_with('.') ? "" : ".") + lower_case(extension);
+  });
   return [endings](std::string_view name) {
-    return std::any_of(endings.begin(), endings.end(), [&](const std::string& ending) {
+    return std::ranges::any_of(endings, [&](const std::string& ending) {
       return name.size() >= ending.size() &&
              lower_case(name.substr(name.size() - ending.size())) == ending;
     });
@@ -55,7 +54,7 @@ void FileTree::add(ListedFolder folder) {
 }
 
 size_t FileTree::folder_of(int64_t index) const {
-  return static_cast<size_t>(std::upper_bound(ends_.begin(), ends_.end(), index) - ends_.begin());
+  return static_cast<size_t>(std::ranges::upper_bound(ends_, index) - ends_.begin());
 }
 
 std::string FileTree::relative_path(int64_t index) const {

@@ -12,8 +12,8 @@
 #include <map>
 #include <memory>
 #include <set>
-#include <tuple>
 
+#include "base/lists.h"
 #include "base/system/parallel.h"
 #include "base/system/thread_context.h"
 #include "storage/file.h"
@@ -42,7 +42,7 @@ NameList sorted_names(const std::string& terminated) {
   for (size_t at = 0; at < terminated.size(); at += names.back().size() + 1) {
     names.emplace_back(terminated.c_str() + at);
   }
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   return NameList(names);
 }
 
@@ -90,7 +90,7 @@ std::set<FolderId> ids_from_here_up(const std::string& root) {
 }
 
 void sort_folders(std::vector<ListedFolder>& folders) {
-  std::sort(folders.begin(), folders.end(), [](const ListedFolder& a, const ListedFolder& b) {
+  std::ranges::sort(folders, [](const ListedFolder& a, const ListedFolder& b) {
     return std::pair(a.top(), std::string_view(a.path)) <
            std::pair(b.top(), std::string_view(b.path));
   });
@@ -124,8 +124,7 @@ bool is_clutter(std::string_view name) {
                                                         "lost+found",
                                                         "$RECYCLE.BIN",
                                                         "System Volume Information"};
-  return name.starts_with('.') ||
-         std::find(kClutter.begin(), kClutter.end(), name) != kClutter.end();
+  return name.starts_with('.') || is_among(name, kClutter);
 }
 
 std::vector<ListedFolder> list_tree(const std::string& root, const ListingRules& rules) {
@@ -156,8 +155,7 @@ std::vector<ListedFolder> list_tree(const std::string& root, const ListingRules&
     level.clear();
     for (std::vector<FoundFolder>* candidates : {&found, &links}) {
       if (!level.empty()) break;
-      std::sort(candidates->begin(), candidates->end(),
-                [](const auto& a, const auto& b) { return a.path < b.path; });
+      std::ranges::sort(*candidates, [](const auto& a, const auto& b) { return a.path < b.path; });
       for (FoundFolder& folder : *candidates) {
         const std::string top = folder.path.substr(0, folder.path.find('/'));
         if (!outside.contains(folder.id) && seen.emplace(top, folder.id).second) {
@@ -185,7 +183,7 @@ std::vector<ListedFolder> group_by_folder(const std::vector<std::string_view>& p
   }
   std::vector<ListedFolder> listed;
   for (auto& [folder, names] : by_folder) {
-    std::sort(names.begin(), names.end());
+    std::ranges::sort(names);
     listed.push_back({std::string(folder), NameList(names)});
   }
   sort_folders(listed);

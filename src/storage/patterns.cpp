@@ -87,15 +87,14 @@ std::vector<FileEntry> sorted_matches(const Storage& storage, const std::string&
   std::vector<FileEntry> files = storage.match(pattern);
   std::erase_if(files, [](const FileEntry& file) { return is_clutter(name_part(file.path)); });
   if (files.empty()) fail(ErrorKind::not_found, "{}: no file matches the pattern.", pattern);
-  std::sort(files.begin(), files.end(),
-            [](const auto& a, const auto& b) { return a.path < b.path; });
+  std::ranges::sort(files, [](const auto& a, const auto& b) { return a.path < b.path; });
   return files;
 }
 
 }  // namespace
 
 std::vector<std::string> expand_braces(const std::string& pattern) {
-  if (std::count(pattern.begin(), pattern.end(), '{') > kMostBraces) {
+  if (std::ranges::count(pattern, '{') > kMostBraces) {
     fail(ErrorKind::argument, "a pattern may have at most {} pairs of braces.", kMostBraces);
   }
   std::vector<std::string> names;

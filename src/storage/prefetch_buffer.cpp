@@ -12,9 +12,8 @@ void PrefetchBuffer::put(const void* file, Chunk chunk) {
   const int64_t size = chunk.size();
   keep(file, {std::move(chunk), size, ++puts_});
   while (held_ > capacity_) {
-    const auto oldest =
-        std::min_element(by_end_.begin(), by_end_.end(),
-                         [](const auto& a, const auto& b) { return a.second.age < b.second.age; });
+    const auto oldest = std::ranges::min_element(
+        by_end_, [](const auto& a, const auto& b) { return a.second.age < b.second.age; });
     held_ -= oldest->second.chunk.size();
     wasted_ += oldest->second.chunk.size();
     by_end_.erase(oldest);

@@ -29,8 +29,7 @@ class PrefetchBuffer {
     return assemble(file, begin, end, fetch, false);
   }
 
-  // Returns true once, when the bytes dropped unread exceed the capacity and a fifth of those
-  // taken.
+  // Returns true once, when the unread bytes dropped exceed the capacity and a fifth of those used.
   bool has_become_wasteful();
 
  private:

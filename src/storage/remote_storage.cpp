@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/fail.h"
+#include "base/lists.h"
 
 namespace stoker {
 namespace {
@@ -24,18 +25,14 @@ class RemoteStorage final : public Storage {
   std::vector<std::optional<FileEntry>> look_up(
       const std::vector<std::string>& paths) const override {
     const Value found = client_->call({"look_up", List(paths.begin(), paths.end())});
-    std::vector<std::optional<FileEntry>> entries;
-    for (const Value& each : *found.list()) {
-      entries.push_back(each.is_null() ? std::nullopt : std::optional(entry_in(each)));
-    }
-    return entries;
+    return mapped(*found.list(), [](const Value& each) {
+      return each.is_null() ? std::nullopt : std::optional(entry_in(each));
+    });
   }
 
   std::vector<FileEntry> match(const std::string& pattern) const override {
     const Value found = client_->call({"match", pattern});
-    std::vector<FileEntry> entries;
-    for (const Value& each : *found.list()) entries.push_back(entry_in(each));
-    return entries;
+    return mapped(*found.list(), entry_in);
   }
 
   std::vector<ListedFolder> list(const std::string& root,

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/system/system.h"
 #include "base/text.h"
 #include "storage/file.h"
@@ -53,10 +54,7 @@ class LocalStorage final : public Storage {
 
   std::vector<std::optional<FileEntry>> look_up(
       const std::vector<std::string>& paths) const override {
-    std::vector<std::optional<FileEntry>> entries;
-    entries.reserve(paths.size());
-    for (const std::string& path : paths) entries.push_back(entry_of(path));
-    return entries;
+    return mapped(paths, [&](const std::string& path) { return entry_of(path); });
   }
 
   std::vector<FileEntry> match(const std::string& pattern) const override {
@@ -130,7 +128,7 @@ std::optional<std::string> Storage::read_if_present(const std::string& path) con
   try {
     if (!is_remote() && !look_up({path}).front()) return std::nullopt;
     const Tensor content = read(path, nullptr);
-    return std::string(content.as<char>(), content.size_in_bytes());
+    return std::string(content.text());
   } catch (const Error& error) {
     // A bucket that cannot be listed reports a missing file as "forbidden".
     const bool is_hidden = is_remote() && error.kind() == ErrorKind::read;

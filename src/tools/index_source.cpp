@@ -1,6 +1,5 @@
 #include "tools/index_source.h"
 
-#include <algorithm>
 #include <atomic>
 #include <mutex>
 

@@ -16,7 +16,7 @@ uint64_t digest_of(const Tensor& values, uint64_t digest) {
   digest = make_key(digest, static_cast<int>(values.dtype), values.shape.rank());
   for (const int64_t extent : values.shape) digest = make_key(digest, extent);
   if (values.data == nullptr) return digest;
-  return hash_text({values.as<char>(), values.size_in_bytes()}, digest);
+  return hash_text(values.text(), digest);
 }
 
 uint64_t digest_of(const Program& program, uint64_t digest) {
@@ -61,8 +61,8 @@ std::optional<size_t> label_field(const Schema& schema) {
 void inspect_sample(const Source& source, const Sample& sample, std::optional<size_t> labels,
                     Findings& found) {
   const std::vector<FieldSpec>& specs = source.schema().fields;
-  const bool has_pixels = std::any_of(specs.begin(), specs.end(),
-                                      [](const FieldSpec& spec) { return spec.is_image(); });
+  const bool has_pixels =
+      std::ranges::any_of(specs, [](const FieldSpec& spec) { return spec.is_image(); });
   for (size_t i = 0; i < specs.size(); ++i) {
     const Field& field = sample.fields[i];
     const Tensor values =
@@ -100,9 +100,7 @@ Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int
   });
 
   const auto column = [&](const auto& value_of) {
-    Tensor values = Tensor::allocate(DType::int64, {count});
-    std::transform(all.begin(), all.end(), values.as<int64_t>(), value_of);
-    return values;
+    return int64_column(count, [&](int64_t row) { return value_of(all[row]); });
   };
   List errors;
   for (int64_t row = 0; row < count; ++row) {
@@ -134,11 +132,8 @@ Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers) {
     digest = digest_of(values, digest);
     List files;
     for (const ImageFile& file : sample.fields[i].files()) {
-      try {
-        probe(file.bytes.bytes(), spec.decode.max_pixels);
-      } catch (const Error& error) {
-        fail(error.kind(), "{}: {}", source.locate(index), error.what());
-      }
+      naming_errors([&] { return source.locate(index); },
+                    [&] { probe(file.bytes.bytes(), spec.decode.max_pixels); });
       files.emplace_back(file.bytes);
       digest = digest_of(file.bytes, digest);
     }
@@ -149,7 +144,7 @@ Dict read_as_stored(const Source& source, int64_t index, BufferPool& buffers) {
     if (!files.empty()) {
       fields.emplace_back(spec.name, files);
     } else if (spec.kind == FieldKind::text) {
-      fields.emplace_back(spec.name, std::string(values.as<char>(), values.size_in_bytes()));
+      fields.emplace_back(spec.name, std::string(values.text()));
     } else {
       fields.emplace_back(spec.name, Tensor::copy_of(values.dtype, values.shape, values.data));
     }

@@ -6,7 +6,9 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Self
 
 from stoker import _core
 from stoker._errors import ArgumentError, ArgumentTypeError, StateError, UsageError
@@ -19,9 +21,6 @@ from stoker._loader.sharding import Share, check_share, find_share
 from stoker._loader.trainers import Trainer, find_trainer
 from stoker._pipeline import Steps
 from stoker._values import whole_number
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class NoSuchBatchError(ArgumentError, IndexError):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Self
 
 from stoker import _core
 from stoker._errors import ArgumentTypeError
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class PipelineBase:

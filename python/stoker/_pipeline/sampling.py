@@ -5,16 +5,14 @@ from __future__ import annotations
 import functools
 import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
 from stoker._errors import ArgumentError, ArgumentTypeError
 from stoker._pipeline import metadata
 from stoker._pipeline.base import PipelineBase
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 _EVEN_CLASSES = ("inverse_frequency", "balanced")
 

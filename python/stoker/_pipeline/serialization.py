@@ -6,16 +6,15 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from json import detect_encoding
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Self
 
 from stoker import _core
 from stoker._errors import ArgumentTypeError, StateError, naming_errors
 from stoker._io.files import read_file
 from stoker._pipeline._repr import show_pipeline
 from stoker._pipeline.base import PipelineBase
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class Serialization(PipelineBase):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+from typing_extensions import Self
 
 from stoker._errors import ArgumentTypeError
 from stoker._pipeline.fields import FieldList
@@ -12,9 +14,6 @@ from stoker._pipeline.op import Op
 from stoker._pipeline.sampling import SamplingSteps
 from stoker._pipeline.serialization import Serialization
 from stoker._values import byte_count
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 Work: TypeAlias = Op | Function | Callable[..., Any]
 Fields: TypeAlias = str | Sequence[str] | Mapping[str, str]

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+from typing_extensions import Unpack
 
 from stoker._api import Pipeline
 from stoker._sources.images import SourceOptions
 from stoker._values import AnyPath, path_text
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 Color = tuple[int, int, int]
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from stoker import _core
 from stoker._api import Pipeline
@@ -17,9 +18,6 @@ from stoker._loader.host_threads import call_seeded
 from stoker._pipeline.fields import CHANNEL_COUNTS, as_field, as_rgb, is_planar_tensor
 from stoker._sources.images import DecodeOptions
 from stoker._values import as_array, comes_from
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _SAMPLES_TO_TRY = 8
 

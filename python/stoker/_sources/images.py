@@ -1,19 +1,17 @@
-"""Sources of pictures, and reading one picture."""
+"""Sources of images, and reading one image."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from numpy.typing import NDArray
+from typing_extensions import Unpack
 
 from stoker import _core
 from stoker._api import Pipeline
 from stoker._values import AnyPath, path_text
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 IMAGE_EXTENSIONS = tuple(f".{name}" for name in _core.image_extensions())
 Background = int | Sequence[int] | Literal["black", "white"] | None
@@ -48,12 +46,14 @@ def image_folder(
 ) -> Pipeline:
     """The images in a folder, labelled by its sub-folders if it has any.
 
-    classes: The sub-folders to read, in the labels' order. By default all are read and sorted, and
-        a validation or test folder is numbered like the training folder beside it.
-    labels: False reads every image below the folder, with no label.
-    extensions: The endings of the names to read, in any letter case. Formats are told by content.
-    options: Those of `read_image`, and reduced_decoding=2. A folder at gs://, s3:// or https://
-        also takes storage_options and timeout=60.
+    Args:
+        classes: The sub-folders to read, in the labels' order. By default all are read and sorted,
+            and a validation or test folder is numbered like the training folder beside it.
+        labels: False reads every image below the folder, with no label.
+        extensions: The endings of the names to read, in any letter case. A file's format is
+            detected from its content.
+        options: Those of `read_image`, and reduced_decoding=2. A folder at gs://, s3:// or
+            https:// also takes storage_options and timeout=60.
     """
     return Pipeline._open(
         "image_folder",
@@ -94,15 +94,16 @@ def synthetic(
 def read_image(file: AnyPath | bytes, **decode: Unpack[DecodeOptions]) -> NDArray[Any]:
     """One image, from its path or its bytes, as an (H, W, C) array.
 
-    color: "rgb" (the default), "gray", "rgba", "index" for a mask's values, or "stored" for the
-        file's own bands and values.
-    depth: 8 (the default) gives uint8, and 16 gives uint16. With color="gray", 0 gives uint16 for
-        a 16-bit grey file and uint8 for any other.
-    bits: The depth of the data in a 16-bit or 32-bit file, such as 12.
-    background: The colour that shows through transparent pixels: "white", "black", a grey level
-        or (red, green, blue). By default alpha is dropped.
-    exif: False leaves the image as it is stored, instead of turning it upright.
-    max_pixels: A larger image is refused.
+    Args:
+        color: "rgb" (the default), "gray", "rgba", "index" for a mask's values, or "stored" for
+            the file's own bands and values.
+        depth: 8 (the default) gives uint8, and 16 gives uint16. With color="gray", 0 gives uint16
+            for a 16-bit grey file and uint8 for any other.
+        bits: The depth of the data in a 16-bit or 32-bit file, such as 12.
+        background: The colour that shows through transparent pixels: "white", "black", a grey
+            level or (red, green, blue). By default alpha is dropped.
+        exif: False leaves the image as it is stored, instead of turning it upright.
+        max_pixels: A larger image is refused.
     """
     given = path_text(file) if isinstance(file, (str, os.PathLike)) else file
     pixels: NDArray[Any] = _core.read_image(given, dict(decode))

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from typing_extensions import Unpack
 
 from stoker._api import Pipeline
 from stoker._sources.images import SourceOptions
 from stoker._values import AnyPath, path_text
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 Key: TypeAlias = str | Literal[False] | None
 

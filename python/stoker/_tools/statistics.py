@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from stoker._errors import ArgumentError
 from stoker._loader import Loadable, Loader
 from stoker._pipeline import metadata
 from stoker._pipeline.base import PipelineBase
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 _VALUES_AT_ONCE = 1 << 18
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from stoker import KerasDataset, Pipeline, UsageError
 from stoker.keras._settings import seed_or_random
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 # The members of tf.data.Dataset that are passed on to `as_dataset()`.
 _TF_DATA_MEMBERS = {

@@ -14,11 +14,11 @@ import functools
 import os
 import threading
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from typing_extensions import Self
 
 from stoker import (
     ArgumentError,
@@ -31,9 +31,6 @@ from stoker import (
 )
 from stoker.keras import _settings, _work
 from stoker.keras._transforms import stretch_to_bytes
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class Iterator(KerasDataset):
@@ -68,6 +65,8 @@ class Iterator(KerasDataset):
         self.dtype = _settings.dtype_or_default(dtype)
         self.save_to_dir, self.save_prefix, self.save_format = saving
         if self.save_to_dir:
+            from PIL import Image
+
             known = Image.registered_extensions().items()
             formats = sorted(ending[1:] for ending, name in known if name in Image.SAVE)
             _settings.one_of("save_format", str(self.save_format).lower(), formats)
@@ -257,6 +256,8 @@ class Iterator(KerasDataset):
 
     def _save(self, folder: str, images: NDArray[Any], indices: NDArray[Any]) -> None:
         os.makedirs(folder, exist_ok=True)
+        from PIL import Image
+
         if self.data_format == "channels_first":
             images = np.moveaxis(images, 1, -1)
         for image, index in zip(images, indices, strict=True):

@@ -69,13 +69,11 @@ struct BufferPool::State {
 
   // Frees buffers of the least recently used sizes first.
   void shrink_to(size_t limit) {
-    const auto age = [](const FreeList& list) {
-      return list.idle.empty() ? UINT64_MAX : list.last_used;
+    const auto age = [](const auto& entry) {
+      return entry.second.idle.empty() ? UINT64_MAX : entry.second.last_used;
     };
     while (idle_bytes > limit) {
-      auto& [size, list] = *std::min_element(
-          by_size.begin(), by_size.end(),
-          [&](const auto& a, const auto& b) { return age(a.second) < age(b.second); });
+      auto& [size, list] = *std::ranges::min_element(by_size, {}, age);
       source.unmap(pop(size, list), size);
     }
   }

@@ -12,8 +12,7 @@
 
 namespace stoker {
 
-// Where a pool gets its memory, and how many idle bytes it may keep beyond those it expects to
-// reuse.
+// Where a pool gets its memory, and how many bytes it may keep idle beyond its expected needs.
 struct PageSource {
   std::function<void*(size_t bytes)> map;
   std::function<void(void* pages, size_t bytes)> unmap;
@@ -39,5 +38,9 @@ class BufferPool {
   struct State;
   std::shared_ptr<State> state_;
 };
+
+// Lets buffers that are smaller than a huge page share huge pages. A batch of several such fields
+// then causes few TLB misses, which are expensive in a virtual machine.
+PageSource shared_huge_pages();
 
 }  // namespace stoker

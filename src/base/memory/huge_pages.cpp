@@ -1,4 +1,4 @@
-#include "base/memory/huge_pages.h"
+#include "base/memory/buffer_pool.h"
 
 #include <unistd.h>
 

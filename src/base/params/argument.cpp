@@ -38,8 +38,8 @@ List items_of(const Value& value) {
 }
 
 std::string quote_choices(std::span<const std::string_view> choices) {
-  std::vector<std::string> quoted;
-  for (const std::string_view choice : choices) quoted.push_back("'" + std::string(choice) + "'");
+  auto quoted = mapped(
+      choices, [](const std::string_view choice) { return "'" + std::string(choice) + "'"; });
   return join(quoted);
 }
 
@@ -50,15 +50,11 @@ std::optional<size_t> find_choice(std::span<const std::string_view> choices, con
   return std::nullopt;
 }
 
-std::string Argument<bool>::annotation() { return "bool"; }
-std::string Argument<bool>::expected() { return "True or False"; }
 Value Argument<bool>::dump(const bool& source) { return source; }
 bool Argument<bool>::parse(const Value& value, bool& target) {
   return copy_if_held(value.flag(), target);
 }
 
-std::string Argument<int64_t>::annotation() { return "int"; }
-std::string Argument<int64_t>::expected() { return "a whole number"; }
 Value Argument<int64_t>::dump(const int64_t& source) { return source; }
 bool Argument<int64_t>::parse(const Value& value, int64_t& target) {
   if (copy_if_held(value.integer(), target)) return true;
@@ -68,8 +64,6 @@ bool Argument<int64_t>::parse(const Value& value, int64_t& target) {
   return true;
 }
 
-std::string Argument<int>::annotation() { return "int"; }
-std::string Argument<int>::expected() { return "a whole number"; }
 Value Argument<int>::dump(const int& source) { return source; }
 bool Argument<int>::parse(const Value& value, int& target) {
   int64_t wide = 0;
@@ -78,51 +72,37 @@ bool Argument<int>::parse(const Value& value, int& target) {
   return true;
 }
 
-std::string Argument<double>::annotation() { return "float"; }
-std::string Argument<double>::expected() { return "a number"; }
 Value Argument<double>::dump(const double& source) { return source; }
 bool Argument<double>::parse(const Value& value, double& target) {
   target = number_in(value);
   return std::isfinite(target);
 }
 
-std::string Argument<std::string>::annotation() { return "str"; }
-std::string Argument<std::string>::expected() { return "a string"; }
 Value Argument<std::string>::dump(const std::string& source) { return source; }
 bool Argument<std::string>::parse(const Value& value, std::string& target) {
   return copy_if_held(value.text(), target);
 }
 
-std::string Argument<Size>::annotation() { return "int | Sequence[int]"; }
-std::string Argument<Size>::expected() { return "a whole number or (height, width)"; }
 Value Argument<Size>::dump(const Size& source) { return List{source.height, source.width}; }
 bool Argument<Size>::parse(const Value& value, Size& target) {
   return parse_pair(value, target.height, target.width);
 }
 
-std::string Argument<Interval>::annotation() { return "float | Sequence[float]"; }
-std::string Argument<Interval>::expected() { return "a number or (low, high) with low <= high"; }
 Value Argument<Interval>::dump(const Interval& source) { return List{source.low, source.high}; }
 bool Argument<Interval>::parse(const Value& value, Interval& target) {
   return parse_pair(value, target.low, target.high) && target.low <= target.high;
 }
 
-std::string Argument<Tensor>::annotation() { return "ArrayLike"; }
-std::string Argument<Tensor>::expected() { return "an array"; }
 Value Argument<Tensor>::dump(const Tensor& source) { return source; }
 bool Argument<Tensor>::parse(const Value& value, Tensor& target) {
   return copy_if_held(value.tensor(), target);
 }
 
-std::string Argument<Handle>::annotation() { return "Callable[..., Any]"; }
-std::string Argument<Handle>::expected() { return "a function"; }
 Value Argument<Handle>::dump(const Handle& source) { return source ? Value(source) : Value(); }
 bool Argument<Handle>::parse(const Value& value, Handle& target) {
   return copy_if_held(value.handle(), target);
 }
 
-std::string Argument<Value>::annotation() { return "Any"; }
-std::string Argument<Value>::expected() { return "any value"; }
 Value Argument<Value>::dump(const Value& source) { return source; }
 bool Argument<Value>::parse(const Value& value, Value& target) {
   return copy_if_held(&value, target);

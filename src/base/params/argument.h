@@ -1,16 +1,15 @@
 // How each C++ type is read from, and written to, an argument. Specialise Argument for a new one.
 #pragma once
 
-#include <concepts>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
 #include "base/image.h"
+#include "base/lists.h"
 #include "stoker/value.h"
 
 namespace stoker {
@@ -23,14 +22,14 @@ namespace stoker {
 template <class T>
 struct Argument;
 
-#define STOKER_DECLARE_ARGUMENT(Type)                      \
-  template <>                                              \
-  struct Argument<Type> {                                  \
-    using Target = Type;                                   \
-    static std::string annotation();                       \
-    static std::string expected();                         \
-    static bool parse(const Value& value, Target& target); \
-    static Value dump(const Target& source);               \
+#define STOKER_DECLARE_ARGUMENT(Type, python_type, in_words) \
+  template <>                                                \
+  struct Argument<Type> {                                    \
+    using Target = Type;                                     \
+    static std::string annotation() { return python_type; }  \
+    static std::string expected() { return in_words; }       \
+    static bool parse(const Value& value, Target& target);   \
+    static Value dump(const Target& source);                 \
   }
 
 // Users write (low, high), or a single number for both.
@@ -41,16 +40,17 @@ struct Interval {
   bool varies() const { return low < high; }
 };
 
-STOKER_DECLARE_ARGUMENT(bool);
-STOKER_DECLARE_ARGUMENT(int);
-STOKER_DECLARE_ARGUMENT(int64_t);
-STOKER_DECLARE_ARGUMENT(double);
-STOKER_DECLARE_ARGUMENT(std::string);
-STOKER_DECLARE_ARGUMENT(Size);  // written (height, width); a single number is a square
-STOKER_DECLARE_ARGUMENT(Interval);
-STOKER_DECLARE_ARGUMENT(Tensor);
-STOKER_DECLARE_ARGUMENT(Handle);
-STOKER_DECLARE_ARGUMENT(Value);
+STOKER_DECLARE_ARGUMENT(bool, "bool", "True or False");
+STOKER_DECLARE_ARGUMENT(int, "int", "a whole number");
+STOKER_DECLARE_ARGUMENT(int64_t, "int", "a whole number");
+STOKER_DECLARE_ARGUMENT(double, "float", "a number");
+STOKER_DECLARE_ARGUMENT(std::string, "str", "a string");
+STOKER_DECLARE_ARGUMENT(Size, "int | Sequence[int]", "a whole number or (height, width)");
+STOKER_DECLARE_ARGUMENT(Interval, "float | Sequence[float]",
+                        "a number or (low, high) with low <= high");
+STOKER_DECLARE_ARGUMENT(Tensor, "ArrayLike", "an array");
+STOKER_DECLARE_ARGUMENT(Handle, "Callable[..., Any]", "a function");
+STOKER_DECLARE_ARGUMENT(Value, "Any", "any value");
 
 // Returns the items of a list or a numeric tensor. Any other value becomes a list of one.
 List items_of(const Value& value);
@@ -58,7 +58,7 @@ List items_of(const Value& value);
 std::string quote_choices(std::span<const std::string_view> choices);
 std::optional<size_t> find_choice(std::span<const std::string_view> choices, const Value& value);
 
-// An enum is written by name. It needs `std::span<const std::string_view> names(Enum)`.
+// An enum is written by the names that STOKER_NAMES gives it.
 template <class Enum>
 requires std::is_enum_v<Enum>
 struct Argument<Enum> {
@@ -100,9 +100,7 @@ struct Argument<std::vector<T>> {
     return true;
   }
   static Value dump(const std::vector<T>& source) {
-    List items;
-    for (const T& item : source) items.push_back(Argument<T>::dump(item));
-    return items;
+    return mapped<Value>(source, [](const T& item) { return Argument<T>::dump(item); });
   }
 };
 

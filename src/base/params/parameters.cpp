@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -11,8 +12,7 @@ namespace {
 
 bool within(const Value& value, Bounds bounds) {
   if (const List* items = value.list()) {
-    return std::all_of(items->begin(), items->end(),
-                       [&](const Value& item) { return within(item, bounds); });
+    return std::ranges::all_of(*items, [&](const Value& item) { return within(item, bounds); });
   }
   const double number = number_in(value);
   return std::isnan(number) || (number >= bounds.low && number <= bounds.high);
@@ -33,17 +33,16 @@ void Parameters::preset(const char* name, Dict arguments, const char* doc) {
 }
 
 void Parameters::assign(std::string_view owner, const Dict& arguments) const {
-  std::vector<std::string> known;
-  for (const Entry& entry : entries_) known.emplace_back(entry.name);
+  auto known = mapped<std::string>(entries_, &Entry::name);
   for (const auto& [name, value] : arguments) {
-    if (std::find(known.begin(), known.end(), name) == known.end()) {
+    if (!is_among(name, known)) {
       fail(ErrorKind::argument_type, "{} has no argument '{}'; it takes {}.{}", owner, name,
            known.empty() ? "none" : join(known), suggestion(name, known));
     }
   }
   for (const Entry& entry : entries_) {
-    const auto given = std::find_if(arguments.begin(), arguments.end(),
-                                    [&](const auto& pair) { return pair.first == entry.name; });
+    const auto given =
+        std::ranges::find(arguments, std::string_view(entry.name), &Dict::value_type::first);
     if (given == arguments.end()) {
       if (!entry.required) continue;
       fail(ErrorKind::argument_type, "{} needs the argument {}: {}.", owner, entry.name,
@@ -63,8 +62,7 @@ void Parameters::move_last_to(size_t position) {
 }
 
 bool Parameters::has(std::string_view name) const {
-  return std::any_of(entries_.begin(), entries_.end(),
-                     [&](const Entry& entry) { return entry.name == name; });
+  return position_of(name, entries_, &Entry::name).has_value();
 }
 
 Dict Parameters::values() const {
@@ -75,16 +73,14 @@ Dict Parameters::values() const {
 }
 
 Dict Parameters::describe() const {
-  List parameters;
-  for (const Entry& entry : entries_) {
-    parameters.emplace_back(
-        Dict{{"name", entry.name},
-             {"doc", entry.doc},
-             {"annotation", entry.type->annotation()},
-             {"required", entry.required},
-             {"default", entry.required ? Value() : entry.type->dump(entry.member)},
-             {"allowed", entry.allowed()}});
-  }
+  auto parameters = mapped<Value>(entries_, [](const Entry& entry) {
+    return Dict{{"name", entry.name},
+                {"doc", entry.doc},
+                {"annotation", entry.type->annotation()},
+                {"required", entry.required},
+                {"default", entry.required ? Value() : entry.type->dump(entry.member)},
+                {"allowed", entry.allowed()}};
+  });
   return {{"doc", doc_}, {"parameters", std::move(parameters)}, {"presets", presets_}};
 }
 

@@ -2,9 +2,7 @@
 // checks, the JSON form, the Python signature and the reference documentation.
 #pragma once
 
-#include <cmath>
 #include <limits>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -81,6 +79,22 @@ Dict assign_arguments(T& target, std::string_view owner, const Dict& arguments) 
   target.declare(parameters);
   parameters.assign(owner, arguments);
   return parameters.values();
+}
+
+// The arguments that would give such a struct its present values.
+Dict arguments_of(auto declared) {
+  Parameters parameters;
+  declared.declare(parameters);
+  return parameters.values();
+}
+
+// Parameters::describe() of such a struct.
+template <class T>
+Dict declaration_of() {
+  T declared{};
+  Parameters parameters;
+  declared.declare(parameters);
+  return parameters.describe();
 }
 
 // A description is a dict whose first entry says what it describes, as in {"op": "Resize", ...}.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -15,27 +16,27 @@ namespace stoker {
 template <class Entry>
 class Registry {
  public:
-  explicit Registry(const char* noun) : noun_(noun) {}
+  static Registry& all() {
+    static Registry registry;
+    return registry;
+  }
 
   bool add(const char* name, Entry entry) { return entries_.emplace(name, entry).second; }
 
   const Entry& find(std::string_view name) const {
     const auto found = entries_.find(name);
     if (found == entries_.end()) {
-      fail(ErrorKind::argument, "there is no {} named '{}'.{}", noun_, name,
+      fail(ErrorKind::argument, "there is no {} named '{}'.{}", Entry::kNoun, name,
            suggestion(name, names()));
     }
     return found->second;
   }
 
   std::vector<std::string> names() const {
-    std::vector<std::string> all;
-    for (const auto& entry : entries_) all.push_back(entry.first);
-    return all;
+    return mapped(entries_, [](const auto& entry) { return entry.first; });
   }
 
  private:
-  const char* noun_;
   std::map<std::string, Entry, std::less<>> entries_;
 };
 

@@ -55,8 +55,7 @@ class HostQueue {
   // The most calls that can wait at once. More host threads than this would be idle.
   int callers() const { return callers_; }
 
-  // Engine threads call this. If the wait is interrupted, the call still runs, and its result is
-  // lost.
+  // Engine threads call this. A call whose wait is interrupted still runs, but its result is lost.
   Value call(Handle target, const List& arguments);
 
   // Host threads call these. take() waits for a call, and returns null once the queue is closed.

@@ -15,7 +15,6 @@
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
-#include <ctime>
 #include <fstream>
 #include <new>
 #include <thread>

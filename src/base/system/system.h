@@ -41,8 +41,7 @@ bool has_crc_instruction();
 // The CPUs that this process may run on.
 int affinity_cpus();
 
-// The tightest CPU quota of this process's cgroup and its ancestors. `root` is put before /proc
-// and /sys.
+// The tightest CPU quota of this cgroup and its ancestors. `root` prefixes /proc and /sys.
 std::optional<double> quota_cpus(const std::string& root = "");
 
 // This process's share of the CPUs that affinity and the quota allow the ranks on this machine.

@@ -43,4 +43,10 @@ std::unique_lock<std::timed_mutex> lock_interruptibly(std::timed_mutex& mutex);
 // `total` is 0 while it is unknown. Cheap enough to call for every file.
 void report_progress(std::string_view task, int64_t done, int64_t total);
 
+// The same as check_interrupt(), but only now and then, for loops with very quick iterations.
+inline void check_interrupt_at(auto turn) {
+  constexpr int kTurnsBetweenChecks = 1 << 14;
+  if ((turn + 1) % kTurnsBetweenChecks == 0) check_interrupt();
+}
+
 }  // namespace stoker

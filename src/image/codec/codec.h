@@ -6,14 +6,14 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
 
 #include "base/image.h"
+#include "base/text.h"
 
 namespace stoker {
 
 enum class Format : uint8_t { jpeg, png, webp, tiff, bmp, gif, pnm };
-std::span<const std::string_view> names(Format);
+STOKER_NAMES(Format, "jpeg", "png", "webp", "tiff", "bmp", "gif", "pnm")
 
 enum class Color : uint8_t {
   rgb,  // these three as Pillow's convert() gives them
@@ -22,7 +22,7 @@ enum class Color : uint8_t {
   index,   // one channel: a palette's indices or a grey image's values, for masks
   stored,  // the file's own channels and values, in ImageInfo::stored's type
 };
-std::span<const std::string_view> names(Color);
+STOKER_NAMES(Color, "rgb", "gray", "rgba", "index", "stored")
 
 // Whether values are neither scaled nor blended.
 constexpr bool keeps_values(Color color) { return color == Color::index || color == Color::stored; }

@@ -125,8 +125,7 @@ class CheckedDecoding {
 
   // Returns whether the declared depth decides the scaling, and sets the request's `bits` if
   // needed. PNG requires data to be scaled up to 16 bits, but camera software leaves it in the low
-  // bits. If a dark image was scaled up, the bits below the data are zero, except for a rounding
-  // bit.
+  // bits. In a dark image that was scaled up, all bits below the data but a rounding bit are zero.
   bool settle_declared_bits() {
     const StoredPixels& stored = job_.info.stored;
     const bool is_png = job_.info.format == Format::png;
@@ -168,8 +167,7 @@ class CheckedDecoding {
   void check_alpha() const {
     const auto is_enough = [this](const Levels& levels) { return has_detail(levels); };
     if (job_.request.color == Color::index) {
-      // A mask's values are not divided by a premultiplied alpha, so they may vary where its
-      // colours do not.
+      // A mask's indices may vary where its palette's colours do not.
       LevelMeter meter(nullptr, is_enough);
       DecodeRequest whole = job_.request;
       whole.crop = Rect::whole(job_.info.size);

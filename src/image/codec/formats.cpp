@@ -48,18 +48,6 @@ std::string in_row(int64_t row, int height) {
 
 std::string_view title_of(Format format) { return codec_of(format).title; }
 
-std::span<const std::string_view> names(Format) {
-  static constexpr std::array<std::string_view, 7> kNames = {"jpeg", "png", "webp", "tiff",
-                                                             "bmp",  "gif", "pnm"};
-  return kNames;
-}
-
-std::span<const std::string_view> names(Color) {
-  static constexpr std::array<std::string_view, 5> kNames = {"rgb", "gray", "rgba", "index",
-                                                             "stored"};
-  return kNames;
-}
-
 ImageInfo probe(std::span<const uint8_t> file, int64_t max_pixels) {
   ImageInfo info = codec_of(identify(file)).probe(file);
   info.is_lossy |= info.format == Format::jpeg;

@@ -2,7 +2,6 @@
 #include <array>
 
 #include "base/fail.h"
-#include "base/text.h"
 #include "image/codec/formats.h"
 #include "image/codec/jpeg_markers.h"
 #include "image/codec/libjpeg_errors.h"

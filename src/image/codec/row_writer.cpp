@@ -68,7 +68,8 @@ void store_pixels(Color color, size_t count, T* out, Load load) {
         if (pixel[0] != pixel[1] || pixel[0] != pixel[2]) {
           fail(ErrorKind::decode,
                "the image holds colours such as ({}, {}, {}), not palette indices or grey values. "
-               "For such masks, give image_pairs a palette=.",
+               "For such masks, give image_pairs a palette=. To keep the colours, open the field "
+               "as an 'image' or as 'bytes' with kinds=.",
                pixel[0], pixel[1], pixel[2]);
         }
         out[x] = pixel[0];

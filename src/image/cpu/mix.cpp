@@ -1,4 +1,4 @@
-#include "image/cpu/mix.h"
+#include "image/cpu/passes.h"
 
 #include <array>
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "image/cpu/writer.h"
+#include "image/program/compose.h"
 #include "image/program/program.h"
 
 namespace stoker {
@@ -52,5 +53,8 @@ bool run_in_floats(const Hsv& hsv, const Pass& pass);
 
 // Draws a border around an image that lies at `inside` of `canvas`.
 void draw_border(const ImageView& canvas, Rect inside, const Border& border);
+
+// Combines two rows of a batch in place.
+void run_compose(const Compose& compose, std::byte* first, std::byte* second);
 
 }  // namespace stoker

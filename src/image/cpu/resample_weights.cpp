@@ -63,7 +63,7 @@ void AxisWeights::weigh(const Resample& resample, const ResampleAxis& axis, int 
 
 void AxisWeights::quantize(int bits) {
   const auto room = static_cast<size_t>(taps);
-  const int most = *std::max_element(counts.begin(), counts.end());
+  const int most = *std::ranges::max_element(counts);
   taps = most + most % 2;
   fixed.resize(counts.size() * static_cast<size_t>(taps));
   int16_t* out = fixed.data();

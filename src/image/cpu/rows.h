@@ -1,9 +1,6 @@
 // Row operations that several passes share.
 #pragma once
 
-#include <algorithm>
-#include <cstring>
-
 #include "image/program/pixel.h"
 
 namespace stoker {
@@ -42,20 +39,5 @@ void gather_pixels(const std::byte* origin, const int32_t* offsets, size_t pixel
 bool converts_quickly(DType dtype);
 void load_floats(const std::byte* in, DType dtype, float* out, size_t count);
 void store_floats(const float* in, std::byte* out, DType dtype, size_t count);
-
-// Copies the strips that it receives into one image.
-class CopyingSink final : public RowSink {
- public:
-  explicit CopyingSink(const ImageView& image) : image_(image) {}
-
-  void accept(const ImageView& strip, int first_row) override {
-    for (int y = 0; y < strip.size.height; ++y) {
-      std::memcpy(image_.row(first_row + y), strip.row(y), strip.row_bytes());
-    }
-  }
-
- private:
-  ImageView image_;
-};
 
 }  // namespace stoker

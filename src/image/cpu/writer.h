@@ -13,8 +13,7 @@ class Writer {
  public:
   static bool can_convert(DType from, DType to);
 
-  // `convert` may be null. `is_last` means that the result is not read soon, so may bypass the
-  // cache.
+  // `convert` may be null. With `is_last` the result is not read soon, and may bypass the cache.
   void start(const ImageType& input, const Convert* convert, Layout layout, std::byte* destination,
              bool is_last);
   void write(const ImageView& strip, int first_row);

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 #include <numeric>
-#include <span>
 
 #include "base/constant_size.h"
 #include "base/memory/streaming_copy.h"

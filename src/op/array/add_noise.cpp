@@ -31,7 +31,7 @@ struct AddNoise {
       fail(ErrorKind::argument, "AddNoise: std has {} values, but steps has {}.", deviations.size(),
            steps.size());
     }
-    const auto fall = std::adjacent_find(steps.begin(), steps.end(), std::greater_equal<>());
+    const auto fall = std::ranges::adjacent_find(steps, std::greater_equal<>());
     if (fall != steps.end()) {
       fail(ErrorKind::argument, "AddNoise: steps must rise, but {} follows {}.", fall[1], fall[0]);
     }
@@ -41,7 +41,7 @@ struct AddNoise {
 
   double deviation_at(int64_t step) const {
     if (steps.empty()) return deviations.front();
-    const auto next = std::upper_bound(steps.begin(), steps.end(), step) - steps.begin();
+    const auto next = std::ranges::upper_bound(steps, step) - steps.begin();
     if (next == 0) return 0;
     if (!interpolate || next == std::ssize(steps)) return deviations[next - 1];
     const double share = static_cast<double>(step - steps[next - 1]) /

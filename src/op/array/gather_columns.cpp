@@ -63,7 +63,7 @@ struct GatherColumns {
         fail(ErrorKind::argument, "GatherColumns: '{}' must be a list or range of columns; got {}.",
              name, given.to_string());
       }
-      const auto [least, last] = std::minmax_element(columns.begin(), columns.end());
+      const auto [least, last] = std::ranges::minmax_element(columns);
       if (*least < 0) {
         fail(ErrorKind::argument, "GatherColumns: '{}' has column {}; they count from 0.", name,
              *least);

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "op/operation.h"
@@ -18,14 +17,16 @@ std::vector<size_t> array_fields(Binding& binding, const std::vector<std::string
 std::vector<size_t> bind_reals(Binding& binding, const std::vector<std::string>& names);
 
 // The same tensor if it is float32 or float64, and otherwise a float32 copy.
-Tensor as_reals(Tensor values);
+inline Tensor as_reals(const Tensor& values) {
+  return values.dtype == DType::float64 ? values : as_float32(values);
+}
 
 // Replaces a field with what `compute(in, out, count)` makes of it, in float64 if it is and
 // otherwise in float32.
 template <class Compute>
 void compute_reals(Sample& sample, size_t field, const Compute& compute) {
   Tensor& values = sample.fields[field].tensor;
-  const Tensor in = as_reals(std::move(values));
+  const Tensor in = as_reals(values);
   values = sample.new_tensor(field, in.dtype, in.shape);
   if (in.dtype == DType::float64) {
     compute(in.as<const double>(), values.as<double>(), in.shape.elements());

@@ -10,17 +10,9 @@ namespace {
 // Keras 2.9 changed the geometry.
 enum class KerasDialect : uint8_t { since_2_9, before_2_9 };
 enum class KerasFill : uint8_t { nearest, constant, reflect, wrap, mirror };
+STOKER_NAMES(KerasDialect, "new", "old")
 
-std::span<const std::string_view> names(KerasDialect /*unused*/) {
-  static constexpr std::array<std::string_view, 2> kNames = {"new", "old"};
-  return kNames;
-}
-
-std::span<const std::string_view> names(KerasFill /*unused*/) {
-  static constexpr std::array<std::string_view, 5> kNames = {"nearest", "constant", "reflect",
-                                                             "wrap", "mirror"};
-  return kNames;
-}
+STOKER_NAMES(KerasFill, "nearest", "constant", "reflect", "wrap", "mirror")
 
 // Named as in Keras's transform_parameters.
 struct KerasMotion {
@@ -92,7 +84,7 @@ struct KerasShift {
     double shift = numbers[static_cast<size_t>(share * static_cast<double>(numbers.size()))];
     if (range.real() != nullptr) shift *= share;
     if (range.integer() != nullptr) shift = std::floor(shift * share);
-    return sign * shift * (*std::max_element(numbers.begin(), numbers.end()) < 1 ? side : 1);
+    return sign * shift * (*std::ranges::max_element(numbers) < 1 ? side : 1);
   }
 };
 

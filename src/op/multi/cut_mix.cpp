@@ -3,9 +3,8 @@
 namespace stoker {
 namespace {
 
-struct CutMix {
-  MixMethod method{.cut_probability = 1};
-  Mixing mixing;
+struct CutMix : Mixing {
+  CutMix() { method = {.cut_probability = 1}; }
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -14,11 +13,8 @@ struct CutMix {
         "its centre is any pixel. Class numbers become float32 vectors.");
     parameters.optional("alpha", method.cut_alpha, "Small values keep `k` near 0 or 1.",
                         kMixingAlpha);
-    mixing.declare(parameters);
+    Mixing::declare(parameters);
   }
-
-  void bind(Binding& binding) { mixing.bind(binding); }
-  void combine(BatchFields& batch) const { mixing.combine(batch, method); }
 };
 
 STOKER_OP(CutMix);

@@ -3,9 +3,8 @@
 namespace stoker {
 namespace {
 
-struct CutMixOrMixUp {
-  MixMethod method{.blend_alpha = 0.8, .cut_probability = 0.5};
-  Mixing mixing;
+struct CutMixOrMixUp : Mixing {
+  CutMixOrMixUp() { method = {.blend_alpha = 0.8, .cut_probability = 0.5}; }
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -15,11 +14,8 @@ struct CutMixOrMixUp {
     parameters.optional("mixup_alpha", method.blend_alpha, "MixUp's `alpha`.", kMixingAlpha);
     parameters.optional("switch_prob", method.cut_probability, "The chance of CutMix.",
                         between(0, 1));
-    mixing.declare(parameters);
+    Mixing::declare(parameters);
   }
-
-  void bind(Binding& binding) { mixing.bind(binding); }
-  void combine(BatchFields& batch) const { mixing.combine(batch, method); }
 };
 
 STOKER_OP(CutMixOrMixUp);

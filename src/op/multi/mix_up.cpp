@@ -3,10 +3,7 @@
 namespace stoker {
 namespace {
 
-struct MixUp {
-  MixMethod method;
-  Mixing mixing;
-
+struct MixUp : Mixing {
   void declare(Parameters& parameters) {
     parameters.doc(
         "Blends pairs of images in a batch, and their labels.\n\n"
@@ -15,11 +12,8 @@ struct MixUp {
         "Class numbers become float32 vectors.");
     parameters.optional("alpha", method.blend_alpha, "Small values keep `k` near 0 or 1.",
                         kMixingAlpha);
-    mixing.declare(parameters);
+    Mixing::declare(parameters);
   }
-
-  void bind(Binding& binding) { mixing.bind(binding); }
-  void combine(BatchFields& batch) const { mixing.combine(batch, method); }
 };
 
 STOKER_OP(MixUp);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "op/arguments.h"
 #include "op/image/format/labels.h"
@@ -92,8 +93,7 @@ void Mixing::bind(Binding& binding) {
     const FieldSpec& spec = schema.fields[field];
     const bool is_label = spec.name == label_name_ && !spec.is_raster();
     if (field == image_ || is_label) continue;
-    if (binding.chosen && std::count(binding.chosen->begin(), binding.chosen->end(), field) == 0)
-      continue;
+    if (binding.chosen && !is_among(field, *binding.chosen)) continue;
     others_.push_back(field);
     has_mask |= spec.is_raster();
   }
@@ -112,7 +112,7 @@ void Mixing::bind(Binding& binding) {
   classes_ = num_classes_ ? *num_classes_ : labels.classes.size();
 }
 
-std::vector<size_t> Mixing::fields_to_mix(const BatchFields& batch, const MixMethod& method) const {
+std::vector<size_t> Mixing::fields_to_mix(const BatchFields& batch) const {
   std::vector<size_t> fields = {image_};
   const Tensor& images = batch.tensors[image_];
   for (const size_t field : others_) {
@@ -164,13 +164,13 @@ Tensor Mixing::soft_labels(const Tensor& labels, bool has_names) const {
   return soft;
 }
 
-void Mixing::combine(BatchFields& batch, const MixMethod& method) const {
+void Mixing::combine(BatchFields& batch) const {
   const Tensor& images = batch.tensors[image_];
   if (!is_pixel_type(images.dtype) || (method.cut_probability > 0 && images.shape.rank() < 3)) {
     fail(ErrorKind::shape, "{}: '{}' is not a batch of images: it is {} of shape {}.", owner_,
          image_name_, name_of(images.dtype), images.shape.to_string());
   }
-  const std::vector<size_t> fields = fields_to_mix(batch, method);
+  const std::vector<size_t> fields = fields_to_mix(batch);
   Tensor* labels = label_ ? &batch.tensors[*label_] : nullptr;
   if (label_) *labels = soft_labels(*labels, !batch.schema.fields[*label_].classes.empty());
   std::vector<ImageType> planes;

@@ -17,11 +17,14 @@ class Mixing {
  public:
   void declare(Parameters& parameters);
   void bind(Binding& binding);
-  void combine(BatchFields& batch, const MixMethod& method) const;
+  void combine(BatchFields& batch) const;
+
+ protected:
+  MixMethod method;
 
  private:
   Tensor soft_labels(const Tensor& labels, bool has_names) const;
-  std::vector<size_t> fields_to_mix(const BatchFields& batch, const MixMethod& method) const;
+  std::vector<size_t> fields_to_mix(const BatchFields& batch) const;
 
   std::string owner_;
   std::optional<int> num_classes_;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "record/catalog/manifest.h"
 #include "record/fields/packed_fields.h"
@@ -55,8 +56,8 @@ std::optional<Catalog> read_packed_folder(const ShardFormat& format, const Stora
     fail(ErrorKind::argument, "{}: it holds {} shards, which {} does not read.", folder,
          manifest->shard_format, format.source);
   }
-  std::vector<std::string> paths;
-  for (const auto& shard : manifest->shards) paths.push_back(join_path(folder, shard.name));
+  auto paths =
+      mapped(manifest->shards, [&](const auto& shard) { return join_path(folder, shard.name); });
   std::vector<FileEntry> files = require_files(storage, paths);
   Catalog catalog{.classes = manifest->classes, .packed_fields = manifest->fields};
   for (size_t i = 0; i < files.size(); ++i) {
@@ -70,8 +71,7 @@ std::vector<FileEntry> files_in_folder(const Storage& storage, const std::string
   std::erase_if(files, [](const FileEntry& file) {
     return is_companion(file) || is_clutter(name_part(file.path));
   });
-  std::sort(files.begin(), files.end(),
-            [](const auto& a, const auto& b) { return a.path < b.path; });
+  std::ranges::sort(files, [](const auto& a, const auto& b) { return a.path < b.path; });
   return files;
 }
 
@@ -139,8 +139,8 @@ Catalog find_shards(const ShardFormat& format, const Storage& storage,
          first);
   }
   if (files.empty()) files = find_files(storage, patterns);
-  const bool has_shards = !std::all_of(files.begin(), files.end(), is_companion);
-  if (has_shards && std::any_of(patterns.begin(), patterns.end(), has_wildcards)) {
+  const bool has_shards = !std::ranges::all_of(files, is_companion);
+  if (has_shards && std::ranges::any_of(patterns, has_wildcards)) {
     std::erase_if(files, is_companion);
   }
   return catalogue_of(format, storage, std::move(files));

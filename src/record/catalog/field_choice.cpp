@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "record/fields/field_reader.h"
 #include "record/fields/packed_fields.h"
@@ -83,11 +84,10 @@ class FieldChooser {
   }
 
  private:
-  bool has(std::string_view key) const { return std::count(keys_.begin(), keys_.end(), key) > 0; }
+  bool has(std::string_view key) const { return is_among(key, keys_); }
 
   FieldRequest* find(std::string_view name) {
-    const auto found = std::find_if(requests_.begin(), requests_.end(),
-                                    [&](const auto& request) { return request.name == name; });
+    const auto found = std::ranges::find(requests_, name, &FieldRequest::name);
     return found == requests_.end() ? nullptr : &*found;
   }
 
@@ -101,8 +101,8 @@ class FieldChooser {
 
   std::vector<std::string> usual_image_keys() const {
     const auto& extensions = image_extensions();
-    if (is_tar_ && std::any_of(extensions.begin(), extensions.end(),
-                               [&](const auto& extension) { return has(extension); })) {
+    if (is_tar_ &&
+        std::ranges::any_of(extensions, [&](const auto& extension) { return has(extension); })) {
       return extensions;
     }
     std::vector<std::string> found;
@@ -112,12 +112,12 @@ class FieldChooser {
       const bool is_other =
           known != nullptr && (known->kind == FieldKind::mask || known->arrays.is_sequence);
       if (values.strings.size() == 1 && !values.is_sequence && !is_other &&
-          looks_like_image(values.strings.front())) {
+          FieldExample::of_bytes(key, values.strings.front()).type.shape) {
         found.push_back(key);
       }
     }
     for (const std::string_view usual : kUsualImageKeys) {
-      if (std::count(found.begin(), found.end(), usual) > 0) return {std::string(usual)};
+      if (is_among(usual, found)) return {std::string(usual)};
     }
     // A first image that is damaged must not turn the field into bytes.
     if (found.empty() && has(kUsualImageKeys[0])) return {std::string(kUsualImageKeys[0])};
@@ -143,7 +143,7 @@ class FieldChooser {
       if (feature.name == key) return &feature;
     }
     for (const FieldRequest& field : packed_) {
-      if (field.is_exact && std::ranges::count(field.keys, key) > 0) return &field;
+      if (field.is_exact && is_among(key, field.keys)) return &field;
     }
     return nullptr;
   }
@@ -168,7 +168,7 @@ class FieldChooser {
       return field.name == argument && field.keys.empty();
     };
     const bool looks = choice_.features[argument].is_null() &&
-                       (packed_.empty() || std::any_of(packed_.begin(), packed_.end(), is_usual));
+                       (packed_.empty() || std::ranges::any_of(packed_, is_usual));
     return looks ? std::move(usual) : std::vector<std::string>();
   }
 
@@ -202,7 +202,7 @@ class FieldChooser {
     for (FieldRequest& request : requests_) request.selected = true;
     for (const std::string& stored_key : keys_) {
       const std::string key = field_name_of(stored_key);
-      const bool is_taken = std::any_of(requests_.begin(), requests_.end(), [&](const auto& other) {
+      const bool is_taken = std::ranges::any_of(requests_, [&](const auto& other) {
         return other.name == key || std::ranges::any_of(other.keys, [&](const std::string& own) {
                  return own == key || (own.ends_with('*') && is_tar_ &&
                                        key.starts_with(own.substr(0, own.size() - 1)));
@@ -249,7 +249,7 @@ class FieldChooser {
       fail(ErrorKind::argument_type, "defaults must be a dict from fields to values.");
     }
     for (const auto& entry : *choice_.defaults.dict()) {
-      const auto found = std::find_if(requests_.begin(), requests_.end(), [&](const auto& request) {
+      const auto found = std::ranges::find_if(requests_, [&](const auto& request) {
         return request.name == entry.first || request.keys.front() == entry.first;
       });
       (found != requests_.end() ? *found : add(entry.first, {entry.first})).fallback = entry.second;

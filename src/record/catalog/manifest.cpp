@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/stored_format.h"
 #include "record/format/wire.h"
 #include "record/shard/shard_set.h"
@@ -58,23 +59,14 @@ void attach_indexes(Manifest& manifest, std::string_view stored) {
 std::optional<Value> read_json_if_present(const Storage& storage, const std::string& path) {
   const std::optional<std::string> text = storage.read_if_present(path);
   if (!text) return std::nullopt;
-  try {
-    return Value::from_json(*text);
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", path, error.what());
-  }
+  return naming_errors(path, [&] { return Value::from_json(*text); });
 }
 
 std::optional<Manifest> read_manifest(const Storage& storage, std::string_view folder) {
   const std::string path = join_path(folder, kManifestName);
   const std::optional<Value> stored = read_json_if_present(storage, path);
   if (!stored) return std::nullopt;
-  Manifest manifest;
-  try {
-    manifest = manifest_from(*stored);
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", path, error.what());
-  }
+  Manifest manifest = naming_errors(path, [&] { return manifest_from(*stored); });
   attach_indexes(manifest,
                  storage.read_if_present(join_path(folder, kManifestIndexName)).value_or(""));
   return manifest;
@@ -84,9 +76,7 @@ void write_manifest(const ShardFormat& format, const std::string& folder,
                     const std::vector<std::string>& names, const std::vector<std::string>& classes,
                     const List& fields) {
   const StoragePointer storage = open_storage(folder);
-  std::vector<std::string> paths;
-  paths.reserve(names.size());
-  for (const std::string& name : names) paths.push_back(join_path(folder, name));
+  auto paths = mapped(names, [&](const std::string& name) { return join_path(folder, name); });
   ShardList list;
   for (FileEntry& file : require_files(*storage, paths)) list.push_back({std::move(file)});
   const ShardSet shards(format, storage, std::move(list));
@@ -107,13 +97,9 @@ void write_manifest(const ShardFormat& format, const std::string& folder,
                                                 {"classes", List(classes.begin(), classes.end())},
                                                 {"fields", fields},
                                                 {"shards", entries}});
-  const auto write = [&](std::string_view name, std::string_view content) {
-    DraftFile draft(join_path(folder, name), 0666);
-    draft.append(as_file_bytes(content));
-    draft.publish();
-  };
-  write(kManifestIndexName, indexes);
-  write(kManifestName, manifest.to_json() + "\n");
+  write_atomically(join_path(folder, kManifestIndexName), as_file_bytes(indexes), 0666);
+  write_atomically(join_path(folder, kManifestName), as_file_bytes(manifest.to_json() + "\n"),
+                   0666);
 }
 
 }  // namespace stoker

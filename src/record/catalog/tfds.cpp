@@ -84,12 +84,7 @@ std::vector<std::string> read_class_names(const Storage& storage, const std::str
 std::vector<FieldRequest> read_tfds_features(const Storage& storage, const std::string& folder) {
   const std::string path = join_path(folder, "features.json");
   const Value stored = read_json_if_present(storage, path).value_or(Value());
-  std::vector<TfdsFeature> features;
-  try {
-    features = describe_tfds_features(stored);
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", path, error.what());
-  }
+  auto features = naming_errors(path, [&] { return describe_tfds_features(stored); });
   std::vector<FieldRequest> requests;
   for (TfdsFeature& feature : features) {
     FieldRequest& request = requests.emplace_back(std::move(feature.request));
@@ -115,7 +110,7 @@ std::optional<Catalog> read_tfds_folder(const Storage& storage, const std::strin
   }
   const Value split = choose_split(*info, path, split_name);
   const std::vector<int64_t> counts = tfds_numbers(split["shardLengths"]);
-  if (counts.empty() || *std::min_element(counts.begin(), counts.end()) < 0) {
+  if (counts.empty() || *std::ranges::min_element(counts) < 0) {
     fail(ErrorKind::decode, "{}: the split has no valid 'shardLengths'.", path);
   }
   std::vector<std::string> paths;

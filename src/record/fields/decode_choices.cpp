@@ -1,14 +1,12 @@
 #include "record/fields/decode_choices.h"
 
-#include <algorithm>
-
 namespace stoker {
 namespace {
 
 // None is a choice for reduced_decoding, so its usual value stands for no choice.
 const Dict& no_decode_choices() {
   static const Dict kUnchosen = [] {
-    Dict arguments = arguments_of({});
+    Dict arguments = arguments_of(DecodeOptions());
     for (auto& [name, value] : arguments) {
       if (name != "reduced_decoding") value = {};
     }
@@ -18,12 +16,6 @@ const Dict& no_decode_choices() {
 }
 
 }  // namespace
-
-Dict arguments_of(DecodeOptions options) {
-  Parameters parameters;
-  options.declare(parameters);
-  return parameters.values();
-}
 
 DecodeChoices::DecodeChoices() : chosen_(no_decode_choices()) {}
 

@@ -18,7 +18,4 @@ class DecodeChoices {
   Dict chosen_;
 };
 
-// The arguments that give these options.
-Dict arguments_of(DecodeOptions options);
-
 }  // namespace stoker

@@ -30,7 +30,7 @@ void flatten_into(const Value& value, List& items) {
 void check_shape(const std::vector<int64_t>& shape, std::string_view owner) {
   double elements = 1;
   for (const int64_t extent : shape) elements *= std::max<double>(extent, 1);
-  if (std::count(shape.begin(), shape.end(), -1) > 1 || shape.size() > 6 || elements > 0x1p31) {
+  if (std::ranges::count(shape, -1) > 1 || shape.size() > 6 || elements > 0x1p31) {
     fail(ErrorKind::argument, "{}: a shape may have 6 axes, one of them -1, and 2**31 values.",
          owner);
   }
@@ -44,15 +44,6 @@ std::vector<std::string> keys_of(std::span<const Record> records) {
   return {keys.begin(), keys.end()};
 }
 
-bool looks_like_image(FileBytes bytes) {
-  try {
-    probe(bytes);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 FieldReader::FieldReader(FieldRequest request, std::span<const Record> examples)
     : request_(std::move(request)), label_of_class_(request_.classes), dtype_(request_.dtype) {
   settle_form(examples);
@@ -62,8 +53,8 @@ FieldReader::FieldReader(FieldRequest request, std::span<const Record> examples)
 
 FieldExample FieldReader::example_in(std::span<const Record> examples) const {
   FieldExample example{.name = request_.name, .kind = request_.kind};
-  const auto record = std::find_if(examples.begin(), examples.end(),
-                                   [&](const Record& each) { return find_in(each) != nullptr; });
+  const auto record =
+      std::ranges::find_if(examples, [&](const Record& each) { return find_in(each) != nullptr; });
   const Feature* feature = record != examples.end() ? find_in(*record) : nullptr;
   const FeatureValues values = feature != nullptr ? values_of(*feature) : FeatureValues();
   const EncodedArrays& arrays = request_.arrays;
@@ -203,9 +194,8 @@ void FieldReader::settle_form(std::span<const Record> examples) {
     has_values |= values.size() > 0;
     is_sequence_ |= values.is_sequence;
     const auto is_one = [](int64_t size) { return size == 1; };
-    is_single_ &= values.is_sequence
-                      ? std::all_of(values.step_sizes.begin(), values.step_sizes.end(), is_one)
-                      : values.size() == 1 || (values.size() == 0 && has_fallback);
+    is_single_ &= values.is_sequence ? std::ranges::all_of(values.step_sizes, is_one)
+                                     : values.size() == 1 || (values.size() == 0 && has_fallback);
   }
   if (!is_present && !has_fallback && !request_.may_be_missing) {
     const std::vector<std::string> known = keys_of(examples);
@@ -256,8 +246,8 @@ void FieldReader::take_fallback() {
   List items;
   flatten_into(request_.fallback, items);
   const auto any_is = [&](auto is_of_type) {
-    return std::any_of(items.begin(), items.end(),
-                       [&](const Value& item) { return (item.*is_of_type)() != nullptr; });
+    return std::ranges::any_of(items,
+                               [&](const Value& item) { return (item.*is_of_type)() != nullptr; });
   };
   if (type_ == ValueType::none) {
     type_ = any_is(&Value::text)   ? ValueType::bytes

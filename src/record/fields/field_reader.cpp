@@ -29,7 +29,7 @@ Tensor zeros(DType dtype, const Shape& shape) {
 
 int64_t longest_step(const FeatureValues& values) {
   const auto& sizes = values.step_sizes;
-  return sizes.empty() ? 0 : *std::max_element(sizes.begin(), sizes.end());
+  return sizes.empty() ? 0 : *std::ranges::max_element(sizes);
 }
 
 std::string_view without_spaces(std::string_view text) {
@@ -75,11 +75,8 @@ void FieldReader::read(const Record& record, FeatureValues& values, std::span<Fi
   find_values(record, values);
   Field& field = fields[field_];
   if (encoding_of(values) != ArrayEncoding::none) {
-    try {
-      field.tensor = read_arrays(record, values);
-    } catch (const Error& error) {
-      fail(error.kind(), "'{}': {}", request_.keys.front(), error.what());
-    }
+    field.tensor = naming_errors([&] { return "'" + request_.keys.front() + "'"; },
+                                 [&] { return read_arrays(record, values); });
     Tensor& array = field.tensor;
     if (request_.shape && !request_.is_exact)
       array.shape = shape_for(array.shape.elements(), values);

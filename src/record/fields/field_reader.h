@@ -84,7 +84,4 @@ inline constexpr size_t kMostKeysShown = 200;
 // The keys that the records have, sorted.
 std::vector<std::string> keys_of(std::span<const Record> records);
 
-// Whether the bytes start as an image file that stoker decodes.
-bool looks_like_image(FileBytes bytes);
-
 }  // namespace stoker

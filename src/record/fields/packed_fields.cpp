@@ -2,9 +2,7 @@
 
 #include <array>
 
-#include "base/fail.h"
-#include "base/text.h"
-#include "record/fields/decode_choices.h"
+#include "base/lists.h"
 
 namespace stoker {
 namespace {
@@ -91,17 +89,13 @@ Dict describe_packed_field(const FieldSpec& spec) {
   } else if (spec.type.shape) {
     entry.declared_shape.emplace(spec.type.shape->begin(), spec.type.shape->end());
   }
-  Parameters parameters;
-  entry.declare(parameters);
-  Dict values = parameters.values();
+  Dict values = arguments_of(entry);
   std::erase_if(values, [](const auto& value) { return value.second.is_null(); });
   return values;
 }
 
 std::vector<FieldRequest> packed_requests(const List& entries) {
-  std::vector<FieldRequest> requests;
-  for (const Value& entry : entries) requests.push_back(packed_request(entry));
-  return requests;
+  return mapped(entries, packed_request);
 }
 
 bool are_packed_alike(const List& first, const List& second) {

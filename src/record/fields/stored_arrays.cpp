@@ -4,69 +4,14 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 
-#include "base/elements.h"
 #include "base/fail.h"
-#include "base/half.h"
 #include "base/text.h"
 #include "record/format/npy.h"
 #include "record/format/shard_format.h"
 #include "record/format/wire.h"
 
 namespace stoker {
-namespace {
-
-static_assert(std::endian::native == std::endian::little, "raw arrays and casts assume it");
-
-template <class Number>
-void store_number(Number number, DType dtype, std::byte* out) {
-  const auto put = [&](auto value) { std::memcpy(out, &value, size_of(dtype)); };
-  if (dtype == DType::boolean) return put(number != 0);
-  if (dtype == DType::float16) return put(Float16(static_cast<float>(number)));
-  if (dtype == DType::bfloat16) return put(BFloat16(static_cast<float>(number)));
-  if (dtype == DType::float32) return put(static_cast<float>(number));
-  if (dtype == DType::float64) return put(static_cast<double>(number));
-  const bool fits = std::is_integral_v<Number> || std::abs(static_cast<double>(number)) < 0x1p63;
-  put(fits ? static_cast<int64_t>(number) : 0);
-}
-
-template <class Number>
-void store_all(std::span<const Number> numbers, DType own, DType dtype, std::byte* out) {
-  if (numbers.empty()) return;
-  if (dtype == own) {
-    std::memcpy(out, numbers.data(), numbers.size_bytes());
-    return;
-  }
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    store_number(numbers[i], dtype, out + i * size_of(dtype));
-  }
-}
-
-class PixelCollector final : public RowSink {
- public:
-  explicit PixelCollector(std::byte* pixels) : pixels_(pixels) {}
-
-  void accept(const ImageView& strip, int first_row) override {
-    for (int y = 0; y < strip.size.height; ++y) {
-      std::memcpy(pixels_ + (first_row + y) * strip.row_bytes(), strip.row(y), strip.row_bytes());
-    }
-  }
-
- private:
-  std::byte* pixels_;
-};
-
-}  // namespace
-
-void store_numbers(std::span<const int64_t> numbers, DType dtype, std::byte* out) {
-  store_all(numbers, DType::int64, dtype, out);
-}
-
-void store_numbers(std::span<const float> numbers, DType dtype, std::byte* out) {
-  store_all(numbers, DType::float32, dtype, out);
-}
 
 Tensor cast_to(DType dtype, const Tensor& array) {
   if (dtype == array.dtype) return array;
@@ -76,14 +21,7 @@ Tensor cast_to(DType dtype, const Tensor& array) {
   }
   Tensor cast = Tensor::allocate(dtype, array.shape);
   for (int64_t i = 0, count = array.shape.elements(); i < count; ++i) {
-    const Value element = element_at(array, i);
-    std::byte* out = cast.data + i * size_of(dtype);
-    if (element.real() != nullptr) {
-      store_number(*element.real(), dtype, out);
-    } else {
-      store_number(element.flag() != nullptr ? int64_t{*element.flag()} : *element.integer(), dtype,
-                   out);
-    }
+    store_element(element_at(array, i), dtype, cast.data + i * size_of(dtype));
   }
   return cast;
 }
@@ -149,7 +87,8 @@ Tensor array_from_image(FileBytes file, const DecodeOptions& options) {
   Tensor pixels = Tensor::allocate(
       options.dtype(info.stored),
       {info.size.height, info.size.width, channels_of(options.color, info.stored.channels)});
-  PixelCollector collector(pixels.data);
+  CopyingSink collector(
+      ImageView::dense(pixels.data, info.size, static_cast<int>(pixels.shape[2]), pixels.dtype));
   const DecodeRequest request{
       .crop = Rect::whole(info.size), .color = options.color, .dtype = pixels.dtype};
   decoder.decode({file, info, request, &collector});

@@ -3,8 +3,8 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
+#include "base/elements.h"
 #include "image/codec/bytes.h"
 #include "sample/decode_options.h"
 
@@ -14,8 +14,15 @@ namespace stoker {
 constexpr bool is_castable(DType dtype) { return dtype <= DType::float64; }
 
 // Writes the numbers as a type that is_castable().
-void store_numbers(std::span<const int64_t> numbers, DType dtype, std::byte* out);
-void store_numbers(std::span<const float> numbers, DType dtype, std::byte* out);
+template <class Number>
+void store_numbers(std::span<const Number> numbers, DType dtype, std::byte* out) {
+  if (dtype == (std::is_integral_v<Number> ? DType::int64 : DType::float32)) {
+    std::ranges::copy(std::as_bytes(numbers), out);
+    return;
+  }
+  for (const Number number : numbers)
+    store_number(number, dtype, std::exchange(out, out + size_of(dtype)));
+}
 
 Tensor cast_to(DType dtype, const Tensor& array);
 

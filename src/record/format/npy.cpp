@@ -8,7 +8,6 @@
 
 #include "base/fail.h"
 #include "base/memory/strided.h"
-#include "base/text.h"
 
 namespace stoker {
 namespace {
@@ -36,7 +35,7 @@ std::string_view npy_entry(std::string_view header, std::string_view key) {
 
 DType npy_type(std::string_view code, std::optional<DType> opaque_type) {
   const std::string_view bare = skip_any_of(code, "<>|=");
-  const auto* found = std::find(kNpyTypeCodes.begin(), kNpyTypeCodes.end(), bare);
+  const auto* found = std::ranges::find(kNpyTypeCodes, bare);
   const auto dtype = static_cast<DType>(found - kNpyTypeCodes.begin());
   if (found == kNpyTypeCodes.end() || (dtype == DType::bfloat16 && opaque_type != dtype)) {
     fail(ErrorKind::decode,

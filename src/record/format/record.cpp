@@ -1,6 +1,5 @@
 #include "record/format/record.h"
 
-#include <array>
 #include <functional>
 
 namespace stoker {
@@ -24,12 +23,6 @@ Tensor Record::tensor_of(FileBytes bytes) const {
     return chunk.part(offset, offset + std::ssize(bytes)).bytes;
   }
   return Tensor::copy_of(DType::uint8, {std::ssize(bytes)}, bytes.data());
-}
-
-std::span<const std::string_view> names(ValueType /*unused*/) {
-  static constexpr std::array<std::string_view, 4> kNames = {"nothing", "bytes", "floats",
-                                                             "integers"};
-  return kNames;
 }
 
 }  // namespace stoker

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "image/codec/bytes.h"
 #include "storage/chunk.h"
 
@@ -45,7 +46,7 @@ struct Record {
 };
 
 enum class ValueType : uint8_t { none, bytes, floats, integers };
-std::span<const std::string_view> names(ValueType);
+STOKER_NAMES(ValueType, "nothing", "bytes", "floats", "integers")
 
 struct FeatureValues {
   ValueType type = ValueType::none;

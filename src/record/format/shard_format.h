@@ -45,8 +45,7 @@ extern const ShardFormat kTfRecordFormat;
 extern const ShardFormat kTarFormat;  // whose keys end at the first dot
 const ShardFormat& tar_format_with(TarKeys keys);
 
-// Whether the blocks of zeros that end a tar file come after the last piece, which ends at
-// `offset`.
+// Whether the zero blocks that end a tar file follow the last piece, which ends at `offset`.
 bool has_tar_end_marker(ByteWindow& file, int64_t offset);
 
 // A TFRecord's length and its checksum come before the data, and another checksum after it.

@@ -2,6 +2,7 @@
 // what follows that dot names the feature. tar_keys.h says which dot it is.
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "record/format/shard_format.h"
 #include "record/format/tar_member.h"
@@ -47,8 +48,7 @@ std::optional<Piece> sample_at(ByteWindow& file, int64_t offset) {
     if (!name && member.damage.empty()) continue;
     if (piece.members.empty()) {
       piece.key = name ? name->key : "";
-    } else if (!name || name->key != piece.key ||
-               std::count(piece.members.begin(), piece.members.end(), name->feature) > 0) {
+    } else if (!name || name->key != piece.key || is_among(name->feature, piece.members)) {
       break;
     }
     piece.members.push_back(name ? std::move(name->feature) : "");

@@ -115,8 +115,7 @@ TarKeys choose_tar_keys(std::span<const std::string> paths, std::span<const std:
   std::pair<int64_t, bool> best_score{-1, false};
   for (const TarKeys keys : {TarKeys::first_dot, TarKeys::after_digits, TarKeys::last_dot}) {
     const TarGrouping grouping(paths, keys);
-    // Only a feature with a dot can ask for a grouping: "jpg" and "cls" are found in the wrong
-    // ones.
+    // Only a feature with a dot can ask for a grouping: "jpg" and "cls" fit wrong ones too.
     const std::pair<int64_t, bool> score{
         std::ranges::count_if(wanted,
                               [&](const std::string& feature) {

@@ -54,7 +54,7 @@ std::optional<int64_t> header_number(FileBytes field) {
 }
 
 bool is_all_zeros(FileBytes bytes) {
-  return std::all_of(bytes.begin(), bytes.end(), [](uint8_t byte) { return byte == 0; });
+  return std::ranges::all_of(bytes, [](uint8_t byte) { return byte == 0; });
 }
 
 std::string path_in_header(FileBytes header) {

@@ -3,7 +3,6 @@
 // records join the first ones in deciding what the fields are.
 #pragma once
 
-#include <string>
 #include <unordered_map>
 #include <vector>
 

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <vector>
 
 #include "base/fail.h"
 #include "base/system/system.h"
@@ -205,8 +204,8 @@ std::string InflatedCopy::make_temporary() {
 Tensor InflatedCopy::read_temporary(int64_t offset, int64_t count, BufferPool* buffers) const {
   Tensor bytes =
       buffers != nullptr ? buffers->lease_bytes(count) : Tensor::allocate(DType::uint8, {count});
-  auto stretch = std::partition_point(stretches_.begin(), stretches_.end(),
-                                      [&](const Stretch& each) { return each.end <= offset; });
+  auto stretch = std::ranges::partition_point(
+      stretches_, [&](const Stretch& each) { return each.end <= offset; });
   for (int64_t at = offset; at < offset + count; ++stretch) {
     if (stretch == stretches_.end()) {
       fail(ErrorKind::read, "{}: the inflated data ends before byte {}.", original_.path,

@@ -84,9 +84,8 @@ Record& RecordReader::read(int64_t index) {
       fail(ErrorKind::decode, "{}: it spans {} bytes; the limit is 2 GiB.", shard.locate(record),
            with_commas(extent.end - extent.begin));
     }
-    const auto holder = std::find_if(fetched.begin(), fetched.end(), [&](const Chunk& chunk) {
-      return chunk.holds(extent.begin, extent.end);
-    });
+    const auto holder = std::ranges::find_if(
+        fetched, [&](const Chunk& chunk) { return chunk.holds(extent.begin, extent.end); });
     record_.chunks.push_back(
         holder != fetched.end()
             ? holder->part(extent.begin, extent.end)

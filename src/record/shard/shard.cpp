@@ -125,7 +125,7 @@ std::vector<Chunk> Shard::fetch(int64_t first, int64_t end) {
   std::vector<Extent> extents;
   for (int64_t i = first; i < end && is_found(i); ++i) index_.append_extents(i, extents);
   std::erase_if(extents, [](Extent extent) { return extent.end - extent.begin > kLargestRecord; });
-  std::sort(extents.begin(), extents.end(), [](Extent a, Extent b) { return a.begin < b.begin; });
+  std::ranges::sort(extents, [](Extent a, Extent b) { return a.begin < b.begin; });
   std::vector<Chunk> chunks;
   for (size_t i = 0; i < extents.size();) {
     Extent stretch = extents[i++];
@@ -137,11 +137,7 @@ std::vector<Chunk> Shard::fetch(int64_t first, int64_t end) {
 
 void Shard::parse(int64_t number, Record& record) const {
   record.is_raw = context_.is_raw;
-  try {
-    context_.format.parse(record);
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", locate(number), error.what());
-  }
+  naming_errors([&] { return locate(number); }, [&] { context_.format.parse(record); });
 }
 
 void Shard::find_extents(int64_t record, std::vector<Extent>& extents) {

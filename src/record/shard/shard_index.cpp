@@ -25,7 +25,7 @@ class RecordNumbering {
     Earlier& earlier = entry->second;
     const auto is_taken = [&](const std::string& name) { return earlier.members.contains(name); };
     // A name that comes again starts another sample, as in archives that were joined.
-    if (is_new || std::any_of(piece.members.begin(), piece.members.end(), is_taken)) {
+    if (is_new || std::ranges::any_of(piece.members, is_taken)) {
       earlier = {records_++};
     }
     earlier.members.insert(piece.members.begin(), piece.members.end());
@@ -106,14 +106,14 @@ std::vector<Number> read_steps(WireReader& reader, size_t most) {
 }
 
 bool is_consistent(const ShardIndex& index) {
-  const auto never_falls = [](const auto& all) { return std::is_sorted(all.begin(), all.end()); };
+  const auto never_falls = [](const auto& all) { return std::ranges::is_sorted(all); };
   const auto& ends = index.record_ends;
   return !index.offsets.empty() && index.offsets.front() == 0 && never_falls(index.offsets) &&
          index.offsets.back() <= index.size && never_falls(ends) &&
-         std::adjacent_find(ends.begin(), ends.end()) == ends.end() &&
+         std::ranges::adjacent_find(ends) == ends.end() &&
          (ends.empty() || (ends.front() > 0 && ends.back() == index.pieces.size())) &&
-         std::all_of(index.pieces.begin(), index.pieces.end(),
-                     [&](size_t piece) { return piece + 1 < index.offsets.size(); });
+         std::ranges::all_of(index.pieces,
+                             [&](size_t piece) { return piece + 1 < index.offsets.size(); });
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ ShardSet::ShardSet(const ShardFormat& format, StoragePointer storage, ShardList 
   // What the cache holds plays no part here, since this decides the order of a shuffle.
   layout_.is_streamed =
       is_remote() && !list.empty() &&
-      std::all_of(list.begin(), list.end(), [](const auto& s) { return s.count && !s.index; }) &&
+      std::ranges::all_of(list, [](const auto& s) { return s.count && !s.index; }) &&
       !shards_.front().is_compressed();
   const auto open_shard = [&](int64_t i) {
     if (list[i].index) {
@@ -79,7 +79,7 @@ Tensor ShardSet::cached_column(uint64_t choice, const Tensor& values,
 
 std::pair<Shard&, int64_t> ShardSet::find(int64_t index) const {
   const std::vector<int64_t>& ends = layout_.shard_ends;
-  const auto number = std::upper_bound(ends.begin(), ends.end(), index) - ends.begin();
+  const auto number = std::ranges::upper_bound(ends, index) - ends.begin();
   return {shards_[number], index - (number == 0 ? 0 : ends[number - 1])};
 }
 

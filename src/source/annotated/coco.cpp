@@ -1,15 +1,16 @@
 // Images with the objects that a COCO annotation file lists for them.
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
+#include "base/elements.h"
+#include "base/fail.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "sample/annotations.h"
 #include "source/annotated/alignment.h"
 #include "source/annotated/coco_frames.h"
 #include "source/annotated/coco_splits.h"
-#include "source/annotated/naming_errors.h"
-#include "source/annotated/object_counts.h"
 #include "source/annotated/segmentation.h"
 #include "source/annotated/stored_names.h"
 #include "source/source.h"
@@ -37,13 +38,12 @@ bool has_visible_box(const CocoObject& object, Size listed) {
   return Motion(Size{side, side}).move(Box{left, top, right, bottom}).has_value();
 }
 
-template <class T>
-uint64_t hash_values(const T& values, uint64_t seed) {
+uint64_t hash_values(const auto& values, uint64_t seed) {
   const auto bytes = std::as_bytes(std::span(values));
   return hash_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, seed);
 }
 
-class Coco final : public SimpleSource, public CountsObjects {
+class Coco final : public SimpleSource {
  public:
   struct Arguments {
     std::string json;
@@ -69,7 +69,6 @@ class Coco final : public SimpleSource, public CountsObjects {
 
   explicit Coco(const Arguments& arguments)
       : storage_(open_storage(arguments.root, arguments.storage)), root_(arguments.root) {
-    arguments.decode.check("coco");
     read_file(arguments);
     StoredNames stored(*storage_, root_);
     for (CocoImage& image : file_.images) image.file_name = stored.find(image.file_name);
@@ -86,19 +85,16 @@ class Coco final : public SimpleSource, public CountsObjects {
   }
 
   int64_t size() const override { return std::ssize(samples_); }
-  const Schema& schema() const override { return schema_; }
-  Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return storage_->is_remote(); }
   std::string cache_name() const override { return storage_->absolute(root_); }
   uint64_t fingerprint() const override { return fingerprint_; }
   std::string name(int64_t index) const override {
     return printable_address(path_of(*samples_[index].image));
   }
-  const ObjectCounts& object_counts() const override { return counts_; }
+  const ObjectCounts* object_counts() const override { return &counts_; }
 
   uint64_t annotation_fingerprint() const override {
     uint64_t key = hash_values(file_.keypoints, hash_text(file_.segmentations));
-    for (const std::string& name : labels_.classes) key = hash_text(name, key);
     for (const CocoObject& object : file_.objects) {
       const auto image = static_cast<int64_t>(object.image);
       const int64_t label = labels_.of_category.at(object.category);
@@ -116,9 +112,7 @@ class Coco final : public SimpleSource, public CountsObjects {
 
   std::optional<Tensor> column(size_t field) const override {
     if (field == kImageId && !file_.has_text_ids) {
-      Tensor ids = Tensor::allocate(DType::int64, {size()});
-      for (int64_t i = 0; i < size(); ++i) ids.as<int64_t>()[i] = std::stoll(samples_[i].image->id);
-      return ids;
+      return int64_column(size(), [&](int64_t i) { return std::stoll(samples_[i].image->id); });
     }
     if (field != kAspectRatio) return std::nullopt;
     Tensor ratios = Tensor::allocate(DType::float32, {size()});
@@ -156,8 +150,7 @@ class Coco final : public SimpleSource, public CountsObjects {
     const std::string& path = arguments.json;
     const StoragePointer storage = open_storage(path, arguments.storage);
     const Tensor text = storage->read(path, nullptr);
-    file_ =
-        CocoFile::parse({text.as<char>(), text.size_in_bytes()}, path, arguments.masks != false);
+    file_ = CocoFile::parse(text.text(), path, arguments.masks != false);
     if (file_.orphans > 0) {
       warn(fmt::format("{}: left out {} annotation(s) whose image_id is not among the images.",
                        path, file_.orphans));
@@ -202,11 +195,12 @@ class Coco final : public SimpleSource, public CountsObjects {
     }
   }
 
-  // A wrong root is told now; a few missing files are bad samples later.
+  // A wrong root is an error now. A few missing files become bad samples later.
   void check_root(const std::string& json) const {
     constexpr int64_t kTries = 16;
     std::vector<std::string> paths;
-    for (int64_t i = 0; i < size(); i += size() / kTries + 1) paths.push_back(name(i));
+    for (int64_t i = 0; i < size(); i += size() / kTries + 1)
+      paths.push_back(path_of(*samples_[i].image));
     for (const std::optional<FileEntry>& found : storage_->look_up(paths)) {
       if (found) return;
     }
@@ -288,7 +282,9 @@ class Coco final : public SimpleSource, public CountsObjects {
 
     const Motion unmoved(size);
     change_boxes(sample, schema_.fields.size(), [&](const Box& box) { return unmoved.move(box); });
-    if (!fitting.empty()) move_annotations(fitting.instructions(), sample, schema_.fields.size());
+    std::vector<size_t> all(fields.size());
+    std::iota(all.begin(), all.end(), 0);
+    move_annotations(fitting.instructions(), sample, all.size(), all);
   }
 
   Tensor keypoints_of(std::span<const CocoObject> objects) const {
@@ -325,7 +321,6 @@ class Coco final : public SimpleSource, public CountsObjects {
   ObjectCounts counts_;
   std::vector<Entry> samples_;
   uint64_t fingerprint_ = 0;
-  Schema schema_;
   std::optional<size_t> masks_;
   std::optional<size_t> keypoints_;
   int64_t points_ = 0;  // keypoints an object

@@ -24,8 +24,7 @@ std::string file_name_in(const std::string& address) {
   return address.substr(address.rfind('/', last - 1) + 1);
 }
 
-// Windows PowerShell saves UTF-16. In JSON all that is not ASCII lies in strings, and can be
-// escaped.
+// Windows PowerShell saves UTF-16. JSON has non-ASCII text only in strings, where it is escaped.
 std::string escaped_utf16(std::string_view text) {
   const size_t high = text.front() == '\xFE' ? 0 : 1;
   std::string ascii;
@@ -115,7 +114,7 @@ class CocoParser {
     if (image.file_name.empty()) image.file_name = file_name_in(address);
     if (image.id.empty()) json_.refuse("the image that ends here has no 'id'");
     if (image.file_name.empty()) json_.refuse("the image that ends here has no 'file_name'");
-    std::replace(image.file_name.begin(), image.file_name.end(), '\\', '/');
+    std::ranges::replace(image.file_name, '\\', '/');
     const size_t slot = slot_of(image.id);
     if (image_in_slot_[slot] != kNoImage) {
       json_.refuse(fmt::format("two images have the id {}", image.id));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "stoker/warning.h"
 
@@ -121,9 +122,7 @@ CocoLabels CocoLabels::choose(const CocoFile::Categories& categories,
     if (found[i].empty() && !holds_place) unknown.push_back(name);
     name_label(labels.classes, label, name);
   }
-  std::vector<std::string> known;
-  known.reserve(categories.size());
-  for (const auto& entry : categories) known.push_back(entry.second.name);
+  auto known = mapped(categories, [](const auto& entry) { return entry.second.name; });
   if (labels.of_category.empty() && !known.empty()) {
     fail(ErrorKind::argument, "coco: none of the classes ({}) is a category; those are {}.",
          join(unknown), join(known));
@@ -147,8 +146,7 @@ std::vector<std::vector<int>> left_right_pairs(const CocoFile& file) {
   for (size_t i = 0; i < points.size(); ++i) {
     const size_t side = points[i].find("left");
     if (side == std::string::npos) continue;
-    const auto other =
-        std::find(points.begin(), points.end(), std::string(points[i]).replace(side, 4, "right"));
+    const auto other = std::ranges::find(points, std::string(points[i]).replace(side, 4, "right"));
     if (other == points.end()) continue;
     pairs.push_back({static_cast<int>(i), static_cast<int>(other - points.begin())});
     other->clear();  // so that no point is in two pairs

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "source/splits.h"
 #include "stoker/warning.h"
@@ -12,8 +13,6 @@ namespace {
 
 constexpr int64_t kEndBytes = 1 << 20;
 
-std::string_view text_in(const Tensor& bytes) { return {bytes.as<char>(), bytes.size_in_bytes()}; }
-
 // COCO's training file has 450 MB, but categories are listed at one end of a file.
 bool has_categories_at_an_end(const Storage& storage, const FileEntry& entry,
                               const CocoFile::Categories& wanted) {
@@ -22,10 +21,8 @@ bool has_categories_at_an_end(const Storage& storage, const FileEntry& entry,
   };
   for (const int64_t offset : {entry.size - kEndBytes, int64_t{0}}) {
     const Tensor end = storage.read_range(entry, offset, kEndBytes, nullptr);
-    const CocoFile::Categories found = CocoFile::find_categories(text_in(end));
-    if (std::equal(found.begin(), found.end(), wanted.begin(), wanted.end(), are_equal)) {
-      return true;
-    }
+    const CocoFile::Categories found = CocoFile::find_categories(end.text());
+    if (std::ranges::equal(found, wanted, are_equal)) return true;
   }
   return false;
 }
@@ -40,7 +37,7 @@ CocoFile::Categories read_categories(const Storage& storage, const std::string& 
     if (entry->size > 4 * kEndBytes && has_categories_at_an_end(storage, *entry, expected)) {
       categories = expected;
     } else {
-      categories = CocoFile::parse(text_in(storage.read(path, nullptr)), path, false).categories;
+      categories = CocoFile::parse(storage.read(path, nullptr).text(), path, false).categories;
     }
   });
   return categories;
@@ -49,9 +46,8 @@ CocoFile::Categories read_categories(const Storage& storage, const std::string& 
 // Renumbers `own` as `trained` does. The result lacks the categories that only `own` has.
 CocoLabels match_categories(const CocoFile::Categories& own, const CocoLabels& own_labels,
                             const CocoFile::Categories& theirs, const CocoLabels& trained) {
-  std::vector<std::string> names;
-  names.reserve(own_labels.of_category.size());
-  for (const auto& entry : own_labels.of_category) names.push_back(own.at(entry.first).name);
+  auto names =
+      mapped(own_labels.of_category, [&](const auto& entry) { return own.at(entry.first).name; });
   const auto by_name = match_class_names(names, trained.classes, true);
   CocoLabels matched{{}, trained.classes};
   for (const auto& entry : own_labels.of_category) {

@@ -39,7 +39,7 @@ double color_distance(uint32_t first, uint32_t second) {
   return red * red + green * green + blue * blue;
 }
 
-// Keeps the first unknown colour for later, since decoders call it from C code.
+// Decoders call this from C code, so it cannot throw, and keeps the first unknown colour instead.
 class LabelWriter final : public RowSink {
  public:
   LabelWriter(const Labels& palette, uint8_t* labels, int width, bool snaps)
@@ -84,9 +84,8 @@ class LabelWriter final : public RowSink {
   Labels::const_iterator find(uint32_t color) const {
     const auto exact = palette_.find(color);
     if (exact != palette_.end() || !snaps_) return exact;
-    return std::min_element(palette_.begin(), palette_.end(), [&](const auto& a, const auto& b) {
-      return std::pair(color_distance(color, a.first), a.first) <
-             std::pair(color_distance(color, b.first), b.first);
+    return std::ranges::min_element(palette_, {}, [&](const auto& entry) {
+      return std::pair(color_distance(color, entry.first), entry.first);
     });
   }
 

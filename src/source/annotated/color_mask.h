@@ -1,4 +1,4 @@
-// Masks that are saved as pictures with a colour for each class.
+// Masks that are saved as images with a colour for each class.
 #pragma once
 
 #include <unordered_map>

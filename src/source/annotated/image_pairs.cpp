@@ -1,12 +1,11 @@
 // A folder of images and one of masks, paired by name.
 #include <unordered_map>
 
-#include "base/system/long_loop.h"
+#include "base/fail.h"
+#include "base/system/thread_context.h"
 #include "base/text.h"
-#include "sample/annotations.h"
 #include "source/annotated/alignment.h"
 #include "source/annotated/color_mask.h"
-#include "source/annotated/naming_errors.h"
 #include "source/source.h"
 #include "stoker/warning.h"
 #include "storage/file_tree.h"
@@ -66,7 +65,6 @@ class ImagePairs final : public SimpleSource {
       : images_(images_below(arguments.images, arguments.storage)),
         masks_(images_below(arguments.masks, arguments.storage)),
         is_as_stored_(arguments.as_stored) {
-    arguments.decode.check("image_pairs");
     if (arguments.mask_depth != 8 && arguments.mask_depth != 16) {
       fail(ErrorKind::argument, "image_pairs: mask_depth must be 8 or 16; got {}.",
            arguments.mask_depth);
@@ -89,8 +87,6 @@ class ImagePairs final : public SimpleSource {
   }
 
   int64_t size() const override { return std::ssize(pairs_); }
-  const Schema& schema() const override { return schema_; }
-  Access access() const override { return calls_host() ? Access::remote : Access::local; }
   bool calls_host() const override { return images_.is_remote() || masks_.is_remote(); }
   std::string name(int64_t index) const override { return images_.path(pairs_[index].image); }
   std::string cache_name() const override { return images_.absolute_root(); }
@@ -191,7 +187,6 @@ class ImagePairs final : public SimpleSource {
   bool is_as_stored_;
   std::vector<Pair> pairs_;
   std::optional<ColorPalette> palette_;
-  Schema schema_;
 };
 
 STOKER_SOURCE("image_pairs", ImagePairs);

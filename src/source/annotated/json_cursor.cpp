@@ -121,8 +121,8 @@ void JsonCursor::skip(int depth) {
 void JsonCursor::refuse_next(std::string_view expected) {
   if (next_ >= text_.size()) refuse(fmt::format("expected {}, but the file ends", expected));
   std::string found(text_.substr(next_, 16));
-  std::replace_if(
-      found.begin(), found.end(), [](char c) { return c < ' ' || c > '~'; }, ' ');
+  std::ranges::replace_if(
+      found, [](char c) { return c < ' ' || c > '~'; }, ' ');
   refuse(fmt::format("expected {}; got '{}'", expected, found));
 }
 
@@ -130,7 +130,7 @@ void JsonCursor::refuse(std::string_view cause) const {
   const std::string_view before = text_.substr(0, next_);
   const size_t line_start = before.rfind('\n') + 1;
   fail(ErrorKind::decode, "{}: line {}, column {}: {}.", file_,
-       std::count(before.begin(), before.end(), '\n') + 1, next_ - line_start + 1, cause);
+       std::ranges::count(before, '\n') + 1, next_ - line_start + 1, cause);
 }
 
 }  // namespace stoker

@@ -198,12 +198,12 @@ std::vector<PixelRun> trace_polygons(std::string_view packed, Size size) {
     for (size_t i = 0; i < corners.size(); ++i) {
       add_crossings(corners[i], corners[(i + 1) % corners.size()], size, crossings);
     }
-    std::sort(crossings.begin(), crossings.end());
+    std::ranges::sort(crossings);
     for (size_t i = 0; i + 1 < crossings.size(); i += 2) {
       runs.push_back({crossings[i], crossings[i + 1]});
     }
   }
-  std::sort(runs.begin(), runs.end(), [](PixelRun a, PixelRun b) { return a.first < b.first; });
+  std::ranges::sort(runs, [](PixelRun a, PixelRun b) { return a.first < b.first; });
   int64_t covered = 0;
   for (PixelRun& run : runs) {
     run.first = std::max(run.first, covered);

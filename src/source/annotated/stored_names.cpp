@@ -9,7 +9,7 @@ namespace stoker {
 
 std::string StoredNames::find(std::string_view path) {
   const auto is_ascii = [](std::string_view text) {
-    return std::all_of(text.begin(), text.end(), [](uint8_t byte) { return byte < 0x80; });
+    return std::ranges::all_of(text, [](uint8_t byte) { return byte < 0x80; });
   };
   std::string stored;
   while (!is_ascii(path)) {

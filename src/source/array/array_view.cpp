@@ -74,9 +74,8 @@ ArrayView ArrayView::borrow(const Value& given, bool text_is_classes) {
     return view;
   }
   for (const Value& extent : *place["shape"].list()) values.shape.push_back(*extent.integer());
-  const List& strides = *place["strides"].list();
-  for (size_t axis = 0; axis < strides.size(); ++axis)
-    values.strides[axis] = *strides[axis].integer();
+  std::ranges::transform(*place["strides"].list(), values.strides.begin(),
+                         [](const Value& stride) { return *stride.integer(); });
   values.is_swapped = *place["swapped"].flag();
   if (const std::string* path = place["file"].text()) {
     map_file(*path, *place["offset"].integer(), values);

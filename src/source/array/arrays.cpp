@@ -1,6 +1,5 @@
 // Arrays whose first axis numbers the samples, read where they lie.
 #include <algorithm>
-#include <cstring>
 
 #include "base/fail.h"
 #include "base/hash.h"
@@ -37,7 +36,6 @@ class Arrays final : public SimpleSource {
   };
 
   explicit Arrays(const Arguments& arguments) {
-    arguments.decode.check("arrays");
     const Dict* fields = arguments.fields.dict();
     if (fields == nullptr || fields->empty()) {
       fail(ErrorKind::argument_type, "arrays needs fields, as in arrays(image=x, label=y).");
@@ -55,7 +53,6 @@ class Arrays final : public SimpleSource {
   }
 
   int64_t size() const override { return arrays_.front().values.rows(); }
-  const Schema& schema() const override { return schema_; }
   Access access() const override { return Access::memory; }
   uint64_t fingerprint() const override { return fingerprint_; }
 
@@ -160,7 +157,6 @@ class Arrays final : public SimpleSource {
   }
 
   std::vector<ArrayView> arrays_;
-  Schema schema_;
   uint64_t fingerprint_ = 0;
 };
 

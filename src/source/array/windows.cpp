@@ -107,7 +107,6 @@ class Windows final : public SimpleSource {
   }
 
   int64_t size() const override { return firsts_.back(); }
-  const Schema& schema() const override { return schema_; }
   Access access() const override { return Access::memory; }
 
   uint64_t fingerprint() const override { return fingerprint_; }
@@ -226,7 +225,7 @@ class Windows final : public SimpleSource {
   }
 
   Place place_of(int64_t index) const {
-    const auto first = std::upper_bound(firsts_.begin(), firsts_.end(), index) - 1;
+    const auto first = std::ranges::upper_bound(firsts_, index) - 1;
     return {static_cast<size_t>(first - firsts_.begin()), (index - *first) * stride_};
   }
 
@@ -259,7 +258,6 @@ class Windows final : public SimpleSource {
   std::vector<std::string> names_;
   std::vector<int64_t> firsts_ = {0};  // the number of each sequence's first window
   uint64_t fingerprint_ = 0;
-  Schema schema_;
 };
 
 STOKER_SOURCE("windows", Windows);

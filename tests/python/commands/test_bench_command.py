@@ -43,7 +43,7 @@ def test_figures_follow_from_the_clocks(small, monkeypatch):
     wall, cpu = itertools.count(), itertools.count(step=0.5)
     clocks = types.SimpleNamespace(perf_counter=wall.__next__, process_time=cpu.__next__)
     monkeypatch.setattr("stoker._tools.bench.time", clocks)
-    speed = small.bench(seconds=8, threads=1)
+    speed = small.bench(seconds=8, threads=0)  # A thread may have prefetched the later epoch.
     assert (speed.first_epoch.images, speed.first_epoch.seconds) == (12, 4)
     assert (speed.later_epochs.images, speed.later_epochs.seconds) == (16, 5)
     assert (speed.images_per_second, speed.images_per_cpu_second) == (16 / 5, 32)

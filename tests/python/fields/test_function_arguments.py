@@ -51,7 +51,7 @@ def test_a_function_of_batches_gets_and_gives_lists_of_text():
     assert batch.text == ["A CAT", "É", "", "AN ANT"]
     (batch,) = TEXTS.batch(4).map(lambda x: x + 1)
     assert (batch.text[0], batch.x.tolist()) == ("a cat", [1, 2, 3, 4])
-    with pytest.raises(stoker.ShapeError, match="list of strings"):
+    with pytest.raises(stoker.ShapeError, match="holds text, but got numbers"):
         list(TEXTS.batch(4).map(lambda text: np.zeros(4)))
 
 

@@ -154,13 +154,13 @@ def test_a_verdict_is_the_same_for_every_crop(tmp_path):
         np.testing.assert_array_equal(crop, read(file)[15:20, 20:25])
 
 
-def test_a_flat_crop_of_a_mask_with_premultiplied_alpha_is_read(tmp_path):
+def test_a_flat_crop_of_a_mask_whose_palette_has_one_colour_is_read(tmp_path):
     values = np.zeros((HEIGHT, WIDTH, 2), np.uint8)
-    values[..., 0] = 9
-    values[0, 0, 0] = 200
-    values[1:, :, 1] = 9  # so that nearly every colour is white
-    values[0, :, 1] = 5
-    file = tiff(values, photometric="minisblack", extrasamples=["assocalpha"])
+    values[0] = 3, 200
+    mask, stream = Image.frombytes("PA", (WIDTH, HEIGHT), values.tobytes()), io.BytesIO()
+    mask.putpalette(bytes(768))
+    mask.save(stream, "TIFF")
+    file = stream.getvalue()
     crop = first_image(folder_of(tmp_path, file, color="index").map(ops.CenterCrop(5)))
     np.testing.assert_array_equal(crop, read(file, "index")[15:20, 20:25])
 

@@ -93,3 +93,13 @@ def test_a_saved_split_notices_shards_that_were_shuffled_again(tmp_path, format)
         stoker.Pipeline.from_json(text)
     with pytest.raises(stoker.StateError, match="data has changed"):
         pickle.loads(pickled)
+
+
+def test_a_pipeline_of_version_1_still_gets_its_files_as_bytes(tmp_path):
+    files = {"seg.png": encoded(MASK, "PNG"), "pose.npy": encoded(MASK, "NPY")}
+    members = [("0.png", png(0)), *((f"0.{key}", file) for key, file in files.items())]
+    tar = write(tmp_path / "0.tar", [tar_bytes(members)])
+    source = {"source": "tar_shards", "pattern": [str(tar)], "features": list(files)}
+    saved = {"format": "stoker-pipeline", "version": 1, "source": source, "steps": []}
+    (sample,) = stoker.Pipeline.from_json(saved).select(*files)
+    assert list(sample) == list(files.values())

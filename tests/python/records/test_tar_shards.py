@@ -84,7 +84,10 @@ def test_members_by_name(tmp_path):
     members = [("a.JPG", png(0)), ("a.cls", b" 0\r\n"), ("a.seg.png", png(5)), ("a.txt", b"hi")]
     members += [("b.png", png(1)), ("b.cls", b"1\n"), ("b.seg.png", png(6))]
     assert_numbered_images(shard(tmp_path, tar_bytes(members)), 2)
-    source = stoker.tar_shards(tmp_path, "jpg;png", features="seg.png", defaults={"txt": "none"})
+    chosen = {"features": "seg.png", "defaults": {"txt": "none"}}
+    with pytest.raises(stoker.DecodeError, match=r"holds colours .* kinds="):
+        list(stoker.tar_shards(tmp_path, "jpg;png", **chosen))
+    source = stoker.tar_shards(tmp_path, "jpg;png", **chosen, kinds={"seg.png": "bytes"})
     assert_numbered_images(source, 2)
     assert column(source, "txt") == ["hi", "none"]
     assert column(source, "seg.png") == [png(5), png(6)]

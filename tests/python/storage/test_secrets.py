@@ -116,6 +116,7 @@ def test_no_message_or_file_holds_a_secret(web, form, tmp_path, caplog, capsys, 
         said.append(run_command(capsys, "check", name, name, "--json"))
         said.append(run_command(capsys, "pack", name, "packed", "--overwrite", "--json"))
     web.files["s/x.tar"] = labelled_tar([0, 1])
+    (tmp_path / "saved.json").write_text(openers[0]().to_json())
     run_command(capsys, "pack", "saved.json", "whole")
     assert len(stoker.tfrecords("whole")) == 2
 

@@ -126,7 +126,7 @@ def test_pickled_values_of_version_1():
         *("_images.read_image", "_annotated.coco", "_shards.tfrecords", "_table.source.table"),
         *("_arrays.windows.windows", "_dataset.from_dataset", "_bench.Speed", "_bench.Rate"),
         *("_preview.Preview", "_doctor.report.Report", "_doctor.record.Run"),
-        *("_doctor.verdict.findings.Remedy", "_frameworks._keras_protocol.NoSuchBatchError"),
+        "_doctor.verdict.findings.Remedy",
     ],
 )
 def test_pickles_of_version_1_find_each_name_that_they_could_hold(stored):

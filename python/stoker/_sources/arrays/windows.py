@@ -5,9 +5,10 @@ import functools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
+from typing_extensions import Unpack
 
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError, ShapeError
@@ -15,9 +16,6 @@ from stoker._io.files import Files
 from stoker._sources.arrays.files import is_text_file, members_of
 from stoker._sources.arrays.lending import Lender
 from stoker._values import path_text
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _ENDINGS = ("npy", "npz", "csv", "tsv", "txt", "dat", "bvh")
 SEQUENCE_ENDING = re.compile(rf"\.({'|'.join(_ENDINGS)})(\.gz)?$", re.IGNORECASE)

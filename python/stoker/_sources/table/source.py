@@ -3,7 +3,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+from typing_extensions import Unpack
 
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError
@@ -11,9 +13,6 @@ from stoker._io.files import Files, without_query
 from stoker._io.tables.text_format import TextFormat
 from stoker._sources.images import SourceOptions
 from stoker._values import AnyPath, path_text
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 TABLE_ENDING = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet)(\.gz)?$", re.IGNORECASE)
 

@@ -31,9 +31,6 @@ class _ColumnLoader(Loader):
     def _find_share(self) -> Share:
         return self._drivers_share
 
-    def fetch(self, epoch: int, number: int) -> Any:
-        return self._next_batch(self._core.cursor_at(epoch, number), moves=False)
-
 
 def to_dataset(pipeline: Loadable, epoch: int, options: dict[str, Any]) -> Any:
     if pipeline.num_samples is None:
@@ -61,10 +58,10 @@ def read_stoker(
     numbers = block["id"].tolist()
     with serialized.opened() as pipeline, _ColumnLoader(pipeline, share, options) as loader:
         if pipeline.batch_size is not None:
-            yield from (loader.fetch(epoch, number) for number in numbers)
+            yield from (loader.batch_at(number, epoch) for number in numbers)
             return
         for first in range(0, len(numbers), _SINGLE_SAMPLES_AT_ONCE):
-            rows = [loader.fetch(epoch, n) for n in numbers[first:][:_SINGLE_SAMPLES_AT_ONCE]]
+            rows = [loader.batch_at(n, epoch) for n in numbers[first:][:_SINGLE_SAMPLES_AT_ONCE]]
             yield {name: [_cell(row[name]) for row in rows] for name in rows[0]}
 
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "image/codec/jpeg/aligned_scratch.h"
-#include "image/codec/jpeg/streams.h"
 
 namespace stoker::jpeg {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "image/codec/jpeg/marker.h"
 #include "image/codec/jpeg/skim_streams.h"
-#include "image/codec/jpeg/streams.h"
 
 namespace stoker::jpeg {
 namespace {
@@ -123,8 +122,7 @@ bool Indexer::skim(std::span<Piece> pieces) {
   const auto open_window = [&](SkimStream& stream) {
     const Piece& piece = pieces[stream.task];
     const uint32_t start = piece.boundaries.back();
-    // Half of what is likely left: long windows stop the streams less often, but may run on too
-    // far.
+    // Half of what is likely left: long windows stop the streams less often, but may overrun.
     const size_t half = (piece.stop - std::min(piece.stop, start)) / (2 * mean_block_bits);
     stream.open_window(
         start, std::min(kLongestSkimWindow, (half / kShortestWindow + 1) * kShortestWindow));

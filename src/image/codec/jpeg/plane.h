@@ -18,8 +18,7 @@ class Plane {
   // first. Returns false when a block is out of range.
   bool transform(const BlockReader::Blocks& blocks, int first_mcu_row, int mcu_rows);
 
-  // Returns row `y` of the plane, from the crop's first MCU on. It must be in or just above the
-  // band.
+  // Returns row `y`, from the crop's first MCU on. It must be in the band or just above it.
   const uint8_t* row(int y) const {
     const int within = y - first_row_;
     if (within < 0) return lines_ + side_ * line_stride_;

@@ -1,5 +1,4 @@
-// The inner loop of skimming: interleaved streams, as in streams.h, that only find where blocks
-// end.
+// The inner loop of skimming: interleaved streams, as in streams.h, that only find block ends.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,6 @@
 #include "image/codec/jpeg/streams.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "image/codec/jpeg/marker.h"
 

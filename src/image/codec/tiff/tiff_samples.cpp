@@ -1,6 +1,5 @@
 #include "image/codec/tiff/tiff_samples.h"
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>

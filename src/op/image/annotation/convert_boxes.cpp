@@ -16,12 +16,8 @@ enum class BoxFormat : uint8_t {
   rel_cxcywh,
   rel_yxyx,
 };
-
-std::span<const std::string_view> names(BoxFormat /*unused*/) {
-  static constexpr std::array<std::string_view, 8> kNames = {
-      "xyxy", "xywh", "cxcywh", "yxyx", "rel_xyxy", "rel_xywh", "rel_cxcywh", "rel_yxyx"};
-  return kNames;
-}
+STOKER_NAMES(BoxFormat, "xyxy", "xywh", "cxcywh", "yxyx", "rel_xyxy", "rel_xywh", "rel_cxcywh",
+             "rel_yxyx")
 
 using FourNumbers = std::array<double, 4>;
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "op/operation.h"
 #include "sample/annotations.h"
@@ -25,8 +24,7 @@ struct DropSmallBoxes {
 
   void bind(Binding& binding) {
     Schema& schema = binding.schema;
-    if (std::none_of(schema.fields.begin(), schema.fields.end(),
-                     [](const FieldSpec& field) { return field.kind == FieldKind::boxes; })) {
+    if (!schema.first_of(FieldKind::boxes)) {
       fail(ErrorKind::argument, "DropSmallBoxes: the samples have no boxes.");
     }
     prepare_annotations(schema, "DropSmallBoxes");

@@ -11,11 +11,11 @@ namespace stoker {
 void write_one_hot(const Tensor& labels, bool has_names, double smoothing, std::span<float> vector,
                    std::string_view owner) {
   const auto classes = static_cast<double>(vector.size());
-  std::fill(vector.begin(), vector.end(), static_cast<float>(smoothing / classes));
+  std::ranges::fill(vector, static_cast<float>(smoothing / classes));
   for (int64_t i = 0; i < labels.shape.elements(); ++i) {
     const double label = number_in(element_at(labels, i));
     if (label == -1 && has_names) {
-      if (labels.shape.rank() == 0) std::fill(vector.begin(), vector.end(), 0.0F);
+      if (labels.shape.rank() == 0) std::ranges::fill(vector, 0.0F);
       continue;
     }
     if (label < 0 || label >= classes || label != std::floor(label)) {

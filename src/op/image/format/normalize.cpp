@@ -6,14 +6,11 @@ namespace stoker {
 namespace {
 
 enum class StatisticsUnits : uint8_t { fractions, pixels };
-
-std::span<const std::string_view> names(StatisticsUnits /*unused*/) {
-  static constexpr std::array<std::string_view, 2> kNames = {"fractions", "pixels"};
-  return kNames;
-}
+STOKER_NAMES(StatisticsUnits, "fractions", "pixels")
 
 struct Normalize {
   static constexpr ImageEffect kEffect = ImageEffect::edits;
+  static constexpr int kProbabilityAt = 3;
 
   ChannelValues mean;
   ChannelValues deviation;
@@ -48,7 +45,7 @@ struct Normalize {
   }
 
   static double largest(const ChannelValues& channels) {
-    return *std::max_element(channels.values.begin(), channels.values.end());
+    return *std::ranges::max_element(channels.values);
   }
 
   bool is_in_pixels() const {

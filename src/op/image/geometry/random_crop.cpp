@@ -6,6 +6,7 @@ namespace stoker {
 namespace {
 
 struct RandomCrop {
+  static constexpr int kProbabilityAt = 5;
   Size size;
   std::optional<Margins> margins;
   bool pad_if_needed = false;

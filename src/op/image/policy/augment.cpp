@@ -1,16 +1,6 @@
 #include "op/image/policy/augment.h"
 
-#include <array>
-
 namespace stoker {
-
-std::span<const std::string_view> names(Augment /*unused*/) {
-  static constexpr std::array<std::string_view, 17> kNames = {
-      "Identity",     "ShearX",   "ShearY",   "TranslateX",  "TranslateY", "Rotate",
-      "Brightness",   "Color",    "Contrast", "Sharpness",   "Posterize",  "Solarize",
-      "AutoContrast", "Equalize", "Invert",   "SolarizeAdd", "Cutout"};
-  return kNames;
-}
 
 void AugmentStyle::declare(Parameters& parameters) {
   parameters.optional("interpolation", interpolation, "Of the warps.");

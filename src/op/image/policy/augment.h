@@ -1,7 +1,7 @@
-// The changes that the learned and random policies choose from, and how strong each library makes
-// them.
+// The changes that augmentation policies choose from, and how strong each library makes them.
 #pragma once
 
+#include "base/text.h"
 #include "op/arguments.h"
 
 namespace stoker {
@@ -26,7 +26,9 @@ enum class Augment : uint8_t {
   solarize_add,
   cutout,
 };
-std::span<const std::string_view> names(Augment);
+STOKER_NAMES(Augment, "Identity", "ShearX", "ShearY", "TranslateX", "TranslateY", "Rotate",
+             "Brightness", "Color", "Contrast", "Sharpness", "Posterize", "Solarize",
+             "AutoContrast", "Equalize", "Invert", "SolarizeAdd", "Cutout")
 
 inline Augment draw_between(Rng& rng, Augment first, Augment last) {
   return static_cast<Augment>(rng.integer(static_cast<int>(first), static_cast<int>(last)));

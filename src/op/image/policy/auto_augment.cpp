@@ -6,11 +6,7 @@ namespace stoker {
 namespace {
 
 enum class LearnedPolicy : uint8_t { imagenet, cifar10, svhn };
-
-std::span<const std::string_view> names(LearnedPolicy /*unused*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"imagenet", "cifar10", "svhn"};
-  return kNames;
-}
+STOKER_NAMES(LearnedPolicy, "imagenet", "cifar10", "svhn")
 
 struct LearnedChange {
   Augment augment;

@@ -9,11 +9,7 @@ namespace stoker {
 namespace {
 
 enum class AugmentDialect : uint8_t { tensorflow, timm, torchvision };
-
-std::span<const std::string_view> names(AugmentDialect /*unused*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"tensorflow", "timm", "torchvision"};
-  return kNames;
-}
+STOKER_NAMES(AugmentDialect, "tensorflow", "timm", "torchvision")
 
 // The amounts of the TensorFlow model garden, at a strength `m` from 0 to 1.
 double garden_amount(Augment augment, double m, double sign) {

@@ -44,7 +44,7 @@ struct SomeOf {
     std::iota(chosen.begin(), chosen.end(), 0);
     draw_to_front(context, chosen, static_cast<size_t>(count));
     chosen.resize(static_cast<size_t>(count));
-    if (!shuffle) std::sort(chosen.begin(), chosen.end());
+    if (!shuffle) std::ranges::sort(chosen);
     for (const size_t index : chosen) ops[index].apply(context);
   }
 };
