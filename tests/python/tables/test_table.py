@@ -46,7 +46,7 @@ def json_lines():
             "utf-8-sig"
         ),
         "Export of 3 May,,\n\n" + CLEAN.replace(",", " , ").replace("class", "Class") + ",,\n",
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         json_lines(),
         json_lines().replace("2.0", '"2"'),
         "File,labels.csv\nImage,,Label\n" + CLEAN,
@@ -131,7 +131,7 @@ def test_list_with_no_header(root):
         pytest.param(CLEAN + "," * 100_000, {}, "the limit is 100,000", id="too wide"),
         (b"PK\x03\x04", {}, "save the table as CSV"),
         (b"PAR1\x15\0\0", {}, "cut short or damaged"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "cut short or damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short or damaged"),
     ],
 )
 def test_faults_name_the_file_and_the_line(root, content, options, cause):
