@@ -42,7 +42,8 @@ TEST(BlockShuffle, GivesEachSampleOnceAndTheSameGlobalBatchesAtAnyWorldSize) {
     const int batch = rng.integer(1, 9);
     const BatchSchedule three{
         .samples = order->size(), .batch_size = batch, .world = 3, .substreams = substreams};
-    const BatchSchedule one{.samples = order->size(), .batch_size = 3 * batch, .substreams = substreams};
+    const BatchSchedule one{
+        .samples = order->size(), .batch_size = 3 * batch, .substreams = substreams};
     std::vector<int64_t> seen = epoch_by_ranks(*order, three, trial);
     ASSERT_EQ(seen, epoch_by_ranks(*order, one, trial));
     std::sort(seen.begin(), seen.end());
