@@ -21,9 +21,8 @@ FieldRequest request_for(const std::string& key, uint8_t choice) {
 // Touches every byte, for the sanitizer.
 void check_fields(const std::vector<Field>& fields) {
   const Field& field = fields.front();
-  require(
-      !field.encoded.empty() || field.tensor.data != nullptr || field.tensor.size_in_bytes() == 0,
-      "a field that was read has a value");
+  require(field.deferred || field.tensor.data != nullptr || field.tensor.size_in_bytes() == 0,
+          "a field that was read has a value");
   for (const Field& each : fields) {
     if (each.tensor.data != nullptr)
       Tensor::copy_of(each.tensor.dtype, each.tensor.shape, each.tensor.data);

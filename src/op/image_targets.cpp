@@ -44,7 +44,7 @@ void declare_form(const ImageForm& form, FieldSpec& image) {
   });
   fail(ErrorKind::argument,
        "{}: the samples have no image; their fields are {}. If one is an image, open the source "
-       "with kinds={{'{}': 'image'}}.",
+       "with kinds={{'{}': 'image'}}. An image of more than 16 channels must have them last.",
        binding.owner, join(kinds), binding.schema.fields.front().name);
 }
 
@@ -153,7 +153,8 @@ void ImageTargets::apply(OpContext& context,
     const std::span<const Instruction> instructions = program.instructions();
     for (size_t i = first; is_floating(program.input().dtype) && i < instructions.size(); ++i) {
       if (needs_white(instructions[i].primitive))
-        check_runs_to_white(*draws.image, instructions.first(i), owner_);
+        check_runs_to_white(*draws.image, instructions.first(i), owner_, kBrightestToClip,
+                            "; or leave it out of this op with fields=");
     }
     return instructions.subspan(first);
   };

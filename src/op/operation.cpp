@@ -1,5 +1,6 @@
 #include "op/operation.h"
 
+#include "base/lists.h"
 #include "op/scheduled_op.h"
 
 namespace stoker {
@@ -36,9 +37,11 @@ void Operation::bind(Binding& binding) {
               std::move(binding.effects)};
   if (fields_) {
     if (fields_->empty()) fail(ErrorKind::argument, "{}: fields names no field.", name_);
-    own.chosen.emplace();
-    for (const std::string& field : *fields_)
-      own.chosen->push_back(own.schema.require(field, name_));
+    own.chosen = mapped(*fields_, [&](const std::string& name) {
+      const size_t field = own.schema.require(name, name_);
+      if (!binding.chosen || is_among(field, *binding.chosen)) return field;
+      fail(ErrorKind::argument, "{}: the op around it leaves out the field '{}'.", name_, name);
+    });
   }
   const double chance = traits_.probability;
   const std::vector<FieldSpec> if_skipped =
@@ -107,7 +110,11 @@ bool Argument<NestedOp>::parse(const Value& value, NestedOp& target) {
   if (value["op"].text() == nullptr) return false;
   const Op op = Op::from_description(value);
   target = {op.description(), instantiate(op)};
-  return target.operation->level() != OpLevel::batch;
+  if (target.operation->level() != OpLevel::batch) return true;
+  fail(ErrorKind::argument,
+       "{} works on batches, so it cannot be inside another op. To choose between the mixing ops, "
+       "use CutMixOrMixUp.",
+       op.name());
 }
 
 }  // namespace stoker

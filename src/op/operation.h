@@ -17,9 +17,9 @@
 // The other ops find their fields in `void bind(Binding&)`.
 //
 // Every op gets the argument `fields`. All but batch ops get `p`, the chance that they are applied,
-// which is `static constexpr double kProbability` or 1 by default. It follows the op's own
-// arguments, unless `kProbabilityAt` gives its position. An op that cannot be skipped says
-// `static constexpr bool kAlways = true`.
+// which is `static constexpr double kProbability` or 1 by default. In the Python signature `p`
+// comes after the op's own arguments, or at the position `kProbabilityAt`. An op that cannot be
+// skipped says `static constexpr bool kAlways = true`.
 #pragma once
 
 #include <memory>

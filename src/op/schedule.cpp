@@ -46,7 +46,8 @@ Schedule::Schedule(const Value& description) {
   for (const std::vector<Value>& point : points) {
     int64_t time = 0;
     if (point.size() != 2 || !Argument<int64_t>::parse(point[0], time) ||
-        time <= (times.empty() ? -1 : times.back()) || !is_numeric(point[1])) {
+        time > (int64_t{1} << 53) || time <= (times.empty() ? -1 : times.back()) ||
+        !is_numeric(point[1])) {
       fail(ErrorKind::argument,
            "schedule takes rising whole numbers from 0, each with a number or a tuple of numbers; "
            "got {}.",

@@ -27,6 +27,8 @@ class ScheduledOperation final : public Operation {
       last_ = {std::max(last_[0], moment[0]), std::max(last_[1], moment[1])};
       make(moment);
     }
+    // Interpolation may give a value that the op refuses, such as an even kernel size.
+    for (int64_t i = 1; i < 64; ++i) make({(last_[0] * i) >> 6, (last_[1] * i) >> 6});
   }
 
   void bind(Binding& binding) override {

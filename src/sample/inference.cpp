@@ -68,14 +68,6 @@ bool can_hold_pixels(const FieldExample& example, int most_axes = 3) {
   return rank >= 2 && rank <= most_axes && !is_complex && example.type.shape->elements() != 0;
 }
 
-// For a number of channels that is not a colour image's, where only the proportions can tell.
-bool may_have_channels_first(const Shape& shape) {
-  constexpr int64_t kFewChannels = 16;
-  if (shape[2] <= kFewChannels) return false;
-  return (shape[1] == shape[2] && shape[0] != shape[1]) ||
-         (shape[0] <= kFewChannels && 2 * shape[0] <= std::min(shape[1], shape[2]));
-}
-
 // Only a name makes real numbers an image: (frames, joints, 3) has an image's shape.
 bool is_image_by_itself(const FieldExample& example) {
   const std::string& name = example.name;
@@ -88,7 +80,9 @@ bool is_image_by_itself(const FieldExample& example) {
   if (!can_hold_pixels(example)) return false;
   const Shape& shape = *example.type.shape;
   if (is_named_image(name)) {
-    return shape.rank() == 2 || has_planar_shape(shape) || !may_have_channels_first(shape);
+    const bool may_be_planes =
+        shape[2] > kMaxChannels && shape[1] == shape[2] && shape[0] != shape[1];
+    return !may_be_planes || has_planar_shape(shape);
   }
   return example.type.dtype == DType::uint8 && shape.rank() == 3 && is_channel_count(shape[2]);
 }
@@ -105,6 +99,8 @@ class Companion {
 
   std::optional<FieldKind> kind() const {
     if (is_mask()) return FieldKind::mask;
+    // Colours under such a name may be a mask's or an image's.
+    if (has_colors() && has_word(name_, {"label", "labels", "annotation"})) return std::nullopt;
     if (is_another_image()) return FieldKind::image;
     if (is_clip_by_itself(example_)) return FieldKind::clip;
     if (stem_ == "boxes" && has_rows_of({4}) && rank_of(example_) <= 2) return FieldKind::boxes;
@@ -124,11 +120,8 @@ class Companion {
     if (!example_.type.shape || rank_of(image_) < 2) return is_encoded(example_);
     const Shape& image = *image_.type.shape;
     const int first = image.rank() == 4 || has_planar_shape(image) ? 1 : 0;
-    const Shape& shape = *example_.type.shape;
-    for (int axis = 0; axis + 1 < shape.rank(); ++axis) {
-      if (shape[axis] == image[first] && shape[axis + 1] == image[first + 1]) return true;
-    }
-    return false;
+    const Size size{static_cast<int>(image[first + 1]), static_cast<int>(image[first])};
+    return may_be_raster(name_, *example_.type.shape, size);
   }
 
   bool has_colors() const {
@@ -292,7 +285,11 @@ bool is_named_mask(std::string_view name) {
 }
 
 bool has_planar_shape(const Shape& shape) {
-  return shape.rank() == 3 && is_channel_count(shape[0]) && shape[2] > 4;
+  if (shape.rank() != 3) return false;
+  // For a number of channels that is not a colour image's, only the proportions can tell.
+  const bool has_few_bands =
+      shape[0] <= kMaxChannels && 2 * shape[0] <= std::min(shape[1], shape[2]);
+  return is_channel_count(shape[0]) ? shape[2] > 4 : has_few_bands && shape[2] > kMaxChannels;
 }
 
 bool is_named_per_object(std::string_view name) {
@@ -315,15 +312,18 @@ bool may_be_coordinates(std::string_view name, const Shape& shape) {
                          "roi",      "rois",    "point",    "points",      "keypoint", "keypoints",
                          "kps",      "kpts",    "landmark", "landmarks",   "joints",   "polygon",
                          "polygons", "corners", "coords",   "coordinates", "pts",      "xy",
-                         "xyxy",     "xywh"});
+                         "xyxy",     "obb",     "quad",     "quads",       "center",   "centre",
+                         "centroid", "xywh"});
 }
 
-bool looks_like_positions(const Tensor& values, Size image) {
+bool looks_like_positions(std::string_view name, const Tensor& values, Size image) {
   const Shape& shape = values.shape;
   const bool is_complex = values.dtype == DType::complex64 || values.dtype == DType::complex128;
   if (shape.rank() < 1 || shape.rank() > 2 || shape.elements() == 0 || is_complex) return false;
   const int64_t width = shape[shape.rank() - 1];
-  if (shape.rank() == 1 ? width != 4 : width != 3 && width != 5 && width != 6) return false;
+  // Among many rows of four attributes, one would look like a box by chance.
+  const bool may_be_one_box = width == 4 && (is_named_target(name) || name == "y");
+  if (shape.rank() == 1 ? !may_be_one_box : width != 3 && width != 5 && width != 6) return false;
 
   std::array<double, 6> row{};
   const auto is_point = [&](size_t i) {
@@ -352,13 +352,17 @@ bool looks_like_positions(const Tensor& values, Size image) {
   return has_pixels;
 }
 
-bool may_be_raster(const Shape& shape, Size image) {
-  constexpr int64_t kSmallestScaledSide = 16;  // a smaller square is more likely a matrix
+bool may_be_raster(std::string_view name, const Shape& shape, Size image) {
+  const bool is_named_raster =
+      is_named_mask(name) ||
+      has_word(name, {"map", "maps", "heatmap", "heatmaps", "depth", "flow", "density"});
+  // Under another name, a small square is more likely a matrix.
+  const int64_t smallest_side = is_named_raster ? 2 : image.width == image.height ? 16 : 5;
   for (int axis = 0; axis + 1 < shape.rank(); ++axis) {
     const int64_t height = shape[axis];
     const int64_t width = shape[axis + 1];
     if (height == image.height && width == image.width) return true;
-    if (std::min(height, width) >= kSmallestScaledSide &&
+    if (std::min(height, width) >= smallest_side && image.area() > 0 &&
         height * image.width == width * image.height &&
         (height % image.height == 0 || image.height % height == 0)) {
       return true;

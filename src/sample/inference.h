@@ -66,9 +66,9 @@ bool may_be_coordinates(std::string_view name, const Shape& shape);
 
 // Whether values whose name and shape do not show it are laid out as positions in the image: one
 // box, boxes with a class or score in each row, or keypoints with their visibility.
-bool looks_like_positions(const Tensor& values, Size image);
+bool looks_like_positions(std::string_view name, const Tensor& values, Size image);
 
 // Whether two neighbouring axes are the image's height and width, or a whole fraction or multiple.
-bool may_be_raster(const Shape& shape, Size image);
+bool may_be_raster(std::string_view name, const Shape& shape, Size image);
 
 }  // namespace stoker

@@ -44,7 +44,7 @@ bool is_like_image(const Tensor& values, const ImageType& image) {
 
 void check_has_no_geometry(const FieldSpec& field, const Shape& shape, Size image,
                            std::string_view op) {
-  if (may_be_raster(shape, image)) {
+  if (may_be_raster(field.name, shape, image)) {
     refuse_guess(field, op,
                  fmt::format("has shape {} beside an image of {}x{}", shape.to_string(),
                              image.width, image.height),
@@ -76,7 +76,7 @@ void check_not_left_behind(Sample& sample, size_t field, size_t field_count, boo
     // Four whole numbers under the name "label" are more often a captcha's letters than a box.
     const bool is_word =
         spec.kind == FieldKind::label && values.shape.rank() == 1 && !is_floating(values.dtype);
-    if (!is_word && looks_like_positions(values, program.size())) {
+    if (!is_word && looks_like_positions(spec.name, values, program.size())) {
       refuse_guess(spec, op, "has values that look like positions in it", kPositionKinds);
     }
     // EXIF orientation may have turned the image.

@@ -27,12 +27,11 @@ std::optional<float> float_peak(const Field& image, std::span<const Instruction>
 }
 
 void check_runs_to_white(const Field& image, std::span<const Instruction> instructions,
-                         std::string_view op, std::string_view otherwise) {
-  constexpr float kBrightestHighlight = 12;  // times white; HDR and standardised images stay below
+                         std::string_view op, float limit, std::string_view otherwise) {
   const float white =
       instructions.empty() ? image.program->input().white : instructions.back().output.white;
   const float peak = float_peak(image, instructions).value_or(0);
-  if (white <= 0 || peak <= kBrightestHighlight * white) return;
+  if (white <= 0 || peak <= limit * white) return;
   fail(ErrorKind::shape,
        "{} takes a float image to run from 0 to {:g}, but this one reaches {:g}. If it runs to "
        "255, put ops.Rescale(1 / 255) or ops.Cast('uint8') first{}.",

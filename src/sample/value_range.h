@@ -13,9 +13,13 @@ namespace stoker {
 // It is empty for other images, and after an instruction that rounds or shifts the values.
 std::optional<float> float_peak(const Field& image, std::span<const Instruction> instructions);
 
-// Throws an error that starts with `op` if the image's values are far above its white, as those
-// from 0 to 255 are. `otherwise` ends the advice.
+// Times white. HDR and standardised images stay below the first, but must not be clipped.
+inline constexpr float kBrightestHighlight = 12;
+inline constexpr float kBrightestToClip = 1.5F;
+
+// Throws an error that starts with `op` if the image's values are above `limit` times its white, as
+// those from 0 to 255 are. `otherwise` ends the advice.
 void check_runs_to_white(const Field& image, std::span<const Instruction> instructions,
-                         std::string_view op, std::string_view otherwise = "");
+                         std::string_view op, float limit, std::string_view otherwise = "");
 
 }  // namespace stoker

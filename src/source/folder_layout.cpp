@@ -117,7 +117,11 @@ std::string describe_other_layout(const std::string& root, const std::vector<Top
         "A data set's splits lie one level down ({}). Open one of them, as in {}(\"{}\").",
         join(groups, 3), source, join_path(path(&folders.front()), groups.front()));
   }
-  if (std::ranges::all_of(named, &NamedFolder::holds_images)) {
+  const auto is_part_of_data_set = [](const NamedFolder& each) {
+    return is_among(lower_case(each.folder->name), {"labels", "annotations"});
+  };
+  if (std::ranges::all_of(named, &NamedFolder::holds_images) ||
+      2 * std::ranges::count_if(named, is_part_of_data_set) > std::ssize(named)) {
     return fmt::format(
         "It looks like a data set whose labels, if any, are in separate files. Open those with "
         "table() or coco(), or the images alone with {}.",

@@ -68,7 +68,7 @@ class Source {
   virtual const Schema& schema() const { return schema_; }
   virtual Access access() const { return calls_host() ? Access::remote : Access::local; }
 
-  // Whether reading calls a HostObject, for which the loader then needs threads of the host.
+  // Whether reading calls Python, as remote storage does. The loader then starts Python threads.
   virtual bool calls_host() const { return false; }
 
   // Whether a sample differs from one epoch to the next, so that it must not be cached.

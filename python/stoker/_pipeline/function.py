@@ -21,6 +21,7 @@ from stoker._pipeline import torchvision
 from stoker._pipeline.draws import sample_seeds, seeds_from
 from stoker._pipeline.fields import FieldList, as_field
 from stoker._pipeline.schedule import Schedule
+from stoker._values import as_array, comes_from
 
 # What a function may ask for beside the fields.
 _FACTS = ("index", "path", "epoch")
@@ -166,6 +167,8 @@ class _Call:
             results = self._spread(self.function(*arguments, **named))
         finally:
             sample_seeds.reset(token)
+        if self.images == "torch":
+            results = list(map(_channels_last, results, self.outputs))
         return [
             _as_output(result, *field) for result, field in zip(results, self.outputs, strict=True)
         ]
@@ -204,6 +207,11 @@ class _Call:
 
 def _names(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _channels_last(value: Any, field: tuple[str, str]) -> Any:
+    is_planar = field[1] == "image" and comes_from(value, "torch") and value.ndim == 3
+    return np.moveaxis(as_array(value), 0, -1) if is_planar else value
 
 
 def _as_output(value: Any, name: str, kind: str) -> Any:

@@ -36,7 +36,7 @@ bool run_pass(const Sharpen& sharpen, const Pass& pass);
 bool run_pass(const Paint& paint, const Pass& pass);
 bool run_pass(const Warp& warp, const Pass& pass);
 
-// A primitive works without a pass of its own.
+// The fallback for a primitive with no pass of its own, which the reference back end then runs.
 template <class Kind>
 bool run_pass(const Kind& /*primitive*/, const Pass& /*pass*/) {
   return false;

@@ -34,7 +34,7 @@ struct ImageType {
 
 struct PerChannel {
   float values[kMaxChannels] = {};
-  int table = 0;  // with more channels than these, which list of the Program has all values
+  int table = 0;  // for more channels, the number of the Program's table that holds them all
 
   STOKER_PORTABLE static constexpr PerChannel all(float value) {
     PerChannel result;

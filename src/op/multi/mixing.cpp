@@ -86,6 +86,7 @@ void Mixing::declare(Parameters& parameters) {
 void Mixing::bind(Binding& binding) {
   Schema& schema = binding.schema;
   owner_ = binding.owner;
+  names_fields_ = binding.chosen.has_value();
   image_ = binding.chosen ? binding.chosen->front() : schema.require(image_name_, owner_);
   binding.effects.composes.push_back(image_);
   bool has_mask = false;
@@ -128,6 +129,12 @@ std::vector<size_t> Mixing::fields_to_mix(const BatchFields& batch) const {
            "the fields to mix with fields=.",
            owner_, spec.name,
            can_paste ? "A mask can be pasted, by CutMix, but not blended. " : "");
+    } else if (names_fields_ || spec.kind == FieldKind::label ||
+               is_among(spec.name, {"target", "targets", "labels", "y"})) {
+      fail(ErrorKind::argument,
+           "{0} mixes only one target, and would leave '{1}' as it is. Pass label='{1}' to mix it, "
+           "or fields='{2}' to leave it.",
+           owner_, spec.name, image_name_);
     } else if (spec.origin == KindOrigin::guess && images.shape.rank() > 2) {
       check_has_no_geometry(spec, values.shape.without_leading(),
                             plane_of(images, batch.layout != Layout::nchw).size, owner_);
@@ -138,7 +145,8 @@ std::vector<size_t> Mixing::fields_to_mix(const BatchFields& batch) const {
 
 Tensor Mixing::soft_labels(const Tensor& labels, bool has_names) const {
   const int64_t rows = labels.shape[0];
-  const bool numbers = labels.shape.elements() == rows && !is_floating(labels.dtype);
+  const bool numbers =
+      labels.shape.elements() == rows && (!is_floating(labels.dtype) || classes_ > 0);
   if (numbers && classes_ == 0) {
     fail(ErrorKind::argument, "{}: this source does not list its classes; pass num_classes.",
          owner_);

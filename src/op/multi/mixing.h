@@ -36,6 +36,7 @@ class Mixing {
   size_t image_ = 0;
   std::optional<size_t> label_;
   std::vector<size_t> others_;  // are mixed too, if the batch holds them and they have a geometry
+  bool names_fields_ = false;
   int64_t classes_ = 0;
 };
 

@@ -32,7 +32,6 @@ WRONG = [
     ("Cast", {"dtype": "int8"}, "dtype must be one of .*'bfloat16'"),
     ("OneOf", {"ops": []}, "ops must hold"),
     ("OneOf", {"ops": [ops.Invert()], "weights": [1, 2]}, "weights must be 1 number"),
-    ("OneOf", {"ops": [ops.MixUp()]}, "ops must be .*ops on samples"),
     ("SomeOf", {"n": 2, "ops": [ops.Invert()]}, "n must be from 0 to 1"),
     (
         "RandAugment",

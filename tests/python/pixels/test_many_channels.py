@@ -66,5 +66,5 @@ def test_a_tiff_of_many_bands(tmp_path):
 
 
 def test_channels_that_may_come_first_are_not_guessed():
-    with pytest.raises(stoker.ArgumentError, match="kinds="):
-        stoker.arrays(image=np.zeros((1, 13, 64, 64), np.float32)).map(ops.HorizontalFlip())
+    with pytest.raises(stoker.ArgumentError, match=r"kinds=.*must have them last"):
+        stoker.arrays(image=np.zeros((1, 40, 64, 64), np.float32)).map(ops.HorizontalFlip())

@@ -34,7 +34,8 @@ struct Cast {
       convert.white = ImageType::of(image.size, image.channels, convert.dtype).white;
     }
     if (scale && image.white > 0 && convert.white != image.white) {
-      check_runs_to_white(*context.image, program.instructions(), "Cast(scale=True)");
+      check_runs_to_white(*context.image, program.instructions(), "Cast(scale=True)",
+                          kBrightestHighlight);
       convert.scale = PerChannel::all(convert.white / image.white);
     }
     program.convert(convert);

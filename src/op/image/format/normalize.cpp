@@ -55,7 +55,7 @@ struct Normalize {
   // Only its values show whether a float image is on the same scale as the statistics.
   void check_scale(const Field& image, std::span<const Instruction> instructions) const {
     if (largest(mean) <= 1 && largest(deviation) <= 1) {
-      check_runs_to_white(image, instructions, "Normalize",
+      check_runs_to_white(image, instructions, "Normalize", kBrightestHighlight,
                           "; if these values are meant, pass units='fractions'");
     }
     const float peak = float_peak(image, instructions).value_or(0);
