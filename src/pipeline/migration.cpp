@@ -33,7 +33,10 @@ Value op_from_version_1(const Value& op) {
     return with(op, "kernel_size", List(sides->rbegin(), sides->rend()));
   }
   if (name == Value("Normalize")) return with(op, "units", "fractions");
-  if (name == Value("RandomCrop")) return with(op, "aligned", false);
+  if (name.text() != nullptr &&
+      is_among(*name.text(), {"RandomCrop", "CenterCrop", "FixedCrop", "Pad"})) {
+    return with(op, "aligned", false);
+  }
   if (name == Value("RandAugment")) return with_default(op, "dialect", "tensorflow");
   if (name == Value("RandomAffine")) return with_default(op, "interpolation", "bilinear");
   return with_migrated_ops(op);

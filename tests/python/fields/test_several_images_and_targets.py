@@ -109,3 +109,16 @@ def test_folders_of_labels_and_annotations_are_not_classes(tmp_path):
         (tmp_path / name / "0.pgm").write_bytes(b"P5 1 1 255 x")
     with pytest.raises(stoker.ArgumentError, match="do not seem to be classes"):
         stoker.open(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("op", "arguments"),
+    [(ops.CenterCrop, [9]), (ops.FixedCrop, [1, 2, 8, 9]), (ops.Pad, [3]), (ops.RandomCrop, [9])],
+)
+def test_a_pair_of_low_and_high_resolution_stays_aligned_or_is_refused(op, arguments):
+    pipe = stoker.arrays(low=IMAGES, high=IMAGES.repeat(2, 1).repeat(2, 2))
+    with pytest.raises(stoker.ShapeError, match="aligned=True"):
+        only_batch(pipe.map(op(*arguments)))
+    low, high = only_batch(pipe.map(op(*arguments, aligned=True)))
+    np.testing.assert_array_equal(high, low.repeat(2, 1).repeat(2, 2))
+    np.testing.assert_array_equal(low, only_batch(pipe.map(op(*arguments, aligned=False))).low)

@@ -1,10 +1,13 @@
 #include "op/arguments.h"
+#include "op/image/geometry/aligning.h"
 
 namespace stoker {
 namespace {
 
 struct FixedCrop {
+  static constexpr int kProbabilityAt = 4;
   Rect area;
+  Aligning aligning;
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -14,11 +17,18 @@ struct FixedCrop {
     parameters.required("left", area.x, "The first column.", between(-kMaxSide, kMaxSide));
     parameters.required("height", area.height, "The number of rows.", kSide);
     parameters.required("width", area.width, "The number of columns.", kSide);
+    aligning.declare(parameters);
   }
 
-  void infer(const ImageForm& /*input*/, ImageForm& output) const { output.size = area.size(); }
+  void infer(const ImageForm& /*input*/, ImageForm& output) const {
+    if (aligning.aligned != true) output.size = area.size();
+  }
 
-  void plan(Program& program) const { program.crop(area); }
+  static bool is_random() { return false; }
+
+  void plan(OpContext& context, Program& program) const {
+    aligning.crop(context, program, {}, [&](Size /*image*/) { return area; });
+  }
 };
 
 STOKER_OP(FixedCrop);

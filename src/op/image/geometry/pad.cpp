@@ -1,11 +1,14 @@
 #include "op/arguments.h"
+#include "op/image/geometry/aligning.h"
 
 namespace stoker {
 namespace {
 
 struct Pad {
+  static constexpr int kProbabilityAt = 3;
   Margins margins;
   Padding padding;
+  Aligning aligning;
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -13,14 +16,18 @@ struct Pad {
         "The result is `top + H + bottom` by `left + W + right`.");
     parameters.required("padding", margins, "Pixels added on each side.", between(0, kMaxSide));
     padding.declare(parameters);
+    aligning.declare(parameters);
   }
 
   void infer(const ImageForm& input, ImageForm& output) const {
-    if (input.size) output.size = margins.around(*input.size).size();
+    if (input.size && aligning.aligned != true) output.size = margins.around(*input.size).size();
   }
 
-  void plan(Program& program) const {
-    program.crop(margins.around(program.size()), padding.border(program));
+  static bool is_random() { return false; }
+
+  void plan(OpContext& context, Program& program) const {
+    aligning.crop(context, program, padding.border(program),
+                  [&](Size image) { return margins.around(image); });
   }
 };
 

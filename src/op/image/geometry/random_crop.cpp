@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "op/arguments.h"
+#include "op/image/geometry/aligning.h"
 
 namespace stoker {
 namespace {
@@ -11,7 +12,7 @@ struct RandomCrop {
   std::optional<Margins> margins;
   bool pad_if_needed = false;
   Padding padding;
-  std::optional<bool> aligned;
+  Aligning aligning;
 
   void declare(Parameters& parameters) {
     parameters.doc(
@@ -23,9 +24,7 @@ struct RandomCrop {
     parameters.optional("pad_if_needed", pad_if_needed,
                         "Pad an image that is too small, on both sides, by what it lacks.");
     padding.declare(parameters);
-    parameters.optional("aligned", aligned,
-                        "For an image that is a whole multiple of the first one's size: whether it "
-                        "gets the same part, as a larger crop. None makes such an image an error.");
+    aligning.declare(parameters);
   }
 
   // The image with its padding.
@@ -43,37 +42,17 @@ struct RandomCrop {
   }
 
   void infer(const ImageForm& input, ImageForm& output) const {
-    if (aligned == true) return;
+    if (aligning.aligned == true) return;
     if (input.size) padded(*input.size);
     output.size = size;
   }
 
-  // How many times larger than the first image this one is cropped.
-  int scale_of(Size image, const OpContext& context) const {
-    const Size first = context.leading_size;
-    if (image == first || aligned == false || (!aligned && context.is_view)) return 1;
-    const auto is_multiple = [](Size large, Size small) {
-      const int scale = large.width / small.width;
-      return large == Size{small.width * scale, small.height * scale};
-    };
-    if (aligned && is_multiple(image, first)) return image.width / first.width;
-    if (!aligned && !is_multiple(image, first) && !is_multiple(first, image)) return 1;
-    fail(ErrorKind::shape,
-         "RandomCrop: the sample has images of {}x{} and {}x{} pixels. To crop the same part of "
-         "each, pass "
-         "aligned=True, with the smaller one first in fields=; the larger must be a whole multiple "
-         "of it. "
-         "To crop the same size from each, pass aligned=False.",
-         first.width, first.height, image.width, image.height);
-  }
-
   void plan(OpContext& context, Program& program) const {
-    const int scale = scale_of(program.size(), context);
-    const Rect room = padded(scale == 1 ? program.size() : context.leading_size);
-    const Rect area = draw_position(context, size, room.size());
-    program.crop({scale * (room.x + area.x), scale * (room.y + area.y), scale * size.width,
-                  scale * size.height},
-                 padding.border(program));
+    aligning.crop(context, program, padding.border(program), [&](Size image) {
+      const Rect room = padded(image);
+      const Rect area = draw_position(context, size, room.size());
+      return Rect{room.x + area.x, room.y + area.y, size.width, size.height};
+    });
   }
 };
 
