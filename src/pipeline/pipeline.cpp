@@ -21,9 +21,11 @@ Value identify(const Source& source) {
 }
 
 void check_same_data(const Value& saved, const Source& source) {
-  if (saved.is_null() || saved == identify(source)) return;
+  if (saved.is_null()) return;
   const int64_t* count = saved["samples"].integer();
-  const std::string change = count != nullptr && *count != source.size()
+  const bool is_resized = count != nullptr && *count != source.size();
+  if (!is_resized && saved["fingerprint"] == identify(source)["fingerprint"]) return;
+  const std::string change = is_resized
                                  ? fmt::format("it had {} samples, and now has {}",
                                                with_commas(*count), with_commas(source.size()))
                                  : "its files, labels or classes differ";
@@ -32,6 +34,22 @@ void check_same_data(const Value& saved, const Source& source) {
        "other samples, so that a validation split holds training files. Restore the data, or "
        "apply the steps to it as it is with from_json(..., allow_changed_data=True).",
        change);
+}
+
+// The order of the keys of `features` and `groups` is the order of a batch's fields.
+void refuse_ordered_keys(const Value& part) {
+  for (const Value& item : part.list() != nullptr ? *part.list() : List())
+    refuse_ordered_keys(item);
+  for (const auto& [key, entry] : part.dict() != nullptr ? *part.dict() : Dict()) {
+    if ((key == "features" || key == "groups") && entry.dict() != nullptr &&
+        entry.dict()->size() > 1) {
+      fail(ErrorKind::state,
+           "the keys of this JSON were reordered, as sort_keys=True does, so the order of the "
+           "fields in '{}' is lost. Store the text of to_json() as it is.",
+           key);
+    }
+    refuse_ordered_keys(entry);
+  }
 }
 
 }  // namespace
@@ -94,6 +112,8 @@ Pipeline Pipeline::from_description(const Value& description) {
   if (description["steps"].list() == nullptr) {
     fail(ErrorKind::state, "the pipeline has no list of 'steps'.");
   }
+  if (version > 1 && description.dict()->front().first != "format")
+    refuse_ordered_keys(description);
   const Tagged source =
       Tagged::parse("source", version == 1 ? source_from_version_1(description["source"])
                                            : description["source"]);

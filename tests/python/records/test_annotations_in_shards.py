@@ -1,6 +1,7 @@
 """Masks and boxes in shards move with the image, and a saved pipeline notices other content."""
 
 import io
+import json
 import pickle
 
 import numpy as np
@@ -103,3 +104,18 @@ def test_a_pipeline_of_version_1_still_gets_its_files_as_bytes(tmp_path):
     saved = {"format": "stoker-pipeline", "version": 1, "source": source, "steps": []}
     (sample,) = stoker.Pipeline.from_json(saved).select(*files)
     assert list(sample) == list(files.values())
+
+
+def test_json_with_sorted_keys_opens_unless_the_order_of_its_fields_is_lost(tmp_path):
+    path = write(tmp_path / "0.tfrecord", [encode_record({"x": [1], "y": [2]})])
+
+    def reopened(pipe):
+        return stoker.Pipeline.from_json(json.dumps(json.loads(pipe.to_json()), sort_keys=True))
+
+    assert tuple(*reopened(stoker.tfrecords(path, features=["y", "x"]))) == (2, 1)
+    for pipe in (
+        stoker.tfrecords(path, features={"target": "y", "input": "x"}),
+        stoker.tfrecords(path, features="*").map(ops.GatherColumns({"b": [0], "a": [0]})),
+    ):
+        with pytest.raises(stoker.StateError, match="keys of this JSON were reordered"):
+            reopened(pipe)
