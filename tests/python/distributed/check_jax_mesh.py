@@ -21,7 +21,8 @@ def check_epoch(pipeline, device, rows_a_device):
 
     total = 0
     with pipeline.batch(16 // processes, pad_last=True).loader("jax", device) as loader:
-        for batch, whole in zip(loader, photos().batch(16, pad_last=True), strict=True):
+        everything = photos().shard(0, 1).batch(16, pad_last=True)
+        for batch, whole in zip(loader, everything, strict=True):
             for array, wanted in zip(batch, whole, strict=True):
                 assert array.shape == wanted.shape
                 assert len(array.sharding.device_set) == 8
@@ -51,7 +52,8 @@ if processes > 1:
         cluster_detection_method="deactivate",
         coordinator_bind_address=address,
     )
-    assert photos().shard() == photos().shard(int(sys.argv[2]), 2)
+    found, given = (photos().shard(*rank).select("index") for rank in ((), (int(sys.argv[2]), 2)))
+    assert [int(each.index) for each in found] == [int(each.index) for each in given]
 
 line = Mesh(np.array(jax.devices()), ("data",))
 grid = Mesh(np.array(jax.devices()).reshape(4, 2), ("data", "model"))

@@ -25,7 +25,7 @@ def check_epoch(batches):
         return strategy.reduce("sum", strategy.run(count_valid, (batch,)), axis=None)
 
     total = 0
-    for batch, whole in zip(batches, pipeline, strict=True):
+    for batch, whole in zip(batches, pipeline.loader(), strict=True):
         total += int(step(batch))
         for value, wanted in zip(batch, whole, strict=True):
             shares = strategy.experimental_local_results(value)

@@ -87,7 +87,7 @@ def test_a_dataset_takes_single_samples_of_any_size(address, pictures):
 def test_a_worker_that_sees_other_files_says_so(address, pictures):
     dataset = stoker.image_folder(pictures).to_ray()
     (pictures / "a/00.jpg").unlink()
-    with pytest.raises(Exception, match="19 samples where the driver found 20"):
+    with pytest.raises(Exception, match="had 20 samples, and now has 19"):
         dataset.take_all()
     with pytest.raises(stoker.ArgumentError, match="never ends"):
         photos().repeat().to_ray()
@@ -137,7 +137,7 @@ def test_shard_finds_its_rank_under_ray_train(address, tmp_path):
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
     pipeline = photos()
-    assert pipeline.shard() == pipeline.shard(0, 1)  # the driver is no rank
+    assert len(pipeline.shard()) == SAMPLES  # the driver is no rank
 
     def train():
         import ray.train
