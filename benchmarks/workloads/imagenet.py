@@ -55,7 +55,7 @@ def packed(job: Job) -> Iterator[int]:
         resizing, shards = Path(folder, "resizing.json"), Path(folder, "shards")
         longest_500 = stoker.ops.Resize(499, max_size=500)
         resizing.write_text(stoker.image_folder(job.folder).map(longest_500).to_json())
-        command = [sys.executable, "-m", "stoker", "pack", job.folder, shards]
+        command = [sys.executable, "-m", "stoker", "pack", job.folder, shards, "--quality", "90"]
         subprocess.run([*command, "--pipeline", resizing], check=True, stdout=sys.stderr)
         pipe = apply_recipe(stoker.tfrecords(shards), recipe_of(job), job.batch_size)
         yield from batch_sizes(pipe.loader(threads=job.threads))
