@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from typing import Any
 from ..clocks import now
 from ..origins import describe_function
 from ..patches import Patches
-from .costs import best_seconds, mean_seconds, measure_speeds
+from .costs import best_seconds, measure_speeds
 
 _BUDGET_SECONDS = 12.0
 _LARGER_BATCH = 4
@@ -199,22 +198,6 @@ class _Experiment:
             min(now() - self._started[0], time.process_time() - self._started[1]) > _BUDGET_SECONDS
         )
 
-    def fixed_share(self, root: _Call) -> float | None:
-        """Measures the share of the whole model's time that does not grow with the batch.
-
-        In the model, layers run concurrently and saturate the cores at a smaller batch than each
-        does alone. The layers' own figures would overstate the gain from a larger batch.
-        """
-        if self._is_out_of_time:
-            return None
-        try:
-            runs = [self._compile(root, scale) for scale in (1, _LARGER_BATCH)]
-            turns = [[mean_seconds(run, 0.1) for run in runs] for _ in range(3)]
-        except Exception:  # the batch size is built in, or the larger batch does not fit
-            return None
-        ratio = statistics.median(larger / usual for usual, larger in turns)
-        return min(1.0, max(0.0, 1 - (ratio - 1) / (_LARGER_BATCH - 1)))
-
     def measure(self, call: _Call) -> dict[str, float] | None:
         """The cost of a call with its children. None once the time for experiments is spent."""
         layer = call.layer
@@ -306,8 +289,4 @@ def time_layers(keras: Any, model: Any, inputs: Any) -> dict[str, Any]:
         for field, value in total.items():
             own = max(0.0, value - sum(cost[field] for cost in inner if cost))
             site[field] = site.get(field, 0.0) + own
-    fixed, whole = (sum(site[field] for site in sites.values()) for field in ("fixed", "forward"))
-    if fixed > whole / 2 and (share := experiment.fixed_share(root)) is not None:
-        for site in sites.values():
-            site["fixed"] *= min(1.0, share * whole / fixed)
     return {"sites": list(sites.values()), "is_complete": None not in totals.values()}
