@@ -79,8 +79,9 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
         return _open_arrays(path, options)
     if TABLE_ENDING.search(name):
         return table(path, **options)
-    if name and (files.is_pattern(path) or files.is_file(path)):
-        return _open_files(files, path, options)
+    is_pattern = bool(name) and files.is_pattern(path)
+    if is_pattern or (name and files.is_file(path)):
+        return _open_files(files, path, is_pattern, options)
     return _open_folder(files, path, options)
 
 
@@ -89,8 +90,7 @@ def refuse_image_options(options: Mapping[str, Any], reason: str) -> None:
         raise ArgumentError(f"{reason}; drop --{min(given)}, or {min(given)}= in Python.")
 
 
-def _open_files(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
-    is_pattern = files.is_pattern(path)
+def _open_files(files: Files, path: str, is_pattern: bool, options: dict[str, Any]) -> Pipeline:
     # Braces may name thousands of remote shards, and the first one shows the format.
     first = files.storage.find(_core.expand_braces(path)[0]) if is_pattern else [path]
     if source := _shard_source(files, first):

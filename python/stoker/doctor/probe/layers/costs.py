@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 _TIME_SLICE = 0.002  # shorter runs escape the scheduler, and CPU clocks are too coarse for them
+_MEAN_OVER_SECONDS = 0.5
 _PRODUCTS = {"matmul", "__matmul__", "__rmatmul__", "mm", "bmm", "addmm", "baddbmm"}
 _RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
 _CELL_OPERATIONS = 6  # two products, and the gates
@@ -36,11 +37,11 @@ def best_seconds(run: Callable[[], object], is_gpu: bool, repeats: int = 5) -> f
     return min(times)
 
 
-def mean_seconds(run: Callable[[], object], duration: float = 0.5) -> float:
+def mean_seconds(run: Callable[[], object]) -> float:
     """The mean time of a run, which includes intermittent costs such as a quota's pauses."""
     run()
     start, count = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < duration:
+    while (elapsed := time.perf_counter() - start) < _MEAN_OVER_SECONDS:
         run()
         count += 1
     return elapsed / count
