@@ -18,6 +18,11 @@ class Frame:
     function: str
     line: int
     calls: tuple[str, ...] = ()  # the names that this line calls
+    call: str = ""  # the call in progress as it is written, such as `tf.convert_to_tensor`
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
 
     @property
     def is_users(self) -> bool:
@@ -30,7 +35,11 @@ class Sample:
 
     The role is `fetch` or `loop` for the training thread, in or out of the loader; `thread` for
     its other threads; `worker` for its child processes. The period is `start`, `steps` (measured
-    ones), `pause` (between epochs) or `end`.
+    ones), `pause` (between two steps) or `end`.
+
+    The state is what the probe knew about the training thread: `training` in a compiled training
+    function, `no_gradients` while gradients were off, or `collecting` in the garbage collector.
+    `device` is what JAX was computing meanwhile: `training`, `inference` or nothing.
     """
 
     role: str
@@ -40,6 +49,10 @@ class Sample:
     seconds: float
     running: float = 0.0
     queueing: float = 0.0  # ready to run, with no core free
+    state: str = ""
+    device: str = ""
+    quarter: int = 0  # of the measured steps, from 0 to 3
+    in_stall: bool = False  # during a step that took far longer than its neighbours
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,8 @@ class Step:
     has_new_shape: bool = False
     is_warm_up: bool = False
     is_replayed: bool = False
+    batches: int = 1  # more with gradient accumulation
+    is_stall: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,8 @@ class Stage:
     running: float | None = None
     parallelism: int = 1
     where: str = ""
+    operation: str = ""  # the one most likely to be costly, such as DecodeJpeg
+    is_random: bool = False  # so caching its output would change what is trained
 
 
 @dataclass(frozen=True)
@@ -75,6 +92,8 @@ class Loader:
     workers: int = 0
     collate: str = ""
     stages: tuple[Stage, ...] = ()
+    repeats_in_workers: bool = False  # an IterableDataset that each worker would read whole
+    is_drop_in: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,8 +132,38 @@ class ThreadTrial:
 
 
 @dataclass(frozen=True)
+class Switch:
+    """A setting that slows the model down and was on during the steps."""
+
+    name: str
+    where: str = ""  # the user's line that turned it on
+    detail: str = ""
+    time_ratio: float | None = None  # of the model without it to with it, if a trial measured that
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A training process's memory in bytes, without its workers' or that of mapped files."""
+
+    time: float
+    host: int
+    device: int = 0  # PyTorch's tensors on the GPU
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A variable of the script that grew from step to step."""
+
+    name: str
+    where: str  # the line that adds to it
+    items_per_step: float
+    bytes_per_item: float = 0.0
+    keeps_graph: bool = False  # its tensors still have their autograd graph
+
+
+@dataclass(frozen=True)
 class Rank:
-    """One training process, with its workers."""
+    """One training process, with its workers. If no step was found, it has only samples."""
 
     number: int = 0
     framework: str = ""
@@ -129,11 +178,17 @@ class Rank:
     samples: tuple[Sample, ...] = ()
     sites: tuple[Site, ...] = ()
     sites_are_complete: bool = True
-    model_lines: tuple[str, ...] = ()  # the user's `file:line`s that are differentiated
+    model_lines: tuple[str, ...] = ()  # the user's `file:line`s that compute the loss or the update
     thread_trial: ThreadTrial | None = None
     pinned_bytes_per_second: float | None = None
     steps_are_fetches: bool = False  # no backward pass was seen
     hidden_waits: str = ""  # why the waits for data could not be timed
+    host: str = ""
+    input_lines: tuple[str, ...] = ()  # the lines of the loop whose results the model is given
+    inference_lines: tuple[str, ...] = ()  # those that run a JAX model without gradients
+    switches: tuple[Switch, ...] = ()
+    memory: tuple[Memory, ...] = ()
+    holders: tuple[Holder, ...] = ()
 
 
 @dataclass(frozen=True)

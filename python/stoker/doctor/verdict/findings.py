@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stoker.doctor.formatting import times
 
@@ -17,6 +17,8 @@ class Remedy:
     share_saved: float
     speedup: float
     workers: int | None = None
+    change: dict[str, int | str] = field(default_factory=dict, hash=False)  # if it needs no edit
+    caveat: str = ""  # how it changes what is trained
 
     def __str__(self) -> str:
         promise = "At most" if self.kind in ("stoker", "fewer_threads_each") else "Expect about"
