@@ -184,6 +184,8 @@ class Rank:
     steps_are_fetches: bool = False  # no backward pass was seen
     hidden_waits: str = ""  # why the waits for data could not be timed
     host: str = ""
+    job: str = ""  # the same for all ranks of one launch
+    world_size: int = 1
     input_lines: tuple[str, ...] = ()  # the lines of the loop whose results the model is given
     inference_lines: tuple[str, ...] = ()  # those that run a JAX model without gradients
     switches: tuple[Switch, ...] = ()
@@ -219,8 +221,42 @@ class Machine:
 
 
 @dataclass(frozen=True)
+class Proof:
+    """What reruns with a remedy measured. Times are of a step, one for each round.
+
+    `losses` is `identical`, `rounding`, `close`, `different` or `unknown`.
+    """
+
+    remedy: str
+    predicted: float | None = None
+    before: tuple[float, ...] = ()
+    after: tuple[float, ...] = ()
+    losses: str = "unknown"
+    loss_before: float | None = None
+    loss_after: float | None = None
+    caveat: str = ""
+    failure: str = ""  # why it could not be measured
+
+
+@dataclass(frozen=True)
+class Node:
+    """One machine of a merged run. Times are for a step of its slowest rank."""
+
+    name: str
+    ranks: tuple[int, ...]
+    machine: Machine
+    step_seconds: float = 0.0
+    wait_seconds: float = 0.0
+    own_cores: float = 0.0
+    other_cores: float = 0.0
+    differences: tuple[str, ...] = ()  # the versions and settings that most nodes do not share
+
+
+@dataclass(frozen=True)
 class Run:
-    """The ending is `finished`, `stopped` (by a step limit), `full`, `interrupted` or `failed`."""
+    """The ending is `finished`, `stopped` (by a step limit), `full`, `interrupted`, `failed` or
+    `attached` (it was sampled from outside, and may still be running).
+    """
 
     command: tuple[str, ...] = ()
     date: str = ""
@@ -232,3 +268,5 @@ class Run:
     ranks: tuple[Rank, ...] = ()
     readings: tuple[Reading, ...] = ()
     problems: tuple[str, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    nodes: tuple[Node, ...] = ()
