@@ -184,6 +184,7 @@ class Rank:
     steps_are_fetches: bool = False  # no backward pass was seen
     hidden_waits: str = ""  # why the waits for data could not be timed
     host: str = ""
+    node: int | None = None  # the number that the launcher gave its machine
     job: str = ""  # the same for all ranks of one launch
     world_size: int = 1
     input_lines: tuple[str, ...] = ()  # the lines of the loop whose results the model is given

@@ -43,6 +43,10 @@ def assemble(
         _rank(trainer, _descendants(trainer, processes, trainers), place, span)
         for place, trainer in enumerate(trainers)
     ]
+    ranks = [
+        dataclasses.replace(rank, **trainer.facts.get("placement", {}))
+        for rank, trainer in zip(ranks, trainers, strict=True)
+    ]
     lead = trainers[0] if trainers else Process()
     for reason in ("stopped", "full"):
         if ending == "finished" and any(reason in process.facts for process in processes):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from .clocks import now
 from .journal import Journal
 from .patches import Patches
+from .placement import placement
 from .quota import allowed_cpus
 from .sampler import Sampler
 from .timeline import MAX_STEPS, Timeline
@@ -111,6 +112,8 @@ class Session:
                     versions[name] = str(version)
         self.fact("versions", versions)
         self.fact("rank", os.environ.get("RANK") or os.environ.get("LOCAL_RANK"))
+        if self.timeline.is_open:  # by the end, the process group may be gone
+            self.fact("placement", placement())
         self.fact("cpus", len(allowed_cpus()))
         for name, value in os.environ.items():
             if name.startswith(_SETTING_PREFIXES):
