@@ -41,7 +41,16 @@ def start(options: Options) -> Session:
 def start_from_environment() -> None:
     if text := os.environ.get(ENVIRONMENT_VARIABLE):
         with contextlib.suppress(OSError):  # a process that has outlived the doctor
+            if "STOKER_DOCTOR_TRIAL" in os.environ:
+                _start_trial()
             start(Options(*json.loads(text)))
+
+
+def _start_trial() -> None:
+    """Comes first, so that its patches lie under the session's and outlast them."""
+    from . import trial
+
+    trial.start_from_environment(lambda: bool(_current and _current.timeline.steps))
 
 
 def _start_again_in_child() -> None:
