@@ -30,7 +30,7 @@ void check_same_data(const Value& saved, const Source& source) {
                                                with_commas(*count), with_commas(source.size()))
                                  : "its files, labels or classes differ";
   fail(ErrorKind::state,
-       "the data has changed since this pipeline was saved: {}. The same steps could now choose "
+       "the data has changed since this pipeline was saved: {}.\nThe same steps could now choose "
        "other samples, so that a validation split holds training files. Restore the data, or "
        "apply the steps to it as it is with from_json(..., allow_changed_data=True).",
        change);

@@ -43,7 +43,7 @@ def _open(serialized: SerializedPipeline) -> Loadable:
     try:
         pipeline: Loadable = pickle.loads(serialized.pickled)
     except (NotFoundError, StateError) as error:  # The engine has compared the data.
-        problem = str(error).partition(" The same steps")[0]
+        problem = str(error).partition("\n")[0]  # The advice below it is for saved pipelines.
         raise type(error)(
             f"on the Ray node {socket.gethostname()}: {problem}\n"
             "Every node must see the same files under the same path."
