@@ -74,6 +74,7 @@ STOKER_BINDINGS(info) {
       .def_prop_ro("batch_size", &PipelineInfo::batch_size)
       .def_prop_ro("has_full_batches", &PipelineInfo::has_full_batches)
       .def_prop_ro("is_shuffled", &PipelineInfo::is_shuffled)
+      .def_prop_ro("sampler", &PipelineInfo::sampler)
       .def_prop_ro("seed", &PipelineInfo::seed)
       .def_prop_ro("sharding", [](Info info) { return std::string(name_of(info.sharding())); })
       .def_prop_ro("rank", &PipelineInfo::rank)

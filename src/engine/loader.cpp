@@ -181,7 +181,8 @@ void Loader::load_state(const Value& state) {
          advice);
   }
   const ExecutionPlan& plan = state_->plan();
-  if (plan.spec->order_sets_batches && cursor.position % plan.schedule.batch_size != 0) {
+  const bool has_even_batches = plan.spec->order_sets_batches && !plan.schedule.starts;
+  if (has_even_batches && cursor.position % plan.schedule.batch_size != 0) {
     fail(ErrorKind::state, "the state's position, {}, is inside one of the batches of {}. {}",
          cursor.position, plan.schedule.batch_size, advice);
   }

@@ -27,11 +27,16 @@ int64_t position_by_substream(int64_t begin, int64_t end, int64_t row, int subst
 
 }  // namespace
 
+int64_t BatchSchedule::starts_before(int64_t position) const {
+  return std::ranges::lower_bound(*starts, position) - starts->begin();
+}
+
 int64_t BatchSchedule::batches_in(int64_t count) const {
   return (count + (drop_last ? 0 : global_batch() - 1)) / global_batch();
 }
 
 int64_t BatchSchedule::batches_before(int64_t position) const {
+  if (starts) return starts_before(position) / world;
   return position / pass * batches_in(pass) + position % pass / global_batch();
 }
 
@@ -41,10 +46,12 @@ int64_t BatchSchedule::end_of_pass(int64_t position) const {
 
 std::optional<int64_t> BatchSchedule::batches() const {
   if (samples == kEndless) return std::nullopt;
+  if (starts) return (starts_before(samples) + world - 1) / world;
   return samples / pass * batches_in(pass) + batches_in(samples % pass);
 }
 
 int64_t BatchSchedule::position_of(int64_t batch) const {
+  if (starts) return (*starts)[std::min(batch * world, std::ssize(*starts) - 1)];
   const int64_t in_pass = std::max<int64_t>(batches_in(pass), 1);
   return batch / in_pass * pass + batch % in_pass * global_batch();
 }
@@ -54,6 +61,13 @@ bool BatchSchedule::has_batch_at(int64_t position) const {
 }
 
 BatchSlice BatchSchedule::slice_at(int64_t position) const {
+  if (starts) {
+    const int64_t count = starts_before(samples);
+    const int64_t number = starts_before(position) + rank;
+    const int64_t first = (*starts)[number % count];
+    const auto rows = static_cast<int>((*starts)[number % count + 1] - first);
+    return {number / count * samples + first, rows, number < count ? rows : 0};
+  }
   const int64_t left = std::min(end_of_pass(position) - position, global_batch());
   const int64_t rows = pad_last ? batch_size : (left + world - 1) / world;
   const int64_t real_rows = std::clamp<int64_t>(left - rank * rows, 0, rows);
@@ -82,6 +96,8 @@ void BatchSchedule::look_up(const Order& order, Cursor first, std::span<int64_t>
 Cursor BatchSchedule::after(Cursor cursor) const {
   const int64_t end = end_of_pass(cursor.position);
   int64_t next = std::min(cursor.position + global_batch(), end);
+  if (starts)
+    next = (*starts)[std::min(starts_before(cursor.position) + world, starts_before(end))];
   if (!has_batch_at(next)) next = end;
   return has_batch_at(next) ? Cursor{cursor.epoch, next} : Cursor{cursor.epoch + 1, 0};
 }

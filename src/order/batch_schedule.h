@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "order/order.h"
 #include "stoker/cursor.h"
@@ -36,6 +38,10 @@ struct BatchSchedule {
   // If the batches are repeated, the samples in one pass. No batch spans two passes.
   int64_t pass = kEndless;
 
+  // Where each batch starts and the last one ends, if a batch sampler chose their sizes. The ranks
+  // then take whole batches in turn, and the first batches again if there are too few for a round.
+  std::shared_ptr<const std::vector<int64_t>> starts = nullptr;
+
   int64_t global_batch() const { return int64_t{batch_size} * world; }
   std::optional<int64_t> batches() const;
   bool has_batch_at(int64_t position) const;
@@ -52,6 +58,7 @@ struct BatchSchedule {
   Cursor after(Cursor cursor) const;
 
  private:
+  int64_t starts_before(int64_t position) const;
   int64_t batches_in(int64_t count) const;
   int64_t batches_before(int64_t position) const;
   int64_t end_of_pass(int64_t position) const;

@@ -41,6 +41,7 @@ class PipelineInfo {
   }
 
   bool is_shuffled() const { return spec_->is_shuffled; }
+  Value sampler() const { return spec_->sampler ? Value(spec_->sampler) : Value(); }
   int64_t seed() const { return spec_->seed; }
   Sharding sharding() const { return spec_->sharding; }
   int rank() const { return spec_->rank; }

@@ -27,6 +27,10 @@ JoinedSource::JoinedSource(const std::vector<Pipeline>& pipelines) {
            "concat() or mix().",
            parts_.size());
     }
+    if (part.sampler) {
+      fail(ErrorKind::argument, "pipeline {} cannot be joined: sampled() must come after concat().",
+           parts_.size());
+    }
     parts_.push_back({pipeline, size()});
   }
   choose_fields();

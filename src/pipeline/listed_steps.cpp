@@ -6,16 +6,19 @@ namespace stoker {
 namespace {
 
 struct ListedStep {
-  Tensor samples;
+  Value samples;
 
   void declare(Parameters& parameters) {
-    parameters.required("samples", samples, "Their numbers in the source, as int64.");
+    parameters.required("samples", samples, "Their numbers in the source, as a list or an array.");
   }
 
   void apply(PipelineSpec& spec) const {
-    if (samples.dtype != DType::int64) fail(ErrorKind::argument, "listed: samples must be int64.");
-    std::vector<int64_t> indices(samples.as<int64_t>(),
-                                 samples.as<int64_t>() + samples.shape.elements());
+    std::vector<int64_t> indices;
+    if (const Tensor* array = samples.tensor(); array != nullptr && array->dtype == DType::int64) {
+      indices.assign(array->as<int64_t>(), array->as<int64_t>() + array->shape.elements());
+    } else if (!Argument<std::vector<int64_t>>::parse(samples, indices)) {
+      fail(ErrorKind::argument_type, "listed: samples must be whole numbers.");
+    }
     for (const int64_t index : indices) {
       if (index >= 0 && index < spec.source->size()) continue;
       fail(ErrorKind::argument, "index {} is out of range for {} samples.", with_commas(index),

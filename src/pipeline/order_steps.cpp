@@ -69,6 +69,10 @@ struct ShardStep {
     if (rank.has_value() != world.has_value()) {
       fail(ErrorKind::argument_type, "shard takes both rank and world, or neither.");
     }
+    if (spec.sampler_is_sharded) {
+      if (world.value_or(1) == 1) return;
+      fail(ErrorKind::argument, "shard: the sampler already gives one rank's share.");
+    }
     if (spec.world != 1 || spec.sharding == Sharding::automatic) {
       fail(ErrorKind::argument, "shard: the pipeline is already sharded.");
     }

@@ -28,6 +28,7 @@ BatchSchedule PipelineSpec::schedule() const {
   BatchSchedule table{order->size(), batch_size.value_or(1), rank, world, drop_last, pad_last};
   if (!order_sets_batches) table.substreams = lanes;
   table.pass = pass;
+  table.starts = batch_starts;
   if (steps && *steps <= table.batches().value_or(kEndless / table.global_batch())) {
     table.samples = std::min(table.samples, table.position_of(*steps));
   }

@@ -45,6 +45,12 @@ struct PipelineSpec {
   int lanes = 1;                 // of a block shuffle
   int64_t seed = 0;              // of the ops' draws
 
+  // After sampled(), `order` holds one epoch of the sampler, whose indices are into `unsampled`.
+  Handle sampler;
+  OrderPointer unsampled;
+  bool sampler_is_sharded = false;
+  std::shared_ptr<const std::vector<int64_t>> batch_starts;  // of a batch sampler
+
   std::optional<int> batch_size;
   bool order_sets_batches = false;  // a sampler composed the batches, so their size is fixed
   int64_t pass = kEndless;          // after batch().repeat(), the samples in one pass

@@ -53,6 +53,30 @@ void check_explicit_order(const Tagged& step, const PipelineSpec& before) {
   }
 }
 
+// The sampler's order is replaced in each epoch, so no step may build on it.
+void check_sampler(const Tagged& step, const PipelineSpec& before) {
+  if (step.name == "sampled" &&
+      (before.is_shuffled || before.batch_size || before.order->size() == kEndless)) {
+    fail(ErrorKind::argument,
+         "sampled() decides the order, so it cannot follow a shuffle, another sampler, an endless "
+         "repeat() or batch().");
+  }
+  if (!before.sampler) return;
+  if (step.name == "batch" && before.batch_starts) {
+    fail(ErrorKind::argument,
+         "batch: the sampler already makes the batches. To pad fields, pass ragged= to sampled().");
+  }
+  if (step.name == "take" && !before.batch_size) {
+    fail(ErrorKind::argument, "take() after sampled() counts batches, so put it after batch().");
+  }
+  if (is_among(step.name, {"shuffle", "repeat", "listed", "copies", "sampled", "filter", "split",
+                           "weighted", "balanced", "bucketed"})) {
+    fail(ErrorKind::argument,
+         "the sampler alone decides which samples come when, so {}() cannot follow sampled().",
+         step.name);
+  }
+}
+
 void check_annotations(const Tagged& step, const Value& arguments, const PipelineSpec& before) {
   const BoundOp* mover = before.first_mover();
   if (mover == nullptr) return;
@@ -80,6 +104,7 @@ void check_annotations(const Tagged& step, const Value& arguments, const Pipelin
 
 void check_step_order(const Tagged& step, const PipelineSpec& before) {
   const Value arguments = step.arguments;
+  check_sampler(step, before);
   check_after_batch(step, before);
   check_sharding(step, arguments, before);
   check_explicit_order(step, before);
