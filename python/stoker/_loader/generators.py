@@ -33,7 +33,7 @@ def global_states() -> tuple[Any, ...]:
     return random.getstate(), np.random.get_state(), torch.get_rng_state() if torch else None
 
 
-def _have_drawn_since(states: tuple[Any, ...]) -> bool:
+def have_drawn_since(states: tuple[Any, ...]) -> bool:
     now = global_states()
     if now[0] != states[0] or not all(map(np.array_equal, now[1], states[1])):
         return True
@@ -61,7 +61,7 @@ def probe_randomness(read: Callable[[int], Any], count: int) -> Randomness:
                 item = read(index)
                 if number < _ITEMS_TO_REPEAT and not varies:
                     varies = [*map(pickle.dumps, item)] != [*map(pickle.dumps, read(index))]
-            if _have_drawn_since(states):
+            if have_drawn_since(states):
                 return Randomness(uses_global_generators=True, varies=True)
             if time.monotonic() > deadline:
                 break

@@ -42,7 +42,7 @@ def as_lists(
     def pack(values: list[Any]) -> Any:
         columns = dict(zip(selected, values, strict=True))
         for name in padded:
-            columns[name] = _unpadded(columns[name], as_array(columns[f"{name}_shape"]).tolist())
+            columns[name] = unpadded(columns[name], as_array(columns[f"{name}_shape"]).tolist())
         if check_labels:
             check_labels(columns["labels"])
         if "image_id" in names and kinds["image_id"] != "text":  # evaluators use it as a key
@@ -54,7 +54,7 @@ def as_lists(
     return core, pack
 
 
-def _unpadded(rows: Any, shapes: list[list[int]]) -> list[Any]:
+def unpadded(rows: Any, shapes: list[list[int]]) -> list[Any]:
     return [rows[(i, *map(slice, shape))] for i, shape in enumerate(shapes)]
 
 

@@ -9,15 +9,16 @@ from typing import Any, Literal, SupportsIndex
 
 from stoker._loader.callers import is_look
 from stoker._loader.frameworks import open_loader
+from stoker._loader.hugging_face import notice_trainer
 from stoker._loader.loader import Loader, is_spawning_process, length_of
 from stoker._loader.position import Position
 from stoker._loader.ranks import Rank, find_rank, inherit_rank
+from stoker._loader.sampled import SampledSteps
 from stoker._loader.sharding import find_share, first_epoch
 from stoker._loader.trainers import find_trainer
-from stoker._pipeline import Steps
 
 
-class Loadable(Steps):
+class Loadable(SampledSteps):
     _position: Position | None = None  # of `for batch in pipeline`
     _first_epoch = 0
 
@@ -29,6 +30,8 @@ class Loadable(Steps):
         on_error: Literal["raise", "replace", "mask"] = "raise",
         *,
         epoch: int | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        as_dict: bool = False,
         **options: Any,
     ) -> Loader:
         """Starts the threads and buffers that deliver this pipeline's batches.
@@ -41,11 +44,14 @@ class Loadable(Steps):
             on_error: A bad sample raises, is replaced by another, or is zeroed and marked in
                 `valid`.
             epoch: The first epoch; by default 0.
+            collate_fn: Makes each batch from the list of its samples, as for a DataLoader. A sample
+                is a dict of its fields or, from `from_dataset`, has the structure of an item.
+            as_dict: Delivers plain dicts, which can be changed, in place of named tuples.
             options: prefetch, read_ahead, seek_index, placement, as_lists, zero_is_background, and
                 channels_last (torch).
         """
-        options.update(threads=threads, on_error=on_error)
-        reopen = functools.partial(self.loader, framework, device, **options)
+        options.update(threads=threads, on_error=on_error, collate_fn=collate_fn, as_dict=as_dict)
+        reopen = functools.partial(self.loader, framework=framework, device=device, **options)
         loader = open_loader(self, framework, "cpu" if device is None else device, options)
         loader._open_again = reopen
         if epoch is not None:
@@ -59,6 +65,7 @@ class Loadable(Steps):
 
     def __len__(self) -> int:
         """The samples in this rank's epoch or, after `batch()`, the batches."""
+        notice_trainer(sys._getframe(1))
         return length_of(find_share(self._info, find_trainer()).of(self._core))
 
     def __iter__(self) -> Iterator[Any]:

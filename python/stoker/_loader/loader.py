@@ -1,7 +1,10 @@
 from __future__ import annotations
 
+import contextlib
+import functools
 import operator
 import os
+import pickle
 import sys
 import threading
 import weakref
@@ -13,14 +16,20 @@ from typing_extensions import Self
 from stoker import _core
 from stoker._errors import ArgumentError, ArgumentTypeError, StateError, UsageError
 from stoker._loader import callers, ranks
-from stoker._loader.batch import packer
+from stoker._loader.batch import as_dict, packer
+from stoker._loader.collation import Collation
 from stoker._loader.host_threads import HostThreads
+from stoker._loader.hugging_face import notice_trainer
 from stoker._loader.lists import as_lists
 from stoker._loader.position import Cursor, Position
+from stoker._loader.sampled import SampledEpoch
 from stoker._loader.sharding import Share, check_share, find_share
 from stoker._loader.trainers import Trainer, find_trainer
 from stoker._pipeline import Steps
+from stoker._pipeline.structure import find_structure
 from stoker._values import whole_number
+
+Packer = Callable[[list[Any]], Any]
 
 
 class NoSuchBatchError(ArgumentError, IndexError):
@@ -34,23 +43,36 @@ class Loader:
     continues. A look, `next(iter(loader))`, does not count. A batch is yours to keep and change.
     """
 
-    _open_again: Callable[[], Loader]  # repeats the call of Pipeline.loader() in another process
+    _open_again: functools.partial[
+        Loader
+    ]  # repeats the call of Pipeline.loader() in another process
+    _sequence: type = list  # what a sequence inside a data set's item becomes, as in PyTorch
 
     def __init__(self, pipeline: Steps, options: dict[str, Any]) -> None:
         self.pipeline = pipeline
-        self._unplaced, pack_lists = pipeline._core, None
-        if options.pop("as_lists", False):
-            self._unplaced, pack_lists = as_lists(pipeline, options)
+        info = pipeline._info
+        self._structure = find_structure(info)
+        self._unplaced, pack = self._choose_form(options)
         self._options = options
-        self._position = Position(is_endless=pipeline._info.samples is None)
+        self._position = Position(is_endless=info.samples is None)
+        self._sampled = None if info.sampler is None else SampledEpoch(info.sampler)
+        self._ordered = self._unplaced  # with the order of the present epoch
+        if self._sampled:
+            self._ordered = self._sampled.apply(self._sampled.order, self._unplaced)
+        # One thread must not turn a sampler's engine to another epoch while a second uses it.
+        self._turning = threading.RLock() if self._sampled else contextlib.nullcontext()
         self._trainer: Trainer | None = None
         self._loaded_state: Mapping[str, Any] | None = None
         self._has_given_state = False
         self._open(self._find_share(), ranks.count_local_ranks())
         self._names: list[str] = self._core.column_names()
-        info, masks = pipeline._info, options.get("on_error") == "mask"
+        masks = options.get("on_error") == "mask"
         self._nested = (info.nesting_with_valid if masks else info.nesting) or None
-        self._pack = pack_lists or packer(self._names, self._nested)
+        if self._structure and not info.has_selection:
+            self._nested = self._structure.nesting(self._names, self._sequence)
+        self._pack = pack or packer(self._names, self._nested)
+        objects = self._structure.objects if self._structure else []
+        self._pickled = [number for number, name in enumerate(self._names) if name in objects]
         self._is_batched = pipeline.batch_size is not None
 
     @property
@@ -84,6 +106,8 @@ class Loader:
             self._settle_share()
         state = dict(self._core.state())
         state["epoch"], state["position"] = self._position.cursor
+        if self._sampled:
+            self._sampled.save(state)
         if look := self._position.look_to_save(is_first_state=not self._has_given_state):
             state["look_epoch"], state["look_position"] = look
         self._has_given_state = True
@@ -106,6 +130,8 @@ class Loader:
                 raise StateError(f"look_epoch and look_position: {error}") from None
         self._position.load(cursor, look)
         self._loaded_state = dict(state)
+        if self._sampled:
+            self._sampled.expect(state)
 
     def batch_at(self, index: int, epoch: int | None = None) -> Any:
         """Returns one batch of an epoch, by default the present one, without moving the loader.
@@ -114,23 +140,26 @@ class Loader:
         """
         if self._pid != os.getpid() or self.pipeline._info.sharding == "automatic":
             self._settle_share()
+        epoch = self.epoch if epoch is None else whole_number(epoch, "the epoch", 0, 2**62)
+        self._turn_to(epoch)
         size = self._core.size()
         number = operator.index(index) + (size if index < 0 and size else 0)
         if number < 0 or (size is not None and number >= size):
             raise NoSuchBatchError(f"there is no batch {index}: an epoch has {size}.")
-        epoch = self.epoch if epoch is None else whole_number(epoch, "the epoch", 0, 2**62)
         return self._next_batch(self._core.cursor_at(epoch, number), moves=False)
 
     def stats(self) -> dict[str, Any]:
         """Totals since the start: batches, samples, waits, and each stage's time and bytes."""
-        return dict(self._core.stats())
+        stats = dict(self._core.stats())
+        return self._sampled.total_stats(stats) if self._sampled else stats
 
     def close(self) -> None:
         """Stops the threads. Batches that were delivered stay valid."""
         self._close()
 
     def __len__(self) -> int:
-        return length_of(self._find_share().of(self._unplaced))
+        notice_trainer(sys._getframe(1))
+        return length_of(self._find_share().of(self._ordered))
 
     def __bool__(self) -> bool:
         return True
@@ -155,6 +184,19 @@ class Loader:
     def __repr__(self) -> str:
         return f"<stoker.Loader of ({', '.join(self._names)}), {self._core.threads()} threads>"
 
+    def _choose_form(self, options: dict[str, Any]) -> tuple[_core.Pipeline, Packer | None]:
+        """Takes out the options that say what a batch is, which the engine does not know."""
+        forms = {name: options.pop(name, None) for name in ("as_lists", "as_dict", "collate_fn")}
+        self._as_dict, self._collation = bool(forms["as_dict"]), None
+        if forms["collate_fn"] is None:
+            if forms["as_lists"]:
+                return as_lists(self.pipeline, options)
+            return self.pipeline._core, None
+        if forms["as_lists"] or forms["as_dict"]:
+            raise ArgumentError("loader: collate_fn cannot go with as_lists or as_dict.")
+        self._collation = Collation(self.pipeline, forms["collate_fn"], self._structure, options)
+        return self._collation.core, self._collation.split
+
     def _iterate(self, is_look: bool) -> Iterator[Any]:
         self._find_share()  # A trainer may be on the stack now, but not at the first next().
         return EpochIterator(self, is_look)
@@ -172,6 +214,34 @@ class Loader:
             self._check_share(is_look)
         if not is_look:
             self._host.refresh_processes()
+        if self._sampled:
+            self._prepare_sampler(self._sampled, is_look)
+
+    def _prepare_sampler(self, sampled: SampledEpoch, is_look: bool) -> None:
+        if (epoch := sampled.sampler.take_chosen_epoch()) is not None:
+            self.set_epoch(epoch)
+        if not is_look:
+            sampled.refresh()
+        start = self._position.start
+        self._turn_to(start[0])
+        sampled.check_resumed(start, self.pipeline._info.sharding == "fixed")
+        if start[1] > 0:  # With more ranks than before, the rest may not fill a batch.
+            self._core.load_state({**self._core.state(), "epoch": start[0], "position": start[1]})
+            if self._core.state()["position"] == 0:
+                self.set_epoch(start[0] + 1)
+
+    def _turn_to(self, epoch: int) -> None:
+        """Gives the engine a sampler's order for `epoch`. Any other order serves all epochs."""
+        if self._sampled is None or not self._close.alive:
+            return
+        with self._turning:
+            order = self._sampled.order_for(epoch)
+            if order.digest != self._sampled.order.digest:
+                stats, ordered = self._core.stats(), self._sampled.apply(order, self._unplaced)
+                self._sampled.keep_stats(dict(stats))
+                self._ordered = ordered
+                self._reopen(self._share, self._local_ranks)
+            self._sampled.order, self._sampled.epoch = order, epoch
 
     def _settle_share(self) -> None:
         share, local_ranks = self._find_share(), ranks.count_local_ranks()
@@ -188,7 +258,7 @@ class Loader:
         options = self._options
         if share.workers > 1 and options.get("threads") is None:
             options = {**options, "threads": 0}  # threads would prefetch the other workers' batches
-        placed = share.of(self._unplaced)
+        placed = share.of(self._ordered)
         _core.set_local_ranks(local_ranks)
         self._core = _core.Loader(placed, options)
         self._placed_info = placed.info()
@@ -211,27 +281,44 @@ class Loader:
 
     def _cursor_in(self, state: Mapping[str, Any]) -> Cursor:
         """The engine checks that the state is this pipeline's."""
+        if self._sampled:
+            return self._sampled.cursor_in(state, self._core)
         self._core.load_state(state)
         loaded = self._core.state()
         return loaded["epoch"], loaded["position"]
 
     def _next_batch(self, cursor: Cursor, moves: bool = True) -> Any:
         """Every batch comes through here. If `moves` is true, the position advances past it."""
-        columns, images = self._host.fetch(self._core, cursor)
+        with self._turning:
+            self._turn_to(cursor[0])
+            columns, images = self._host.fetch(self._core, cursor)
         if moves:
             self._position.move(self._following(cursor), cursor[0])
+        for number in self._pickled:  # The pickle of a masked sample is empty.
+            columns[number] = [pickle.loads(each) if each else None for each in columns[number]]
         if not self._is_batched:
             columns = [column[0] if isinstance(column, list) else column for column in columns]
-        return self._pack(self._convert(columns, images))
+        if self._collation and self._collation.keeps_layout:
+            images = []
+        batch = self._pack(self._convert(columns, images))
+        if self._collation:
+            key = (self._placed_info.seed, *cursor, self._share.rank)
+            return self._collation.collate(batch, key)
+        return as_dict(batch) if self._as_dict else batch
+
+    def _after(self, cursor: Cursor) -> Cursor | None:
+        with self._turning:
+            self._turn_to(cursor[0])
+            return self._core.after(cursor)
 
     def _following(self, cursor: Cursor) -> Cursor:
-        return self._core.after(cursor) or (cursor[0] + 1, 0)
+        return self._after(cursor) or (cursor[0] + 1, 0)
 
     def _convert(self, columns: list[Any], images: list[int]) -> list[Any]:
         """Converts columns to tensors. `images` has the indices of those with no chosen layout."""
         return columns
 
-    def _hand_over(self, batch: Any, is_last: bool) -> Any:
+    def _hand_over(self, batch: Any, cursor: Cursor, is_last: bool) -> Any:
         """Adapts an iteration's batch to the trainer that drives the loader."""
         return batch
 
@@ -275,7 +362,7 @@ class EpochIterator:
             except StopIteration as error:
                 raise UsageError("a function in the pipeline raised StopIteration.") from error
             self._count(cursor)
-            return self._loader._hand_over(batch, is_last=self._cursor is None)
+            return self._loader._hand_over(batch, own, is_last=self._cursor is None)
 
     def _start(self) -> None:
         loader = self._loader
@@ -284,6 +371,7 @@ class EpochIterator:
         if self._is_look:
             start = loader._position.next_look
         self._epoch = start[0]
+        loader._turn_to(self._epoch)
         self._cursor = None if loader._core.size() == 0 else start
         if trainer := find_trainer():  # A callback does not count, as it may only be looking.
             self._is_for_trainer, self._is_read_ahead = True, trainer.reads_ahead()
@@ -292,7 +380,7 @@ class EpochIterator:
     def _skip(self, start: Cursor, batches: int) -> Cursor | None:
         cursor: Cursor | None = start
         for _ in range(batches):
-            cursor = cursor and self._loader._core.after(cursor)
+            cursor = cursor and self._loader._after(cursor)
         return cursor
 
     def _count(self, cursor: Cursor) -> None:
@@ -307,7 +395,9 @@ class EpochIterator:
             position.step(self._iteration, self._epoch, following, self._is_for_trainer)
 
     def _finish(self) -> None:
-        if not self._iteration.is_finished and self._loader._core.size() != 0:
+        # A sampler's next epoch may have batches, even if this one had none.
+        has_epochs = self._loader._sampled or self._loader._core.size() != 0
+        if not self._iteration.is_finished and has_epochs:
             end = (self._epoch + 1, 0)
             self._loader._position.step(self._iteration, self._epoch, end, is_sure=True)
             self._loader._end_iteration()

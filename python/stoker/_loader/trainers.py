@@ -75,7 +75,11 @@ class Accelerate(Trainer):
             )
         self.device = accelerator.device if accelerator.device_placement else None
         self.gradient_state = accelerator.gradient_state
-        self.saves_state = bool(getattr(accelerator, "use_stateful_dataloader", False))
+        self.resumes = bool(getattr(accelerator, "use_stateful_dataloader", False))
+        on_each_node = accelerator.project_configuration.save_on_each_node
+        self.writes_checkpoints = (
+            accelerator.is_local_main_process if on_each_node else accelerator.is_main_process
+        )
         # Neighbouring ranks that hold parts of one model need the same samples.
         mesh = getattr(accelerator, "_prepare_device_mesh", lambda: None)()
         parts = 1

@@ -13,6 +13,7 @@ from typing_extensions import Self
 from stoker._errors import ArgumentError, ArgumentTypeError
 from stoker._pipeline import metadata
 from stoker._pipeline.base import PipelineBase
+from stoker._values import as_array
 
 _EVEN_CLASSES = ("inverse_frequency", "balanced")
 
@@ -166,10 +167,12 @@ class SamplingSteps(PipelineBase):
 
     def listed(self, indices: Any) -> Self:
         """Gives the source's samples with these numbers, in this order. A number may repeat."""
-        samples = np.asarray(indices)
+        if hasattr(indices, "__iter__") and not hasattr(indices, "__getitem__"):
+            raise ArgumentTypeError("listed takes a list. For a sampler, use sampled().")
+        samples = as_array(indices)
         if samples.ndim != 1 or (samples.size and samples.dtype.kind not in "iu"):
             raise ArgumentTypeError(f"listed takes a list of whole numbers; got {indices!r:.80}.")
-        return self._then("listed", samples=samples.astype(np.int64, copy=False))
+        return self._then("listed", samples=metadata.storable(samples.astype(np.int64, copy=False)))
 
     def copies(self, count: int) -> Self:
         """Gives each sample `count` times in a row. Each copy is augmented with its own draws."""

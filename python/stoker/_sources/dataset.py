@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import pickle
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,11 +14,22 @@ from typing_extensions import Unpack
 
 from stoker import _core
 from stoker._api import Pipeline
-from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError
+from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError, naming_errors
 from stoker._loader.generators import Randomness, borrowed_generators, probe_randomness
 from stoker._loader.host_threads import call_seeded
 from stoker._pipeline.fields import CHANNEL_COUNTS, as_field, as_rgb, is_planar_tensor
+from stoker._pipeline.structure import (
+    Branch,
+    Leaf,
+    Part,
+    Structure,
+    flatten,
+    keys_of,
+    leaves_of,
+    values_of,
+)
 from stoker._sources.images import DecodeOptions
+from stoker._sources.items import are_alike, find_parts, is_container
 from stoker._values import as_array, comes_from
 
 _SAMPLES_TO_TRY = 8
@@ -32,15 +45,16 @@ def from_dataset(
 ) -> Pipeline:
     """The items of an object with `__len__` and `__getitem__`, such as a PyTorch Dataset.
 
-    An item is one value, a tuple or a dict, of arrays, tensors, Pillow images, numbers, text or
-    the bytes of image files. A few items are read here, to find their fields and whether they
-    are random.
+    An item holds arrays, tensors, Pillow images, numbers, text or the bytes of image files. They
+    may be nested in tuples, lists, dicts and dataclasses, and a batch is then nested alike. A few
+    items are read here, to find their fields and whether they are random.
 
     Args:
-        fields: The values' names, or a dict of names and kinds. By default a dict's keys, or
-            `image` and `label`.
+        fields: The names of an item's outermost values, or a dict of names and kinds. By default a
+            dict's keys, or `image` and `label`.
         kinds: By field, the kinds that are not to be guessed from the first item, such as
-            `{"depth": "mask"}`.
+            `{"depth": "mask"}`. The kind "object" takes any value that pickles, and a batch has a
+            list of them.
         processes: Whether `__getitem__` runs in worker processes, with its generators seeded for
             each sample, or on several threads at once. By default it gets processes if it draws
             from the global generators of `random`, NumPy or PyTorch.
@@ -53,18 +67,24 @@ def from_dataset(
         raise ArgumentError("from_dataset: the dataset is empty.")
     with borrowed_generators():
         first = _first_item(obj)
-    keys = None
-    if isinstance(first, Mapping):
-        keys = tuple(fields if fields and all(name in first for name in fields) else first)
-    values = _values_of(first, keys)
-    names = fields or keys or getattr(first, "_fields", None)
-    if names and len(names) != len(values):
-        raise ArgumentError(f"from_dataset: {len(names)} fields, but an item has {len(values)}.")
+    keys = keys_of(first)
+    if isinstance(first, Mapping) and fields and all(name in first for name in fields):
+        keys = tuple(fields)
+    entries = values_of(first, keys)
+    names = [str(name) for name in fields or keys or ()]
+    if names and len(names) != len(entries):
+        raise ArgumentError(f"from_dataset: {len(names)} fields, but an item has {len(entries)}.")
     stated = {**(fields if isinstance(fields, Mapping) else {}), **(kinds or {})}
-    inferred = _infer_fields([str(name) for name in names or ()], values, stated)
+    names, parts, inferred = _infer_fields(names, entries, stated)
+    is_single = keys is None and not isinstance(first, (tuple, list))
+    whole = None if is_single else Branch("item", type(first), keys, tuple(parts))
+    structure = Structure(tuple(names), tuple(parts), whole)
+    values = list(flatten(parts, entries))
     named_kinds = tuple((name, field["kind"]) for name, field in inferred.items())
     is_rgb = tuple(comes_from(value, "PIL") and value.mode == "RGB" for value in values)
-    items = _Items(obj, keys, named_kinds, is_rgb)
+    items = _Items(obj, keys, named_kinds, is_rgb, structure=structure)
+    if structure.is_nested:
+        _check_nesting(obj, keys, parts)
     is_stored = type(obj) in (list, tuple, np.ndarray)
     randomness = Randomness() if is_stored else probe_randomness(items.read, len(obj))
     if processes is None:
@@ -93,6 +113,7 @@ class _Items:
     fields: tuple[tuple[str, str], ...]
     is_rgb: tuple[bool, ...]  # If the first image is RGB, grey and CMYK ones are converted.
     is_seeded: bool = False
+    structure: Structure | None = None
 
     def __call__(self, index: int, epoch: int, position: int) -> Any:
         if not self.is_seeded:
@@ -100,11 +121,13 @@ class _Items:
         return call_seeded(self.read, index, epoch, position)
 
     def read(self, index: int) -> list[Any]:
-        values = _values_of(self.dataset[index], self.keys)
-        if len(values) != len(self.fields):
-            raise ShapeError(
-                f"the item has {len(values)} values; the first has {len(self.fields)}."
-            )
+        values = values_of(self.dataset[index], self.keys)
+        count = len(self.structure.parts if self.structure else self.fields)
+        if len(values) != count:
+            raise ShapeError(f"the item has {len(values)} values; the first has {count}.")
+        if self.structure and not self.structure.is_plain:
+            leaves = zip(self.structure.leaves, flatten(self.structure.parts, values), strict=True)
+            values = [pickle.dumps(v) if leaf.form == "object" else v for leaf, v in leaves]
         return [
             as_field(as_rgb(value) if is_rgb and hasattr(value, "mode") else value, *field)
             for value, field, is_rgb in zip(values, self.fields, self.is_rgb, strict=True)
@@ -136,42 +159,98 @@ def _can_fork(value: Any) -> bool:
     return not (is_on_gpu or any(comes_from(value, name) for name in ("tensorflow", "jaxlib")))
 
 
-def _values_of(item: Any, keys: tuple[Any, ...] | None) -> Sequence[Any]:
-    if keys is not None:
-        return [item[key] for key in keys]
-    return item if isinstance(item, (tuple, list)) else [item]
+def _check_nesting(dataset: Any, keys: tuple[Any, ...] | None, parts: list[Part]) -> None:
+    """Items that are nested differently are no bad samples, which on_error would replace."""
+    with borrowed_generators():
+        for index in range(1, min(len(dataset), _SAMPLES_TO_TRY)):
+            entries: Sequence[Any] = ()
+            with contextlib.suppress(Exception):
+                entries = values_of(dataset[index], keys)
+            if len(entries) == len(parts):
+                with naming_errors(f"from_dataset: item {index}"):
+                    list(flatten(parts, entries))
 
 
 def _infer_fields(
-    names: list[str], values: Sequence[Any], kinds: Mapping[str, str]
-) -> dict[str, dict[str, Any]]:
-    """Has the engine infer the fields from the first item. Unnamed values get default names."""
+    names: list[str], entries: Sequence[Any], kinds: Mapping[str, str]
+) -> tuple[list[str], list[Part], dict[str, dict[str, Any]]]:
+    """Returns the names and parts of the first item, and the fields that the engine infers."""
     are_named = bool(names)
-    examples = [_example_of(value, f"number {number}") for number, value in enumerate(values)]
-    image = next((n for n, value in enumerate(values) if _is_image_object(value)), None)
-    if image is not None:
-        examples[image]["content"] = "image"
-    if not are_named:
-        first = "image" if image == 0 or len(examples[0].get("shape", ())) > 1 else "data"
-        second = "mask" if "mask" in kinds else "label"
-        names = [first, second, *(f"field{number}" for number in range(2, len(values)))]
-    for name, example in zip(names, examples, strict=False):
-        example["name"] = name
-    if not (are_named or "image" in kinds or _starts_like_an_image(examples[0])):
+    names = names or _default_names(entries, kinds)
+    parts = find_parts(names, entries, kinds)
+    leaves = [leaf for part in parts for leaf in leaves_of(part)]
+    values = list(flatten(parts, entries))
+    if not leaves:
+        raise ArgumentError("from_dataset: the first item holds no values.")
+    examples = [_example_of(value, leaf) for leaf, value in zip(leaves, values, strict=True)]
+    for number in _find_images(leaves, values, names):
+        examples[number]["content"] = "image"
+    is_guessed_name = not are_named and parts[0] is leaves[0] and "image" not in kinds
+    if is_guessed_name and not _starts_like_an_image(examples[0]):
         examples[0]["name"] = "data"  # A default name must not influence the inference.
-    fields = _core.infer_fields(examples, dict(kinds), "from_dataset")
-    if not are_named and "label" not in kinds and [f["kind"] for f in fields[1:2]] == ["mask"]:
+    engine_kinds = {name: "bytes" if kind == "object" else kind for name, kind in kinds.items()}
+    fields = _core.infer_fields(examples, engine_kinds, "from_dataset")
+    inferred = dict(zip([leaf.name for leaf in leaves], fields, strict=True))
+    may_rename = not are_named and "label" not in kinds and "mask" not in inferred
+    if may_rename and names[1:2] == ["label"] and inferred["label"]["kind"] == "mask":
         names[1] = "mask"
-    return dict(zip(names, fields, strict=False))
+        parts = find_parts(names, entries, kinds)
+        inferred = {"mask" if name == "label" else name: each for name, each in inferred.items()}
+    return names, parts, inferred
 
 
-def _example_of(value: Any, name: str) -> dict[str, Any]:
+def _default_names(entries: Sequence[Any], kinds: Mapping[str, str]) -> list[str]:
+    first: Any = entries[0] if entries else None
+    if is_container(first):
+        views = first if keys_of(first) is None else [None]
+        is_image = all(_may_be_image(view) and are_alike(view, views[0]) for view in views)
+    else:
+        is_image = _may_be_image(first)
+    has_target = any(entry is None or is_container(entry) for entry in entries[1:2])
+    second = "target" if has_target or "target" in kinds else "label"
+    if "mask" in kinds and not has_target:
+        second = "mask"
+    others = (f"field{number}" for number in range(2, len(entries)))
+    return ["image" if is_image else "data", second, *others][: len(entries)]
+
+
+def _may_be_image(value: Any) -> bool:
+    if _is_image_object(value):
+        return True
+    with contextlib.suppress(ValueError):  # lists of unequal length
+        return not is_container(value) and as_array(value).ndim > 1
+    return False
+
+
+def _find_images(leaves: list[Leaf], values: list[Any], names: list[str]) -> list[int]:
+    """The first value that is certainly an image, and those like it in the same sequence."""
+    numbers = [n for n, leaf in enumerate(leaves) if leaf.form != "object"]
+    first = next((n for n in numbers if _is_image_object(values[n])), None)
+    if first is None:
+        return []
+    sibling = re.compile(rf"{re.escape(leaves[first].name)}_\d+")
+    return [first] + [
+        n
+        for n in numbers
+        if sibling.fullmatch(leaves[n].name)
+        and leaves[n].name not in names
+        and are_alike(values[n], values[first])
+    ]
+
+
+def _example_of(value: Any, leaf: Leaf) -> dict[str, Any]:
+    if leaf.form == "object":
+        return {"name": leaf.name, "bytes": b""}
     if isinstance(value, str):
-        return {"content": "text"}
+        return {"name": leaf.name, "content": "text"}
     if isinstance(value, (bytes, bytearray)):
-        return {"bytes": value}
-    array = as_field(value, name, "array")
-    return {"dtype": array.dtype.name, "shape": array.shape}
+        return {"name": leaf.name, "bytes": value}
+    try:
+        array = as_field(value, leaf.name, "array")
+    except ShapeError as error:
+        remedy = f"To get such values as a list, pass kinds={{{leaf.name!r}: 'object'}}."
+        raise ShapeError(f"{error} {remedy}") from None
+    return {"name": leaf.name, "dtype": array.dtype.name, "shape": array.shape}
 
 
 def _is_image_object(value: Any) -> bool:

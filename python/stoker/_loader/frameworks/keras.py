@@ -33,6 +33,8 @@ def _converter(device: Any) -> tuple[Callable[[Any], Any], int | None]:
 class KerasLoader(Loader, KerasDataset):
     """A loader that `fit`, `evaluate` and `predict` take, as it is also a PyDataset."""
 
+    _sequence = tuple
+
     def __init__(self, pipeline: Steps, device: Any, options: dict[str, Any]) -> None:
         self._as_tensor, cuda = _converter(device)
         super().__init__(pipeline, {"cuda": cuda, **options})
@@ -97,16 +99,19 @@ class KerasLoader(Loader, KerasDataset):
     def _check_selection(self) -> None:
         if not self._is_batched:
             raise ArgumentError("loader: Keras takes batches; add .batch(size) to the pipeline.")
+        if self._collation:  # The function decides what Keras gets.
+            return
         fields = self.pipeline.fields
         for name in self._names:
             if fields.get(name, "text" if name == "path" else "") in ("text", "bytes"):
                 raise ArgumentError(
                     f"loader: Keras cannot take the text in {name!r}; select() it out."
                 )
-        if self._nested is None and self._names[2:] not in ([], ["valid"]):
+        entries = list(self._nested or self._names)
+        if not self.pipeline._info.nesting and entries[2:] not in ([], ["valid"]):
             raise ArgumentError(
                 "loader: Keras reads a batch as (inputs, targets, sample weights), and this one is "
-                f"({', '.join(self._names)}). Select two fields, or say which is which with "
+                f"({', '.join(entries)}). Select two fields, or say which is which with "
                 "select(inputs=, targets=, weights=)."
             )
 

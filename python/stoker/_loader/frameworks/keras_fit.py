@@ -84,7 +84,7 @@ class Progress:
     def _end_step(self, step: int, logs: Any = None) -> None:
         with self._lock:
             while self._loader and self._untrained and self._steps <= step:
-                cursor, self._untrained = self._untrained, self._loader._core.after(self._untrained)
+                cursor, self._untrained = self._untrained, self._loader._after(self._untrained)
                 self._loader._position.move(self._loader._following(cursor), cursor[0])
                 self._steps += 1
 

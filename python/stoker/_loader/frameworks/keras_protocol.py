@@ -151,15 +151,16 @@ class Passes:
     def count(self, loader: Loader, caller: FrameType) -> int | None:
         """Returns the batches in an epoch, or those left if a pass finishes a resumed one."""
         loader._settle_share()
+        loader._turn_to(loader._position.start[0])
         size: int | None = loader._core.size()
         # Keras 3 keeps its first answer for all epochs, while Keras 2's get_size asks before each.
         asks_for_one_pass = is_pass(caller) or caller.f_code.co_name == "get_size"
         start = loader._position.start
         if size is None or not asks_for_one_pass or start[1] == 0:
             return size
-        left, cursor = 1, loader._core.after(start)
+        left, cursor = 1, loader._after(start)
         while cursor:
-            left, cursor = left + 1, loader._core.after(cursor)
+            left, cursor = left + 1, loader._after(cursor)
         return left
 
     def batch(self, loader: Loader, index: int, caller: FrameType) -> Any:
@@ -206,7 +207,7 @@ class Passes:
     def _next_of_pass(self, loader: Loader, caller: FrameType) -> Any:
         cursor = self._next.pop(caller, None) or self._start(loader, caller)
         batch = loader._next_batch(cursor, moves=caller is self._counted)
-        if after := loader._core.after(cursor):
+        if after := loader._after(cursor):
             self._next[caller] = after
             if len(self._next) > _MOST_PASSES:
                 self._next.popitem(last=False)

@@ -42,6 +42,8 @@ def find_place(device: Any) -> str | None:
 
 
 class TensorFlowLoader(Loader):
+    _sequence = tuple  # tf.data would take a list for one tensor
+
     def __init__(self, pipeline: Steps, device: Any, options: dict[str, Any]) -> None:
         self._place = find_place(device)
         super().__init__(pipeline, options)
@@ -52,14 +54,14 @@ class TensorFlowLoader(Loader):
         start = self._position.start
         if self._core.size() == 0:
             raise UsageError("the pipeline has no batches, so a tf.data.Dataset has no shapes.")
-        cursors = (start, self._core.after(start))
+        cursors = (start, self._after(start))
         looks = [self._next_batch(cursor, moves=False) for cursor in cursors if cursor]
         signature = tf.nest.map_structure(self._common_spec, *looks)
         dataset = tf.data.Dataset.from_generator(self.__iter__, output_signature=signature)
         size = self._core.size()
         if size is None:
             size = tf.data.INFINITE_CARDINALITY
-        elif start[1] > 0:  # a resumed epoch is shorter than the next
+        elif start[1] > 0 or self._sampled:  # a later epoch may have another length
             return dataset
         return dataset.apply(tf.data.experimental.assert_cardinality(size))
 
@@ -69,7 +71,8 @@ class TensorFlowLoader(Loader):
         axes = zip(*(tensor.shape for tensor in tensors), strict=True)
         shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in axes]
         info = self.pipeline._info
-        if not self._is_batched or info.is_scheduled or any(field.ragged for field in info.fields):
+        may_change = info.is_scheduled or self._collation or any(f.ragged for f in info.fields)
+        if not self._is_batched or may_change:
             channels = shape[-1:] if len(shape) > 1 + self._is_batched else []
             shape = [None] * (len(shape) - len(channels)) + channels
         elif not info.has_full_batches:

@@ -10,6 +10,7 @@ from stoker import _core
 from stoker._errors import ArgumentError, DeviceError
 from stoker._loader.frameworks.accelerate import PreparableLoader
 from stoker._loader.loader import Loader
+from stoker._loader.position import Cursor
 from stoker._loader.trainers import Lightning
 from stoker._pipeline import Steps
 
@@ -37,17 +38,17 @@ class _Samples:
             raise TypeError("the samples never end")
         return size
 
-    def __getitems__(self, numbers: list[int]) -> list[Any]:
+    def __getitems__(self, cursors: list[Cursor]) -> list[Any]:
         """Whole batches, for the DataLoader that Accelerate's `skip_first_batches` makes."""
-        return [self.loader._batch_by_number(number) for number in numbers]
+        return [self.loader._batch_from(cursor) for cursor in cursors]
 
 
 class TorchLoader(PreparableLoader):
     def __init__(self, pipeline: Steps, device: torch.device, options: dict[str, Any]) -> None:
         self._device = None if device.type == "cpu" else device
         self._channels_last = bool(options.pop("channels_last", False))
-        if self._channels_last and options.get("as_lists"):
-            raise ArgumentError("loader: choose either as_lists or channels_last.")
+        if self._channels_last and (options.get("as_lists") or options.get("collate_fn")):
+            raise ArgumentError("loader: channels_last cannot go with as_lists or collate_fn.")
         layout = {"channels_first": not self._channels_last}
         super().__init__(pipeline, {**layout, "cuda": cuda_number(device), **options})
 
