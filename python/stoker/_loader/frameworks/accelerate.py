@@ -97,7 +97,7 @@ class PreparableLoader(Loader):
         if not isinstance(trainer, Accelerate):
             return batch
         if trainer.gradient_state.active_dataloader is not self:
-            trainer.gradient_state._remove_dataloader(self)
+            self._end_iteration()
             trainer.gradient_state._add_dataloader(self)
         self.end_of_dataloader = is_last
         if is_last:
@@ -133,7 +133,9 @@ class PreparableLoader(Loader):
 
     def _end_iteration(self) -> None:
         if isinstance(self._trainer, Accelerate):
-            self._trainer.gradient_state._remove_dataloader(self)
+            state = self._trainer.gradient_state
+            if any(each is self for each in state.dataloader_references):
+                state._remove_dataloader(self)
 
 
 @dataclass
