@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from stoker import _core
@@ -85,6 +86,7 @@ def from_dataset(
     items = _Items(obj, keys, named_kinds, is_rgb, structure=structure)
     if structure.is_nested:
         _check_nesting(obj, keys, parts)
+    items = replace(items, number_types=_find_number_types(items, values))
     is_stored = type(obj) in (list, tuple, np.ndarray)
     randomness = Randomness() if is_stored else probe_randomness(items.read, len(obj))
     if processes is None:
@@ -114,6 +116,7 @@ class _Items:
     is_rgb: tuple[bool, ...]  # If the first image is RGB, grey and CMYK ones are converted.
     is_seeded: bool = False
     structure: Structure | None = None
+    number_types: tuple[tuple[int, NDArray[Any]], ...] = ()  # an empty array for such a field
 
     def __call__(self, index: int, epoch: int, position: int) -> Any:
         if not self.is_seeded:
@@ -128,10 +131,17 @@ class _Items:
         if self.structure and not self.structure.is_plain:
             leaves = zip(self.structure.leaves, flatten(self.structure.parts, values), strict=True)
             values = [pickle.dumps(v) if leaf.form == "object" else v for leaf, v in leaves]
-        return [
+        fields = [
             as_field(as_rgb(value) if is_rgb and hasattr(value, "mode") else value, *field)
             for value, field, is_rgb in zip(values, self.fields, self.is_rgb, strict=True)
         ]
+        for number, empty in self.number_types:
+            array = fields[number]
+            if np.shape(array) == (0,):
+                fields[number] = empty
+            elif empty.dtype.kind == "f" and getattr(array, "dtype", None) == np.int64:
+                fields[number] = array.astype(empty.dtype)
+        return fields
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Items) and self.dataset is other.dataset
@@ -169,6 +179,21 @@ def _check_nesting(dataset: Any, keys: tuple[Any, ...] | None, parts: list[Part]
             if len(entries) == len(parts):
                 with naming_errors(f"from_dataset: item {index}"):
                     list(flatten(parts, entries))
+
+
+def _find_number_types(items: _Items, first: list[Any]) -> tuple[tuple[int, NDArray[Any]], ...]:
+    """Python's numbers have no dtype, so `[]` and `[1, 2]` must take that of `[0.5, 2]`."""
+    examples = {
+        number: np.asarray(value)
+        for number, value in enumerate(first)
+        if isinstance(value, (float, list, tuple)) and items.fields[number][1] != "bytes"
+    }
+    for index in range(1, min(len(items.dataset), _SAMPLES_TO_TRY)):
+        if empty := [number for number, example in examples.items() if example.size == 0]:
+            with borrowed_generators(), contextlib.suppress(Exception):
+                fields = items.read(index)
+                examples.update({number: np.asarray(fields[number]) for number in empty})
+    return tuple((n, np.empty((0, *each.shape[1:]), each.dtype)) for n, each in examples.items())
 
 
 def _infer_fields(

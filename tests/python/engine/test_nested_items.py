@@ -155,6 +155,18 @@ def test_values_that_cannot_be_stacked_are_objects():
         stoker.from_dataset([{"tags": {1, 2}}])
 
 
+def test_empty_lists_and_whole_numbers_take_the_type_of_the_others():
+    items = [
+        {"ids": [], "spans": [[0.5, 2]], "score": 0.5},
+        {"ids": [3, 4], "spans": [], "score": 1},
+        {"ids": [], "spans": [[1, 2]], "score": 0},
+    ]
+    source = stoker.from_dataset(items)
+    assert first(source.batch(3), collate_fn=list) == items
+    ids, spans, _ = first(source.batch(3, ragged=["ids", "spans"]))
+    assert (ids.dtype, spans.dtype, spans.shape) == (torch.int64, torch.float64, (3, 1, 2))
+
+
 def test_a_list_of_arrays_can_be_stacked():
     items = [([np.zeros(2), np.ones(2)], 0)]
     assert len(first(stoker.from_dataset(items)).data) == 2
