@@ -15,6 +15,7 @@ namespace stoker {
 namespace {
 
 constexpr const char* kLeftOutKey = "secret_left_out";
+constexpr const char* kPairsKey = "ordered_pairs";
 constexpr const char* kOptionsKey = "storage_options";
 
 // Numbers the different secrets that are printed alike, from 1, in the order of their appearance.
@@ -62,6 +63,31 @@ Value with_members_changed(const Value& value, const Change& change) {
   Dict changed;
   for (const auto& [key, entry] : *value.dict()) changed.emplace_back(key, change(key, entry));
   return changed;
+}
+
+// The order of these dicts is that of a batch's fields, and JSON tools may sort an object's keys.
+Value with_pairs(std::string_view key, const Value& value) {
+  const Value inner = with_members_changed(value, with_pairs);
+  const bool is_ordered = is_among(key, {"features", "groups", "inputs", "targets", "weights"});
+  if (!is_ordered || inner.dict() == nullptr) return inner;
+  List pairs;
+  for (const auto& [name, entry] : *inner.dict()) pairs.emplace_back(List{name, entry});
+  return Dict{{kPairsKey, pairs}};
+}
+
+Value without_pairs(std::string_view /*key*/, const Value& value) {
+  const List* pairs = value[kPairsKey].list();
+  if (pairs == nullptr) return with_members_changed(value, without_pairs);
+  Dict entries;
+  for (const Value& pair : *pairs) {
+    const List both = items_of(pair);
+    if (both.size() != 2 || both[0].text() == nullptr) {
+      fail(ErrorKind::state, "'{}' must hold pairs of a name and a value; got {}.", kPairsKey,
+           pair.to_string());
+    }
+    entries.emplace_back(*both[0].text(), without_pairs("", both[1]));
+  }
+  return entries;
 }
 
 // True for options such as {"anon": true, "endpoint_url": "https://host"}, which anyone may know.
@@ -206,12 +232,12 @@ class SecretRestorer {
 
 Value with_secrets(const Value& description, const Value& secrets) {
   SecretRestorer restorer(secrets);
-  const Value restored = restorer.restore(description);
+  const Value restored = restorer.restore(without_pairs("", description));
   return restorer.should_replace_options() ? restorer.replace_options(restored) : restored;
 }
 
 std::string Pipeline::to_json() const {
-  return SecretRemover().remove_from(description(), false).to_json();
+  return with_pairs("", SecretRemover().remove_from(description(), false)).to_json();
 }
 
 Pipeline Pipeline::from_json(std::string_view json) {

@@ -3,14 +3,15 @@
 //
 //   {"secret_left_out": HOW_IT_IS_PRINTED}
 //
-// with "number": 2, 3, ... added where different values are printed alike.
+// with "number": 2, 3, ... added where different values are printed alike. A dict whose order
+// matters is written as {"ordered_pairs": [[KEY, VALUE], ...]}.
 #pragma once
 
 #include "stoker/value.h"
 
 namespace stoker {
 
-// Puts back what to_json() left out, or throws an error that says what is still missing.
+// Undoes both, or throws an error that says which secret is still missing.
 // `secrets` may have "storage_options" (one dict, or a list of them) and "addresses". Where it has
 // neither, the environment variable STOKER_SECRETS supplies them as JSON.
 Value with_secrets(const Value& description, const Value& secrets);

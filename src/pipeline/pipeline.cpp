@@ -36,22 +36,6 @@ void check_same_data(const Value& saved, const Source& source) {
        change);
 }
 
-// The order of the keys of `features` and `groups` is the order of a batch's fields.
-void refuse_ordered_keys(const Value& part) {
-  for (const Value& item : part.list() != nullptr ? *part.list() : List())
-    refuse_ordered_keys(item);
-  for (const auto& [key, entry] : part.dict() != nullptr ? *part.dict() : Dict()) {
-    if ((key == "features" || key == "groups") && entry.dict() != nullptr &&
-        entry.dict()->size() > 1) {
-      fail(ErrorKind::state,
-           "the keys of this JSON were reordered, as sort_keys=True does, so the order of the "
-           "fields in '{}' is lost. Store the text of to_json() as it is.",
-           key);
-    }
-    refuse_ordered_keys(entry);
-  }
-}
-
 }  // namespace
 
 Pipeline::Pipeline(std::shared_ptr<const PipelineSpec> spec) : spec_(std::move(spec)) {}
@@ -112,8 +96,6 @@ Pipeline Pipeline::from_description(const Value& description) {
   if (description["steps"].list() == nullptr) {
     fail(ErrorKind::state, "the pipeline has no list of 'steps'.");
   }
-  if (version > 1 && description.dict()->front().first != "format")
-    refuse_ordered_keys(description);
   const Tagged source =
       Tagged::parse("source", version == 1 ? source_from_version_1(description["source"])
                                            : description["source"]);

@@ -106,8 +106,8 @@ def test_a_pipeline_of_version_1_still_gets_its_files_as_bytes(tmp_path):
     assert list(sample) == list(files.values())
 
 
-def test_json_with_sorted_keys_opens_unless_the_order_of_its_fields_is_lost(tmp_path):
-    path = write(tmp_path / "0.tfrecord", [encode_record({"x": [1], "y": [2]})])
+def test_json_with_sorted_keys_keeps_the_order_of_its_fields(tmp_path):
+    path = write(tmp_path / "0.tfrecord", [encode_record({"row": [3, 4], "x": [1], "y": [2]})])
 
     def reopened(pipe):
         return stoker.Pipeline.from_json(json.dumps(json.loads(pipe.to_json()), sort_keys=True))
@@ -117,5 +117,6 @@ def test_json_with_sorted_keys_opens_unless_the_order_of_its_fields_is_lost(tmp_
         stoker.tfrecords(path, features={"target": "y", "input": "x"}),
         stoker.tfrecords(path, features="*").map(ops.GatherColumns({"b": [0], "a": [0]})),
     ):
-        with pytest.raises(stoker.StateError, match="keys of this JSON were reordered"):
-            reopened(pipe)
+        assert list(next(iter(reopened(pipe))).keys()) == list(next(iter(pipe)).keys())
+    nested = stoker.tfrecords(path, features="*").select(inputs={"b": "y", "a": "x"})
+    assert list(next(iter(reopened(nested))).inputs) == ["b", "a"]
