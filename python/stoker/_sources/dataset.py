@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import pickle
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,24 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
-from stoker import _core
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError, naming_errors
 from stoker._loader.generators import Randomness, borrowed_generators, probe_randomness
 from stoker._loader.host_threads import call_seeded
-from stoker._pipeline.fields import CHANNEL_COUNTS, as_field, as_rgb, is_planar_tensor
+from stoker._pipeline.fields import as_field, as_rgb
 from stoker._pipeline.structure import (
     Branch,
-    Leaf,
     Part,
     Structure,
     flatten,
     keys_of,
-    leaves_of,
     values_of,
 )
 from stoker._sources.images import DecodeOptions
-from stoker._sources.items import are_alike, find_parts, is_container
+from stoker._sources.items import infer_fields
 from stoker._values import as_array, comes_from
 
 _SAMPLES_TO_TRY = 8
@@ -76,7 +72,7 @@ def from_dataset(
     if names and len(names) != len(entries):
         raise ArgumentError(f"from_dataset: {len(names)} fields, but an item has {len(entries)}.")
     stated = {**(fields if isinstance(fields, Mapping) else {}), **(kinds or {})}
-    names, parts, inferred = _infer_fields(names, entries, stated)
+    names, parts, inferred = infer_fields(names, entries, stated)
     is_single = keys is None and not isinstance(first, (tuple, list))
     whole = None if is_single else Branch("item", type(first), keys, tuple(parts))
     structure = Structure(tuple(names), tuple(parts), whole)
@@ -194,103 +190,6 @@ def _find_number_types(items: _Items, first: list[Any]) -> tuple[tuple[int, NDAr
                 fields = items.read(index)
                 examples.update({number: np.asarray(fields[number]) for number in empty})
     return tuple((n, np.empty((0, *each.shape[1:]), each.dtype)) for n, each in examples.items())
-
-
-def _infer_fields(
-    names: list[str], entries: Sequence[Any], kinds: Mapping[str, str]
-) -> tuple[list[str], list[Part], dict[str, dict[str, Any]]]:
-    """Returns the names and parts of the first item, and the fields that the engine infers."""
-    are_named = bool(names)
-    names = names or _default_names(entries, kinds)
-    parts = find_parts(names, entries, kinds)
-    leaves = [leaf for part in parts for leaf in leaves_of(part)]
-    values = list(flatten(parts, entries))
-    if not leaves:
-        raise ArgumentError("from_dataset: the first item holds no values.")
-    examples = [_example_of(value, leaf) for leaf, value in zip(leaves, values, strict=True)]
-    for number in _find_images(leaves, values, names):
-        examples[number]["content"] = "image"
-    is_guessed_name = not are_named and parts[0] is leaves[0] and "image" not in kinds
-    if is_guessed_name and not _starts_like_an_image(examples[0]):
-        examples[0]["name"] = "data"  # A default name must not influence the inference.
-    engine_kinds = {name: "bytes" if kind == "object" else kind for name, kind in kinds.items()}
-    fields = _core.infer_fields(examples, engine_kinds, "from_dataset")
-    inferred = dict(zip([leaf.name for leaf in leaves], fields, strict=True))
-    may_rename = not are_named and "label" not in kinds and "mask" not in inferred
-    if may_rename and names[1:2] == ["label"] and inferred["label"]["kind"] == "mask":
-        names[1] = "mask"
-        parts = find_parts(names, entries, kinds)
-        inferred = {"mask" if name == "label" else name: each for name, each in inferred.items()}
-    return names, parts, inferred
-
-
-def _default_names(entries: Sequence[Any], kinds: Mapping[str, str]) -> list[str]:
-    first: Any = entries[0] if entries else None
-    if is_container(first):
-        views = first if keys_of(first) is None else [None]
-        is_image = all(_may_be_image(view) and are_alike(view, views[0]) for view in views)
-    else:
-        is_image = _may_be_image(first)
-    has_target = any(entry is None or is_container(entry) for entry in entries[1:2])
-    second = "target" if has_target or "target" in kinds else "label"
-    if "mask" in kinds and not has_target:
-        second = "mask"
-    others = (f"field{number}" for number in range(2, len(entries)))
-    return ["image" if is_image else "data", second, *others][: len(entries)]
-
-
-def _may_be_image(value: Any) -> bool:
-    if _is_image_object(value):
-        return True
-    with contextlib.suppress(ValueError):  # lists of unequal length
-        return not is_container(value) and as_array(value).ndim > 1
-    return False
-
-
-def _find_images(leaves: list[Leaf], values: list[Any], names: list[str]) -> list[int]:
-    """The first value that is certainly an image, and those like it in the same sequence."""
-    numbers = [n for n, leaf in enumerate(leaves) if leaf.form != "object"]
-    first = next((n for n in numbers if _is_image_object(values[n])), None)
-    if first is None:
-        return []
-    sibling = re.compile(rf"{re.escape(leaves[first].name)}_\d+")
-    return [first] + [
-        n
-        for n in numbers
-        if sibling.fullmatch(leaves[n].name)
-        and leaves[n].name not in names
-        and are_alike(values[n], values[first])
-    ]
-
-
-def _example_of(value: Any, leaf: Leaf) -> dict[str, Any]:
-    if leaf.form == "object":
-        return {"name": leaf.name, "bytes": b""}
-    if isinstance(value, str):
-        return {"name": leaf.name, "content": "text"}
-    if isinstance(value, (bytes, bytearray)):
-        return {"name": leaf.name, "bytes": value}
-    try:
-        array = as_field(value, leaf.name, "array")
-    except ShapeError as error:
-        remedy = f"To get such values as a list, pass kinds={{{leaf.name!r}: 'object'}}."
-        raise ShapeError(f"{error} {remedy}") from None
-    return {"name": leaf.name, "dtype": array.dtype.name, "shape": array.shape}
-
-
-def _is_image_object(value: Any) -> bool:
-    """Whether the value is an image file, a Pillow image or a (C, H, W) tensor."""
-    if isinstance(value, (bytes, bytearray)):
-        (field,) = _core.infer_fields([{"name": "", "bytes": value}], None, "")
-        return bool(field["kind"] == "image")
-    return comes_from(value, "PIL") or is_planar_tensor(value)
-
-
-def _starts_like_an_image(example: dict[str, Any]) -> bool:
-    """Whether a tuple's first value keeps the name "image", from which the engine infers."""
-    shape = example.get("shape", ())
-    has_channels = len(shape) == 3 and shape[2] in CHANNEL_COUNTS
-    return has_channels or (len(shape) == 2 and example["dtype"] == "uint8")
 
 
 def _known_labels(dataset: Any) -> Any:
