@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from stoker._errors import ArgumentError
 from stoker.doctor.formatting import duration, percent, placed, printable
 from stoker.doctor.record import Run
-from stoker.doctor.verdict import Cost, Diagnosis, diagnose
+from stoker.doctor.verdict import Cost, Diagnosis, Finding, diagnose
 from stoker.doctor.verdict.measures import Measures
 
 _BLOCKS = 8
@@ -24,6 +24,7 @@ _MIN_PART = 0.02  # of a step, for a part to be listed
 _LONGEST_SHARED_TEXT = 40
 _MAX_ROWS = 12
 _MAX_CHANGES = 12
+_NO_FINDINGS = Diagnosis("healthy", "compute", "")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Comparison:
     before: float
     after: float
     cause: str
+    diagnosed: (
+        str  # the cause that the doctor gives for the slower run, if it accounts for the change
+    )
     rows: tuple[Row, ...]
     changed: tuple[str, ...]
     notes: tuple[str, ...]
@@ -60,7 +64,8 @@ class _DiagnosedRun:
 
     def block_means(self) -> list[float]:
         """Averages the step times in blocks, because the noise of nearby steps is correlated."""
-        times = [step.seconds for step in self.measures.steps]
+        between = self.measures.between
+        times = [step.seconds + between for step in self.measures.steps]
         blocks = min(_BLOCKS, len(times))
         edges = [len(times) * block // blocks for block in range(blocks + 1)]
         return [statistics.fmean(times[a:b]) for a, b in itertools.pairwise(edges)]
@@ -139,6 +144,8 @@ def _configuration(side: _DiagnosedRun) -> dict[str, object]:
         "ranks": len(side.run.ranks),
         "loader": rank.loader.kind if rank.loader else "none",
         "batch_size": rank.batch_size,
+        "batches for each step": side.measures.batches_per_step,
+        **{switch.name: "on" for switch in rank.switches},
         **side.run.settings,
         **side.run.versions,
     }
@@ -172,6 +179,16 @@ def _cause(rows: Sequence[Row], direction: float) -> str:
     return f"{placed(part.name, part.where)}: {duration(part.before)} -> {duration(part.after)}"
 
 
+def _diagnosed(slower: Diagnosis, faster: Diagnosis, gap: float) -> tuple[Finding | None, bool]:
+    """The slower run's first finding that accounts for much of the gap, and whether it is new."""
+    for finding in slower.findings:
+        same = [other for other in faster.findings if other.cause == finding.cause]
+        before = sum(other.seconds_at_stake for other in same)
+        if finding.seconds_at_stake - before > gap / 3:
+            return finding, not any(other.subject == finding.subject for other in same)
+    return None, False
+
+
 def _without_queueing(costs: Sequence[Cost]) -> list[Cost]:
     return [dataclasses.replace(c, seconds=max(0.0, c.seconds - c.queueing)) for c in costs]
 
@@ -202,7 +219,10 @@ def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")
     before, after = _DiagnosedRun(before_run, names[0]), _DiagnosedRun(after_run, names[1])
     old, new = before.diagnosis, after.diagnosis
     notes, scale = [], 1.0
-    sizes = [(side.measures.rank.batch_size or 0) * len(side.run.ranks) for side in (before, after)]
+    sizes = [
+        (side.measures.rank.batch_size or 0) * side.measures.batches_per_step * len(side.run.ranks)
+        for side in (before, after)
+    ]
     if min(sizes) > 0 and sizes[0] != sizes[1]:
         scale = sizes[0] / sizes[1]
         notes.append(f"The batch size changed, so all times are for {sizes[0]} examples.")
@@ -218,13 +238,21 @@ def compare(before_run: Run, after_run: Run, names: tuple[str, str] = ("A", "B")
         )
     rows = _tables(before, after, scale, noise)
     verdict = "same" if abs(change) <= noise else "slower" if change > 0 else "faster"
+    cause, finding = _cause(rows, change), None
+    if verdict != "same":
+        slower, faster = (new, old) if change > 0 else (old, new)
+        gap = slower.step_seconds * abs(change) / max(1.0, 1 + change)
+        finding, is_new = _diagnosed(slower, faster if scale == 1 else _NO_FINDINGS, gap)
+        if finding and (is_new or not cause):
+            cause = "in the first run, " * (change < 0) + finding.explanation.removesuffix(".")
     return Comparison(
         verdict=verdict,
         change=change,
         noise=noise,
         before=old.step_seconds,
         after=new.step_seconds * scale,
-        cause=_cause(rows, change),
+        cause=cause,
+        diagnosed=finding.cause if finding else "",
         rows=(*rows, *_outside(before.measures, after.measures)),
         changed=tuple(_differences(_configuration(before), _configuration(after))),
         notes=tuple(notes),

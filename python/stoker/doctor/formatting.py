@@ -15,8 +15,9 @@ def percent(share: float) -> str:
     return f"{min(1.0, max(0.0, share)):.0%}"
 
 
-def of_step(seconds: float, step: float) -> str:
-    return f"{percent(seconds / step)} of each {duration(step)} step"
+def size(count: float) -> str:
+    unit, name = next((u for u in ((1e9, "GB"), (1e6, "MB")) if count >= u[0]), (1e3, "KB"))
+    return f"{count / unit:.1f} {name}" if count < 9.95 * unit else f"{count / unit:,.0f} {name}"
 
 
 def times(ratio: float) -> str:

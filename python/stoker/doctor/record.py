@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 Setting = str | float | bool | None
+MIN_STEPS = 5  # measured ones, for a verdict
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ class Sample:
 
     The state is what the probe knew about the training thread: `training` in a compiled training
     function, `no_gradients` while gradients were off, or `collecting` in the garbage collector.
-    `device` is what JAX was computing meanwhile: `training`, `inference` or nothing.
+    `device` is what JAX was computing meanwhile: `training`, or `other`, in which case the stack
+    and the state are those that sent the work.
     """
 
     role: str
@@ -52,7 +54,8 @@ class Sample:
     state: str = ""
     device: str = ""
     quarter: int = 0  # of the measured steps, from 0 to 3
-    in_stall: bool = False  # during a step that took far longer than its neighbours
+    in_stall: bool = False  # during a step that took far longer than most
+    is_after_update: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,11 @@ class Step:
     is_replayed: bool = False
     batches: int = 1  # more with gradient accumulation
     is_stall: bool = False
+    after_update: float = 0.0  # from the weights' update to the end of the step
+
+    @property
+    def is_measured(self) -> bool:
+        return not self.is_warm_up and not self.is_replayed
 
 
 @dataclass(frozen=True)
@@ -137,8 +145,7 @@ class Switch:
 
     name: str
     where: str = ""  # the user's line that turned it on
-    detail: str = ""
-    time_ratio: float | None = None  # of the model without it to with it, if a trial measured that
+    time_ratio: float | None = None  # of the affected work without it to with it, if measured
 
 
 @dataclass(frozen=True)
@@ -188,7 +195,9 @@ class Rank:
     job: str = ""  # the same for all ranks of one launch
     world_size: int = 1
     input_lines: tuple[str, ...] = ()  # the lines of the loop whose results the model is given
-    inference_lines: tuple[str, ...] = ()  # those that run a JAX model without gradients
+    update_lines: tuple[str, ...] = ()  # those that turn its results into its next arguments
+    training_calls: tuple[tuple[int, ...], ...] = ()  # the stacks that computed gradients
+    inference_calls: tuple[tuple[int, ...], ...] = ()  # those that ran a JAX model without them
     switches: tuple[Switch, ...] = ()
     memory: tuple[Memory, ...] = ()
     holders: tuple[Holder, ...] = ()

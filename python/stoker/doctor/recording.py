@@ -48,6 +48,11 @@ class Recorder:
     def is_recording(self) -> bool:
         return self._session is not None
 
+    @property
+    def _journals(self) -> tuple[Path, float]:
+        """The arguments of a `live.Follower`."""
+        return Path(self._folder.name), self._start
+
     def start(self, scope: FrameType | None = None) -> None:
         """Starts. If the frame `scope` ends without a `stop`, the next `start` or exit stops it."""
         if (other := Recorder._running) and other._scope and not is_running(other._scope):

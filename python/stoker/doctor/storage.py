@@ -59,7 +59,8 @@ def load(path: str | os.PathLike[str]) -> Run:
     try:
         run: Run = _build(Run, document.get("run"), "run")
         for rank in run.ranks:
-            if any(not 0 <= i < len(rank.frames) for s in rank.samples for i in s.stack):
+            stacks = [s.stack for s in rank.samples] + [*rank.training_calls, *rank.inference_calls]
+            if any(not 0 <= index < len(rank.frames) for stack in stacks for index in stack):
                 raise ValueError("a sample names a frame that is not listed")
     except ValueError as error:
         raise DecodeError(f"{path}: the file is damaged: {error}.") from None

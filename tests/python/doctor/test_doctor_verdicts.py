@@ -153,9 +153,7 @@ def test_slow_code_in_the_loop_itself_is_named_by_its_line():
     line = Frame("", "train.py", "<module>", 14, ("collect",))
     sample = Sample("loop", "steps", (len(rank.frames),), 200, 4.0, 4.0)
     rank = dataclasses.replace(rank, frames=(*rank.frames, line), samples=(*rank.samples, sample))
-    assert first(made_run(rank)).explanation == (
-        "the call of collect() at train.py:14 takes 50% of the step."
-    )
+    assert first(made_run(rank)).explanation == ("collect() at train.py:14 takes 50% of the step.")
 
 
 def test_a_function_answers_for_its_helpers():

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from stoker.doctor.assemble.journals import Process, read_journals
-from stoker.doctor.assemble.samples import gather_samples
+from stoker.doctor.assemble.samples import FrameTable, with_samples
 from stoker.doctor.assemble.secrets import command_without_secrets, text_without_secrets
 from stoker.doctor.assemble.steps import build_steps
+from stoker.doctor.assemble.trends import build_holders, build_switches
 from stoker.doctor.probe.sources import SECRET
 from stoker.doctor.record import (
     Loader,
     Machine,
+    Memory,
     Rank,
     Reading,
     Run,
@@ -37,7 +40,17 @@ def assemble(
     machine: Machine,
     readings: tuple[Reading, ...],
 ) -> Run:
-    processes = read_journals(folder)
+    return build_run(read_journals(folder), command, span, ending, machine, readings)
+
+
+def build_run(
+    processes: list[Process],
+    command: Sequence[str],
+    span: tuple[float, float],
+    ending: str,
+    machine: Machine,
+    readings: tuple[Reading, ...],
+) -> Run:
     trainers = _trainers(processes)
     ranks = [
         _rank(trainer, _descendants(trainer, processes, trainers), place, span)
@@ -87,7 +100,16 @@ def _trainers(processes: list[Process]) -> list[Process]:
     stepping = [process for process in processes if process.topics["step"]]
     trained = [process for process in stepping if "steps_are_fetches" not in process.facts]
     pids = {process.pid for process in stepping}
-    return trained or [process for process in stepping if process.parent not in pids]
+    found = trained or [process for process in stepping if process.parent not in pids]
+    return found or _likeliest_trainer(processes)
+
+
+def _likeliest_trainer(processes: list[Process]) -> list[Process]:
+    """Without steps, it is the outermost process that runs the user's code."""
+    scripts = [p for p in processes if any(not frame[0] for frame in p.topics["frame"])]
+    pids = {process.pid for process in scripts}
+    outermost = [process for process in scripts if process.parent not in pids] or scripts
+    return sorted(outermost, key=lambda process: len(process.topics["sample"]))[-1:]
 
 
 def _descendants(root: Process, processes: list[Process], trainers: list[Process]) -> list[Process]:
@@ -96,11 +118,15 @@ def _descendants(root: Process, processes: list[Process], trainers: list[Process
 
 
 def _loader_descriptions(process: Process) -> list[dict[str, Any]]:
-    """Returns the last description of each of the training loader's iterators, or [{}]."""
+    """Returns the best recent description of each of the training loader's iterators, or [{}]."""
     used = set(process.topics["used"])
-    latest = {serial: found for serial, found in process.topics["source"] if serial in used}
+    described = defaultdict(list)
+    for serial, found in process.topics["source"]:
+        if serial in used:
+            described[serial].insert(0, found)
+    best = [max(last[:4], key=lambda item: item.get("evidence", 0)) for last in described.values()]
     for kind in _LOADER_KINDS:
-        if found := [item for item in latest.values() if item["kind"] == kind]:
+        if found := [item for item in best if item["kind"] == kind]:
             return found
     return [{}]
 
@@ -119,25 +145,25 @@ def _loader(process: Process) -> Loader | None:
         times = {name for name in ("seconds", "running") if name in versions[-1]}
         means = {name: sum(stage[name] for stage in versions) / batches for name in times}
         stages.append(Stage(**{**versions[-1], **means}))
-    return Loader(last["kind"], last.get("workers", 0), last.get("collate", ""), tuple(stages))
+    names = ["workers", "collate", "repeats_in_workers", "is_drop_in"]
+    return Loader(last["kind"], stages=tuple(stages), **{n: last[n] for n in names if n in last})
 
 
 def _batch_size(process: Process) -> int | None:
     stated = _loader_descriptions(process)[-1].get("settings", {}).get("batch_size")
     seen = (shape[0] for _, shapes in process.topics["shapes"] for shape in shapes if shape)
-    size = stated or next(seen, None)
+    is_own = "batch_size" in process.facts and not _loader_descriptions(process)[-1]
+    size = process.facts["batch_size"] if is_own else stated or next(seen, None)
     return size if isinstance(size, int) else None
 
 
 def _rank(process: Process, workers: list[Process], place: int, span: tuple[float, float]) -> Rank:
     facts, loader = process.facts, _loader(process)
     steps = build_steps(process, span[0], loader.workers if loader else 0)
-    frames, samples = gather_samples(process, workers, steps, span[0])
     layers = facts.get("layers", {})
-    number = str(facts.get("distributed_rank", facts.get("rank")))
     finished = facts.get("finished", span[1]) - span[0]
-    return Rank(
-        number=int(number) if number.isdecimal() else place,
+    rank = Rank(
+        number=place,
         framework=facts.get("framework", ""),
         device=facts.get("device", "cpu"),
         gpu=facts.get("gpu", ""),
@@ -145,9 +171,7 @@ def _rank(process: Process, workers: list[Process], place: int, span: tuple[floa
         distinct_shapes=len(process.topics["shapes"]),
         loader=loader,
         steps=steps,
-        tail=max(0.0, finished - steps[-1].start - steps[-1].seconds),
-        frames=frames,
-        samples=samples,
+        tail=max(0.0, finished - steps[-1].start - steps[-1].seconds) if steps else 0.0,
         sites=tuple(
             Site(**{**site, "members": tuple(site["members"])}) for site in layers.get("sites", ())
         ),
@@ -157,4 +181,10 @@ def _rank(process: Process, workers: list[Process], place: int, span: tuple[floa
         pinned_bytes_per_second=facts.get("pinned_bytes_per_second"),
         steps_are_fetches="steps_are_fetches" in facts,
         hidden_waits=facts.get("waits_are_hidden", ""),
+        memory=tuple(Memory(time - span[0], *sizes) for time, *sizes in process.topics["memory"]),
+    )
+    rank = with_samples(rank, table := FrameTable(), process, workers, span[0])
+    paths = list(table.paths.values())
+    return dataclasses.replace(
+        rank, switches=build_switches(process, paths), holders=build_holders(process, paths)
     )

@@ -14,6 +14,18 @@ TIME_PER_COST = 200  # seconds between measurements for each second they cost, s
 _libc = ctypes.PyDLL(None)
 _libc.read.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
 _libc.read.restype = ctypes.c_ssize_t
+_Text = ctypes.c_char * 128
+
+
+def read_numbers(path: bytes) -> list[int]:
+    """The numbers in a short file of /proc, or none if it cannot be read."""
+    # Not kept open: the script may be short of descriptors, or close all and reuse ours.
+    if (file := _libc.open(path, os.O_RDONLY | os.O_CLOEXEC)) < 0:
+        return []
+    text = _Text()
+    _libc.read(file, text, len(text) - 1)
+    _libc.close(file)
+    return list(map(int, text.value.split()))
 
 
 class ThreadClock:
@@ -21,7 +33,6 @@ class ThreadClock:
 
     def __init__(self, clock_id: int | None) -> None:
         self._clock_id = clock_id
-        self._buffer = ctypes.create_string_buffer(96)
         task = ~((clock_id or 0) >> 3)  # Linux encodes the thread id in the clock id
         self._path = b"/proc/self/task/%d/schedstat" % task
 
@@ -30,9 +41,5 @@ class ThreadClock:
         return 0.0 if self._clock_id is None else time.clock_gettime(self._clock_id)
 
     def queueing(self) -> float:
-        # Not kept open: the script may be short of descriptors, or close all and reuse ours.
-        if (file := _libc.open(self._path, os.O_RDONLY | os.O_CLOEXEC)) < 0:
-            return 0.0
-        size = _libc.read(file, self._buffer, len(self._buffer))
-        _libc.close(file)
-        return int(self._buffer.raw[:size].split()[1]) * 1e-9 if size > 0 else 0.0
+        numbers = read_numbers(self._path)
+        return numbers[1] * 1e-9 if numbers else 0.0

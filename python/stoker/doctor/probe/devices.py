@@ -13,6 +13,11 @@ from typing import Any
 
 from .clocks import now
 from .journal import Journal
+from .threads import Place
+from .timeline import TRAINING
+
+_AWAITED_STEPS = 100
+_MAX_PROGRAMS = 256
 
 
 class CudaTimer:
@@ -59,35 +64,63 @@ def record_cuda_event(torch: Any, device: Any) -> Any:
 
 
 class JaxTimer:
-    """Waits on a thread of its own for each step's loss."""
+    """Knows which of the programs that were sent to the device is running.
+
+    The host can run dozens of steps ahead, which makes a short run's first steps look instant.
+    A thread therefore waits for each of their results. Later steps keep the device's pace.
+    """
 
     def __init__(self, journal: Journal) -> None:
-        self.result: Any = None
         self._journal = journal
-        self._arrived = now()
+        self._programs: deque[tuple[Any, str, list[Place]]] = deque(maxlen=_MAX_PROGRAMS)
         self._sent: queue.SimpleQueue[tuple[int, float, Any] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(
             target=journal.guarded("JAX's steps", self._run), name="stoker-doctor", daemon=True
         )
         self._thread.start()
 
+    def enqueued(self, result: Any, state: str, stack: list[Place], step: int) -> None:
+        programs = self._programs
+        while programs and _is_done(programs[0][0]):
+            programs.popleft()
+        programs.append((result, state, stack))
+        if state == TRAINING and step < _AWAITED_STEPS:
+            self._sent.put((step, now(), result))
+
+    def running(self) -> tuple[str, list[Place]] | None:
+        """The state and the stack that sent the running program. Any thread may ask."""
+        unfinished = (item for item in list(self._programs) if not _is_done(item[0]))
+        return next((item[1:] for item in unfinished), None)
+
     def batch_arrived(self) -> None:
-        self._arrived = now()
+        """The device's work begins when it is enqueued."""
 
     def step_ended(self, step: int) -> None:
-        if hasattr(self.result, "block_until_ready") and self._thread.is_alive():
-            self._sent.put((step, self._arrived, self.result))
-        self.result = None
+        """It ends with its result."""
 
     def finish(self) -> None:
         self._sent.put(None)
         self._thread.join(timeout=60)
+        self._programs.clear()
 
     def _run(self) -> None:
-        previous_end = now()
+        previous_end: float | None = None
         while sent := self._sent.get():
             step, arrived, result = sent
-            result.block_until_ready()
-            end, start = now(), max(arrived, previous_end)
-            self._journal.add("device", (step, end - start, start - previous_end))
+            try:
+                result.block_until_ready()
+            except RuntimeError:  # it was donated to the next call
+                previous_end = None
+                continue
+            end = now()
+            if previous_end is not None:
+                start = max(arrived, previous_end)
+                self._journal.add("device", (step, end - start, start - previous_end))
             previous_end = end
+
+
+def _is_done(result: Any) -> bool:
+    try:
+        return bool(result.is_ready())
+    except RuntimeError:  # donated or deleted
+        return True

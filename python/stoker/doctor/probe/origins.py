@@ -29,6 +29,8 @@ def origin(path: str) -> tuple[str, str]:
     if path.startswith(("<frozen ", "<@", "<decorator")):
         return "python", path
     name = os.path.basename(path)
+    if "/torchinductor_" in path or path.startswith("<eval_with_key>"):
+        return "torch", "torch/_dynamo/generated"
     if name.startswith("__autograph_generated_file"):
         return "tensorflow", "tensorflow/autograph"
     return USER, name

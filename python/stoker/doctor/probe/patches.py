@@ -52,12 +52,16 @@ class Patches:
 
     def wrap(self, owner: Any, name: str, around: Callable[..., Any]) -> None:
         """Makes `owner.name(...)` call `around(original, ...)`."""
+
+        def make(original: Any) -> Any:
+            return lambda *args, **kwargs: around(original, *args, **kwargs)
+
+        self.replace(owner, name, make)
+
+    def replace(self, owner: Any, name: str, make: Callable[[Any], Any]) -> None:
+        """Sets `owner.name` to `make(original)`. It saves a call, where each step makes one."""
         original = getattr(owner, name)
-
-        @functools.wraps(original)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            return around(original, *args, **kwargs)
-
+        wrapper = functools.wraps(original)(make(original))
         if name in vars(owner):
             self.on_undo(lambda: setattr(owner, name, original))
         else:

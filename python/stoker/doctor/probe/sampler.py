@@ -6,23 +6,26 @@ and the run-queue time that the thread has gained. Wall time beyond those two wa
 
 from __future__ import annotations
 
+import gc
 import random
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Set
 from time import thread_time
-from types import CodeType
 
 from .clocks import TIME_PER_COST, ThreadClock, now
+from .frames import DEEPEST_STACK, StackTable, rewound
 from .journal import Journal
-from .origins import function_name, origin
+from .memory import resident_bytes
 from .threads import Place, can_read_stacks, cpu_clock_ids, current_stacks
+from .timeline import COLLECTING, TRAINING, Timeline
 
 _FIRST_INTERVAL = 0.02
 _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
 _EAGER_SAMPLES = 300  # enough for a verdict; after these, sampling limits its own cost
 _SAMPLES_PER_FLUSH = 12
-_DEEPEST_STACK = 200
+_LATE = 0.003
 _SAMPLES_PER_QUEUE_READ = 5  # it is slow to read, so it is read seldom unless there is contention
 
 # With Python's usual 5 ms, the sampler would get the GIL where the program next gives it up, so
@@ -58,17 +61,19 @@ class _Thread:
         self._since_queue_read, self._is_contended = 0, True
         self.stack: int | None = None
 
-    def advance(self, time: float, wall: float, gap: float) -> tuple[float, float]:
+    def advance(self, time: float, wall: float, gap: float, is_late: bool) -> tuple[float, float]:
         """Returns the seconds of `wall` that the thread ran and queued, at its recent rates.
 
         The last sample was `gap` ago, but a native thread is only seen while it runs Python.
+        If the sample is late, the thread's CPU time is likely that of the call which delayed it.
         """
-        share = wall / max(time - self._last_seen, gap, 1e-9)
+        share = wall / max(gap if is_late else time - self._last_seen, gap, 1e-9)
         self._last_seen = time
         running = self.clock.running()
         if running == self._running:
             return 0.0, 0.0
         ran, self._running = share * (running - self._running), running
+        ran = min(ran, wall) if is_late else ran
         self._since_queue_read += 1
         if self._since_queue_read < _SAMPLES_PER_QUEUE_READ and not self._is_contended:
             return ran, 0.0
@@ -79,36 +84,49 @@ class _Thread:
 
 
 class Sampler:
-    """Journals `(time, role, stack, wall, running, queueing)`, and each stack once."""
+    """Journals `(time, role, stack, wall, running, queueing, state, device)`, and the memory."""
 
-    def __init__(self, journal: Journal, role_of: Callable[[int], str]) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, timeline: Timeline) -> None:
+        self.running_program: Callable[[], tuple[str, list[Place]] | None] | None = None
+        self.device_memory: Callable[[], int] = int
+        self._journal, self._timeline = journal, timeline
         self._count = 0
         self._last_time = now()
         self._recent = 0  # samples since the start, or since `reset_rate`
-        self._role_of = role_of
         self._threads: dict[int, _Thread] = {}
-        self._frames: dict[tuple[int, int], int] = {}
-        self._codes: list[CodeType] = []  # kept alive, since their ids are keys
-        self._stacks: dict[tuple[int, ...], int] = {}
+        self._table = StackTable(journal)
+        self._calls: deque[tuple[str, list[Place]]] = deque()
+        self._collector: int | None = None  # the thread that is collecting garbage
         self._usual_switch_interval = sys.getswitchinterval()
-        self._stopping = threading.Event()
+        self._alarm = threading.Lock()  # released to stop; an Event costs more at each wake-up
         self._thread = threading.Thread(target=self._run, name="stoker-doctor", daemon=True)
 
     def start(self) -> None:
+        self._alarm.acquire()
+        gc.callbacks.append(self._on_collection)
         self._thread.start()
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._alarm.release()
         if self._thread is not threading.current_thread():  # a finaliser can run on any thread
             self._thread.join()
+
+    def add_call(self, state: str, stack: list[Place]) -> None:
+        """Journals the stack of a call that trains or infers, which no sample may happen to hit."""
+        self._calls.append((state, stack))
+
+    def _on_collection(self, phase: str, _: object) -> None:
+        # A collection holds the GIL, so a sample that it delays is taken as this is entered.
+        self._collector = threading.get_ident() if phase == "start" else None
 
     def reset_rate(self) -> None:
         """Restores the initial sampling rate, which falls during a long start-up."""
         self._recent = 0
 
     def release(self) -> None:
-        """Restores the GIL's switch interval, which a forked child also inherits."""
+        """Undoes the changes to the interpreter, which a forked child also inherits."""
+        if self._on_collection in gc.callbacks:
+            gc.callbacks.remove(self._on_collection)
         self._set_fast_switching(False)
 
     def _interval(self) -> float:
@@ -119,47 +137,73 @@ class Sampler:
 
     def _run(self) -> None:
         sample = self._journal.guarded("stacks", self._sample)
+        flush = self._journal.guarded("the memory", self._flush)
         ticks = Ticks(now(), _FIRST_INTERVAL)
         try:
-            while not self._stopping.wait(ticks.due - now()):
+            while not self._alarm.acquire(timeout=max(0.0, ticks.due - now())):
                 time, interval = now(), self._interval()
-                sample(time, ticks.take(time, interval))
+                is_late = time > ticks.due + _LATE
+                sample(time, ticks.take(time, interval), is_late)
                 self._count, self._recent = self._count + 1, self._recent + 1
                 if self._count % _SAMPLES_PER_FLUSH == 0 or self._count == 3 or interval > 0.1:
+                    flush()
                     self._journal.flush()
                     if self._journal.is_abandoned:
                         return
+            flush()
         finally:
             self.release()
 
-    def _sample(self, time: float, wall: float) -> None:
+    def _flush(self) -> None:
+        while self._calls:
+            state, stack = self._calls.popleft()
+            self._journal.add("call", (state, self._table.number(stack)))
+        if self._timeline.steps:
+            self.note_memory()
+
+    def note_memory(self) -> None:
+        self._journal.add("memory", (now(), resident_bytes(), self.device_memory()))
+
+    def _sample(self, time: float, wall: float, is_late: bool) -> None:
         if not can_read_stacks():
             raise RuntimeError(
                 "this Python cannot show them safely; use 3.11.1 or later, with a GIL"
             )
-        stacks = current_stacks(_DEEPEST_STACK)
+        timeline = self._timeline
+        # The training thread can take the GIL back and move on, so its state comes first.
+        trainer, state, collector = timeline.thread, timeline.state, self._collector
+        trainers_role = timeline.role_of(trainer)
+        stacks = current_stacks(DEEPEST_STACK)
+        program = self.running_program() if self.running_program else None
         del stacks[threading.get_ident()]
-        # The training thread can take the GIL back and move on, so its role comes first.
-        roles = {ident: self._role_of(ident) for ident in stacks}
         if stacks.keys() - self._threads.keys():
             self._track_threads(stacks.keys())
         busy, gap, self._last_time = 0, time - self._last_time, time
-        for ident, stack in stacks.items():
+        for ident, seen in stacks.items():
             if (thread := self._threads.get(ident)) is None:
                 continue
             try:
-                running, queueing = thread.advance(time, wall, gap)
+                running, queueing = thread.advance(time, wall, gap, is_late)
             except OSError:  # it ended, and another thread may have its id
                 del self._threads[ident]
                 continue
-            role = roles[ident]
+            role, doing = (trainers_role, state) if ident == trainer else ("thread", "")
+            stack, device = seen, ""
+            if ident == collector:
+                doing = COLLECTING
+            elif is_late and running > wall / 2:
+                stack = rewound(seen)
+            if program and ident == trainer and program[0] == TRAINING:
+                device = TRAINING
+            elif program and role == "loop":  # the time belongs to the line that sent the program
+                device, (doing, stack) = "other", program
             if role != "thread" or running or thread.stack is None:
-                thread.stack = self._stack_id(stack)
+                thread.stack = self._table.number(stack)
             elif stack[0][0].co_name in ("wait", "_worker", "select"):
                 continue  # pools hold many idle threads
             busy += running > 0.2 * wall
             micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
-            self._journal.add("sample", (time, role, thread.stack, *micros))
+            self._journal.add("sample", (time, role, thread.stack, *micros, doing, device))
         # A short switch interval would slow several busy threads down.
         self._set_fast_switching(busy <= 1)
 
@@ -183,25 +227,3 @@ class Sampler:
             sys.setswitchinterval(_FAST_SWITCH_INTERVAL)
         elif is_fast and not is_wanted:
             sys.setswitchinterval(self._usual_switch_interval)
-
-    def _stack_id(self, places: list[Place]) -> int:
-        ids: list[int] = []
-        for code, offset in places:
-            found = self._frames.get((id(code), offset))
-            ids.append(self._add_frame(code, offset) if found is None else found)
-        stack = tuple(ids)
-        if stack not in self._stacks:
-            self._stacks[stack] = len(self._stacks)
-            self._journal.add("stack", stack[::-1])
-        return self._stacks[stack]
-
-    def _add_frame(self, code: CodeType, offset: int) -> int:
-        key = id(code), offset
-        self._codes.append(code)
-        self._frames[key] = len(self._frames)
-        lines = (line for start, end, line in code.co_lines() if start <= offset < end)
-        line = next(lines, None) or code.co_firstlineno
-        self._journal.add(
-            "frame", (*origin(code.co_filename), function_name(code), line, code.co_filename)
-        )
-        return self._frames[key]

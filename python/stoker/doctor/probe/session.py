@@ -11,14 +11,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .clocks import now
+from .frames import CallSite, own_stack
 from .journal import Journal
+from .memory import resident_bytes, variable_sizes
 from .patches import Patches
 from .placement import placement
 from .quota import allowed_cpus
 from .sampler import Sampler
-from .timeline import MAX_STEPS, Timeline
+from .switches import switches_on
+from .timeline import MAX_STEPS, TRAINING, Timeline
 
 REPLAYED_STEPS = 30
+_FIRST_LOOK = 3  # at the settings and the variables; the later ones come ever more seldom
+_NOTABLE_GROWTH = 1 << 20
+_MAX_CALLS = 200
 _SETTING_PREFIXES = ("OMP_", "MKL_", "OPENBLAS_", "KERAS_BACKEND", "XLA_FLAGS", "CUDA_VISIBLE")
 
 
@@ -38,7 +44,14 @@ class Session:
         self.timeline = Timeline(self.journal, self._after_step)
         self.timeline.after_untrained_fetch = self._after_untrained_fetch
         self.experiments: dict[str, Callable[[], None]] = {}  # run once the training is over
-        self.sampler = Sampler(self.journal, self.timeline.role_of)
+        self.result_listeners: list[Callable[[Any], None]] = []  # given a JAX step's outputs
+        self.sampler = Sampler(self.journal, self.timeline)
+        self._calls: set[tuple[str, CallSite]] = set()
+        self._switches: set[str] = set()  # those that hooks saw since the last look
+        self._lasting_switches: set[str] = set()
+        self._next_look, self._memory = _FIRST_LOOK, 0
+        self._look = self.journal.guarded("the settings", self._look_at_settings)
+        self._size_up = self.journal.guarded("the variables", self._look_at_variables)
         self._pid = os.getpid()
         self.journal.add("process", (self._pid, os.getppid()))
 
@@ -47,6 +60,44 @@ class Session:
 
     def setting(self, name: str, value: Any) -> None:
         self.journal.add("setting", (name, value))
+
+    def switch(self, name: str, lasts: bool = False) -> None:
+        """Notes a slow setting. One that `lasts` is seen only once, as when a step is traced."""
+        (self._lasting_switches if lasts else self._switches).add(name)
+
+    def note_call(self, state: str, site: CallSite) -> None:
+        if (state, site) not in self._calls and len(self._calls) < _MAX_CALLS:
+            self._calls.add((state, site))
+            self.sampler.add_call(state, own_stack())
+
+    def trained(self, seconds: float, site: CallSite | None = None) -> None:
+        """Gradients were computed. If no optimizer will follow, `site` says by which line."""
+        timeline = self.timeline
+        timeline.mark_trained(seconds)
+        if timeline.steps >= self._next_look:
+            self.look()
+        if site:
+            self.note_call(TRAINING, site)
+            timeline.mark_update(site)
+
+    def look(self) -> None:
+        """Looks at the settings and the variables, if it is time to."""
+        steps = self.timeline.steps
+        if steps >= self._next_look:
+            self._next_look = steps * 3 // 2 + 1
+            self._look(steps)
+            self._size_up(steps)
+
+    def _look_at_settings(self, step: int) -> None:
+        names = {*switches_on(), *self._switches, *self._lasting_switches}
+        self._switches.clear()
+        self.journal.add("switches", (step, sorted(names)))
+
+    def _look_at_variables(self, step: int) -> None:
+        before, self._memory = self._memory, resident_bytes() + self.sampler.device_memory()
+        self.sampler.note_memory()
+        if before and self._memory > before + _NOTABLE_GROWTH:
+            self.journal.add("sizes", (step, variable_sizes()))
 
     def finish(self, experiment: bool = True) -> None:
         if not self.timeline.is_open or os.getpid() != self._pid:
@@ -86,8 +137,8 @@ class Session:
             self.finish(experiment=False)
 
     def _after_untrained_fetch(self, fetches: int) -> None:
-        # In PyTorch, fetches without a backward pass are preparation, such as computing a mean.
-        may_be_training = "torch" not in sys.modules or bool({"jax", "tensorflow"} & {*sys.modules})
+        # Where gradients would be seen, fetches without them are preparation, such as for a mean.
+        may_be_training = not any(name in sys.modules for name in ("torch", "jax", "tensorflow"))
         if self.options.steps and fetches > self.options.steps + 4 and may_be_training:
             self._stop()
 
@@ -111,7 +162,6 @@ class Session:
                 if isinstance(version, str):
                     versions[name] = str(version)
         self.fact("versions", versions)
-        self.fact("rank", os.environ.get("RANK") or os.environ.get("LOCAL_RANK"))
         if self.timeline.is_open:  # by the end, the process group may be gone
             self.fact("placement", placement())
         self.fact("cpus", len(allowed_cpus()))

@@ -26,12 +26,13 @@ class Source:
     def __init__(self, kind: str, owner: Any, describe: Describe) -> None:
         self.kind = kind
         self.serial = next(_serials)
-        self.fetches = 0
+        self.fetches = self.next_description = 0
         self.is_used = False  # it has fed a step
         self._owner = weakref.ref(owner)  # a strong one would keep the loader's workers alive
         self._describe = describe
 
     def describe(self, journal: Journal) -> None:
+        self.next_description = self.fetches * 3 // 2 + 1
         if (owner := self._owner()) is not None:
             with journal.attempt(f"the {self.kind} loader"):
                 journal.add("source", (self.serial, {"kind": self.kind, **self._describe(owner)}))

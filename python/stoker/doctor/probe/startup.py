@@ -6,15 +6,19 @@ import functools
 import json
 import os
 
+from .hooks.jax_loop import hook_jax
 from .hooks.keras_fit import hook_keras
 from .hooks.pytorch import hook_pytorch
 from .hooks.stoker_loader import hook_stoker
 from .hooks.tf_data import hook_tf_data
+from .hooks.tf_loop import hook_tf_loop
 from .session import Options, Session
 
 ENVIRONMENT_VARIABLE = "STOKER_DOCTOR"
 _HOOKS = {
     "torch": hook_pytorch,
+    "jax": hook_jax,
+    "tensorflow": hook_tf_loop,
     "keras": hook_keras,
     "tensorflow.python.data.ops.iterator_ops": hook_tf_data,
     "stoker._loader": hook_stoker,

@@ -1,7 +1,9 @@
 """Divides the training thread's time into steps, and times their waits for data.
 
-Keras says where its steps end. Elsewhere a step runs from fetching a batch to fetching the next,
-provided that a backward pass lies between: that separates training from validation.
+A step is one update of the weights. Keras says where its steps end. In a loop over a known loader,
+a step runs from a fetch to the first fetch after an update, which separates training from
+validation and joins the batches of gradient accumulation. In any other loop it runs from update
+to update. Where no optimizer is seen, computing the gradients counts as the update.
 
 The model has just evicted the CPU caches, so each function call here costs a few microseconds.
 The usual path, with one fetch for each step, therefore makes few calls.
@@ -10,12 +12,12 @@ The usual path, with one fetch for each step, therefore makes few calls.
 from __future__ import annotations
 
 import itertools
-import threading
-import time
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from threading import get_ident
+from time import thread_time
+from typing import Any, Literal, Protocol, TypeVar
 
 from .clocks import now
 from .journal import Journal
@@ -23,18 +25,14 @@ from .sources import Describe, Shapes, Source, shapes_of
 
 T = TypeVar("T")
 MAX_STEPS = 100_000
-_MAX_UPDATES_PER_BATCH = 12
-
+TRAINING, NO_GRADIENTS, COLLECTING = "training", "no_gradients", "collecting"
+_MAX_UPDATES_PER_STEP = 12  # by one optimizer, as a GAN's critic makes several
+_MAX_BATCHES_PER_STEP = 512  # beyond this, the optimizer that was seen is not in use
+_STEPS_WITH_SHAPES = 16
+_SHORTEST_BLOCKING_FETCH = 1e-3
 
 Event = Literal["open", "batch", "end"]
-
-
-class Fetch(NamedTuple):
-    source: Source
-    event: Event
-    start: float
-    seconds: float
-    running: float
+Fetch = tuple[Source, Event, float, float, float]  # with its start, seconds and seconds running
 
 
 class DeviceTimer(Protocol):
@@ -47,35 +45,36 @@ class DeviceTimer(Protocol):
 
 def fetches_of_step(pending: Sequence[Fetch]) -> list[Fetch]:
     """Of the fetches since the last step, those that fed this one; the rest were validation."""
-    batches = Counter(fetch.source for fetch in pending if fetch.event == "batch")
+    batches = Counter(source for source, event, *_ in pending if event == "batch")
     own: list[Fetch] = []
     opened: set[Source] = set()
     for fetch in reversed(pending):
-        is_other_loop = fetch.source is not pending[-1].source and batches[fetch.source] > 1
-        if fetch.event == "end" or is_other_loop or fetch.source in opened:
+        source, event = fetch[:2]
+        is_other_loop = source is not pending[-1][0] and batches[source] > 1
+        is_read_ahead = not own and source.is_used  # Accelerate finds the end before the last step
+        if (event == "end" and not is_read_ahead) or is_other_loop or source in opened:
             break
-        if fetch.event == "open":
-            opened.add(fetch.source)
+        if event == "open":
+            opened.add(source)
         own.append(fetch)
     return own[::-1]
 
 
 class Timeline:
-    """Journals each step as `(start, end, fetch, fetch running, backward, closing, flags)`.
-
-    `closing` is the time that the loader took to end the previous epoch. Flags are letters:
-    e opens an epoch, s has a new shape, w is warm-up, r is replayed.
-    """
+    """Journals each step as the fields of `assemble.steps.Row`."""
 
     def __init__(self, journal: Journal, after_step: Callable[[int], None]) -> None:
-        self.thread = threading.get_ident()
+        self.thread = get_ident()
         self.steps = 0
+        self.state = ""  # of the training thread: TRAINING, NO_GRADIENTS or unknown
         self.is_open = True
         self.is_fetching = False
         self.is_in_fit = False  # a framework is marking the steps
         self.is_muted = False  # a callback is running, so fetches are ignored
         self.is_replaying = False
         self.has_seen_backward = False
+        self.has_optimizer = False
+        self.needs_shapes = False  # a new shape can make the framework compile
         self.device: DeviceTimer | None = None
         self.before_fetch: Callable[[], None] | None = None
         self.after_fetch: Callable[[], None] | None = None
@@ -90,10 +89,13 @@ class Timeline:
         self._candidates: dict[Source, float] = {}  # the last fetch time of each unused source
         self._shapes: set[Shapes] = set()
         self._replayed: dict[str, Any] = {}
-        self._boundary = now()
-        self._backward = 0.0
+        self._boundary = self._trained_at = now()
+        self._start = self._fetch = self._running = self._closing = self._backward = 0.0
+        self._batches = 0
         self._is_trained = False
-        self._updates: dict[int, int] = {}
+        self._updates: dict[Hashable, int] = {}
+        self._updaters: set[Hashable] = set()
+        self._last_updater: Hashable = None
 
     def role_of(self, thread: int) -> str:
         if thread != self.thread:
@@ -109,17 +111,23 @@ class Timeline:
         """Runs `produce(owner)`, which opens `source` or takes its next batch."""
         if not self.is_open or self.is_muted:
             return produce(owner)
-        is_timed = not self.is_fetching and threading.get_ident() == self.thread
+        is_timed = not self.is_fetching and get_ident() == self.thread
         if is_timed:
             if self._is_trained:
-                self.end_step()
+                if self._updates or not self.has_optimizer or self._batches > _MAX_BATCHES_PER_STEP:
+                    self.end_step()
+                else:
+                    self._accumulate()
             elif not self.steps and not self.is_in_fit and self.after_untrained_fetch:
                 self.after_untrained_fetch(len(self._pending))
             if self.before_fetch:
                 self.before_fetch()
+            if self.state == NO_GRADIENTS and self.has_seen_backward and not source.is_used:
+                self._pending.append((source, "end", now(), 0.0, 0.0))
+                return produce(owner)  # validation, even if it leaves before the end
             if self.is_replaying and event == "batch":
                 produce = self._replay(source, produce)
-            start, running = now(), time.thread_time()
+            running, start = thread_time(), now()
             self.is_fetching = True
         if not source.is_used:
             self._candidates[source] = now()
@@ -131,14 +139,16 @@ class Timeline:
         finally:
             if is_timed:
                 self.is_fetching = False
-                running = time.thread_time() - running
-                self._pending.append(Fetch(source, event, start, now() - start, running))
-            # Stage timers grow as a loader runs, so it is described at doubling intervals.
+                seconds = now() - start
+                ran = seconds if seconds < _SHORTEST_BLOCKING_FETCH else thread_time() - running
+                self._pending.append((source, event, start, seconds, ran))
+            # Stage timers grow as a loader runs, so it is described at growing intervals.
             source.fetches += 1
-            if event == "end" or source.fetches & (source.fetches - 1) == 0:
+            if event == "end" or source.fetches >= source.next_description:
                 source.describe(self._journal)
         if is_timed and event == "batch":
-            self.note_batch(batch)
+            if self.needs_shapes or self.steps < _STEPS_WITH_SHAPES:
+                self.note_batch(batch)
             if self.device:
                 self.device.batch_arrived()
             if self.after_fetch:
@@ -161,22 +171,45 @@ class Timeline:
             self.flags += "s"
             self._journal.add("shapes", (self.steps, shapes))
 
+    @property
+    def is_fed(self) -> bool:
+        """Whether a known loader gave this step a batch."""
+        if not self._pending:
+            return self._batches > 0
+        source, event = self._pending[-1][:2]
+        return event != "end" or source.is_used
+
     def mark_trained(self, backward_seconds: float = 0.0) -> None:
-        self._backward += backward_seconds
-        self.has_seen_backward |= backward_seconds > 0
+        """Gradients were computed, which the caller may have timed."""
+        if backward_seconds:
+            self._backward += backward_seconds
+            self.has_seen_backward = True
+            self._trained_at = now()
         if not self.is_in_fit:
-            self.thread = threading.get_ident()
+            self.thread = get_ident()
             self._is_trained = True
 
-    def mark_update(self, optimizer: int) -> None:
-        """Weights were updated. That ends the step of a loop which uses no known loader."""
-        if self._is_trained:
-            updates = self._updates[optimizer] = self._updates.get(optimizer, 0) + 1
-            if not self._pending or updates > _MAX_UPDATES_PER_BATCH:
-                self.end_step()
-                for listener in (self.before_fetch, self.after_fetch):
-                    if listener and self.is_open:
-                        listener()
+    def mark_update(self, updater: Hashable) -> None:
+        """An optimizer, or a line that computes gradients, has updated the weights."""
+        if not self._is_trained and not self._batches:
+            return
+        self._trained_at = now()
+        updates = self._updates[updater] = self._updates.get(updater, 0) + 1
+        if updates > _MAX_UPDATES_PER_STEP:
+            self._last_updater = updater
+        elif self.is_fed:
+            return
+        elif updater not in self._updaters:
+            # Of several that take turns, the one that appeared last ends each round.
+            self._updaters.add(updater)
+            self._last_updater = updater
+            if len(self._updaters) > 1:
+                return
+        if updater == self._last_updater:
+            self.end_step()
+            for listener in (self.before_fetch, self.after_fetch):
+                if listener and self.is_open:
+                    listener()
 
     def begin_epoch(self) -> None:
         self._pending.clear()
@@ -186,35 +219,58 @@ class Timeline:
     def end_step(self) -> None:
         if not self.is_open:
             return
-        self._write_step(now())
+        end = now()
+        self._write_step(end)
         if self.device:
             self.device.step_ended(self.steps - 1)
         self._after_step(self.steps)
-        self._boundary = now()
+        self._boundary = end
+
+    def _accumulate(self) -> None:
+        self._take_fetches()
+        self._is_trained = False
+        if self.device:
+            self.device.step_ended(self.steps)
+
+    def _take_fetches(self) -> None:
+        """Adds the pending fetches that fed the model to the step."""
+        pending = list(self._pending)
+        self._pending.clear()
+        is_usual = len(pending) == 1 and pending[0][1] == "batch"
+        own = pending if is_usual or self.is_in_fit else fetches_of_step(pending)
+        if not own:
+            return
+        last = own[-1][0]
+        if not self._start and not self.is_in_fit:
+            self._start = own[0][2]
+        for source, event, _, seconds, _ in pending[: len(pending) - len(own)]:
+            if event == "end" and source.kind == last.kind and source.is_used:
+                self.flags += "e"
+                self._closing += seconds if source is last else 0.0
+        for source, event, _, seconds, running in own:
+            self._fetch += seconds
+            self._running += running
+            if event == "open":
+                self.flags += "e"
+            elif event == "batch" and source is last:
+                self._batches += 1
 
     def _write_step(self, end: float) -> None:
-        pending = list(self._pending)
-        own = pending if self.is_in_fit or len(pending) == 1 else fetches_of_step(pending)
-        start = own[0].start if own and not self.is_in_fit else self._boundary
-        if not own and not self.is_in_fit and not self.steps:
+        self._take_fetches()
+        start = self._start or self._boundary
+        if not self._start and not self.is_in_fit and not self.steps:
             start = end - self._backward  # nothing else separates this step from the start-up
-        flags = self.flags + "r" * self.is_replaying
-        seconds = running = closing = 0.0
-        for source, event, _, elapsed, _ in pending:
-            if event == "end" and own and source.kind == own[-1].source.kind:
-                flags += "e"
-                closing += elapsed if source is own[-1].source else 0.0
-        for _, event, _, elapsed, ran in own:
-            seconds, running = seconds + elapsed, running + ran
-            flags += "e" * (event == "open")
-        self._journal.add("step", (start, end, seconds, running, self._backward, closing, flags))
+        after = end - self._trained_at if self._trained_at > start else 0.0
+        flags = self.flags + "r" if self.is_replaying else self.flags
+        times = (start, end, self._fetch, self._running, self._backward, self._closing)
+        self._journal.add("step", (*times, flags, after, 1 if self.is_in_fit else self._batches))
         if self._candidates:
-            self._note_sources(start)
+            self._note_sources(start if self._start or self.is_in_fit else end)
         self.steps += 1
-        self.total_fetch_seconds += seconds
-        self._pending.clear()
+        self.total_fetch_seconds += self._fetch
         self._updates.clear()
-        self._backward, self._is_trained, self.flags = 0.0, False, ""
+        self._start = self._fetch = self._running = self._closing = self._backward = 0.0
+        self._batches, self._is_trained, self.flags = 0, False, ""
 
     def _note_sources(self, since: float) -> None:
         candidates, self._candidates = self._candidates, {}
@@ -225,24 +281,24 @@ class Timeline:
 
     def close(self) -> None:
         self.is_open = False
-        if not self.steps:
+        if not self.steps and not self.has_seen_backward:
             self._take_fetches_for_steps()
         if self.device:
             self.device.finish()
 
     def _take_fetches_for_steps(self) -> None:
-        """Without backward passes, as in a JAX loop, each fetch of the busiest loader is a step."""
+        """Without backward passes, as in inference, each fetch of the busiest loader is a step."""
         pending = list(self._pending)
         if not pending:
             return
-        kind = Counter(fetch.source.kind for fetch in pending).most_common(1)[0][0]
-        counts = Counter(fetch.source for fetch in pending if fetch.source.kind == kind)
+        kind = Counter(source.kind for source, *_ in pending).most_common(1)[0][0]
+        counts = Counter(source for source, *_ in pending if source.kind == kind)
         longest = max(counts.values())
         self._pending.clear()
         self._journal.add("fact", ("steps_are_fetches", True))
         self._candidates = {s: t for s, t in self._candidates.items() if counts[s] * 2 > longest}
         for fetch, following in itertools.pairwise(pending):
-            if counts[fetch.source] * 2 > longest:
+            if counts[fetch[0]] * 2 > longest:
                 self._pending.append(fetch)
-                if fetch.event == "batch":
-                    self._write_step(following.start)
+                if fetch[1] == "batch":
+                    self._write_step(following[2])

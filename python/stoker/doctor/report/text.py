@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterable
 
-from stoker.doctor.formatting import counted, duration, percent, printable
+from stoker.doctor.formatting import counted, duration, percent, placed, printable
 from stoker.doctor.verdict import Diagnosis
 
 _WRAPPER = textwrap.TextWrapper(
     100, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
 )
 _MAX_OTHER_FINDINGS = 2
+_MAX_LINES = 5
 
 
 def verdict_lines(diagnosis: Diagnosis) -> list[str]:
@@ -35,16 +37,32 @@ def detail_lines(diagnosis: Diagnosis) -> list[str]:
     return [*filter(None, lines), *(f"Note: {note}" for note in diagnosis.notes)]
 
 
-def render(diagnosis: Diagnosis) -> str:
-    details = detail_lines(diagnosis)
+def time_lines(diagnosis: Diagnosis) -> list[str]:
+    """Where the time goes: by phase and, if no finding names them, by the user's lines."""
+    phases = sorted(diagnosis.phases, key=lambda phase: -phase.seconds)
+    shown = [phase for phase in phases if phase.share >= 0.01]
+    lines = []
     if diagnosis.measured_steps:
-        phases = sorted(diagnosis.phases, key=lambda phase: -phase.seconds)
-        shown = [
-            f"{phase.name} {duration(phase.seconds)} ({percent(phase.share)})"
-            for phase in phases
-            if phase.share >= 0.01
-        ]
-        steps = counted(diagnosis.measured_steps, "step")
-        details.insert(0, f"Mean of {steps}: {', '.join(shown)}.")
-    lines = [diagnosis.headline, *verdict_lines(diagnosis), *([""] if details else []), *details]
+        listed = ", ".join(f"{p.name} {duration(p.seconds)} ({percent(p.share)})" for p in shown)
+        lines.append(f"Mean of {counted(diagnosis.measured_steps, 'step')}: {listed}.")
+    elif shown:
+        listed = ", ".join(f"{phase.name} {percent(phase.share)}" for phase in shown)
+        lines.append(f"Where the time goes: {listed}.")
+    if diagnosis.findings and diagnosis.measured_steps:
+        return lines
+    step = diagnosis.step_seconds or 1.0
+    costs = [*diagnosis.loop_costs, *(() if diagnosis.measured_steps else diagnosis.loader_costs)]
+    costs = sorted((c for c in costs if c.seconds >= step / 20), key=lambda cost: -cost.seconds)
+    for cost in costs[:_MAX_LINES]:
+        detail = f" ({cost.detail})" if cost.detail else ""
+        lines.append(f"  {percent(cost.seconds / step):>4} {placed(cost.name, cost.where)}{detail}")
+    return lines
+
+
+def wrap(lines: Iterable[str]) -> str:
     return "\n".join(_WRAPPER.fill(printable(line)) for line in lines)
+
+
+def render(diagnosis: Diagnosis) -> str:
+    details = [*time_lines(diagnosis), *detail_lines(diagnosis)]
+    return wrap([diagnosis.headline, *verdict_lines(diagnosis), *[""] * bool(details), *details])

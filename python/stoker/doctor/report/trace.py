@@ -17,6 +17,8 @@ def _name(pid: int, name: str) -> dict[str, Any]:
 
 
 def _spans(rank: Rank) -> Iterator[tuple[str, float, float]]:
+    if not rank.steps:
+        return
     yield "start-up", 0.0, rank.steps[0].start
     following = [(step.start, step.pause_before) for step in rank.steps[1:]]
     for step, (next_start, pause) in zip(rank.steps, [*following, (1e30, 0.0)], strict=True):

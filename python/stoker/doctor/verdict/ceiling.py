@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
-from stoker.doctor.verdict.blame import total
-from stoker.doctor.verdict.loader_work import background_work, manual_loading, sampled_work
+from stoker.doctor.verdict.loader_work import background_work, sampled_work
 from stoker.doctor.verdict.measures import Measures
 
 PARALLEL_EFFICIENCY = 0.9  # cores share caches and memory, and are never all busy
 
 
 def wait_seconds(measures: Measures) -> float:
-    return measures.wait + total(manual_loading(measures))
+    """Includes the loop's own preparing of batches, and waits for the GIL in a loader's hands."""
+    return (
+        measures.wait + measures.exposed("input") + measures.without_gil - other_threads(measures)
+    )
+
+
+def other_threads(measures: Measures) -> float:
+    """The time for which threads that are no part of the loader keep the GIL from the model."""
+    if not measures.without_gil:
+        return 0.0
+    loading = (item for item in background_work(measures).samples if item.origin.role == "thread")
+    is_loaders = sum(item.running for item in loading) > measures.without_gil / 2
+    return 0.0 if is_loaders else measures.without_gil
 
 
 def instant_input_step(measures: Measures) -> float:
     """Returns the step time without the wait for data or the CPU time lost to the loader."""
-    rest = measures.step - wait_seconds(measures)
+    rest = measures.in_step - wait_seconds(measures)
     if not measures.is_on_gpu:
         rest = max(rest / 4, rest - max(_loop_queueing(measures), _pool_queueing(measures, rest)))
-    return max(rest, measures.step / 1000)
+    return max(rest, measures.step / 1000) + measures.between
 
 
 def _own_share(measures: Measures) -> float:
@@ -27,7 +38,12 @@ def _own_share(measures: Measures) -> float:
 
 
 def _loop_queueing(measures: Measures) -> float:
-    queueing = sum(item.queueing for samples in measures.loop.values() for item in samples)
+    queueing = sum(
+        item.queueing
+        for activity, samples in measures.loop.items()
+        for item in samples
+        if activity != "input" and item.origin.period == "steps"
+    )
     return min(queueing * _own_share(measures), background_work(measures).running)
 
 
@@ -37,9 +53,9 @@ def _pool_queueing(measures: Measures, rest: float) -> float:
         return 0.0
     loading = sampled_work(measures).running
     computing = measures.cpu - loading
-    if loading < measures.step / 2 or computing <= 0:
+    if loading < measures.in_step / 2 or computing <= 0:
         return 0.0
-    queueing = measures.mean(lambda reading: reading.queueing) * measures.step
+    queueing = measures.mean(lambda reading: reading.queueing) * measures.in_step
     wanted = (computing + queueing * _own_share(measures)) / rest
     cores = min(wanted, measures.cores_for_rank * PARALLEL_EFFICIENCY)
     return min(rest / 2, max(0.0, rest - computing / cores))

@@ -1,31 +1,106 @@
-"""Time that is neither the loader's nor the model's: in the loop, between epochs, at start-up."""
+"""Time in the training loop that is neither the loader's nor the model's."""
 
 from __future__ import annotations
 
-import dataclasses
 from collections import defaultdict
 
-from stoker.doctor.formatting import counted, duration, of_step, percent, placed
-from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import Culprit, StackTime, culprits, label, main_culprit, total
-from stoker.doctor.verdict.findings import MIN_SHARE, Finding, remedy
-from stoker.doctor.verdict.loader_work import manual_loading
-from stoker.doctor.verdict.measures import Measures, scaled
+from stoker.doctor.formatting import percent, placed
+from stoker.doctor.probe.timeline import NO_GRADIENTS
+from stoker.doctor.verdict import advice, stacks
+from stoker.doctor.verdict.blame import (
+    StackTime,
+    culprits,
+    entry_of,
+    label,
+    main_culprit,
+    sightings,
+    total,
+)
+from stoker.doctor.verdict.ceiling import other_threads
+from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding, remedy
+from stoker.doctor.verdict.measures import Measures
+from stoker.doctor.verdict.rhythm import interval, rhythm
 
-_MIN_EPOCH_END_SHARE = 0.3  # some validation is part of any healthy run
-_FEW_EPOCH_ENDS = 10
-_LONG_START = 5.0
-_IMPORTS = "imports"
+_MIN_ROUTINE_SHARE = 0.3  # some evaluation, saving and bookkeeping is part of any healthy run
+_MIN_FRAMEWORK_SHARE = 0.4
+_MIN_CULPRIT_SHARE = 0.15
+_DOING = {
+    "validation": "on evaluation",
+    "checkpoint": "writing checkpoints",
+    "callback": "in callbacks",
+    "logging": "on logging and writing files",
+    "garbage_collection": "collecting garbage",
+    "framework": "in the training framework's own code",
+    "epoch_end": "between epochs",
+    "loop_code": "in other code of the loop",
+}
+
+
+def _finding(
+    measures: Measures,
+    cause: str,
+    subject: str,
+    explanation: str,
+    fix: str,
+    seconds: tuple[float, float],
+    evidence: tuple[str, ...] = (),
+) -> Finding:
+    """`seconds` are those at stake, and those that the fix saves."""
+    at_stake, saved = seconds
+    return Finding(
+        verdict="elsewhere",
+        cause=cause,
+        subject=subject,
+        headline=f"Neither input nor model: {measures.of_step(at_stake)} is spent {_DOING[cause]}.",
+        explanation=explanation,
+        seconds_at_stake=at_stake,
+        evidence=evidence,
+        remedies=(remedy("fix", fix, measures.step, measures.step - min(at_stake, saved)),),
+    )
+
+
+def _takes(measures: Measures, samples: list[StackTime], seconds: float, inside: str = "") -> str:
+    often = rhythm(measures, samples)
+    text = f"takes {percent(seconds / measures.step)} of the {'step' if measures.steps else 'time'}"
+    return text + f" ({often})" * bool(often) + f", most of it in {inside}" * bool(inside) + "."
+
+
+def _is_notable(measures: Measures, samples: list[StackTime], seconds: float, share: float) -> bool:
+    return seconds >= share * measures.step and sightings(samples) >= MIN_SIGHTINGS
+
+
+def _routine(measures: Measures, activity: str) -> Finding | None:
+    """Evaluation and saving often share one interval, so they count together."""
+    samples, seconds = measures.loop[activity], measures.exposed(activity)
+    together = measures.exposed("evaluation") + measures.exposed("checkpoint")
+    if seconds < together / 3 or not _is_notable(measures, samples, together, _MIN_ROUTINE_SHARE):
+        return None
+    name, where = entry_of(samples)
+    evidence = []
+    hot = main_culprit(samples, from_loop=True)
+    if hot.line.is_users and hot.line.where != where and hot.seconds > total(samples) / 2:
+        evidence.append(f"Most of that is spent in {str(hot).removesuffix(',')}.")
+    forward = [item for item in samples if stacks.first_layer_call(item.stack) is not None]
+    is_known = measures.rank.framework == "torch" and measures.rank.training_calls
+    if is_known and forward and all(item.origin.state != NO_GRADIENTS for item in forward):
+        evidence.append("It runs with gradients on: put it under torch.no_grad().")
+    fix = advice.less_often(measures, activity)
+    doing = "evaluation" if activity == "evaluation" else "writing checkpoints"
+    explanation = f"{doing} by {placed(name, where)} {_takes(measures, samples, seconds)}"
+    cause = "validation" if activity == "evaluation" else activity
+    return _finding(measures, cause, name, explanation, fix, (seconds, seconds), tuple(evidence))
 
 
 def _callbacks(measures: Measures) -> Finding | None:
-    if not measures.spent("callback"):
+    exposed = measures.exposed("callback")
+    if not _is_notable(measures, measures.loop["callback"], exposed, MIN_SHARE):
         return None
     by_callback = defaultdict(list)
     for item in measures.loop["callback"]:
-        part = stacks.callback_part(item.stack)
-        entry = next((frame for frame in part if frame.is_users), part[0])
-        by_callback[label(entry)].append(item._replace(stack=part))
+        part = stacks.callback_part(item.stack) or item.stack
+        outer = [frame for frame in item.stack[1:] if frame.is_users]
+        part = item.stack[item.stack.index(outer[0]) :] if outer else part
+        by_callback[label(part[0])].append(item._replace(stack=part))
     name, samples = max(by_callback.items(), key=lambda pair: total(pair[1]))
     culprit = main_culprit(samples)
     if culprit.name == name:
@@ -33,168 +108,89 @@ def _callbacks(measures: Measures) -> Finding | None:
     else:
         named = culprit.caller if culprit.caller.startswith(name) else name
         detail = placed(culprit.name, culprit.where) * (culprit.seconds > total(samples) / 2)
-    return _in_loop(measures, "callback", name, total(samples), named, detail)
-
-
-def _within_loop(culprit: Culprit, samples: list[StackTime]) -> Culprit:
-    """Names a line instead, if the culprit is the function that contains the training loop."""
-    on_line = total(item for item in samples if item.stack[0] == culprit.line)
-    if culprit.caller or not on_line:
-        return culprit
-    if on_line < 0.7 * culprit.seconds or not culprit.line.calls:
-        return dataclasses.replace(culprit, name="the loop's own code")
-    calls = ", ".join(f"{name}()" for name in culprit.line.calls[:3])
-    return dataclasses.replace(culprit, name=f"the call of {calls}", seconds=on_line)
+    fix = f"do the work of {name} seldom, or not at all"
+    if not samples[0].stack[0].is_users:
+        fix = advice.less_often(measures, "logging") or fix
+    explanation = f"{named} {_takes(measures, samples, min(exposed, total(samples)), detail)}"
+    return _finding(measures, "callback", name, explanation, fix, (exposed, total(samples)))
 
 
 def _loop_code(measures: Measures) -> Finding | None:
-    samples = [*measures.loop.get("logging", ()), *measures.loop.get("code", ())]
-    if not samples or total(manual_loading(measures)) > total(samples) / 2:
+    samples = [*measures.loop["logging"], *measures.loop["code"]]
+    exposed, step = measures.exposed("logging", "code"), measures.step
+    if not _is_notable(measures, samples, exposed, MIN_SHARE):
         return None
-    culprit = _within_loop(main_culprit(samples), samples)
-    cause = "logging" if measures.spent("logging") > total(samples) / 2 else "loop_code"
-    return _in_loop(measures, cause, culprit.name, culprit.seconds, str(culprit), culprit.inside)
-
-
-def _in_loop(
-    measures: Measures, cause: str, subject: str, seconds: float, named: str, detail: str
-) -> Finding | None:
-    activities = ("callback",) if cause == "callback" else ("logging", "code")
-    step, exposed = measures.step, measures.exposed(*activities)
-    if exposed < MIN_SHARE * step:
-        return None
-    places = {"callback": "in callbacks", "logging": "on logging and saving"}
-    where = places.get(cause, "in other code of the loop")
-    seconds = min(seconds, exposed)
-    return Finding(
-        verdict="elsewhere",
-        cause=cause,
-        subject=subject,
-        headline=f"Neither input nor model: {of_step(exposed, step)} is spent {where}.",
-        explanation=f"{named} takes {percent(seconds / step)} of the step"
-        + (f", most of it in {detail}." if detail else "."),
-        seconds_at_stake=exposed,
-        remedies=(remedy("fix", f"run {subject} seldom, or not at all", step, step - seconds),),
+    culprit = main_culprit(samples, from_loop=True)
+    is_paused = (
+        total(item for item in samples if item.origin.period == "pause") > total(samples) / 2
     )
-
-
-def _parts(samples: list[StackTime], period: str) -> list[tuple[str, float]]:
-    """Named parts of a period outside the steps, the longest first."""
-    groups = defaultdict(list)
-    for item in samples:
-        if stacks.is_importing(item.stack):
-            kind = _IMPORTS
-        elif period != "start" and stacks.is_saving(item.stack):
-            kind = "checkpoints"
-        elif period != "start" and stacks.is_validating(item.stack):
-            kind = "validation"
-        else:
-            kind = ""
-        groups[kind].append(item._replace(stack=stacks.callback_part(item.stack) or item.stack))
-    parts = [(placed(c.name, c.where), c.seconds) for c in culprits(groups.pop("", []))]
-    for kind, group in groups.items():
-        culprit = main_culprit(group)
-        is_named = kind != _IMPORTS and culprit.where and culprit.name != "the script"
-        name = f"{kind} in {placed(culprit.name, culprit.where)}" if is_named else kind
-        parts.append((name, total(group)))
-    return sorted(parts, key=lambda part: -part[1])
-
-
-def _period(measures: Measures, period: str, seconds: float) -> list[tuple[str, float]]:
-    return _parts(scaled(measures.samples(period, "loop", "fetch"), seconds), period)
-
-
-def _listed(parts: list[tuple[str, float]], whole: float, repeats: int = 1) -> str:
-    shown = [f"{name} {duration(time / repeats)}" for name, time in parts[:3] if time > whole / 12]
-    return f" ({', '.join(shown)})" if shown else ""
-
-
-def _pauses(measures: Measures) -> list[float]:
-    """Returns the pauses between epochs. Those before warm-up steps are not epoch ends."""
-    steps = measures.steps
-    return [s.pause_before for s in steps if s.opens_epoch or s.pause_before > measures.step / 2]
-
-
-def _epoch_ends(measures: Measures) -> Finding | None:
-    pauses, count = _pauses(measures), len(measures.steps)
-    if not pauses:
+    is_routine = is_paused or culprit.seconds < _MIN_CULPRIT_SHARE * step
+    if is_routine and exposed < _MIN_ROUTINE_SHARE * step:
         return None
-    # The measured steps are not a whole number of epochs, so go by the epoch's length.
-    every = [
-        i for i, s in enumerate(measures.rank.steps) if s.opens_epoch or s.pause_before in pauses
+    cause = "epoch_end" if is_paused else "loop_code"
+    fix = f"run {placed(culprit.name, culprit.where)} seldom, or make it cheaper"
+    if measures.spent("logging") > total(samples) / 3:
+        cause = "logging"
+        fix = f"run {placed(culprit.name, culprit.where)} seldom, or not at all"
+    if not culprit.line.is_users:
+        fix = advice.less_often(measures, "logging") or fix
+    own = [item for item in samples if culprit.line in item.stack]
+    often = samples if interval(measures, own) else []
+    explanation = (
+        f"{culprit} {_takes(measures, often, min(exposed, culprit.seconds), culprit.inside)}"
+    )
+    rest = culprits([item for item in samples if item not in own], from_loop=True)
+    listed = [
+        f"{placed(other.name, other.where)} {percent(other.seconds / step)}"
+        for other in rest[:3]
+        if other.seconds > step / 20 and (other.name, other.where) != (culprit.name, culprit.where)
     ]
-    length = (every[-1] - every[0]) / (len(every) - 1) if len(every) > 1 else count / len(pauses)
-    seconds = sum(pauses) / len(pauses) / length
-    samples = scaled(measures.samples("pause", "loop", "fetch"), seconds)
-    if len(pauses) < _FEW_EPOCH_ENDS:  # the first validation is compiled, and the later ones not
-        samples = [item for item in samples if not stacks.is_compiling(item.stack)]
-    seconds, parts = total(samples), _parts(samples, "pause")
-    cycle = measures.step + seconds
-    if seconds < _MIN_EPOCH_END_SHARE * cycle or not parts:
+    evidence = (f"Other costs in the loop: {', '.join(listed)}.",) if listed else ()
+    seconds = exposed, culprit.seconds
+    return _finding(measures, cause, culprit.name, explanation, fix, seconds, evidence)
+
+
+def _garbage(measures: Measures) -> Finding | None:
+    samples, seconds = measures.loop["garbage"], measures.exposed("garbage")
+    if not _is_notable(measures, samples, seconds, MIN_SHARE):
         return None
-    name, longest = parts[0]
-    kind = name.partition(" ")[0]
-    advice = {
-        "checkpoints": "save less often, or in the background",
-        "validation": "validate less often, or on fewer examples",
-    }.get(kind, f"run {name} less often")
-    return Finding(
-        verdict="elsewhere",
-        cause={"checkpoints": "checkpoint", "validation": "validation"}.get(kind, "epoch_end"),
-        subject=name,
-        headline=(
-            f"Slow epoch ends: {percent(seconds / cycle)} of the training time passes between"
-            f" epochs, {duration(seconds * length)} after every {counted(length, 'step')}."
-        ),
-        explanation=f"{name}: {percent(longest / seconds)} of that time.",
-        seconds_at_stake=seconds,
-        remedies=(remedy("fix", advice, cycle, cycle - longest),),
-    )
+    asked = [item for item in samples if "collect" in item.stack[-1].calls]
+    if total(asked) < total(samples) / 2:
+        explanation = f"Python's automatic garbage collection {_takes(measures, samples, seconds)}"
+        fix = "gc.freeze() once the data and the model are built, and a larger gc.set_threshold()"
+        return _finding(measures, "garbage_collection", "gc", explanation, fix, (seconds, seconds))
+    stack = max(asked, key=lambda item: item.seconds).stack
+    line = next((frame for frame in reversed(stack) if frame.is_users), stack[-1])
+    explanation = f"gc.collect() at {line.where} {_takes(measures, asked, seconds)}"
+    fix = f"remove gc.collect() at {line.where}, or call it seldom"
+    saved = seconds, total(asked)
+    return _finding(measures, "garbage_collection", "gc.collect()", explanation, fix, saved)
 
 
-def slow_start(measures: Measures) -> Finding | None:
-    """Reports the start-up only if the run finished and the start-up was much of it."""
-    start, whole = measures.rank.steps[0].start, measures.run.seconds
-    parts = [part for part in _period(measures, "start", start) if part[0] != _IMPORTS]
-    if measures.run.ending != "finished" or not parts:
+def _framework(measures: Measures) -> Finding | None:
+    samples, seconds = measures.loop["framework"], measures.exposed("framework")
+    if not _is_notable(measures, samples, seconds, _MIN_FRAMEWORK_SHARE):
         return None
-    name, seconds = parts[0]
-    if seconds < max(_LONG_START, 0.4 * whole):
+    culprit = main_culprit(samples)
+    inside = culprit.name if culprit.seconds > total(samples) / 2 else ""
+    name = measures.driver or "the framework"
+    explanation = f"{name}'s work around the model {_takes(measures, samples, seconds, inside)}"
+    fix = advice.less_often(measures, "framework")
+    return _finding(measures, "framework", name, explanation, fix, (seconds, 0.75 * seconds))
+
+
+def _other_thread(measures: Measures) -> Finding | None:
+    seconds = other_threads(measures)
+    if seconds < MIN_SHARE * measures.step:
         return None
-    count = len(measures.rank.steps)
-    advice = f"do the work of {name} once, and keep the result"
-    return Finding(
-        verdict="elsewhere",
-        cause="start_up",
-        subject=name,
-        headline=f"Slow start-up: it takes {duration(start)} of the run's {duration(whole)}.",
-        explanation=f"{name} takes {duration(seconds)}.",
-        seconds_at_stake=seconds / count,
-        remedies=(remedy("fix", advice, whole / count, (whole - seconds) / count),),
-    )
-
-
-def describe_outside(measures: Measures) -> tuple[str, ...]:
-    rank, pauses = measures.rank, _pauses(measures)
-    start = rank.steps[0].start
-    warm_up = [step.seconds for step in rank.steps if step.is_warm_up]
-    lines = [
-        f"Start-up: {duration(start)}{_listed(_period(measures, 'start', start), start)}, then"
-        f" {duration(sum(warm_up))} for {counted(len(warm_up), 'warm-up step')}."
-    ]
-    if pauses:
-        parts = _period(measures, "pause", sum(pauses)) if sum(pauses) > 0.05 else []
-        listed = _listed(parts, sum(pauses), len(pauses))
-        lines.append(f"Epoch ends: {duration(sum(pauses) / len(pauses))} each{listed}.")
-    elif measures.run.ending == "stopped":
-        lines.append(
-            "The step limit came before any epoch's end: validation and checkpoints were not seen."
-        )
-    if rank.tail > 0.5 and measures.run.ending == "finished":
-        listed = _listed(_period(measures, "end", rank.tail), rank.tail)
-        lines.append(f"After the last step: {duration(rank.tail)}{listed}.")
-    return tuple(lines)
+    busy = [item._replace(seconds=item.running) for item in measures.samples("steps", "thread")]
+    culprit = main_culprit(busy)
+    explanation = f"{culprit} runs on another thread, and keeps the GIL from the training."
+    fix = f"run {culprit.name} seldom, or in a process of its own"
+    return _finding(measures, "loop_code", culprit.name, explanation, fix, (seconds, seconds))
 
 
 def find(measures: Measures) -> list[Finding]:
-    return [f for f in (_callbacks(measures), _loop_code(measures), _epoch_ends(measures)) if f]
+    found = [_routine(measures, "evaluation"), _routine(measures, "checkpoint")]
+    checks = (_callbacks, _loop_code, _garbage, _framework, _other_thread)
+    return [finding for finding in (*found, *(check(measures) for check in checks)) if finding]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from stoker.doctor.formatting import times
 
 MIN_SHARE = 0.2  # the share of a step that a finding must put at stake
+MIN_SIGHTINGS = 4  # stack samples, for a finding that rests on them
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,29 @@ class Remedy:
     caveat: str = ""  # how it changes what is trained
 
     def __str__(self) -> str:
-        promise = "At most" if self.kind in ("stoker", "fewer_threads_each") else "Expect about"
+        is_bound = self.kind == "fewer_threads_each" or (self.kind == "stoker" and not self.change)
         unit = " for each example" if self.kind.startswith("batch") else ""
-        return f"{self.advice}. {promise} {times(self.speedup)}{unit}."
+        gain = f"{'At most' if is_bound else 'Expect about'} {times(self.speedup)}{unit}."
+        if not self.seconds_saved:
+            gain = "--prove measures the gain." if self.change else "The gain is not known."
+        caveat = f" This changes what is trained: {self.caveat}." if self.caveat else ""
+        return f"{self.advice}. {gain}{caveat}"
 
 
 def remedy(
-    kind: str, advice: str, before: float, after: float, workers: int | None = None
+    kind: str,
+    advice: str,
+    before: float,
+    after: float,
+    workers: int | None = None,
+    *,
+    change: dict[str, int | str] | None = None,
+    caveat: str = "",
 ) -> Remedy:
+    """If the gain cannot be predicted, `after` equals `before`."""
     after = min(before, max(after, before / 1000))
-    return Remedy(kind, advice, before - after, 1 - after / before, before / after, workers)
+    gain = before - after, 1 - after / before, before / after
+    return Remedy(kind, advice, *gain, workers, change or {}, caveat)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ then in stack samples. No remedy is predicted to beat `instant_input_step`.
 from __future__ import annotations
 
 import statistics
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stoker.doctor.formatting import counted, duration, of_step, percent, placed, times
+from stoker.doctor.formatting import counted, duration, percent, placed, times
 from stoker.doctor.record import Stage
+from stoker.doctor.verdict import advice as advising
 from stoker.doctor.verdict import stacks
 from stoker.doctor.verdict.blame import StackTime, culprits, main_culprit, total
 from stoker.doctor.verdict.ceiling import PARALLEL_EFFICIENCY, instant_input_step, wait_seconds
@@ -25,16 +27,13 @@ from stoker.doctor.verdict.loader_work import (
     slowest_stage,
 )
 from stoker.doctor.verdict.measures import Measures
+from stoker.doctor.verdict.rhythm import interval, rhythm
 
 _WORKER_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _IDLE_CORE = 0.3
-_FIXES = {
-    "storage": "put the data on a local disk or in memory, or read it in larger pieces",
-    "decoding": "decode once and cache the result, or store smaller files",
-    "sampling": "build the sampler's index once, not for every batch",
-    "collation": "collate with whole-array operations",
-    "copy": "send fewer bytes (uint8, converted on the device)",
-}
+# How many times less CPU time `stoker run` needs for each library's work.
+_DROP_IN_GAINS = {"PIL": 4.0, "torchvision": 4.0, "timm": 4.0, "albumentations": 1.5}
+_NO_ADVICE = advising.Advice("")
 _STAGE_CAUSES = {"read": "storage", "decode": "decoding", "collate": "collation", "upload": "copy"}
 
 
@@ -45,6 +44,7 @@ class _Cause:
     explanation: str
     share: float  # of the loader's time
     evidence: tuple[str, ...] = ()
+    fix: advising.Advice = _NO_ADVICE
 
 
 class _Load(NamedTuple):
@@ -57,9 +57,9 @@ class _Load(NamedTuple):
 
 class _InputCase:
     def __init__(self, measures: Measures) -> None:
-        self.measures, self.loader, self.step = measures, loader_of(measures), measures.step
+        self.measures, self.loader, self.step = measures, loader_of(measures), measures.in_step
         self.wait = wait_seconds(measures)
-        self.best = instant_input_step(measures)
+        self.best = instant_input_step(measures) - measures.between
         self.work = sampled_work(measures)
 
     def finding(self) -> Finding:
@@ -74,10 +74,13 @@ class _InputCase:
         else:
             explanation = f"the {self.loader.kind} loader works where its stacks cannot be seen"
             cause, remedies = _Cause("unknown", self.loader.kind, explanation, 1.0), []
-        headline = f"Input-bound: {of_step(self.wait, self.step)} is spent waiting for data"
-        if (taken := self.step - self.wait - self.best) > self.step / 10:
-            headline += f", and the loader takes the model's CPU for {percent(taken / self.step)}"
-        gain = times(self.step / self.best)
+        measures = self.measures
+        headline = f"Input-bound: {measures.of_step(self.wait)} is spent waiting for data"
+        if (taken := (self.step - self.wait - self.best) / measures.step) > 0.1:
+            headline += f", and the loader takes the model's CPU for {percent(taken)}"
+        best = self.best + measures.between
+        gain = times(measures.step / best)
+        ceiling = f"a step would take {duration(best)} ({gain})"
         return Finding(
             verdict="input-bound",
             cause=cause.kind,
@@ -85,13 +88,32 @@ class _InputCase:
             headline=f"{headline}.",
             explanation=f"{cause.explanation}.",
             seconds_at_stake=self.step - self.best,
-            evidence=cause.evidence,
+            evidence=(*cause.evidence, *self._other_evidence()),
             remedies=tuple(item for item in remedies if item.share_saved >= 0.05),
-            ceiling=f"With instant input a step would take {duration(self.best)} ({gain}).",
+            ceiling=f"With instant input {ceiling if measures.steps else f'it would gain {gain}'}.",
         )
 
-    def _remedy(self, kind: str, advice: str, after: float, workers: int | None = None) -> Remedy:
-        return remedy(kind, advice, self.step, max(self.best, after), workers)
+    def _other_evidence(self) -> Iterator[str]:
+        measures = self.measures
+        if often := rhythm(
+            measures, [*measures.samples("steps", "fetch"), *measures.loop["input"]]
+        ):
+            yield f"The wait comes in stalls: {often}."
+        if measures.without_gil > self.wait / 4:
+            yield "The loader's threads hold the GIL, so the model waits even when it has a batch."
+
+    def _remedy(
+        self,
+        kind: str,
+        advice: str,
+        after: float,
+        workers: int | None = None,
+        *,
+        change: dict[str, int | str] | None = None,
+        caveat: str = "",
+    ) -> Remedy:
+        before, after = self.measures.step, max(self.best, after) + self.measures.between
+        return remedy(kind, advice, before, after, workers, change=change, caveat=caveat)
 
     def _restart(self) -> tuple[_Cause, list[Remedy]] | None:
         steps = self.measures.steps
@@ -111,11 +133,12 @@ class _InputCase:
             f" takes {duration(statistics.fmean(firsts))}, and an epoch has only"
             f" {counted(len(steps) / len(firsts), 'step')}"
         )
-        advice = "persistent_workers=True"
+        advice = f"{advising.option(self.measures, 'persistent_workers')}=True"
+        change: dict[str, int | str] = {"persistent_workers": 1}
         if self.loader.kind != "DataLoader":
-            advice = "longer epochs, or use_multiprocessing=False"
+            advice, change = "longer epochs, or use_multiprocessing=False", {}
         cause = _Cause("worker_restart", "workers", explanation, lost / self.wait)
-        return cause, [self._remedy("keep_workers", advice, self.step - lost)]
+        return cause, [self._remedy("keep_workers", advice, self.step - lost, change=change)]
 
     def _sampled(self) -> tuple[_Cause, list[Remedy]]:
         work = self.work
@@ -123,24 +146,48 @@ class _InputCase:
         span = work.seconds
         if not work.is_inline:  # workers share it, and a batch comes once a step
             span = min(self.step, span / max(1, self.loader.workers))
-        advice = _FIXES.get(cause.kind, f"make {cause.subject} cheap, or do it once beforehand")
-        fix = self._remedy("fix", advice, self.step - cause.share * span)
+        after = self.step - cause.share * span
+        fix = self._remedy("fix", cause.fix.text, after, caveat=cause.fix.caveat)
         remedies = [fix]
         is_serial = cause.kind == "sampling" and self.loader.kind == "DataLoader"
         load = _Load(work.seconds, work.running, work.blocked)
+        is_serial |= self._is_in_loop and self.measures.rank.loader is not None
         if not is_serial and (workers := self._more_workers(load)):
             is_enough = workers.seconds_saved >= 0.7 * fix.seconds_saved
             if cause.share >= 0.5 and cause.kind != "storage":  # busy cores may only be spinning
                 is_enough &= self.measures.idle_cores >= _IDLE_CORE
             remedies.insert(0 if is_enough else 1, workers)
-            if is_enough and cause.share < 0.5:
+            if is_enough and cause.share < 0.5 and not self._is_in_loop:
                 cause = self._few_workers(cause)
-        images = total(item for item in work.samples if stacks.is_image_work(item.stack))
-        if images > work.seconds / 2 and cause.kind != "storage" and self.loader.kind != "stoker":
-            advice = "stoker's loader, which does this image work natively (see `stoker bench`)"
-            saved = images / work.seconds * span
-            remedies.append(self._remedy("stoker", advice, self.step - saved))
+        if cause.kind != "storage" and (native := self._native_images(span)):
+            is_best = native.change and native.seconds_saved >= 0.7 * remedies[0].seconds_saved
+            is_beaten = remedies[0].change and remedies[0].seconds_saved > native.seconds_saved
+            remedies.insert(0 if is_best and not is_beaten else len(remedies), native)
         return cause, remedies
+
+    @property
+    def _is_in_loop(self) -> bool:
+        """Whether most of the work is done by lines of the training loop, not by a known loader."""
+        own = total(item for item in self.work.samples if item.origin.role == "loop")
+        return self.work.is_inline and own > self.work.seconds / 2
+
+    def _native_images(self, span: float) -> Remedy | None:
+        work, loader = self.work, self.loader
+        images = [(stacks.image_library(item.stack), item) for item in work.samples]
+        if loader.kind == "stoker" or loader.is_drop_in:
+            return None
+        if loader.kind == "DataLoader" and not self._is_in_loop:
+            saved = sum(
+                item.seconds * (1 - 1 / _DROP_IN_GAINS.get(name, 1)) for name, item in images
+            )
+            if saved < work.seconds / 5:
+                return None
+            advice = "`stoker run -- ` before the command, which does this image work natively"
+            after = self.step - saved / work.seconds * span
+            return self._remedy("stoker", advice, after, change={"drop_in": 1})
+        share = total(item for name, item in images if name) / work.seconds
+        advice = "stoker's loader, which does this image work natively (see `stoker bench`)"
+        return self._remedy("stoker", advice, self.step - share * span) if share > 0.5 else None
 
     def _few_workers(self, largest: _Cause) -> _Cause:
         makers = counted(self.loader.workers, "worker") if self.loader.workers else "one thread"
@@ -166,9 +213,11 @@ class _InputCase:
         kind, samples = max(by_activity.items(), key=lambda pair: total(pair[1]))
         if kind == "function" or total(samples) < work.seconds / 2 or self._is_blocked(work):
             kind, samples = "function", work.samples
-        culprit = main_culprit(samples)
+        culprit = main_culprit(samples, self._is_in_loop)
         share = (culprit.seconds if kind == "function" else total(samples)) / work.seconds
         evidence = []
+        own = [item for item in samples if culprit.line in item.stack] or samples
+        fix = advising.for_loader("storage" if self._is_blocked(work) else kind, culprit, own)
         if self._is_blocked(work):
             share = work.blocked / work.seconds
             kind = "storage"
@@ -181,20 +230,22 @@ class _InputCase:
         elif kind == "function":
             explanation = f"{culprit} takes {percent(share)} of the loader's time"
             explanation += f", most of it in {culprit.inside}" if culprit.inside else ""
+            if "Sampler." in culprit.name:  # only a label: the blame and the advice are the same
+                kind = "sampling"
         else:
             explanation = (
                 f"{'the copy to the device' if kind == 'copy' else kind} takes {percent(share)} of"
                 f" the loader's time, above all in {str(culprit).removesuffix(',')}"
             )
         rest = [item for item in work.samples if culprit.caller or culprit.line not in item.stack]
-        others = [c for c in culprits(rest)[:4] if c.name != culprit.name][:3]
+        others = [c for c in culprits(rest, self._is_in_loop)[:4] if c.name != culprit.name][:3]
         if listed := [
             f"{placed(c.name, c.where)} {percent(c.seconds / work.seconds)}"
             for c in others
             if c.seconds > work.seconds / 20
         ]:
             evidence.append(f"Other costs in the loader: {', '.join(listed)}.")
-        return _Cause(kind, culprit.name, explanation, share, tuple(evidence))
+        return _Cause(kind, culprit.name, explanation, share, tuple(evidence), fix)
 
     def _best_parallelism(self, work: _Load, now: int) -> tuple[int, float]:
         """The fewest workers that gain nearly all there is to gain, and the step with them."""
@@ -211,7 +262,8 @@ class _InputCase:
             steady = max(self.best, (running + blocked) / count, on_cores)
             return steady + max(0.0, first_batch - steady) / measures.epoch_length
 
-        counts = [count for count in _WORKER_COUNTS if now < count <= max(16, cores)]
+        most = 1 if self.loader.repeats_in_workers else max(16, cores)
+        counts = [count for count in _WORKER_COUNTS if now < count <= most]
         if not counts or not measures.has_readings:
             return now, self.step
         if now > 1 and step_with(counts[-1]) > 0.9 * step_with(now):  # the cores are the limit
@@ -227,9 +279,10 @@ class _InputCase:
         if is_switching:
             work = work._replace(blocked=0.0)  # the threads were waiting for the GIL
         count, after = self._best_parallelism(work, 1 if is_switching else loader.workers)
+        option = advising.option(self.measures, "num_workers")
         processes = ", use_multiprocessing=True" if needs_processes else ""
         advice = {
-            "DataLoader": f"num_workers={count}, now {loader.workers}",
+            "DataLoader": f"{option}={count}, now {loader.workers}",
             "PyDataset": f"workers={count}{processes} for the PyDataset, now {loader.workers or 1}",
             "generator": f"a PyDataset with workers={count}{processes} in the generator's place",
             "iterable": f"making the batches ahead in {counted(count, 'worker')}",
@@ -239,7 +292,13 @@ class _InputCase:
             return None
         if self.measures.idle_cores >= _IDLE_CORE and not self.measures.is_contended:
             advice += f", with {counted(self.measures.idle_cores, 'core')} idle"
-        return self._remedy("workers", advice, after, count)
+        if loader.repeats_in_workers:
+            stalls = interval(self.measures, self.measures.samples("steps", "fetch"))
+            advice += f", with prefetch_factor={stalls:.0f} to cover the stalls" if stalls else ""
+            advice += advising.UNSPLIT_STREAM
+        is_settable = loader.kind in ("DataLoader", "PyDataset")
+        change: dict[str, int | str] = {"workers": count} if is_settable else {}
+        return self._remedy("workers", advice, after, count, change=change)
 
     def _staged(self, stage: Stage) -> tuple[_Cause, list[Remedy]]:
         stages, measures = self.loader.stages, self.measures
@@ -260,9 +319,12 @@ class _InputCase:
             subject = inner.subject if is_pool else subject  # its one Python stage has no name
             running = stage.seconds * self.work.running / self.work.seconds
         others = self.step * (1 - share) if is_pool else sum(map(elapsed, stages)) - elapsed(stage)
-        advice = _FIXES.get(kind, f"make {subject} cheap, or cache its output")
-        after = others if is_pool else max(others, self.step - elapsed(stage))
-        remedies = [self._remedy("fix", advice, after)]
+        if stage.operation and not is_python:
+            evidence.append(f"Its costliest operation is likely {stage.operation}, at that line.")
+        fix = inner.fix if is_python else advising.for_stage(kind, stage)
+        without = min(self.step - elapsed(stage), self.step - share * self.wait)
+        after = others if is_pool else max(others, without)
+        remedies = [self._remedy("fix", fix.text, after, caveat=fix.caveat)]
         if is_pool:
             busy = sum(item.running or 0.0 for item in stages)
             more = self._more_workers(self._load(everything, busy))
@@ -280,7 +342,7 @@ class _InputCase:
 
     def _idle_cpu(self, stage: Stage, load: _Load) -> str:
         idle = self.measures.run.machine.cores - self.measures.own_cores
-        if idle < 0.25 * self.measures.run.machine.cores:
+        if idle < 0.25 * self.measures.run.machine.cores or self.measures.is_contended:
             return ""
         reason = f"the stage handles {counted(stage.parallelism, 'element')} at a time"
         if load.blocked > load.seconds / 2:

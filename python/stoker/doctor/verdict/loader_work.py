@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 from stoker.doctor.record import Loader, Stage
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import StackTime, total
-from stoker.doctor.verdict.measures import Measures, scaled
-
-_MAKES_BATCHES = re.compile(r"(?i)batch|sampl|load|data|read|fetch|next|augment|generat")
+from stoker.doctor.verdict.blame import StackTime, scaled, total
+from stoker.doctor.verdict.measures import Measures
 
 
 @dataclass(frozen=True)
@@ -31,33 +28,22 @@ def loader_of(measures: Measures) -> Loader:
     return measures.rank.loader or Loader("iterable")
 
 
-def manual_loading(measures: Measures) -> list[StackTime]:
-    """In a loop with no known loader, finds the code that loads data or waits for a queue."""
-    if measures.rank.loader:
-        return []
-    found = list(measures.loop.get("waiting", ()))
-    for item in measures.loop.get("code", ()):
-        for index, frame in enumerate(item.stack):
-            if frame.is_users and _MAKES_BATCHES.search(frame.function):
-                found.append(item._replace(stack=item.stack[index:]))
-                break
-    return found
-
-
 def _busy(samples: list[StackTime]) -> list[StackTime]:
     return [item for item in samples if item.stack and not stacks.is_waiting(item.stack)]
 
 
 def _inline_work(measures: Measures) -> Work:
-    if not measures.rank.loader:
-        return _from_samples(_busy(manual_loading(measures)), is_inline=True)
     fetching = scaled(measures.samples("steps", "fetch"), measures.fetch)
     busy = _busy([item._replace(stack=stacks.fetching_part(item.stack)) for item in fetching])
+    prepared = _busy(measures.loop["input"])
+    if not measures.steps or total(prepared) > total(busy):
+        return _from_samples([*busy, *prepared], is_inline=True)
     # A sample's CPU time includes work from before the fetch, so the timer's figure is used.
     running = min(total(busy), sum(s.fetch_running for s in measures.steps) / len(measures.steps))
     thread = measures.samples("steps", "fetch", "loop")
     queueing = sum(item.queueing for item in thread) / max(1e-9, sum(i.running for i in thread))
-    return Work(busy, running, max(0.0, total(busy) - running * (1 + queueing)), is_inline=True)
+    blocked = max(0.0, total(busy) - running * (1 + queueing))
+    return Work([*busy, *prepared], running + total(prepared), blocked, is_inline=True)
 
 
 def _from_samples(samples: list[StackTime], is_inline: bool) -> Work:
@@ -70,7 +56,9 @@ def background_work(measures: Measures) -> Work:
     others = _busy(measures.samples("steps", "thread", "worker"))
     known = _busy([item._replace(stack=stacks.producing_part(item.stack)) for item in others])
     loader = loader_of(measures)
-    if not known and not loader.workers and not loader.stages:  # the script's own prefetcher
+    asking = [*measures.samples("steps", "fetch"), *measures.loop["input"]]
+    is_waiting = any(stacks.is_waiting(item.stack) for item in asking)
+    if not known and not loader.workers and not loader.stages and is_waiting:  # its own prefetcher
         known = [item for item in others if any(frame.is_users for frame in item.stack)]
     return _from_samples(known, is_inline=False)
 
@@ -78,9 +66,9 @@ def background_work(measures: Measures) -> Work:
 def sampled_work(measures: Measures) -> Work:
     """Returns the work that the loop waits for: its own thread's, or the workers'."""
     inline, background = _inline_work(measures), background_work(measures)
-    fetch = measures.fetch + total(manual_loading(measures))
+    fetch = measures.fetch + measures.spent("input")
     workers = loader_of(measures).workers
-    if workers and background.seconds > 0.85 * workers * measures.step:  # they are always busy
+    if workers and background.seconds > 0.85 * workers * measures.in_step:  # they are always busy
         return background
     return inline if inline.seconds >= fetch / 2 or not background.samples else background
 

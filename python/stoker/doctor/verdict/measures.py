@@ -1,4 +1,4 @@
-"""A rank's measurements as means over its measured steps."""
+"""A rank's measurements as means over its measured steps, with all their time accounted for."""
 
 from __future__ import annotations
 
@@ -10,32 +10,58 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable
 
+from stoker.doctor.formatting import duration, percent
 from stoker.doctor.probe.origins import is_comprehension
-from stoker.doctor.record import Rank, Reading, Run
+from stoker.doctor.probe.timeline import TRAINING
+from stoker.doctor.record import Rank, Reading, Run, Step
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import StackTime, total
+from stoker.doctor.verdict.activities import Activities
+from stoker.doctor.verdict.blame import StackTime, scaled, total
 
-MIN_STEPS = 5
+HOST_WORK = ("input", "callback", "logging", "checkpoint", "garbage", "framework", "code")
+_FEW_PAUSES = 10
+_SHORTEST_PAUSE = 0.03
+_BUSY_THREADS = 0.3  # of a step: less cannot keep the training thread from the GIL for long
 
 
 def measured_steps(rank: Rank) -> int:
-    return sum(not step.is_warm_up and not step.is_replayed for step in rank.steps)
+    return sum(step.is_measured for step in rank.steps)
 
 
 class Measures:
-    """Times are in seconds per step. The rank must have at least one measured step."""
+    """Times are in seconds per step. For a rank without steps, they are per second of the run.
 
-    def __init__(self, run: Run, rank: Rank) -> None:
+    `step` is `in_step` and `between`, which is each step's share of the pauses between steps.
+    In an excerpt of a run, pauses count as they fell, however short the excerpt is.
+    """
+
+    def __init__(self, run: Run, rank: Rank, is_excerpt: bool = False) -> None:
         self.run, self.rank = run, rank
-        self.steps = [step for step in rank.steps if not step.is_warm_up and not step.is_replayed]
-        self.step = max(1e-9, statistics.fmean(step.seconds for step in self.steps))
-        self.fetch = statistics.fmean(step.fetch for step in self.steps)
-        self.wait = statistics.fmean(step.wait for step in self.steps)
+        self.steps = [step for step in rank.steps if step.is_measured]
         self.is_on_gpu = rank.device != "cpu"
+        self._is_asynchronous = self.is_on_gpu or rank.framework == "jax"
+        self._is_excerpt = is_excerpt
+        if self.steps:
+            self._count: float = len(self.steps)
+            self.in_step = max(1e-9, statistics.fmean(step.seconds for step in self.steps))
+            self.fetch = statistics.fmean(step.fetch for step in self.steps)
+            self.wait = statistics.fmean(step.wait for step in self.steps)
+        else:
+            own = (s.seconds for s in rank.samples if s.role in ("loop", "fetch"))
+            self._count, self.in_step = sum(own) or 1.0, 1.0
+            self.fetch = self.wait = total(self.samples("steps", "fetch"))
+        if fetching := self.samples("steps", "fetch"):
+            exposed = total(item for item in fetching if item.origin.device != TRAINING)
+            self.wait = min(self.wait, self.fetch * exposed / (total(fetching) or 1))
+        paused, self.between = self._pause_samples()
+        self.step = self.in_step + self.between
+        self._samples = [*self._step_samples(), *paused]
+        self._activities = Activities(rank, self._samples)
+        self.driver = self._activities.driver
 
     def samples(self, period: str, *roles: str) -> list[StackTime]:
         """Returns the stack samples: per step for the period "steps", and else as totals."""
-        scale = 1 / len(self.steps) if period == "steps" else 1.0
+        scale = 1 / self._count if period == "steps" else 1.0
         return [
             StackTime(
                 tuple(self.rank.frames[index] for index in sample.stack),
@@ -43,45 +69,77 @@ class Measures:
                 sample.running * scale,
                 sample.queueing * scale,
                 sample.count,
+                sample,
             )
             for sample in self.rank.samples
             if sample.period == period and sample.role in roles and sample.stack
         ]
 
+    def of_step(self, seconds: float) -> str:
+        whole = f"each {duration(self.step)} step" if self.steps else "the time"
+        return f"{percent(seconds / self.step)} of {whole}"
+
+    def _step_samples(self) -> list[StackTime]:
+        """Timers give the time before and after the update, and samples only divide each up."""
+        samples, seconds = self.samples("steps", "loop"), max(0.0, self.in_step - self.fetch)
+        if not self.steps or self._is_asynchronous:  # the host can run ahead of the device
+            return scaled(samples, min(total(samples), self.in_step - self.wait))
+        after = min(seconds, statistics.fmean(step.after_update for step in self.steps))
+        return [
+            *scaled([item for item in samples if item.origin.is_after_update], after),
+            *scaled([item for item in samples if not item.origin.is_after_update], seconds - after),
+        ]
+
     @functools.cached_property
-    def loop(self) -> dict[str, list[StackTime]]:
-        """The training thread's samples outside the loader, by `stacks.loop_activity`."""
-        rank = self.rank
-        samples, seconds = self.samples("steps", "loop"), max(0.0, self.step - self.fetch)
-        if self.is_on_gpu or rank.framework == "jax":  # the host can run ahead of the device
-            seconds = min(seconds, total(samples))
-        samples = scaled(samples, seconds)
-        transfers = {site.where: site.kind for site in rank.sites if site.kind in ("sync", "copy")}
-        model_lines = set(rank.model_lines)
-        groups = defaultdict(list)
-        for item in samples:
-            activity = stacks.loop_activity(item.stack, model_lines, transfers)
-            if activity == "code" and not model_lines:
-                activity = "model"  # without that list, any line could be the model
-            if activity == "sync" and not self.is_on_gpu and rank.framework != "torch":
-                activity = "model"  # JAX computes while the host waits for the value
-            if activity == "waiting" and rank.loader:
-                activity = "code"
-            groups[activity].append(item)
-        if not self.is_on_gpu:  # reading values in order to log them is part of the logging
-            loggers = {_own_function(item) for item in groups["logging"]}
-            for item in groups.pop("sync", []):
-                groups["logging" if _own_function(item) in loggers else "sync"].append(item)
-        training = [item for item in groups["model"] if stacks.calls_layer(item.stack)]
-        loop_functions = {f.function for item in training or groups["model"] for f in item.stack}
-        if not self.is_on_gpu:  # indexing a tensor to read it back counts as synchronisation
-            readers = {_own_place(item, loop_functions) for item in groups["sync"]}
-            for item in groups.pop("code", []):
-                is_reading = _own_place(item, loop_functions) in readers
-                groups["sync" if is_reading else "code"].append(item)
-        for activity in ("logging", "code"):
-            groups[activity] = [_from_loop(item, loop_functions) for item in groups[activity]]
+    def pauses(self) -> list[float]:
+        """The pauses at the ends of epochs, and any others that are long."""
+        return [s.pause_before for s in self.steps if self._follows_pause(s)]
+
+    def _follows_pause(self, step: Step) -> bool:
+        return step.opens_epoch or step.pause_before > max(self.in_step / 2, _SHORTEST_PAUSE)
+
+    @property
+    def steps_per_pause(self) -> float:
+        """The measured steps are not a whole number of epochs, so it goes by an epoch's length."""
+        every = [i for i, step in enumerate(self.rank.steps) if self._follows_pause(step)]
+        evenly = len(self.steps) / max(1, len(self.pauses))
+        if len(every) < 2 or self._is_excerpt:
+            return evenly
+        length = (every[-1] - every[0]) / (len(every) - 1)
+        return length if len(self.rank.steps) - every[-1] <= 2 * length else evenly
+
+    def _pause_samples(self) -> tuple[list[StackTime], float]:
+        samples = self.samples("pause", "loop", "fetch")
+        if not self.pauses and not samples:
+            return [], 0.0
+        everything = sum(step.pause_before for step in self.steps)
+        seconds = (everything - sum(self.pauses)) / self._count
+        seconds += statistics.fmean(self.pauses or [0.0]) / self.steps_per_pause
+        if self._is_asynchronous:  # the time that the device needs to catch up is the model's
+            share = seconds / (everything or 1)
+            samples = [item for item in samples if item.origin.device != TRAINING]
+            samples = scaled(samples, min(seconds, share * total(samples)))
+        else:
+            samples = scaled(samples, seconds)
+        if len(self.pauses) >= _FEW_PAUSES:
+            return samples, seconds
+        # The first validation is compiled, and the later ones not.
+        kept = [item for item in samples if not stacks.is_compiling(item.stack)]
+        return kept, max(0.0, seconds - total(samples) + total(kept))
+
+    @functools.cached_property
+    def loop(self) -> defaultdict[str, list[StackTime]]:
+        """The training thread's samples outside its timed fetches, by activity."""
+        groups = self._activities.grouped()
+        if self.rank.framework == "jax" and not self.rank.training_calls:
+            groups["model"] += groups.pop("sync", [])  # what the device did meanwhile is unknown
+        elif not self._is_asynchronous:
+            _join_readbacks(groups)
         return groups
+
+    @property
+    def batches_per_step(self) -> int:
+        return statistics.median_low([step.batches for step in self.steps] or [1])
 
     @property
     def epoch_length(self) -> float:
@@ -90,17 +148,57 @@ class Measures:
         return (firsts[-1] - firsts[0]) / (len(firsts) - 1) if firsts[1:] else math.inf
 
     def spent(self, *activities: str) -> float:
-        return sum(total(self.loop.get(activity, ())) for activity in activities)
+        return sum(total(self.loop[activity]) for activity in activities)
 
     def exposed(self, *activities: str) -> float:
         """The host's time in these activities, less what the device's work hides."""
-        if self.gpu_busy is None:
-            return self.spent(*activities)
-        return min(self.spent(*activities), max(0.0, self.step * (1 - self.gpu_busy) - self.wait))
+        seconds = self.spent(*activities)
+        if "framework" in activities:
+            seconds -= self.spent("framework") * self._share_without_gil
+        if self.gpu_busy is None or "evaluation" in activities:
+            return seconds
+        paused = sum(
+            total(item for item in self.loop[activity] if item.origin.period == "pause")
+            for activity in activities
+        )
+        idle = max(0.0, self.in_step * (1 - self.gpu_busy) - self.wait)
+        host = max(seconds - paused, self.spent(*HOST_WORK) - self.between, 1e-12)
+        return paused + (seconds - paused) * min(1.0, idle / host)
+
+    @functools.cached_property
+    def without_gil(self) -> float:
+        """The time that the model seems to take while other threads of Python hold the GIL."""
+        threads = sum(item.running for item in self.samples("steps", "thread"))
+        if threads < _BUSY_THREADS * self.in_step or not self.has_readings:
+            return 0.0
+        seeming = self.spent("model", "framework")
+        if self.is_on_gpu:
+            blocked = sum(item.blocked for item in self.loop["model"])
+            idle = self.in_step * (1 - (1 if self.gpu_busy is None else self.gpu_busy)) - self.wait
+            return max(0.0, min(threads, blocked, idle))
+        workers = sum(item.running for item in self.samples("steps", "worker"))
+        computing = max(self.cpu - threads - workers, self.in_step / 100) * self.contention
+        return max(0.0, min(threads * self.contention, seeming - computing))
 
     @property
+    def _share_without_gil(self) -> float:
+        return self.without_gil / (self.spent("model", "framework") or 1)
+
+    @functools.cached_property
+    def unexplained(self) -> float:
+        """The time that may or may not be the model's, and the time in which no sample fell."""
+        unsampled = max(0.0, self.step - self.fetch - total(self._samples))
+        if self._is_asynchronous and self._samples:
+            unsampled = 0.0  # the host had run ahead, and the device's timer saw the rest
+        elif self.steps and not self.loop["model"]:
+            unsampled -= min(unsampled, statistics.fmean(step.backward for step in self.steps))
+        return self.exposed("unexplained") + unsampled
+
+    @functools.cached_property
     def model(self) -> float:
-        outside = self.exposed("callback", "logging", "code", "waiting") + self.spent("compile")
+        outside = sum(self.exposed(activity) for activity in (*HOST_WORK, "evaluation"))
+        outside += self.spent("compile") + self.unexplained + self.without_gil
+        outside += 0.0 if self.is_on_gpu else self.spent("sync")
         return max(0.0, self.step - self.wait - outside - self.copy)
 
     @property
@@ -110,6 +208,8 @@ class Measures:
     @functools.cached_property
     def _reading_weights(self) -> list[tuple[Reading, float]]:
         """Readings, each weighted by the measured step time that it overlaps."""
+        if not self.steps:
+            return [(reading, reading.seconds) for reading in self.run.readings if reading.seconds]
         starts = [step.start for step in self.steps]
         sums = [0.0, *itertools.accumulate(step.seconds for step in self.steps)]
 
@@ -159,15 +259,21 @@ class Measures:
         return self.contention > 1.1 and self.other_cores > 0.15 * self.run.machine.cpus
 
     @property
+    def local_ranks(self) -> int:
+        """The number of ranks that share this one's machine."""
+        place = self.rank.host, self.rank.node
+        return max(1, sum((rank.host, rank.node) == place for rank in self.run.ranks))
+
+    @property
     def cores_for_rank(self) -> float:
         """The cores this rank could use. Under contention, more threads would win more of them."""
         cores = self.run.machine.cores if self.is_contended else self.own_cores + self.idle_cores
-        return max(0.1, cores) / len(self.run.ranks)
+        return max(0.1, cores) / self.local_ranks
 
     @property
     def cpu(self) -> float:
         """This rank's CPU time, with its workers'."""
-        return self.own_cores * self.step / len(self.run.ranks)
+        return self.own_cores * self.in_step / self.local_ranks
 
     @functools.cached_property
     def gpu_busy(self) -> float | None:
@@ -180,35 +286,22 @@ class Measures:
 
     def _gpu_mean(self, uuid: str) -> float:
         # NVML reports the recent past, so its first readings describe the warm-up.
-        settled = self.steps[0].start + min(1.0, self.step * len(self.steps) / 2)
+        start = self.steps[0].start if self.steps else 0.0
+        settled = start + min(1.0, self.step * len(self.steps) / 2)
         weights = [(r, w) for r, w in self._reading_weights if r.end >= settled]
         weights = weights or self._reading_weights
         return sum(r.gpus.get(uuid, 0.0) * w for r, w in weights) / sum(w for _, w in weights)
 
 
-def _own_function(item: StackTime) -> str:
-    own = [frame.function for frame in item.stack if frame.is_users]
-    return next((name for name in reversed(own) if not is_comprehension(name)), "")
+def _own_place(item: StackTime) -> tuple[str, int]:
+    """The user's innermost function, and its line if that function is the training loop."""
+    own = [frame for frame in item.stack if frame.is_users and not is_comprehension(frame.function)]
+    return (own[-1].function, own[-1].line if own[-1] == item.stack[0] else 0) if own else ("", 0)
 
 
-def _own_place(item: StackTime, loop_functions: set[str]) -> tuple[str, int]:
-    """The user's innermost function, and its line if the function also runs the model."""
-    function = _own_function(item)
-    lines = (frame.line for frame in reversed(item.stack) if frame.function == function)
-    return function, next(lines, 0) if function in loop_functions else 0
-
-
-def _from_loop(item: StackTime, loop_functions: set[str]) -> StackTime:
-    """Drops the frames above the training loop itself, which the model's stacks have too."""
-    own = [(index, frame) for index, frame in enumerate(item.stack) if frame.is_users]
-    shared = list(itertools.takewhile(lambda pair: pair[1].function in loop_functions, own))
-    return item._replace(stack=item.stack[shared[-1][0] :]) if shared else item
-
-
-def scaled(samples: list[StackTime], seconds: float) -> list[StackTime]:
-    """Scales the samples, which give only proportions, to a total that a timer measured."""
-    scale = seconds / total(samples) if total(samples) else 0.0
-    return [
-        StackTime(s.stack, s.seconds * scale, s.running * scale, s.queueing * scale, s.sightings)
-        for s in samples
-    ]
+def _join_readbacks(groups: defaultdict[str, list[StackTime]]) -> None:
+    """On a CPU, reading values to log them is logging, and indexing to read them is reading."""
+    for part, whole in (("sync", "logging"), ("code", "sync")):
+        places = {_own_place(item) for item in groups[whole]}
+        for item in groups.pop(part, []):
+            groups[whole if _own_place(item) in places else part].append(item)

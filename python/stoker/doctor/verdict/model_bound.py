@@ -4,72 +4,25 @@ from __future__ import annotations
 
 import statistics
 
-from stoker.doctor.formatting import counted, duration, of_step, percent, placed, times
-from stoker.doctor.record import Site
-from stoker.doctor.verdict.blame import main_culprit
-from stoker.doctor.verdict.findings import MIN_SHARE, Cost, Finding, remedy
+from stoker.doctor.formatting import counted, duration, percent, placed, times
+from stoker.doctor.verdict import switches
+from stoker.doctor.verdict.blame import main_culprit, sightings
+from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding, remedy
+from stoker.doctor.verdict.layers import LOOP_OF_OPERATIONS, Layers
 from stoker.doctor.verdict.measures import Measures
 
 _MANY_OPERATIONS = 150  # in a step, without the optimizer's
-_LOOP_OF_OPERATIONS = 16  # in one call
-_ANOMALOUS_SLOWDOWN = 60  # pooling and normalising take tens of times their memory traffic
 _BATCH_FACTORS = (4, 16)
-_MODEL_KINDS = ("layer", "code", "optimizer")
-
-
-class Layers:
-    """The model's sites, with their timings scaled to the model time of the measured steps."""
-
-    def __init__(self, measures: Measures) -> None:
-        sites = [site for site in measures.rank.sites if site.kind in _MODEL_KINDS]
-        self.sites = sorted(sites, key=lambda site: -site.seconds)
-        timed = sum(site.seconds for site in sites)
-        if measures.rank.framework != "torch":
-            # Layers timed alone leave out the loss, the optimizer and the launch.
-            alone = measures.model / measures.contention
-            timed = max(timed, alone / (2.5 if measures.rank.sites_are_complete else 1))
-        self._scale = measures.model / timed if timed else 0.0
-        self._step = measures.step
-
-    def seconds(self, site: Site) -> float:
-        return site.seconds * self._scale
-
-    def fixed(self, sites: list[Site]) -> float:
-        return sum(min(site.fixed, site.seconds) for site in sites) * self._scale
-
-    def cost(self, site: Site) -> Cost:
-        seconds, detail = self.seconds(site), []
-        if len(site.members) > 1:
-            more = ", ..." if len(site.members) > 2 else ""
-            detail.append(f"{len(site.members)} modules ({', '.join(site.members[:2])}{more})")
-        elif site.members:
-            detail.append(site.members[0])
-        if site.calls >= 1:
-            each = duration(seconds / site.calls)
-            detail.append(f"{counted(site.calls, 'call')} a step, {each} a call")
-        if site.operations > 2 * site.calls:
-            detail.append(counted(site.operations, "operation"))
-        return Cost(site.name, seconds, seconds / self._step, site.where, "; ".join(detail))
-
-    def describe(self, site: Site) -> str:
-        cost = self.cost(site)
-        return f"{placed(cost.name, cost.where)}: {percent(cost.share)} of the step; {cost.detail}."
-
-    def is_anomalous(self, site: Site) -> bool:
-        if site.kind == "optimizer":
-            return False
-        products = sum(s.operations for s in self.sites if s.name == site.name and s.flops)
-        if products > max(site.operations / 20, site.calls * 8):
-            return False  # a loop of small products, such as a recurrent layer
-        is_loop = site.operations >= _LOOP_OF_OPERATIONS * max(1.0, site.calls)
-        if is_loop and site.kind == "code" and not site.flops:
-            return site.seconds > 8 * site.least
-        is_small = site.fixed > site.seconds / 2
-        return not is_small and site.seconds > _ANOMALOUS_SLOWDOWN * site.least
+_SMALL_BATCHES = {
+    8: 0.5,
+    16: 0.75,
+}  # up to each size, the share of overhead that makes it too small
+_SHORT_COMPILED_STEP = 0.01
+_BATCH_CAVEAT = "there are fewer updates for each epoch, so the learning rate may need tuning"
 
 
 def _headline(measures: Measures, seconds: float, doing: str) -> str:
-    return f"Model-bound: {of_step(seconds, measures.step)} is {doing}."
+    return f"Model-bound: {measures.of_step(seconds)} is {doing}."
 
 
 def _gpu_evidence(measures: Measures) -> tuple[str, ...]:
@@ -112,10 +65,21 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
     fixed = layers.fixed(layers.sites)
     if measures.gpu_busy is not None:
         fixed = min(fixed, max(0.0, model - step * measures.gpu_busy))
-    is_eager = measures.run.settings.get("run_eagerly") and measures.rank.framework != "torch"
+    size = measures.rank.batch_size
     many = _MANY_OPERATIONS / 2 if fixed > 0.8 * model else _MANY_OPERATIONS
-    if (operations < many and not is_eager) or fixed < 0.45 * model:
-        return None
+    overhead = f"{percent(fixed / model)} of the model's time is overhead that does not grow"
+    explanation = f"many small operations: {operations:,.0f} a step, and {overhead} with the batch."
+    if operations < many or fixed < 0.45 * model:
+        fixed = max(fixed, layers.remainder) + measures.exposed("framework")
+        model += measures.exposed("framework")
+        if not any(
+            size and size <= most and fixed > s * model for most, s in _SMALL_BATCHES.items()
+        ):
+            return None
+        explanation = (
+            f"a batch of {size} is too small: {percent(fixed / step)} of the step is overhead that"
+            " does not grow with the batch."
+        )
     suspects = [site for site in layers.sites if layers.is_anomalous(site)]
     listed = [site for site in layers.sites[:3] if layers.seconds(site) > step / 20]
     evidence = [layers.describe(site) for site in listed]
@@ -124,28 +88,45 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
         if site not in listed:
             evidence.append(layers.describe(site))
         evidence.append(f"Making {site.name} free would gain {gain}.")
-    if is_eager:
-        evidence.append("The model was compiled with run_eagerly=True.")
-    size = measures.rank.batch_size
     remedies = []
     for factor in _BATCH_FACTORS:
         advice = f"a batch of {size * factor}, now {size}" if size else f"a {factor}x larger batch"
         after = step - fixed * (1 - 1 / factor)
         if measures.gpu_busy is not None:  # kernels grow while the host is still launching
             after = max(step * measures.gpu_busy / 2, step - model * (1 - 1 / factor))
-        remedies.append(remedy(f"batch_x{factor}", advice, step, after))
+        remedies.append(remedy(f"batch_x{factor}", advice, step, after, caveat=_BATCH_CAVEAT))
     return Finding(
         verdict="model-bound",
         cause="small_operations",
         subject=layers.sites[0].name,
         headline=_headline(measures, model, "spent in the model"),
-        explanation=(
-            f"many small operations: {operations:,.0f} a step, and {percent(fixed / model)} of the"
-            " model's time is overhead that does not grow with the batch."
-        ),
+        explanation=explanation,
         seconds_at_stake=fixed - layers.fixed(suspects),
         evidence=(*evidence, *_gpu_evidence(measures)),
         remedies=tuple(remedies),
+    )
+
+
+def _small_compiled_batch(measures: Measures) -> Finding | None:
+    """A compiled step outside Keras has no timed layers, but so short a step is mostly launch."""
+    size, step = measures.rank.batch_size, measures.step
+    is_short = measures.model / measures.contention < _SHORT_COMPILED_STEP
+    if measures.rank.framework == "torch" or not size or size > min(_SMALL_BATCHES) or not is_short:
+        return None
+    advice = f"a batch of {size * _BATCH_FACTORS[-1]}, now {size}"
+    return Finding(
+        verdict="model-bound",
+        cause="small_operations",
+        subject="the batch size",
+        headline=_headline(measures, measures.model, "spent in the model"),
+        explanation=(
+            f"a batch of {size} is likely too small: in a call of {duration(measures.model)}, the"
+            " launch and the update of the weights are much of the time."
+        ),
+        seconds_at_stake=measures.model / 2,
+        remedies=(
+            remedy(f"batch_x{_BATCH_FACTORS[-1]}", advice, step, step, caveat=_BATCH_CAVEAT),
+        ),
     )
 
 
@@ -153,12 +134,12 @@ def _synchronisation(measures: Measures) -> Finding | None:
     step, blocked = measures.step, measures.spent("sync")
     sites = [site for site in measures.rank.sites if site.kind == "sync"]
     count = sum(site.operations for site in sites)
-    if measures.is_on_gpu and measures.gpu_busy is None and count < _LOOP_OF_OPERATIONS:
+    if measures.is_on_gpu and measures.gpu_busy is None and count < LOOP_OF_OPERATIONS:
         return None  # waiting for a busy GPU and for an idle one look the same from the host
     saved = measures.exposed("sync")
-    if saved < MIN_SHARE * step:
+    if saved < MIN_SHARE * step or sightings(measures.loop["sync"]) < MIN_SIGHTINGS:
         return None
-    culprit = main_culprit(measures.loop["sync"])
+    culprit = main_culprit(measures.loop["sync"], from_loop=True)
     how_often = f" ({counted(count, 'time')} a step in all)" if count else ""
     advice = "keep those values as tensors, and read them back together and seldom"
     return Finding(
@@ -191,12 +172,17 @@ def _recompiling(measures: Measures) -> Finding | None:
     new = sum(item.has_new_shape for item in measures.steps)
     explanation = "the step is compiled again and again, though the batches keep their shape."
     advice = "compile the step once, outside the loop, and pass changing numbers as tensors"
+    caveat, evidence = "", []
+    if samples := [item for item in measures.loop["compile"] if item.stack[0].is_users]:
+        line = max(samples, key=lambda item: item.seconds).stack[0]
+        evidence.append(f"The call that compiles is at {line.where}.")
     if new:
         explanation = (
             f"recompiling on changing shapes: the batches came in {measures.rank.distinct_shapes}"
             f" shapes, and {new} of {counted(len(measures.steps), 'step')} brought a new one."
         )
         advice = "pad the batches to one shape, or to a few"
+        caveat = "the padding must be masked out of the loss"
     return Finding(
         verdict="model-bound",
         cause="recompiling",
@@ -204,13 +190,17 @@ def _recompiling(measures: Measures) -> Finding | None:
         headline=_headline(measures, seconds, "spent compiling"),
         explanation=explanation,
         seconds_at_stake=seconds,
-        remedies=(remedy("fix", advice, step, step - seconds),),
+        evidence=tuple(evidence),
+        remedies=(remedy("fix", advice, step, step - seconds, caveat=caveat),),
     )
 
 
 def find(measures: Measures) -> list[Finding]:
-    found = [_synchronisation(measures), recompiling := _recompiling(measures)]
-    layers = Layers(measures)
-    if layers.sites and not recompiling:
+    """A setting that slows every operation makes the layers' times say nothing about them."""
+    slowing = switches.find(measures, layers := Layers(measures))
+    found = [*slowing, _synchronisation(measures), recompiling := _recompiling(measures)]
+    if layers.sites and measures.model and not recompiling and not slowing:
         found += [_slow_layer(measures, layers), _small_operations(measures, layers)]
+    elif not recompiling and not slowing:
+        found.append(_small_compiled_batch(measures))
     return [f for f in found if f and f.seconds_at_stake >= MIN_SHARE * measures.step]

@@ -7,7 +7,7 @@ import statistics
 from stoker.doctor.formatting import counted, duration
 from stoker.doctor.verdict import stacks
 from stoker.doctor.verdict.blame import total
-from stoker.doctor.verdict.measures import Measures
+from stoker.doctor.verdict.measures import HOST_WORK, Measures
 
 _MIN_LAG_SHARE = 0.15
 
@@ -17,8 +17,10 @@ def _own_seconds(measures: Measures) -> float:
     loop = [item for samples in measures.loop.values() for item in samples]
     exchanging = total(item for item in loop if stacks.is_collective(item.stack))
     if measures.is_on_gpu:  # the exchange runs on the device, and the host can block anywhere
-        return measures.wait + measures.spent("callback", "logging", "code", "compile")
-    backward = statistics.fmean(step.backward for step in measures.steps)
+        return measures.wait + measures.spent(*HOST_WORK, "evaluation", "compile")
+    backward = total(item for item in loop if stacks.is_backward(item.stack))
+    if measures.steps:
+        backward = statistics.fmean(step.backward for step in measures.steps)
     return max(0.0, measures.step - backward - exchanging)
 
 
@@ -32,5 +34,7 @@ def slowest(ranks: list[Measures]) -> tuple[Measures, bool, str]:
         sentence = f"The {len(ranks)} ranks keep pace; figures are rank {slow.rank.number}'s."
         return slow, False, sentence
     rest = "the other rank waits" if len(others) == 1 else f"{counted(len(others), 'rank')} wait"
-    sentence = f"Rank {slow.rank.number} is the slow one: {rest} {duration(lag)} for it each step."
-    return slow, True, sentence
+    has_hosts = len({measures.rank.host for measures in ranks}) > 1
+    name = f"Rank {slow.rank.number}" + f" on {slow.rank.host}" * has_hosts
+    how_long = f"{duration(lag)} for it each step" if slow.steps else f"for it {slow.of_step(lag)}"
+    return slow, True, f"{name} is the slow one: {rest} {how_long}."

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from stoker.doctor.formatting import counted, duration, of_step, percent, placed
+from stoker.doctor.formatting import counted, duration, percent, placed
+from stoker.doctor.verdict.advice import option
 from stoker.doctor.verdict.findings import MIN_SHARE, Finding, remedy
 from stoker.doctor.verdict.measures import Measures
 
@@ -12,14 +13,14 @@ def _model_threads(measures: Measures) -> Finding | None:
     if trial is None:
         return None
     saved = measures.model * (1 - trial.time_ratio)
-    cores = counted(measures.run.machine.cores / len(measures.run.ranks), "core")
+    cores = counted(measures.run.machine.cores / measures.local_ranks, "core")
     advice = f"torch.set_num_threads({trial.fitting}), now {trial.used}"
     return Finding(
         verdict="model-bound",
         cause="too_many_threads",
         subject="torch threads",
         headline=(
-            f"Too many threads: {of_step(saved, step)} is lost to threads waiting for each other."
+            f"Too many threads: {measures.of_step(saved)} is lost as they wait for each other."
         ),
         explanation=f"PyTorch runs {trial.used} threads on {cores}.",
         seconds_at_stake=saved,
@@ -27,7 +28,9 @@ def _model_threads(measures: Measures) -> Finding | None:
             f"Run again after the training with {counted(trial.fitting, 'thread')}, the model's"
             f" products took {percent(trial.time_ratio)} of the time.",
         ),
-        remedies=(remedy("fewer_threads", advice, step, step - saved),),
+        remedies=(
+            remedy("fewer_threads", advice, step, step - saved, change={"threads": trial.fitting}),
+        ),
     )
 
 
@@ -41,7 +44,7 @@ def _native_threads(measures: Measures) -> Finding | None:
     if not loader or not loader.workers or loader.kind == "stoker" or not measures.cpu:
         return None
     threads = loader.workers + 1
-    has_pools = _runnable(measures) / len(measures.run.ranks) > 1.5 * max(threads, cores)
+    has_pools = _runnable(measures) / measures.local_ranks > 1.5 * max(threads, cores)
     if not has_pools or measures.wait < step / 2 or measures.other_cores > cores / 4:
         return None
     in_python = measures.samples("steps", "fetch", "loop", "thread", "worker")
@@ -51,13 +54,13 @@ def _native_threads(measures: Measures) -> Finding | None:
         verdict="input-bound",
         cause="too_many_threads",
         subject="workers' threads",
-        headline=f"Input-bound: {of_step(measures.wait, step)} is spent waiting for data.",
+        headline=f"Input-bound: {measures.of_step(measures.wait)} is spent waiting for data.",
         explanation=(
             f"too many threads: {_runnable(measures):.0f} compete for {counted(cores, 'core')},"
             f" from libraries' pools in {counted(loader.workers, 'worker')}."
         ),
         seconds_at_stake=step - after,
-        remedies=(remedy("fewer_threads_each", advice, step, after),),
+        remedies=(remedy("fewer_threads_each", advice, step, after, change={"worker_threads": 1}),),
     )
 
 
@@ -95,8 +98,10 @@ def _copy(measures: Measures) -> Finding | None:
     worst = max(sites, key=lambda site: site.forward)
     remedies = []
     if not worst.is_pinned and (speed := measures.rank.pinned_bytes_per_second):
-        advice = "pin_memory=True in the loader, and non_blocking=True in the copy"
-        remedies.append(remedy("pin", advice, step, step - seconds + size / speed))
+        advice = f"{option(measures, 'pin_memory')}=True, and non_blocking=True in the copy"
+        remedies.append(
+            remedy("pin", advice, step, step - seconds + size / speed, change={"pin_memory": 1})
+        )
     advice = "a quarter of the bytes: send uint8, and convert on the GPU"
     remedies.append(remedy("fewer_bytes", advice, step, step - 0.75 * seconds))
     memory = "pinned" if worst.is_pinned else "pageable"
@@ -104,7 +109,7 @@ def _copy(measures: Measures) -> Finding | None:
         verdict="input-bound",
         cause="copy",
         subject=worst.name,
-        headline=f"Input-bound: {of_step(seconds, step)} is spent copying data to the GPU.",
+        headline=f"Input-bound: {measures.of_step(seconds)} is spent copying data to the GPU.",
         explanation=(
             f"{placed(worst.name, worst.where)} copies {size / 1e6:,.1f} MB a step from {memory}"
             f" memory, in {counted(sum(site.operations for site in sites), 'piece')}."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 
 from stoker.doctor.record import Frame
 
@@ -45,17 +44,48 @@ _COMPILERS = (
 )
 _COMPILING_FUNCTIONS = ("trace_to_jaxpr", "lower_sharding_computation", "func_graph_from_py_func")
 _LOGGERS = (
-    *("logging/", "json/", "csv.py", "pickle.py", "tqdm/", "rich/", "matplotlib/", "wandb/"),
-    *("mlflow/", "tensorboard", "torch/utils/tensorboard/", "torch/serialization.py"),
-    *("safetensors/", "keras/src/saving/", "orbax/"),
+    *("logging/", "json/", "csv.py", "tqdm/", "rich/", "matplotlib/", "wandb/", "mlflow/"),
+    *("tensorboard", "torch/utils/tensorboard/", "tensorflow/python/ops/summary_ops_v2.py"),
+    *("clu/metric_writers/", "flax/metrics/", "lightning/pytorch/loggers/", "absl/logging/"),
+    *("torchvision/utils.py", "keras/src/utils/progbar.py"),
 )
-_LOGGING_CALLS = {"print", "write", "flush", "fsync", "savez", "savetxt"}
-_READBACK_CALLS = {"item", "tolist", "cpu", "numpy", "synchronize"}
-_FRAMEWORKS = {"keras", "lightning", "pytorch_lightning", "tensorflow", "jax", "flax", "optax"}
-_TRAINING_FILES = ("torch/nn/functional.py", "torch/nn/utils/", "torch/autograd/", "torch/optim/")
-_TORCH_INTERNALS = ("torch/amp/", "torch/_", "torch/cuda/")
-_EVALUATES = re.compile(r"_?(run_)?(evaluate|validate|eval_)")
+_LOGGING_CALLS = {"print", "write", "flush", "fsync", "savetxt", "write_text", "imwrite"}
+_SERIALISERS = (
+    *("torch/serialization.py", "torch/distributed/checkpoint/", "safetensors/", "orbax/"),
+    *("keras/src/saving/saving_", "keras/src/legacy/saving/", "tf_keras/src/saving/saving_"),
+    *("tensorflow/python/checkpoint/", "tensorflow/python/saved_model/"),
+    *("flax/serialization.py", "flax/training/checkpoints.py", "lightning/fabric/plugins/io/"),
+)
+_SERIALISING_CALLS = re.compile(r"(pickle|dill|joblib)\.dump|(np|jnp|numpy)\.save(z|z_compressed)?")
+_READBACK_CALLS = {"item", "tolist", "cpu", "numpy", "synchronize", "block_until_ready"}
+_READBACK_FUNCTIONS = {"_numpy", "_value", "block_until_ready", "try_to_block"}
+_LAYER_CALLS = {
+    "torch/nn/modules/module.py": "_call_impl",
+    "torch/_dynamo/eval_frame.py": "compile_wrapper",
+    "keras/src/layers/layer.py": "__call__",
+    "tf_keras/src/engine/base_layer.py": "__call__",
+    "flax/linen/module.py": "apply",
+}
+_TRANSFORMS = ("torchvision/transforms/", "torchaudio/transforms/", "kornia/augmentation/")
+_BACKWARD_FILES = ("torch/autograd/__init__.py", "tensorflow/python/eager/backprop.py")
+_MODEL_FILES = (
+    *("torch/nn/functional.py", "torch/nn/utils/", "torch/amp/", "torch/_dynamo/generated"),
+    *("torch/nn/parallel/", "torch/distributed/fsdp/", "keras/src/losses/", "optax/"),
+    *("torch/optim/", "keras/src/optimizers/", "tf_keras/src/optimizers/", "timm/optim/"),
+    *("keras/src/backend/torch/optimizers/", "transformers/optimization.py"),
+    *("jax/example_libraries/optimizers.py", "flax/training/train_state.py"),
+)
+_LOOP_DRIVERS = ("lightning", "pytorch_lightning", "accelerate", "transformers")
+_COMPILED_CALLS = (
+    *("tensorflow/python/eager/polymorphic_function/", "flax/nnx/transforms/compilation.py"),
+    "equinox/_jit.py",
+)
 _COLLECTIVES = ("torch/distributed/distributed_c10d.py", "torch/distributed/c10d_logger.py")
+_LOADERS = {
+    "torch/utils/data/dataloader.py": "DataLoader",
+    "tensorflow/python/data/ops/iterator_ops.py": "tf.data",
+    "stoker/_loader": "stoker",
+}
 
 
 def _has_file(stack: Stack, prefixes: tuple[str, ...]) -> bool:
@@ -64,6 +94,19 @@ def _has_file(stack: Stack, prefixes: tuple[str, ...]) -> bool:
 
 def short_name(frame: Frame) -> str:
     return frame.function.rpartition(".")[2]
+
+
+def below_users_code(stack: Stack) -> Stack:
+    """The library frames under the user's innermost one."""
+    return stack[max((i + 1 for i, frame in enumerate(stack) if frame.is_users), default=0) :]
+
+
+def loader_kind(stack: Stack) -> str:
+    """The known loader that the thread is taking a batch from, if any."""
+    libraries = (frame for frame in stack if not frame.is_users)
+    return next(
+        (k for f in libraries for file, k in _LOADERS.items() if f.file.startswith(file)), ""
+    )
 
 
 def is_waiting(stack: Stack) -> bool:
@@ -98,7 +141,7 @@ def fetching_part(stack: Stack) -> Stack:
 def loader_activity(stack: Stack, collate: str) -> str:
     """One of `sampling`, `collation`, `decoding`, `copy` and `function`."""
     functions = [frame.function for frame in stack]
-    if any(name.endswith("._next_index") or "sampler" in name.lower() for name in functions):
+    if any(not frame.is_users and short_name(frame) == "_next_index" for frame in stack):
         return "sampling"
     if collate in functions or _has_file(stack, ("torch/utils/data/_utils/collate.py",)):
         return "collation"
@@ -111,19 +154,24 @@ def loader_activity(stack: Stack, collate: str) -> str:
     return "function"
 
 
-def is_image_work(stack: Stack) -> bool:
-    """Whether it is the usual decoding and augmenting of images, which stoker's ops also do."""
-    return _has_file(stack, _IMAGE_LIBRARIES) or bool({"imread", "imdecode"} & {*stack[-1].calls})
+def image_library(stack: Stack) -> str:
+    """The library whose usual decoding or augmenting of images this is, which stoker also does."""
+    files = (frame.file for frame in stack if not frame.is_users)
+    if file := next((file for file in files if file.startswith(_IMAGE_LIBRARIES)), ""):
+        return file.partition("/")[0]
+    return "cv2" if {"imread", "imdecode"} & {*stack[-1].calls} else ""
 
 
 def callback_part(stack: Stack) -> Stack:
-    """The frames from a Keras or Lightning callback or logger inwards."""
+    """The frames from a Keras, Lightning or Trainer callback or logger inwards."""
     for index in reversed(range(len(stack) - 1)):
         frame = stack[index]
         if frame.file == "keras/src/callbacks/callback_list.py":
             is_keras_own = stack[index + 1].file.startswith(("keras/src/utils/", "concurrent/"))
             return () if is_keras_own else stack[index + 1 :]
         if frame.function in ("_call_callback_hooks", "_LoggerConnector.log_metrics"):
+            return stack[index + 1 :]
+        if frame.file == "transformers/trainer_callback.py" and short_name(frame) == "call_event":
             return stack[index + 1 :]
     return ()
 
@@ -146,47 +194,84 @@ def is_importing(stack: Stack) -> bool:
 
 
 def is_saving(stack: Stack) -> bool:
-    return any(re.search(r"(?i)save|checkpoint", frame.function) for frame in stack[1:])
-
-
-def is_validating(stack: Stack) -> bool:
-    marks = ("torch/utils/data/", "torch/nn/modules/module.py", "stoker/_loader")
-    return _has_file(stack, marks) or any(
-        re.search(r"(?i)evaluat|valid", frame.function) for frame in stack
+    """Whether a serialiser is at work. The names of the script's own functions play no part."""
+    own = [frame for frame in stack if frame.is_users]
+    return _has_file(stack, _SERIALISERS) or bool(
+        own and _SERIALISING_CALLS.fullmatch(own[-1].call)
     )
 
 
-def calls_layer(stack: Stack) -> bool:
-    return any(frame.package == "torch" and short_name(frame) == "_call_impl" for frame in stack)
+def is_logging(stack: Stack) -> bool:
+    below = below_users_code(stack)
+    if "__iter__" in (short_name(frame) for frame in below[-1:] if frame.package == "tqdm"):
+        return False  # it passes on the batches of the iterable inside it
+    is_writing = any(
+        frame.file == "PIL/Image.py" and short_name(frame) == "save" for frame in below
+    )
+    return is_writing or _has_file(below, _LOGGERS) or bool(_LOGGING_CALLS & {*stack[-1].calls})
 
 
-def loop_activity(stack: Stack, model_lines: Collection[str], transfers: dict[str, str]) -> str:
-    """What the training thread does outside the loader.
+def is_reading_back(stack: Stack) -> bool:
+    """Whether the thread asks for a tensor's value, which it must wait for."""
+    leaf = stack[-1]
+    is_in_library = not leaf.is_users and short_name(leaf) in _READBACK_FUNCTIONS
+    return is_in_library or bool(_READBACK_CALLS & {*leaf.calls})
 
-    One of `compile`, `callback`, `sync`, `copy`, `model`, `logging`, `waiting` and `code`.
-    `transfers` gives `sync` or `copy` for the functions seen to cross to or from the GPU.
+
+def first_layer_call(stack: Stack) -> int | None:
+    """The place of the outermost call of a layer. Data transforms are modules, but not layers."""
+    if _has_file(stack, _TRANSFORMS):
+        return None
+    calls = (
+        i for i, frame in enumerate(stack) if _LAYER_CALLS.get(frame.file) == short_name(frame)
+    )
+    return next(calls, None)
+
+
+def is_backward(stack: Stack) -> bool:
+    return _has_file(stack, _BACKWARD_FILES)
+
+
+def is_model_library(stack: Stack) -> bool:
+    """Whether the user's innermost line has called a loss, an optimizer or the like.
+
+    Lightning runs its whole step inside the optimizer's, so only what follows its frames counts.
     """
-    if is_compiling(stack):
-        return "compile"
-    if callback_part(stack):
-        return "callback"
-    last = max((i for i, frame in enumerate(stack) if frame.is_users), default=0)
-    own, below = stack[last], stack[last + 1 :]
-    where = f"{own.file}:{own.line}"
-    if any(frame.is_users and _EVALUATES.match(short_name(frame)) for frame in stack):
-        return "code"  # it runs the model, but not to train it
-    is_in_layer = calls_layer(below) or _has_file(below, _TRAINING_FILES)
-    if not is_in_layer and (where in transfers or _READBACK_CALLS & {*stack[-1].calls}):
-        return transfers.get(where, "sync")
-    if is_in_layer or calls_layer(stack) or _has_file(stack, ("torch/autograd/",)):
-        return "model"
-    if _has_file(below, _LOGGERS) or (not below and _LOGGING_CALLS & {*own.calls}):
-        return "logging"
-    if where in model_lines or any(frame.package in _FRAMEWORKS for frame in below):
-        return "model"
-    if any(short_name(frame) == "train_step" and frame.package == "keras" for frame in stack):
-        return "model"
-    is_indexing = all(frame.file == "torch/_tensor.py" for frame in below)
-    if is_collective(stack) or (_has_file(below, _TORCH_INTERNALS) and not is_indexing):
-        return "model"
-    return "waiting" if is_waiting(stack) else "code"
+    below = below_users_code(stack)
+    last = max(
+        (i + 1 for i, frame in enumerate(below) if frame.package in _LOOP_DRIVERS), default=0
+    )
+    return _has_file(below[last:], _MODEL_FILES) or is_collective(stack)
+
+
+def is_compiled_call(stack: Stack) -> bool:
+    return _has_file(stack, _COMPILED_CALLS)
+
+
+def is_keras_step(stack: Stack) -> bool:
+    """Whether Keras's trainer is in its function for one step. On JAX, that call has no frame."""
+    trainers = [frame for frame in stack if re.fullmatch(r"keras/.*/trainer\.py", frame.file)]
+    is_step = any(re.search(r"_step|function", frame.function) for frame in trainers)
+    return is_step or (stack[-1] in trainers and "train_function" in stack[-1].calls)
+
+
+def is_in_evaluation_api(stack: Stack) -> bool:
+    """Whether a framework's own loop for evaluation or prediction is running."""
+    return any(
+        frame.file.endswith(("loops/evaluation_loop.py", "loops/prediction_loop.py"))
+        or (frame.file.endswith("trainer.py") and short_name(frame) in ("evaluate", "predict"))
+        for frame in stack
+        if not frame.is_users
+    )
+
+
+def loop_driver(stack: Stack) -> str:
+    """The framework that owns the training loop: `Trainer`, `Lightning`, `Keras` or none."""
+    for frame in stack:
+        if frame.file == "transformers/trainer.py":
+            return "Trainer"
+        if frame.package in ("lightning", "pytorch_lightning") and "/loops/" in frame.file:
+            return "Lightning"
+        if frame.package == "keras" and short_name(frame) == "fit":
+            return "Keras"
+    return ""

@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import StackTime, culprits, total
-from stoker.doctor.verdict.ceiling import wait_seconds
+from stoker.doctor.verdict.blame import StackTime, culprits, entry_of, sightings, total
+from stoker.doctor.verdict.ceiling import other_threads, wait_seconds
 from stoker.doctor.verdict.findings import Cost
-from stoker.doctor.verdict.loader_work import loader_of, manual_loading, sampled_work
+from stoker.doctor.verdict.layers import Layers
+from stoker.doctor.verdict.loader_work import loader_of, sampled_work
 from stoker.doctor.verdict.measures import Measures
-from stoker.doctor.verdict.model_bound import Layers, compile_seconds
+from stoker.doctor.verdict.model_bound import compile_seconds
 
 _MAX_ROWS = 30
 
 
 def phases(measures: Measures) -> tuple[Cost, ...]:
-    step = measures.step
-    other = measures.exposed("code", "waiting") - total(manual_loading(measures))
+    step, exposed, compiling = measures.step, measures.exposed, compile_seconds(measures)
+    reading = 0.0 if measures.is_on_gpu else measures.spent("sync")
     parts = {
         "waiting for data": wait_seconds(measures),
         "copying to the GPU": measures.copy,
-        "compiling": compile_seconds(measures),
-        "callbacks and logging": measures.exposed("callback", "logging"),
-        "other code": max(0.0, other),
+        "model": max(0.0, measures.model + measures.spent("compile") - compiling),
+        "compiling": compiling,
+        "evaluation": exposed("evaluation"),
+        "checkpoints": exposed("checkpoint"),
+        "callbacks and logging": exposed("callback", "logging"),
+        "garbage collection": exposed("garbage"),
+        "training framework": exposed("framework"),
+        "other code": exposed("code") + reading + other_threads(measures),
+        "unexplained": measures.unexplained,
     }
-    parts["model"] = max(0.0, step - sum(parts.values()))
     return tuple(Cost(name, seconds, seconds / step) for name, seconds in parts.items())
 
 
-def _functions(samples: list[StackTime], whole: float) -> list[Cost]:
+def _functions(samples: list[StackTime], whole: float, from_loop: bool) -> list[Cost]:
     # The system counts a wait for a core when it ends, so only the sum over many samples is exact.
     not_running = total(samples) - sum(item.running for item in samples)
     queueing = max(0.0, min(sum(item.queueing for item in samples), not_running))
@@ -42,7 +48,7 @@ def _functions(samples: list[StackTime], whole: float) -> list[Cost]:
             c.sightings,
             c.seconds * queued,
         )
-        for c in culprits(samples)[:_MAX_ROWS]
+        for c in culprits(samples, from_loop)[:_MAX_ROWS]
         if c.seconds > 0
     ]
 
@@ -56,17 +62,31 @@ def loader_costs(measures: Measures) -> tuple[Cost, ...]:
         for stage in stages
         if stage.seconds > 0
     ]
-    return tuple(sorted(rows + _functions(work.samples, whole), key=lambda cost: -cost.seconds))
+    return tuple(
+        sorted(
+            rows + _functions(work.samples, whole, not measures.rank.loader),
+            key=lambda cost: -cost.seconds,
+        )
+    )
 
 
 def loop_costs(measures: Measures) -> tuple[Cost, ...]:
+    """The time outside the model and the loader, by the user's line or the library's function."""
     samples = [
         item._replace(stack=stacks.callback_part(item.stack) or item.stack)
         for activity, group in measures.loop.items()
-        if activity not in ("model", "compile")
+        if activity not in ("model", "compile", "input", "evaluation", "checkpoint")
         for item in group
     ]
-    return tuple(_functions(samples, measures.step))
+    costs = _functions(samples, measures.step, from_loop=True)
+    for activity in ("evaluation", "checkpoint"):
+        if group := measures.loop[activity]:
+            name, where = entry_of(group)
+            seconds = total(group)
+            costs.append(
+                Cost(name, seconds, seconds / measures.step, where, activity, sightings(group))
+            )
+    return tuple(sorted(costs, key=lambda cost: -cost.seconds))
 
 
 def layer_costs(measures: Measures) -> tuple[Cost, ...]:

@@ -7,14 +7,16 @@ wait for the device at every step.
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 from ..clocks import now
-from ..devices import JaxTimer
 from ..layers.compiled import describe_arrays, time_layers
 from ..session import Session
 from ..sources import Source, plain_attributes
+from ..timeline import NO_GRADIENTS
+from .tf_loop import device_type
 
 _KINDS = {
     "PyDatasetAdapter": "PyDataset",
@@ -60,10 +62,7 @@ class _Fit:
         if callbacks is not self._callbacks:
             original(callbacks, batch, logs)
             return
-        if isinstance(timeline.device, JaxTimer) and isinstance(logs, dict):
-            # Before the callbacks, which may wait for the device and then take time themselves.
-            timeline.device.result = logs.get("loss", next(iter(logs.values()), None))
-            timeline.device.step_ended(timeline.steps)
+        self._session.look()
         timeline.is_muted = True
         try:
             original(callbacks, batch, logs)
@@ -79,10 +78,20 @@ class _Fit:
             self._timeline.is_in_fit = False
         original(callbacks, *args, **kwargs)
 
+    def begin_inference(self, original: Any, *args: Any, **kwargs: Any) -> None:
+        self._timeline.state = NO_GRADIENTS
+        original(*args, **kwargs)
+
+    def end_inference(self, original: Any, *args: Any, **kwargs: Any) -> None:
+        self._timeline.state = ""
+        original(*args, **kwargs)
+
     def _begin_fit(self, callbacks: Any) -> None:
         session, model = self._session, callbacks.model
         self._callbacks, self._steps_in_fit, self._example = callbacks, 0, None
         self._timeline.is_in_fit = True
+        self._timeline.needs_shapes = self._timeline.has_seen_backward = True
+        self._timeline.thread = threading.get_ident()
         self._started = now()
         session.fact("keras", self._backend)
         for name in ("jit_compile", "run_eagerly", "steps_per_execution"):
@@ -90,10 +99,14 @@ class _Fit:
         session.setting("Keras back end", self._backend)
         if self._backend == "torch":
             return
+        if model.run_eagerly or (self._backend == "jax" and not model.jit_compile):
+            session.switch("keras_run_eagerly", lasts=True)
+        if any(variable.dtype == "float64" for variable in model.trainable_variables[:1]):
+            session.switch("float64", lasts=True)
+        session.setting("dtype policy", model.dtype_policy.name)
         session.fact("framework", self._backend)
-        session.fact("device", _device_type(self._backend))
-        if self._backend == "jax" and self._timeline.device is None:
-            self._timeline.device = JaxTimer(session.journal)
+        if self._backend == "tensorflow":
+            session.fact("device", device_type(sys.modules["tensorflow"]))
         if session.options.layers:
             session.experiments["the layers"] = lambda: self._time_layers(model)
 
@@ -142,17 +155,13 @@ class _Fit:
         return batch
 
 
-def _device_type(backend: str) -> str:
-    module = sys.modules[backend]
-    if backend == "jax":
-        return {"gpu": "cuda"}.get(module.default_backend(), str(module.default_backend()))
-    return "cuda" if module.config.get_visible_devices("GPU") else "cpu"
-
-
 def hook_keras(session: Session, keras: Any) -> None:
     fit, wrap = _Fit(session, keras), session.patches.wrap
     for name in ("on_epoch_begin", "on_train_batch_end", "on_train_end"):
         wrap(keras.callbacks.CallbackList, name, getattr(fit, name))
+    for phase in ("test", "predict"):
+        wrap(keras.callbacks.CallbackList, f"on_{phase}_begin", fit.begin_inference)
+        wrap(keras.callbacks.CallbackList, f"on_{phase}_end", fit.end_inference)
     backend = keras.backend.backend()
     trainer = sys.modules.get(f"keras.src.backend.{backend}.trainer")
     if trainer and backend == "torch":

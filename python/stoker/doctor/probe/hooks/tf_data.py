@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ..origins import describe_function
+from ..origins import USER, describe_function, origin
 from ..session import Session
 
 # Stages that call a function: their names at run time, and their classes in Python.
@@ -20,6 +21,11 @@ _FUNCTION_STAGES = {
 }
 _SOURCE_STAGES = {"Generator": "python", "TFRecord": "read", "TextLine": "read"}
 _AUTOTUNE = -1
+# tf.data does not time single operations, so the likeliest is named. The costliest kinds are first.
+_COSTLY_OPERATIONS = (
+    *("PyFunc", "Decode(?!Raw)|EncodeJpeg", "ReadFile", "Projective|Conv|FFT|MatMul|While"),
+    "Resize|Adjust|Parse|Regex|String",
+)
 
 
 def _datasets(dataset: Any) -> Iterator[Any]:
@@ -49,8 +55,24 @@ def _function_groups(dataset: Any, classes: tuple[str, ...], wanted: int) -> lis
     return groups if len(groups) == wanted else []
 
 
-def _calls_python(function: Any) -> bool:
-    return any("PyFunc" in op.type for op in function.function.graph.get_operations())
+def _operations(dataset: Any) -> list[Any]:
+    return [op for item in dataset._functions() for op in item.function.graph.get_operations()]
+
+
+def _costliest(operations: list[Any]) -> Any:
+    found = (op for kind in _COSTLY_OPERATIONS for op in operations if re.search(kind, op.type))
+    return next(found, None)
+
+
+def _users_line(operation: Any) -> str:
+    places = [(origin(frame.filename), frame.lineno) for frame in operation.traceback or ()]
+    return next((f"{file}:{line}" for (package, file), line in places[::-1] if package == USER), "")
+
+
+def _is_random(dataset: Any) -> bool:
+    """Whether this stage or an earlier one draws random numbers, or may in Python."""
+    operations = (op for stage in _datasets(dataset) for op in _operations(stage))
+    return any(re.search("Random|PyFunc|SampleDistorted|Multinomial", op.type) for op in operations)
 
 
 def _name_functions(dataset: Any, stages: list[dict[str, Any]]) -> None:
@@ -61,23 +83,34 @@ def _name_functions(dataset: Any, stages: list[dict[str, Any]]) -> None:
             described = [describe_function(function._func) for function in functions]
             listed = ", ".join(name.removesuffix("()") for name, _ in described)
             stage["name"], stage["where"] = f"{verb}({listed})", described[0][1]
-            if any(map(_calls_python, functions)):
+            stage["is_random"] = _is_random(group[-1])
+            if costliest := _costliest([op for member in group for op in _operations(member)]):
+                stage["operation"] = costliest.type
+                stage["where"] = _users_line(costliest) or stage["where"]
+            if "PyFunc" in stage.get("operation", ""):
                 stage["kind"] = "python"
             elif stage["kind"] == "stage":
                 stage["kind"] = verb
 
 
-def _stages(model: Any) -> list[dict[str, Any]]:
+def _stages(model: Any) -> tuple[list[dict[str, Any]], float]:
+    """Also returns the share of the batches so far that the innermost stages' counters cover.
+
+    Each pass of a `repeat()` starts new counters under it, which are scaled up to all the passes.
+    """
+
     def subtree(key: int) -> Iterator[Any]:
         if key in model.nodes:
             yield model.nodes[key]
             for child in model.nodes[key].inputs:
                 yield from subtree(child)
 
-    stages = []
+    stages, coverage = [], 1.0
     node = model.nodes[model.output]
     while node.inputs and node.inputs[0] in model.nodes:
-        node = model.nodes[node.inputs[0]]
+        parent, node = node, model.nodes[node.inputs[0]]
+        if parent.name.endswith("Repeat") and parent.num_elements > node.num_elements:
+            coverage *= max(0.5, node.num_elements) / parent.num_elements
         members = [node, *(inner for key in node.inputs[1:] for inner in subtree(key))]
         costliest = max(members, key=lambda member: member.processing_time)
         parallelism = [p.state_value for p in node.parameters if p.name == "parallelism"]
@@ -85,11 +118,11 @@ def _stages(model: Any) -> list[dict[str, Any]]:
             {
                 "name": node.name,
                 "kind": _SOURCE_STAGES.get(costliest.name, "stage"),
-                "seconds": sum(member.processing_time for member in members) * 1e-9,
+                "seconds": sum(member.processing_time for member in members) * 1e-9 / coverage,
                 "parallelism": max(1, int(parallelism[0])) if parallelism else 1,
             }
         )
-    return stages
+    return stages, coverage * (not node.name.endswith("Repeat"))
 
 
 def _describe(iterator: Any) -> dict[str, Any]:
@@ -102,9 +135,10 @@ def _describe(iterator: Any) -> dict[str, Any]:
         return {}
     if model.output not in model.nodes:
         return {}
-    stages = _stages(model)
+    stages, coverage = _stages(model)
     _name_functions(iterator._dataset, stages)
-    return {"batches": model.nodes[model.output].num_elements, "stages": stages[::-1]}
+    batches = model.nodes[model.output].num_elements
+    return {"batches": batches, "stages": stages[::-1], "evidence": batches * coverage}
 
 
 def hook_tf_data(session: Session, iterator_ops: Any) -> None:

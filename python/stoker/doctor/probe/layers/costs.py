@@ -37,11 +37,11 @@ def best_seconds(run: Callable[[], object], is_gpu: bool, repeats: int = 5) -> f
     return min(times)
 
 
-def mean_seconds(run: Callable[[], object]) -> float:
+def mean_seconds(run: Callable[[], object], share_of_time: float) -> float:
     """The mean time of a run, which includes intermittent costs such as a quota's pauses."""
     run()
     start, count = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < _MEAN_OVER_SECONDS:
+    while (elapsed := time.perf_counter() - start) < _MEAN_OVER_SECONDS * share_of_time:
         run()
         count += 1
     return elapsed / count

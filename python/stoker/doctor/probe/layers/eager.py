@@ -16,12 +16,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..origins import origin
 from ..session import Session
+from ..timeline import NO_GRADIENTS
 from .costs import best_seconds, measure_speeds, tensors_in, torch_demand
+from .lines import Line, ModelLines, users_line
 from .meters import Account, CpuMeter, CudaMeter
 from .sites import Site, Sites
-from .thread_trial import Examples
+from .trials import Trials
 
 INSPECTED_STEPS = (1, 2)
 _MAX_CALLS = 300_000
@@ -39,14 +40,15 @@ class Inspector:
         self._session, self._torch = session, torch
         self._sites = Sites(torch.nn.Module._call_impl.__code__)
         self._paths: dict[int, str] = {}
-        self._model_lines: set[tuple[str, int]] = set()
+        self._lines = ModelLines()
         self._first_nodes: list[int] = []
-        self._node_sites: list[Site] = []
+        self._node_sites: list[tuple[Site, Line | None]] = []
+        self._checking, self._differentiating = [0.0], [0.0]
         self._undo: list[Callable[[], object]] = []
         self._free_calls: list[tuple[Account, Account]] = []  # such as reading a shape
-        self._steps = self._calls = 0
+        self._steps = self._calls = self._thread = 0
         self._mode: Any = None
-        self._examples = Examples(torch)
+        self._trials = Trials(torch)
         guarded = session.journal.guarded
         self._account_for = guarded("the layers", self._account_for_operation)
         self._entered = guarded("the layers", self._enter_module)
@@ -65,8 +67,10 @@ class Inspector:
         self._unhook()
 
     def _begin(self) -> None:
-        torch = self._torch
-        if self._mode is not None or self._session.timeline.steps not in INSPECTED_STEPS:
+        torch, timeline = self._torch, self._session.timeline
+        if self._mode is not None or timeline.steps not in INSPECTED_STEPS:
+            return
+        if timeline.state == NO_GRADIENTS and timeline.is_fed:  # validation
             return
         compiler = sys.modules.get("torch._dynamo.utils")
         if compiler and compiler.counters.get("frames"):
@@ -109,6 +113,8 @@ class Inspector:
                 above.append(top)
             for mode in reversed(above):
                 overrides._push_mode(mode)
+        elif self._mode is not None and threading.get_ident() == self._thread:
+            _drop_when_pushed(overrides, self._mode)
         self._mode = None
         self._sites.forget_activations()
         self._sites.modules.clear()
@@ -137,13 +143,14 @@ class Inspector:
         interception = statistics.fmean(free[: len(free) * 9 // 10])
         sites = [s.summary(self._steps, speeds, interception) for s in self._sites.by_key.values()]
         self._session.fact("layers", {"sites": sites, "is_complete": True})
-        self._session.fact("model_lines", sorted(self._model_lines))
+        self._session.fact("model_lines", sorted(self._lines.found))
+        if checking := self._checking[0]:
+            self._session.fact("checking_share", checking / (checking + self._differentiating[0]))
         if is_gpu and any(site["kind"] == "copy" for site in sites):
             pinned = torch.empty(1 << 24, dtype=torch.uint8, pin_memory=True)
             seconds = best_seconds(lambda: pinned.to(device), is_gpu)
             self._session.fact("pinned_bytes_per_second", pinned.numel() / seconds)
-        elif not is_gpu:
-            self._examples.schedule(self._session)
+        self._trials.schedule(self._session, device)
 
     def _is_watching(self) -> bool:
         return self.is_active and threading.get_ident() == self._thread
@@ -170,7 +177,7 @@ class Inspector:
 
     def _operate(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = getattr(func, "__name__", "")
-        if name == "backward" or not self._is_watching():
+        if name in ("backward", "grad") or not self._is_watching():
             return func(*args, **kwargs)
         self._calls += 1
         if self._calls >= _MAX_CALLS:  # the script has left its loop
@@ -210,11 +217,15 @@ class Inspector:
         self._meter.credit(site.between, between)
         self._meter.credit(site.forward, forward)
         site.interceptions += 1
+        if line := users_line(sys._getframe()):
+            self._lines.operation(func, inputs, list(tensors_in(self._torch, result)), line)
+            if self._sites.modules and outputs and name not in _MOVES:
+                self._lines.found.add(line)
         if name == "__get__":
             self._free_calls.append((between, forward))
         if is_differentiable:
             self._first_nodes.append(first_node)
-            self._node_sites.append(site)
+            self._node_sites.append((site, line))
         if not demand and kind != "sync":
             return
         site.operations += demand.operations if demand else 1
@@ -222,13 +233,12 @@ class Inspector:
             site.flops += demand.flops
             site.gradient_bytes += demand.gradient_bytes
             site.bytes += demand.bytes / (2 if kind == "copy" else 1)
-            self._examples.offer(func, args, kwargs, demand.flops)
+            if demand.flops:
+                self._trials.offer(func, args, kwargs, outputs[0], demand.flops)
         if kind == "copy" and inputs:
             site.is_pinned = inputs[-1].is_pinned()
         if frame is not None:
-            site.lines[frame.f_lineno] += 1
-            if is_differentiable:
-                self._model_lines.add((origin(frame.f_code.co_filename)[1], frame.f_lineno))
+            site.lines[frame.f_lineno].append(forward)
             if frame is not site.activation and not site.members:
                 site.activation = frame
                 site.calls += 1
@@ -246,11 +256,22 @@ class Inspector:
 
             return hook
 
+        def check(*_: Any) -> None:
+            """Anomaly detection checks a node's results after its hooks, and before the next."""
+            if account := running[0]:
+                self._meter.charge(spent := [0.0])
+                self._meter.credit(account, spent)
+                self._meter.credit(self._differentiating, spent)
+            running[0] = self._checking
+
         self._sites.forget_activations()
         self.is_active = False  # checkpointed modules run again in there
+        is_checking = self._torch.is_anomaly_enabled()
         with self._session.journal.attempt("the backward pass"):
-            for node, site in self._nodes(losses):
+            for node, (site, line) in self._nodes(losses):
                 handles.append(node.register_prehook(start(site.backward)))
+                handles += [node.register_hook(check)] if is_checking else []
+                self._lines.found |= {line} if line else set()
         self._meter.charge(None)
         try:
             yield
@@ -261,7 +282,7 @@ class Inspector:
             self._meter.charge(None)
             self.is_active = True
 
-    def _nodes(self, losses: Any) -> Iterator[tuple[Any, Site]]:
+    def _nodes(self, losses: Any) -> Iterator[tuple[Any, tuple[Site, Line | None]]]:
         waiting = [loss.grad_fn for loss in tensors_in(self._torch, losses)]
         seen = set()
         while waiting:
@@ -272,6 +293,19 @@ class Inspector:
             waiting.extend(following for following, _ in node.next_functions)
             if place := bisect.bisect_right(self._first_nodes, node._sequence_nr()):
                 yield node, self._node_sites[place - 1]
+
+
+def _drop_when_pushed(overrides: Any, mode: Any) -> None:
+    """PyTorch takes a mode off the stack while it runs, and a step can end in its `backward`."""
+    push = overrides._push_mode
+
+    def push_others(pushed: Any) -> None:
+        if pushed is mode:
+            overrides._push_mode = push
+        else:
+            push(pushed)
+
+    overrides._push_mode = push_others
 
 
 def _transfer(name: str, inputs: list[Any], outputs: list[Any]) -> str:

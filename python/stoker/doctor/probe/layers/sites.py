@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from types import CodeType, FrameType
 from typing import Any
 
 from ..origins import USER, function_name, is_comprehension, origin
 from .costs import Speeds
+from .meters import Account
 
 _MAX_OVERHEAD_PER_OPERATION = 60e-6  # to launch it, forward and backward
 _TINY_OPERATION = 3e-6  # with less work than this, even a far longer time is only overhead
@@ -21,7 +22,7 @@ class Site:
     def __init__(self, name: str, kind: str, file: str = "") -> None:
         self.name, self.kind, self.file = name, kind, file
         self.between, self.forward, self.backward = [0.0], [0.0], [0.0]
-        self.lines: Counter[int] = Counter()
+        self.lines: defaultdict[int, list[Account]] = defaultdict(list)  # their operations' times
         self.members: dict[str, None] = {}
         self.calls = self.operations = self.interceptions = 0
         self.flops = self.bytes = self.gradient_bytes = 0.0
@@ -44,6 +45,7 @@ class Site:
         )
         if self.kind == "optimizer":
             fixed = between + forward
+        hottest = max(self.lines, key=lambda line: sum(t for (t,) in self.lines[line]), default=0)
         totals = {
             "calls": self.calls,
             "operations": self.operations,
@@ -57,7 +59,7 @@ class Site:
         return {
             "name": self.name,
             "kind": self.kind,
-            "where": f"{self.file}:{self.lines.most_common(1)[0][0]}" if self.lines else "",
+            "where": f"{self.file}:{hottest}" if self.lines else "",
             "members": list(self.members)[:200],
             "is_pinned": self.is_pinned,
             **{name: total / steps for name, total in totals.items()},
@@ -96,7 +98,7 @@ class Sites:
             name = "the script" if code.co_name == "<module>" else f"{function_name(code)}()"
             site = self._site((id(code), kind), name, kind or "code")
             site.file = origin(code.co_filename)[1]
-            site.lines[code.co_firstlineno] = 0
+            site.lines[code.co_firstlineno] = []
         return site
 
     def _site(self, key: tuple[Any, ...], name: str, kind: str) -> Site:

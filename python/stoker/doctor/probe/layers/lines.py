@@ -1,0 +1,54 @@
+"""Finds the user's lines that are part of a PyTorch model, by what their operations do."""
+
+from __future__ import annotations
+
+from types import FrameType
+from typing import Any
+
+from ..origins import USER, is_comprehension, origin
+
+Line = tuple[str, int]
+_IN_PLACE_OPERATORS = {"__isub__", "__iadd__", "__imul__", "__itruediv__", "__set__", "__setitem__"}
+
+
+def users_line(frame: FrameType | None) -> Line | None:
+    while frame is not None:
+        package, file = origin(frame.f_code.co_filename)
+        if package == USER and not is_comprehension(frame.f_code.co_name):
+            return file, frame.f_lineno
+        frame = frame.f_back
+    return None
+
+
+class ModelLines:
+    """They run inside a module, or the backward pass reaches them, or they update the weights.
+
+    An update by hand is the chain of operations from a `.grad` to a write into a weight.
+    """
+
+    def __init__(self) -> None:
+        self.found: set[Line] = set()
+        self._weights: set[int] = set()
+        self._from_gradients: dict[int, frozenset[Line]] = {}
+
+    def _address(self, tensor: Any) -> int:
+        try:
+            return int(tensor.data_ptr())
+        except RuntimeError:  # it has no storage of its own, as a sparse tensor has none
+            return id(tensor)
+
+    def operation(self, function: Any, inputs: list[Any], outputs: list[Any], line: Line) -> None:
+        name = getattr(function, "__name__", "")
+        self._weights.update(self._address(t) for t in inputs if t.requires_grad and t.is_leaf)
+        addresses = [self._address(tensor) for tensor in inputs]
+        chains = [self._from_gradients[a] for a in addresses if a in self._from_gradients]
+        is_gradient = getattr(getattr(function, "__self__", None), "__name__", "") == "grad"
+        chain = frozenset([line]).union(*chains) if chains or is_gradient else None
+        writes = name in _IN_PLACE_OPERATORS or (name.endswith("_") and not name.endswith("__"))
+        if writes and addresses and (addresses[0] in self._weights or name == "zero_"):
+            self.found |= chain or {line}
+        for address in map(self._address, outputs):
+            if chain:
+                self._from_gradients[address] = chain
+            else:
+                self._from_gradients.pop(address, None)
