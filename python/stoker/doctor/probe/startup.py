@@ -5,6 +5,7 @@ import contextlib
 import functools
 import json
 import os
+from collections.abc import Callable
 
 from .hooks.jax_loop import hook_jax
 from .hooks.keras_fit import hook_keras
@@ -45,16 +46,15 @@ def start(options: Options) -> Session:
 def start_from_environment() -> None:
     if text := os.environ.get(ENVIRONMENT_VARIABLE):
         with contextlib.suppress(OSError):  # a process that has outlived the doctor
-            if "STOKER_DOCTOR_TRIAL" in os.environ:
-                _start_trial()
-            start(Options(*json.loads(text)))
+            listeners = _start_trial() if "STOKER_DOCTOR_TRIAL" in os.environ else []
+            start(Options(*json.loads(text))).result_listeners += listeners
 
 
-def _start_trial() -> None:
+def _start_trial() -> list[Callable[[object], None]]:
     """Comes first, so that its patches lie under the session's and outlast them."""
     from . import trial
 
-    trial.start_from_environment(lambda: bool(_current and _current.timeline.steps))
+    return trial.start_from_environment(lambda: bool(_current and _current.timeline.steps))
 
 
 def _start_again_in_child() -> None:

@@ -35,14 +35,17 @@ def _seed_generators(seed: int) -> None:
     on_import("tensorflow", lambda module: module.random.set_seed(seed))
 
 
-def start_from_environment(has_training_begun: Callable[[], bool]) -> None:
-    if not (text := os.environ.get(ENVIRONMENT_VARIABLE)):
-        return
-    trial = Trial(*json.loads(text))
+def start_from_environment(
+    has_training_begun: Callable[[], bool],
+) -> list[Callable[[object], None]]:
+    """Returns the listeners that want the results of JAX's training functions."""
+    trial = Trial(*json.loads(os.environ[ENVIRONMENT_VARIABLE]))
     if not os.path.isdir(trial.folder):  # a process that has outlived the doctor
-        return
+        return []
     number = launcher_rank(os.environ) or 0
     Backups(trial.folder, has_training_begun).install()
-    Losses(trial.folder, number).install()
+    losses = Losses(trial.folder, number)
+    losses.install()
     _seed_generators(1000 * trial.seed + number)
     apply(trial.change)
+    return [losses.add_result]

@@ -25,7 +25,8 @@ from .wrapping import wrap
 
 # Caches are meant to outlive a run, and the rest are not the user's files.
 _LEFT_ALONE = re.compile(
-    r"^/(dev|proc|sys)/|/(__pycache__|\.cache|\.triton|torchinductor_[^/]*|stoker-doctor-[^/]*)(/|$)"
+    r"^/(dev|proc|sys)/|\.pyc(\.\d+)?$"
+    r"|/(__pycache__|\.cache|\.triton|torchinductor_[^/]*|stoker-doctor-[^/]*)(/|$)"
 )
 _TF_FILES = "tensorflow.python.lib.io.file_io"
 # Python's audit events miss files that native code writes. Each of these functions has the position
@@ -36,8 +37,6 @@ _NATIVE_WRITERS = {
     "safetensors:serialize_file": (1, "filename"),
     f"{_TF_FILES}:atomic_write_string_to_file": (0, "filename"),
     f"{_TF_FILES}:delete_file_v2": (0, "path"),
-    f"{_TF_FILES}:delete_recursively_v2": (0, "path"),
-    f"{_TF_FILES}:rename_v2": (1, "dst"),
     f"{_TF_FILES}:copy_v2": (1, "dst"),
 }
 _NATIVE_OPENERS = ("h5py:File.__init__", f"{_TF_FILES}:FileIO.__init__")
@@ -82,12 +81,12 @@ def _put_back(copy: str, path: str) -> None:
 
 class Backups:
     def __init__(self, folder: str, has_training_begun: Callable[[], bool]) -> None:
-        self._folder, self._has_training_begun = folder, has_training_begun
+        self._folder, self._has_training_begun = os.path.realpath(folder), has_training_begun
         self._thread = threading.local()
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
-            "os.truncate": lambda path, _: self._keep(path),
-            "os.remove": self._on_remove,
+            "os.truncate": lambda path, _: self._keep_file(path),
+            "os.remove": self._on_remove_file,
             "os.rmdir": self._on_remove_folder,
             "shutil.rmtree": self._on_remove,
             "os.rename": self._on_rename,
@@ -105,13 +104,15 @@ class Backups:
         sys.addaudithook(audit)
         for target, (position, name) in _NATIVE_WRITERS.items():
             wrap(target, functools.partial(self._native_write, position, name))
+        wrap(f"{_TF_FILES}:delete_recursively_v2", self._native_remove)
+        wrap(f"{_TF_FILES}:rename_v2", self._native_rename)
         for target in _NATIVE_OPENERS:
             wrap(target, self._native_open)
         wrap("tensorflow.python.checkpoint.checkpoint:TrackableSaver.save", self._save_tensorflow)
 
     def _on_open(self, path: Any, _mode: Any, flags: int) -> None:
         if flags & os.O_TRUNC:
-            self._keep(path)
+            self._keep_file(path)
         elif flags & os.O_CREAT:
             self._on_create(path, None)
 
@@ -124,6 +125,10 @@ class Backups:
         if folder in (None, -1):
             self._keep(path, follow=False)
 
+    def _on_remove_file(self, path: Any, folder: int | None) -> None:
+        if not _is_real_folder(path):
+            self._on_remove(path, folder)
+
     def _on_remove_folder(self, path: Any, folder: int | None) -> None:
         if folder in (None, -1) and os.path.isdir(path) and not os.listdir(path):
             self._keep(path, follow=False)
@@ -133,12 +138,21 @@ class Backups:
             self._on_remove(path, folder)
 
     def _native_write(self, position: int, name: str, write: Any, /, *args: Any, **kw: Any) -> Any:
-        self._keep(args[position] if position < len(args) else kw.get(name))
+        path = args[position] if position < len(args) else kw.get(name)
+        self._keep_file(path)
         return write(*args, **kw)
+
+    def _native_remove(self, remove: Any, path: Any) -> Any:
+        self._on_remove(path)
+        return remove(path)
+
+    def _native_rename(self, rename: Any, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+        self._on_rename(src, dst, None, None)
+        return rename(src, dst, *args, **kwargs)
 
     def _native_open(self, init: Any, file: Any, name: Any, *args: Any, **kwargs: Any) -> Any:
         if "w" in str(args[0] if args else kwargs.get("mode")):
-            self._keep(name)
+            self._keep_file(name)
         return init(file, name, *args, **kwargs)
 
     def _save_tensorflow(self, save: Any, saver: Any, file_prefix: Any, *a: Any, **kw: Any) -> Any:
@@ -158,15 +172,23 @@ class Backups:
             self._keep(path, is_new=True)
         return result
 
+    def _keep_file(self, path: Any) -> None:
+        """Opening cannot destroy a folder, though `tempfile` opens its files by a folder's name."""
+        if isinstance(path, str | bytes | os.PathLike) and not os.path.isdir(path):
+            self._keep(path)
+
     def _keep(self, path: Any, follow: bool = True, is_new: bool = False) -> None:
         if not isinstance(path, str | bytes | os.PathLike) or getattr(self._thread, "busy", False):
             return
+        is_remote = "://" in os.fsdecode(path)
         parent, name = os.path.split(os.path.abspath(os.fsdecode(path)))
         path = os.path.join(os.path.realpath(parent), name)
         path = os.path.realpath(path) if follow else path
         is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
-        if is_special or _LEFT_ALONE.search(path) or not os.path.isdir(self._folder):
+        if is_remote or is_special or _LEFT_ALONE.search(path) or not os.path.isdir(self._folder):
             return
+        if self._folder.startswith(os.path.join(path, "")):
+            raise PermissionError(f"{path} holds the backups of --prove. Set TMPDIR elsewhere.")
         self._thread.busy = True
         try:
             existed = os.path.lexists(path) and not is_new

@@ -67,6 +67,9 @@ class Losses:
             self._add_scalar("result", result)
         return result
 
+    def add_result(self, result: Any) -> None:
+        self._add_scalar("result", result)
+
     def _add_scalar(self, source: str, value: Any) -> None:
         if (scalar := _first_scalar(value)) is not None:
             self._add(source, scalar)
