@@ -1,0 +1,106 @@
+"""Samples the Python stacks of a process and its descendants with py-spy."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sysconfig
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from stoker._errors import UsageError
+
+Place = tuple[str, str, int]  # path, function, line
+Stack = tuple[Place, ...]  # outermost first
+
+_RATE = 97  # samples a second; not a round number, which a loop's rhythm could match
+_THREAD = re.compile(r'Process (\d+) Thread (\w+)(?: "(.*)")?', re.DOTALL)
+
+
+class Thread(NamedTuple):
+    pid: int
+    is_main: bool
+    stacks: list[Stack]  # in the order in which they were seen
+    active: Counter[Stack]  # a second set of samples, taken only while it was not blocked
+
+
+def _program() -> str:
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    if found := shutil.which("py-spy", path=path):
+        return found
+    raise UsageError("--pid needs py-spy. Install it with `pip install 'stoker[attach]'`.")
+
+
+def _read(path: Path) -> dict[tuple[int, str], tuple[str, list[Stack]]]:
+    """Returns each thread's name and stacks, by process and thread, from a speedscope file."""
+    document = json.loads(path.read_text(errors="replace"))
+    frames = [(f["file"], f["name"], f["line"] or 0) for f in document["shared"]["frames"]]
+    threads = {}
+    for profile in document["profiles"]:
+        if found := _THREAD.match(profile["name"]):
+            # Frames without a file are py-spy's own. They hold the command line, with any secrets.
+            stacks = [tuple(frames[i] for i in s if frames[i][0]) for s in profile["samples"]]
+            threads[int(found[1]), found[2]] = (found[3] or "", [s for s in stacks if s])
+    return threads
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def sample(process: psutil.Process, seconds: float) -> list[Thread]:
+    """Samples for `seconds`, or until the process ends or Ctrl-C is pressed.
+
+    py-spy's files do not say which samples were idle, so one copy records all and one the active.
+    """
+    # --nonblocking reads the process's memory without ever pausing it.
+    command = [_program(), "record", "--pid", str(process.pid), "--subprocesses", "--nonblocking"]
+    command += ["--rate", str(_RATE), "--format", "speedscope", "--full-filenames"]
+    command += ["--duration", str(int(seconds) + 5)]  # in case this process is killed
+    with tempfile.TemporaryDirectory(prefix="stoker-doctor-") as folder:
+        every, active, log = (Path(folder, name) for name in ("every", "active", "log"))
+        with log.open("wb") as output:
+            spies = [
+                subprocess.Popen(
+                    [*command, *options], stdout=output, stderr=output, start_new_session=True
+                )
+                for options in (["--idle", "--output", str(every)], ["--output", str(active)])
+            ]
+        deadline = time.monotonic() + seconds
+        with contextlib.suppress(KeyboardInterrupt):
+            while time.monotonic() < deadline and spies[0].poll() is None and _is_alive(process):
+                time.sleep(0.05)
+        for spy in spies:
+            spy.send_signal(signal.SIGINT)  # which makes it write its file
+        for spy in spies:
+            spy.wait()
+        if not every.exists() or not active.exists():
+            errors = re.findall(r"^Error: (.*)", log.read_text(errors="replace"), re.MULTILINE)
+            reason = errors[0].rstrip(".") if errors else "it took no sample"
+            raise UsageError(
+                f"py-spy could not sample process {process.pid}: {reason}. If it is a Python"
+                " program, upgrade py-spy, or start it under `stoker doctor -- COMMAND`."
+            )
+        busy = _read(active)
+        return [
+            Thread(
+                pid,
+                name == "MainThread" or thread == str(pid),
+                stacks,
+                Counter(busy.get((pid, thread), ("", []))[1]),
+            )
+            for (pid, thread), (name, stacks) in _read(every).items()
+            if stacks
+        ]
