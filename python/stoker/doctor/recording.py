@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from typing import ClassVar
 from stoker._errors import ArgumentError
 from stoker._values import AnyPath
 from stoker.doctor.assemble import assemble
+from stoker.doctor.dashboards import Dashboards
 from stoker.doctor.monitor import Monitor
 from stoker.doctor.probe import session, startup
 from stoker.doctor.probe.clocks import now
@@ -36,6 +38,8 @@ class Recorder:
     trace: AnyPath | None = None
     quiet: bool = False
     layers: bool = True
+    tensorboard: AnyPath | None = None
+    wandb: bool = False
 
     def __post_init__(self) -> None:
         if self.steps is not None and (not isinstance(self.steps, int) or self.steps < 1):
@@ -43,15 +47,12 @@ class Recorder:
         self.report: Report | None = None
         self._session: session.Session | None = None
         self._scope: FrameType | None = None
+        self._dashboards = Dashboards(self.tensorboard, self.wandb)
+        self._logging = contextlib.ExitStack()
 
     @property
     def is_recording(self) -> bool:
         return self._session is not None
-
-    @property
-    def _journals(self) -> tuple[Path, float]:
-        """The arguments of a `live.Follower`."""
-        return Path(self._folder.name), self._start
 
     def start(self, scope: FrameType | None = None) -> None:
         """Starts. If the frame `scope` ends without a `stop`, the next `start` or exit stops it."""
@@ -64,6 +65,7 @@ class Recorder:
         self._monitor = Monitor(self._pid, self._start)
         options = session.Options(self._folder.name, self.steps, layers=self.layers)
         self._session, self._scope = startup.start(options), scope
+        self._logging.enter_context(self._dashboards.following(Path(options.folder), self._start))
         Recorder._running = self
         atexit.register(self._stop_late)
 
@@ -81,6 +83,7 @@ class Recorder:
         atexit.unregister(self._stop_late)
         with self._folder as folder:
             finished.finish(experiment=error is None)
+            self._logging.close()
             run = assemble(Path(folder), sys.argv, span, ending if error else "finished", *machine)
         self.report = Report(run)
         if not self.quiet:

@@ -84,15 +84,19 @@ def watch(
     trace: AnyPath | None = None,
     quiet: bool = False,
     layers: bool = True,
+    tensorboard: AnyPath | None = None,
+    wandb: bool = False,
 ) -> Watched[T]:
     """Diagnoses the loop that iterates over `batches`, and prints the report when it ends.
 
     Used in a `with` block, it makes one report of all the passes and of what lies between them.
     After `steps` steps the watching stops and the training goes on. `json`, `html` and `trace`
-    name files to write. `layers=False` leaves the model's layers untimed.
+    name files to write. `layers=False` leaves the model's layers untimed. `tensorboard` names a
+    folder to log the step's breakdown to as training goes, and `wandb=True` logs it to Weights &
+    Biases.
     """
     if not isinstance(batches, Iterable) and not hasattr(batches, "__getitem__"):
         raise ArgumentTypeError(
             f"watch needs an iterable of batches, not {type(batches).__name__}."
         )
-    return Watched(batches, Recorder(steps, json, html, trace, quiet, layers))
+    return Watched(batches, Recorder(steps, json, html, trace, quiet, layers, tensorboard, wandb))

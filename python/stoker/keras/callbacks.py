@@ -40,9 +40,11 @@ class DoctorCallback(keras.callbacks.Callback):  # type: ignore[misc]
         trace: AnyPath | None = None,
         quiet: bool = False,
         layers: bool = True,
+        tensorboard: AnyPath | None = None,
+        wandb: bool = False,
     ) -> None:
         super().__init__()
-        self._recorder = Recorder(steps, json, html, trace, quiet, layers)
+        self._recorder = Recorder(steps, json, html, trace, quiet, layers, tensorboard, wandb)
 
     @property
     def report(self) -> Report | None:
