@@ -6,6 +6,8 @@ from stoker._values import AnyPath
 from stoker.doctor import storage
 from stoker.doctor.record import Run
 from stoker.doctor.report import page, text
+from stoker.doctor.report.nodes import node_lines
+from stoker.doctor.report.proofs import proof_lines
 from stoker.doctor.report.trace import render as render_trace
 from stoker.doctor.verdict import Remedy, diagnose
 
@@ -52,7 +54,12 @@ class Report:
                 storage.write_text(path, render(self._run, self._diagnosis))
 
     def __str__(self) -> str:
-        return text.render(self._diagnosis)
+        parts = (
+            text.wrap(node_lines(self._run, self._diagnosis)),
+            text.render(self._diagnosis),
+            text.wrap(proof_lines(self._run.proofs)),
+        )
+        return "\n\n".join(filter(None, parts))
 
     __repr__ = __str__
 
