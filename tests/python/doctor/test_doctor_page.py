@@ -1,16 +1,20 @@
 import dataclasses
 import json
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
 from doctor.doctor_runs import augmenting, made_run, recorded
 from PIL import Image
 
-from stoker.doctor.record import Site
+from stoker.doctor.record import Memory, Node, Proof, Site
 from stoker.doctor.report import Report
+from stoker.doctor.report.page import _PHASES
+from stoker.doctor.verdict import diagnose
 
 MARKUP = '<img src="x"><script>document.title="run"</script>&amp;'
 
@@ -40,7 +44,13 @@ def hostile_run():
     )
     reading = dataclasses.replace(run.readings[0], seconds=1.0, gpus={MARKUP: 0.4})
     readings = tuple(dataclasses.replace(reading, end=float(end)) for end in range(1, 18))
-    return dataclasses.replace(run, command=(f"command{MARKUP}",), readings=readings)
+    return dataclasses.replace(
+        run,
+        command=(f"command{MARKUP}",),
+        readings=readings,
+        proofs=(Proof(f"remedy{MARKUP}", failure=f"error{MARKUP}\x1b[2J"),),
+        nodes=(Node(f"host{MARKUP}\x1b[2J", (0,), run.machine, differences=(f"odd{MARKUP}",)),) * 2,
+    )
 
 
 def test_in_a_browser_the_page_is_drawn_and_markup_stays_text(tmp_path):
@@ -57,7 +67,18 @@ def test_in_a_browser_the_page_is_drawn_and_markup_stays_text(tmp_path):
     assert page.tags.count("svg") == 4
     assert not {"img", "script", "link"} & {*page.tags}
     assert not {"src", "href"} & page.attributes
-    for kind in ("layer", "module", "function", "file", "key", "command"):
+    for kind in [
+        "layer",
+        "module",
+        "function",
+        "file",
+        "key",
+        "command",
+        "remedy",
+        "error",
+        "host",
+        "odd",
+    ]:
         assert kind + MARKUP in page.text
     # The bar of a step's parts is as wide in each colour as the parts are long.
     pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB")).astype(int)
@@ -93,3 +114,33 @@ def test_the_traces_slices_nest(tmp_path):
     for name, start, end in slices:
         assert end <= reached if name == "fetch" else start >= reached
         reached = max(reached, end)
+
+
+def page_of(run, tmp_path):
+    Report(run).save(html=tmp_path / "page.html")
+    return (tmp_path / "page.html").read_text()
+
+
+def test_the_memory_chart_draws_what_was_measured(tmp_path):
+    memory = tuple(Memory(1.0 + i, 1_000_000_000 * (1 + i), 500_000_000) for i in range(4))
+    figures = page_of(made_run(augmenting(memory=memory)), tmp_path).split("<figure>")
+    (chart,) = (figure for figure in figures if "<b>Memory</b>" in figure)
+    assert all(label in chart for label in ("GB in use", "main memory", "GPU memory", "seconds"))
+    zero, *_, top = map(float, re.findall(r'<line [^>]* y1="([\d.]+)"', chart))
+    host, device = (
+        [4 * (zero - float(point.split(",")[1])) / (zero - top) for point in points.split()]
+        for points in re.findall(r'points="(.*?)"', chart)
+    )
+    assert (*host, *device) == pytest.approx((1, 2, 3, 4, *[0.5] * 4), abs=0.01)
+
+
+def test_a_record_from_before_memory_was_measured_has_the_other_charts(tmp_path):
+    page = page_of(recorded("torch_decoding"), tmp_path)
+    assert re.findall("<b>(.*?)</b>", page) == ["Training speed", "Waiting for data", "CPU use"]
+
+
+def test_every_part_of_a_step_is_explained_as_in_the_docs():
+    docs = (Path(__file__).parents[3] / "docs" / "doctor-page.md").read_text().lower()
+    names = {phase.name for phase in diagnose(recorded("torch_decoding")).phases}
+    assert names <= _PHASES.keys()
+    assert [name for name in _PHASES if f"| {name.lower()} |" not in docs] == []

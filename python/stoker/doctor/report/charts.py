@@ -7,8 +7,14 @@ from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
-_WIDTH, _HEIGHT = 440, 170
-_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 24, 10, 24
+_WIDTH, _HEIGHT = 440, 190
+_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 20, 10, 40
+
+
+class Labels(NamedTuple):
+    title: str
+    unit: str  # of the y axis
+    hint: str  # how to read the chart
 
 
 class Series(NamedTuple):
@@ -26,7 +32,7 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def line_chart(
-    title: str, series: Sequence[Series], span: tuple[float, float], top: float = 0
+    labels: Labels, series: Sequence[Series], span: tuple[float, float], top: float = 0
 ) -> str:
     """The x axis is in seconds, and the y axis runs from zero to at least `top`."""
     series = [line for line in series if line.points]
@@ -48,16 +54,23 @@ def line_chart(
         marks.append(f'<line x1="{_LEFT}" x2="{_WIDTH - _RIGHT}" y1="{y:.1f}" y2="{y:.1f}"/>')
         marks.append(f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{level:,.6g}</text>')
     marks += [
-        f'<text x="{x_of(time):.1f}" y="{_HEIGHT - 6}" text-anchor="middle">{time:,.6g} s</text>'
+        f'<text x="{x_of(time):.1f}" y="{_HEIGHT - 24}" text-anchor="middle">{time:,.6g}</text>'
         for time in _ticks(start, end)
         if start <= time <= end
     ]
+    title, unit, hint = map(escape, labels)
+    across, down = (_LEFT + _WIDTH - _RIGHT) // 2, (_TOP + _HEIGHT - _BOTTOM) // 2
+    marks += [
+        f'<text x="{across}" y="{_HEIGHT - 6}" text-anchor="middle">seconds since the start</text>',
+        f'<text transform="translate(11 {down}) rotate(-90)" text-anchor="middle">{unit}</text>',
+    ]
     for line in series:
         points = " ".join(f"{x_of(x):.1f},{y_of(y):.1f}" for x, y in line.points)
+        points += f" {points}" * (len(line.points) == 1)  # drawn as a dot
         marks.append(f'<polyline class="{line.colour}" points="{points}"/>')
     keys = "".join(f'<span><i class="{s.colour}"></i>{escape(s.name)}</span>' for s in series)
     return (
-        f"<figure><figcaption>{escape(title)}</figcaption>"
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}">'
+        f'<figure><figcaption><b>{title}</b><div class="detail">{hint}</div></figcaption>'
+        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}">'
         f'{"".join(marks)}</svg><p class="keys">{keys if len(series) > 1 else ""}</p></figure>'
     )

@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 import importlib.resources
-import math
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from html import escape
-from typing import TypeVar
+from itertools import zip_longest
 
 from stoker.doctor.formatting import counted, duration, percent, placed
-from stoker.doctor.record import Reading, Run
-from stoker.doctor.report.charts import Series, line_chart
+from stoker.doctor.record import Run
+from stoker.doctor.report.nodes import node_lines, rank_list
+from stoker.doctor.report.over_time import over_time
+from stoker.doctor.report.proofs import proof_lines
 from stoker.doctor.report.text import detail_lines, verdict_lines
 from stoker.doctor.verdict import Cost, Diagnosis
 
-T = TypeVar("T")
-_PHASE_COLOURS = {
-    "waiting for data": "wait",
-    "copying to the GPU": "copy",
-    "compiling": "compile",
-    "callbacks and logging": "callbacks",
-    "model": "model",
+# The colour of each part of a step, and what a newcomer needs to know about it.
+_PHASES = {
+    "model": ("model", "The forward pass, the backward pass and the optimizer: the useful work."),
+    "waiting for data": ("wait", "The model had nothing to do until the next batch was ready."),
+    "copying to the GPU": ("copy", "Moving batches from main memory to the GPU."),
+    "compiling": ("compile", "Compiling the model again, usually for a new input shape."),
+    "evaluation": ("evaluation", "Running the model without training it, as for validation."),
+    "checkpoints": ("checkpoints", "Saving the model to files."),
+    "callbacks and logging": ("callbacks", "Callbacks, progress bars, metrics and log files."),
+    "garbage collection": ("collection", "Python searching for objects that it can free."),
+    "training framework": ("framework", "The bookkeeping of Lightning, Trainer or Keras."),
+    "other code": ("code", "The rest of your training loop. Its lines are listed below."),
+    "unexplained": ("other", "Time that the doctor could not trace to any code."),
 }
-_VERDICT_COLOURS = {"input-bound": "wait", "model-bound": "model", "healthy": "callbacks"}
-_MAX_POINTS = 120
+_VERDICT_COLOURS = {
+    "input-bound": "wait",
+    "model-bound": "model",
+    "elsewhere": "code",
+    "healthy": "callbacks",
+}
 _MAX_ROWS = 10
+_SMALLEST_SHARE = 0.005
 
 
 def _paragraphs(lines: Sequence[str]) -> str:
@@ -35,81 +47,74 @@ def _paragraphs(lines: Sequence[str]) -> str:
     )
 
 
-def _section(title: str, body: str) -> str:
-    return f"<section><h2>{escape(title)}</h2>{body}</section>" if body else ""
+def _section(title: str, explanation: str, body: str) -> str:
+    introduction = f'<p class="detail">{escape(explanation)}</p>' if explanation else ""
+    return f"<section><h2>{escape(title)}</h2>{introduction}{body}</section>" if body else ""
+
+
+def _table(heads: Sequence[str], rows: Sequence[Sequence[str]], bars: Sequence[str] = ()) -> str:
+    """The first column is a name, and the others are numbers. Cells are already HTML."""
+
+    def line(tag: str, cells: Sequence[str], bar: str) -> str:
+        numbers = "".join(f'<{tag} class="number">{cell}</{tag}>' for cell in cells[1:])
+        return f"<tr><{tag}>{cells[0]}</{tag}>{numbers}{bar}</tr>"
+
+    head = line("th", heads, '<th class="bar"></th>' if bars else "")
+    body = "".join(line("td", row, bar) for row, bar in zip_longest(rows, bars, fillvalue=""))
+    return f'<div class="scroll"><table>{head}{body}</table></div>' if rows else ""
+
+
+def _named(name: str, detail: str) -> str:
+    return f'{escape(name)}<div class="detail">{escape(detail)}</div>'
+
+
+def _figures(cost: Cost, has_steps: bool) -> list[str]:
+    return [*[duration(cost.seconds)] * has_steps, percent(cost.share)]
 
 
 def _phases(diagnosis: Diagnosis) -> str:
-    bars, keys = [], []
-    for phase in diagnosis.phases:
-        if phase.share >= 0.005:
-            colour = _PHASE_COLOURS.get(phase.name, "other")
-            text = escape(f"{phase.name}: {duration(phase.seconds)}, {percent(phase.share)}")
-            bars.append(
-                f'<div class="{colour}" style="flex:{phase.share:.4f}" title="{text}"></div>'
-            )
-            keys.append(f'<span><i class="{colour}"></i>{text}</span>')
-    html = f'<div class="split">{"".join(bars)}</div><p class="keys">{"".join(keys)}</p>'
-    return html if bars else ""
+    has_steps = diagnosis.measured_steps > 0
+    segments, rows = [], []
+    for phase in sorted(diagnosis.phases, key=lambda phase: -phase.share):
+        if phase.share >= _SMALLEST_SHARE:
+            colour, meaning = _PHASES.get(phase.name, ("other", ""))
+            name = phase.name[:1].upper() + phase.name[1:]
+            style = f"flex:{phase.share:.4f}"
+            segments.append(f'<div class="{colour}" style="{style}" title="{escape(name)}"></div>')
+            key = f'<i class="{colour}"></i>{_named(name, meaning)}'
+            rows.append([key, *_figures(phase, has_steps)])
+    heads = ["", *["Time per step"] * has_steps, "Share"]
+    return f'<div class="split">{"".join(segments)}</div>{_table(heads, rows)}' if rows else ""
 
 
-def _groups(items: Sequence[T], most: int) -> list[Sequence[T]]:
-    size = max(1, math.ceil(len(items) / most))
-    return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def _charts(run: Run, diagnosis: Diagnosis) -> str:
-    rank = next((rank for rank in run.ranks if rank.number == diagnosis.rank), None)
-    steps = [step for step in rank.steps if not step.is_warm_up] if rank else []
-    if rank is None or len(steps) < 2:
-        return ""
-    span = (steps[0].start, steps[-1].start + steps[-1].seconds)
-    rates, waits = [], []
-    for group in _groups(steps, min(_MAX_POINTS, max(2, len(steps) // 4))):
-        seconds = max(1e-9, sum(step.seconds for step in group))
-        middle = (group[0].start + group[-1].start + group[-1].seconds) / 2
-        rates.append((middle, len(group) * (rank.batch_size or 1) / seconds))
-        waits.append((middle, 100 * sum(step.wait for step in group) / seconds))
-    readings = [r for r in run.readings if span[0] < r.end - r.seconds / 2 < span[1]]
-
-    def over_time(figure: Callable[[Reading], float], most: float) -> list[tuple[float, float]]:
-        points = []
-        for group in _groups(readings, _MAX_POINTS):
-            mean = sum(figure(r) * r.seconds for r in group) / sum(r.seconds for r in group)
-            points.append((group[-1].end - group[-1].seconds / 2, min(most, max(0.0, mean))))
-        return points
-
-    def gpu(place: int, uuid: str) -> Series:
-        points = over_time(lambda reading: 100 * reading.gpus.get(uuid, 0.0), 100)
-        return Series(f"GPU {place}", "compile" if rank.gpu in (uuid, "") else "other", points)
-
-    cpus = run.machine.cpus
-    cpu = [
-        Series("this run", "callbacks", over_time(lambda reading: reading.own, cpus)),
-        Series("other processes", "other", over_time(lambda reading: reading.others, cpus)),
-    ]
-    gpus = [gpu(*pair) for pair in enumerate(readings[0].gpus)] if readings else []
-    unit = "Examples" if rank.batch_size else "Steps"
-    charts = (
-        line_chart(f"{unit} a second", [Series("rate", "model", rates)], span),
-        line_chart("Waiting for data, % of the step", [Series("wait", "wait", waits)], span, 100),
-        line_chart("CPU, in cores", cpu, span, cpus),
-        line_chart("GPU, % of the time busy", gpus, span, 100),
+def _costs(diagnosis: Diagnosis, costs: Sequence[Cost], colour: str, heads: tuple[str, str]) -> str:
+    has_steps = diagnosis.measured_steps > 0
+    shown = [cost for cost in costs[:_MAX_ROWS] if cost.share >= _SMALLEST_SHARE]
+    return _table(
+        [heads[0], *["Time per step"] * has_steps, heads[1]],
+        [[_named(placed(c.name, c.where), c.detail), *_figures(c, has_steps)] for c in shown],
+        [
+            f'<td class="bar {colour}"><div style="width:{percent(c.share)}"></div></td>'
+            for c in shown
+        ],
     )
-    return f'<div class="charts">{"".join(charts)}</div>'
 
 
-def _costs(costs: Sequence[Cost], colour: str, whole: str) -> str:
-    rows = [
-        f'<tr><td>{escape(placed(cost.name, cost.where))}<div class="detail">{escape(cost.detail)}'
-        f'</div></td><td class="number">{duration(cost.seconds)}</td>'
-        f'<td class="number">{percent(cost.share)}</td>'
-        f'<td class="bar {colour}"><div style="width:{percent(cost.share)}"></div></td></tr>'
-        for cost in costs[:_MAX_ROWS]
-        if cost.share >= 0.005
-    ]
-    head = f'<th class="number">a step</th><th class="number">of {whole}</th>'
-    return f"<table><tr><th></th>{head}<th></th></tr>{''.join(rows)}</table>" if rows else ""
+def _nodes(run: Run, diagnosis: Diagnosis) -> str:
+    rows = []
+    for node in run.nodes if len(run.nodes) > 1 else ():
+        name = node.name + (": the slow node" if diagnosis.slow_rank in node.ranks else "")
+        rows.append(
+            [
+                _named(name, "; ".join([rank_list(node.ranks), *node.differences])),
+                duration(node.step_seconds),
+                duration(node.wait_seconds),
+                f"{node.own_cores:.1f} of {node.machine.cores:g}",
+                f"{node.other_cores:.1f}",
+            ]
+        )
+    heads = ["Machine", "Time per step", "Waiting for data", "Cores used", "Cores used by others"]
+    return _table(heads, rows)
 
 
 def _configuration(run: Run) -> str:
@@ -128,16 +133,50 @@ def _configuration(run: Run) -> str:
 
 def render(run: Run, diagnosis: Diagnosis) -> str:
     style = importlib.resources.files(__package__).joinpath("page.css").read_text()
+    summary = [*node_lines(run, diagnosis)[:1], *verdict_lines(diagnosis)]
+    whole, basis = "the time", "No steps were timed, so these are shares of all the time watched."
+    if diagnosis.measured_steps:
+        whole = "the step"
+        basis = (
+            "A step is one update of the model's weights. This is the average of"
+            f" {counted(diagnosis.measured_steps, 'step')}, which took"
+            f" {duration(diagnosis.step_seconds)} each. Warm-up steps are left out."
+        )
+    share = f"Share of {whole}"
     body = (
         f'<p class="command">{escape(shlex.join(run.command))}</p>',
         f'<header class="{_VERDICT_COLOURS.get(diagnosis.verdict, "other")}">',
-        f"<h1>{escape(diagnosis.headline)}</h1>{_paragraphs(verdict_lines(diagnosis))}</header>",
-        _section("Where a step goes", _phases(diagnosis)),
-        _section("Over time", _charts(run, diagnosis)),
-        _section("Costliest parts of the loader", _costs(diagnosis.loader_costs, "wait", "loader")),
-        _section("Costliest layers", _costs(diagnosis.layer_costs, "model", "step")),
-        _section("Other code in the loop", _costs(diagnosis.loop_costs, "other", "step")),
-        _section("Around the steps", _paragraphs(detail_lines(diagnosis))),
+        f"<h1>{escape(diagnosis.headline)}</h1>{_paragraphs(summary)}</header>",
+        _section(
+            "Remedies that were tried",
+            "The script was rerun with and without each remedy, in turn.",
+            _paragraphs(proof_lines(run.proofs)),
+        ),
+        _section(
+            "Machines",
+            "All machines finish each step together, so the slowest sets the pace. The rest of this"
+            f" page is about rank {diagnosis.rank}.",
+            _nodes(run, diagnosis),
+        ),
+        _section("Where the time goes", basis, _phases(diagnosis)),
+        _section("During the run", "", over_time(run, diagnosis)),
+        _section(
+            "Slowest parts of data loading",
+            "Loading can run in the background, so this slows training only while the model waits"
+            " for data.",
+            _costs(diagnosis, diagnosis.loader_costs, "wait", ("Code", "Share of loading")),
+        ),
+        _section(
+            "Slowest parts of the model",
+            "Layers of the same kind are added up, with their forward and backward passes.",
+            _costs(diagnosis, diagnosis.layer_costs, "model", ("Layer or function", share)),
+        ),
+        _section(
+            "Slowest other code in the training loop",
+            "This is neither the model nor data loading, and the model waits while it runs.",
+            _costs(diagnosis, diagnosis.loop_costs, "code", ("Code", share)),
+        ),
+        _section("Other observations", "", _paragraphs(detail_lines(diagnosis))),
         _configuration(run),
     )
     return (
