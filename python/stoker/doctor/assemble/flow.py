@@ -49,6 +49,8 @@ def _statement(parts: list[ast.AST], blocks: tuple[ast.stmt, ...]) -> _Statement
     nodes = [node for part in parts for node in ast.walk(part)]
     inner = {id(n) for c in nodes if isinstance(c, ast.comprehension) for n in ast.walk(c.target)}
     for node in nodes:
+        if isinstance(getattr(node, "ctx", None), ast.Store) and hasattr(node, "value"):
+            inner.add(id(node.value))  # `log["loss"] = ...` does not read `log`
         if isinstance(node, ast.AugAssign):
             reads.add(_root(node.target))
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):

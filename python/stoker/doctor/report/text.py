@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import textwrap
 from collections.abc import Iterable
 
@@ -24,7 +25,10 @@ def verdict_lines(diagnosis: Diagnosis) -> list[str]:
     lines.append(f"Cause: {first.explanation}")
     lines += [f"  {line}" for line in first.evidence]
     lines += filter(None, [first.ceiling])
-    lines += [f"{'Or' if i else 'Try'}: {remedy}" for i, remedy in enumerate(first.remedies)]
+    for place, remedy in enumerate(first.remedies):
+        is_said = any(remedy.caveat == earlier.caveat for earlier in first.remedies[:place])
+        shown = dataclasses.replace(remedy, caveat="") if is_said else remedy
+        lines.append(f"{'Or' if place else 'Try'}: {shown}")
     for finding in others[:_MAX_OTHER_FINDINGS]:
         advice = f" Try: {finding.remedies[0]}" if finding.remedies else ""
         lines.append(f"Also: {finding.explanation}{advice}")

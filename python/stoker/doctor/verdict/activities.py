@@ -88,6 +88,7 @@ class Activities:
         self._training_calls = {_from_users_call(stack) for stack in training}
         self._inference_calls = {_from_users_call(stack) for stack in inference}
         usual = [i for i in samples if i.origin.period == "steps" and not i.origin.in_stall]
+        usual = [item for item in usual if not stacks.is_compiling(item.stack)]
         training += [i.stack for i in usual if self._trains(i) or self._is_forward_pass(i)]
         self.driver = next(filter(None, map(stacks.loop_driver, training)), "")
         self._has_training = bool(training)
@@ -114,7 +115,9 @@ class Activities:
             is_inline = activity in _ADOPTABLE and branch[0].function in evaluating
             if is_inline and item.origin.state == NO_GRADIENTS and _is_occasional(item):
                 activity = "evaluation"
-            groups[activity].append(item if activity == "model" else item._replace(stack=branch))
+            groups[activity].append(
+                item if activity in ("model", "compile") else item._replace(stack=branch)
+            )
         return groups
 
     def _branch(self, stack: Stack) -> Stack:
@@ -148,7 +151,13 @@ class Activities:
         stack, line = item.stack, _users_line(item.stack)
         if stacks.first_layer_call(stack) is not None or stacks.is_compiled_call(stack):
             return True
-        return line is not None and line.where in self._model_lines
+        if line is None or line.where not in self._model_lines:
+            return False
+        # A line such as `trainer.train()` runs the model, and all the rest of the loop as well.
+        is_whole_loop = any(call[0].where == line.where for call in self._training_calls)
+        return not is_whole_loop or all(
+            f.package == "torch" for f in stacks.below_users_code(stack)
+        )
 
     def _is_forward_pass(self, item: StackTime) -> bool:
         return self._runs_model(item) and not self._is_inference(item)
@@ -238,6 +247,8 @@ class Activities:
             return "unexplained"  # without a known framework, any line could be the model
         if not any(frame.is_users for frame in branch):
             return "framework"
+        if stack[-1].where in self._input_lines and ends_tf_iterator(self._rank, item):
+            return "framework"
         if self._may_be_model(stack):
             return "unexplained"
         if branch[0].where in self._input_lines and item.origin.period == "steps":
@@ -252,6 +263,12 @@ class Activities:
         if self._rank.framework == "torch":
             return not leaf.calls or leaf.call.startswith(("torch.", "F."))
         return self._rank.framework == "jax" and not self._rank.training_calls
+
+
+def ends_tf_iterator(rank: Rank, item: StackTime) -> bool:
+    """Freeing a tf.data iterator waits for its autotuner, at a `for` line that makes no call."""
+    is_idle = not item.stack[-1].calls and item.running < item.seconds / 2
+    return rank.framework == "tensorflow" and is_idle and _is_occasional(item)
 
 
 def _is_occasional(item: StackTime) -> bool:

@@ -100,7 +100,11 @@ def label(frame: Frame) -> str:
     owner, _, method = frame.function.rpartition(".")
     if owner and is_comprehension(method):
         return f"{owner}() ({frame.package})"
-    name = owner if owner and method in _OP_METHODS else f"{frame.function}()"
+    name = (
+        owner
+        if owner and method in _OP_METHODS and frame.package != "PIL"
+        else f"{frame.function}()"
+    )
     return f"{name} ({frame.package})"
 
 
@@ -148,8 +152,11 @@ def _culprit(frames: Sequence[tuple[Frame, Frame | None, StackTime]]) -> Culprit
     is_operator = inside and "()" not in inside  # a transform's class says more than `transform()`
     if frame.is_users and frame.call and lines[frame, caller] > seconds / 2 and not is_operator:
         inside = call_label(frame)
+    name = label(frame)
+    if caller and "." in caller.call and frame.function.startswith(caller.calls[0] + "_"):
+        name = call_label(caller)  # the library's name for it is a private variant
     return Culprit(
-        name=label(frame),
+        name=name,
         where=f"{frame.file}:{frame.line}" if frame.is_users else "",
         caller=f"{label(caller)} at {caller.file}:{caller.line}" if caller else "",
         inside=inside,
@@ -234,6 +241,7 @@ def entry_of(samples: Iterable[StackTime]) -> tuple[str, str]:
             name = label(own[0]) if is_called else call_label(loop) or "the line"
             entries[name, loop.where] += item.seconds
         else:
+            below = list(stacks.callback_part(item.stack)) or below
             frame = next((f for f in below if f.is_users or is_public(f)), loop)
             is_private = not frame.is_users and len(below) > 1 and frame == loop
             name = label(below[0] if is_private else frame)

@@ -20,7 +20,8 @@ def other_threads(measures: Measures) -> float:
     if not measures.without_gil:
         return 0.0
     loading = (item for item in background_work(measures).samples if item.origin.role == "thread")
-    is_loaders = sum(item.running for item in loading) > measures.without_gil / 2
+    everyone = sum(item.running for item in measures.samples("steps", "thread"))
+    is_loaders = sum(item.running for item in loading) > everyone / 2
     return 0.0 if is_loaders else measures.without_gil
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from stoker.doctor.formatting import percent, placed
 from stoker.doctor.probe.timeline import NO_GRADIENTS
 from stoker.doctor.verdict import advice, stacks
+from stoker.doctor.verdict.activities import ends_tf_iterator
 from stoker.doctor.verdict.blame import (
     StackTime,
     culprits,
@@ -21,7 +22,8 @@ from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding, re
 from stoker.doctor.verdict.measures import Measures
 from stoker.doctor.verdict.rhythm import interval, rhythm
 
-_MIN_ROUTINE_SHARE = 0.3  # some evaluation, saving and bookkeeping is part of any healthy run
+_MIN_ROUTINE_SHARE = 0.25  # some evaluation, saving and bookkeeping is part of any healthy run
+_FEW_STEPS = 10
 _MIN_FRAMEWORK_SHARE = 0.4
 _MIN_CULPRIT_SHARE = 0.15
 _DOING = {
@@ -73,7 +75,9 @@ def _routine(measures: Measures, activity: str) -> Finding | None:
     """Evaluation and saving often share one interval, so they count together."""
     samples, seconds = measures.loop[activity], measures.exposed(activity)
     together = measures.exposed("evaluation") + measures.exposed("checkpoint")
-    if seconds < together / 3 or not _is_notable(measures, samples, together, _MIN_ROUTINE_SHARE):
+    is_frequent = (interval(measures, samples) or 1) <= _FEW_STEPS
+    least = MIN_SHARE if is_frequent else _MIN_ROUTINE_SHARE
+    if seconds < together / 3 or not _is_notable(measures, samples, together, least):
         return None
     name, where = entry_of(samples)
     evidence = []
@@ -171,6 +175,10 @@ def _framework(measures: Measures) -> Finding | None:
     samples, seconds = measures.loop["framework"], measures.exposed("framework")
     if not _is_notable(measures, samples, seconds, _MIN_FRAMEWORK_SHARE):
         return None
+    if (ending := total(i for i in samples if ends_tf_iterator(measures.rank, i))) > seconds / 2:
+        explanation = f"ending each epoch's tf.data iterator {_takes(measures, samples, ending)}"
+        fix = "repeat() the dataset and count the steps of an epoch, so that one iterator lasts"
+        return _finding(measures, "framework", "tf.data", explanation, fix, (seconds, ending))
     culprit = main_culprit(samples)
     inside = culprit.name if culprit.seconds > total(samples) / 2 else ""
     name = measures.driver or "the framework"

@@ -31,8 +31,9 @@ from stoker.doctor.verdict.rhythm import interval, rhythm
 
 _WORKER_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _IDLE_CORE = 0.3
-# How many times less CPU time `stoker run` needs for each library's work.
-_DROP_IN_GAINS = {"PIL": 4.0, "torchvision": 4.0, "timm": 4.0, "albumentations": 1.5}
+# How many times less CPU time image work needs under `stoker run`.
+_GAIN_ON_JPEG, _GAIN_ON_ALBUMENTATIONS, _GAIN_ON_OTHER_IMAGES = 5.0, 1.8, 1.35
+_DROP_IN_LIBRARIES = ("PIL", "torchvision", "timm", "albumentations")
 _NO_ADVICE = advising.Advice("")
 _STAGE_CAUSES = {"read": "storage", "decode": "decoding", "collate": "collation", "upload": "copy"}
 
@@ -177,9 +178,8 @@ class _InputCase:
         if loader.kind == "stoker" or loader.is_drop_in:
             return None
         if loader.kind == "DataLoader" and not self._is_in_loop:
-            saved = sum(
-                item.seconds * (1 - 1 / _DROP_IN_GAINS.get(name, 1)) for name, item in images
-            )
+            native = [item for name, item in images if name in _DROP_IN_LIBRARIES]
+            saved = total(native) * (1 - 1 / _drop_in_gain(native))
             if saved < work.seconds / 5:
                 return None
             advice = "`stoker run -- ` before the command, which does this image work natively"
@@ -321,7 +321,8 @@ class _InputCase:
         others = self.step * (1 - share) if is_pool else sum(map(elapsed, stages)) - elapsed(stage)
         if stage.operation and not is_python:
             evidence.append(f"Its costliest operation is likely {stage.operation}, at that line.")
-        fix = inner.fix if is_python else advising.for_stage(kind, stage)
+        is_specific = is_python and (is_pool or kind == "storage" or ":" in inner.fix.text)
+        fix = inner.fix if is_specific else advising.for_stage(kind, stage)
         without = min(self.step - elapsed(stage), self.step - share * self.wait)
         after = others if is_pool else max(others, without)
         remedies = [self._remedy("fix", fix.text, after, caveat=fix.caveat)]
@@ -365,6 +366,16 @@ class _InputCase:
         calls = count if is_waiting else "tf.data.AUTOTUNE"
         advice = f"num_parallel_calls={calls} for {stage.name}, and prefetch() at the end"
         return self._remedy("workers", advice, max(after, others), count)
+
+
+def _drop_in_gain(samples: list[StackTime]) -> float:
+    """Pillow still decodes PNG and WebP, and images in memory have no decoding to gain from."""
+    files = {frame.file for item in samples for frame in item.stack}
+    if any(file.startswith("albumentations/") for file in files):
+        return _GAIN_ON_ALBUMENTATIONS
+    is_other_format = bool(files & {"PIL/PngImagePlugin.py", "PIL/WebPImagePlugin.py"})
+    is_jpeg = "PIL/ImageFile.py" in files and not is_other_format
+    return _GAIN_ON_JPEG if is_jpeg else _GAIN_ON_OTHER_IMAGES
 
 
 def find(measures: Measures) -> list[Finding]:

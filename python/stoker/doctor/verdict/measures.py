@@ -168,17 +168,20 @@ class Measures:
     @functools.cached_property
     def without_gil(self) -> float:
         """The time that the model seems to take while other threads of Python hold the GIL."""
-        threads = sum(item.running for item in self.samples("steps", "thread"))
-        if threads < _BUSY_THREADS * self.in_step or not self.has_readings:
+        others = self.samples("steps", "thread")
+        threads = sum(item.running for item in others)
+        holding = sum(min(item.seconds, item.running + item.queueing) for item in others)
+        holding = max(holding, min(self.in_step, threads * self.contention))
+        if holding < _BUSY_THREADS * self.in_step or not self.has_readings:
             return 0.0
         seeming = self.spent("model", "framework")
         if self.is_on_gpu:
             blocked = sum(item.blocked for item in self.loop["model"])
             idle = self.in_step * (1 - (1 if self.gpu_busy is None else self.gpu_busy)) - self.wait
-            return max(0.0, min(threads, blocked, idle))
+            return max(0.0, min(holding, blocked, idle))
         workers = sum(item.running for item in self.samples("steps", "worker"))
         computing = max(self.cpu - threads - workers, self.in_step / 100) * self.contention
-        return max(0.0, min(threads * self.contention, seeming - computing))
+        return max(0.0, min(holding, seeming - computing))
 
     @property
     def _share_without_gil(self) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import statistics
 
 from stoker.doctor.formatting import counted, duration, percent, placed, times
@@ -17,6 +18,7 @@ _SMALL_BATCHES = {
     8: 0.5,
     16: 0.75,
 }  # up to each size, the share of overhead that makes it too small
+_USUAL_BATCH = 32  # from this size, the overhead must be larger to be worth a change
 _SHORT_COMPILED_STEP = 0.01
 _BATCH_CAVEAT = "there are fewer updates for each epoch, so the learning rate may need tuning"
 
@@ -69,7 +71,7 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
     many = _MANY_OPERATIONS / 2 if fixed > 0.8 * model else _MANY_OPERATIONS
     overhead = f"{percent(fixed / model)} of the model's time is overhead that does not grow"
     explanation = f"many small operations: {operations:,.0f} a step, and {overhead} with the batch."
-    if operations < many or fixed < 0.45 * model:
+    if operations < many or fixed < (0.6 if size and size >= _USUAL_BATCH else 0.45) * model:
         fixed = max(fixed, layers.remainder) + measures.exposed("framework")
         model += measures.exposed("framework")
         if not any(
@@ -173,9 +175,12 @@ def _recompiling(measures: Measures) -> Finding | None:
     explanation = "the step is compiled again and again, though the batches keep their shape."
     advice = "compile the step once, outside the loop, and pass changing numbers as tensors"
     caveat, evidence = "", []
-    if samples := [item for item in measures.loop["compile"] if item.stack[0].is_users]:
-        line = max(samples, key=lambda item: item.seconds).stack[0]
-        evidence.append(f"The call that compiles is at {line.where}.")
+    if samples := measures.loop["compile"]:
+        stack = max(samples, key=lambda item: item.seconds).stack
+        calling = [
+            outer for outer, inner in itertools.pairwise(stack) if outer.is_users > inner.is_users
+        ]
+        evidence += [f"The call that compiles is at {line.where}." for line in calling[:1]]
     if new:
         explanation = (
             f"recompiling on changing shapes: the batches came in {measures.rank.distinct_shapes}"

@@ -81,12 +81,14 @@ def describe(measures: Measures) -> tuple[str, ...]:
         f"Start-up: {duration(start)}{_listed(_parts(measures, 'start', start), start)}, then"
         f" {duration(sum(warm_up))} for {counted(len(warm_up), 'warm-up step')}."
     ]
-    if pauses:
+    if pauses and max(pauses) > measures.step / 10:
         parts = _parts(measures, "pause", sum(pauses)) if sum(pauses) > 0.05 else []
         each, every = duration(sum(pauses) / len(pauses)), counted(measures.steps_per_pause, "step")
         listed = _listed(parts, sum(pauses), len(pauses))
         lines.append(f"Pauses, as between epochs: {each} every {every}{listed}.")
-    elif measures.run.ending == "stopped" and not measures.spent("evaluation", "checkpoint"):
+    elif measures.run.ending == "stopped" and not (
+        pauses or measures.spent("evaluation", "checkpoint")
+    ):
         lines.append(
             "The step limit came before any epoch's end: validation and checkpoints were not seen."
         )

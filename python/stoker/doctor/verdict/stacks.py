@@ -26,6 +26,7 @@ _PRODUCERS = (
     "keras/src/trainers/data_adapters/",
     "tensorflow/python/ops/script_ops.py",
     "stoker/_loader",
+    "stoker/torch/",
     "stoker/doctor/watching.py",
     *("stoker/_doctor/watching.py", "stoker/_host"),  # in records that version 0.1.0 wrote
 )

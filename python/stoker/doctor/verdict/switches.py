@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import statistics
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from stoker.doctor.verdict.measures import Measures
 Saving = Callable[[Measures, Layers, Switch], float | None]  # None if it cannot be predicted
 
 _ROUNDING = "the results are rounded differently"
+_HEAVY_KERNELS = re.compile("mat_mul|conv|einsum|pool|batch_norm|rnn|lstm|gru")
+_DISPATCH_PER_PYTHON = 3
 _KERNEL_FILES = ("tensorflow/python/ops/gen_", "tensorflow/python/eager/execute.py")
 
 
@@ -44,12 +47,13 @@ def _anomaly(measures: Measures, _: Layers, switch: Switch) -> float | None:
 def _python_overhead(measures: Measures, *_: object) -> float:
     """Compiling removes the model's time in Python, where no kernel is running."""
     samples = measures.loop["model"]
-    in_python = total(
-        item
-        for item in samples
-        if not item.origin.device and not item.stack[-1].file.startswith(_KERNEL_FILES)
-    )
-    return in_python * min(1.0, measures.model / (total(samples) or 1))
+    on_host = [item for item in samples if not item.origin.device]
+    kernels = [item for item in on_host if item.stack[-1].file.startswith(_KERNEL_FILES)]
+    in_python = total(on_host) - total(kernels)
+    # TensorFlow's dispatch is native code, which samples cannot tell from a small kernel.
+    light = [item for item in kernels if not _HEAVY_KERNELS.search(item.stack[-1].function)]
+    saved = in_python + min(total(light), _DISPATCH_PER_PYTHON * in_python)
+    return saved * min(1.0, measures.model / (total(samples) or 1))
 
 
 def _other_precision(measures: Measures, layers: Layers, switch: Switch) -> float | None:
@@ -60,7 +64,8 @@ def _other_precision(measures: Measures, layers: Layers, switch: Switch) -> floa
     seconds = sum(map(layers.seconds, affected))
     if measures.gpu_busy is not None:
         seconds = min(seconds, measures.step * measures.gpu_busy)
-    return seconds * max(0.0, 1 - switch.time_ratio)
+    is_halving = switch.name == "float64" and not measures.is_on_gpu  # of the vectors' lanes
+    return seconds * max(0.0, 1 - max(switch.time_ratio, 0.5 * is_halving))
 
 
 def _recomputation(measures: Measures, *_: object) -> float:

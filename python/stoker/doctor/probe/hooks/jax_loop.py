@@ -40,14 +40,14 @@ def _equations(jaxpr: Any) -> Iterator[Any]:
 def _is_jaxs_own(function: Any) -> bool:
     """Whether it is one operation such as `jnp.sum`, which JAX compiles like a whole function."""
     code = getattr(function, "__code__", None)
-    return code is not None and origin(code.co_filename)[0] == "jax"
+    return code is None or origin(code.co_filename)[0] == "jax"
 
 
 class _Calls:
     def __init__(self, session: Session, jax: Any) -> None:
         self._session, self._timeline, self._jax = session, session.timeline, jax
         self._is_top_level = sys.modules["jax._src.core"].trace_state_clean
-        self._programs = Programs()
+        self._programs = Programs(is_late=not session.options.stops_script)
         self._has_products: dict[int, bool] = {}
         self._stacks: dict[CallSite, list[Place]] = {}
         self._ahead: list[tuple[weakref.ref[Any], str]] = []

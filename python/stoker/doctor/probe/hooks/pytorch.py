@@ -64,7 +64,7 @@ def _describe(loader: Any) -> dict[str, Any]:
         "collate": describe_function(loader.collate_fn)[0].removesuffix("()"),
         "repeats_in_workers": is_stream
         and not (is_split_at_start or _splits_among_workers(loader.dataset)),
-        "is_drop_in": any(cls.__module__.startswith("stoker.") for cls in type(loader).__mro__),
+        "is_drop_in": type(loader.timeout).__name__ == "MarkedTimeout",
     }
 
 

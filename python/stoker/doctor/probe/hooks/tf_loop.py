@@ -21,7 +21,7 @@ def device_type(tf: Any) -> str:
 class _Loop:
     def __init__(self, session: Session, tf: Any) -> None:
         self._session, self._timeline, self._tf = session, session.timeline, tf
-        self._programs = Programs()
+        self._programs = Programs(is_late=not session.options.stops_script)
         self._is_in_function = self._has_gradients = self._is_described = False
         self._has_traced = False
         self._tapes = 0

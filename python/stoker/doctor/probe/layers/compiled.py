@@ -21,6 +21,7 @@ from .costs import best_seconds, measure_speeds
 _BUDGET_SECONDS = 12.0
 _LARGER_BATCH = 4
 _MANY_OPERATIONS = 16
+_TIMED_RECURRENT = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,6 +99,7 @@ class _Experiment:
         self._keras, self._model = keras, model
         self._backend = (_Jax if keras.backend.backend() == "jax" else _TensorFlow)(model)
         self._results: dict[str, dict[str, float]] = {}
+        self._recurrent: list[tuple[int, dict[str, float]]] = []  # with their numbers of weights
         self._started = now(), time.process_time()
         one = keras.ops.ones((1,))
         self._is_gpu = is_gpu = "cpu" not in str(one.device).lower()
@@ -210,11 +212,14 @@ class _Experiment:
         )
         if key in self._results:
             return self._results[key]
+        inputs, outputs = self._specs(call.arguments), self._specs(call.outputs)
+        is_recurrent = _is_recurrent(self._keras, layer)
+        if is_recurrent and (len(self._recurrent) >= _TIMED_RECURRENT or self._is_out_of_time):
+            return self._like_timed_recurrent(layer, inputs[0].shape[1])
         if self._is_out_of_time:
             return None
-        inputs, outputs = self._specs(call.arguments), self._specs(call.outputs)
         operations = self._count_operations(call) if where or self._model.run_eagerly else 1
-        if _is_recurrent(self._keras, layer):
+        if is_recurrent:
             operations = inputs[0].shape[1]
         seconds = self._seconds(call, 1)
         fixed = 0.0
@@ -236,7 +241,26 @@ class _Experiment:
             "bytes": size,
             "least": self._speeds.least_seconds(flops, 6 * size),
         }
+        if is_recurrent:
+            self._recurrent.append((layer.count_params(), self._results[key]))
         return self._results[key]
+
+    def _like_timed_recurrent(self, layer: Any, length: int) -> dict[str, float] | None:
+        """Dozens of recurrent layers take too long to compile, and their costs are much alike.
+
+        The overhead grows with the length of the sequence, and the rest with the weights too.
+        """
+        if not self._recurrent:
+            return None
+        count = len(self._recurrent)
+        estimate = dict.fromkeys(self._recurrent[0][1], 0.0)
+        for weights, cost in self._recurrent:
+            longer, larger = length / cost["operations"], layer.count_params() / max(1, weights)
+            for field, value in cost.items():
+                growing = value - cost["fixed"] if field == "forward" else value
+                growing *= field not in ("operations", "fixed")
+                estimate[field] += longer * (value + growing * (larger - 1)) / count
+        return estimate
 
 
 def _is_recurrent(keras: Any, layer: Any) -> bool:

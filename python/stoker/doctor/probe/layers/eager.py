@@ -47,6 +47,7 @@ class Inspector:
         self._undo: list[Callable[[], object]] = []
         self._free_calls: list[tuple[Account, Account]] = []  # such as reading a shape
         self._steps = self._calls = self._thread = 0
+        self._inferring = 0  # the depth of module calls without gradients
         self._mode: Any = None
         self._trials = Trials(torch)
         guarded = session.journal.guarded
@@ -118,6 +119,7 @@ class Inspector:
         self._mode = None
         self._sites.forget_activations()
         self._sites.modules.clear()
+        self._inferring = 0
 
     def _end(self) -> None:
         steps = self._session.timeline.steps
@@ -159,6 +161,9 @@ class Inspector:
         if not self._is_watching():
             return
         sites = self._sites
+        if self._inferring or not (sites.modules or self._torch.is_grad_enabled()):
+            self._inferring += 1  # evaluation is no part of the step's layers
+            return
         self._meter.charge(sites.of_module(sites.modules[-1]).between if sites.modules else None)
         if id(module) not in self._paths:
             for path, member in module.named_modules():
@@ -171,13 +176,16 @@ class Inspector:
         self._meter.charge(None)
 
     def _leave_module(self, module: Any, *_: Any) -> None:
-        if self._is_watching() and self._sites.modules:
+        if self._is_watching() and self._inferring:
+            self._inferring -= 1
+            self._meter.charge(None)
+        elif self._is_watching() and self._sites.modules:
             self._meter.charge(self._sites.of_module(module).between)
             self._sites.modules.pop()
 
     def _operate(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = getattr(func, "__name__", "")
-        if name in ("backward", "grad") or not self._is_watching():
+        if name in ("backward", "grad") or self._inferring or not self._is_watching():
             return func(*args, **kwargs)
         self._calls += 1
         if self._calls >= _MAX_CALLS:  # the script has left its loop

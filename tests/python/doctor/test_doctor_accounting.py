@@ -1,0 +1,186 @@
+"""Whose time each kind of stack is, and the advice that follows. Nothing here is timed."""
+
+import dataclasses
+
+import pytest
+from doctor.doctor_runs import MODULE, augmenting, made_rank, made_run, own
+
+from stoker.doctor.assemble.outside import OutsideSample, rank_from_samples
+from stoker.doctor.comparison import compare
+from stoker.doctor.record import Frame, Holder, Loader, Memory, Sample, Site, Switch
+from stoker.doctor.report import Report
+from stoker.doctor.verdict import diagnose
+
+LOOP = own("<module>")
+TRAINER = Frame("transformers", "transformers/trainer.py", "Trainer._inner_training_loop", 9)
+SERIALISER = Frame("torch", "torch/serialization.py", "save", 9)
+
+
+def line(number, call=""):
+    calls = (call.rpartition(".")[2],) if call else ()
+    return Frame("", "train.py", "<module>", number, calls, call)
+
+
+def spending(*parts, model=(LOOP, MODULE), **fields):
+    """Steps of 100 ms. Each part is a stack, its share, and its sample's other fields."""
+    rank = made_rank(**{"model_lines": ("train.py:10",), **fields})
+    parts = [(model, 1 - sum(share for _, share, _ in parts), {}), *parts]
+    frames = list(dict.fromkeys(frame for stack, *_ in parts for frame in stack))
+    samples = [
+        Sample("loop", "steps", tuple(map(frames.index, stack)), 50, 4 * share, 4 * share, **more)
+        for stack, share, more in parts
+    ]
+    return dataclasses.replace(rank, frames=tuple(frames), samples=tuple(samples))
+
+
+def shares(rank):
+    phases = diagnose(made_run(rank)).phases
+    return {phase.name: round(phase.share, 3) for phase in phases if phase.share > 1e-6}
+
+
+OFF = {"state": "no_gradients"}
+
+
+@pytest.mark.parametrize(
+    ("stack", "fields", "phase"),
+    [
+        ((line(20, "mystery"),), {}, "other code"),
+        ((line(20), Frame("torch", "torch/_tensor_str.py", "_str", 1)), {}, "other code"),
+        ((line(20), own("evaluate_and_save", 30)), {}, "other code"),
+        ((line(20), own("save", 30), MODULE), OFF, "evaluation"),
+        ((line(20), own("validate"), SERIALISER), {}, "checkpoints"),
+        ((line(20, "print"),), {}, "callbacks and logging"),
+        ((LOOP, MODULE), {"state": "collecting"}, "garbage collection"),
+        ((line(9), own("f", 30)), {}, "waiting for data"),
+    ],
+)
+def test_time_goes_to_what_was_done_in_it(stack, fields, phase):
+    rank = spending((stack, 0.4, fields), input_lines=("train.py:9",))
+    assert shares(rank) == {"model": 0.6, phase: 0.4}
+    assert diagnose(made_run(rank)).verdict != "healthy"
+
+
+def test_a_teacher_whose_output_feeds_the_loss_is_the_model():
+    assert shares(spending(((line(9), MODULE), 0.4, OFF), input_lines=("train.py:9",))) == {
+        "model": 1.0
+    }
+
+
+def test_the_metrics_of_an_evaluation_are_part_of_it():
+    call = (line(20), own("score", 30))
+    rank = spending(((*call, MODULE), 0.2, OFF), ((*call, own("bleu", 40)), 0.2, {}))
+    assert shares(rank) == {"model": 0.6, "evaluation": 0.4}
+
+
+def test_a_trainers_own_code_is_not_the_model_though_one_line_runs_both():
+    backward = Frame("torch", "torch/autograd/__init__.py", "backward", 9)
+    counting = Frame("transformers", "transformers/trainer.py", "Trainer.floating_point_ops", 9)
+    parts = ((LOOP, TRAINER, backward), 0.3, {}), ((LOOP, TRAINER, counting), 0.2, {})
+    rank = spending(*parts, model=(LOOP, TRAINER, MODULE))
+    call = tuple(map(rank.frames.index, parts[0][0]))
+    rank = dataclasses.replace(rank, training_calls=(call,))
+    assert shares(rank) == {"model": 0.8, "training framework": 0.2}
+
+
+def test_what_the_host_does_while_jax_computes_costs_nothing():
+    hidden = ((line(20, "print"),), 0.5, {"device": "training"})
+    assert shares(dataclasses.replace(spending(hidden), framework="jax")) == {"model": 1.0}
+
+
+@pytest.mark.parametrize(("share", "cause"), [(0.1, "compute"), (0.3, "unexplained")])
+def test_the_all_clear_needs_the_time_to_be_explained(share, cause):
+    report = Report(made_run(spending(((line(20),), share, {}), model_lines=())))
+    assert report.cause == cause
+    assert "train.py:20" in str(report)
+
+
+def test_steps_without_samples_get_no_all_clear():
+    assert diagnose(made_run(dataclasses.replace(made_rank(), samples=()))).cause == "unexplained"
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [((LOOP, TRAINER, MODULE), "dataloader_num_workers="), ((LOOP, MODULE), "num_workers=")],
+)
+def test_advice_uses_the_frameworks_own_option(model, advice):
+    rank = augmenting()
+    sample = dataclasses.replace(rank.samples[0], stack=tuple(range(-len(model), 0)))
+    rank = dataclasses.replace(
+        rank, frames=(*rank.frames, *model), samples=(sample, *rank.samples[1:])
+    )
+    remedy = Report(made_run(rank, reading={"own": 2.4})).remedies[0]
+    assert remedy.advice.startswith(advice)
+    assert remedy.change == {"workers": remedy.workers}
+
+
+def test_an_iterable_dataset_that_would_repeat_never_gets_two_workers():
+    rank = made_rank(0.4, 0.3, [((own("download"),), 0.3, 0.01)])
+    counts = []
+    for repeats in (False, True):
+        loader = Loader("DataLoader", repeats_in_workers=repeats)
+        remedies = Report(made_run(dataclasses.replace(rank, loader=loader))).remedies
+        counts.append(max(remedy.workers or 0 for remedy in remedies))
+    assert counts[0] > counts[1] == 1
+
+
+@pytest.mark.parametrize("is_in_use", [False, True])
+def test_the_drop_in_is_advised_with_its_gain_unless_it_is_in_use(is_in_use):
+    decoding = Frame("PIL", "PIL/ImageFile.py", "ImageFile.load", 5)
+    rank = made_rank(0.1, 0.08, [((decoding,), 0.03, 0.03), ((own("f"),), 0.05, 0.05)])
+    rank = dataclasses.replace(rank, loader=Loader("DataLoader", is_drop_in=is_in_use))
+    report = Report(made_run(rank, cpus=1))
+    saved = [remedy.seconds_saved for remedy in report.remedies if "drop_in" in remedy.change]
+    assert saved == ([] if is_in_use else [pytest.approx(0.03 * (1 - 1 / 5))])
+    assert "ImageFile.load" not in str(report)
+
+
+@pytest.mark.parametrize(("ratio", "cause"), [(0.3, "precision"), (0.95, "compute")])
+def test_mixed_precision_is_advised_if_its_trial_gained(ratio, cause):
+    sites = (Site("Linear", "layer", 0.1, flops=1e9, least=0.1),)
+    switches = (Switch("no_mixed_precision", time_ratio=ratio),)
+    rank = made_rank(device="cuda", sites=sites, switches=switches)
+    report = Report(made_run(rank, reading={"gpus": {"A": 1.0}}))
+    assert report.cause == cause
+    for remedy in report.remedies:
+        assert remedy.share_saved == pytest.approx(0.7)
+        assert "This changes what is trained" in str(remedy)
+
+
+def test_a_profiler_is_named_without_a_made_up_gain_and_compare_names_it_too():
+    slow = made_run(made_rank(0.2, switches=(Switch("torch_profiler", "train.py:3"),)))
+    (remedy,) = Report(slow).remedies
+    assert (remedy.speedup, remedy.change) == (1, {"switch_off": "torch_profiler"})
+    comparison = compare(made_run(made_rank(0.1)), slow)
+    assert comparison.diagnosed == "debug_setting"
+    assert "profiler" in comparison.cause
+    assert "torch_profiler: none -> on" in comparison.changed
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cause"),
+    [([100, 200, 300, 400], "memory_growth"), ([100, 400, 400, 400], "compute")],
+    ids=["steady", "once"],
+)
+def test_memory_that_grows_steadily_is_traced_to_its_holder(sizes, cause):
+    memory = tuple(Memory(1.5 + i, size * 10**6) for i, size in enumerate(sizes))
+    holders = (Holder("outputs", "train.py:12", 1.0, 1e7),)
+    report = Report(made_run(made_rank(memory=memory, holders=holders)))
+    assert report.cause == cause
+    assert ("`outputs` at train.py:12" in str(report)) == (cause == "memory_growth")
+
+
+def test_samples_from_outside_get_a_verdict_without_steps(tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text("for x in data:\n model(x).backward()\n with torch.no_grad():\n  model(v)\n")
+    torch = "/env/lib/python3.12/site-packages/torch"
+    layer = (f"{torch}/nn/modules/module.py", "_call_impl", 1)
+    backward = (f"{torch}/autograd/__init__.py", "backward", 1)
+    stacks = [(2, layer)] * 10 + [(2, backward)] * 10 + [(4, layer)] * 30
+    samples = [
+        OutsideSample("main", ((str(script), "<module>", number), leaf), 0.1, 0.1)
+        for number, leaf in stacks
+    ]
+    report = Report(made_run(rank_from_samples(samples, 5.0), ending="attached"))
+    assert (report.cause, report.step_seconds) == ("validation", 0)
+    assert "60% of the time" in str(report)
+    assert "train.py:4" in str(report)

@@ -1,0 +1,47 @@
+"""Following a run while it goes on."""
+
+import threading
+import time
+
+import stoker
+from stoker.doctor import Recorder, live
+
+
+def test_each_poll_covers_the_steps_since_the_last():
+    def batches():
+        while True:
+            time.sleep(delay)
+            yield
+
+    delay, breakdowns = 0.002, []
+    with stoker.watch(batches(), quiet=True) as watched:
+        follower = live.Follower(*watched._recorder._journals)
+        for _ in watched:
+            if breakdown := follower.poll():
+                breakdowns.append(breakdown)
+                delay = 0.1
+            if len(breakdowns) == 3:
+                break
+    assert breakdowns[0].step < breakdowns[1].step < breakdowns[2].step
+    assert breakdowns[2].phases["waiting for data"] >= 0.1
+
+
+def test_without_a_step_the_time_is_still_reported_by_line(monkeypatch, capsys):
+    def prepare():
+        time.sleep(0.05)
+
+    monkeypatch.setattr(live, "NOTICE_SECONDS", 0.0)
+    recorder = Recorder(quiet=True)
+    recorder.start()
+    folder, _ = recorder._journals
+    while sum(path.read_text().count('"sample"') for path in folder.iterdir()) < 60:
+        prepare()
+    with live.no_step_notice(*recorder._journals):
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.join()
+    recorder.stop()
+    notice = capsys.readouterr().err
+    assert "no training step was seen in the first minute" in notice
+    assert "prepare() at test_doctor_live.py" in notice
+    assert "prepare() at test_doctor_live.py" in str(recorder.report)

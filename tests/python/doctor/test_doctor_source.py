@@ -1,0 +1,103 @@
+"""What the doctor reads from the script's source: the call in progress, and the flow of data."""
+
+import dis
+import sys
+
+import pytest
+
+from stoker.doctor.assemble.flow import lines_without_gradients, trace_flow
+from stoker.doctor.assemble.frames import build_frame
+from stoker.doctor.probe.frames import rewound
+
+LOOP = """
+model = build()
+for epoch in range(9):
+    order = shuffled(data)  # input
+    for start in range(0, 90, 9):  # input
+        rows = []  # input
+        rows.append(data[order[start]])  # input
+        x, y = augment(rows)  # input
+        picture = draw(x)
+        gradients = differentiate(model, x, y)  # trains
+        model = descend(model, gradients)  # update
+        log(picture, gradients)
+    with torch.no_grad():
+        for x, y in held_out():
+            score = measure(model, x, y)
+    data = reload()  # input
+"""
+PREFETCHING = """
+def train():
+    x = cut()
+    while True:
+        for _ in range(4):
+            loss = model(x)  # trains
+            x = cut()  # input
+            loss.backward()  # trains
+        loss = estimate()
+"""
+
+
+def marked(source, word):
+    return {n for n, line in enumerate(source.splitlines(), start=1) if line.endswith(f"# {word}")}
+
+
+@pytest.mark.parametrize("source", [LOOP, PREFETCHING], ids=["epochs", "prefetching"])
+def test_a_line_is_input_if_its_result_reaches_the_model(tmp_path, source):
+    (tmp_path / "train.py").write_text(source)
+    training = marked(source, "trains")
+    flow = trace_flow(str(tmp_path / "train.py"), training, ())
+    assert flow.inputs - training == marked(source, "input")
+    assert flow.updates == marked(source, "update")
+
+
+def test_a_block_without_gradients_is_found(tmp_path):
+    (tmp_path / "train.py").write_text(LOOP)
+    assert lines_without_gradients(str(tmp_path / "train.py")) == {13, 14, 15}
+
+
+@pytest.mark.parametrize("text", [None, "def broken(:\n", "\0"])
+def test_a_source_that_is_gone_or_changed_gives_no_lines(tmp_path, text):
+    path = tmp_path / "train.py"
+    if text:
+        path.write_text(text)
+    assert trace_flow(str(path), {1}, ()) == (set(), set())
+    assert build_frame("", "train.py", str(path), "f", 1, (1, 0, 5)).where == "train.py:1"
+
+
+@pytest.mark.parametrize(
+    ("running", "call"),
+    [
+        ("tf.convert_to_tensor(rows, name='é hunter2')", "tf.convert_to_tensor"),
+        ("load('hunter2')", "load"),
+        ("self.pixels[order]", "self.pixels[...]"),
+        ("a + b", ""),
+    ],
+)
+def test_a_frame_names_the_call_in_progress_and_keeps_no_other_text(tmp_path, running, call):
+    before = "é = other(1), "
+    (tmp_path / "train.py").write_text(f"{before}{running}\n", encoding="utf-8")
+    span = 1, len(before.encode()), len((before + running).encode())
+    frame = build_frame("", "train.py", str(tmp_path / "train.py"), "f", 1, span)
+    assert frame.call == call
+    assert "hunter2" not in repr(frame)
+    assert "other" not in frame.calls
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="older ones switch after any instruction")
+def test_a_late_sample_at_a_functions_entry_goes_to_the_operator_before_it():
+    def model():
+        return sys._getframe(1).f_lasti
+
+    def loop(names):
+        is_known = "a" in names
+        return model(), is_known
+
+    def offset(function, name):
+        return next(i.offset for i in dis.get_instructions(function) if i.opname == name)
+
+    caller = loop.__code__, loop([])[0]
+    entering = [(model.__code__, offset(model, "RESUME")), caller]
+    assert rewound(entering) == [(loop.__code__, offset(loop, "CONTAINS_OP"))]
+    working = [(model.__code__, offset(model, "CALL")), caller]
+    assert rewound(working) == working
