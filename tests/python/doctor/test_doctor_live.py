@@ -2,9 +2,14 @@
 
 import threading
 import time
+from pathlib import Path
 
 import stoker
 from stoker.doctor import Recorder, live
+
+
+def journals_of(recorder):
+    return Path(recorder._folder.name), recorder._start
 
 
 def test_each_poll_covers_the_steps_since_the_last():
@@ -15,7 +20,7 @@ def test_each_poll_covers_the_steps_since_the_last():
 
     delay, breakdowns = 0.002, []
     with stoker.watch(batches(), quiet=True) as watched:
-        follower = live.Follower(*watched._recorder._journals)
+        follower = live.Follower(*journals_of(watched._recorder))
         for _ in watched:
             if breakdown := follower.poll():
                 breakdowns.append(breakdown)
@@ -33,10 +38,10 @@ def test_without_a_step_the_time_is_still_reported_by_line(monkeypatch, capsys):
     monkeypatch.setattr(live, "NOTICE_SECONDS", 0.0)
     recorder = Recorder(quiet=True)
     recorder.start()
-    folder, _ = recorder._journals
+    folder, _ = journals_of(recorder)
     while sum(path.read_text().count('"sample"') for path in folder.iterdir()) < 60:
         prepare()
-    with live.no_step_notice(*recorder._journals):
+    with live.no_step_notice(*journals_of(recorder)):
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):
                 thread.join()

@@ -26,6 +26,7 @@ _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
 _EAGER_SAMPLES = 300  # enough for a verdict; after these, sampling limits its own cost
 _SAMPLES_PER_FLUSH = 12
 _LATE = 0.003
+_LONG_HOLD, _SAMPLES_AFTER_LONG_HOLD = 0.06, 5
 _SAMPLES_PER_QUEUE_READ = 5  # it is slow to read, so it is read seldom unless there is contention
 
 # With Python's usual 5 ms, the sampler would get the GIL where the program next gives it up, so
@@ -90,7 +91,7 @@ class Sampler:
         self.running_program: Callable[[], tuple[str, list[Place]] | None] | None = None
         self.device_memory: Callable[[], int] = int
         self._journal, self._timeline = journal, timeline
-        self._count = 0
+        self._count = self._next_fast_switching = 0
         self._last_time = now()
         self._recent = 0  # samples since the start, or since `reset_rate`
         self._threads: dict[int, _Thread] = {}
@@ -204,8 +205,11 @@ class Sampler:
             busy += running > 0.2 * wall
             micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
             self._journal.add("sample", (time, role, thread.stack, *micros, doing, device))
-        # A short switch interval would slow several busy threads down.
-        self._set_fast_switching(busy <= 1)
+        # A short switch interval would slow several busy threads down. And through a long call
+        # that holds the GIL, every thread that wants it would keep waking up.
+        if is_late and wall > _LONG_HOLD and busy:
+            self._next_fast_switching = self._count + _SAMPLES_AFTER_LONG_HOLD
+        self._set_fast_switching(busy <= 1 and self._count >= self._next_fast_switching)
 
     def _track_threads(self, alive: Set[int]) -> None:
         clock_ids = cpu_clock_ids()
