@@ -8,7 +8,10 @@ namespace {
 Program final_conversions(const Program& program) {
   const std::span<const Instruction> instructions = program.instructions();
   size_t first = instructions.size();
-  while (first > 0 && std::holds_alternative<Convert>(instructions[first - 1].primitive)) --first;
+  const auto converts = [](const Primitive& primitive) {
+    return std::holds_alternative<Convert>(primitive) || std::holds_alternative<Lookup>(primitive);
+  };
+  while (first > 0 && converts(instructions[first - 1].primitive)) --first;
   Program tail(first < instructions.size() ? instructions[first].input : program.output());
   for (const Instruction& instruction : instructions.subspan(first)) {
     tail.append(instruction.primitive);

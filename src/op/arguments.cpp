@@ -124,6 +124,11 @@ void Warping::warp(Program& program, const Matrix& to_source, Size size) const {
   program.append(Warp{to_source, size, interpolation, beyond});
 }
 
+void Warping::displace(Program& program, std::span<const float> offsets, Size grid) const {
+  const Border beyond{border, fill.for_image(program, "the border's fill")};
+  program.append(Displace{program.attach(offsets), grid, interpolation, beyond});
+}
+
 int round_to_even(double value) {
   return static_cast<int>(std::nearbyint(std::clamp(value, -0x1p30, 0x1p30)));
 }

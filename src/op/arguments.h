@@ -97,6 +97,7 @@ struct Warping {
   void declare(Parameters& parameters);
   void declare_as_torchvision(Parameters& parameters);  // which has `fill` second
   void warp(Program& program, const Matrix& to_source, Size size) const;
+  void displace(Program& program, std::span<const float> offsets, Size grid) const;
 };
 
 // Rounds as Python does, ties to even.

@@ -132,6 +132,12 @@ void move_mask(Sample& sample, size_t field, const Instruction& instruction) {
   } else if (auto* warp = std::get_if<Warp>(&primitive)) {
     *warp = {warp->to_source, warp->size, Interpolation::nearest,
              mask_border(warp->border, spec, dtype, mask.output().dtype)};
+  } else if (auto* displace = std::get_if<Displace>(&primitive)) {
+    // The image may be rendered, and drop its attachments, before the mask is.
+    const std::span offsets(displace->attachment.as<float>(),
+                            2 * static_cast<size_t>(displace->grid.area()));
+    *displace = {mask.attach(offsets), displace->grid, Interpolation::nearest,
+                 mask_border(displace->border, spec, dtype, mask.output().dtype)};
   }
   if (!std::holds_alternative<Orient>(primitive)) {
     mask.resize(instruction.input.size, Filter::nearest, true);

@@ -141,6 +141,21 @@ size_t run_tones(std::span<const Instruction> instructions, const Pass& pass) {
   return count;
 }
 
+bool run_pass(const Lookup& lookup, const Pass& pass) {
+  const ColorKernels* kernels = color_kernels();
+  if (kernels == nullptr || lookup.dtype != DType::uint8) return false;
+  Tables tables;
+  const auto* entry = lookup.attachment.as<float>();
+  bool differ = false;
+  for (int c = 0; c < pass.in.channels; ++c) {
+    for (uint8_t& level : tables[c])
+      level = static_cast<uint8_t>(clamped(*entry++, 0.0F, 255.0F) + 0.5F);
+    differ |= tables[c] != tables[0];
+  }
+  apply_tables(*kernels, tables, differ ? pass.in.channels : 1, pass);
+  return true;
+}
+
 bool run_pass(const Saturate& saturate, const Pass& pass) {
   const ColorKernels* kernels = kernels_for_rgb(pass);
   if (kernels == nullptr) return run_in_floats(saturate, pass);

@@ -2,6 +2,7 @@
 
 #include "image/cpu/passes.h"
 #include "image/cpu/rows.h"
+#include "image/kernel/exact.h"
 #include "image/kernel/filter.h"
 #include "image/kernel/format.h"
 #include "image/kernel/resample.h"
@@ -156,9 +157,23 @@ bool run_pass(const Sharpen& sharpen, const Pass& pass) {
   auto* sums = pass.row_memory.reserve<int16_t>(count);
   copy_image(pass.in, pass.out);
   for (int y = 1; y + 1 < pass.in.size.height; ++y) {
-    kernels->sharpen(sharpen.factor, pass.in.row<uint8_t>(y), pass.in.stride, channels, sums,
-                     pass.out.row<uint8_t>(y), count);
+    const auto* in = pass.in.row<uint8_t>(y);
+    auto* out = pass.out.row<uint8_t>(y);
+    if (sharpen.is_exact) {
+      exact_kernels()->sharpen(sharpen.factor, in + channels, pass.in.channels, pass.in.stride,
+                               out + channels, count - 2 * channels);
+    } else {
+      kernels->sharpen(sharpen.factor, in, pass.in.stride, channels, sums, out, count);
+    }
   }
+  return true;
+}
+
+bool run_pass(const Paste& paste, const Pass& pass) {
+  copy_image(pass.in, pass.out);
+  Writer writer;
+  writer.start(pass.type, nullptr, Layout::nhwc, pass.out.data, false);
+  writer.paste(paste);
   return true;
 }
 

@@ -35,6 +35,16 @@ bool run_pass(const Blur& blur, const Pass& pass);
 bool run_pass(const Sharpen& sharpen, const Pass& pass);
 bool run_pass(const Paint& paint, const Pass& pass);
 bool run_pass(const Warp& warp, const Pass& pass);
+bool run_pass(const Convolve& convolve, const Pass& pass);
+bool run_pass(const Median& median, const Pass& pass);
+bool run_pass(const Displace& displace, const Pass& pass);
+bool run_pass(const Lookup& lookup, const Pass& pass);
+bool run_pass(const Paste& paste, const Pass& pass);
+bool run_pass(const BoxBlur& blur, const Pass& pass);
+bool run_pass(const PillowWarp& warp, const Pass& pass);
+bool run_pass(const GrayBlend& blend, const Pass& pass);
+bool run_pass(const ChangeColorSpace& change, const Pass& pass);
+bool run_pass(const Clahe& clahe, const Pass& pass);
 
 // The fallback for a primitive with no pass of its own, which the reference back end then runs.
 template <class Kind>
@@ -53,6 +63,10 @@ bool run_in_floats(const Hsv& hsv, const Pass& pass);
 
 // Draws a border around an image that lies at `inside` of `canvas`.
 void draw_border(const ImageView& canvas, Rect inside, const Border& border);
+
+// Copies the input into the pass's image memory, as `dtype`, and draws a border around it. Returns
+// the part inside the border. A vector may be read from any pixel.
+ImageView with_border(const Pass& pass, Size margin, const Border& border, DType dtype);
 
 // Combines two rows of a batch in place.
 void run_compose(const Compose& compose, std::byte* first, std::byte* second);

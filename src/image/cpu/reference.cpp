@@ -82,6 +82,16 @@ void run_reference_instruction(const Instruction& instruction, const ImageView& 
   if (const auto* tone = std::get_if<Tone>(&instruction.primitive)) {
     measure_reference(statistic_for(*tone), pixels, statistics);
   }
+  if (const auto* blend = std::get_if<GrayBlend>(&instruction.primitive);
+      blend && blend->from_mean) {
+    statistics.mean_gray =
+        mean_over(input.size, [&](int x, int y) { return gray_at(blend->library, pixels, x, y); });
+  }
+  std::vector<uint8_t> tile_tables;
+  if (const auto* clahe = std::get_if<Clahe>(&instruction.primitive)) {
+    tile_tables = measure_tiles(*clahe, pixels);
+    statistics.tile_tables = tile_tables.data();
+  }
   std::visit([&](const auto& each) { evaluate_all(each, pixels, instruction.output, destination); },
              instruction.primitive);
 }

@@ -2,7 +2,7 @@
 // image usually never exists. It splits a program into three parts:
 // - The head runs on each strip: a crop, followed by a resize, the Writer or a plain copy.
 // - The body runs as passes over whole images, which at a model's input size stay in cache.
-// - The tail is the last conversion, the layout and any plain fills, which the Writer does.
+// - The tail is the last conversion, the layout and any fills or pastes, which the Writer does.
 #include "image/cpu/renderer.h"
 
 #include "image/cpu/reference.h"
@@ -13,19 +13,19 @@ namespace stoker {
 void Renderer::split_off_tail(const Program& program) {
   size_t end = body_.size();
   for (; end > 0; --end) {
-    const auto* paint = std::get_if<Paint>(&body_[end - 1].primitive);
-    if (paint == nullptr || !paint->is_plain()) break;
+    const Primitive& primitive = body_[end - 1].primitive;
+    const auto* paint = std::get_if<Paint>(&primitive);
+    if (paint != nullptr ? !paint->is_plain() : !std::holds_alternative<Paste>(primitive)) break;
   }
   final_paints_ = body_.subspan(end);
   body_ = body_.first(end);
 
   ImageType written = program.output();
-  const Convert* convert = body_.empty() ? nullptr : std::get_if<Convert>(&body_.back().primitive);
-  if (convert != nullptr && Writer::can_convert(body_.back().input.dtype, convert->dtype)) {
-    written = body_.back().input;
+  const Instruction* convert = nullptr;
+  if (!body_.empty() && Writer::can_do(body_.back())) {
+    convert = &body_.back();
+    written = convert->input;
     body_ = body_.first(end - 1);
-  } else {
-    convert = nullptr;
   }
   needs_writer_ = convert != nullptr || (program.layout() == Layout::nchw && written.channels > 1);
   writer_.start(written, convert, program.layout(), destination_, true);
@@ -76,8 +76,11 @@ void Renderer::accept(const ImageView& strip, int first_row) {
   if (head_ == Head::gather || (head_ == Head::resample && !body_.empty())) run_body(head_result_);
   writer_.finish();
   for (const Instruction& instruction : final_paints_) {
-    const auto& paint = std::get<Paint>(instruction.primitive);
-    writer_.fill(paint.area, paint.value);
+    if (const auto* paint = std::get_if<Paint>(&instruction.primitive)) {
+      writer_.fill(paint->area, paint->value);
+    } else {
+      writer_.paste(std::get<Paste>(instruction.primitive));
+    }
   }
 }
 
@@ -88,6 +91,11 @@ ImageView Renderer::place_for(const ImageType& type, bool is_last, const std::by
 
 // Runs the first instruction and any that merge into it. Returns how many, or 0 without a kernel.
 size_t Renderer::run_kernels(std::span<const Instruction> instructions, const Pass& pass) {
+  if (Writer::can_do(instructions.front())) {
+    converter_.start(pass.type, &instructions.front(), Layout::nhwc, pass.out.data, false);
+    converter_.write(pass.in, 0);
+    return 1;
+  }
   return std::visit(
       [&]<class Kind>(const Kind& primitive) -> size_t {
         if constexpr (std::is_same_v<Kind, Tone>) {
@@ -97,10 +105,6 @@ size_t Renderer::run_kernels(std::span<const Instruction> instructions, const Pa
         } else if constexpr (std::is_same_v<Kind, Resample>) {
           if (!later_resampler_.start(primitive, pass.type, pass.out, nullptr)) return 0;
           later_resampler_.accept(pass.in, 0);
-        } else if constexpr (std::is_same_v<Kind, Convert>) {
-          if (!Writer::can_convert(pass.in.dtype, pass.out.dtype)) return 0;
-          converter_.start(pass.type, &primitive, Layout::nhwc, pass.out.data, false);
-          converter_.write(pass.in, 0);
         } else if (!run_pass(primitive, pass)) {
           return 0;
         }

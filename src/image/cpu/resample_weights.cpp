@@ -61,6 +61,38 @@ void AxisWeights::weigh(const Resample& resample, const ResampleAxis& axis, int 
   }
 }
 
+void AxisWeights::weigh_exactly(const Resample& resample, const ResampleAxis& axis, int length) {
+  const size_t padded = round_up(static_cast<size_t>(length), 2);
+  windows_.clear();
+  firsts.resize(padded);
+  counts.resize(padded);
+  for (size_t i = 0; i < padded; ++i) {
+    const ExactTaps& window =
+        windows_.emplace_back(resample, axis, std::min(static_cast<int>(i), length - 1));
+    firsts[i] = window.first();
+    counts[i] = window.count();
+  }
+  taps = static_cast<int>(round_up(std::ranges::max(counts), 2));
+  fixed.assign(2 * padded * static_cast<size_t>(taps), 0);
+  int16_t* out = fixed.data();
+  for (const ExactTaps& window : windows_) {
+    const auto store = [&](int tap, int weight) {
+      int16_t* high = out + tap / 2 * 4 + tap % 2;
+      high[0] = static_cast<int16_t>(weight >> kLowWeightBits);
+      high[2] = static_cast<int16_t>(weight & ((1 << kLowWeightBits) - 1));
+    };
+    if (resample.arithmetic != Arithmetic::opencv) {
+      for (int tap = 0; tap < window.count(); ++tap) store(tap, window.weight(tap));
+    } else if (window.count() == 1 && &axis == &resample.x) {
+      // Only the pass down the columns can read one pixel as two taps.
+      store(0, window.weight(0) + window.weight(1));
+    } else {
+      for (const int tap : {0, 1}) store(tap, window.weight(tap));
+    }
+    out += 2 * taps;
+  }
+}
+
 void AxisWeights::quantize(int bits) {
   const auto room = static_cast<size_t>(taps);
   const int most = *std::ranges::max_element(counts);

@@ -20,6 +20,9 @@ struct AxisWeights {
   // Fills in `firsts`, `counts`, `taps` and `real`.
   void weigh(const Resample& resample, const ResampleAxis& axis, int length);
 
+  // Fills in `firsts`, `counts`, `taps` and `fixed`, which gets two parts of each weight.
+  void weigh_exactly(const Resample& resample, const ResampleAxis& axis, int length);
+
   // Fills in `fixed`, so that each pixel's weights add up to exactly 2^bits.
   void quantize(int bits);
 
@@ -27,6 +30,9 @@ struct AxisWeights {
   void make_pairs();
 
   void count_firsts_in(int32_t unit);
+
+ private:
+  std::vector<ExactTaps> windows_;
 };
 
 }  // namespace stoker

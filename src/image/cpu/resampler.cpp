@@ -32,8 +32,9 @@ bool Resampler::start(const Resample& resample, const ImageType& input, const Im
     order_ = {result.size.height - 1, -1};
     down.result = {down.result.at(order_.first), -down.result.direction};
   }
-  columns_.weigh(resample, resample.x, result.size.width);
-  rows_.weigh(resample, down, result.size.height);
+  const auto weigh = resample.is_exact() ? &AxisWeights::weigh_exactly : &AxisWeights::weigh;
+  (columns_.*weigh)(resample, resample.x, result.size.width);
+  (rows_.*weigh)(resample, down, result.size.height);
   choose_method(resample);
   columns_.count_firsts_in(static_cast<int32_t>(nearest ? result.pixel_bytes() : input.channels));
   if (nearest) return true;
@@ -54,6 +55,11 @@ bool Resampler::start(const Resample& resample, const ImageType& input, const Im
 void Resampler::choose_method(const Resample& resample) {
   if (resample.filter == Filter::nearest) {
     method_ = Method::nearest;
+  } else if (resample.is_exact()) {
+    method_ = Method::exact;
+    arithmetic_ = resample.arithmetic;
+    copies_columns_ = arithmetic_ != Arithmetic::opencv && resample.x.scale == 1 &&
+                      resample.x.source.direction == resample.x.result.direction;
   } else if (input_.dtype != DType::uint8 || input_.channels > kMaxFixedChannels ||
              rows_.taps > kMaxFixedTaps) {
     method_ = Method::floats;
@@ -128,13 +134,21 @@ void Resampler::filter_fixed(const ImageView& strip, int first_row) {
     }
   }
   const auto width = static_cast<int>(columns_.firsts.size());
+  const RowFilter<int16_t> filter{
+      columns_.firsts.data(), columns_.counts.data(), columns_.fixed.data(), columns_.taps, width,
+      input_.channels};
   if (method_ == Method::pairs) {
     kernels_->filter_pairs(
         {columns_.firsts.data(), columns_.pair_blocks.data(), columns_.taps, width}, rows);
+  } else if (method_ == Method::fixed_point) {
+    kernels_->filter_fixed(filter, rows);
+  } else if (!copies_columns_) {
+    kernels_->filter_exactly(filter, arithmetic_, rows);
   } else {
-    kernels_->filter_fixed({columns_.firsts.data(), columns_.counts.data(), columns_.fixed.data(),
-                            columns_.taps, width, input_.channels},
-                           rows);
+    for (size_t i = 0; i < rows.count; ++i) {
+      kernels_->copy_exactly(rows.sources[i] + columns_.firsts.front(), rows.results[i],
+                             result_.row_bytes());
+    }
   }
 }
 
@@ -171,7 +185,13 @@ void Resampler::emit_ready_rows() {
     if (first + static_cast<size_t>(taps) > filtered_) return;
     const size_t weights = emitted_ * static_cast<size_t>(rows_.taps);
     std::byte* out = next_row();
-    if (method_ != Method::floats) {
+    if (method_ == Method::exact) {
+      for (size_t i = 0; i < round_up(taps, 2); ++i) {
+        fixed_sources_[i] = slot<int16_t>(first + std::min<size_t>(i, taps - 1));
+      }
+      kernels_->combine_exactly(fixed_sources_.data(), &rows_.fixed[2 * weights], taps, arithmetic_,
+                                reinterpret_cast<uint8_t*>(out), count);
+    } else if (method_ != Method::floats) {
       for (size_t i = 0; i < static_cast<size_t>(taps); ++i)
         fixed_sources_[i] = slot<int16_t>(first + i);
       kernels_->combine_fixed(fixed_sources_.data(), &rows_.fixed[weights], taps, fraction_bits_,

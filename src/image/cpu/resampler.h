@@ -26,7 +26,7 @@ class Resampler {
   void accept(const ImageView& strip, int first_row);
 
  private:
-  enum class Method : uint8_t { nearest, pairs, fixed_point, floats };
+  enum class Method : uint8_t { nearest, pairs, fixed_point, exact, floats };
 
   void choose_method(const Resample& resample);
   void list_needed_rows();
@@ -49,6 +49,8 @@ class Resampler {
   ImageView result_;
   Writer* writer_ = nullptr;
   Numbering order_;  // the order in which output rows are made; a flip reverses it
+  Arithmetic arithmetic_ = Arithmetic::own;
+  bool copies_columns_ = false;  // an exact resize leaves the width as it is
   bool rounds_ = false;
   int fraction_bits_ = 0;
   AxisWeights columns_;

@@ -66,4 +66,11 @@ void store_floats(const float* in, std::byte* out, DType dtype, size_t count) {
       Scaling::identity(), reinterpret_cast<const std::byte*>(in), out, count, false);
 }
 
+void copy_converted(const ImageView& in, const ImageView& out) {
+  if (in.dtype == out.dtype) return copy_image(in, out);
+  for (int y = 0; y < in.size.height; ++y) {
+    load_floats(in.row(y), in.dtype, out.row<float>(y), in.row_bytes() / size_of(in.dtype));
+  }
+}
+
 }  // namespace stoker

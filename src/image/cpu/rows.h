@@ -40,4 +40,7 @@ bool converts_quickly(DType dtype);
 void load_floats(const std::byte* in, DType dtype, float* out, size_t count);
 void store_floats(const float* in, std::byte* out, DType dtype, size_t count);
 
+// Copies an image to one of its own type, or of float32.
+void copy_converted(const ImageView& in, const ImageView& out);
+
 }  // namespace stoker

@@ -2,6 +2,7 @@
 
 #include "image/cpu/passes.h"
 #include "image/cpu/rows.h"
+#include "image/kernel/exact.h"
 #include "image/kernel/warp.h"
 
 namespace stoker {
@@ -41,13 +42,7 @@ WarpSource draw_source(const Warp& warp, const ImageView& in, const ImageView& c
   const int margin = warp_margin(warp.interpolation);
   const Rect inside{margin, margin, in.size.width, in.size.height};
   const ImageView image = canvas.crop(inside);
-  if (image.dtype == in.dtype) {
-    copy_image(in, image);
-  } else {
-    for (int y = 0; y < in.size.height; ++y) {
-      load_floats(in.row(y), in.dtype, image.row<float>(y), in.row_bytes() / size_of(in.dtype));
-    }
-  }
+  copy_converted(in, image);
   const int bordered_height = inside.bottom() + margin;
   draw_border(canvas.crop({0, 0, canvas.size.width, bordered_height}), inside, warp.border);
   fill_image(canvas.crop({0, bordered_height, canvas.size.width, 2 * margin}), warp.border.fill);
@@ -59,9 +54,9 @@ WarpSource draw_source(const Warp& warp, const ImageView& in, const ImageView& c
           bordered_height};
 }
 
-}  // namespace
-
-bool run_pass(const Warp& warp, const Pass& pass) {
+// `locate(kernels, source, y, row)` says where the pixels of a row come from.
+template <class Locate>
+bool run_warp(const Warp& warp, const Pass& pass, const Locate& locate) {
   const WarpKernels* kernels = warp_kernels();
   const int margin = warp_margin(warp.interpolation);
   const ImageType padded{{pass.in.size.width + 2 * margin, pass.in.size.height + 4 * margin},
@@ -87,7 +82,7 @@ bool run_pass(const Warp& warp, const Pass& pass) {
                           warp.interpolation == Interpolation::bilinear;
 
   for (int y = 0; y < warp.size.height; ++y) {
-    kernels->locate(warp, source, y, row);
+    locate(*kernels, source, y, row);
     const int place = pass.writer != nullptr ? y % kWarpStripRows : y;
     const ImageView out = pass.out.crop({0, place, warp.size.width, 1});
     // The samplers write past a row's end, which does no harm while more rows follow.
@@ -109,6 +104,59 @@ bool run_pass(const Warp& warp, const Pass& pass) {
     if (pass.writer != nullptr && (place + 1 == kWarpStripRows || y + 1 == warp.size.height)) {
       pass.stream(pass.out.crop({0, 0, warp.size.width, place + 1}), y - place);
     }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool run_pass(const Warp& warp, const Pass& pass) {
+  return run_warp(warp, pass,
+                  [&](const WarpKernels& kernels, const WarpSource& source, int y,
+                      const WarpRow& row) { kernels.locate(warp, source, y, row); });
+}
+
+bool run_pass(const Displace& displace, const Pass& pass) {
+  const Size size = pass.in.size;
+  const Size grid = displace.grid;
+  std::vector<NodePair> columns(size.width);
+  for (int x = 0; x < size.width; ++x) columns[x] = NodePair::around(x, grid.width, size.width);
+  std::vector<float> nodes(size_t{2} * grid.width);
+  const size_t length = round_up(size.width, kWarpSlack);
+  std::vector<float> offsets(2 * length);
+  const Warp in_place{{}, size, displace.interpolation, displace.border};
+  return run_warp(
+      in_place, pass,
+      [&](const WarpKernels& kernels, const WarpSource& source, int y, const WarpRow& row) {
+        const NodePair down = NodePair::around(y, grid.height, size.height);
+        const float* upper = displace.attachment.as<float>() + down.before * nodes.size();
+        const float* lower = displace.attachment.as<float>() + down.after * nodes.size();
+        for (size_t i = 0; i < nodes.size(); ++i) nodes[i] = down.between(upper[i], lower[i]);
+        for (size_t x = 0; x < columns.size(); ++x) {
+          const NodePair across = columns[x];
+          for (size_t axis = 0; axis < 2; ++axis) {
+            offsets[axis * length + x] = across.between(nodes[size_t{2} * across.before + axis],
+                                                        nodes[size_t{2} * across.after + axis]);
+          }
+        }
+        WarpRow displaced = row;
+        displaced.added_x = offsets.data();
+        displaced.added_y = offsets.data() + length;
+        kernels.locate(in_place, source, y, displaced);
+      });
+}
+
+bool run_pass(const PillowWarp& warp, const Pass& pass) {
+  const ExactKernels* kernels = exact_kernels();
+  if (kernels == nullptr || pass.in.size.width * pass.in.pixel_bytes() > (1 << 30)) return false;
+  constexpr int kReach = 2;  // of a cubic
+  const ImageView image = with_border(pass, {kReach, kReach}, {BorderMode::nearest}, DType::uint8);
+  const WarpSource source{image.data, image.size, image.channels, image.channels,
+                          static_cast<int>(image.stride)};
+  auto* line = pass.row_memory.reserve<uint8_t>(pass.out.row_bytes() + kWarpSlack);
+  for (int y = 0; y < warp.size.height; ++y) {
+    kernels->warp_row(warp, source, y, line);
+    std::memcpy(pass.out.row(y), line, pass.out.row_bytes());
   }
   return true;
 }

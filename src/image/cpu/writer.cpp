@@ -13,21 +13,32 @@ constexpr size_t kBypassCacheFrom = size_t{256} << 10;
 
 }  // namespace
 
-bool Writer::can_convert(DType from, DType to) {
+bool Writer::can_do(const Instruction& instruction) {
   const FormatKernels* kernels = format_kernels();
-  return kernels != nullptr && kernels->converter(from, to) != nullptr;
+  if (kernels == nullptr) return false;
+  const DType result = instruction.output.dtype;
+  if (std::holds_alternative<Lookup>(instruction.primitive)) {
+    return result != DType::uint8 && kernels->converter(DType::float32, result) != nullptr;
+  }
+  return std::holds_alternative<Convert>(instruction.primitive) &&
+         kernels->converter(instruction.input.dtype, result) != nullptr;
 }
 
-void Writer::start(const ImageType& input, const Convert* convert, Layout layout,
+void Writer::start(const ImageType& input, const Instruction* conversion, Layout layout,
                    std::byte* destination, bool is_last) {
   kernels_ = format_kernels();
   input_ = input;
-  output_ = convert != nullptr ? result_type(*convert, input) : input;
+  output_ = conversion != nullptr ? conversion->output : input;
   planar_ = layout == Layout::nchw && input.channels > 1;
   destination_ = destination;
-  convert_ = convert != nullptr ? kernels_->converter(input.dtype, output_.dtype) : nullptr;
-  bypass_cache_ = convert != nullptr && is_last && output_.bytes() >= kBypassCacheFrom;
+  bypass_cache_ = conversion != nullptr && is_last && output_.bytes() >= kBypassCacheFrom;
   scalings_.clear();
+  convert_ = nullptr;
+  if (conversion == nullptr) return;
+  const auto* lookup = std::get_if<Lookup>(&conversion->primitive);
+  table_ = lookup != nullptr ? lookup->attachment.as<float>() : nullptr;
+  convert_ = kernels_->converter(lookup != nullptr ? DType::float32 : input.dtype, output_.dtype);
+  const auto* convert = std::get_if<Convert>(&conversion->primitive);
   for (int c = 0; convert != nullptr && c < (planar_ ? input.channels : 1); ++c) {
     scalings_.emplace_back(planar_ ? 1 : input.channels, convert->scale.values + c,
                            convert->offset.values + c);
@@ -55,7 +66,7 @@ void Writer::write_run(const std::byte* in, size_t first_pixel, size_t pixels) {
   if (!planar_) {
     std::byte* out = destination_ + first_pixel * channels * out_size;
     if (convert_ != nullptr) {
-      convert_(scalings_.front(), in, out, pixels * channels, bypass_cache_);
+      convert(0, channels, in, out, pixels);
     } else {
       std::memcpy(out, in, pixels * channels * in_size);
     }
@@ -72,9 +83,30 @@ void Writer::write_run(const std::byte* in, size_t first_pixel, size_t pixels) {
     const size_t count = std::min(kPixelsInCache, pixels - done);
     split(in + done * channels * in_size, planes, kPixelsInCache * in_size, count);
     for (size_t c = 0; c < channels; ++c) {
-      convert_(scalings_[c], planes + c * kPixelsInCache * in_size,
-               out + c * plane_bytes + done * out_size, count, bypass_cache_);
+      convert(c, 1, planes + c * kPixelsInCache * in_size, out + c * plane_bytes + done * out_size,
+              count);
     }
+  }
+}
+
+void Writer::convert(size_t first_channel, size_t channels, const std::byte* in, std::byte* out,
+                     size_t pixels) {
+  if (table_ == nullptr) {
+    convert_(scalings_[first_channel], in, out, pixels * channels, bypass_cache_);
+    return;
+  }
+  auto* const entries = entries_.reserve<float>(kPixelsInCache * channels);
+  const size_t total = pixels * channels;
+  for (size_t done = 0; done < total; done += kPixelsInCache * channels) {
+    const size_t count = std::min(kPixelsInCache * channels, total - done);
+    const auto* values = reinterpret_cast<const uint8_t*>(in) + done;
+    for (size_t c = 0; c < channels; ++c) {
+      const float* table = table_ + (first_channel + c) * Lookup::kEntries;
+#pragma GCC unroll 8
+      for (size_t i = c; i < count; i += channels) entries[i] = table[values[i]];
+    }
+    convert_(Scaling::identity(), reinterpret_cast<const std::byte*>(entries),
+             out + done * size_of(output_.dtype), count, bypass_cache_);
   }
 }
 
@@ -105,6 +137,26 @@ void Writer::fill(Rect area, const PerChannel& color) const {
   for (int c = 0; c < output_.channels; ++c) {
     fill_image(plane.view(destination_ + static_cast<size_t>(c) * plane.bytes()).crop(area),
                PerChannel::all(color[c]));
+  }
+}
+
+void Writer::paste(const Paste& paste) const {
+  const Rect area = paste.area;
+  const auto* values = paste.attachment.as<float>();
+  const int64_t channels = output_.channels;
+  const bool has_dense_rows = (planar_ || channels == 1) && converts_quickly(output_.dtype);
+  for (int c = 0; c < channels; ++c) {
+    for (int64_t y = area.y; y < area.bottom(); ++y, values += area.width) {
+      const int64_t pixel = y * output_.size.width + area.x;
+      const int64_t first = planar_ ? c * output_.size.area() + pixel : pixel * channels + c;
+      if (has_dense_rows) {
+        store_floats(values, destination_ + first * size_of(output_.dtype), output_.dtype,
+                     area.width);
+      }
+      for (int x = 0; !has_dense_rows && x < area.width; ++x) {
+        store_element(destination_, output_.dtype, first + x * (planar_ ? 1 : channels), values[x]);
+      }
+    }
   }
 }
 

@@ -11,11 +11,12 @@ namespace stoker {
 // Writes rows to their place in a dense image, converting them and changing the layout on the way.
 class Writer {
  public:
-  static bool can_convert(DType from, DType to);
+  // Whether the instruction is a Convert or a Lookup that a writer can do on the way.
+  static bool can_do(const Instruction& instruction);
 
-  // `convert` may be null. With `is_last` the result is not read soon, and may bypass the cache.
-  void start(const ImageType& input, const Convert* convert, Layout layout, std::byte* destination,
-             bool is_last);
+  // `conversion` may be null. With `is_last` the result is not read soon, and may bypass the cache.
+  void start(const ImageType& input, const Instruction* conversion, Layout layout,
+             std::byte* destination, bool is_last);
   void write(const ImageView& strip, int first_row);
 
   // Must follow the last row, before another thread reads the image.
@@ -23,9 +24,12 @@ class Writer {
 
   // Paints a plain colour on what has been written.
   void fill(Rect area, const PerChannel& color) const;
+  void paste(const Paste& paste) const;
 
  private:
   void write_run(const std::byte* in, size_t first_pixel, size_t pixels);
+  void convert(size_t first_channel, size_t channels, const std::byte* in, std::byte* out,
+               size_t pixels);
   void split(const std::byte* in, std::byte* out, size_t plane_bytes, size_t pixels) const;
 
   const FormatKernels* kernels_ = nullptr;
@@ -36,7 +40,9 @@ class Writer {
   std::byte* destination_ = nullptr;
   ConvertKernel convert_ = nullptr;
   std::vector<Scaling> scalings_;  // one, or one for each plane
+  const float* table_ = nullptr;   // a Lookup's, whose results are then converted
   Scratch planes_;
+  Scratch entries_;
 };
 
 }  // namespace stoker

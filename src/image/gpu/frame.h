@@ -48,7 +48,7 @@ struct JpegCrop {
   }
 };
 
-// The start of a frame's uploaded bytes. The instructions follow it.
+// The start of a frame's uploaded bytes. The instructions follow it, and then their attachments.
 struct alignas(16) FrameHeader {
   int instruction_count = 0;  // at least 1: the last instruction writes the frame into the batch
   bool is_jpeg = false;
@@ -106,7 +106,7 @@ struct Frame {
     const bool is_uploaded = number == 0 && !header().is_jpeg;
     return {type, is_uploaded ? uploaded + header().input_at : buffer_before(number),
             static_cast<ptrdiff_t>(size_of(type.dtype)) * type.channels * type.size.width,
-            statistics()};
+            statistics(), uploaded};
   }
 
   STOKER_PORTABLE Target target_of(int number) const {

@@ -27,7 +27,7 @@ struct ResampleKernel {
 
   STOKER_PORTABLE static bool takes(const Instruction& instruction) {
     const auto* resample = std::get_if<Resample>(&instruction.primitive);
-    if (resample == nullptr || !is_rgb8(instruction.input)) return false;
+    if (resample == nullptr || resample->is_exact() || !is_rgb8(instruction.input)) return false;
     const double scale = std::fmax(1.0, std::fmax(resample->x.scale, resample->y.scale));
     return 2 * radius_of(resample->filter) * scale + 3 <= kMostTaps;
   }

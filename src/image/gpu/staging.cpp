@@ -10,7 +10,22 @@ namespace {
 
 constexpr uint32_t padded(size_t bytes) { return static_cast<uint32_t>((bytes + 63) / 64 * 64); }
 
-// Writes the header and the instructions, and returns the room for the input.
+size_t attached_bytes(std::span<const Instruction> instructions) {
+  size_t bytes = 0;
+  for (Instruction instruction : instructions) {
+    if (const Attachment* attachment = attachment_of(instruction.primitive))
+      bytes += padded(attachment->bytes);
+  }
+  return bytes;
+}
+
+// The device measures statistics only for tone curves.
+bool needs_other_statistics(const Primitive& primitive) {
+  const auto* blend = std::get_if<GrayBlend>(&primitive);
+  return (blend != nullptr && blend->from_mean) || std::holds_alternative<Clahe>(primitive);
+}
+
+// Writes the header, the instructions and their attachments, and returns the room for the input.
 std::byte* stage_frame(const Program& program, size_t input_bytes,
                        std::optional<size_t> plane_bytes, const Destination& destination) {
   const ImageType& input = program.input();
@@ -21,10 +36,11 @@ std::byte* stage_frame(const Program& program, size_t input_bytes,
   for (size_t i = plane_bytes ? 0 : 1; i < instructions.size(); ++i) {
     buffers[i % 2] = std::max(buffers[i % 2], instructions[i].input.bytes());
   }
+  size_t attached_at = padded(sizeof(FrameHeader) + instructions.size_bytes());
   FrameHeader header{.instruction_count = static_cast<int>(instructions.size()),
                      .is_jpeg = plane_bytes.has_value(),
                      .is_planar = program.layout() == Layout::nchw,
-                     .input_at = padded(sizeof(FrameHeader) + instructions.size_bytes()),
+                     .input_at = padded(attached_at + attached_bytes(instructions)),
                      .second_at = padded(buffers[0])};
   header.planes_at = header.second_at + padded(buffers[1]);
   header.statistics_at = header.planes_at + padded(plane_bytes.value_or(0));
@@ -32,7 +48,17 @@ std::byte* stage_frame(const Program& program, size_t input_bytes,
       destination.batch.add_frame(destination.row, header.input_at + input_bytes,
                                   header.statistics_at + sizeof(Statistics), destination.output);
   std::memcpy(room, &header, sizeof(header));
-  std::memcpy(room + sizeof(header), instructions.data(), instructions.size_bytes());
+  std::byte* next = room + sizeof(header);
+  for (Instruction instruction : instructions) {
+    if (Attachment* attachment = attachment_of(instruction.primitive);
+        attachment && attachment->bytes > 0) {
+      attachment->staged_at = attached_at;
+      std::memcpy(room + attached_at, attachment->data, attachment->bytes);
+      attached_at += padded(attachment->bytes);
+    }
+    std::memcpy(next, &instruction, sizeof(instruction));
+    next += sizeof(instruction);
+  }
   return room + header.input_at;
 }
 
@@ -47,11 +73,13 @@ bool suits_device(const Program& program, size_t file_bytes) {
   size_t largest = input.bytes();
   for (const Instruction& instruction : program.instructions()) {
     largest = std::max(largest, instruction.output.bytes());
-    if (!fits_a_float(instruction.output.dtype)) return false;
+    if (!fits_a_float(instruction.output.dtype) || needs_other_statistics(instruction.primitive))
+      return false;
   }
   // A JPEG's planes reach up to two MCUs beyond the crop, and its seek points need room too.
   const size_t planes = static_cast<size_t>(input.size.width + 64) * (input.size.height + 64) * 3;
-  const size_t uploaded = input.bytes() + 2 * file_bytes + program.instructions().size_bytes();
+  const size_t uploaded = input.bytes() + 2 * file_bytes + program.instructions().size_bytes() +
+                          attached_bytes(program.instructions());
   return fits_a_float(input.dtype) && uploaded + planes + 2 * largest <= kMostFrameBytes;
 }
 

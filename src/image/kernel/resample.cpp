@@ -1,5 +1,6 @@
 #include "image/kernel/resample.h"
 
+#include <algorithm>
 #include <array>
 
 #undef HWY_TARGET_INCLUDE
@@ -224,6 +225,141 @@ void combine_fixed(const int16_t* const* rows, const int16_t* weights, int taps,
   });
 }
 
+// A sum of products with split weights.
+struct ExactSum {
+  Ints high = hn::Zero(kI32);
+  Ints low = hn::Zero(kI32);
+
+  HWY_INLINE void add(Shorts pairs, const int16_t* weights) {
+    high = hn::Add(high, multiply_pairs(pairs, repeat_pair(weights)));
+    low = hn::Add(low, multiply_pairs(pairs, repeat_pair(weights + 2)));
+  }
+  HWY_INLINE Ints total() const { return hn::Add(hn::ShiftLeft<kLowWeightBits>(high), low); }
+};
+
+// Laid out as filter_in_pairs() is.
+template <int kPairs>
+void filter_exactly_in_pairs(const RowFilter<int16_t>& filter, bool is_opencv,
+                             const FixedRows& rows, size_t row) {
+  const uint8_t* const upper = rows.sources[row];
+  const uint8_t* const lower = rows.sources[row + kBlocks - 1];
+  int16_t* const upper_result = rows.results[row];
+  int16_t* const lower_result = rows.results[row + kBlocks - 1];
+  const int pairs = kPairs > 0 ? kPairs : filter.taps / 2;
+  const int channels = filter.channels;
+  const Bytes first_pair = hn::LoadDup128(kU8, kPairShuffles[channels].first);
+  const Bytes second_pair = hn::LoadDup128(kU8, kPairShuffles[channels].second);
+  const Bytes compact = hn::LoadDup128(kU8, kPairShuffles[channels].compact);
+  const int shift = is_opencv ? kOpenCvDroppedBits : kPillowWeightBits;
+  const Ints half = hn::Set(kI32, is_opencv ? 0 : 1 << (shift - 1));
+  const Shorts most = hn::Set(kI16, is_opencv ? INT16_MAX : 255);
+
+  const auto pixel = [&](ptrdiff_t offset, const int16_t* weights) HWY_ATTR {
+    ExactSum sum{.low = half};
+#pragma GCC unroll 3
+    for (int pair = 0; pair < pairs; pair += 2, offset += 4 * channels, weights += 8) {
+      const Bytes bytes = load_blocks(upper + offset, lower + offset);
+      sum.add(hn::BitCast(kI16, hn::TableLookupBytesOr0(bytes, first_pair)), weights);
+      if (pair + 1 == pairs) break;
+      sum.add(hn::BitCast(kI16, hn::TableLookupBytesOr0(bytes, second_pair)), weights + 4);
+    }
+    return hn::ShiftRightSame(sum.total(), shift);
+  };
+
+  const int16_t* weights = filter.weights;
+  const int32_t* const end = filter.offsets + filter.width;
+  ptrdiff_t done = 0;
+  for (const int32_t* offsets = filter.offsets; offsets < end; offsets += 2) {
+    const Shorts both = hn::ReorderDemote2To(kI16, pixel(offsets[0], weights),
+                                             pixel(offsets[1], weights + 4 * pairs));
+    const Bytes compacted =
+        hn::TableLookupBytes(hn::BitCast(kU8, hn::Clamp(both, hn::Zero(kI16), most)), compact);
+    store_blocks<int16_t>(hn::BitCast(kI16, compacted), upper_result + done, lower_result + done);
+    weights += 8 * pairs;
+    done += 2 * channels;
+  }
+}
+
+void filter_exactly(const RowFilter<int16_t>& filter, Arithmetic arithmetic,
+                    const FixedRows& rows) {
+  constexpr std::array kByPairs = {filter_exactly_in_pairs<0>, filter_exactly_in_pairs<1>,
+                                   filter_exactly_in_pairs<2>, filter_exactly_in_pairs<3>,
+                                   filter_exactly_in_pairs<4>};
+  const auto pairs = static_cast<size_t>(filter.taps / 2);
+  for (size_t row = 0; row < rows.count; row += kBlocks) {
+    kByPairs[pairs < kByPairs.size() ? pairs : 0](filter, arithmetic == Arithmetic::opencv, rows,
+                                                  row);
+  }
+}
+
+void copy_exactly(const uint8_t* row, int16_t* result, size_t count) {
+  for (size_t i = 0; i < count; i += kShorts) hn::StoreU(load_widened(row + i), kI16, result + i);
+}
+
+// `levels_at(i)` gives a vector of results from element i on.
+template <class Levels>
+HWY_INLINE void store_levels(uint8_t* result, size_t count, Levels levels_at) {
+  size_t i = 0;
+  for (; i + kShorts <= count; i += kShorts) store_saturated(levels_at(i), result + i);
+  if (i == count) return;
+  uint8_t last[kShorts];
+  store_saturated(levels_at(i), last);
+  std::memcpy(result + i, last, count - i);
+}
+
+template <int kPairs>
+void combine_exact_pairs(const int16_t* const* given_rows, const int16_t* given_weights, int pairs,
+                         uint8_t* result, size_t count) {
+  // Copies, since the compiler must otherwise assume that a store to `result` changes them.
+  const int16_t* own_rows[2 * kPairs + 1];
+  int16_t own_weights[4 * kPairs + 1];
+  std::copy_n(given_rows, 2 * kPairs, own_rows);
+  std::copy_n(given_weights, 4 * kPairs, own_weights);
+  const int16_t* const* rows = kPairs > 0 ? own_rows : given_rows;
+  const int16_t* weights = kPairs > 0 ? own_weights : given_weights;
+  const Ints half = hn::Set(kI32, 1 << (kPillowWeightBits - 1));
+  store_levels(result, count, [&](size_t i) HWY_ATTR {
+    ExactSum first{.low = half};
+    ExactSum second{.low = half};
+#pragma GCC unroll 4
+    for (ptrdiff_t pair = 0; pair < (kPairs > 0 ? kPairs : pairs); ++pair) {
+      const Shorts upper = hn::Load(kI16, rows[2 * pair] + i);
+      const Shorts lower = hn::Load(kI16, rows[2 * pair + 1] + i);
+      first.add(hn::InterleaveLower(kI16, upper, lower), weights + 4 * pair);
+      second.add(hn::InterleaveUpper(kI16, upper, lower), weights + 4 * pair);
+    }
+    return hn::ReorderDemote2To(kI16, hn::ShiftRight<kPillowWeightBits>(first.total()),
+                                hn::ShiftRight<kPillowWeightBits>(second.total()));
+  });
+}
+
+// `rows` has an even number of entries: for an odd count of taps, the last is repeated.
+void combine_exactly(const int16_t* const* rows, const int16_t* weights, int taps,
+                     Arithmetic arithmetic, uint8_t* result, size_t count) {
+  const int16_t* const upper = rows[0];
+  const int16_t* const lower = rows[1];
+  if (arithmetic == Arithmetic::opencv) {
+    const auto whole = [&](int tap) HWY_ATTR {
+      return hn::Set(kI16,
+                     static_cast<int16_t>((weights[tap] << kLowWeightBits) + weights[tap + 2]));
+    };
+    const Shorts first = whole(0);
+    const Shorts second = whole(1);
+    store_levels(result, count, [&](size_t i) HWY_ATTR {
+      const Shorts sum = hn::Add(hn::MulHigh(hn::Load(kI16, upper + i), first),
+                                 hn::MulHigh(hn::Load(kI16, lower + i), second));
+      return hn::ShiftRight<2>(hn::Add(sum, hn::Set(kI16, 2)));
+    });
+  } else if (taps == 1) {
+    store_levels(result, count, [&](size_t i) HWY_ATTR { return hn::Load(kI16, upper + i); });
+  } else {
+    constexpr std::array kByPairs = {combine_exact_pairs<0>, combine_exact_pairs<1>,
+                                     combine_exact_pairs<2>, combine_exact_pairs<3>};
+    const int pairs = (taps + 1) / 2;
+    kByPairs[pairs < std::ssize(kByPairs) ? pairs : 0](rows, weights, pairs, result, count);
+  }
+}
+
 void filter_floats(const RowFilter<float>& filter, const float* row, float* result) {
   const BlockTag<float> four;
   const int channels = filter.channels;
@@ -263,4 +399,4 @@ void combine_floats(const float* const* rows, const float* weights, int taps, fl
 HWY_AFTER_NAMESPACE();
 
 STOKER_EXPORT_KERNELS(ResampleKernels, resample_kernels, filter_fixed, filter_pairs, combine_fixed,
-                      filter_floats, combine_floats)
+                      filter_exactly, copy_exactly, combine_exactly, filter_floats, combine_floats)

@@ -48,11 +48,22 @@ struct FixedRows {
   bool rounds;        // to whole levels
 };
 
+// An exact weight is too wide for a 16-bit multiplication, so it is split. Each pair of taps has
+// its two high parts, and then its two low parts of this many bits.
+inline constexpr int kLowWeightBits = 8;
+
 struct ResampleKernels {
   void (*filter_fixed)(const RowFilter<int16_t>& filter, const FixedRows& rows);
   void (*filter_pairs)(const PairFilter& filter, const FixedRows& rows);  // to 8 fraction bits
   void (*combine_fixed)(const int16_t* const* rows, const int16_t* weights, int taps,
                         int fraction_bits, uint8_t* result, size_t count);
+
+  // The same two passes for ExactTaps. Between them, rows hold whole levels, or OpenCV's 128ths.
+  void (*filter_exactly)(const RowFilter<int16_t>& filter, Arithmetic arithmetic,
+                         const FixedRows& rows);
+  void (*copy_exactly)(const uint8_t* row, int16_t* result, size_t count);
+  void (*combine_exactly)(const int16_t* const* rows, const int16_t* weights, int taps,
+                          Arithmetic arithmetic, uint8_t* result, size_t count);
 
   // The same two passes for floats. Every row needs its slack.
   void (*filter_floats)(const RowFilter<float>& filter, const float* row, float* result);

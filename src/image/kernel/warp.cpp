@@ -84,6 +84,10 @@ void locate_row(const Warp& warp, const WarpSource source, int y, const WarpRow 
     Doubles v = hn::MulAdd(columns, y_delta, y_start);
     auto inside = hn::Eq(half, half);
     if constexpr (!kPlain) {
+      if (row.added_x != nullptr) {
+        u = finite(hn::Add(u, hn::PromoteTo(kF64, hn::LoadU(floats, row.added_x + i))));
+        v = finite(hn::Add(v, hn::PromoteTo(kF64, hn::LoadU(floats, row.added_y + i))));
+      }
       if (projects) {
         const Doubles depth = hn::MulAdd(columns, depth_delta, depth_start);
         u = finite(hn::Div(u, depth));
@@ -187,7 +191,8 @@ bool locate_bilinear_row(const Warp& warp, const WarpSource& source, int y, cons
 }
 
 void locate(const Warp& warp, const WarpSource& source, int y, const WarpRow& row) {
-  const bool plain = warp.to_source.is_affine() && warp.border.mode <= BorderMode::nearest;
+  const bool plain = warp.to_source.is_affine() && warp.border.mode <= BorderMode::nearest &&
+                     row.added_x == nullptr;
   const bool is_bilinear = warp.interpolation == Interpolation::bilinear;
   if (plain && is_bilinear && locate_bilinear_row(warp, source, y, row)) return;
   if (warp.interpolation == Interpolation::nearest) {

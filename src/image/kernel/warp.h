@@ -25,6 +25,10 @@ struct WarpRow {
   float* across;     // the fractional part of the position
   float* down;
   int width;
+
+  // If these are given, locate() adds them to each pixel's position.
+  const float* added_x = nullptr;
+  const float* added_y = nullptr;
 };
 
 struct WarpKernels {

@@ -34,4 +34,28 @@ STOKER_PORTABLE void evaluate(const Convert& convert, const Input& input, int x,
   }
 }
 
+// Replaces each 8-bit value with its entry in a table, stored in another type.
+struct Lookup {
+  static constexpr int kEntries = 256;
+
+  Attachment attachment;  // floats, kEntries for each channel
+  DType dtype = DType::uint8;
+  float white = 255;  // of the result
+};
+
+inline ImageType result_type(const Lookup& lookup, ImageType type) {
+  type.dtype = lookup.dtype;
+  type.white = lookup.white;
+  return type;
+}
+
+template <class Input>
+STOKER_PORTABLE void evaluate(const Lookup& lookup, const Input& input, int x, int y,
+                              float* result) {
+  const auto* table = input.template read<float>(lookup.attachment);
+  for (int c = 0; c < input.type.channels; ++c) {
+    result[c] = table[c * Lookup::kEntries + static_cast<int>(input.at(x, y, c))];
+  }
+}
+
 }  // namespace stoker

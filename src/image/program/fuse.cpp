@@ -34,9 +34,10 @@ Kind take_last(Program& fused) {
 
 // Whether the last instruction is pointwise, so that it commutes with crops and flips.
 bool ends_pointwise(const Program& fused) {
+  if (const auto* blend = last_of<GrayBlend>(fused)) return !blend->from_mean;
   if (const auto* tone = last_of<Tone>(fused)) return statistic_for(*tone) == Statistic::none;
   return last_of<Convert>(fused) != nullptr || last_of<Saturate>(fused) != nullptr ||
-         last_of<Hsv>(fused) != nullptr;
+         last_of<Hsv>(fused) != nullptr || last_of<Lookup>(fused) != nullptr;
 }
 
 template <class Move>
@@ -140,8 +141,9 @@ void add(Program& fused, const Resample& resample) {
   Resample merged = resample;
   const auto* before = last_of<Orient>(fused);
   // A transposition swaps the two passes, which changes the result if it is clamped between them.
-  const bool clamps = resample.antialias && overshoots(resample.filter);
-  if (before != nullptr && !(before->transpose && clamps)) {
+  const bool keeps_order =
+      resample.is_exact() || (resample.antialias && overshoots(resample.filter));
+  if (before != nullptr && !(before->transpose && keeps_order)) {
     const auto orient = take_last<Orient>(fused);
     if (orient.transpose) {
       std::swap(merged.x, merged.y);

@@ -95,11 +95,50 @@ std::optional<Motion> Motion::of(const Instruction& instruction) {
   }
   if (const auto* warp = std::get_if<Warp>(&instruction.primitive))
     return Motion(forward_of(*warp), to);
+  if (const auto* warp = std::get_if<PillowWarp>(&instruction.primitive)) {
+    return Motion(forward_of(Warp{warp->to_source.about({-0.5, -0.5}), to}), to);
+  }
+  if (const auto* displace = std::get_if<Displace>(&instruction.primitive)) {
+    Motion motion(to);
+    motion.displacement_ = *displace;
+    return motion;
+  }
   return std::nullopt;
 }
 
+// Finds the point of the result that shows `point`. Each step is halved, so that the search also
+// converges where the image is strongly squeezed.
+Point Motion::displaced(Point point) const {
+  constexpr int kMostSteps = 200;
+  Point found = point;
+  for (int step = 0; displacement_ && step < kMostSteps; ++step) {
+    const Point offset = offset_at(displacement_->attachment.as<float>(), displacement_->grid,
+                                   frame_, {found.x - 0.5, found.y - 0.5});
+    const Point miss{found.x + offset.x - point.x, found.y + offset.y - point.y};
+    if (std::hypot(miss.x, miss.y) < kThinnestBox) break;
+    found = {found.x - miss.x / 2, found.y - miss.y / 2};
+  }
+  return found;
+}
+
+// A displacement bends the box's edges, so points all along them are followed.
+Box Motion::displaced(const Box& box) const {
+  if (!displacement_) return box;
+  constexpr int kIntervals = 32;
+  std::vector<Ray> outline;
+  for (int i = 0; i <= kIntervals; ++i) {
+    const double x = box.left + (box.right - box.left) * i / kIntervals;
+    const double y = box.top + (box.bottom - box.top) * i / kIntervals;
+    for (const Point point : {Point{x, box.top}, {x, box.bottom}, {box.left, y}, {box.right, y}}) {
+      const Point moved = displaced(point);
+      outline.push_back({moved.x, moved.y, 1});
+    }
+  }
+  return box_around(outline);
+}
+
 std::optional<Point> Motion::move(Point point) const {
-  const Ray ray = ray_of(forward_, point);
+  const Ray ray = ray_of(forward_, displaced(point));
   const Point moved{ray.x / ray.depth, ray.y / ray.depth};
   const auto within = [](double position, double length) {
     return position > -kThinnestBox && position < length + kThinnestBox;
@@ -110,8 +149,9 @@ std::optional<Point> Motion::move(Point point) const {
   return std::nullopt;
 }
 
-std::optional<Box> Motion::move(const Box& box) const {
-  if (!has_area(box)) return std::nullopt;
+std::optional<Box> Motion::move(const Box& given) const {
+  if (!has_area(given)) return std::nullopt;
+  const Box box = displaced(given);
   const std::array<Ray, 4> corners = {
       ray_of(forward_, {box.left, box.top}), ray_of(forward_, {box.right, box.top}),
       ray_of(forward_, {box.right, box.bottom}), ray_of(forward_, {box.left, box.bottom})};

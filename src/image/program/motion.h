@@ -26,8 +26,9 @@ class Motion {
   // These return nothing for what leaves the frame. A box becomes the bounding box of its four
   // corners, clipped to the frame.
   std::optional<Point> move(Point point) const;
-  std::optional<Box> move(const Box& box) const;
+  std::optional<Box> move(const Box& given) const;
 
+  // This leaves out a displacement, which no matrix can express.
   const Matrix& matrix() const { return forward_; }
 
   // Whether it is a reflection, which swaps left and right keypoints.
@@ -36,7 +37,11 @@ class Motion {
  private:
   Motion(const Matrix& forward, Size frame) : forward_(forward), frame_(frame) {}
 
-  Matrix forward_;  // gives a positive depth to all that is in view
+  Point displaced(Point point) const;
+  Box displaced(const Box& box) const;
+
+  std::optional<Displace> displacement_;  // it acts before the matrix
+  Matrix forward_;                        // gives a positive depth to all that is in view
   Size frame_;
 };
 

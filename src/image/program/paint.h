@@ -51,4 +51,23 @@ STOKER_PORTABLE void evaluate(const Paint& paint, const Input& input, int x, int
   }
 }
 
+// Replaces a rectangle with given values.
+struct Paste {
+  Rect area;
+  Attachment attachment;  // floats, a plane for each channel
+};
+
+inline ImageType result_type(const Paste& /*paste*/, ImageType type) { return type; }
+
+template <class Input>
+STOKER_PORTABLE void evaluate(const Paste& paste, const Input& input, int x, int y, float* result) {
+  const Rect& area = paste.area;
+  const bool inside = x >= area.x && x < area.right() && y >= area.y && y < area.bottom();
+  const auto* values = input.template read<float>(paste.attachment);
+  for (int c = 0; c < input.type.channels; ++c) {
+    result[c] = inside ? values[(int64_t{c} * area.height + y - area.y) * area.width + x - area.x]
+                       : input.at(x, y, c);
+  }
+}
+
 }  // namespace stoker

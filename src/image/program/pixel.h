@@ -114,6 +114,18 @@ STOKER_PORTABLE inline void store_element(std::byte* data, DType dtype, int64_t 
   }
 }
 
+// A primitive's data of any size, such as a table. Program::attach() keeps it alive.
+struct Attachment {
+  const std::byte* data = nullptr;
+  size_t bytes = 0;
+  size_t staged_at = 0;  // where its copy lies among a GPU frame's uploaded bytes
+
+  template <class T>
+  const T* as() const {
+    return reinterpret_cast<const T*>(data);
+  }
+};
+
 struct Statistics;
 
 // A primitive's input.
@@ -122,6 +134,13 @@ struct Pixels {
   const std::byte* data = nullptr;
   ptrdiff_t stride = 0;
   const Statistics* statistics = nullptr;  // of this image, for the primitives that need them
+  const std::byte* uploaded = nullptr;     // on a GPU, the frame's uploaded bytes
+
+  template <class T>
+  STOKER_PORTABLE const T* read(const Attachment& attachment) const {
+    return reinterpret_cast<const T*>(uploaded != nullptr ? uploaded + attachment.staged_at
+                                                          : attachment.data);
+  }
 
   STOKER_PORTABLE float at(int x, int y, int channel) const {
     return load_element(data + y * stride, type.dtype, int64_t{x} * type.channels + channel);

@@ -6,7 +6,10 @@ namespace stoker {
 namespace {
 
 int choose_reduction(const Resample& resample, int max_reduction, double margin) {
-  if (margin <= 0 || !resample.antialias || resample.filter == Filter::nearest) return 1;
+  if (margin <= 0 || !resample.antialias || resample.filter == Filter::nearest ||
+      resample.is_exact()) {
+    return 1;
+  }
   const double scale = std::min(resample.x.scale, resample.y.scale);
   int reduction = 1;
   while (2 * reduction <= max_reduction && scale >= 2 * reduction * margin) reduction *= 2;

@@ -42,11 +42,21 @@ Rect intersection(Rect first, Rect second) {
           std::max(0, std::min(first.bottom(), second.bottom()) - y)};
 }
 
+Attachment* attachment_of(Primitive& primitive) {
+  return std::visit(
+      [](auto& each) -> Attachment* {
+        if constexpr (requires { each.attachment; }) return &each.attachment;
+        return nullptr;
+      },
+      primitive);
+}
+
 bool needs_white(const Primitive& primitive) {
   if (const auto* tone = std::get_if<Tone>(&primitive)) return tone->curve != Curve::shift;
   if (const auto* saturate = std::get_if<Saturate>(&primitive)) return saturate->factor != 0;
   if (const auto* paint = std::get_if<Paint>(&primitive)) return paint->clamps;
-  return std::holds_alternative<Hsv>(primitive) || std::holds_alternative<Sharpen>(primitive);
+  return std::holds_alternative<Hsv>(primitive) || std::holds_alternative<Sharpen>(primitive) ||
+         std::holds_alternative<Clahe>(primitive);
 }
 
 Program::Program(const ImageType& input) : input_(input) {}
@@ -67,6 +77,15 @@ void Program::append(const Primitive& primitive) {
   if (after.size != before.size) check_size(after.size);
   if (instructions_.empty()) instructions_.reserve(kUsualInstructions);
   instructions_.push_back({primitive, before, after});
+}
+
+Attachment Program::attach(Tensor data) {
+  const Tensor& kept = attachments_.emplace_back(std::move(data));
+  return {kept.data, kept.size_in_bytes()};
+}
+
+Attachment Program::attach(std::span<const float> values) {
+  return attach(Tensor::copy_of(DType::float32, {std::ssize(values)}, values.data()));
 }
 
 PerChannel Program::per_channel(std::span<const double> values) {
@@ -93,8 +112,11 @@ Program Program::band(int first) const {
     // The colours are the first three channels.
     if (first > 0 && (saturate != nullptr || std::holds_alternative<Hsv>(primitive))) continue;
     if (saturate != nullptr) saturate->channels = std::min(saturate->channels, kMaxChannels);
-    if (auto* extend = std::get_if<Extend>(&primitive)) narrow(extend->border.fill);
-    if (auto* warp = std::get_if<Warp>(&primitive)) narrow(warp->border.fill);
+    std::visit(
+        [&](auto& each) {
+          if constexpr (requires { each.border; }) narrow(each.border.fill);
+        },
+        primitive);
     if (auto* convert = std::get_if<Convert>(&primitive)) {
       narrow(convert->scale);
       narrow(convert->offset);

@@ -1,25 +1,34 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <variant>
 #include <vector>
 
-#include <string_view>
 #include "base/image.h"
+#include "image/program/byte_color.h"
+#include "image/program/clahe.h"
 #include "image/program/color.h"
 #include "image/program/convert.h"
+#include "image/program/displace.h"
 #include "image/program/filters.h"
 #include "image/program/moves.h"
 #include "image/program/paint.h"
+#include "image/program/pillow_warp.h"
 #include "image/program/resample.h"
 #include "image/program/warp.h"
+#include "stoker/tensor.h"
 
 namespace stoker {
 
 enum class Layout : uint8_t { unset, nhwc, nchw };
 
 using Primitive = std::variant<Crop, Extend, Orient, Resample, Warp, Convert, Tone, Saturate, Hsv,
-                               Blur, Sharpen, Paint>;
+                               Blur, Sharpen, Paint, Convolve, Median, Displace, Paste, Lookup,
+                               BoxBlur, PillowWarp, GrayBlend, ChangeColorSpace, Clahe>;
+
+// Null for a primitive that has none.
+Attachment* attachment_of(Primitive& primitive);
 
 struct Instruction {
   Primitive primitive;
@@ -59,6 +68,11 @@ class Program {
   void saturate(float factor);
   void change_hsv(const Hsv& hsv);
 
+  // Keeps the data for a primitive. Programs that are derived from this one, as by fuse(), borrow
+  // it.
+  Attachment attach(Tensor data);
+  Attachment attach(std::span<const float> values);
+
   // Turns a stored image upright, by its EXIF value.
   void apply_orientation(int exif_orientation);
 
@@ -72,6 +86,7 @@ class Program {
   ImageType input_;
   std::vector<Instruction> instructions_;
   std::vector<std::vector<double>> tables_;
+  std::vector<Tensor> attachments_;
   Layout layout_ = Layout::unset;
 };
 

@@ -1,56 +1,9 @@
 // Resizing. With antialiasing it follows Pillow, and without it tf.image.resize.
 #pragma once
 
-#include "image/program/pixel.h"
+#include "image/program/exact_taps.h"
 
 namespace stoker {
-
-enum class Filter : uint8_t { nearest, bilinear, bicubic, lanczos, area, hamming };
-
-// Maps a count to an index, starting at `first`. `direction` is 1 or -1.
-struct Numbering {
-  int first = 0;
-  int direction = 1;
-
-  STOKER_PORTABLE constexpr int at(int count) const { return first + direction * count; }
-};
-
-// One axis of a resize. Crops and flips before and after it only change the two numberings, so
-// fusing them changes no weight.
-struct ResampleAxis {
-  int extent = 0;     // the length of the line that is resized
-  double scale = 1;   // input pixels for each resized pixel
-  double origin = 0;  // where the resized line starts, in input pixels
-  Numbering source;   // from a pixel of the unresized line to one of the input
-  Numbering result;   // from a pixel of the result to one of the resized line
-
-  static constexpr ResampleAxis between(int from, int to) {
-    return {.extent = from, .scale = static_cast<double>(from) / to};
-  }
-};
-
-struct Resample {
-  Size size;
-  ResampleAxis x;
-  ResampleAxis y;
-  Filter filter = Filter::bilinear;
-  bool antialias = true;
-};
-
-inline ImageType result_type(const Resample& resample, ImageType type) {
-  type.size = resample.size;
-  return type;
-}
-
-STOKER_PORTABLE constexpr bool overshoots(Filter filter) {
-  return filter == Filter::bicubic || filter == Filter::lanczos;
-}
-
-STOKER_PORTABLE constexpr double radius_of(Filter filter) {
-  if (filter == Filter::lanczos) return 3;
-  if (filter == Filter::bicubic) return 2;
-  return filter == Filter::area ? 0.5 : 1;
-}
 
 STOKER_PORTABLE inline float sinc(float x) {
   const float angle = 3.14159265F * x;
@@ -146,6 +99,7 @@ STOKER_PORTABLE inline float between_passes(const Resample& resample, DType dtyp
 template <class Input>
 STOKER_PORTABLE void evaluate(const Resample& resample, const Input& input, int x, int y,
                               float* result) {
+  if (resample.is_exact()) return evaluate_exactly(resample, input, x, y, result);
   const Taps columns(resample, resample.x, x);
   const Taps rows(resample, resample.y, y);
   const int channels = input.type.channels;
@@ -170,16 +124,21 @@ STOKER_PORTABLE void evaluate(const Resample& resample, const Input& input, int 
   for (int c = 0; c < channels; ++c) result[c] /= row_total;
 }
 
-// The input pixels that the result depends on.
-STOKER_PORTABLE inline Rect footprint(const Resample& resample) {
+template <class Window>
+Rect footprint_by(const Resample& resample) {
   const bool x_rises = resample.x.source.direction == resample.x.result.direction;
   const bool y_rises = resample.y.source.direction == resample.y.result.direction;
-  const Taps left(resample, resample.x, x_rises ? 0 : resample.size.width - 1);
-  const Taps right(resample, resample.x, x_rises ? resample.size.width - 1 : 0);
-  const Taps top(resample, resample.y, y_rises ? 0 : resample.size.height - 1);
-  const Taps bottom(resample, resample.y, y_rises ? resample.size.height - 1 : 0);
+  const Window left(resample, resample.x, x_rises ? 0 : resample.size.width - 1);
+  const Window right(resample, resample.x, x_rises ? resample.size.width - 1 : 0);
+  const Window top(resample, resample.y, y_rises ? 0 : resample.size.height - 1);
+  const Window bottom(resample, resample.y, y_rises ? resample.size.height - 1 : 0);
   return {left.first(), top.first(), right.first() + right.count() - left.first(),
           bottom.first() + bottom.count() - top.first()};
+}
+
+// The input pixels that the result depends on.
+inline Rect footprint(const Resample& resample) {
+  return resample.is_exact() ? footprint_by<ExactTaps>(resample) : footprint_by<Taps>(resample);
 }
 
 }  // namespace stoker

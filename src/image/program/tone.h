@@ -15,6 +15,7 @@ struct Statistics {
   PerChannel mean;
   float mean_gray = 0;
   uint8_t equalized[kMaxChannels][kLevels];  // by level_of, from equalization_table
+  const uint8_t* tile_tables = nullptr;      // for Clahe: a table for each tile, row by row
 };
 
 enum class Statistic : uint8_t { none, range, mean, mean_gray, equalized };

@@ -39,9 +39,9 @@ STOKER_PORTABLE inline bool place(double& position, int length, BorderMode mode)
   return inside || mode != BorderMode::scipy_constant;
 }
 
-template <class Input>
-STOKER_PORTABLE void evaluate(const Warp& warp, const Input& input, int x, int y, float* result) {
-  Point source = warp.to_source({static_cast<double>(x), static_cast<double>(y)});
+// Interpolates the input at one position. `warp` has an interpolation and a border.
+template <class Kind, class Input>
+STOKER_PORTABLE void sample_at(Point source, const Kind& warp, const Input& input, float* result) {
   const bool inside = place(source.x, input.type.size.width, warp.border.mode) &&
                       place(source.y, input.type.size.height, warp.border.mode);
   for (int c = 0; c < input.type.channels; ++c) result[c] = inside ? 0 : warp.border.fill[c];
@@ -64,6 +64,11 @@ STOKER_PORTABLE void evaluate(const Warp& warp, const Input& input, int x, int y
                 result);
     }
   }
+}
+
+template <class Input>
+STOKER_PORTABLE void evaluate(const Warp& warp, const Input& input, int x, int y, float* result) {
+  sample_at(warp.to_source({static_cast<double>(x), static_cast<double>(y)}), warp, input, result);
 }
 
 }  // namespace stoker

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <set>
 
 #include "device/emulated_gpu.h"
 #include "image/codec/encode.h"
@@ -60,10 +61,14 @@ TEST_F(DeviceKernels, DecodeJpegAsTheCpuDoes) {
   }
 }
 
-Primitive random_primitive(Rng& rng, size_t kind, const ImageType& type) {
+// The primitives after these take only 8-bit images, and have a test of their own.
+constexpr size_t kGeneralPrimitives = 16;
+
+Primitive random_primitive(Rng& rng, size_t kind, Program& program) {
+  const ImageType type = program.output();
   const Size size{rng.integer(1, 40), rng.integer(1, 70)};
   const auto amount = static_cast<float>(rng.uniform(0.2, 2));
-  const std::array<Primitive, std::variant_size_v<Primitive>> all = {
+  const std::array<Primitive, kGeneralPrimitives> all = {
       Crop{random_rect_within(rng, type.size)},
       Extend{{-3, -2, size.width, size.height}, random_border(rng, 5)},
       random_orient(rng),
@@ -78,12 +83,16 @@ Primitive random_primitive(Rng& rng, size_t kind, const ImageType& type) {
       Hsv{amount, amount},
       Blur{{1, 2}, amount},
       Sharpen{amount},
-      Paint{random_rect_within(rng, type.size), PerChannel::all(9), amount, 7, true, true}};
+      Paint{random_rect_within(rng, type.size), PerChannel::all(9), amount, 7, true, true},
+      random_convolution(rng, program),
+      Median{3},
+      random_displacement(rng, program),
+      random_paste(rng, program)};
   return all.at(kind);
 }
 
 TEST_F(DeviceKernels, RunEveryPrimitiveAsTheReferenceDoes) {
-  constexpr size_t kKinds = std::variant_size_v<Primitive>;
+  constexpr size_t kKinds = kGeneralPrimitives;
   for (size_t trial = 0; trial < 16 * kKinds; ++trial) {
     const DType dtype =
         std::array{DType::uint8, DType::uint8, DType::uint16, DType::float32}[trial / kKinds % 4];
@@ -91,7 +100,7 @@ TEST_F(DeviceKernels, RunEveryPrimitiveAsTheReferenceDoes) {
     const TestImage input =
         random_image(rng_, ImageType::of(size, rng_.chance(0.7) ? 3 : 4, dtype));
     Program program(input.type);
-    program.append(random_primitive(rng_, trial % kKinds, input.type));
+    program.append(random_primitive(rng_, trial % kKinds, program));
     program.set_layout(rng_.chance(0.5) ? Layout::nchw : Layout::nhwc);
     ASSERT_EQ(program.instructions().back().primitive.index(), trial % kKinds);
     const bool has_own_arithmetic =
@@ -99,6 +108,24 @@ TEST_F(DeviceKernels, RunEveryPrimitiveAsTheReferenceDoes) {
     const double allowed = has_own_arithmetic && is_rgb8(input.type) ? 2 : 1e-5;
     ASSERT_LE(difference(by_device(program, input), by_reference(program, input)).largest, allowed)
         << "trial " << trial;
+  }
+}
+
+TEST_F(DeviceKernels, RunTheEightBitPrimitivesAsTheReferenceDoes) {
+  std::set<size_t> seen;
+  for (int trial = 0; trial < 12 * kByteSteps; ++trial) {
+    const Size size{rng_.integer(3, 70), rng_.integer(3, 20)};
+    const TestImage input =
+        random_image(rng_, ImageType::of(size, trial % 4 == 0 ? 1 : 3, DType::uint8));
+    Program program(input.type);
+    append_byte_step(rng_, trial % kByteSteps, program);
+    seen.insert(program.instructions().back().primitive.index());
+    if (!suits_device(program, 0)) continue;
+    ASSERT_EQ(by_device(program, input).bytes, by_reference(program, input).bytes)
+        << "trial " << trial;
+  }
+  for (size_t kind = kGeneralPrimitives; kind < std::variant_size_v<Primitive>; ++kind) {
+    EXPECT_TRUE(seen.contains(kind)) << "no test has primitive " << kind;
   }
 }
 
@@ -131,7 +158,7 @@ TEST_F(DeviceKernels, RunChainsOfInstructions) {
     Program program(input.type);
     for (int i = 0; i < trial % 6; ++i) {
       const size_t kind = std::array<size_t, 5>{1, 2, 4, 6, 6}[rng_.below(5)];
-      program.append(random_primitive(rng_, kind, program.output()));
+      program.append(random_primitive(rng_, kind, program));
     }
     ASSERT_EQ(by_device(program, input).bytes, by_reference(program, input).bytes)
         << "trial " << trial;

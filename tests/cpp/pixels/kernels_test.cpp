@@ -67,6 +67,30 @@ TEST(Kernels, ExtendExactly) {
   });
 }
 
+TEST(Kernels, Convolve) {
+  expect_like_definition({1, 1e-5, 0.01}, [](Rng& rng, Program& program) {
+    program.append(random_convolution(rng, program));
+  });
+}
+
+TEST(Kernels, MedianExactly) {
+  expect_like_definition(
+      {}, [](Rng& rng, Program& program) { program.append(Median{1 + 2 * rng.integer(0, 2)}); });
+}
+
+TEST(Kernels, Displace) {
+  expect_like_definition({1, 1e-4, 0.01}, [](Rng& rng, Program& program) {
+    program.append(random_displacement(rng, program));
+  });
+}
+
+TEST(Kernels, PasteExactly) {
+  expect_like_definition({}, [](Rng& rng, Program& program) {
+    program.append(random_paste(rng, program));
+    if (rng.chance(0.5)) program.orient(random_orient(rng));
+  });
+}
+
 TEST(Kernels, Resample) {
   expect_like_definition({2, 1e-5, 0.05}, [](Rng& rng, Program& program) {
     const Size size{rng.integer(1, 30), rng.integer(1, 16)};

@@ -1,5 +1,7 @@
 #include "pixels/rendering.h"
 
+#include <array>
+
 #include <hwy/targets.h>
 
 #include <array>
@@ -65,6 +67,67 @@ Tone random_tone(Rng& rng, const ImageType& type) {
     tone.amount = (tone.amount - 1) * type.white / 3;
   }
   return tone;
+}
+
+Attachment random_floats(Rng& rng, Program& program, int64_t count, double low, double high) {
+  std::vector<float> values(count);
+  for (float& value : values) value = static_cast<float>(rng.uniform(low, high));
+  return program.attach(values);
+}
+
+Convolve random_convolution(Rng& rng, Program& program) {
+  const Size kernel{rng.integer(1, 6), rng.integer(1, 5)};
+  return {random_floats(rng, program, kernel.area() + 1, -0.1, 0.3),
+          kernel,
+          rng.chance(0.5),
+          random_border(rng, 5),
+          program.output().white * static_cast<float>(rng.uniform(0, 0.1)),
+          rng.chance(0.3)};
+}
+
+Displace random_displacement(Rng& rng, Program& program) {
+  const Size grid = rng.chance(0.3) ? program.size() : Size{rng.integer(1, 6), rng.integer(1, 6)};
+  return {random_floats(rng, program, 2 * grid.area(), -9, 9), grid,
+          static_cast<Interpolation>(rng.below(3)), random_border(rng, 8)};
+}
+
+Paste random_paste(Rng& rng, Program& program) {
+  const ImageType type = program.output();
+  const Rect area = random_rect_within(rng, type.size);
+  return {area, random_floats(rng, program, area.size().area() * type.channels, 0, type.white)};
+}
+
+void append_byte_step(Rng& rng, int kind, Program& program) {
+  const ImageType type = program.output();
+  const Size size{rng.chance(0.2) ? type.size.width : rng.integer(1, 50),
+                  rng.chance(0.2) ? type.size.height : rng.integer(1, 20)};
+  const auto factor = static_cast<float>(rng.uniform(0, 2));
+  Resample resample{size, ResampleAxis::between(type.size.width, size.width),
+                    ResampleAxis::between(type.size.height, size.height)};
+  if (kind < 3) {
+    resample.arithmetic =
+        std::array{Arithmetic::pillow, Arithmetic::torch, Arithmetic::opencv}[kind];
+    if (kind == 0) resample.filter = static_cast<Filter>(rng.integer(1, 5));
+    if (kind == 1) resample.x.weight_bits = resample.y.weight_bits = 14;
+    resample.antialias = kind == 0 || (kind == 1 && rng.chance(0.5));
+    return program.append(resample);
+  }
+  const DType looked_up = std::array{DType::uint8, DType::float32, DType::bfloat16}[rng.below(3)];
+  const auto space = static_cast<ChangeColorSpace::Space>(rng.below(3));
+  // OpenCV's hue ends at 179, so only an image that came from RGB may go back.
+  if (kind == 3 && type.channels == 3) program.append(ChangeColorSpace::of(space, false));
+  const std::array<Primitive, kByteSteps - 3> others = {
+      type.channels == 3 ? Primitive(ChangeColorSpace::of(space, true)) : Median{},
+      Lookup{random_floats(rng, program, int64_t{type.channels} * Lookup::kEntries, 0, 255),
+             looked_up},
+      PillowWarp{random_matrix(rng, type.size), size, static_cast<Interpolation>(rng.below(3)),
+                 PerChannel::all(7)},
+      GrayBlend{static_cast<Library>(rng.below(3)), factor, type.channels, rng.chance(0.5)},
+      GrayBlend{static_cast<Library>(rng.below(3)), 0, 4 - type.channels},
+      BoxBlur::of(2 * factor, rng.chance(0.5)),
+      Sharpen{factor, true},
+      Clahe{{rng.integer(1, 4), rng.integer(1, 4)}, 4 * factor}};
+  program.append(others.at(kind - 3));
 }
 
 TestImage by_reference(const Program& program, const TestImage& input) {

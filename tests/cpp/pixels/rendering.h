@@ -29,6 +29,14 @@ Orient random_orient(Rng& rng);
 Border random_border(Rng& rng, int modes);
 Matrix random_matrix(Rng& rng, Size size);
 Tone random_tone(Rng& rng, const ImageType& type);
+Attachment random_floats(Rng& rng, Program& program, int64_t count, double low, double high);
+Convolve random_convolution(Rng& rng, Program& program);
+Displace random_displacement(Rng& rng, Program& program);
+Paste random_paste(Rng& rng, Program& program);
+
+// The work that takes only 8-bit images of one or three channels. The first three kinds resize.
+inline constexpr int kByteSteps = 11;
+void append_byte_step(Rng& rng, int kind, Program& program);
 
 TestImage by_reference(const Program& program, const TestImage& input);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "image/codec/bytes.h"
 #include "image/codec/jpeg/marker.h"
@@ -173,6 +174,20 @@ class HeaderParser {
 
 std::optional<Header> parse_header(std::span<const uint8_t> file) {
   return HeaderParser().parse(file);
+}
+
+bool has_whole_scan(std::span<const uint8_t> file, const Header& header) {
+  const uint8_t* const last = &file.back();
+  for (const uint8_t* at = file.data() + header.scan_start; at < last; ++at) {
+    at = static_cast<const uint8_t*>(std::memchr(at, marker::kPrefix, last - at));
+    if (at == nullptr) break;
+    const uint8_t kind = at[1];
+    const bool is_restart =
+        kind >= marker::kFirstRestart && kind < marker::kFirstRestart + marker::kRestartCycle;
+    if (kind != marker::kStuffing && kind != marker::kPrefix && !is_restart)
+      return kind == marker::kEndOfImage;
+  }
+  return false;
 }
 
 }  // namespace stoker::jpeg

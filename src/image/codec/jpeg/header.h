@@ -56,4 +56,8 @@ struct Header {
 // JPEG in grey, 4:4:4, 4:2:2, 4:2:0 or 4:4:0, or is too large for 32-bit bit offsets.
 std::optional<Header> parse_header(std::span<const uint8_t> file);
 
+// Whether the scan runs on to the end-of-image marker, with no other marker but restarts. libjpeg
+// gives an image for every such file, though damaged entropy data makes it a wrong one.
+bool has_whole_scan(std::span<const uint8_t> file, const Header& header);
+
 }  // namespace stoker::jpeg

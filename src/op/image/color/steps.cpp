@@ -31,4 +31,11 @@ void gaussian_blur(Program& program, double sigma, std::optional<Size> kernel) {
   program.append(Blur{radius, static_cast<float>(sigma)});
 }
 
+void equalize_locally(Program& program, const Clahe& clahe) {
+  const bool has_color = program.output().channels == 3;
+  if (has_color) program.append(ChangeColorSpace::of(ChangeColorSpace::Space::lab, false));
+  program.append(clahe);
+  if (has_color) program.append(ChangeColorSpace::of(ChangeColorSpace::Space::lab, true));
+}
+
 }  // namespace stoker

@@ -1,0 +1,255 @@
+// Most of these are plain loops over the definitions, which the compiler vectorises for each
+// target. CMakeLists.txt gives this file the options that allow that without changing a result.
+#include "image/kernel/exact.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "image/kernel/exact.cpp"
+#include <hwy/foreach_target.h>
+
+#include "image/kernel/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::HWY_NAMESPACE {
+namespace {
+
+#if STOKER_HAS_VECTORS
+
+constexpr size_t kChunk = 256;
+
+// Some pixels with a row for each channel, which is the form that compilers vectorise well.
+struct Planes {
+  HWY_ALIGN uint8_t values[3][kChunk] = {};
+
+  void load(const uint8_t* in, int channels, size_t pixels) {
+    size_t i = 0;
+    for (; channels == 3 && i + kVectorBytes <= pixels; i += kVectorBytes) {
+      Bytes rgb[3];
+      hn::LoadInterleaved3(kU8, in + 3 * i, rgb[0], rgb[1], rgb[2]);
+      for (size_t c = 0; c < 3; ++c) hn::Store(rgb[c], kU8, values[c] + i);
+    }
+    for (int c = 0; c < 3; ++c) {
+      if (channels == 1) std::memcpy(values[c], in, pixels);
+      for (size_t rest = i; channels == 3 && rest < pixels; ++rest)
+        values[c][rest] = in[3 * rest + c];
+    }
+  }
+
+  void store(uint8_t* out, int channels, size_t pixels) const {
+    if (channels == 1) {
+      std::memcpy(out, values[0], pixels);
+      return;
+    }
+    size_t i = 0;
+    for (; i + kVectorBytes <= pixels; i += kVectorBytes) {
+      hn::StoreInterleaved3(hn::Load(kU8, values[0] + i), hn::Load(kU8, values[1] + i),
+                            hn::Load(kU8, values[2] + i), kU8, out + 3 * i);
+    }
+    for (; i < pixels; ++i) {
+      for (size_t c = 0; c < 3; ++c) out[3 * i + c] = values[c][i];
+    }
+  }
+
+  Triple at(size_t i) const { return {values[0][i], values[1][i], values[2][i]}; }
+};
+
+struct PixelRun {
+  const uint8_t* in;
+  uint8_t* out;
+  size_t pixels;
+  int channels_in = 3;
+  int channels_out = 3;
+};
+
+template <class Change>
+[[gnu::flatten]] HWY_NOINLINE void change_pixels(const PixelRun run, const Change change) {
+  Planes planes;
+  for (size_t done = 0; done < run.pixels; done += kChunk) {
+    const size_t count = HWY_MIN(kChunk, run.pixels - done);
+    planes.load(run.in + done * run.channels_in, run.channels_in, count);
+    for (size_t i = 0, end = hwy::RoundUpTo(count, kVectorBytes); i < end; ++i) {
+      const Triple result = change(planes.at(i));
+      planes.values[0][i] = static_cast<uint8_t>(result.first);
+      planes.values[1][i] = static_cast<uint8_t>(result.second);
+      planes.values[2][i] = static_cast<uint8_t>(result.third);
+    }
+    planes.store(run.out + done * run.channels_out, run.channels_out, count);
+  }
+}
+
+// Calls `work` with the library as a constant.
+template <class Work>
+void with_library(Library library, const Work& work) {
+  if (library == Library::pillow) return work(std::integral_constant<Library, Library::pillow>());
+  if (library == Library::torch) return work(std::integral_constant<Library, Library::torch>());
+  work(std::integral_constant<Library, Library::opencv>());
+}
+
+void blend_with_gray(const GrayBlend& blend, float mean, int channels, const uint8_t* in,
+                     uint8_t* out, size_t pixels) {
+  const PixelRun run{in, out, pixels, channels, blend.channels};
+  const float factor = blend.factor;
+  if (channels == 1 && !blend.from_mean)
+    return change_pixels(run, [](Triple gray) { return gray; });
+  with_library(blend.library, [&]<Library kLibrary>(std::integral_constant<Library, kLibrary>) {
+    if (blend.from_mean) {
+      change_pixels(run, [=](Triple rgb) {
+        return GrayBlend{kLibrary, factor, 3, true}(mean, rgb);
+      });
+    } else {
+      change_pixels(run, [=](Triple rgb) {
+        return GrayBlend{kLibrary, factor}(static_cast<float>(gray_of(kLibrary, rgb)), rgb);
+      });
+    }
+  });
+}
+
+uint64_t sum_gray(Library library, int channels, const uint8_t* in, size_t pixels) {
+  uint64_t total = 0;
+  for (size_t done = 0; done < pixels; done += kChunk) {
+    const size_t count = HWY_MIN(kChunk, pixels - done);
+    uint8_t grays[kChunk];
+    blend_with_gray({library, 0, 1}, 0, channels, in + done * channels, grays, count);
+    uint32_t sum = 0;
+    for (size_t i = 0; i < count; ++i) sum += grays[i];
+    total += sum;
+  }
+  return total;
+}
+
+void change_color_space(const ChangeColorSpace& change, const uint8_t* in, uint8_t* out,
+                        size_t pixels) {
+  using Space = ChangeColorSpace::Space;
+  const PixelRun run{in, out, pixels};
+  const auto* tables = change.attachment.as<LabTables>();
+  if (change.space == Space::pillow_hsv) {
+    if (change.to_rgb) return change_pixels(run, [](Triple hsv) { return rgb_of_pillow_hsv(hsv); });
+    change_pixels(run, [](Triple rgb) { return pillow_hsv_of(rgb); });
+  } else if (change.space == Space::lab) {
+    if (change.to_rgb)
+      return change_pixels(run, [=](Triple lab) { return rgb_of_lab(*tables, lab); });
+    change_pixels(run, [=](Triple rgb) { return lab_of(*tables, rgb); });
+  } else if (!change.to_rgb) {
+    change_pixels(run, [](Triple rgb) { return opencv_hsv_of(rgb); });
+  } else {
+    const auto convert = [&](size_t first, size_t end, float half) {
+      change_pixels({in + 3 * first, out + 3 * first, end - first},
+                    [=](Triple hsv) { return rgb_of_opencv_hsv(hsv, half); });
+    };
+    const size_t in_vectors = pixels - pixels % kOpenCvVectorPixels;
+    convert(0, in_vectors, 0);
+    convert(in_vectors, pixels, 0.5F);
+  }
+}
+
+void sharpen(float factor, const uint8_t* HWY_RESTRICT in, ptrdiff_t channels, ptrdiff_t stride,
+             uint8_t* HWY_RESTRICT out, size_t count) {
+  const GrayBlend blend{Library::pillow, factor};
+  for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(count); ++i) {
+    const auto three = [&](ptrdiff_t at) { return in[at - channels] + in[at] + in[at + channels]; };
+    const auto sum =
+        static_cast<uint16_t>(three(i - stride) + three(i) + three(i + stride) + 4 * in[i] + 6);
+    const int smooth = sum / 13;
+    out[i] = static_cast<uint8_t>(blend(static_cast<float>(smooth), in[i]));
+  }
+}
+
+void box_blur(const BoxBlur& given, const uint8_t* const* lines, uint8_t* HWY_RESTRICT out,
+              size_t count) {
+  const BoxBlur blur = given;
+  const int last = 2 * blur.radius + 2;
+  for (size_t done = 0; done < count; done += kChunk) {
+    const size_t length = HWY_MIN(kChunk, count - done);
+    uint16_t sums[kChunk] = {};
+    for (int line = 1; line < last; ++line) {
+      const uint8_t* values = lines[line] + done;
+      for (size_t i = 0; i < length; ++i) sums[i] += values[i];
+    }
+    const uint8_t* before = lines[0] + done;
+    const uint8_t* after = lines[last] + done;
+    for (size_t i = 0; i < length; ++i) {
+      out[done + i] = static_cast<uint8_t>(blur.mean(sums[i], before[i] + after[i]));
+    }
+  }
+}
+
+// Finds the median bit by bit, from the top: a bit is set if at most half the values lie below.
+void median(const uint8_t* const* lines, int line_count, uint8_t* out, size_t count) {
+  const Bytes half = hn::Set(kU8, static_cast<uint8_t>(line_count / 2));
+  for (size_t i = 0; i < count; i += kVectorBytes) {
+    Bytes found = hn::Zero(kU8);
+    for (int bit = 128; bit > 0; bit /= 2) {
+      const Bytes tried = hn::Or(found, hn::Set(kU8, static_cast<uint8_t>(bit)));
+      Bytes lower = hn::Set(kU8, static_cast<uint8_t>(line_count));
+      for (int line = 0; line < line_count; ++line) {
+        const Bytes least = hn::Min(hn::LoadU(kU8, lines[line] + i), tried);
+        lower = hn::Add(lower, hn::VecFromMask(kU8, hn::Eq(least, tried)));  // adds -1
+      }
+      found = hn::IfThenElse(hn::Eq(hn::Min(lower, half), lower), tried, found);
+    }
+    uint8_t values[kVectorBytes];
+    hn::StoreU(found, kU8, values);
+    std::memcpy(out + i, values, HWY_MIN(kVectorBytes, count - i));
+  }
+}
+
+// A lane for each channel of one pixel.
+constexpr Tag<double> kF64;
+using Doubles = hn::Vec<Tag<double>>;
+constexpr int kDoubles = kVectorBytes / sizeof(double);
+
+// interpolate_as_pillow() on vectors. Shears and shifts often need no interpolation on one axis.
+template <bool kIsCubic, class Read>
+HWY_INLINE Doubles interpolate(double share, const Read& value) {
+  const Doubles from = value(0);
+  if (share == 0) return from;
+  const Doubles to = value(1);
+  const Doubles t = hn::Set(kF64, share);
+  if constexpr (!kIsCubic) return from + (to - from) * t;
+  const Doubles before = value(-1);
+  const Doubles after = value(2);
+  const Doubles fall = before - from;
+  const Doubles square = fall + fall + to - after;
+  const Doubles cube = from - before - to + after;
+  return from + t * (to - before + t * (square + t * cube));
+}
+
+template <bool kIsCubic>
+[[gnu::flatten]] void warp_pixels(const PillowWarp warp, const WarpSource source, int y,
+                                  uint8_t* out) {
+  const hn::Rebind<int32_t, Tag<double>> integers;
+  const hn::Rebind<uint8_t, Tag<double>> bytes;
+  for (int x = 0; x < warp.size.width; ++x, out += source.channels) {
+    Point at;
+    if (!warp.locate(x, y, source.size, at)) {
+      for (int c = 0; c < source.channels; ++c) out[c] = static_cast<uint8_t>(warp.fill[c]);
+      continue;
+    }
+    const Point corner{std::floor(at.x), std::floor(at.y)};
+    const uint8_t* pixel = reinterpret_cast<const uint8_t*>(source.origin) +
+                           static_cast<ptrdiff_t>(corner.y) * source.stride +
+                           static_cast<ptrdiff_t>(corner.x) * source.channels;
+    for (int c = 0; c < source.channels; c += kDoubles) {
+      const Doubles value = interpolate<kIsCubic>(at.y - corner.y, [&](ptrdiff_t down) HWY_ATTR {
+        return interpolate<kIsCubic>(at.x - corner.x, [&](ptrdiff_t across) HWY_ATTR {
+          const uint8_t* values = pixel + down * source.stride + across * source.channels + c;
+          return hn::PromoteTo(kF64, hn::PromoteTo(integers, hn::LoadU(bytes, values)));
+        });
+      });
+      hn::StoreU(hn::DemoteTo(bytes, hn::DemoteTo(integers, value)), bytes, out + c);
+    }
+  }
+}
+
+void warp_row(const PillowWarp& warp, const WarpSource& source, int y, uint8_t* out) {
+  (warp.interpolation == Interpolation::bicubic ? warp_pixels<true>
+                                                : warp_pixels<false>)(warp, source, y, out);
+}
+
+#endif
+
+}  // namespace
+}  // namespace stoker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+STOKER_EXPORT_KERNELS(ExactKernels, exact_kernels, blend_with_gray, sum_gray, change_color_space,
+                      sharpen, box_blur, median, warp_row)
