@@ -13,6 +13,8 @@ conda := $(CURDIR)/build/conda
 export PATH := $(abspath $(VENV))/bin:$(conda)/bin:$(PATH)
 export CMAKE_PREFIX_PATH := $(conda):$(CMAKE_PREFIX_PATH)
 export PYTHONPATH := $(CURDIR)/python
+# uv installs no bytecode. Where this is set, each process would compile the frameworks anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 python := $(abspath $(VENV))/bin/python
 system_packages := scripts/system_packages.sh
