@@ -31,6 +31,12 @@ Value to_value(nb::handle object);
 nb::object to_python(const Value& value);
 nb::object to_numpy(const Tensor& tensor);
 
+// A tensor on a GPU, for a framework's from_dlpack.
+struct DeviceArray {
+  Tensor tensor;
+  int device;
+};
+
 // A DLPack capsule of a tensor that lies on a CUDA device.
 nb::object to_cuda_capsule(const Tensor& tensor, int device);
 

@@ -89,6 +89,10 @@ STOKER_BINDINGS(host) {
   using Call = HostQueue::Call;
   nb::register_exception_translator(&raise_in_python);
 
+  nb::class_<EngineObject>(module, "EngineObject").def("__repr__", [](const EngineObject& self) {
+    return to_python_text(self.handle->name());
+  });
+
   nb::class_<Call>(module, "HostCall")
       .def_prop_ro("function", [](const Call& call) { return Value(call.target); })
       .def_prop_ro("arguments", [](const Call& call) { return Value(call.arguments); });
@@ -117,7 +121,7 @@ Handle hold(nb::handle object) { return std::make_shared<PythonObject>(object); 
 
 nb::object held_by(const Handle& handle) {
   const auto* held = dynamic_cast<const PythonObject*>(handle.get());
-  return held != nullptr ? held->object() : to_python_text(handle->name());
+  return held != nullptr ? held->object() : nb::cast(EngineObject{handle});
 }
 
 void release_dropped_objects() {

@@ -7,6 +7,11 @@
 
 namespace stoker::python {
 
+// One of the engine's own objects, which Python can only hand back.
+struct EngineObject {
+  Handle handle;
+};
+
 // The handle may be copied, called and dropped on any thread.
 Handle hold(nb::handle object);
 nb::object held_by(const Handle& handle);

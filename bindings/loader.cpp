@@ -20,12 +20,6 @@ std::optional<Place> place_of(std::optional<Cursor> cursor) {
   return Place(cursor->epoch, cursor->position);
 }
 
-// A column on a GPU, for a framework's from_dlpack.
-struct DeviceArray {
-  Tensor tensor;
-  int device;
-};
-
 nb::object column_to_python(const Column& column) {
   if (column.device) return nb::cast(DeviceArray{column.tensor, *column.device});
   if (column.content < Column::Content::text) return to_numpy(column.tensor);

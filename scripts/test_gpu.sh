@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 nvidia-smi --list-gpus # fails where the tests would only skip
 python -m pytest -q tests/gpu
+python -m pytest -q tests/python/dataloader -k gpu
 for tool in memcheck racecheck initcheck; do
   compute-sanitizer --tool "$tool" --error-exitcode 1 python -m tests.gpu.exercise_kernels
 done

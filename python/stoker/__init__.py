@@ -83,7 +83,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """What is slow to import loads on first use."""
-    if name in ("doctor", "keras", "similarity"):
+    if name in ("doctor", "keras", "similarity", "torch"):
         return importlib.import_module(f"stoker.{name}")
     if name == "watch":
         return importlib.import_module("stoker.doctor").watch

@@ -40,6 +40,15 @@ def as_array(value: Any) -> NDArray[Any]:
     return np.asarray(value)
 
 
+def as_torch(array: NDArray[Any]) -> Any:
+    """torch.from_numpy, which also takes bfloat16."""
+    torch = sys.modules["torch"]
+    try:
+        return torch.from_numpy(array)
+    except TypeError:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+
+
 def whole_number(value: Any, owner: str, least: int = -(2**63), most: int = 2**63 - 1) -> int:
     """Checks an integer argument that the engine does not check. `owner` names it in errors."""
     try:

@@ -3,6 +3,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "op/operation.h"
+#include "op/recording.h"
 #include "sample/inference.h"
 
 namespace stoker {
@@ -87,10 +88,13 @@ struct HostFunction {
 
 struct SampleFunction : HostFunction {
   bool moves = false;
+  bool records = false;
 
   void declare(Parameters& parameters) {
     HostFunction::declare(parameters);
     parameters.optional("moves", moves, "It is known to move the image and its annotations.");
+    parameters.optional("records", records,
+                        "It takes 8-bit images undecoded, and may give steps for their programs.");
   }
 
   void bind(Binding& binding) {
@@ -100,17 +104,53 @@ struct SampleFunction : HostFunction {
   }
 
   void apply(OpContext& context, Sample& sample) const {
-    context.services->render(sample, read);
+    std::vector<size_t> rendered = read;
+    std::erase_if(rendered, [&](size_t field) { return is_recorded(sample, field); });
+    context.services->render(sample, rendered);
     List arguments = {static_cast<int64_t>(context.bits() >> 1)};
     auto field = read.begin();
     for (const Input input : inputs) {
-      if (input == Input::field) arguments.push_back(copy_of(sample, *field++));
+      if (input == Input::field) arguments.push_back(argument_of(sample, *field++));
       if (input == Input::index) arguments.emplace_back(sample.index);
       if (input == Input::epoch) arguments.emplace_back(sample.epoch);
       if (input == Input::path) arguments.emplace_back(context.services->path_of(sample.index));
     }
-    const List results = call(arguments);
-    for (size_t i = 0; i < written.size(); ++i) sample.assign(written[i], results[i]);
+    List results;
+    try {
+      results = call(arguments);
+    } catch (const Error& error) {
+      // If the fault is the file's, it must come from the engine, so that on_error applies.
+      if (records && error.kind() == ErrorKind::decode) context.services->render(sample, read);
+      throw;
+    }
+    for (size_t i = 0; i < written.size(); ++i) {
+      const List* steps = results[i]["steps"].list();
+      if (steps != nullptr && is_recorded(sample, written[i])) {
+        append_steps(sample.program(written[i]), *steps);
+      } else {
+        sample.assign(written[i], results[i]);
+      }
+    }
+  }
+
+  bool is_recorded(Sample& sample, size_t field) const {
+    if (!records || sample.schema->fields[field].kind != FieldKind::image ||
+        !sample.fields[field].has_value())
+      return false;
+    const ImageType& type = sample.program(field).output();
+    return type.dtype == DType::uint8 && (type.channels == 1 || type.channels == 3) &&
+           frame_count(sample.fields[field], FieldKind::image) == 1;
+  }
+
+  Value argument_of(Sample& sample, size_t field) const {
+    if (!is_recorded(sample, field)) return copy_of(sample, field);
+    Field& image = sample.fields[field];
+    const Program& program = sample.program(field);
+    if (!image.history) image.history = GeometryHistory::starting_after(program);
+    // A call that is abandoned may outlive the source.
+    if (!image.deferred && !image.tensor.owner) image.tensor = *copy_of(sample, field).tensor();
+    return List{Handle(RecordedImage::of_field(sample, field)), program.size().width,
+                program.size().height, program.output().channels};
   }
 
   // Functions write into their arguments, and a field may be a source's own memory.

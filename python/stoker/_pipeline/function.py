@@ -17,10 +17,11 @@ from typing import Any, Literal
 import numpy as np
 
 from stoker._errors import ArgumentError, ArgumentTypeError, ShapeError, UsageError
-from stoker._pipeline import torchvision
+from stoker._pipeline import albumentations, torchvision
 from stoker._pipeline.draws import sample_seeds, seeds_from
 from stoker._pipeline.fields import FieldList, as_field
 from stoker._pipeline.schedule import Schedule
+from stoker._recording.in_pipelines import RecordedSteps
 from stoker._values import as_array, comes_from
 
 # What a function may ask for beside the fields.
@@ -42,7 +43,8 @@ class Function:
     Args:
         function: Takes the fields as arrays, and gives one value, or a tuple or dict of several.
             If it has a parameter `rng`, it gets a NumPy generator that repeats from run to run. A
-            torchvision transform gets the images and annotations in the form that it expects.
+            transform of torchvision, timm or Albumentations gets the images and annotations in the
+            form that it expects, and the engine does its work on the pixels.
         fields: What it takes. By default a parameter that is named after a field, or `index`,
             `path` or `epoch`, gets that. The others get the remaining fields in order.
         outputs: What it gives; by default the fields that it takes. A new name adds a field.
@@ -70,12 +72,19 @@ class Function:
         """Its description inside another op, until `bind_functions` knows the fields."""
         return {"op": "SampleFunction", "function": _Unbound(self), "fields": [], "outputs": []}
 
-    def _describe(self, info: FieldList, on_batches: bool) -> dict[str, Any]:
+    def _adapter(self, info: FieldList) -> torchvision.Adapter | albumentations.Adapter | None:
         if torchvision.is_transform(self.function):
-            adapter = torchvision.Adapter.over(self.function, self.images, self.fields, info)
+            return torchvision.Adapter.over(self.function, self.images, self.fields, info)
+        if albumentations.is_transform(self.function):
+            return albumentations.Adapter.over(self.function, self.fields, info)
+        return None
+
+    def _describe(self, info: FieldList, on_batches: bool) -> dict[str, Any]:
+        if adapter := self._adapter(info):
             names = [name for name, _ in adapter.fields]
             adapted = replace(self, function=adapter, fields=names, images="numpy")
-            return adapted._describe(info, on_batches=False) | {"moves": adapter.moves_sample}
+            facts = {"moves": adapter.moves_sample, "records": not self.outputs}
+            return adapted._describe(info, on_batches=False) | facts
         kinds = {field.name: field.kind for field in info.fields}
         parameters = _parameters_of(self.function)
         positional = _names(self.fields) if self.fields else _match_fields(parameters, info)
@@ -215,6 +224,8 @@ def _channels_last(value: Any, field: tuple[str, str]) -> Any:
 
 
 def _as_output(value: Any, name: str, kind: str) -> Any:
+    if isinstance(value, RecordedSteps):
+        return value
     if kind == "strings":
         is_array = isinstance(value, np.ndarray)
         if is_array and value.dtype.kind not in "OUS":

@@ -1,4 +1,4 @@
-"""Calls a torchvision transform with the types that it needs. It ignores NumPy arrays."""
+"""Calls a torchvision or timm transform with the types that it needs. It ignores NumPy arrays."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ import numpy as np
 
 from stoker._errors import ArgumentError, ShapeError
 from stoker._pipeline.fields import FieldList
+from stoker._pipeline.objects import has_channels, keep_objects, object_fields
+from stoker._recording.in_pipelines import SampleImages, sample_images
 from stoker._values import as_array
 
 # Parts of the names of the transforms that change the geometry, and of models' presets that do.
@@ -21,10 +23,10 @@ _MOVING = re.compile(
 
 
 def is_transform(function: Any) -> bool:
-    return any(_is_from(each, "torchvision.transforms") for each in _parts(function))
+    return any(_is_from(each, ("torchvision.transforms", "timm.data")) for each in _parts(function))
 
 
-def _is_from(transform: Any, package: str) -> bool:
+def _is_from(transform: Any, package: str | tuple[str, ...]) -> bool:
     return any(kind.__module__.startswith(package) for kind in type(transform).__mro__)
 
 
@@ -67,9 +69,10 @@ class Adapter:
         if mixing := {"MixUp", "CutMix"} & set(names):
             raise ArgumentError(f"map: use stoker's own ops.{min(mixing)}, which works on batches.")
         conversions = [name for name in names if name in ("ToTensor", "PILToTensor", "ToPILImage")]
-        takes_pillow = images == "pil" or (
-            images == "numpy" and conversions[:1] not in ([], ["ToPILImage"])
+        needs_pillow = conversions[:1] not in ([], ["ToPILImage"]) or any(
+            _is_from(each, "timm.data") for each in parts
         )
+        takes_pillow = images == "pil" or (images == "numpy" and needs_pillow)
         takes_dict = all(_is_from(each, "torchvision.transforms.v2") for each in parts)
         fields = [field for field in info.fields if field.is_image or field.is_annotation]
         if chosen := chosen or info.view:
@@ -97,13 +100,8 @@ class Adapter:
                 )
             fields = fields[:1]
         elif "SanitizeBoundingBoxes" in names:
-            plain = [each for each in info.fields if each.kind in ("array", "label")]
-            fields += [each for each in plain if each.per_object is not False]
-            per_object = tuple(
-                each.name
-                for each in plain
-                if (each.is_named_per_object if each.per_object is None else each.per_object)
-            )
+            plain, per_object = object_fields(info)
+            fields += plain
         elif any(field.converted_boxes for field in fields):
             raise ArgumentError("map: put the torchvision transform before ConvertBoxes.")
         named = tuple((field.name, field.kind) for field in fields)
@@ -114,9 +112,14 @@ class Adapter:
         return type(self.transform).__name__
 
     def __call__(self, *values: Any) -> Any:
-        size = values[0].shape[1:3] if self.fields[0][1] == "clip" else values[0].shape[:2]
+        with sample_images() as images:
+            return self._apply(images, values)
+
+    def _apply(self, images: SampleImages, values: Sequence[Any]) -> dict[str, Any]:
+        shape = images.shape_of(values[0])
+        size = shape[1:3] if self.fields[0][1] == "clip" else shape[:2]
         given = {
-            name: self._wrap(value, kind, size)
+            name: self._wrap(images, value, kind, size)
             for (name, kind), value in zip(self.fields, values, strict=True)
         }
         if self.takes_dict:
@@ -124,7 +127,9 @@ class Adapter:
         else:
             results = {name: self.transform(value) for name, value in given.items()}
         return {
-            name: _unwrap(results[name], value, kind, size)
+            name: images.result_of(results[name], value)
+            if kind == "image"
+            else _unwrap(results[name], value, kind, size)
             for (name, kind), value in zip(self.fields, values, strict=True)
         }
 
@@ -138,33 +143,23 @@ class Adapter:
             return self.transform(given)
         count = len(given[boxes])
         results = self.transform(given | {"labels": torch.arange(count)})
-        kept = results["labels"]
-        for name in plain:
-            if name in self.per_object:
-                results[name] = given[name][kept]
-            elif len(kept) < count and given[name].shape[:1] == (count,):
-                raise ShapeError(
-                    f"a box was dropped, and {name!r} has as many rows as there are boxes. Say "
-                    f"whether they belong together, with annotations(per_object=[{name!r}]) or "
-                    "per_object=[]."
-                )
-        return results
+        return results | keep_objects(given, plain, self.per_object, results["labels"], count)
 
-    def _wrap(self, value: Any, kind: str, size: tuple[int, int]) -> Any:
+    def _wrap(self, images: SampleImages, value: Any, kind: str, size: tuple[int, ...]) -> Any:
         import torch
         from torchvision import tv_tensors
 
         if kind == "image" and self.takes_pillow:
-            from PIL import Image
-
-            return Image.fromarray(value[..., 0] if value.shape[2:] == (1,) else value)
-        tensor = torch.from_numpy(np.atleast_3d(value) if kind == "image" else value)
-        if kind in ("image", "clip"):
+            return images.as_pillow(value)
+        if kind == "image":
+            tensor = images.as_tensor(value)
+            return tensor.as_subclass(tv_tensors.Image) if self.takes_dict else tensor
+        tensor = torch.from_numpy(value)
+        if kind == "clip":
             tensor = tensor.movedim(-1, -3)
-            wrap = tv_tensors.Image if kind == "image" else tv_tensors.Video
-            return wrap(tensor) if self.takes_dict else tensor
+            return tv_tensors.Video(tensor) if self.takes_dict else tensor
         if kind == "mask":
-            return tv_tensors.Mask(tensor.movedim(-1, 0) if _has_channels(value, size) else tensor)
+            return tv_tensors.Mask(tensor.movedim(-1, 0) if has_channels(value, size) else tensor)
         if kind == "boxes":
             return tv_tensors.BoundingBoxes(tensor.reshape(-1, 4), format="XYXY", canvas_size=size)
         if kind == "keypoints":
@@ -175,13 +170,9 @@ class Adapter:
         return tensor
 
 
-def _has_channels(mask: Any, size: tuple[int, int]) -> bool:
-    return bool(mask.ndim == 3 and mask.shape[:2] == size and mask.shape[1:] != size)
-
-
-def _unwrap(result: Any, given: Any, kind: str, size: tuple[int, int]) -> Any:
+def _unwrap(result: Any, given: Any, kind: str, size: tuple[int, ...]) -> Any:
     if not hasattr(result, "movedim"):
         return result
-    if kind in ("image", "clip"):
+    if kind == "clip":
         return np.moveaxis(as_array(result), -3, -1)
-    return result.movedim(0, -1) if kind == "mask" and _has_channels(given, size) else result
+    return result.movedim(0, -1) if kind == "mask" and has_channels(given, size) else result

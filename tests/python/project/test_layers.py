@@ -14,8 +14,19 @@ API = "include/stoker"
 # The modules and packages of python/stoker. Each imports only from those before it.
 PYTHON_ORDER = [
     *("_core", "_errors", "_values", "_versions", "_progress"),
-    *("_io", "_pipeline", "ops", "_loader", "_tools", "_api", "_sources", "_old_pickles"),
-    *("__init__", "doctor", "keras", "similarity", "_models", "_cli", "__main__"),
+    *(
+        "_io",
+        "_recording",
+        "_run",
+        "_pipeline",
+        "ops",
+        "_loader",
+        "_tools",
+        "_api",
+        "_sources",
+        "_old_pickles",
+    ),
+    *("__init__", "doctor", "keras", "similarity", "torch", "_models", "_cli", "__main__"),
 ]
 
 

@@ -72,7 +72,7 @@ def command_surface():
 def surface():
     found = module_surface(stoker, "", more=["open", "watch"]) | command_surface()
 
-    for name in ("ops", "doctor", "keras", "similarity"):
+    for name in ("ops", "doctor", "keras", "similarity", "torch"):
         found |= module_surface(getattr(stoker, name), f"{name}.")
     found |= module_surface(stoker.keras.callbacks, "keras.callbacks.")
     return found | {name: [] for name in MADE_BY_STOKER}

@@ -13,6 +13,7 @@ from stoker._loader.loader import Loader
 from stoker._loader.position import Cursor
 from stoker._loader.trainers import Lightning
 from stoker._pipeline import Steps
+from stoker._values import as_torch
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,7 @@ def as_tensor(column: Any, device: torch.device | None) -> Any:
     if not isinstance(column, np.ndarray):
         is_on_gpu = isinstance(column, _core.DeviceArray)
         return torch.from_dlpack(column.__dlpack__()) if is_on_gpu else column
-    try:
-        tensor = torch.from_numpy(column)
-    except TypeError:  # bfloat16, which PyTorch does not take from NumPy
-        tensor = torch.from_numpy(column.view(np.int16)).view(torch.bfloat16)
+    tensor = as_torch(column)
     return tensor if device is None else tensor.to(device)
 
 

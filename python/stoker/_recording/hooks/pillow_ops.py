@@ -1,0 +1,133 @@
+"""The parts of ImageEnhance, ImageOps and ImageFilter that look at pixels."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+
+from stoker._recording.hooks.pillow import core_of, derived, is_recorded, new_image
+from stoker._recording.patches import Patch, hooks_on
+from stoker._recording.recording import Recording, finite, finites, require
+from stoker._recording.session import threads
+
+_GAUSSIAN_PASSES = 3
+_LARGEST_BOX_RADIUS = 100
+
+# For each enhancer, its step, and whether its result keeps the image's `info`.
+_ENHANCERS: dict[str, tuple[Callable[[Recording, float], Recording], bool]] = {
+    "Brightness": (lambda image, factor: image.then("brightness", factor), False),
+    "Contrast": (lambda image, factor: image.then("contrast", factor), False),
+    "Color": (lambda image, factor: image.blend_with_gray("pillow", factor), True),
+    "Sharpness": (lambda image, factor: image.then("sharpen", factor), True),
+}
+
+
+class _Enhancer:
+    """Pillow's enhancers work out the image to blend with as soon as they are made."""
+
+    def __init__(self, original: Any, image: Image.Image) -> None:
+        self._core = core_of(image)
+        self._recording = self._core.recording
+        self._original = original
+        self._was_recorded = is_recorded(image)
+        self.image = image
+
+    def enhance(self, factor: float) -> Any:
+        change, keeps_info = _ENHANCERS[self._original.__name__]
+        session = self._core.session
+        # An image that has been made real since may have been edited.
+        is_unchanged = is_recorded(self.image) or not self._was_recorded
+        is_plain = isinstance(factor, (int, float)) and math.isfinite(factor)
+        if not (is_unchanged and is_plain and threads.session is session):
+            return Image.blend(self.degenerate, self.image, factor)
+        recording = change(self._recording, float(factor))
+        return derived(self.image if keeps_info else Image.Image(), self._core, recording)
+
+    @functools.cached_property
+    def degenerate(self) -> Any:
+        pixels = self._core.session.pixels(self._recording)
+        image = Image.frombytes(self._core.mode, self._core.size, pixels.data)
+        return self._original(image).degenerate
+
+
+def _autocontrast(image: Any) -> Image.Image:
+    core = core_of(image)
+    return derived(image, core, core.recording.then("autocontrast", 0.0))
+
+
+def _equalize(image: Any) -> Image.Image:
+    core = core_of(image)
+    return derived(image, core, core.recording.then("equalize", 0.0))
+
+
+def _expand(image: Any, border: Any = 0, fill: Any = 0) -> Image.Image:
+    require(is_recorded(image) and "transparency" not in image.info)
+    core = core_of(image)
+    color = Image.new(image.mode, (1, 1), ImageOps._color(fill, image.mode)).getpixel((0, 0))
+    margins = ImageOps._border(border)
+    require(all(isinstance(margin, int) for margin in margins))
+    return new_image(core.recording.pad(margins, "constant", color), core.session)
+
+
+def _box_radius(sigma: float) -> float:
+    """The box whose repeated mean has a Gaussian's variance (Gwosdek et al., 2011)."""
+    single = np.float32  # Pillow's precision
+    variance = single(sigma) * single(sigma) / single(_GAUSSIAN_PASSES)
+    whole = single(math.floor((float(single(math.sqrt(12 * float(variance) + 1))) - 1) / 2))
+    one, three = single(1), single(3)
+    share = (whole + whole + one) * (whole * (whole + one) - three * variance)
+    return float(whole + share / (single(6) * (variance - (whole + one) * (whole + one))))
+
+
+def _blurred(recording: Recording, radius: Any, is_gaussian: bool) -> Recording:
+    across, down = finites(radius if isinstance(radius, (tuple, list)) else (radius, radius))
+    for length, is_vertical in ((across, False), (down, True)):
+        require(0 <= length <= _LARGEST_BOX_RADIUS / 2)
+        if length > 0:
+            step = ("box_blur", _box_radius(length) if is_gaussian else length, is_vertical)
+            recording = recording.with_steps(
+                recording.steps + (step,) * (_GAUSSIAN_PASSES if is_gaussian else 1)
+            )
+    return recording
+
+
+def _convolved(
+    recording: Recording, size: Any, scale: float, offset: float, weights: Any
+) -> Recording:
+    require(tuple(size) in ((3, 3), (5, 5)) and finite(scale) != 0)
+    kernel = np.reshape(finites(weights), size)[::-1] / scale  # its first row is the lowest
+    return recording.convolve(kernel, "nearest", offset, keeps_edges=True)
+
+
+def _filter(image: Any, filter: Any) -> Image.Image:
+    kind = filter if isinstance(filter, type) else type(filter)
+    method = getattr(kind, "filter", None)
+    is_gaussian = method is ImageFilter.GaussianBlur.filter
+    is_blur = is_gaussian or method is ImageFilter.BoxBlur.filter
+    require(is_blur or method in (ImageFilter.BuiltinFilter.filter, ImageFilter.RankFilter.filter))
+    filter = filter() if filter is kind else filter
+    core = core_of(image)
+    if is_blur:
+        recording = _blurred(core.recording, filter.radius, is_gaussian)
+    elif method is ImageFilter.BuiltinFilter.filter:
+        recording = _convolved(core.recording, *filter.filterargs)
+    else:
+        require(filter.rank == filter.size**2 // 2)
+        recording = core.recording.median(filter.size)
+    return derived(image, core, recording)
+
+
+def patches() -> list[Patch]:
+    enhancers = {
+        name: functools.partial(_Enhancer, getattr(ImageEnhance, name)) for name in _ENHANCERS
+    }
+    return [
+        *hooks_on(ImageEnhance, "PIL", **enhancers),
+        *hooks_on(ImageOps, "PIL", autocontrast=_autocontrast, equalize=_equalize, expand=_expand),
+        *hooks_on(Image.Image, "PIL", filter=_filter),
+    ]

@@ -1,0 +1,87 @@
+"""The functions of torchvision that take a Pillow image through NumPy, or make one."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+import torch
+from torchvision.transforms import _functional_pil, functional
+
+from stoker._recording.hooks.pillow import converted, core_of, is_recorded, new_image
+from stoker._recording.hooks.torchvision_aliases import replace_everywhere
+from stoker._recording.hooks.torchvision_tensors import padded
+from stoker._recording.patches import Patch
+from stoker._recording.recording import Recording, require
+from stoker._recording.session import current
+from stoker._recording.tables import map_values
+from stoker._recording.tensors import RecordedTensor, recording_of
+
+
+def _to_fractions(levels: Any) -> Any:
+    return levels.to(torch.get_default_dtype()).div(255)
+
+
+def _to_levels(fractions: Any) -> Any:
+    return torch.from_numpy((fractions.numpy() * 255).astype(np.uint8))
+
+
+def _to_tensor(pic: Any) -> RecordedTensor:
+    session = current()
+    require(session.records_tensors)
+    if type(pic) is np.ndarray:
+        require(pic.dtype == np.uint8 and min(pic.strides, default=0) >= 0)
+        recording = Recording.of_pixels(pic.copy())
+        session.resume()
+    else:
+        recording = core_of(pic, least_pixels=0).recording
+    return RecordedTensor.of(map_values(recording, _to_fractions)[0], session)
+
+
+def _pil_to_tensor(pic: Any) -> RecordedTensor:
+    session = current()
+    require(session.records_tensors)
+    return RecordedTensor.of(core_of(pic, least_pixels=0).recording, session, is_planar=False)
+
+
+def _to_pil_image(pic: Any, mode: str | None = None) -> Any:
+    recording = recording_of(pic)
+    require(mode in (None, "RGB" if recording.channels == 3 else "L"))
+    if recording.dtype != "uint8":
+        require(recording.white == 1)
+        recording = map_values(recording, _to_levels)[0]
+    return new_image(recording, pic._memory.session)
+
+
+def _adjust_hue(img: Any, hue_factor: float) -> Any:
+    require(-0.5 <= hue_factor <= 0.5 and getattr(img, "mode", None) == "RGB")
+    core = core_of(img)
+    hues = (np.arange(256) + int(hue_factor * 255)) % 256
+    return new_image(core.recording.look_up_hsv("pillow_hsv", hues), core.session)
+
+
+def _to_grayscale(img: Any, num_output_channels: int) -> Any:
+    require(operator.index(num_output_channels) == 3 and is_recorded(img))
+    core = core_of(img)
+    return new_image(converted(converted(core.recording, "L"), "RGB"), core.session)
+
+
+def _pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -> Any:
+    require(padding_mode != "constant" and is_recorded(img))  # which is ImageOps.expand
+    require(fill is None or isinstance(fill, (int, float, tuple, list)))
+    core = core_of(img)
+    return new_image(padded(core.recording, padding, 0, padding_mode), core.session)
+
+
+def patches() -> list[Patch]:
+    return replace_everywhere(
+        {
+            functional.to_tensor: _to_tensor,
+            functional.pil_to_tensor: _pil_to_tensor,
+            functional.to_pil_image: _to_pil_image,
+            _functional_pil.adjust_hue: _adjust_hue,
+            _functional_pil.to_grayscale: _to_grayscale,
+            _functional_pil.pad: _pad,
+        }
+    )

@@ -1,0 +1,1 @@
+"""`stoker run`: starts a command whose DataLoaders all use the engine."""
