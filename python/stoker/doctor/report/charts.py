@@ -8,7 +8,7 @@ from html import escape
 from typing import NamedTuple
 
 _WIDTH, _HEIGHT = 440, 190
-_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 20, 10, 40
+_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 16, 10, 40
 
 
 class Labels(NamedTuple):

@@ -19,7 +19,9 @@ _WAITING = Labels(
     "Near zero is good: batches are ready when they are needed.",
 )
 _CPU = Labels(
-    "CPU use", "busy cores", "If the lines add up to all the cores, more workers will not help."
+    "CPU use",
+    "busy cores",
+    "If the two lines add up to all the cores, the CPU has no time to spare.",
 )
 _GPU = Labels("GPU use", "% of the time busy", "Near 100 is good: the GPU always has work.")
 

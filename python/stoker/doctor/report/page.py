@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.resources
+import re
 import shlex
 from collections.abc import Sequence
 from html import escape
@@ -40,11 +41,16 @@ _MAX_ROWS = 10
 _SMALLEST_SHARE = 0.005
 
 
-def _paragraphs(lines: Sequence[str]) -> str:
-    return "".join(
-        f'<p class="evidence">{escape(line)}</p>' if line[:1] == " " else f"<p>{escape(line)}</p>"
-        for line in lines
+def _paragraph(line: str) -> str:
+    html = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(line))
+    html = re.sub(
+        r"^(Cause|Try|Or|Also|Note|Measured|Not measured):", r"<strong>\1:</strong>", html
     )
+    return f'<p class="evidence">{html}</p>' if line[:1] == " " else f"<p>{html}</p>"
+
+
+def _paragraphs(lines: Sequence[str]) -> str:
+    return "".join(map(_paragraph, lines))
 
 
 def _section(title: str, explanation: str, body: str) -> str:
@@ -69,7 +75,7 @@ def _named(name: str, detail: str) -> str:
 
 
 def _figures(cost: Cost, has_steps: bool) -> list[str]:
-    return [*[duration(cost.seconds)] * has_steps, percent(cost.share)]
+    return [*[duration(cost.seconds).replace("us", "&micro;s")] * has_steps, percent(cost.share)]
 
 
 def _phases(diagnosis: Diagnosis) -> str:
