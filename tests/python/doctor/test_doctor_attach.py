@@ -14,6 +14,7 @@ import pytest
 import stoker
 from stoker.doctor.attach import attach, spy
 from stoker.doctor.attach.access import refusal
+from stoker.doctor.attach.jitted import training_lines
 from stoker.doctor.attach.jobs import backward_period, samples_of, trainers
 
 DOCTOR = [sys.executable, "-m", "stoker", "doctor"]
@@ -88,6 +89,30 @@ def test_the_costly_line_is_named_and_the_job_goes_on(start, tmp_path):
     for name in ("run.json", "run.html"):
         assert "write_summary" in (tmp_path / name).read_text()
         assert "hunter2" not in (tmp_path / name).read_text()
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("work", "is_computing"),
+    [("time.sleep(1)", False), ("libc.pthread_join(spin(), None)", True)],
+    ids=["storage", "native thread"],
+)
+def test_waiting_for_a_native_thread_counts_as_computing(start, work, is_computing):
+    script = f"""
+libc, lock = ctypes.CDLL(None), ctypes.c_int()
+def spin():
+    libc.pthread_spin_init(ctypes.byref(lock), 0)
+    libc.pthread_spin_lock(ctypes.byref(lock))
+    thread = ctypes.c_void_p()
+    libc.pthread_create(ctypes.byref(thread), None, libc.pthread_spin_lock, ctypes.byref(lock))
+    return thread
+print(flush=True)
+while True:
+    {work}
+"""
+    samples = attach(start(script).pid, 2).ranks[0].samples
+    share = sum(sample.running for sample in samples) / sum(sample.seconds for sample in samples)
+    assert (share > 0.5) == is_computing
 
 
 @linux_only
@@ -185,3 +210,34 @@ def test_steps_are_counted_only_when_the_samples_resolve_them():
     assert backward_period(slow, 1.0) == pytest.approx(0.1)
     assert backward_period(thread(1, *[LOOP, BACKWARD, BACKWARD] * 30), 1.0) is None
     assert backward_period(thread(1, *[LOOP] * 100), 1.0) is None
+
+
+JAX_SOURCE = """
+import functools, jax
+
+def gradients(w, x):
+    return jax.grad(loss)(w, x)
+
+@functools.partial(jax.jit, donate_argnums=0)
+def update(w, x):
+    return w - gradients(w, x)
+
+@jax.jit
+def accuracy(w, x):
+    return w @ x
+
+def epoch(w):
+    w = update(w, load())  # trains
+    return accuracy(w, load())
+
+wrapped = jax.pmap(gradients)
+bound = functools.partial(wrapped, 1.0)
+w = bound(load())  # trains
+epoch(w)
+"""
+
+
+def test_a_compiled_jax_step_is_found_in_the_source(tmp_path):
+    (tmp_path / "train.py").write_text(JAX_SOURCE)
+    lines = {line for _, line in training_lines([str(tmp_path / "train.py"), "<string>"])}
+    assert lines == {n for n, text in enumerate(JAX_SOURCE.split("\n"), 1) if "# trains" in text}

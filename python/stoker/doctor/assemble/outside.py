@@ -9,7 +9,7 @@ from typing import NamedTuple
 from stoker.doctor.assemble.flow import lines_without_gradients
 from stoker.doctor.assemble.samples import FrameTable, with_flow
 from stoker.doctor.probe.origins import origin
-from stoker.doctor.probe.timeline import NO_GRADIENTS
+from stoker.doctor.probe.timeline import NO_GRADIENTS, TRAINING
 from stoker.doctor.record import Loader, Rank, Sample
 from stoker.doctor.verdict import stacks
 
@@ -21,6 +21,7 @@ class OutsideSample(NamedTuple):
     stack: tuple[tuple[str, str, int], ...]  # each frame's path, function and line, outermost first
     seconds: float
     running: float
+    trains: bool = False  # it is in a call of a compiled JAX function that takes gradients
 
 
 def _origin(path: str) -> tuple[str, str]:
@@ -44,12 +45,14 @@ def rank_from_samples(
         state = ""
         if role == "main":
             state = NO_GRADIENTS if _is_without_gradients(stack, table.paths) else ""
+            state = TRAINING if group[0].trains else state
             loaders.add(kind := "" if state else stacks.loader_kind(stack))
             role = "fetch" if kind else "loop"
         wall, running = sum(s.seconds for s in group), sum(s.running for s in group)
         if stack:
             summed.append(Sample(role, "steps", numbered[key], len(group), wall, running, 0, state))
     packages = {frames[index].package for s in summed if s.role == "loop" for index in s.stack}
+    packages = {"jax"} if any(sample.state == TRAINING for sample in summed) else packages
     kind = min(filter(None, loaders), default="")
     workers = round(sum(s.seconds for s in summed if _is_worker(s, frames)) / max(seconds, 1e-9))
     rank = Rank(
@@ -58,6 +61,7 @@ def rank_from_samples(
         loader=Loader(kind, workers, repeats_in_workers=_is_stream(frames)) if kind else None,
         frames=frames,
         samples=tuple(summed),
+        training_calls=tuple(sample.stack for sample in summed if sample.state == TRAINING),
     )
     return with_flow(rank, table)
 

@@ -77,6 +77,11 @@ def attach(pid: int, seconds: float) -> Run:
         for place, (number, main) in enumerate(zip(numbers, training, strict=True))
     ]
     period = backward_period(training[0], seconds)
+    notes = [f"A backward pass began about every {duration(period)}."] if period else []
+    if ranks[0].framework == "jax" or ranks[0].device == "cuda":
+        notes.append(
+            "The model can compute while Python moves on, so the gains above are upper limits."
+        )
     return Run(
         command=command_without_secrets(command),
         date=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -85,5 +90,5 @@ def attach(pid: int, seconds: float) -> Run:
         machine=dataclasses.replace(machine, cpus=cpus or machine.cpus),
         ranks=tuple(sorted(ranks, key=lambda rank: rank.number)),
         readings=readings,
-        problems=(f"A backward pass began about every {duration(period)}.",) if period else (),
+        problems=tuple(notes),
     )

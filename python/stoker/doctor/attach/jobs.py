@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from stoker.doctor.assemble.outside import OutsideSample
+from stoker.doctor.attach.jitted import training_lines
 from stoker.doctor.attach.spy import Stack, Thread
+from stoker.doctor.probe.origins import USER, origin
 
 _BACKWARD = ("torch/autograd/__init__.py", "tensorflow/python/eager/backprop.py")
 _TRAINING = (*_BACKWARD, "torch/optim/optimizer.py", "/trainer.py", "keras/src/engine/training.py")
@@ -68,6 +70,8 @@ def samples_of(
     """Sums by stack the samples of one rank: its training thread, other threads and workers."""
     pids = {thread.pid for thread in training}
     weight = seconds / len(main.stacks)
+    files = {path for stack in {*main.stacks} for path, _, _ in stack}
+    jitted = training_lines(path for path in files if origin(path)[0] == USER)
     samples = []
     for thread in threads:
         lineage = (thread.pid, *_ancestors(thread.pid, parents))
@@ -82,7 +86,11 @@ def samples_of(
         active = Counter(stack[-1] for stack in thread.active.elements())
         for stack in thread.stacks:
             share = min(1.0, active[stack[-1]] / seen[stack[-1]])
-            samples.append(OutsideSample(role, stack, weight, weight * share))
+            share += (1 - share) * thread.delegated
+            own = [(path, line) for path, _, line in stack if origin(path)[0] == USER]
+            # A stack that is read as it changes can show the step's line above the loader's frames.
+            trains = bool(own) and own[-1] in jitted
+            samples.append(OutsideSample(role, stack, weight, weight * share, trains))
     return samples
 
 

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import psutil
 
 from stoker._errors import UsageError
+from stoker.doctor.attach.native_threads import NativeThreads
 
 Place = tuple[str, str, int]  # path, function, line
 Stack = tuple[Place, ...]  # outermost first
@@ -32,6 +33,7 @@ class Thread(NamedTuple):
     is_main: bool
     stacks: list[Stack]  # in the order in which they were seen
     active: Counter[Stack]  # a second set of samples, taken only while it was not blocked
+    delegated: float = 0.0  # the share of its blocked time in which native threads worked
 
 
 def _program() -> str:
@@ -60,6 +62,18 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
+def _watch_native_threads(
+    process: psutil.Process, spy: subprocess.Popen[bytes], seconds: float
+) -> NativeThreads:
+    native, deadline = NativeThreads(), time.monotonic() + seconds
+    with contextlib.suppress(KeyboardInterrupt, psutil.Error):
+        while time.monotonic() < deadline and spy.poll() is None and _is_alive(process):
+            started = time.thread_time()
+            native.sample(item.pid for item in (process, *process.children(recursive=True)))
+            time.sleep(min(1.0, max(0.05, 20 * (time.thread_time() - started))))
+    return native
+
+
 def sample(process: psutil.Process, seconds: float) -> list[Thread]:
     """Samples for `seconds`, or until the process ends or Ctrl-C is pressed.
 
@@ -78,10 +92,7 @@ def sample(process: psutil.Process, seconds: float) -> list[Thread]:
                 )
                 for options in (["--idle", "--output", str(every)], ["--output", str(active)])
             ]
-        deadline = time.monotonic() + seconds
-        with contextlib.suppress(KeyboardInterrupt):
-            while time.monotonic() < deadline and spies[0].poll() is None and _is_alive(process):
-                time.sleep(0.05)
+        native = _watch_native_threads(process, spies[0], seconds)
         for spy in spies:
             spy.send_signal(signal.SIGINT)  # which makes it write its file
         for spy in spies:
@@ -93,14 +104,12 @@ def sample(process: psutil.Process, seconds: float) -> list[Thread]:
                 f"py-spy could not sample process {process.pid}: {reason}. If it is a Python"
                 " program, upgrade py-spy, or start it under `stoker doctor -- COMMAND`."
             )
-        busy = _read(active)
-        return [
-            Thread(
-                pid,
-                name == "MainThread" or thread == str(pid),
-                stacks,
-                Counter(busy.get((pid, thread), ("", []))[1]),
-            )
-            for (pid, thread), (name, stacks) in _read(every).items()
-            if stacks
-        ]
+        seen, busy = _read(every), _read(active)
+    known = {int(thread) for _, thread in seen if thread.isdecimal()}
+    threads = []
+    for (pid, thread), (name, stacks) in seen.items():
+        is_main = name == "MainThread" or thread == str(pid)
+        running = Counter(busy.get((pid, thread), ("", []))[1])
+        delegated = native.busy_share(pid, known) if is_main else 0.0
+        threads += [Thread(pid, is_main, stacks, running, delegated)] if stacks else []
+    return threads
