@@ -9,5 +9,5 @@ poses = keras.Input((30, 72))
 cells = (keras.layers.LSTM, keras.layers.GRU, keras.layers.SimpleRNN)
 parts = [cells[part % 3](4 + part // 3)(poses[:, :, 2 * part : 2 * part + 2]) for part in range(36)]
 model = keras.Model(poses, keras.layers.Dense(10)(keras.layers.Concatenate()(parts)))
-data = np.random.default_rng(0).random((384, 30, 72), dtype=np.float32)
-train(model, data, np.arange(384) % 10, batch_size=64 if options.cure else 16)
+data = np.random.default_rng(0).random((960, 30, 72), dtype=np.float32)
+train(model, data, np.arange(960) % 10, batch_size=64 if options.cure else 16)

@@ -6,7 +6,7 @@ from common import Stopwatch, epochs_for, options
 
 model = keras.Sequential([keras.layers.Dense(128, "relu") for _ in range(4)])
 optimizer = keras.optimizers.Adam()
-data = tf.data.Dataset.from_tensor_slices(tf.ones((30, 128, 128)))
+data = tf.data.Dataset.from_tensor_slices(tf.ones((30, 128, 128))).repeat(epochs_for(3))
 
 
 def step(inputs):
@@ -16,7 +16,7 @@ def step(inputs):
 
 
 run, stopwatch = tf.function(step) if options.cure else step, Stopwatch()
-for _ in range(epochs_for(3)):
-    for inputs in data:
-        run(inputs)
-    stopwatch.epoch_ended()
+for number, inputs in enumerate(data, start=1):
+    run(inputs)
+    if number % 30 == 0:
+        stopwatch.epoch_ended()

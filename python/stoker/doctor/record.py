@@ -196,6 +196,7 @@ class Rank:
     world_size: int = 1
     input_lines: tuple[str, ...] = ()  # the lines of the loop whose results the model is given
     update_lines: tuple[str, ...] = ()  # those that turn its results into its next arguments
+    unused_lines: tuple[str, ...] = ()  # those whose autograd graph no backward pass used
     training_calls: tuple[tuple[int, ...], ...] = ()  # the stacks that computed gradients
     inference_calls: tuple[tuple[int, ...], ...] = ()  # those that ran a JAX model without them
     switches: tuple[Switch, ...] = ()

@@ -177,6 +177,7 @@ def _rank(process: Process, workers: list[Process], place: int, span: tuple[floa
         ),
         sites_are_complete=layers.get("is_complete", True),
         model_lines=tuple(f"{file}:{line}" for file, line in facts.get("model_lines", ())),
+        unused_lines=tuple(f"{file}:{line}" for file, line in facts.get("unused_lines", ())),
         thread_trial=ThreadTrial(**facts["threads"]) if "threads" in facts else None,
         pinned_bytes_per_second=facts.get("pinned_bytes_per_second"),
         steps_are_fetches="steps_are_fetches" in facts,

@@ -20,10 +20,10 @@ class Journal:
         self.is_abandoned = False  # the folder was removed, as when a worker outlives the watch
         self._path = os.path.join(folder, f"{os.getpid()}.jsonl")
         os.close(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600))
-        self._entries: deque[tuple[str, Any]] = deque()
+        self.entries: deque[tuple[str, Any]] = deque()
 
     def add(self, topic: str, value: Any) -> None:
-        self._entries.append((topic, value))
+        self.entries.append((topic, value))
 
     def flush(self) -> None:
         # Not kept open: a script that closes all descriptors would get our lines in its own file.
@@ -33,7 +33,7 @@ class Journal:
             self.is_abandoned = isinstance(error, FileNotFoundError)
             return
         with contextlib.suppress(OSError), open(file, "wb", buffering=0) as lines:  # a full disk
-            if entries := [self._entries.popleft() for _ in range(len(self._entries))]:
+            if entries := [self.entries.popleft() for _ in range(len(self.entries))]:
                 lines.write(json.dumps(entries, default=str).encode() + b"\n")
 
     @contextlib.contextmanager

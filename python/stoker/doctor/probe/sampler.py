@@ -23,7 +23,10 @@ from .timeline import COLLECTING, TRAINING, Timeline
 
 _FIRST_INTERVAL = 0.02
 _SAMPLES_TO_DOUBLE_INTERVAL = 600  # long runs need a lower rate, and stay small
-_EAGER_SAMPLES = 300  # enough for a verdict; after these, sampling limits its own cost
+_FREE_SAMPLES = 25  # a short run needs these whatever they cost
+_EAGER_SAMPLES = 300  # enough for a verdict; after these, sampling limits its own cost further
+_BUDGET, _LEAST_BUDGET = 0.015, 0.004  # shares of the time, for the hooks and sampling together
+_HOOKS_PER_STEP = 35e-6
 _SAMPLES_PER_FLUSH = 12
 _LATE = 0.003
 _LONG_HOLD, _SAMPLES_AFTER_LONG_HOLD = 0.06, 5
@@ -92,7 +95,8 @@ class Sampler:
         self.device_memory: Callable[[], int] = int
         self._journal, self._timeline = journal, timeline
         self._count = self._next_fast_switching = 0
-        self._last_time = now()
+        self._last_time = self._reset_at = now()
+        self._cost = self._cpu_time = 0.0  # a recent mean for one sample, and the total
         self._recent = 0  # samples since the start, or since `reset_rate`
         self._threads: dict[int, _Thread] = {}
         self._table = StackTable(journal)
@@ -122,7 +126,7 @@ class Sampler:
 
     def reset_rate(self) -> None:
         """Restores the initial sampling rate, which falls during a long start-up."""
-        self._recent = 0
+        self._recent, self._reset_at = 0, now()
 
     def release(self) -> None:
         """Undoes the changes to the interpreter, which a forked child also inherits."""
@@ -132,9 +136,15 @@ class Sampler:
 
     def _interval(self) -> float:
         interval = _FIRST_INTERVAL * (1 + self._recent / _SAMPLES_TO_DOUBLE_INTERVAL)
-        if self._recent < _EAGER_SAMPLES:
+        before, self._cpu_time = self._cpu_time, thread_time()
+        self._cost += (self._cpu_time - before - self._cost) / min(self._recent + 1, 20)
+        if self._recent < _FREE_SAMPLES:
             return interval
-        return max(interval, TIME_PER_COST * thread_time() / self._count)
+        hooks = _HOOKS_PER_STEP * self._timeline.steps / (now() - self._reset_at)
+        share = max(_LEAST_BUDGET, _BUDGET - hooks)
+        if self._recent >= _EAGER_SAMPLES:
+            share = min(share, 1 / TIME_PER_COST)
+        return max(interval, self._cost / share)
 
     def _run(self) -> None:
         sample = self._journal.guarded("stacks", self._sample)
@@ -146,7 +156,7 @@ class Sampler:
                 is_late = time > ticks.due + _LATE
                 sample(time, ticks.take(time, interval), is_late)
                 self._count, self._recent = self._count + 1, self._recent + 1
-                if self._count % _SAMPLES_PER_FLUSH == 0 or self._count == 3 or interval > 0.1:
+                if self._count % _SAMPLES_PER_FLUSH == 0 or self._count == 3 or interval > 0.25:
                     flush()
                     self._journal.flush()
                     if self._journal.is_abandoned:

@@ -127,6 +127,7 @@ class Session:
             if self.options.stops_script:
                 self._finish_before_frameworks()
         limit = self.options.steps
+        self.timeline.next_report = limit or MAX_STEPS
         if limit and self.options.replay:
             self.timeline.is_replaying = count >= limit
             limit += REPLAYED_STEPS

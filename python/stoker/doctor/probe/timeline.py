@@ -79,11 +79,12 @@ class Timeline:
         self.before_fetch: Callable[[], None] | None = None
         self.after_fetch: Callable[[], None] | None = None
         self.after_untrained_fetch: Callable[[int], None] | None = None
-        self.total_fetch_seconds = 0.0
+        self.total_fetch_seconds = 0.0  # in Keras's fit
+        self.next_report = 0  # the step from which `after_step` is called
         self.flags = ""
         self.note_batch = journal.guarded("batch shapes", self._note_batch)
         self.sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
-        self._journal = journal
+        self._journal, self._add_entry = journal, journal.entries.append
         self._after_step = after_step
         self._pending: deque[Fetch] = deque(maxlen=MAX_STEPS)
         self._candidates: dict[Source, float] = {}  # the last fetch time of each unused source
@@ -197,7 +198,7 @@ class Timeline:
         updates = self._updates[updater] = self._updates.get(updater, 0) + 1
         if updates > _MAX_UPDATES_PER_STEP:
             self._last_updater = updater
-        elif self.is_fed:
+        elif (self._pending and self._pending[-1][1] == "batch") or self.is_fed:
             return
         elif updater not in self._updaters:
             # Of several that take turns, the one that appeared last ends each round.
@@ -219,11 +220,21 @@ class Timeline:
     def end_step(self) -> None:
         if not self.is_open:
             return
-        end = now()
-        self._write_step(end)
+        end, pending = now(), self._pending
+        is_plain = not (self._start or self.flags or self.is_replaying or self._candidates)
+        if is_plain and len(pending) == 1 and pending[0][1] == "batch" and not self.is_in_fit:
+            _, _, start, fetch, running = pending.pop()
+            after = end - self._trained_at if self._trained_at > start else 0.0
+            self._add_entry(("step", (start, end, fetch, running, self._backward, 0, "", after)))
+            self.steps += 1
+            self._updates.clear()
+            self._backward, self._is_trained = 0.0, False
+        else:
+            self._write_step(end)
         if self.device:
             self.device.step_ended(self.steps - 1)
-        self._after_step(self.steps)
+        if self.steps >= self.next_report:
+            self._after_step(self.steps)
         self._boundary = end
 
     def _accumulate(self) -> None:
@@ -236,8 +247,7 @@ class Timeline:
         """Adds the pending fetches that fed the model to the step."""
         pending = list(self._pending)
         self._pending.clear()
-        is_usual = len(pending) == 1 and pending[0][1] == "batch"
-        own = pending if is_usual or self.is_in_fit else fetches_of_step(pending)
+        own = pending if self.is_in_fit else fetches_of_step(pending)
         if not own:
             return
         last = own[-1][0]

@@ -21,6 +21,7 @@ from stoker.doctor.verdict.stacks import Stack
 _SPREADING = ("evaluation", "checkpoint")  # the code around these is part of them
 _ADOPTABLE = ("code", "framework", "input", "sync", "unexplained")
 _MIN_SEED_SHARE = 0.1
+_HOST_LIBRARIES = ("python", "numpy", "scipy", "sklearn", "pandas", "PIL", "matplotlib", "cv2")
 _TENSOR_LIBRARIES = ("torch", "jax", "jaxlib", "tensorflow", "flax", "keras", "optax")
 
 
@@ -59,6 +60,22 @@ def _users_line(stack: Stack) -> Frame | None:
     return next((frame for frame in own if not is_comprehension(frame.function)), None)
 
 
+def _is_host_library(below: Stack) -> bool:
+    """Whether the user's line has called a library that does not compute on tensors."""
+    return (
+        bool(below)
+        and below[0].package in _HOST_LIBRARIES
+        and not any(frame.package == "torch" and "/nn/modules/" in frame.file for frame in below)
+    )
+
+
+def _distance_to_users_call(stack: Stack) -> int:
+    """How many frames lie under the user's last, or 0 if a framework's loop is among them."""
+    below = stacks.below_users_code(stack)
+    is_direct = all(frame.package in (*_HOST_LIBRARIES, "torch") for frame in below)
+    return len(below) if is_direct and len(below) < len(stack) else 0
+
+
 def _from_users_call(stack: Stack) -> Stack:
     """Leaves out JAX's own frames, which only a function's first call has."""
     call = stack[-len(stacks.below_users_code(stack)) - 1 :]
@@ -79,6 +96,7 @@ class Activities:
         self._rank, self._samples = rank, samples
         self._model_lines, self._input_lines = set(rank.model_lines), set(rank.input_lines)
         self._update_lines = set(rank.update_lines)
+        self._unused_lines = set(rank.unused_lines) - self._input_lines
         self._transfers = {s.where: s.kind for s in rank.sites if s.kind in ("sync", "copy")}
         self._is_asynchronous = rank.device != "cpu" or rank.framework == "jax"
         training, inference = (
@@ -125,6 +143,8 @@ class Activities:
             own = [index for index, frame in enumerate(stack) if frame.is_users]
             return stack[own[0] :] if own else stack
         start = max(0, self._tree.depth(stack) - 1)
+        if stack[start].package in (*_HOST_LIBRARIES, "torch"):  # none of these owns a loop
+            start -= _distance_to_users_call(stack[: start + 1])
         while start and is_comprehension(stack[start].function):
             start -= 1
         return stack[start:]
@@ -153,18 +173,21 @@ class Activities:
             return True
         if line is None or line.where not in self._model_lines:
             return False
+        below = stacks.below_users_code(stack)
         # A line such as `trainer.train()` runs the model, and all the rest of the loop as well.
-        is_whole_loop = any(call[0].where == line.where for call in self._training_calls)
-        return not is_whole_loop or all(
-            f.package == "torch" for f in stacks.below_users_code(stack)
-        )
+        if any(call[0].where == line.where for call in self._training_calls):
+            return all(frame.package == "torch" for frame in below)
+        return not _is_host_library(below)
 
     def _is_forward_pass(self, item: StackTime) -> bool:
-        return self._runs_model(item) and not self._is_inference(item)
+        is_other = self._is_inference(item) or self._is_other_work_in_forward(item.stack)
+        return self._runs_model(item) and not is_other
 
     def _is_inference(self, item: StackTime) -> bool:
         """Whether the model, if it is running, computes no gradients."""
         if item.origin.state == NO_GRADIENTS or stacks.is_in_evaluation_api(item.stack):
+            return True
+        if any(frame.is_users and frame.where in self._unused_lines for frame in item.stack):
             return True
         is_taped = self._rank.framework == "torch" or not self._rank.training_calls
         return not is_taped or item.origin.period == "pause"
@@ -174,8 +197,9 @@ class Activities:
         line, first = _users_line(stack), stacks.first_layer_call(stack)
         if not self._rank.training_calls or not self._model_lines or not line or first is None:
             return False
-        is_in_torch = any(frame.package == "torch" for frame in stacks.below_users_code(stack))
-        return line in stack[first:] and line.where not in self._model_lines and not is_in_torch
+        below = stacks.below_users_code(stack)
+        is_own_python = not below and line.where not in self._model_lines
+        return line in stack[first:] and (is_own_python or _is_host_library(below))
 
     def _activity(self, item: StackTime) -> str:
         stack, origin = item.stack, item.origin
@@ -247,7 +271,7 @@ class Activities:
             return "unexplained"  # without a known framework, any line could be the model
         if not any(frame.is_users for frame in branch):
             return "framework"
-        if stack[-1].where in self._input_lines and ends_tf_iterator(self._rank, item):
+        if item.origin.period == "pause" and ends_tf_iterator(self._rank, item):
             return "framework"
         if self._may_be_model(stack):
             return "unexplained"

@@ -153,7 +153,7 @@ def _culprit(frames: Sequence[tuple[Frame, Frame | None, StackTime]]) -> Culprit
     if frame.is_users and frame.call and lines[frame, caller] > seconds / 2 and not is_operator:
         inside = call_label(frame)
     name = label(frame)
-    if caller and "." in caller.call and frame.function.startswith(caller.calls[0] + "_"):
+    if caller and caller.call and caller.calls and frame.function.startswith(caller.calls[0] + "_"):
         name = call_label(caller)  # the library's name for it is a private variant
     return Culprit(
         name=name,

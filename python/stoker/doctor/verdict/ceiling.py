@@ -54,6 +54,8 @@ def _pool_queueing(measures: Measures, rest: float) -> float:
         return 0.0
     loading = sampled_work(measures).running
     computing = measures.cpu - loading
+    if measures.is_contended and measures.idle_cores < 0.3 and computing > 0:
+        return rest - measures.in_step * computing / measures.cpu  # its share of the CPU is fixed
     if loading < measures.in_step / 2 or computing <= 0:
         return 0.0
     queueing = measures.mean(lambda reading: reading.queueing) * measures.in_step

@@ -17,6 +17,7 @@ class Layers:
 
     def __init__(self, measures: Measures) -> None:
         sites = [site for site in measures.rank.sites if site.kind in _MODEL_KINDS]
+        sites = [site for site in sites if site.where not in measures.rank.unused_lines]
         self.sites = sorted(sites, key=lambda site: -site.seconds)
         timed = sum(site.seconds for site in sites)
         if measures.rank.framework != "torch":

@@ -9,6 +9,8 @@ from stoker.doctor.verdict import stacks
 from stoker.doctor.verdict.blame import StackTime, scaled, total
 from stoker.doctor.verdict.measures import Measures
 
+_WITH_POOLS = ("jax", "tensorflow")
+
 
 @dataclass(frozen=True)
 class Work:
@@ -47,6 +49,13 @@ def _inline_work(measures: Measures) -> Work:
 
 
 def _from_samples(samples: list[StackTime], is_inline: bool) -> Work:
+    # JAX and TensorFlow compute on threads of their own, while the caller seems blocked.
+    samples = [
+        item._replace(running=item.seconds, queueing=0.0)
+        if item.origin.device == "other" or (is_inline and item.stack[-1].package in _WITH_POOLS)
+        else item
+        for item in samples
+    ]
     running = sum(item.running for item in samples)
     blocked = total(samples) - running - sum(item.queueing for item in samples)
     return Work(samples, min(running, total(samples)), max(0.0, blocked), is_inline)

@@ -102,7 +102,7 @@ class Measures:
     def steps_per_pause(self) -> float:
         """The measured steps are not a whole number of epochs, so it goes by an epoch's length."""
         every = [i for i, step in enumerate(self.rank.steps) if self._follows_pause(step)]
-        evenly = len(self.steps) / max(1, len(self.pauses))
+        evenly = max(1, len(self.steps)) / max(1, len(self.pauses))
         if len(every) < 2 or self._is_excerpt:
             return evenly
         length = (every[-1] - every[0]) / (len(every) - 1)
@@ -110,7 +110,7 @@ class Measures:
 
     def _pause_samples(self) -> tuple[list[StackTime], float]:
         samples = self.samples("pause", "loop", "fetch")
-        if not self.pauses and not samples:
+        if not self.steps or not (self.pauses or samples):
             return [], 0.0
         everything = sum(step.pause_before for step in self.steps)
         seconds = (everything - sum(self.pauses)) / self._count
@@ -180,7 +180,8 @@ class Measures:
             idle = self.in_step * (1 - (1 if self.gpu_busy is None else self.gpu_busy)) - self.wait
             return max(0.0, min(holding, blocked, idle))
         workers = sum(item.running for item in self.samples("steps", "worker"))
-        computing = max(self.cpu - threads - workers, self.in_step / 100) * self.contention
+        pace = min(self.contention, max(1.0, self.in_step / (self.cpu or 1)))
+        computing = max(self.cpu - threads - workers, self.in_step / 100) * pace
         return max(0.0, min(holding, seeming - computing))
 
     @property

@@ -46,7 +46,9 @@ def _slow_layer(measures: Measures, layers: Layers) -> Finding | None:
     if site.backward > site.forward:
         evidence.append(f"The backward pass is {percent(site.backward / site.seconds)} of it.")
     evidence += [layers.describe(other) for other in layers.sites if other is not site][:2]
-    advice = f"rewrite {site.name} as a few whole-tensor operations, such as one gather by index"
+    advice = f"a few whole-tensor operations in the place of the loop at {site.where or site.name}"
+    if site.kind == "code" and site.operations < LOOP_OF_OPERATIONS * max(1.0, site.calls):
+        advice = f"a cheaper operation in the place of the one at {site.where or site.name}"
     if site.kind == "layer":
         advice = f"another layer, or another memory format, in the place of {site.name}"
     return Finding(
@@ -87,9 +89,10 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
     evidence = [layers.describe(site) for site in listed]
     for site in [s for s in layers.sites if s.kind == "code" and not s.flops][:1]:
         gain = times(step / max(step - layers.seconds(site), step / 1000))
-        if site not in listed:
+        if site not in listed and layers.seconds(site) > step / 20:
             evidence.append(layers.describe(site))
-        evidence.append(f"Making {site.name} free would gain {gain}.")
+        if layers.seconds(site) > step / 20:
+            evidence.append(f"Making {site.name} free would gain {gain}.")
     remedies = []
     for factor in _BATCH_FACTORS:
         advice = f"a batch of {size * factor}, now {size}" if size else f"a {factor}x larger batch"

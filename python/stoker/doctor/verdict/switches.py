@@ -19,7 +19,7 @@ Saving = Callable[[Measures, Layers, Switch], float | None]  # None if it cannot
 
 _ROUNDING = "the results are rounded differently"
 _HEAVY_KERNELS = re.compile("mat_mul|conv|einsum|pool|batch_norm|rnn|lstm|gru")
-_DISPATCH_PER_PYTHON = 3
+_DISPATCH_PER_PYTHON = 5
 _KERNEL_FILES = ("tensorflow/python/ops/gen_", "tensorflow/python/eager/execute.py")
 
 
@@ -37,7 +37,7 @@ def _model_time_in(measures: Measures, is_wanted: Callable[[str, str], bool]) ->
 
 def _anomaly(measures: Measures, _: Layers, switch: Switch) -> float | None:
     """It stores a traceback for each operation, and checks each gradient for NaN."""
-    if switch.time_ratio is None:
+    if switch.time_ratio is None or not measures.steps:
         return None
     tracing = _model_time_in(measures, lambda file, _: file.endswith("traceback.py"))
     backward = statistics.fmean(step.backward for step in measures.steps)

@@ -19,7 +19,7 @@ from typing import Any
 from ..session import Session
 from ..timeline import NO_GRADIENTS
 from .costs import best_seconds, measure_speeds, tensors_in, torch_demand
-from .lines import Line, ModelLines, users_line
+from .lines import Line, ModelLines, users_lines
 from .meters import Account, CpuMeter, CudaMeter
 from .sites import Site, Sites
 from .trials import Trials
@@ -42,7 +42,7 @@ class Inspector:
         self._paths: dict[int, str] = {}
         self._lines = ModelLines()
         self._first_nodes: list[int] = []
-        self._node_sites: list[tuple[Site, Line | None]] = []
+        self._node_sites: list[tuple[Site, tuple[Line, ...]]] = []
         self._checking, self._differentiating = [0.0], [0.0]
         self._undo: list[Callable[[], object]] = []
         self._free_calls: list[tuple[Account, Account]] = []  # such as reading a shape
@@ -146,6 +146,7 @@ class Inspector:
         sites = [s.summary(self._steps, speeds, interception) for s in self._sites.by_key.values()]
         self._session.fact("layers", {"sites": sites, "is_complete": True})
         self._session.fact("model_lines", sorted(self._lines.found))
+        self._session.fact("unused_lines", sorted(self._lines.unused))
         if checking := self._checking[0]:
             self._session.fact("checking_share", checking / (checking + self._differentiating[0]))
         if is_gpu and any(site["kind"] == "copy" for site in sites):
@@ -157,7 +158,7 @@ class Inspector:
     def _is_watching(self) -> bool:
         return self.is_active and threading.get_ident() == self._thread
 
-    def _enter_module(self, module: Any, _: Any) -> None:
+    def _enter_module(self, module: Any, inputs: Any) -> None:
         if not self._is_watching():
             return
         sites = self._sites
@@ -165,6 +166,8 @@ class Inspector:
             self._inferring += 1  # evaluation is no part of the step's layers
             return
         self._meter.charge(sites.of_module(sites.modules[-1]).between if sites.modules else None)
+        if not self._paths:
+            self._note_batch_size(inputs)
         if id(module) not in self._paths:
             for path, member in module.named_modules():
                 is_keras = hasattr(member, "trainable_weights")
@@ -174,6 +177,13 @@ class Inspector:
         site.calls += 1
         site.members[self._paths[id(module)] or type(module).__name__] = None
         self._meter.charge(None)
+
+    def _note_batch_size(self, inputs: Any) -> None:
+        self.is_active = False  # reading a shape is an operation too
+        shapes = [tensor.shape for tensor in tensors_in(self._torch, inputs)]
+        self.is_active = True
+        if shapes and len(shapes[0]) > 1:
+            self._session.fact("batch_size", shapes[0][0])
 
     def _leave_module(self, module: Any, *_: Any) -> None:
         if self._is_watching() and self._inferring:
@@ -225,15 +235,16 @@ class Inspector:
         self._meter.credit(site.between, between)
         self._meter.credit(site.forward, forward)
         site.interceptions += 1
-        if line := users_line(sys._getframe()):
-            self._lines.operation(func, inputs, list(tensors_in(self._torch, result)), line)
-            if self._sites.modules and outputs and name not in _MOVES:
-                self._lines.found.add(line)
+        if lines := users_lines(sys._getframe()):
+            self._lines.operation(func, inputs, list(tensors_in(self._torch, result)), lines[0])
+            if self._sites.modules and frame and outputs and name not in _MOVES:
+                self._lines.found.add(lines[0])  # in a module of the user's
         if name == "__get__":
             self._free_calls.append((between, forward))
         if is_differentiable:
             self._first_nodes.append(first_node)
-            self._node_sites.append((site, line))
+            self._node_sites.append((site, lines))
+            self._lines.differentiable.update(lines)
         if not demand and kind != "sync":
             return
         site.operations += demand.operations if demand else 1
@@ -276,10 +287,10 @@ class Inspector:
         self.is_active = False  # checkpointed modules run again in there
         is_checking = self._torch.is_anomaly_enabled()
         with self._session.journal.attempt("the backward pass"):
-            for node, (site, line) in self._nodes(losses):
+            for node, (site, lines) in self._nodes(losses):
                 handles.append(node.register_prehook(start(site.backward)))
                 handles += [node.register_hook(check)] if is_checking else []
-                self._lines.found |= {line} if line else set()
+                self._lines.reached_by_backward(lines)
         self._meter.charge(None)
         try:
             yield
@@ -290,7 +301,7 @@ class Inspector:
             self._meter.charge(None)
             self.is_active = True
 
-    def _nodes(self, losses: Any) -> Iterator[tuple[Any, tuple[Site, Line | None]]]:
+    def _nodes(self, losses: Any) -> Iterator[tuple[Any, tuple[Site, tuple[Line, ...]]]]:
         waiting = [loss.grad_fn for loss in tensors_in(self._torch, losses)]
         seen = set()
         while waiting:

@@ -8,16 +8,18 @@ from typing import Any
 from ..origins import USER, is_comprehension, origin
 
 Line = tuple[str, int]
-_IN_PLACE_OPERATORS = {"__isub__", "__iadd__", "__imul__", "__itruediv__", "__set__", "__setitem__"}
+_IN_PLACE_OPERATORS = {"__isub__", "__iadd__", "__imul__", "__itruediv__", "__setitem__"}
 
 
-def users_line(frame: FrameType | None) -> Line | None:
+def users_lines(frame: FrameType | None) -> tuple[Line, ...]:
+    """The user's lines on a stack, innermost first."""
+    lines = []
     while frame is not None:
         package, file = origin(frame.f_code.co_filename)
         if package == USER and not is_comprehension(frame.f_code.co_name):
-            return file, frame.f_lineno
+            lines.append((file, frame.f_lineno))
         frame = frame.f_back
-    return None
+    return tuple(lines)
 
 
 class ModelLines:
@@ -28,8 +30,19 @@ class ModelLines:
 
     def __init__(self) -> None:
         self.found: set[Line] = set()
+        self.differentiable: set[Line] = set()  # with the lines that called them
+        self._differentiated: set[Line] = set()
         self._weights: set[int] = set()
         self._from_gradients: dict[int, frozenset[Line]] = {}
+
+    @property
+    def unused(self) -> set[Line]:
+        """The lines that built a graph which no backward pass used."""
+        return self.differentiable - self._differentiated
+
+    def reached_by_backward(self, lines: tuple[Line, ...]) -> None:
+        self.found.update(lines[:1])
+        self._differentiated.update(lines)
 
     def _address(self, tensor: Any) -> int:
         try:
@@ -42,11 +55,13 @@ class ModelLines:
         self._weights.update(self._address(t) for t in inputs if t.requires_grad and t.is_leaf)
         addresses = [self._address(tensor) for tensor in inputs]
         chains = [self._from_gradients[a] for a in addresses if a in self._from_gradients]
-        is_gradient = getattr(getattr(function, "__self__", None), "__name__", "") == "grad"
+        attribute = getattr(getattr(function, "__self__", None), "__name__", "")
+        is_gradient = (name, attribute) == ("__get__", "grad")
         chain = frozenset([line]).union(*chains) if chains or is_gradient else None
         writes = name in _IN_PLACE_OPERATORS or (name.endswith("_") and not name.endswith("__"))
-        if writes and addresses and (addresses[0] in self._weights or name == "zero_"):
-            self.found |= chain or {line}
+        writes |= (name, attribute) == ("__set__", "data")
+        if chain and writes and (addresses[0] in self._weights or name == "zero_"):
+            self.found |= chain
         for address in map(self._address, outputs):
             if chain:
                 self._from_gradients[address] = chain

@@ -33,6 +33,8 @@ class Site:
         """Returns the fields of a `record.Site`. `interception` is the cost of timing one call."""
         between, backward = self.between[0] - self.interceptions * interception, self.backward[0]
         between, forward = max(0.0, between), max(0.0, self.forward[0] + min(0.0, between))
+        if self.kind == "code":  # stack samples give any more to the line that spent it
+            between = min(between, max(self.operations, self.calls) * _MAX_PYTHON_PER_OPERATION)
         passes = 3 if backward else 1
         least = speeds.least_seconds(passes * self.flops, passes * self.bytes)
         # Small operations reach about half of the machine's best speed.
