@@ -120,7 +120,7 @@ def _descendants(root: Process, processes: list[Process], trainers: list[Process
 def _loader_descriptions(process: Process) -> list[dict[str, Any]]:
     """Returns the best recent description of each of the training loader's iterators, or [{}]."""
     used = set(process.topics["used"])
-    described = defaultdict(list)
+    described: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
     for serial, found in process.topics["source"]:
         if serial in used:
             described[serial].insert(0, found)

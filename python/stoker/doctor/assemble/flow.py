@@ -45,7 +45,9 @@ def _root(node: ast.expr) -> str:
 
 
 def _statement(parts: list[ast.AST], blocks: tuple[ast.stmt, ...]) -> _Statement:
-    reads, sets, changes = set(), set(), set()
+    reads: set[str] = set()
+    sets: set[str] = set()
+    changes: set[str] = set()
     nodes = [node for part in parts for node in ast.walk(part)]
     inner = {id(n) for c in nodes if isinstance(c, ast.comprehension) for n in ast.walk(c.target)}
     for node in nodes:
@@ -97,7 +99,7 @@ def _scopes(source: str) -> list[list[_Statement]]:
 def _feeding(scope: list[_Statement], place: int) -> Iterator[int]:
     """The places of the statements whose results reach the one at `place`."""
     anchor = scope[place]
-    loops = [block for block in anchor.blocks if isinstance(block, _LOOPS)]
+    loops: list[ast.stmt | None] = [block for block in anchor.blocks if isinstance(block, _LOOPS)]
     wanted = set(anchor.reads)
     end = place
     for loop in [*reversed(loops)] or [None]:

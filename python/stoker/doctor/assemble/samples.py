@@ -92,14 +92,14 @@ def with_samples(
                 key = stack, role, ("steps", 0, False, False), "", ""
                 groups[key].append([1, wall, running, queueing])
         numbered: dict[int, tuple[int, ...]] = {}
-        for (stack, role, (period, *moment_of_step), state, device), rows in groups.items():
+        for (stack, role, moment, state, device), rows in groups.items():
             if role == "thread" and _is_doctor_thread(_entries(process, stack)):
                 continue
             if stack not in numbered:
                 numbered[stack] = table.number(_entries(process, stack))
             named = role if process is trainer else "worker"
             blank = Sample(
-                named, period, numbered[stack], 0, 0, 0, 0, state, device, *moment_of_step
+                named, moment[0], numbered[stack], 0, 0, 0, 0, state, device, *moment[1:]
             )
             totals[blank][:] = map(sum, zip(totals[blank], *rows, strict=True))
     samples = [

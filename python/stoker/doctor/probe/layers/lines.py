@@ -62,6 +62,7 @@ class ModelLines:
         writes |= (name, attribute) == ("__set__", "data")
         if chain and writes and (addresses[0] in self._weights or name == "zero_"):
             self.found |= chain
+            chain = None  # what is computed from the new weights is no part of the update
         for address in map(self._address, outputs):
             if chain:
                 self._from_gradients[address] = chain
