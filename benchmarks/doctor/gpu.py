@@ -31,9 +31,11 @@ def wide(depth: int = 6, width: int = 4096) -> nn.Module:
     return nn.Sequential(*(nn.Linear(width, width) for _ in range(depth))).cuda()
 
 
-def healthy(cured: bool) -> Job:
-    """The loader's delay is hidden behind the GPU's work, so it must raise no alarm."""
-    return Job(wide(), torch.randn(2048, 4096).cuda(), delay=0.0 if cured else 0.012)
+def full_precision(cured: bool) -> Job:
+    """The loader's delay is hidden behind the GPU's work, so only the precision may be blamed."""
+    dtype = torch.bfloat16 if cured else torch.float32
+    inputs = torch.randn(2048, 4096).to("cuda", dtype)
+    return Job(wide().to(dtype), inputs, delay=0.0 if cured else 0.012)
 
 
 def slow_input(cured: bool) -> Job:
@@ -65,7 +67,7 @@ def gather(cured: bool) -> Job:
 
 
 CASES = {
-    healthy: "compute",
+    full_precision: "precision",
     slow_input: "storage",
     copy: "copy",
     readback: "synchronisation",
