@@ -26,7 +26,7 @@ from stoker.doctor.probe.startup import ENVIRONMENT_VARIABLE
 from stoker.doctor.record import Run
 
 _BOOT = Path(__file__).with_name("boot")
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 # Follows a run while it lasts, given the folder of its journals and the time of its start.
 Observer = Callable[[Path, float], AbstractContextManager[object]]
@@ -59,7 +59,7 @@ def _signals_passed_to(child: subprocess.Popen[bytes]) -> Iterator[list[int]]:
             timer.daemon = True
             timer.start()
 
-    previous = {number: signal.signal(number, pass_on) for number in _INTERRUPTS}
+    previous = {number: signal.signal(number, pass_on) for number in INTERRUPTS}
     try:
         yield received
     finally:
@@ -120,7 +120,7 @@ def launch(
             status = _wait(child, timeout)
             span = (start, now())
             ending = "failed" if status else "finished"
-            if received or -status in _INTERRUPTS:
+            if received or -status in INTERRUPTS:
                 ending = "interrupted"
             run = assemble(Path(folder), command, span, ending, *monitor.stop())
     return run, 128 - status if status < 0 else status

@@ -2,11 +2,14 @@
 
 import json
 import os
+import signal
 import sys
 import tempfile
 
 import pytest
 
+from stoker.doctor.probe.trial.backups import restore
+from stoker.doctor.prove import reruns
 from stoker.doctor.prove.reruns import run_once
 
 STEPS = """
@@ -122,6 +125,19 @@ except OSError:
     raise SystemExit(9)
 """
     rerun(script, status=9)
+    assert files() == before
+
+
+def test_ctrl_c_cannot_leave_the_files_half_restored(rerun, monkeypatch):
+    def interrupted(folder):
+        signal.raise_signal(signal.SIGINT)
+        return restore(folder)
+
+    write("best.pt")
+    before = files()
+    monkeypatch.setattr(reruns, "restore", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        rerun("open('best.pt', 'w')")
     assert files() == before
 
 

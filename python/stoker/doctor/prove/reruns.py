@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import IO, NamedTuple
 
 from stoker._errors import ReadError
 from stoker.doctor.assemble.secrets import text_without_secrets
-from stoker.doctor.launch import Observer, launch
+from stoker.doctor.launch import INTERRUPTS, Observer, launch
 from stoker.doctor.probe.trial import ENVIRONMENT_VARIABLE, Trial
 from stoker.doctor.probe.trial.backups import restore
 from stoker.doctor.probe.trial.changes import Change
@@ -40,6 +41,21 @@ def _last_error(log: IO[bytes]) -> str:
     lines = log.read().decode(errors="replace").strip().splitlines()
     errors = [line for line in lines if "Error:" in line] or lines or [""]
     return text_without_secrets(errors[-1].strip())[:200]
+
+
+def _put_files_back(folder: str) -> None:
+    """An interrupt, such as a second Ctrl-C, takes effect only once every file is back."""
+    received: list[int] = []
+    previous = {n: signal.signal(n, lambda n, _: received.append(n)) for n in INTERRUPTS}
+    try:
+        if failed := restore(folder):
+            raise ReadError(f"could not put back {'; '.join(failed)}.")
+        shutil.rmtree(folder, ignore_errors=True)
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if received:
+        raise KeyboardInterrupt
 
 
 def run_once(
@@ -74,6 +90,4 @@ def run_once(
             error = f"it was still running after {timeout:.0f} s"
         return Outcome(run, status, read_losses(folder), error)
     finally:
-        if failed := restore(folder):
-            raise ReadError(f"could not put back {'; '.join(failed)}.")
-        shutil.rmtree(folder, ignore_errors=True)
+        _put_files_back(folder)
