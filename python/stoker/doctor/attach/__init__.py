@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import datetime
+import os
 import socket
 from collections.abc import Mapping
 from pathlib import Path
@@ -48,13 +49,15 @@ def attach(pid: int, seconds: float) -> Run:
     process = find_process(pid)
     command, family = process.cmdline(), _family(process)
     cpus = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else None
-    start = now()
+    start, used = now(), sum(os.times()[:4])
     monitor = Monitor(pid, start)
     try:
-        threads = spy.sample(process, seconds)
+        threads = spy.sample(process, seconds, len(family))
     finally:
         seconds = now() - start
         machine, readings = monitor.stop()
+    sampling = (sum(os.times()[:4]) - used) / seconds  # the doctor's own cores, with py-spy's
+    readings = tuple(dataclasses.replace(r, others=r.others - sampling) for r in readings)
     family |= _family(process)
     parents = {child: parent for child, (parent, _) in family.items()}
     if any(thread.pid == pid and is_loader_worker(thread) for thread in threads):

@@ -24,7 +24,8 @@ from stoker.doctor.attach.native_threads import NativeThreads
 Place = tuple[str, str, int]  # path, function, line
 Stack = tuple[Place, ...]  # outermost first
 
-_RATE = 97  # samples a second; not a round number, which a loop's rhythm could match
+# Samples a second. Each process costs about as much to read, so a job of many is sampled less often.
+_RATE_OF_ONE, _LOWEST_RATE = 97, 7
 _THREAD = re.compile(r'Process (\d+) Thread (\w+)(?: "(.*)")?', re.DOTALL)
 
 
@@ -74,14 +75,15 @@ def _watch_native_threads(
     return native
 
 
-def sample(process: psutil.Process, seconds: float) -> list[Thread]:
+def sample(process: psutil.Process, seconds: float, processes: int) -> list[Thread]:
     """Samples for `seconds`, or until the process ends or Ctrl-C is pressed.
 
     py-spy's files do not say which samples were idle, so one copy records all and one the active.
     """
     # --nonblocking reads the process's memory without ever pausing it.
     command = [_program(), "record", "--pid", str(process.pid), "--subprocesses", "--nonblocking"]
-    command += ["--rate", str(_RATE), "--format", "speedscope", "--full-filenames"]
+    rate = max(_LOWEST_RATE, _RATE_OF_ONE // max(1, processes))
+    command += ["--rate", str(rate), "--format", "speedscope", "--full-filenames"]
     command += ["--duration", str(int(seconds) + 5)]  # in case this process is killed
     with tempfile.TemporaryDirectory(prefix="stoker-doctor-") as folder:
         every, active, log = (Path(folder, name) for name in ("every", "active", "log"))
