@@ -17,6 +17,7 @@ MINIMUM_VERSIONS = {
     "tf_keras": "2.15",
     "torch": "2.3",
     "typer": "0.16",
+    "wandb": "0.19.10",
 }
 
 

@@ -17,6 +17,7 @@ from typing import Any, Protocol
 
 from stoker._errors import UsageError
 from stoker._values import AnyPath
+from stoker._versions import check_version
 from stoker.doctor.assemble.secrets import text_without_secrets
 from stoker.doctor.live import Breakdown, Follower
 from stoker.doctor.probe.clocks import now
@@ -87,6 +88,7 @@ class _WeightsAndBiases:
 
     def __init__(self) -> None:
         self._wandb = _import("wandb")
+        check_version("wandb")
         self._own: Any = None
         self._described: Any = None
 

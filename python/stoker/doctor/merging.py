@@ -10,6 +10,7 @@ from stoker._errors import ArgumentError
 from stoker.doctor.record import Node, Rank, Run
 from stoker.doctor.report.nodes import rank_list
 from stoker.doctor.verdict import diagnose
+from stoker.doctor.verdict.measures import Measures
 
 _MAX_DIFFERENCES = 4
 _DIFFERS_BY_DESIGN = ("CUDA_VISIBLE", "dataset.")  # each rank has its own GPU and share of the data
@@ -43,24 +44,12 @@ def _differences(run: Run, others: Sequence[Run]) -> tuple[str, ...]:
     return tuple(found[:_MAX_DIFFERENCES])
 
 
-def _cores(run: Run) -> tuple[float, float]:
-    """The cores that the run and other processes used during the measured steps."""
-    steps = [step for step in run.ranks[0].steps if not step.is_warm_up]
-    start, end = (steps[0].start, steps[-1].start) if steps else (0, run.seconds)
-    readings = [r for r in run.readings if r.end > start and r.end - r.seconds < end]
-    seconds = sum(reading.seconds for reading in readings) or 1.0
-    return (
-        sum(reading.own * reading.seconds for reading in readings) / seconds,
-        sum(reading.others * reading.seconds for reading in readings) / seconds,
-    )
-
-
 def _node(name: str, runs: Sequence[Run], others: Sequence[Run]) -> Node:
     """A node has several records when `srun` starts one doctor for each rank."""
     ranks = tuple(rank for run in runs for rank in run.ranks)
     diagnosis = diagnose(dataclasses.replace(runs[0], ranks=ranks))
-    cores = [_cores(run) for run in runs]
-    own = max(0.0, sum(used for used, _ in cores))
+    measures = [Measures(run, run.ranks[0]) for run in runs]
+    own = max(0.0, sum(item.own_cores for item in measures))
     return Node(
         name=name,
         ranks=tuple(sorted(rank.number for rank in ranks)),
@@ -68,7 +57,7 @@ def _node(name: str, runs: Sequence[Run], others: Sequence[Run]) -> Node:
         step_seconds=diagnosis.step_seconds,
         wait_seconds=diagnosis.wait_share * diagnosis.step_seconds,
         own_cores=own,
-        other_cores=max(0.0, sum(cores[0]) - own),
+        other_cores=max(0.0, measures[0].own_cores + measures[0].other_cores - own),
         differences=_differences(runs[0], others),
     )
 

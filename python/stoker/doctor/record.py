@@ -247,6 +247,7 @@ class Proof:
     loss_after: float | None = None
     caveat: str = ""
     failure: str = ""  # why it could not be measured
+    was_contended: bool = False  # other processes competed for the CPU in some of the runs
 
 
 @dataclass(frozen=True)

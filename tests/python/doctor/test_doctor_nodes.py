@@ -67,6 +67,18 @@ def test_a_missing_record_is_reported():
     assert "This covers 1 of the job's 3 ranks." in flat(Report(node(0)))
 
 
+@pytest.mark.parametrize("count", [0, 2])
+def test_nodes_that_failed_before_their_steps_could_be_timed_still_merge(count, tmp_path):
+    runs = []
+    for run in (node(0, size=2), node(1, size=2)):
+        steps = [dataclasses.replace(step, is_warm_up=True) for step in run.ranks[0].steps[:count]]
+        rank = dataclasses.replace(run.ranks[0], steps=tuple(steps), samples=())
+        runs.append(dataclasses.replace(run, ranks=(rank,), ending="failed"))
+    report = Report(merge(runs))
+    report.save(html=tmp_path / "page.html")
+    assert flat(report).startswith("The 2 nodes cannot be compared")
+
+
 def test_two_runs_are_not_merged_as_one():
     with pytest.raises(stoker.ArgumentError, match="2 records have a rank 0"):
         merge([node(0), node(0)])

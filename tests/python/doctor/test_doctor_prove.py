@@ -17,6 +17,7 @@ from stoker.doctor.prove.candidates import Candidate, candidates
 from stoker.doctor.prove.judging import compare_losses, judge, why_unusable
 from stoker.doctor.prove.reruns import Outcome
 from stoker.doctor.report import Report
+from stoker.doctor.report.proofs import proof_lines
 from stoker.doctor.verdict import diagnose
 
 DOCTOR = [sys.executable, "-m", "stoker", "doctor"]
@@ -51,6 +52,13 @@ def described(tmp_path, before, after, **fields):
 )
 def test_a_gain_counts_only_if_every_run_shows_it(tmp_path, after, expected):
     assert f"Measured: workers=4: {expected}" in described(tmp_path, (0.1, 0.12, 0.09), after)
+
+
+def test_a_busy_machine_is_mentioned():
+    busy = made_run(made_rank(), cpus=2, reading={"others": 1.0, "queueing": 1.0})
+    for run, expected in ((busy, True), (outcome().run, False)):
+        proof = judge(Candidate("x", {}), [outcome()], [Outcome(run, 0, [])], "")
+        assert any("competed" in line for line in proof_lines((proof,))) == expected
 
 
 def test_a_remedy_that_breaks_the_training_is_flagged(tmp_path):

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 import sys
 from collections.abc import Sequence
 
-from stoker.doctor.formatting import counted, duration, printable
+from stoker.doctor.formatting import counted, printable
 from stoker.doctor.launch import Observer
 from stoker.doctor.prove.candidates import Candidate, candidates
 from stoker.doctor.prove.judging import judge, why_unusable
@@ -39,7 +40,8 @@ def first_run(
     command: Sequence[str], steps: int, rounds: int, layers: bool, observers: Sequence[Observer]
 ) -> tuple[Run, int]:
     """Announces the reruns, and makes the run that decides which remedies to try."""
-    _say(_WARNING.format(steps=counted(steps, "step"), rounds=counted(rounds, "time")))
+    often = "once" if rounds == 1 else f"{rounds} times"
+    _say(_WARNING.format(steps=counted(steps, "step"), rounds=often))
     outcome = run_once(command, steps, {}, seed=0, layers=layers, observers=observers)
     return outcome.run, outcome.status
 
@@ -55,7 +57,8 @@ def prove(command: Sequence[str], first: Run, steps: int, rounds: int) -> Run:
         _say(f"Nothing was rerun: {reason}. To measure an edit, use --json and `stoker compare`.")
         return first
     total = rounds * (1 + len(remedies))
-    _say(f"Rerunning the script {total} times, for up to about {duration(total * first.seconds)}.")
+    minutes = counted(math.ceil(total * first.seconds / 60), "minute")
+    _say(f"Rerunning the script {total} times, which may take {minutes}.")
     outcomes: dict[str, list[Outcome]] = {item.name: [] for item in (_AS_IT_IS, *remedies)}
     failures: dict[str, str] = {}
     patience = 120 + 5 * first.seconds  # a remedy can hang a script, as forking workers may

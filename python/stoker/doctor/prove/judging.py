@@ -10,6 +10,7 @@ from stoker.doctor.probe.trial.changes import Change, switches_of
 from stoker.doctor.prove.candidates import Candidate
 from stoker.doctor.prove.reruns import Outcome
 from stoker.doctor.record import Proof, Run
+from stoker.doctor.verdict.measures import Measures
 
 _ROUNDING = 1e-3  # of a loss, when a few steps have amplified another order of additions
 _CLOSE = 0.02  # of the mean loss
@@ -95,7 +96,8 @@ def judge(
     if failure or not after:
         return Proof(remedy.name, remedy.predicted, failure=failure or "it was interrupted")
     before = before[: len(after)]
-    times = _step_times([outcome.run for outcome in (*before, *after)])
+    runs = [outcome.run for outcome in (*before, *after)]
+    times = _step_times(runs)
     return Proof(
         remedy.name,
         remedy.predicted,
@@ -105,4 +107,5 @@ def judge(
         loss_before=_mean_loss(before),
         loss_after=_mean_loss(after),
         caveat=remedy.caveat,
+        was_contended=any(Measures(run, run.ranks[0]).is_contended for run in runs),
     )

@@ -53,4 +53,8 @@ def proof_lines(proofs: tuple[Proof, ...]) -> list[str]:
         else:
             lines += [f"Measured: {proof.remedy}: {_gain(proof)}", f"  {_losses(proof)}"]
             lines += [f"  {proof.caveat}"] if proof.caveat else []
+    if any(proof.was_contended for proof in proofs):
+        lines.append("Note: Other processes competed for the CPU, so these gains are less sure.")
+    if any(len(proof.before) == 1 for proof in proofs):
+        lines.append("Note: A single round cannot tell a gain from noise.")
     return lines
