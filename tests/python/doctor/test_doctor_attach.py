@@ -116,6 +116,13 @@ while True:
 
 
 @linux_only
+def test_growing_memory_is_recorded(start):
+    script = "kept = []\nprint(flush=True)\nwhile True: kept.append(b'1' * 10**6); time.sleep(0.05)"
+    first, *_, last = attach(start(script).pid, 2).ranks[0].memory
+    assert 2e6 < last.host - first.host < 25e6 * (1 + last.time)
+
+
+@linux_only
 def test_a_job_that_ends_early_is_still_reported(start):
     job = start(PLAIN.replace("while True", "for _ in range(60)"))
     run = attach(job.pid, 400)

@@ -7,6 +7,7 @@ import dataclasses
 import datetime
 import os
 import socket
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from stoker.doctor.formatting import duration
 from stoker.doctor.monitor import Monitor
 from stoker.doctor.probe.clocks import now
 from stoker.doctor.probe.placement import launcher_rank
-from stoker.doctor.record import Run
+from stoker.doctor.record import Memory, Run
 
 __all__ = ["attach"]
 
@@ -51,8 +52,14 @@ def attach(pid: int, seconds: float) -> Run:
     cpus = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else None
     start, used = now(), sum(os.times()[:4])
     monitor = Monitor(pid, start)
+    memory: defaultdict[int, list[Memory]] = defaultdict(list)
+
+    def read_memory(member: psutil.Process) -> None:
+        info = member.memory_info()  # mapped files count as shared
+        memory[member.pid].append(Memory(now() - start, info.rss - getattr(info, "shared", 0)))
+
     try:
-        threads = spy.sample(process, seconds, len(family))
+        threads = spy.sample(process, seconds, len(family), read_memory)
     finally:
         seconds = now() - start
         machine, readings = monitor.stop()
@@ -76,6 +83,7 @@ def attach(pid: int, seconds: float) -> Run:
             ),
             number=number if are_numbered and number is not None else place,
             host=socket.gethostname(),
+            memory=tuple(memory[main.pid]),
         )
         for place, (number, main) in enumerate(zip(numbers, training, strict=True))
     ]

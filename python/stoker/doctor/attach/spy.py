@@ -13,6 +13,7 @@ import sysconfig
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from stoker.doctor.attach.native_threads import NativeThreads
 
 Place = tuple[str, str, int]  # path, function, line
 Stack = tuple[Place, ...]  # outermost first
+Visitor = Callable[[psutil.Process], None]  # called now and then for each process of the job
 
 # Samples a second. Each process costs about as much to read, so a job of many is sampled less often.
 _RATE_OF_ONE, _LOWEST_RATE = 97, 7
@@ -63,19 +65,24 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def _watch_native_threads(
-    process: psutil.Process, spy: subprocess.Popen[bytes], seconds: float
+def _watch(
+    process: psutil.Process, spy: subprocess.Popen[bytes], seconds: float, visit: Visitor
 ) -> NativeThreads:
+    """Waits for the sampling to end, and reads meanwhile what py-spy does not."""
     native, deadline = NativeThreads(), time.monotonic() + seconds
     with contextlib.suppress(KeyboardInterrupt, psutil.Error):
         while time.monotonic() < deadline and spy.poll() is None and _is_alive(process):
             started = time.thread_time()
-            native.sample(item.pid for item in (process, *process.children(recursive=True)))
+            family = [process, *process.children(recursive=True)]
+            native.sample(member.pid for member in family)
+            for member in family:
+                with contextlib.suppress(psutil.Error):
+                    visit(member)
             time.sleep(min(1.0, max(0.05, 20 * (time.thread_time() - started))))
     return native
 
 
-def sample(process: psutil.Process, seconds: float, processes: int) -> list[Thread]:
+def sample(process: psutil.Process, seconds: float, processes: int, visit: Visitor) -> list[Thread]:
     """Samples for `seconds`, or until the process ends or Ctrl-C is pressed.
 
     py-spy's files do not say which samples were idle, so one copy records all and one the active.
@@ -94,7 +101,7 @@ def sample(process: psutil.Process, seconds: float, processes: int) -> list[Thre
                 )
                 for options in (["--idle", "--output", str(every)], ["--output", str(active)])
             ]
-        native = _watch_native_threads(process, spies[0], seconds)
+        native = _watch(process, spies[0], seconds, visit)
         for spy in spies:
             spy.send_signal(signal.SIGINT)  # which makes it write its file
         for spy in spies:

@@ -74,8 +74,12 @@ def _named(name: str, detail: str) -> str:
     return f'{escape(name)}<div class="detail">{escape(detail)}</div>'
 
 
+def _time(seconds: float) -> str:
+    return duration(seconds).replace("us", "&micro;s")
+
+
 def _figures(cost: Cost, has_steps: bool) -> list[str]:
-    return [*[duration(cost.seconds).replace("us", "&micro;s")] * has_steps, percent(cost.share)]
+    return [*[_time(cost.seconds)] * has_steps, percent(cost.share)]
 
 
 def _phases(diagnosis: Diagnosis) -> str:
@@ -113,8 +117,8 @@ def _nodes(run: Run, diagnosis: Diagnosis) -> str:
         rows.append(
             [
                 _named(name, "; ".join([rank_list(node.ranks), *node.differences])),
-                duration(node.step_seconds),
-                duration(node.wait_seconds),
+                _time(node.step_seconds),
+                _time(node.wait_seconds),
                 f"{node.own_cores:.1f} of {node.machine.cores:g}",
                 f"{node.other_cores:.1f}",
             ]
