@@ -7,7 +7,7 @@ import statistics
 from stoker.doctor.formatting import counted, duration, times
 from stoker.doctor.record import Proof
 
-_NOISE = 1.03
+_NOISE = 1.05
 
 
 def _gain(proof: Proof) -> str:
