@@ -22,7 +22,7 @@ class RecordedSteps(dict[str, Any]):
 
 
 class SampleImages:
-    """The images of one call. The engine passes an 8-bit image as [handle, width, height, channels]."""
+    """One call's images. The engine passes an 8-bit one as [handle, width, height, channels]."""
 
     def __init__(self, session: Session) -> None:
         self.session = session

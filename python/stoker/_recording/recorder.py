@@ -25,6 +25,7 @@ _HOOKS = (
     ("collation", "torch.utils.data", ("torch",)),
     ("torchvision_images", "torchvision.transforms", ("PIL", "torch", "torchvision")),
     ("torchvision_tensors", "torchvision.transforms", ("torch", "torchvision")),
+    ("torchvision_draws", "torchvision.transforms", ("torch", "torchvision")),
     ("torchvision_io", "torchvision.io", ("torch", "torchvision")),
     ("opencv", "cv2", ("cv2",)),
     ("albumentations", "albumentations", ("cv2", "albucore", "albumentations")),
@@ -58,6 +59,11 @@ def _hooks_for(_imported: tuple[Any, ...]) -> _Hooks:
     return _Hooks()
 
 
+def prepare_hooks() -> _Hooks:
+    """Call it before forking, so that each worker need not import and list the hooks again."""
+    return _hooks_for((*map(sys.modules.__contains__, _WATCHED), *map(version_text, _LIBRARIES)))
+
+
 class _Installation:
     """The hooks stay in place while any thread has a session. Other threads pass through them."""
 
@@ -69,11 +75,7 @@ class _Installation:
     def enter(self) -> _Hooks:
         with self.lock:
             if self.hooks is None:
-                imported = (
-                    *map(sys.modules.__contains__, _WATCHED),
-                    *map(version_text, _LIBRARIES),
-                )
-                self.hooks = _hooks_for(imported)
+                self.hooks = prepare_hooks()
                 for patch in self.hooks.patches:
                     patch.install()
             self.sessions += 1

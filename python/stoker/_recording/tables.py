@@ -36,12 +36,13 @@ def _key_of(value: Any, channels: int) -> Any:
         return type(value), value
     if isinstance(value, (list, tuple)):
         require(len(value) <= channels)
-        return tuple([_key_of(item, channels) for item in value])
+        is_plain = {float}.issuperset(map(type, value))
+        return tuple(value) if is_plain else tuple(_key_of(item, channels) for item in value)
     if type(value) is torch.Tensor:
         require(value.numel() <= channels and value.is_cpu and not value.requires_grad)
     else:
         require(isinstance(value, (np.ndarray, np.generic)) and value.size <= channels)
-    return value.dtype, tuple(value.shape), tuple(value.reshape(-1).tolist())
+    return value.dtype, value.shape, *(value if value.ndim == 1 else value.reshape(-1)).tolist()
 
 
 def map_values(

@@ -1,4 +1,4 @@
-"""The releases whose behaviour the hooks have been tested against. docs/dataloader.md lists them."""
+"""The releases that the hooks have been tested against. docs/dataloader.md lists them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Each process of the command writes its loaders' accounts to a folder, and the parent adds them up."""
+"""Each process writes its loaders' accounts to a folder, and `stoker run` adds them up."""
 
 from __future__ import annotations
 

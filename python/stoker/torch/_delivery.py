@@ -38,7 +38,7 @@ class Engine:
         self.threads = threads
         self._writer = own_writer()
         self.account = self._writer.account_of(name) if self._writer else Account()
-        self.habits = Habits()  # of this process, for a loader with no workers
+        self.habits = Habits()
         self._renderers: dict[tuple[int, int | None], _core.RecordingRenderer] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:

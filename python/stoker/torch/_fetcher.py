@@ -29,10 +29,14 @@ Finish = Callable[[list[Any], Session], Any]
 class Habits:
     """What one process has learned about a data set. It outlasts an epoch."""
 
-    def __init__(self) -> None:
-        self.records_tensors: bool | None = None  # not known until the first batch
+    def __init__(self, records_tensors: bool | None = None) -> None:
+        self.records_tensors = records_tensors  # not known until the first batch
         self.idle_batches = 0
         self.rest = 0
+
+    def note_type_checks(self, records_tensors: bool | None) -> None:
+        if self.records_tensors is not False:
+            self.records_tensors = records_tensors
 
     def is_resting(self) -> bool:
         self.rest = max(self.rest - 1, -1)
@@ -66,7 +70,7 @@ class RecordingFetcher:
             with watching_type_checks(session) if is_first else contextlib.nullcontext():
                 fetched = [self._fetcher.fetch(index)]
             session.resume()
-            habits.records_tensors = session.records_tensors
+            habits.note_type_checks(session.records_tensors)
             account.batches += 1
             account.seconds += time.thread_time() - start
             result = finish(fetched, session)

@@ -8,8 +8,9 @@ from typing import Any
 
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter, _SingleProcessDataLoaderIter
 
+from stoker._recording.recorder import prepare_hooks
 from stoker.torch._delivery import Delivery, Engine
-from stoker.torch._fetcher import RecordingFetcher
+from stoker.torch._fetcher import Habits, RecordingFetcher
 from stoker.torch._progress import Progress
 from stoker.torch._receiver import Receiver
 from stoker.torch._shipment import Shipment, WorkerSetup
@@ -100,8 +101,14 @@ class WorkerIterator(_Resumable, _MultiProcessingDataLoaderIter):  # type: ignor
     def __init__(self, loader: Any, engine: Engine, progress: Progress | None) -> None:
         self._engine, self._progress = engine, progress
         self._to_skip = 0
+        prepare_hooks()
         spool = Spool(loader.num_workers)
-        setup = WorkerSetup(loader.worker_init_fn, spool, progress.workers if progress else None)
+        setup = WorkerSetup(
+            loader.worker_init_fn,
+            spool,
+            progress.workers if progress else None,
+            Habits(engine.habits.records_tensors),
+        )
         super().__init__(_WithSetup(loader, setup))
         works_ahead = self._pin_memory or engine.device is not None
         delivery = Delivery(engine, self._pin_memory)
@@ -126,6 +133,7 @@ class WorkerIterator(_Resumable, _MultiProcessingDataLoaderIter):  # type: ignor
         shipment: Shipment = _MultiProcessingDataLoaderIter._next_data(self)
         if shipment.account is not None:
             self._engine.account.add(shipment.account)
+            self._engine.habits.note_type_checks(shipment.records_tensors)
         if shipment.random_state and self._progress is not None:
             self._progress.workers.setdefault(shipment.worker, {}).update(shipment.random_state)
         return shipment.batch

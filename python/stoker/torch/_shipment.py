@@ -27,6 +27,7 @@ class Shipment:
     batch: Any  # with a ticket, its pickle, in which numbers stand for the recorded tensors
     ticket: Ticket | None = None  # for the recordings
     account: Account | None = None
+    records_tensors: bool | None = None  # which spares later workers finding it out
     worker: int = 0
     random_state: RawState | None = None  # the parts that the batch has changed
 
@@ -89,6 +90,7 @@ class _ShippingFetcher:
         if not isinstance(shipment, Shipment):
             shipment = Shipment(shipment)
         shipment.account = account if account.batches else None
+        shipment.records_tensors = self._setup.habits.records_tensors
         shipment.worker = self._worker
         if self._setup.random_states is not None:
             shipment.random_state = changed_since(self._random_state)
@@ -112,11 +114,12 @@ class WorkerSetup:
         worker_init_fn: Callable[[int], None] | None,
         spool: Spool,
         random_states: dict[int, RawState] | None,
+        habits: Habits,
     ) -> None:
         self.worker_init_fn = worker_init_fn
         self.spool = spool
         self.random_states = random_states  # to start from; None if the loader keeps no state
-        self.habits = Habits()
+        self.habits = habits
 
     def __call__(self, worker: int) -> None:
         create = _DatasetKind.create_fetcher

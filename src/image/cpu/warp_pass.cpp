@@ -148,7 +148,7 @@ bool run_pass(const Displace& displace, const Pass& pass) {
 
 bool run_pass(const PillowWarp& warp, const Pass& pass) {
   const ExactKernels* kernels = exact_kernels();
-  if (kernels == nullptr || pass.in.size.width * pass.in.pixel_bytes() > (1 << 30)) return false;
+  if (kernels == nullptr || pass.type.bytes() > (1 << 28)) return false;
   constexpr int kReach = 2;  // of a cubic
   const ImageView image = with_border(pass, {kReach, kReach}, {BorderMode::nearest}, DType::uint8);
   const WarpSource source{image.data, image.size, image.channels, image.channels,

@@ -1,5 +1,6 @@
 #include "image/cpu/writer.h"
 
+#include "image/codec/bytes.h"
 #include "image/cpu/rows.h"
 
 namespace stoker {
@@ -10,6 +11,21 @@ constexpr size_t kPixelsInCache = 1536;
 // A batch of larger images does not stay in cache, and fetching the lines that are about to be
 // overwritten would only double the traffic.
 constexpr size_t kBypassCacheFrom = size_t{256} << 10;
+
+// Returns how many it has done. One store for four entries is quicker than a store for each, and
+// than the gather instruction, which some processors' microcode makes several times slower.
+size_t look_up_fours(const float* table, const uint8_t* values, float* entries, size_t count) {
+  using Four = float __attribute__((vector_size(16)));
+  size_t done = 0;
+#pragma GCC unroll 2
+  for (; done + 4 <= count; done += 4) {
+    const uint32_t word = little32(values + done);
+    const Four four = {table[word & 255], table[word >> 8 & 255], table[word >> 16 & 255],
+                       table[word >> 24]};
+    std::memcpy(entries + done, &four, sizeof(four));
+  }
+  return done;
+}
 
 }  // namespace
 
@@ -102,8 +118,8 @@ void Writer::convert(size_t first_channel, size_t channels, const std::byte* in,
     const auto* values = reinterpret_cast<const uint8_t*>(in) + done;
     for (size_t c = 0; c < channels; ++c) {
       const float* table = table_ + (first_channel + c) * Lookup::kEntries;
-#pragma GCC unroll 8
-      for (size_t i = c; i < count; i += channels) entries[i] = table[values[i]];
+      const size_t first = channels == 1 ? look_up_fours(table, values, entries, count) : c;
+      for (size_t i = first; i < count; i += channels) entries[i] = table[values[i]];
     }
     convert_(Scaling::identity(), reinterpret_cast<const std::byte*>(entries),
              out + done * size_of(output_.dtype), count, bypass_cache_);

@@ -197,45 +197,88 @@ constexpr Tag<double> kF64;
 using Doubles = hn::Vec<Tag<double>>;
 constexpr int kDoubles = kVectorBytes / sizeof(double);
 
-// interpolate_as_pillow() on vectors. Shears and shifts often need no interpolation on one axis.
-template <bool kIsCubic, class Read>
-HWY_INLINE Doubles interpolate(double share, const Read& value) {
-  const Doubles from = value(0);
-  if (share == 0) return from;
-  const Doubles to = value(1);
-  const Doubles t = hn::Set(kF64, share);
-  if constexpr (!kIsCubic) return from + (to - from) * t;
-  const Doubles before = value(-1);
-  const Doubles after = value(2);
-  const Doubles fall = before - from;
-  const Doubles square = fall + fall + to - after;
-  const Doubles cube = from - before - to + after;
-  return from + t * (to - before + t * (square + t * cube));
+constexpr hn::Rebind<int32_t, Tag<double>> kWholes;
+
+template <class Vector>
+HWY_INLINE Doubles as_doubles(Vector values) {
+  if constexpr (std::is_same_v<Vector, Doubles>) {
+    return values;
+  } else {
+    return hn::PromoteTo(kF64, values);
+  }
 }
 
-template <bool kIsCubic>
-[[gnu::flatten]] void warp_pixels(const PillowWarp warp, const WarpSource source, int y,
-                                  uint8_t* out) {
-  const hn::Rebind<int32_t, Tag<double>> integers;
-  const hn::Rebind<uint8_t, Tag<double>> bytes;
-  for (int x = 0; x < warp.size.width; ++x, out += source.channels) {
-    Point at;
-    if (!warp.locate(x, y, source.size, at)) {
-      for (int c = 0; c < source.channels; ++c) out[c] = static_cast<uint8_t>(warp.fill[c]);
-      continue;
+// interpolate_as_pillow() on vectors, of doubles or of whole numbers, whose sums are quicker.
+// Shears and shifts often need no interpolation along one axis.
+template <bool kIsCubic, class Read>
+HWY_INLINE Doubles interpolate(double share, const Read& value) {
+  const auto from = value(0);
+  if (share == 0) return as_doubles(from);
+  const auto to = value(1);
+  const Doubles t = hn::Set(kF64, share);
+  if constexpr (!kIsCubic) return as_doubles(from) + as_doubles(to - from) * t;
+  const auto before = value(-1);
+  const auto after = value(2);
+  const auto fall = before - from;
+  const Doubles square = as_doubles(fall + fall + to - after);
+  const Doubles cube = as_doubles(from - before - to + after);
+  return as_doubles(from) + t * (as_doubles(to - before) + t * (square + t * cube));
+}
+
+// Where some pixels of a row come from. Finding that in a loop of its own keeps the chain of
+// dependent instructions short enough for the processor to overlap several pixels.
+struct WarpedPixels {
+  static constexpr int kMost = 64;
+  static constexpr int32_t kFilled = INT32_MIN;
+
+  int32_t offsets[kMost];
+  double across[kMost];
+  double down[kMost];
+
+  template <bool kIsAffine>
+  void locate(const PillowWarp warp, const WarpSource source, int first_x, int y) {
+    for (int i = 0; i < kMost; ++i) {
+      Point at;
+      const bool is_inside = warp.locate(first_x + i, y, source.size, kIsAffine, at);
+      const Point corner{std::floor(at.x), std::floor(at.y)};
+      const double offset = corner.y * source.stride + corner.x * source.channels;
+      offsets[i] = static_cast<int32_t>(is_inside ? offset : kFilled);
+      across[i] = at.x - corner.x;
+      down[i] = at.y - corner.y;
     }
-    const Point corner{std::floor(at.x), std::floor(at.y)};
-    const uint8_t* pixel = reinterpret_cast<const uint8_t*>(source.origin) +
-                           static_cast<ptrdiff_t>(corner.y) * source.stride +
-                           static_cast<ptrdiff_t>(corner.x) * source.channels;
-    for (int c = 0; c < source.channels; c += kDoubles) {
-      const Doubles value = interpolate<kIsCubic>(at.y - corner.y, [&](ptrdiff_t down) HWY_ATTR {
-        return interpolate<kIsCubic>(at.x - corner.x, [&](ptrdiff_t across) HWY_ATTR {
-          const uint8_t* values = pixel + down * source.stride + across * source.channels + c;
-          return hn::PromoteTo(kF64, hn::PromoteTo(integers, hn::LoadU(bytes, values)));
+  }
+};
+
+template <bool kIsCubic>
+[[gnu::flatten]] void warp_pixels(const PillowWarp& warp, const WarpSource source, int y,
+                                  uint8_t* out) {
+  const hn::Rebind<uint8_t, Tag<double>> bytes;
+  const bool is_affine = warp.to_source.is_affine();
+  const bool is_nearest = warp.interpolation == Interpolation::nearest;
+  uint8_t fill[4] = {};
+  for (int c = 0; c < source.channels; ++c) fill[c] = static_cast<uint8_t>(warp.fill[c]);
+  WarpedPixels pixels;
+  for (int first = 0; first < warp.size.width; first += WarpedPixels::kMost) {
+    is_affine ? pixels.locate<true>(warp, source, first, y)
+              : pixels.locate<false>(warp, source, first, y);
+    const int count = HWY_MIN(WarpedPixels::kMost, warp.size.width - first);
+    for (int i = 0; i < count; ++i, out += source.channels) {
+      const bool is_filled = pixels.offsets[i] == WarpedPixels::kFilled;
+      const uint8_t* pixel =
+          is_filled ? fill : reinterpret_cast<const uint8_t*>(source.origin) + pixels.offsets[i];
+      if (is_filled || is_nearest) {
+        std::memcpy(out, pixel, sizeof(fill));
+        continue;
+      }
+      for (int c = 0; c < source.channels; c += kDoubles) {
+        const Doubles value = interpolate<kIsCubic>(pixels.down[i], [&](ptrdiff_t down) HWY_ATTR {
+          return interpolate<kIsCubic>(pixels.across[i], [&](ptrdiff_t across) HWY_ATTR {
+            const uint8_t* values = pixel + down * source.stride + across * source.channels + c;
+            return hn::PromoteTo(kWholes, hn::LoadU(bytes, values));
+          });
         });
-      });
-      hn::StoreU(hn::DemoteTo(bytes, hn::DemoteTo(integers, value)), bytes, out + c);
+        hn::StoreU(hn::DemoteTo(bytes, hn::DemoteTo(kWholes, value)), bytes, out + c);
+      }
     }
   }
 }

@@ -13,15 +13,16 @@ struct PillowWarp {
   PerChannel fill = {};
 
   // Where a pixel comes from, with (0, 0) at the first pixel's centre. False if the fill applies.
-  STOKER_PORTABLE bool locate(int x, int y, Size input, Point& source) const {
+  STOKER_PORTABLE bool locate(int x, int y, Size input, bool is_affine, Point& source) const {
     const auto row = [&](int i) {
       return to_source.m[i][0] * (x + 0.5) + to_source.m[i][1] * (y + 0.5) + to_source.m[i][2];
     };
     Point at{row(0), row(1)};
-    if (!to_source.is_affine()) at = {at.x / row(2), at.y / row(2)};
-    source = {at.x - 0.5, at.y - 0.5};
-    if (interpolation == Interpolation::nearest) source = {std::floor(at.x), std::floor(at.y)};
-    return at.x >= 0 && at.x < input.width && at.y >= 0 && at.y < input.height;
+    if (!is_affine) at = {at.x / row(2), at.y / row(2)};
+    const bool is_nearest = interpolation == Interpolation::nearest;
+    source = {is_nearest ? std::floor(at.x) : at.x - 0.5,
+              is_nearest ? std::floor(at.y) : at.y - 0.5};
+    return (at.x >= 0) & (at.x < input.width) & (at.y >= 0) & (at.y < input.height);
   }
 };
 
@@ -49,7 +50,7 @@ STOKER_PORTABLE void evaluate(const PillowWarp& warp, const Input& input, int x,
   const Size size = input.type.size;
   for (int c = 0; c < input.type.channels; ++c) result[c] = warp.fill[c];
   Point source;
-  if (!warp.locate(x, y, size, source)) return;
+  if (!warp.locate(x, y, size, warp.to_source.is_affine(), source)) return;
   const bool is_cubic = warp.interpolation == Interpolation::bicubic;
   const auto left = static_cast<int>(std::floor(source.x));
   const auto top = static_cast<int>(std::floor(source.y));

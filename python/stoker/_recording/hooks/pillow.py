@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import os
 import sys
 import weakref
 from collections.abc import Sequence
@@ -189,6 +191,15 @@ def _set_core(image: Any, core: Any) -> None:
         core.session.images.append(weakref.ref(image))
 
 
+def _whole_file(file: Any) -> bytes:
+    if type(file) is io.BufferedReader and type(file.raw) is io.FileIO:
+        # This spares joining what is already buffered to the rest.
+        descriptor = file.fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0)
+    file.seek(0)
+    return bytes(file.read())
+
+
 def _load_jpeg(image: Any) -> Any:
     """Reads and checks the file where Pillow would decode it, so that errors come from there."""
     if not image.tile:
@@ -197,8 +208,7 @@ def _load_jpeg(image: Any) -> Any:
     session = current()
     require(type(image) is JpegImagePlugin.JpegImageFile and image._im is None)
     require(not image.decoderconfig and image.fp is not None)
-    image.fp.seek(0)
-    data = image.fp.read()
+    data = _whole_file(image.fp)
     header = _core.inspect_jpeg(data)
     if header is None or header[:3] != (*image.size, _CHANNELS.get(image.mode)):
         session.account.other_files += 1

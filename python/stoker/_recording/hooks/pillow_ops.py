@@ -65,6 +65,22 @@ def _equalize(image: Any) -> Image.Image:
     return derived(image, core, core.recording.then("equalize", 0.0))
 
 
+def _by_table(original: Callable[..., Image.Image]) -> Callable[..., Image.Image]:
+    """Pillow would build the table in Python at each call."""
+
+    @functools.lru_cache(maxsize=1024, typed=True)
+    def table_for(mode: str, *args: Any) -> bytes:
+        levels = Image.frombytes("L", (256, 1), bytes(range(256))).convert(mode)
+        return np.asarray(original(levels, *args), np.float32).T.tobytes()
+
+    def hook(image: Any, *args: Any) -> Image.Image:
+        require(is_recorded(image))
+        core = core_of(image)
+        return derived(image, core, core.recording.look_up(table_for(image.mode, *args)))
+
+    return hook
+
+
 def _expand(image: Any, border: Any = 0, fill: Any = 0) -> Image.Image:
     require(is_recorded(image) and "transparency" not in image.info)
     core = core_of(image)
@@ -126,7 +142,11 @@ def patches() -> list[Patch]:
     enhancers = {
         name: functools.partial(_Enhancer, getattr(ImageEnhance, name)) for name in _ENHANCERS
     }
+    tables = {
+        name: _by_table(getattr(ImageOps, name)) for name in ("invert", "posterize", "solarize")
+    }
     return [
+        *hooks_on(ImageOps, "PIL", **tables),
         *hooks_on(ImageEnhance, "PIL", **enhancers),
         *hooks_on(ImageOps, "PIL", autocontrast=_autocontrast, equalize=_equalize, expand=_expand),
         *hooks_on(Image.Image, "PIL", filter=_filter),
