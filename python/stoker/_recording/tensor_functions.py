@@ -39,7 +39,12 @@ def pointwise(function: Callable[..., Any], tensor: Any, *args: Any, **kwargs: A
         return like(tensor, recording)
     if recording.steps != before.steps:
         replace(tensor, recording)
-    return tensor
+    return _plain(tensor)
+
+
+def _plain(tensor: Any) -> Any:
+    """torchvision's Image gives plain tensors, even from a function that returns its argument."""
+    return tensor if type(tensor) is RecordedTensor else tensor.as_subclass(torch.Tensor)
 
 
 def replace(tensor: RecordedTensor, recording: Recording) -> None:
@@ -61,7 +66,7 @@ def _contiguous(_: Any, tensor: Any) -> Any:
     recording = recording_of(tensor)
     require(tensor._area is None)
     if tensor._memory.is_planar or recording.channels == 1:
-        return tensor.as_subclass(torch.Tensor)
+        return _plain(tensor)
     return RecordedTensor.of(recording, tensor._memory.session)
 
 

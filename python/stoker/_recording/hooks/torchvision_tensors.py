@@ -51,8 +51,9 @@ def _wrap(wrappee: Any, *, like: Any) -> Any:
 
 def _recording_tensor(tensor: Any) -> RecordedTensor:
     """A real 8-bit RGB image starts a new recording. Masks have other shapes, and stay real."""
-    if is_recorded(tensor):
-        return tensor  # type: ignore[no-any-return]
+    # The second API unwraps an Image before its kernel. The first has no rule for that class.
+    if type(tensor) is RecordedTensor and is_recorded(tensor):
+        return tensor
     session = current()
     require(type(tensor) is torch.Tensor and tensor.dtype == torch.uint8 and tensor.is_cpu)
     require(session.records_tensors and tensor.ndim == 3 and tensor.shape[0] == 3)
@@ -206,6 +207,7 @@ def _by_table(original: Any) -> Callable[..., Any]:
 
 def _normalize(original: Any) -> Callable[..., Any]:
     def hook(image: Any, mean: Any, std: Any, inplace: bool = False) -> Any:
+        require(type(image) is RecordedTensor)
         recording = recording_of(image)
         if recording.table is not None:
             return pointwise(original, image, mean, std, inplace)
