@@ -146,6 +146,7 @@ class Switch:
     name: str
     where: str = ""  # the user's line that turned it on
     time_ratio: float | None = None  # of the affected work without it to with it, if measured
+    seconds: float = 0.0  # a further cost for each step, which a timer measured
 
 
 @dataclass(frozen=True)

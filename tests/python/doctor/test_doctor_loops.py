@@ -1,6 +1,5 @@
 """The steps, lines and settings that the probe finds in real loops of each framework."""
 
-import contextlib
 import sys
 import time
 
@@ -151,6 +150,33 @@ class TestPyTorch:
 
         assert switches(record(train)) - {"python_profiler"} == {name} - {None}
 
+    def test_anomaly_detection_is_timed_and_still_names_the_scripts_line(self, torch):
+        def train(last):
+            weight = torch.ones(1, requires_grad=True)
+            with torch.autograd.set_detect_anomaly(True):
+                for value in [1.0] * 12 + [last]:
+                    (weight * value).sqrt().backward()
+
+        found = {switch.name: switch for switch in record(lambda: train(1.0)).switches}
+        assert found["anomaly_detection"].seconds > 0
+        assert 0 < found["anomaly_detection"].time_ratio < 1
+        with pytest.warns(match="SqrtBackward") as warned, pytest.raises(RuntimeError):
+            record(lambda: train(-1.0))
+        assert ".sqrt()" in str(warned[0].message).partition("(Triggered")[0].splitlines()[-2]
+
+    def test_a_forward_pass_that_nothing_learns_from_is_known(self, torch):
+        lines = []
+
+        def train():
+            model = torch.nn.Linear(4, 1)
+            for _ in range(6):
+                model(torch.ones(4)).sum().backward()
+                model(torch.ones(4)), lines.append(here())
+
+        rank = record(train)
+        assert rank.unused_lines == (lines[0],)
+        assert lines[0] not in rank.model_lines
+
     def test_a_profile_of_a_few_steps_is_no_setting(self, torch):
         def train():
             model = torch.nn.Linear(4, 1)
@@ -222,7 +248,9 @@ class TestPyTorch:
 class TestJax:
     @pytest.fixture
     def jax(self):
-        return pytest.importorskip("jax")
+        jax = pytest.importorskip("jax")
+        yield jax
+        jax.config.update("jax_debug_nans", False)
 
     @pytest.mark.parametrize("style", ["jit", "donating", "ahead", "eager", "checked"])
     def test_each_call_that_takes_gradients_is_a_step(self, jax, style):
@@ -241,10 +269,10 @@ class TestJax:
                 step = jax.jit(step, donate_argnums=[0] * (style == "donating"))
             if style == "ahead":
                 step = step.lower(weight, X).compile()
-            with jax.debug_nans(True) if style == "checked" else contextlib.nullcontext():
-                for _ in range(10):
-                    weight = step(weight, X)
-                    loss = evaluate(weight, X)
+            jax.config.update("jax_debug_nans", style == "checked")
+            for _ in range(10):
+                weight = step(weight, X)
+                loss = evaluate(weight, X)
             results.append(float(loss))
 
         rank = record(train)
@@ -256,6 +284,7 @@ class TestJax:
         expected = {"eager": {"jax_not_compiled"}, "checked": {"jax_debug_nans"}}
         assert switches(rank) - {"python_profiler"} == expected.get(style, set())
 
+    @pytest.mark.filterwarnings("ignore:invalid value")
     def test_the_scripts_check_for_nan_still_raises(self, jax):
         def train():
             divide = jax.jit(lambda x: x / x)

@@ -124,11 +124,16 @@ def _loader_descriptions(process: Process) -> list[dict[str, Any]]:
     for serial, found in process.topics["source"]:
         if serial in used:
             described[serial].insert(0, found)
-    best = [max(last[:4], key=lambda item: item.get("evidence", 0)) for last in described.values()]
+    best = [max(last[:4], key=_completeness) for last in described.values()]
     for kind in _LOADER_KINDS:
         if found := [item for item in best if item["kind"] == kind]:
             return found
     return [{}]
+
+
+def _completeness(description: dict[str, Any]) -> tuple[int, float]:
+    """tf.data drops a stage's counters when the stage has run out."""
+    return len(description.get("stages", ())), description.get("evidence", 0)
 
 
 def _loader(process: Process) -> Loader | None:

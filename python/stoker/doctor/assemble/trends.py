@@ -47,12 +47,22 @@ def _search(paths: Iterable[str], pattern: str) -> str:
 
 def build_switches(process: Process, paths: list[str]) -> tuple[Switch, ...]:
     """A setting counts if the last two looks found it. A profiler may be on for a few steps."""
-    looks = [set(names) for _, names in process.topics["switches"][-2:]]
+    every = process.topics["switches"]
+    looks = [set(names) for _, names, _ in every[-2:]]
+    costs = {}
+    if len(every) > 1:
+        (first, _, before), (last, _, after) = every[len(every) // 2 - 1], every[-1]
+        costs["anomaly_detection"] = (after - before) / (last - first)
     ratios = dict(process.topics["trial"])
     if "checking_share" in process.facts:
         ratios["anomaly_detection"] = 1 - process.facts["checking_share"]
     return tuple(
-        Switch(name, _search(paths, _SPELLINGS.get(name, "$^x")), ratios.get(name))
+        Switch(
+            name,
+            _search(paths, _SPELLINGS[name]) if name in _SPELLINGS else "",
+            ratios.get(name),
+            costs.get(name, 0.0),
+        )
         for name in sorted(set.intersection(*looks) if looks else ())
     )
 

@@ -45,6 +45,7 @@ class Session:
         self.timeline.after_untrained_fetch = self._after_untrained_fetch
         self.experiments: dict[str, Callable[[], None]] = {}  # run once the training is over
         self.result_listeners: list[Callable[[Any], None]] = []  # given a JAX step's outputs
+        self.anomaly_seconds = 0.0  # so far, on the tracebacks that anomaly detection stores
         self.sampler = Sampler(self.journal, self.timeline)
         self._calls: set[tuple[str, CallSite]] = set()
         self._switches: set[str] = set()  # those that hooks saw since the last look
@@ -91,7 +92,7 @@ class Session:
     def _look_at_settings(self, step: int) -> None:
         names = {*switches_on(), *self._switches, *self._lasting_switches}
         self._switches.clear()
-        self.journal.add("switches", (step, sorted(names)))
+        self.journal.add("switches", (step, sorted(names), self.anomaly_seconds))
 
     def _look_at_variables(self, step: int) -> None:
         before, self._memory = self._memory, resident_bytes() + self.sampler.device_memory()

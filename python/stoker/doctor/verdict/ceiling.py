@@ -53,6 +53,8 @@ def _pool_queueing(measures: Measures, rest: float) -> float:
     if measures.rank.framework not in ("jax", "tensorflow") or rest <= 0:
         return 0.0
     loading = sampled_work(measures).running
+    if not measures.rank.loader:  # its work goes on beside the model's, and competes with it
+        loading += sum(item.running for item in measures.loop["model"] if item.origin.device)
     computing = measures.cpu - loading
     if measures.is_contended and measures.idle_cores < 0.3 and computing > 0:
         return rest - measures.in_step * computing / measures.cpu  # its share of the CPU is fixed

@@ -147,7 +147,7 @@ def _loop_code(measures: Measures) -> Finding | None:
     listed = [
         f"{placed(other.name, other.where)} {percent(other.seconds / step)}"
         for other in rest[:3]
-        if other.seconds > step / 20 and (other.name, other.where) != (culprit.name, culprit.where)
+        if other.seconds > step / 20 and other.where != culprit.where
     ]
     evidence = (f"Other costs in the loop: {', '.join(listed)}.",) if listed else ()
     seconds = exposed, culprit.seconds

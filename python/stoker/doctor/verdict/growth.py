@@ -83,7 +83,8 @@ def _growing_step(measures: Measures) -> Finding | None:
     if len(seconds) < _MIN_STEPS:
         return None
     edges = [len(seconds) * block // _BLOCKS for block in range(_BLOCKS + 1)]
-    blocks = [statistics.median(seconds[a:b]) for a, b in itertools.pairwise(edges)]
+    # Other processes only ever lengthen a step, so the short steps show the trend best.
+    blocks = [sorted(seconds[a:b])[(b - a) // 8] for a, b in itertools.pairwise(edges)]
     in_order = sum(before < after for before, after in itertools.combinations(blocks, 2))
     rises = [after - before for before, after in itertools.pairwise(blocks)]
     is_steady = in_order >= 13 and max(rises) < 0.75 * (blocks[-1] - blocks[0])  # of 15 pairs
@@ -115,7 +116,8 @@ def _growing_step(measures: Measures) -> Finding | None:
         and blocks[-1] < _MIN_SLOWING_OF_BUSY_MACHINE * blocks[0]
     ):
         return None
-    saved = statistics.fmean(blocks) - max(blocks[0] / 2, blocks[0] - max(0.0, rises[0]) / 2)
+    first = max(blocks[0] / 2, blocks[0] - statistics.median(rises) / 2)
+    saved = measures.in_step * (1 - first / statistics.fmean(blocks))
     subject, named, advice = (
         "the model",
         "the model",

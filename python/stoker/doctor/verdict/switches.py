@@ -8,8 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from stoker.doctor.formatting import percent
-from stoker.doctor.record import Switch
-from stoker.doctor.verdict import stacks
+from stoker.doctor.record import Frame, Switch
 from stoker.doctor.verdict.blame import total
 from stoker.doctor.verdict.findings import MIN_SHARE, Finding, remedy
 from stoker.doctor.verdict.layers import Layers
@@ -27,21 +26,12 @@ def _unknown(*_: object) -> None:
     return None
 
 
-def _model_time_in(measures: Measures, is_wanted: Callable[[str, str], bool]) -> float:
-    return total(
-        item
-        for item in measures.loop["model"]
-        if any(is_wanted(frame.file, stacks.short_name(frame)) for frame in item.stack)
-    )
-
-
 def _anomaly(measures: Measures, _: Layers, switch: Switch) -> float | None:
     """It stores a traceback for each operation, and checks each gradient for NaN."""
     if switch.time_ratio is None or not measures.steps:
         return None
-    tracing = _model_time_in(measures, lambda file, _: file.endswith("traceback.py"))
     backward = statistics.fmean(step.backward for step in measures.steps)
-    return tracing + backward * (1 - switch.time_ratio)
+    return switch.seconds + backward * (1 - switch.time_ratio)
 
 
 def _python_overhead(measures: Measures, *_: object) -> float:
@@ -69,9 +59,10 @@ def _other_precision(measures: Measures, layers: Layers, switch: Switch) -> floa
 
 
 def _recomputation(measures: Measures, *_: object) -> float:
-    return _model_time_in(
-        measures, lambda file, name: file == "torch/utils/checkpoint.py" and name == "recompute_fn"
-    )
+    def is_recomputing(frame: Frame) -> bool:
+        return frame.file == "torch/utils/checkpoint.py" and frame.function.endswith("recompute_fn")
+
+    return total(item for item in measures.loop["model"] if any(map(is_recomputing, item.stack)))
 
 
 class _Kind(NamedTuple):

@@ -50,7 +50,8 @@ class _Calls:
         self._programs = Programs(is_late=not session.options.stops_script)
         self._has_products: dict[int, bool] = {}
         self._stacks: dict[CallSite, list[Place]] = {}
-        self._ahead: list[tuple[weakref.ref[Any], str]] = []
+        self._ahead: list[tuple[weakref.ref[Any], bool, bool]] = []
+        self._has_traced_gradient = False  # older versions leave no mark of it in the jaxpr
         self._timer: JaxTimer | None = None
         self._traced = session.journal.guarded("JAX's functions", self._note_jaxpr)
         self._queue = session.journal.guarded("JAX's steps", self._enqueue)
@@ -90,28 +91,32 @@ class _Calls:
         compiled = original(lowered, *args, **kwargs)
         with self._session.journal.attempt("a function that was compiled ahead"):
             text = compiled.as_text() or ""
-            self._ahead.append((weakref.ref(compiled), text))
+            trains = "transpose(jvp" in text or self._has_traced_gradient
+            has_products = " dot(" in text or " convolution(" in text
+            self._ahead.append((weakref.ref(compiled), trains, has_products))
+        self._has_traced_gradient = False
         return compiled
 
     def _match_compiled_ahead(self, site: CallSite) -> None:
         """The hook is given an inner callable, which the first call creates."""
         waiting, self._ahead = self._ahead, []
-        for reference, text in waiting:
+        for reference, trains, has_products in waiting:
             if (call := getattr(reference(), "_call", None)) is not None:
-                self._has_products[id(call)] = " dot(" in text or " convolution(" in text
-                self._programs.traced(call, site, "transpose(jvp" in text)
+                self._has_products[id(call)] = has_products
+                self._programs.traced(call, site, trains)
             elif reference() is not None:
-                self._ahead.append((reference, text))
+                self._ahead.append((reference, trains, has_products))
 
     def eager_gradient(self, original: Any, *args: Any, **kwargs: Any) -> Any:
         timeline = self._timeline
-        if not self._is_top_level() or timeline.is_fetching or not timeline.is_open:
+        self._has_traced_gradient = not self._is_top_level()
+        if self._has_traced_gradient or timeline.is_fetching or not timeline.is_open:
             return original(*args, **kwargs)
         start, state, timeline.state = now(), timeline.state, TRAINING
         try:
             result = original(*args, **kwargs)
         finally:
-            timeline.state = state
+            timeline.state, self._has_traced_gradient = state, False
         self._describe()
         self._programs.traced(original, site := users_call_site(), True)
         self._session.switch("jax_not_compiled")
@@ -122,6 +127,8 @@ class _Calls:
         equations = list(_equations(jaxpr))
         products = [item for item in equations if item.primitive.name in _PRODUCTS]
         trains = any("transpose(" in str(item.source_info.name_stack) for item in equations)
+        if not _is_jaxs_own(function):
+            trains, self._has_traced_gradient = trains or self._has_traced_gradient, False
         self._has_products[id(function)] = bool(products)
         self._programs.traced(function, users_call_site(), trains)
         if not trains or self._timeline.is_in_fit:
