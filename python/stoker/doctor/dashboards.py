@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
@@ -174,13 +175,15 @@ class Dashboards:
                 self._write(_values(breakdown, self._phases))
 
         def keep_logging() -> None:
-            interval = _SHORTEST_INTERVAL
+            interval, costs = _SHORTEST_INTERVAL, deque([0.0] * 3, maxlen=3)
             while not stopping.wait(interval):
                 started = time.thread_time()
                 log()
                 interval = min(_LONGEST_INTERVAL, max(_SHORTEST_INTERVAL, (now() - origin) / 50))
-                # Inside the training process, a breakdown holds the GIL.
-                interval = max(interval, _TIME_PER_COST * (time.thread_time() - started))
+                # Inside the training process, a breakdown holds the GIL. The first ones also parse
+                # source files, which says nothing about the cost of the next.
+                costs.append(time.thread_time() - started)
+                interval = max(interval, _TIME_PER_COST * min(costs))
 
         thread = threading.Thread(target=keep_logging, name="stoker-doctor", daemon=True)
         thread.start()
