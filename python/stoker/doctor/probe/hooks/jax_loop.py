@@ -52,6 +52,7 @@ class _Calls:
         self._stacks: dict[CallSite, list[Place]] = {}
         self._ahead: list[tuple[weakref.ref[Any], bool, bool]] = []
         self._has_traced_gradient = False  # older versions leave no mark of it in the jaxpr
+        self._with_gradients: weakref.WeakSet[Any] = weakref.WeakSet()
         self._timer: JaxTimer | None = None
         self._traced = session.journal.guarded("JAX's functions", self._note_jaxpr)
         self._queue = session.journal.guarded("JAX's steps", self._enqueue)
@@ -128,7 +129,9 @@ class _Calls:
         products = [item for item in equations if item.primitive.name in _PRODUCTS]
         trains = any("transpose(" in str(item.source_info.name_stack) for item in equations)
         if not _is_jaxs_own(function):
-            trains, self._has_traced_gradient = trains or self._has_traced_gradient, False
+            if self._has_traced_gradient:
+                self._with_gradients.add(jaxpr)
+            trains, self._has_traced_gradient = trains or jaxpr in self._with_gradients, False
         self._has_products[id(function)] = bool(products)
         self._programs.traced(function, users_call_site(), trains)
         if not trains or self._timeline.is_in_fit:
