@@ -51,6 +51,8 @@ OFF = {"state": "no_gradients"}
         ((line(20), own("validate"), SERIALISER), {}, "checkpoints"),
         ((line(20, "print"),), {}, "callbacks and logging"),
         ((LOOP, MODULE), {"state": "collecting"}, "garbage collection"),
+        ((line(20, "gc.collect"),), {"state": "collecting"}, "garbage collection"),
+        ((line(20, "weights.tolist"), own("f", 30)), {"state": "collecting"}, "other code"),
         ((line(9), own("f", 30)), {}, "waiting for data"),
     ],
 )

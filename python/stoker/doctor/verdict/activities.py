@@ -20,6 +20,7 @@ from stoker.doctor.verdict.stacks import Stack
 
 _SPREADING = ("evaluation", "checkpoint")  # the code around these is part of them
 _ADOPTABLE = ("code", "framework", "input", "sync", "unexplained")
+_NOT_THE_USERS = ("model", "framework", "unexplained")
 _MIN_SEED_SHARE = 0.1
 _HOST_LIBRARIES = ("python", "numpy", "scipy", "sklearn", "pandas", "PIL", "matplotlib", "cv2")
 _TENSOR_LIBRARIES = ("torch", "jax", "jaxlib", "tensorflow", "flax", "keras", "optax")
@@ -202,11 +203,17 @@ class Activities:
         return line in stack[first:] and (is_own_python or _is_host_library(below))
 
     def _activity(self, item: StackTime) -> str:
-        stack, origin = item.stack, item.origin
-        if origin.device == TRAINING:
+        if item.origin.device == TRAINING:
             return "model"  # whatever the host does meanwhile costs nothing
-        if origin.state == COLLECTING:
-            return "garbage"
+        activity = self._host_activity(item)
+        if item.origin.state != COLLECTING:
+            return activity
+        # Allocating sets off a collection, so one that the user's line set off is that line's.
+        is_asked_for = "collect" in item.stack[-1].calls
+        return "garbage" if is_asked_for or activity in _NOT_THE_USERS else activity
+
+    def _host_activity(self, item: StackTime) -> str:
+        stack, origin = item.stack, item.origin
         if stacks.is_compiling(stack):
             return "compile"
         if stacks.is_saving(stack):

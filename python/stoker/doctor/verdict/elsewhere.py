@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from stoker.doctor.formatting import percent, placed
-from stoker.doctor.probe.timeline import NO_GRADIENTS
+from stoker.doctor.probe.timeline import COLLECTING, NO_GRADIENTS
 from stoker.doctor.verdict import advice, stacks
 from stoker.doctor.verdict.activities import ends_tf_iterator
 from stoker.doctor.verdict.blame import (
@@ -149,9 +149,13 @@ def _loop_code(measures: Measures) -> Finding | None:
         for other in rest[:3]
         if other.seconds > step / 20 and other.where != culprit.where
     ]
-    evidence = (f"Other costs in the loop: {', '.join(listed)}.",) if listed else ()
+    evidence = [f"Other costs in the loop: {', '.join(listed)}."] if listed else []
+    collecting = total(item for item in own if item.origin.state == COLLECTING)
+    if collecting > total(own) / 3:
+        share = percent(collecting / total(own))
+        evidence.insert(0, f"{share} of it is garbage collection, which gc.freeze() can shorten.")
     seconds = exposed, culprit.seconds
-    return _finding(measures, cause, culprit.name, explanation, fix, seconds, evidence)
+    return _finding(measures, cause, culprit.name, explanation, fix, seconds, tuple(evidence))
 
 
 def _garbage(measures: Measures) -> Finding | None:

@@ -72,13 +72,14 @@ def loader_costs(measures: Measures) -> tuple[Cost, ...]:
 
 def loop_costs(measures: Measures) -> tuple[Cost, ...]:
     """The time outside the model and the loader, by the user's line or the library's function."""
-    samples = [
+    apart = ("model", "compile", "input", "evaluation", "checkpoint", "callback")
+    samples = [item for name, group in measures.loop.items() if name not in apart for item in group]
+    callbacks = [
         item._replace(stack=stacks.callback_part(item.stack) or item.stack)
-        for activity, group in measures.loop.items()
-        if activity not in ("model", "compile", "input", "evaluation", "checkpoint")
-        for item in group
+        for item in measures.loop["callback"]
     ]
     costs = _functions(samples, measures.step, from_loop=True)
+    costs += _functions(callbacks, measures.step, from_loop=False)
     for activity in ("evaluation", "checkpoint"):
         if group := measures.loop[activity]:
             name, where = entry_of(group)
