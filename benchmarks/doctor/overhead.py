@@ -1,10 +1,10 @@
-"""What watching costs a step: the same loop with and without it, in many short turns.
+"""What the doctor costs a step: one loop in two processes, watched and not, that take short turns.
 
 python -m benchmarks.doctor.overhead [torch] [keras] [jax] [--step MILLISECONDS...]
 
-Short turns are the doctor's worst case, since it samples less often as a run goes on. Keras runs
-on the back end that KERAS_BACKEND names. The CPU time is that of all threads, the doctor's own
-included, and other processes disturb it far less than the time on the clock.
+A machine's speed drifts by far more than the cost, but little from one turn to the next. Each pair
+of processes lives for only a few seconds, when sampling is at its fastest. Keras runs on the back
+end that KERAS_BACKEND names.
 """
 
 from __future__ import annotations
@@ -12,21 +12,22 @@ from __future__ import annotations
 import argparse
 import itertools
 import math
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
 
-import stoker
-
-ROUNDS = 41
-SECONDS = 0.4
-WARM_UP = 5  # steps, or a third of a turn: the doctor's own start is no part of a step
+PAIRS, TURNS, STEPS = 4, 50, 20  # of processes, of each process, and of each turn
 BATCH = 64
+# Whether glibc hands a step's buffers back to the system differs by process, and costs up to 20%.
+STEADY_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
 
-# Trains for a number of steps, watched or not, and calls its last argument after each.
-Loop = Callable[[int, bool, Callable[..., None]], None]
+# Trains for a number of steps, and calls its second argument after each.
+Loop = Callable[[int, Callable[..., None]], None]
 
 
 def torch_loop(width: int) -> Loop:
@@ -36,10 +37,10 @@ def torch_loop(width: int) -> Loop:
     model = torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(4)))
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
 
-    def loop(steps: int, is_watched: bool, mark: Callable[..., None]) -> None:
+    def loop(steps: int, mark: Callable[..., None]) -> None:
         data = torch.utils.data.TensorDataset(torch.randn(BATCH * steps, width))
         loader = torch.utils.data.DataLoader(data, BATCH)
-        for (inputs,) in stoker.watch(loader, quiet=True) if is_watched else loader:
+        for (inputs,) in loader:
             optimizer.zero_grad()
             model(inputs).square().mean().backward()
             optimizer.step()
@@ -51,16 +52,12 @@ def torch_loop(width: int) -> Loop:
 def keras_loop(width: int) -> Loop:
     import keras
 
-    from stoker.keras.callbacks import DoctorCallback
-
     model = keras.Sequential([keras.layers.Dense(width) for _ in range(4)])
     model.compile(keras.optimizers.SGD(1e-6), "mse")
 
-    def loop(steps: int, is_watched: bool, mark: Callable[..., None]) -> None:
+    def loop(steps: int, mark: Callable[..., None]) -> None:
         data = np.ones((BATCH * steps, width), np.float32)
         callbacks = [keras.callbacks.LambdaCallback(on_train_batch_end=mark)]
-        # The layers are timed after the training, which costs no step anything.
-        callbacks += [DoctorCallback(quiet=True, layers=False)] * is_watched
         model.fit(data, data, BATCH, verbose=0, callbacks=callbacks)
 
     return loop
@@ -79,11 +76,10 @@ def jax_loop(width: int) -> Loop:
         loss, gradients = jax.value_and_grad(loss_of)(weights, inputs)
         return [w - 1e-6 * g for w, g in zip(weights, gradients, strict=True)], loss
 
-    def loop(steps: int, is_watched: bool, mark: Callable[..., None]) -> None:
-        update.clear_cache()  # the doctor tells what a function does from its first call
+    def loop(steps: int, mark: Callable[..., None]) -> None:
         weights = [jax.numpy.eye(width)] * 4
         data = [jax.numpy.ones((BATCH, width))] * steps
-        for inputs in stoker.watch(data, quiet=True) if is_watched else data:
+        for inputs in data:
             weights, loss = update(weights, inputs)
             loss.block_until_ready()
             mark()
@@ -91,57 +87,80 @@ def jax_loop(width: int) -> Loop:
     return loop
 
 
-def step_seconds(loop: Loop, steps: int, is_watched: bool) -> tuple[float, float]:
-    """A step's time on the clock, and its CPU time."""
-    first, count = max(WARM_UP, steps // 2), itertools.count()
-    marks: list[tuple[float, float]] = []
+LOOPS = {"torch": torch_loop, "keras": keras_loop, "jax": jax_loop}
+
+
+def take_turns(loop: Loop) -> None:
+    """Prints the time of each turn, and waits for a line before the next."""
+    count, start = itertools.count(1), time.perf_counter()
 
     def mark(*_: object, **__: object) -> None:
-        if next(count) in (first, first + steps):
-            marks.append((time.perf_counter(), time.process_time()))
+        nonlocal start
+        if next(count) % STEPS == 0:
+            print((time.perf_counter() - start) / STEPS, flush=True)
+            input()
+            start = time.perf_counter()
 
-    loop(first + 1 + steps, is_watched, mark)
-    return (marks[1][0] - marks[0][0]) / steps, (marks[1][1] - marks[0][1]) / steps
+    loop(STEPS * (TURNS + 1), mark)
 
 
-def sized(make: Callable[[int], Loop], seconds: float) -> Loop:
-    """A loop whose step takes about that long."""
+def width_for(name: str, seconds: float) -> int:
+    """The width of the layers at which a step takes about that long."""
     width = 400
     for _ in range(3):
-        step = min(step_seconds(make(width), 40, False))
+        marks: list[float] = []
+        LOOPS[name](width)(60, lambda *_, marks=marks, **__: marks.append(time.perf_counter()))
+        step = statistics.median(b - a for a, b in itertools.pairwise(marks))
         width = max(16, round(width * math.sqrt(seconds / step) / 8) * 8)
-    return make(width)
+    return width
 
 
-def describe(costs: list[float]) -> str:
-    costs = sorted(costs)
-    outside = int(len(costs) / 2 - math.sqrt(len(costs)))  # ranks beyond the median's 95% interval
-    interval = f"{costs[outside]:+.1%} to {costs[-1 - outside]:+.1%}"
-    return f"{statistics.median(costs):+.1%} (95% interval {interval})"
+def run_pair(name: str, width: int) -> list[tuple[float, float]]:
+    """A step's time in each turn, unwatched and watched."""
+    script = [sys.executable, __file__, name, "--turns-at-width", str(width)]
+    doctor = [sys.executable, "-m", "stoker", "doctor", "--"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    children = [
+        subprocess.Popen(command, env=os.environ | STEADY_HEAP, text=True, bufsize=1, **pipes)
+        for command in (script, doctor + script)
+    ]
+    for child in children:
+        child.stdout.readline()  # the warm-up
+    turns = []
+    for turn in range(TURNS):
+        seconds = {}
+        for child in children[:: 1 if turn % 2 else -1]:
+            child.stdin.write("\n")
+            seconds[child] = float(child.stdout.readline())
+        turns.append((seconds[children[0]], seconds[children[1]]))
+    for child in children:
+        child.communicate("\n")
+    return turns
 
 
-def measure(name: str, loop: Loop, rounds: int) -> None:
-    steps = math.ceil(SECONDS / min(step_seconds(loop, 20, False)))
-    plain, watched = [], []
-    for turn in range(rounds):
-        for is_watched in (True, False) if turn % 2 else (False, True):
-            (watched if is_watched else plain).append(step_seconds(loop, steps, is_watched))
-    for place, clock in enumerate(("on the clock", "of CPU time")):
-        step = statistics.median(times[place] for times in plain)
-        costs = [w[place] / p[place] - 1 for w, p in zip(watched, plain, strict=True)]
-        print(f"{name}, a step of {step * 1e3:.1f} ms {clock}: {describe(costs)}", flush=True)
+def measure(name: str, seconds: float, pairs: int) -> None:
+    width = width_for(name, seconds)
+    runs = [run_pair(name, width) for _ in range(pairs)]
+    step = statistics.median(plain for turns in runs for plain, _ in turns)
+    costs = [[watched / plain - 1 for plain, watched in turns] for turns in runs]
+    each = ", ".join(f"{statistics.median(pair):+.1%}" for pair in costs)
+    overall = statistics.median(itertools.chain(*costs))
+    print(f"{name}, a step of {step * 1e3:.1f} ms: {overall:+.1%} (each pair: {each})", flush=True)
 
 
 def main() -> None:
-    loops = {"torch": torch_loop, "keras": keras_loop, "jax": jax_loop}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.doctor.overhead")
-    parser.add_argument("loops", nargs="*", help=f"of {', '.join(loops)}")
+    parser.add_argument("loops", nargs="*", help=f"of {', '.join(LOOPS)}")
     parser.add_argument("--step", type=float, nargs="+", default=[3.0], help="in milliseconds")
-    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--pairs", type=int, default=PAIRS)
+    parser.add_argument("--turns-at-width", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    for name in options.loops or loops:
+    for name in options.loops or LOOPS:
+        if options.turns_at_width:
+            return take_turns(LOOPS[name](options.turns_at_width))
         for step in options.step:
-            measure(name, sized(loops[name], step / 1e3), options.rounds)
+            measure(name, step / 1e3, options.pairs)
+    return None
 
 
 if __name__ == "__main__":

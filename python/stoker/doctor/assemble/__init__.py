@@ -142,7 +142,8 @@ def _loader(process: Process) -> Loader | None:
     if not last:
         return None
     timed = [item for item in descriptions if item.get("batches")]
-    names = [stage["name"] for stage in timed[-1]["stages"]] if timed else []
+    fullest = max(reversed(timed), key=lambda item: len(item["stages"]), default={"stages": []})
+    names = [stage["name"] for stage in fullest["stages"]]
     timed = [item for item in timed if [stage["name"] for stage in item["stages"]] == names]
     batches = sum(item["batches"] for item in timed)
     stages = []

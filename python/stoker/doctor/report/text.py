@@ -58,7 +58,7 @@ def time_lines(diagnosis: Diagnosis) -> list[str]:
     costs = [*diagnosis.loop_costs, *(() if diagnosis.measured_steps else diagnosis.loader_costs)]
     costs = sorted((c for c in costs if c.seconds >= step / 20), key=lambda cost: -cost.seconds)
     for cost in costs[:_MAX_LINES]:
-        detail = f" ({cost.detail})" if cost.detail else ""
+        detail = f", {cost.detail}" if cost.detail else ""
         lines.append(f"  {percent(cost.seconds / step):>4} {placed(cost.name, cost.where)}{detail}")
     return lines
 

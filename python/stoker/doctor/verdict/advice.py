@@ -60,7 +60,6 @@ _FOR_CALL = {
     r".*\.i?loc\[\.\.\.\]": "index NumPy arrays, taken from the DataFrame once, at {where}",
     r".*\[\.\.\.\]": "index only the batch's rows at {where}: {call} copies all that it selects",
 }
-_TOKENIZERS = ("tokenizers/", "transformers/tokenization_", "tiktoken/", "sentencepiece/")
 _LESS_AUGMENTATION = "the augmentation differs"
 
 
@@ -87,7 +86,7 @@ def for_loader(activity: str, culprit: Culprit, samples: Sequence[StackTime]) ->
         for pattern, text in _FOR_CALL.items():
             if re.fullmatch(pattern, call):
                 return Advice(text.format(call=call, where=line.where))
-    if mostly(total(i for i in samples if any(f.file.startswith(_TOKENIZERS) for f in i.stack))):
+    if mostly(total(i for i in samples if stacks.is_tokenizing(i.stack))):
         return Advice("tokenize the texts once beforehand, as with Dataset.map(batched=True)")
     if mostly(total(i for i in samples if any("TensorDataset." in f.function for f in i.stack))):
         return Advice("index the tensors once for each batch, not once for each example")

@@ -15,7 +15,7 @@ from stoker.doctor.formatting import counted, duration, percent, placed, times
 from stoker.doctor.record import Stage
 from stoker.doctor.verdict import advice as advising
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import StackTime, culprits, main_culprit, total
+from stoker.doctor.verdict.blame import StackTime, culprits, label, main_culprit, total
 from stoker.doctor.verdict.ceiling import PARALLEL_EFFICIENCY, instant_input_step, wait_seconds
 from stoker.doctor.verdict.findings import MIN_SHARE, Finding, Remedy, remedy
 from stoker.doctor.verdict.loader_work import (
@@ -196,6 +196,8 @@ class _InputCase:
         explanation = (
             f"too few workers: a batch is {duration(self.work.seconds)} of work for {makers}"
         )
+        if not self.measures.steps:
+            explanation = f"too few workers: the batches are made by {makers}"
         evidence = (f"No one part dominates: {largest.explanation}.", *largest.evidence)
         return _Cause("few_workers", "workers", explanation, 1.0, evidence)
 
@@ -205,7 +207,9 @@ class _InputCase:
             sample.role == "worker" for sample in self.measures.rank.samples
         )
         is_gil_bound = shares_gil and work.running > 0.5 * self.step
-        return work.blocked > max(work.running, work.seconds / 3) and not is_gil_bound
+        # A fast tokenizer computes on threads of its own, while its caller seems blocked.
+        blocked = work.blocked - total(i for i in work.samples if stacks.is_tokenizing(i.stack))
+        return blocked > max(work.running, work.seconds / 3) and not is_gil_bound
 
     def _sampled_cause(self, work: Work) -> _Cause:
         by_activity: dict[str, list[StackTime]] = {}
@@ -227,7 +231,7 @@ class _InputCase:
                 f"slow storage: the loader is blocked, not computing, for {percent(share)} of its"
                 f" time, above all in {str(culprit).removesuffix(',')}"
             )
-            if disk := self.measures.mean(lambda reading: reading.disk_bytes_per_second):
+            if (disk := self.measures.mean(lambda reading: reading.disk_bytes_per_second)) > 1e6:
                 evidence.append(f"The local disks deliver {disk / 1e6:,.1f} MB/s.")
         elif kind == "function":
             explanation = f"{culprit} takes {percent(share)} of the loader's time"
@@ -239,7 +243,9 @@ class _InputCase:
                 f"{'the copy to the device' if kind == 'copy' else kind} takes {percent(share)} of"
                 f" the loader's time, above all in {str(culprit).removesuffix(',')}"
             )
+        named = [i for i in work.samples if any(label(frame) == culprit.name for frame in i.stack)]
         rest = [item for item in work.samples if culprit.caller or culprit.line not in item.stack]
+        rest = [item for item in rest if item not in named]
         others = [c for c in culprits(rest, self._is_in_loop)[:4] if c.name != culprit.name][:3]
         if listed := [
             f"{placed(c.name, c.where)} {percent(c.seconds / work.seconds)}"

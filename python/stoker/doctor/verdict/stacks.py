@@ -39,6 +39,7 @@ _IMAGE_LIBRARIES = (
     *("PIL/", "torchvision/transforms/", "torchvision/io/", "albumentations/", "timm/data/"),
     *("keras/src/legacy/preprocessing/image.py", "keras/src/utils/image_utils.py"),
 )
+_TOKENIZERS = ("tokenizers/", "transformers/tokenization_", "tiktoken/", "sentencepiece/")
 _COMPILERS = (
     *("torch/_dynamo/convert_frame.py", "torch/_inductor/compile_fx.py"),
     *("jax/_src/compiler.py", "jax/_src/interpreters/mlir.py"),
@@ -153,6 +154,10 @@ def loader_activity(stack: Stack, collate: str) -> str:
     if any(short_name(frame) in ("device_put", "pin_memory") for frame in stack):
         return "copy"
     return "function"
+
+
+def is_tokenizing(stack: Stack) -> bool:
+    return _has_file(stack, _TOKENIZERS)
 
 
 def image_library(stack: Stack) -> str:
