@@ -36,6 +36,19 @@ RECORDED = {
     "keras_callback": ("callback", "Spectrum"),
     "keras_changing_shapes": ("recompiling", "shapes"),
     "keras_small_lstms": ("small_operations", "LSTM"),
+    "torch_anomaly": ("debug_setting", "anomaly_detection"),
+    "torch_float64": ("precision", "float64"),
+    "torch_garbage": ("garbage_collection", "gc.collect()"),
+    "torch_kept_losses": ("growing_step", "sum()"),
+    "torch_shard_stalls": ("storage", "next_shard()"),
+    "torch_no_loader": ("function", "windows()"),
+    "trainer_evaluation": ("validation", "Trainer.evaluate()"),
+    "jax_healthy": ("compute", ""),
+    "jax_generator": ("function", "epoch()"),
+    "jax_evaluation": ("validation", "track()"),
+    "tape_eager": ("eager_execution", "tf_not_compiled"),
+    "keras_many_rnns": ("small_operations", "LSTM"),
+    "keras_list_to_tensor": ("function", "tf.convert_to_tensor()"),
 }
 
 
@@ -62,6 +75,14 @@ SAVED = {
     "keras_changing_shapes": ("fix", 0.64),
     "keras_small_lstms": ("batch_x4", 0.7),
     "torch_readback": ("fix", 0.74),
+    "torch_float64": ("setting", 0.45),
+    "torch_garbage": ("fix", 0.89),
+    "torch_kept_losses": ("fix", 0.77),
+    "torch_shard_stalls": ("fix", 0.41),
+    "trainer_evaluation": ("fix", 0.83),
+    "jax_generator": ("fix", 0.79),
+    "jax_evaluation": ("fix", 0.78),
+    "tape_eager": ("setting", 0.95),
 }
 
 

@@ -15,9 +15,9 @@ from stoker.doctor.formatting import counted, duration, percent, placed, times
 from stoker.doctor.record import Stage
 from stoker.doctor.verdict import advice as advising
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import StackTime, culprits, label, main_culprit, total
+from stoker.doctor.verdict.blame import StackTime, culprits, label, main_culprit, sightings, total
 from stoker.doctor.verdict.ceiling import PARALLEL_EFFICIENCY, instant_input_step, wait_seconds
-from stoker.doctor.verdict.findings import MIN_SHARE, Finding, Remedy, remedy
+from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding, Remedy, remedy
 from stoker.doctor.verdict.loader_work import (
     Work,
     background_work,
@@ -387,6 +387,9 @@ def _drop_in_gain(samples: list[StackTime]) -> float:
 
 
 def find(measures: Measures) -> list[Finding]:
-    if measures.step - instant_input_step(measures) < MIN_SHARE * measures.step:
+    at_stake = measures.step - instant_input_step(measures)
+    if sightings(measures.loop["input"]) < MIN_SIGHTINGS:
+        at_stake -= measures.exposed("input")
+    if at_stake < MIN_SHARE * measures.step:
         return []
     return [_InputCase(measures).finding()]
