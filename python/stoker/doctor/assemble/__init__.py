@@ -142,8 +142,8 @@ def _loader(process: Process) -> Loader | None:
     if not last:
         return None
     timed = [item for item in descriptions if item.get("batches")]
-    fullest = max(reversed(timed), key=lambda item: len(item["stages"]), default={"stages": []})
-    names = [stage["name"] for stage in fullest["stages"]]
+    listed = [[stage["name"] for stage in item["stages"]] for item in reversed(timed)]
+    names = max(listed or [[]], key=len)
     timed = [item for item in timed if [stage["name"] for stage in item["stages"]] == names]
     batches = sum(item["batches"] for item in timed)
     stages = []
