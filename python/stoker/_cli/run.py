@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,10 +9,12 @@ from typing import Annotated
 
 import typer
 
-from stoker import _run
-from stoker._errors import NotFoundError
+import stoker
 from stoker._recording.explanation import explain
 from stoker._run.accounts import FOLDER_VARIABLE, read_accounts
+from stoker._run.commands import shell_status, signals_passed_to, start_command
+
+_BOOT = Path(stoker.__file__).with_name("torch") / "_boot"
 
 # Whatever follows the command's first word is the command's own.
 SETTINGS = {"context_settings": {"allow_interspersed_args": False}}
@@ -26,20 +26,12 @@ def command(
     ],
 ) -> None:
     """Run a PyTorch script, unedited, with stoker's engine inside its DataLoaders."""
-    from stoker.doctor.launch import _signals_passed_to
-
     with tempfile.TemporaryDirectory(prefix="stoker-run-", ignore_cleanup_errors=True) as folder:
-        boot = str(Path(_run.__file__).with_name("boot"))
-        path = os.pathsep.join(filter(None, [boot, os.environ.get("PYTHONPATH")]))
-        environment = {**os.environ, "PYTHONPATH": path, FOLDER_VARIABLE: folder}
-        try:
-            child = subprocess.Popen(script, env=environment, close_fds=False)
-        except OSError as error:
-            raise NotFoundError(f"cannot run {script[0]}: {error.strerror}.") from None
-        with _signals_passed_to(child):
+        child = start_command(script, _BOOT, {FOLDER_VARIABLE: folder})
+        with signals_passed_to(child):
             status = child.wait()
         accounts = read_accounts(Path(folder))
     reports = [explain(name, account) for name, account in accounts.items()]
     text = "\n\n".join(reports) or "The command iterated over no PyTorch DataLoader."
     print(f"\nstoker run\n{text}", file=sys.stderr)
-    raise typer.Exit(128 - status if status < 0 else status)
+    raise typer.Exit(shell_status(status))

@@ -29,6 +29,7 @@ class Site(NamedTuple):
 @dataclass
 class Account:
     batches: int = 0
+    rested_batches: int = 0  # the others, which ran without hooks
     seconds: float = 0.0  # of CPU time in the data set's code and collate_fn
     files: int = 0  # that were left to the engine's decoder
     other_files: int = 0  # JPEG files that Pillow had to decode
@@ -40,6 +41,7 @@ class Account:
 
     def add(self, other: Account) -> None:
         self.batches += other.batches
+        self.rested_batches += other.rested_batches
         self.seconds += other.seconds
         self.files += other.files
         self.other_files += other.other_files

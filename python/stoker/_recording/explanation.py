@@ -42,6 +42,11 @@ def explain(name: str, account: Account) -> str:
         )
     else:
         lines += _native_work(account) + _python_work(account)
+        if account.rested_batches:
+            lines.append(
+                f"  {account.rested_batches:,} more batches ran as written, because there was too "
+                "little work on images for the engine to gain."
+            )
     if account.other_files:
         lines.append(
             f"  Pillow itself decoded {account.other_files:,} JPEG files that are progressive, "

@@ -73,7 +73,7 @@ class SampleImages:
                 return RecordedSteps(steps=found.steps)
         if found is not None and isinstance(result, np.ndarray):
             return self.session.pixels(found)
-        if hasattr(result, "movedim"):
+        if hasattr(result, "movedim") and result.ndim >= 3:
             return result.movedim(-3, -1)
         return np.asarray(result) if found is not None else result
 

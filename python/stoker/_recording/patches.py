@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from stoker._recording.recording import UnsupportedError
+from stoker._recording.recording import REFUSALS
 
 _INHERITED = object()
 
@@ -45,7 +45,7 @@ def or_else(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[
     def replacement(*args: Any, **kwargs: Any) -> Any:
         try:
             return hook(*args, **kwargs)
-        except (UnsupportedError, TypeError, ValueError, OverflowError):
+        except REFUSALS:
             pass
         return original(*args, **kwargs)
 

@@ -22,6 +22,10 @@ class UnsupportedError(Exception):
     """The engine cannot do this as the library would, so the library must do it."""
 
 
+# What a hook may raise to leave a call to the library, which has its own errors for bad arguments.
+REFUSALS = (UnsupportedError, TypeError, ValueError, OverflowError, AttributeError)
+
+
 def require(condition: object) -> None:
     if not condition:
         raise UnsupportedError

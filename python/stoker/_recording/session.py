@@ -5,21 +5,19 @@ from __future__ import annotations
 import threading
 import time
 import weakref
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._recording.account import Account, Site, calling_site
+from stoker._recording.payoff import saving
 from stoker._recording.recording import Recording, UnsupportedError
 from stoker._recording.rendering import render_pixels
 
 # A file that is larger than its result in floats, and than this, is not kept for the batch.
 _LARGEST_KEPT_FILE = 1 << 20
-
-# Below this many pixels, handing an image to the engine costs more than the engine saves.
-WORTHWHILE_PIXELS = 64 * 64
 
 
 class _Threads(threading.local):
@@ -43,7 +41,9 @@ class Session:
         self.hooks: Collection[str] = ()  # the names of the modules of hooks that are in place
         self.records_tensors = False
         self.is_in_compose = False  # Albumentations' own
-        self.has_gained = False  # whether the engine has done anything worth the hooks' cost
+        self.before_first_tensor: Callable[[], None] | None = None
+        self.saved = 0.0  # microseconds, as payoff.py estimates them
+        self.lock = threading.RLock()  # for rendering, since a data set may have threads of its own
 
         # Whatever still records when the session closes must be made real.
         self.images: list[weakref.ref[Any]] = []
@@ -64,10 +64,12 @@ class Session:
             self.account.charge(self._site, max(time.thread_time() - self._since, 0.0))
             self._site = None
 
-    def count(self, recordings: Iterable[Recording]) -> None:
+    def count(self, recordings: Collection[Recording], go_into_batch: bool = False) -> None:
         self.account.steps.update(
             name for recording in recordings for name in {step[0] for step in recording.steps}
         )
+        self.account.images += len(recordings) * go_into_batch
+        self.saved += sum(saving(recording, go_into_batch) for recording in recordings)
 
     def prepare(self, recording: Recording) -> None:
         """Call this before rendering one recording by itself."""
@@ -76,13 +78,12 @@ class Session:
         if source.kind == "file" and source.renders > 1:
             # Several views of one file would each read through it again.
             source.hold_pixels(render_pixels(self.renderer, Recording(source)))
-        if source.kind != "pixels" or source.width * source.height >= WORTHWHILE_PIXELS:
-            self.has_gained = True
         self.count([recording])
 
     def pixels(self, recording: Recording) -> NDArray[Any]:
-        self.prepare(recording)
-        return render_pixels(self.renderer, recording)
+        with self.lock:
+            self.prepare(recording)
+            return render_pixels(self.renderer, recording)
 
     def settled(self, recording: Recording) -> Recording:
         """The same image, rendered but for its table, so that it no longer needs its source."""
@@ -93,7 +94,7 @@ class Session:
     def compact(self, recording: Recording) -> Recording:
         """Settles a recording whose source would take too much memory until its batch is made."""
         source = recording.source
-        if source.kind == "engine" or recording.dtype != "uint8":
+        if source.kind == "engine" or (recording.dtype != "uint8" and recording.table is None):
             return recording
         size = recording.width * recording.height * recording.channels
         if source.kind == "file":

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import torch
 
-from stoker._recording.recording import Recording, Rect, UnsupportedError, require
+from stoker._recording.payoff import SWAPPING_A_TENSOR
+from stoker._recording.recording import REFUSALS, Recording, Rect, require
 from stoker._recording.rendering import Output, render
 from stoker._recording.session import Session, alive
 from stoker._recording.tables import DTYPES
@@ -71,6 +72,7 @@ class RecordedTensor(torch.Tensor, metaclass=_SameType):  # type: ignore[misc]
 
     def __init_subclass__(cls) -> None:
         cls.classes[cls.stands_for] = cls
+        cls.__name__ = cls.stands_for.__name__
 
     @classmethod
     def over(cls, memory: Memory, area: Rect | None = None) -> RecordedTensor:
@@ -80,6 +82,8 @@ class RecordedTensor(torch.Tensor, metaclass=_SameType):  # type: ignore[misc]
         tensor: RecordedTensor = torch.Tensor._make_wrapper_subclass(
             cls, shape, dtype=DTYPES[first.dtype], device="cpu"
         )
+        # C++ that reads the memory directly would otherwise crash the process.
+        torch._C._set_throw_on_mutable_data_ptr(tensor)
         tensor._memory = memory
         tensor._area = area
         memory.views.append(weakref.ref(tensor))
@@ -87,6 +91,9 @@ class RecordedTensor(torch.Tensor, metaclass=_SameType):  # type: ignore[misc]
 
     @classmethod
     def of(cls, recording: Recording, session: Session, is_planar: bool = True) -> RecordedTensor:
+        if start_watching := session.before_first_tensor:
+            session.before_first_tensor = None
+            start_watching()
         require(session.records_tensors)
         return cls.over(Memory([recording], session, is_planar))
 
@@ -104,7 +111,7 @@ class RecordedTensor(torch.Tensor, metaclass=_SameType):  # type: ignore[misc]
         if handler := HANDLERS.get(function):
             try:
                 return handler(function, *args, **kwargs)
-            except (UnsupportedError, TypeError, ValueError, OverflowError):
+            except REFUSALS:
                 pass
         if tensors := _recorded_in((args, kwargs)):
             make_real(tensors)
@@ -118,7 +125,8 @@ class RecordedTensor(torch.Tensor, metaclass=_SameType):  # type: ignore[misc]
     ) -> Any:
         # C++ holds references to these tensors, so they cannot be swapped for real ones yet.
         def real(tensor: RecordedTensor) -> Any:
-            _render_needed(tensor._memory, None)
+            with tensor._memory.session.lock:
+                _render_needed(tensor._memory, None)
             return _view_of(tensor._memory.real, tensor._area)
 
         args, kwargs = torch.utils._pytree.tree_map_only(RecordedTensor, real, (args, kwargs or {}))
@@ -126,6 +134,7 @@ class RecordedTensor(torch.Tensor, metaclass=_SameType):  # type: ignore[misc]
 
 
 RecordedTensor.classes[torch.Tensor] = RecordedTensor
+RecordedTensor.__name__ = torch.Tensor.__name__
 
 
 def is_recorded(value: Any) -> bool:
@@ -145,7 +154,8 @@ def recording_of(tensor: Any) -> Recording:
 
 def like(tensor: RecordedTensor, recording: Recording) -> RecordedTensor:
     """A new plain tensor, laid out as this one is."""
-    return RecordedTensor.of(recording, tensor._memory.session, tensor._memory.is_planar)
+    session = tensor._memory.session
+    return RecordedTensor.of(session.compact(recording), session, tensor._memory.is_planar)
 
 
 def stack(tensors: Sequence[Any]) -> RecordedTensor:
@@ -201,6 +211,7 @@ def _render_needed(memory: Memory, area: Rect | None) -> None:
     if memory.real is None:
         session = memory.session
         session.fall_back()
+        session.saved -= SWAPPING_A_TENSOR
         for row in memory.rows:
             session.prepare(row)
         [memory.real] = render_tensors(session.renderer, [memory.output(area)])
@@ -209,22 +220,23 @@ def _render_needed(memory: Memory, area: Rect | None) -> None:
 def _swap_views(memory: Memory) -> None:
     for view in alive(memory.views):
         real = _view_of(memory.real, view._area)
-        del view._memory, view._area
         torch._C._swap_tensor_impl(view, real)
         view.__class__, real.__class__ = view.stands_for, view.__class__
+        del view._memory, view._area
     memory.views.clear()
 
 
 def make_real(tensors: Iterable[Any]) -> None:
     for tensor in tensors:
-        if not isinstance(tensor, RecordedTensor):
+        memory, area = getattr(tensor, "_memory", None), None
+        if not isinstance(memory, Memory):
             continue
-        memory, area = tensor._memory, None
-        if memory.real is None and len(alive(memory.views)) == 1:
-            # Nothing else can see the rest of the image.
-            area, tensor._area = tensor._area, None
-        _render_needed(memory, area)
-        _swap_views(memory)
+        with memory.session.lock:
+            if memory.real is None and len(alive(memory.views)) == 1:
+                # Nothing else can see the rest of the image.
+                area, tensor._area = tensor._area, None
+            _render_needed(memory, area)
+            _swap_views(memory)
 
 
 def make_all_real(session: Session, pins: bool = False) -> None:
@@ -232,15 +244,9 @@ def make_all_real(session: Session, pins: bool = False) -> None:
     memories = [memory for memory in alive(session.tensors) if memory.views]
     waiting = [memory for memory in memories if memory.real is None]
     if waiting:
-        count_deferred(session, [row for memory in waiting for row in memory.rows])
+        session.count([row for memory in waiting for row in memory.rows], go_into_batch=True)
         reals = render_tensors(session.renderer, [memory.output() for memory in waiting], pins)
         for memory, real in zip(waiting, reals, strict=True):
             memory.real = real
     for memory in memories:
         _swap_views(memory)
-
-
-def count_deferred(session: Session, rows: list[Recording]) -> None:
-    session.count(rows)
-    session.account.images += len(rows)
-    session.has_gained = True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
+import weakref
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
@@ -18,7 +19,6 @@ from stoker._recording.explanation import explain
 from stoker._recording.rendering import Output
 from stoker._recording.session import Session
 from stoker._recording.tensors import (
-    count_deferred,
     is_recorded,
     make_all_real,
     render_tensors,
@@ -39,6 +39,9 @@ class Engine:
         self._writer = own_writer()
         self.account = self._writer.account_of(name) if self._writer else Account()
         self.habits = Habits()
+        # A state belongs to one loader, and these show when another one would ignore it.
+        self.is_used_by_rebuilt_loader = False
+        self.resuming: weakref.ref[Any] | None = None
         self._renderers: dict[tuple[int, int | None], _core.RecordingRenderer] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -100,7 +103,7 @@ class Delivery:
         recorded: dict[int, Any] = {}
         map_tensors(fetched[0], lambda tensor: recorded.setdefault(id(tensor), tensor))
         waiting = [tensor for tensor in recorded.values() if is_recorded(tensor)]
-        count_deferred(session, [row for tensor in waiting for row in rows_of(tensor)])
+        session.count([row for tensor in waiting for row in rows_of(tensor)], go_into_batch=True)
         outputs = [tensor._memory.output(tensor._area) for tensor in waiting]
         for tensor, rendered in zip(waiting, self.render(outputs), strict=True):
             recorded[id(tensor)] = of_class(rendered, tensor.stands_for)

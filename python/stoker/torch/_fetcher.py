@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,16 +11,12 @@ import torch
 
 from stoker import _core
 from stoker._recording.account import Account
+from stoker._recording.bypasses import BypassWatch
+from stoker._recording.payoff import Payoff
 from stoker._recording.recorder import recording
 from stoker._recording.session import Session
 from stoker._recording.tensors import is_recorded, stack
-from stoker._recording.type_checks import watching_type_checks
 from stoker._recording.versions import is_verified
-
-# After this many batches with nothing for the engine, hooking the libraries costs more than it
-# gains. It is then tried only now and again, at intervals that double.
-_PATIENCE = 4
-_LONGEST_REST = 256
 
 # Takes the fetched batch out of the list, and gives what is to be passed on.
 Finish = Callable[[list[Any], Session], Any]
@@ -30,22 +26,12 @@ class Habits:
     """What one process has learned about a data set. It outlasts an epoch."""
 
     def __init__(self, records_tensors: bool | None = None) -> None:
-        self.records_tensors = records_tensors  # not known until the first batch
-        self.idle_batches = 0
-        self.rest = 0
+        self.records_tensors = records_tensors  # not known until a batch has had one
+        self.payoff = Payoff()
 
-    def note_type_checks(self, records_tensors: bool | None) -> None:
-        if self.records_tensors is not False:
+    def note_bypasses(self, records_tensors: bool | None) -> None:
+        if self.records_tensors is not False and records_tensors is not None:
             self.records_tensors = records_tensors
-
-    def is_resting(self) -> bool:
-        self.rest = max(self.rest - 1, -1)
-        return self.rest >= 0
-
-    def note(self, has_gained: bool) -> None:
-        self.idle_batches = 0 if has_gained else self.idle_batches + 1
-        if self.idle_batches >= _PATIENCE:
-            self.rest = min(2 ** min(self.idle_batches, 30), _LONGEST_REST)
 
 
 class RecordingFetcher:
@@ -54,27 +40,29 @@ class RecordingFetcher:
     def __init__(
         self, fetcher: Any, habits: Habits, renderer: Callable[[], _core.RecordingRenderer]
     ) -> None:
-        self._fetcher = fetcher
+        self.as_written = fetcher.fetch
+        self.is_resting = habits.payoff.is_resting
         self._habits = habits
         self._renderer = renderer
         fetcher.collate_fn = _without_copies(fetcher.collate_fn)
 
     def fetch(self, index: Any, account: Account, finish: Finish) -> Any:
         habits = self._habits
-        if habits.is_resting():
-            return self._fetcher.fetch(index)
         start = time.thread_time()
         with recording(self._renderer(), account) as session:
-            is_first = habits.records_tensors is None
             session.records_tensors &= habits.records_tensors is not False
-            with watching_type_checks(session) if is_first else contextlib.nullcontext():
-                fetched = [self._fetcher.fetch(index)]
+            is_known = habits.records_tensors is not None
+            watch = None if is_known else BypassWatch(session, sys._getframe())
+            try:
+                fetched = [self.as_written(index)]
+            finally:
+                if watch is not None and watch.stop():
+                    habits.note_bypasses(session.records_tensors)
             session.resume()
-            habits.note_type_checks(session.records_tensors)
             account.batches += 1
             account.seconds += time.thread_time() - start
             result = finish(fetched, session)
-        habits.note(session.has_gained)
+        habits.payoff.note(session.saved)
         return result
 
 

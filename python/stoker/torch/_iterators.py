@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
 from typing import Any
 
@@ -35,7 +34,13 @@ class _Resumable:
         return batches - self._to_replay
 
     def _skip_indices(self, count: int) -> None:
-        collections.deque(itertools.islice(self._sampler_iter, count), maxlen=0)
+        for index in itertools.islice(self._sampler_iter, count):
+            self._note_index(index)
+
+    def _note_index(self, index: Any) -> Any:
+        if self._progress is not None and self._progress.first_indices is None:
+            self._progress.note_first_indices(index)
+        return index
 
     def _next_data(self) -> Any:
         progress = self._progress
@@ -78,8 +83,12 @@ class LocalIterator(_Resumable, _SingleProcessDataLoaderIter):  # type: ignore[m
         return super()._next_data()
 
     def _next_batch(self) -> Any:
-        index = self._next_index()
-        batch = self._fetcher.fetch(index, self._engine.account, self._delivery.finish_here)
+        index = self._note_index(self._next_index())
+        if self._fetcher.is_resting():
+            self._engine.account.rested_batches += 1
+            batch = self._fetcher.as_written(index)
+        else:
+            batch = self._fetcher.fetch(index, self._engine.account, self._delivery.finish_here)
         return self._delivery.place(batch)
 
 
@@ -127,13 +136,15 @@ class WorkerIterator(_Resumable, _MultiProcessingDataLoaderIter):  # type: ignor
             # Each batch must go to the worker whose generators it would have had.
             for _ in range(skipped % self._num_workers):
                 next(self._worker_queue_idx_cycle)
-        return super()._next_index()
+        return self._note_index(super()._next_index())
 
     def _next_batch(self) -> Any:
         shipment: Shipment = _MultiProcessingDataLoaderIter._next_data(self)
-        if shipment.account is not None:
+        if shipment.account is None:
+            self._engine.account.rested_batches += 1
+        else:
             self._engine.account.add(shipment.account)
-            self._engine.habits.note_type_checks(shipment.records_tensors)
+            self._engine.habits.note_bypasses(shipment.records_tensors)
         if shipment.random_state and self._progress is not None:
             self._progress.workers.setdefault(shipment.worker, {}).update(shipment.random_state)
         return shipment.batch

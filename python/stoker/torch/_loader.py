@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ from stoker.torch._takeover import (
     mark,
     name_of,
     open_iterator,
+    rebuilt_error,
+    refuse_unused_state,
 )
 
 _Item = TypeVar("_Item", covariant=True)
@@ -83,8 +86,10 @@ class DataLoader(torch.utils.data.DataLoader[_Item]):  # type: ignore[misc]
             **kwargs,
         )
         # Lightning rebuilds a loader from the attributes that are named after its arguments.
-        self.device = device
-        self.threads = threads
+        # A subclass may have its own of these names.
+        for name, value in (("device", device), ("threads", threads)):
+            if value is not None or not hasattr(self, name):
+                setattr(self, name, value)
         place = None if device is None else find_place(device)
         if place is not None and place.type == "cuda" and not torch.cuda.is_available():
             cuda_number(place)  # which says why not
@@ -107,6 +112,8 @@ class DataLoader(torch.utils.data.DataLoader[_Item]):  # type: ignore[misc]
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the place after the last batch that was delivered, to save in a checkpoint."""
+        if self._engine.is_used_by_rebuilt_loader:
+            raise rebuilt_error("state_dict")
         return dict(self._pending_state() or state_of(self, self._progress))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -118,6 +125,7 @@ class DataLoader(torch.utils.data.DataLoader[_Item]):  # type: ignore[misc]
             state: What `state_dict()` returned, for a loader with the same data and batch size.
         """
         self._loaded_state = checked_state(self, state)
+        self._engine.resuming = weakref.ref(self)
         self._progress = None
         self._iterator = None
 
@@ -131,6 +139,8 @@ class DataLoader(torch.utils.data.DataLoader[_Item]):  # type: ignore[misc]
         return super().__iter__()
 
     def _get_iterator(self) -> Any:
+        refuse_unused_state(self, self._engine)
+        self._engine.is_used_by_rebuilt_loader = False
         if can_take_over(self, self._engine):
             self._progress = Progress(self, self._pending_state())
             return open_iterator(self, self._engine, self._progress)

@@ -7,16 +7,19 @@ when an epoch draws: when its iterator is made, and when it asks for the first i
 from __future__ import annotations
 
 import copy
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from stoker._errors import StateError
+from stoker.torch._lightning import is_lightning_calling, lightnings_place
 from stoker.torch._random_state import Generators, RawState
 
 _FORMAT = "stoker-dataloader-state"
 _VERSION = 1
+_COMPARED_INDICES = 16
 
 
 def _rank() -> int:
@@ -40,6 +43,7 @@ class Progress:
         self.resumed = resumed  # until the first batch is delivered
         self.batches = 0
         self.is_finished = False
+        self.first_indices: list[int] | None = None  # which show whether the order is the same
         self.workers: dict[int, RawState] = copy.deepcopy(resumed["workers"]) if resumed else {}
         self._workers_at_start: dict[int, RawState] = {}
         if resumed:
@@ -48,12 +52,14 @@ class Progress:
 
     def start_epoch(self) -> int:
         """Call it just before the first indices are drawn. Returns how many batches to skip."""
+        if self.resumed and self._generators.has_passed(self.resumed["at_start"]):
+            self.resumed = None  # the script left that epoch early, and has gone on to the next
         if self.resumed:
             self._generators.restore_draws(self.resumed["at_start"])
             self._generators.restore_epochs(self.resumed["at_start"])
         self._at_start = self._generators.state()
         self._workers_at_start = copy.deepcopy(self.workers)
-        self.is_finished = False
+        self.is_finished, self.first_indices = False, None
         self.batches = self.resumed["batches"] if self.resumed else 0
         return self.batches
 
@@ -62,13 +68,25 @@ class Progress:
         if self.resumed and self.resumed["batches"]:
             self._generators.restore_draws(self.resumed["now"])
 
+    def note_first_indices(self, index: Any) -> None:
+        first = index[:_COMPARED_INDICES] if isinstance(index, (list, tuple)) else [index]
+        self.first_indices = [int(each) for each in first if isinstance(each, numbers.Integral)]
+        saved = self.resumed and self.resumed["batches"] and self.resumed["first_indices"]
+        if saved and saved != self.first_indices:
+            raise StateError(
+                "load_state_dict: the sampler's order is not that of the saved epoch, so going on "
+                "would repeat some samples and miss others. Let it draw from a generator in an "
+                "attribute or from set_epoch(), or leave the state out and start the epoch again."
+            )
+
     def note_batch(self) -> None:
         self.batches += 1
         self.resumed = None
 
     def state(self, length: int | None) -> dict[str, Any]:
         now = self._generators.state()
-        if self.is_finished or (self.batches == length and not self.replays):
+        unused, is_left = lightnings_place()
+        if is_left or self.is_finished or (self.batches == length and not self.replays):
             now["epochs"] = []  # the script sets the next one
             if self._is_persistent:
                 return _state(0, self._at_creation, now, now, self.workers)
@@ -77,8 +95,9 @@ class Progress:
             return _state(0, self._at_creation, {}, now, {})
         from_start = self.replays or not self._keeps_place
         workers = self._workers_at_start if from_start else self.workers
-        batches = self.batches if self._keeps_place else 0
-        return _state(batches, self._at_creation, self._at_start, now, workers)
+        batches = max(self.batches - unused, 0) if self._keeps_place else 0
+        state = _state(batches, self._at_creation, self._at_start, now, workers)
+        return state | {"first_indices": self.first_indices}
 
 
 def _state(
@@ -93,6 +112,7 @@ def _state(
         "version": _VERSION,
         "rank": _rank(),
         "batches": batches,
+        "first_indices": None,
         "at_creation": at_creation,
         "at_start": at_start,
         "now": now,
@@ -129,6 +149,8 @@ def checked_state(loader: Any, state: Mapping[str, Any]) -> dict[str, Any] | Non
     is_stream = isinstance(loader.dataset, torch.utils.data.IterableDataset)
     for name in ("length", "batch_size", *["num_workers"] * is_stream):
         if state["batches"] and state[name] != shape[name]:
+            if is_lightning_calling():  # nobody asked for the state, and torch's loader has none
+                return None
             raise StateError(
                 f"load_state_dict: the state is from the middle of an epoch with {name} "
                 f"{state[name]}, but this loader has {shape[name]}. Use the same, or leave the "
@@ -141,4 +163,7 @@ def checked_state(loader: Any, state: Mapping[str, Any]) -> dict[str, Any] | Non
         # Lightning gives every rank the first one's state. Their draws must stay their own.
         epochs = {"epochs": state["at_start"].get("epochs", [])}
         result |= {"at_creation": {}, "at_start": epochs, "now": {}, "workers": {}}
+        result["first_indices"] = None
+    if is_lightning_calling():
+        result["first_indices"] = None
     return result

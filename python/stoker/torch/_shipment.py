@@ -16,9 +16,9 @@ from stoker._recording.account import Account
 from stoker._recording.recorder import lone_renderer
 from stoker._recording.rendering import Output
 from stoker._recording.session import Session, alive
-from stoker._recording.tensors import RecordedTensor, count_deferred, make_real, rows_of
+from stoker._recording.tensors import RecordedTensor, make_real, rows_of
 from stoker.torch._fetcher import Habits, RecordingFetcher
-from stoker.torch._random_state import RawState, changed_since, restore_raw
+from stoker.torch._random_state import Changes, RawState, restore_raw
 from stoker.torch._spool import Spool, Ticket
 
 
@@ -30,6 +30,9 @@ class Shipment:
     records_tensors: bool | None = None  # which spares later workers finding it out
     worker: int = 0
     random_state: RawState | None = None  # the parts that the batch has changed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shipment, tuple(vars(self).values())
 
     def pin_memory(self) -> Shipment:
         """torch's thread calls this before there is anything to pin."""
@@ -52,7 +55,7 @@ class _Pickler(ForkingPickler):
         if value._memory.real is not None:
             make_real([value])
             return NotImplemented
-        count_deferred(self._session, rows_of(value))
+        self._session.count(rows_of(value), go_into_batch=True)
         self.outputs.append(value._memory.output(value._area))
         return _rendered, (len(self.outputs) - 1, value.stands_for)
 
@@ -82,18 +85,19 @@ class _ShippingFetcher:
         self._fetcher = RecordingFetcher(fetcher, setup.habits, lone_renderer)
         self._setup = setup
         self._worker = worker
-        self._random_state: RawState = {}
+        self._changes = Changes()
 
     def fetch(self, index: Any) -> Any:
-        account = Account()
-        shipment = self._fetcher.fetch(index, account, self._ship)
-        if not isinstance(shipment, Shipment):
-            shipment = Shipment(shipment)
-        shipment.account = account if account.batches else None
+        if self._fetcher.is_resting():
+            shipment = Shipment(self._fetcher.as_written(index))
+        else:
+            account = Account()
+            shipment = self._fetcher.fetch(index, account, self._ship)
+            shipment.account = account
         shipment.records_tensors = self._setup.habits.records_tensors
         shipment.worker = self._worker
         if self._setup.random_states is not None:
-            shipment.random_state = changed_since(self._random_state)
+            shipment.random_state = self._changes.since_last()
         return shipment
 
     def _ship(self, fetched: list[Any], session: Session) -> Shipment:

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from stoker._errors import UsageError
 from stoker._recording.versions import is_verified, unverified_note
 from stoker.torch._delivery import Engine
 from stoker.torch._iterators import LocalIterator, WorkerIterator
@@ -33,7 +34,7 @@ def mark(loader: Any, engine: Engine) -> None:
 
 def name_of(dataset: Any) -> str:
     name = type(dataset).__name__
-    with contextlib.suppress(TypeError, NotImplementedError):
+    with contextlib.suppress(Exception):  # torch itself may never ask for the length
         if not isinstance(dataset, torch.utils.data.IterableDataset):
             return f"{name} of {len(dataset):,} samples"
     return name
@@ -56,11 +57,26 @@ def can_take_over(loader: Any, engine: Engine) -> bool:
     )
 
 
+def refuse_unused_state(loader: Any, engine: Engine) -> None:
+    resuming = engine.resuming and engine.resuming()
+    if resuming is not None and resuming is not loader and resuming._pending_state():
+        raise rebuilt_error("load_state_dict")
+
+
+def rebuilt_error(method: str) -> UsageError:
+    return UsageError(
+        f"{method}: a framework has rebuilt this DataLoader, and the loop reads the new one. Let "
+        "the framework resume it, as Trainer, Lightning and accelerator.skip_first_batches do."
+    )
+
+
 def iterator_of(loader: Any, original: Callable[[Any], Any]) -> Any:
     """For a loader of torch's own class."""
     if not isinstance(loader.timeout, MarkedTimeout):
         mark(loader, Engine(name_of(loader.dataset)))
     engine = loader.timeout.engine
+    refuse_unused_state(loader, engine)
+    engine.is_used_by_rebuilt_loader = True
     vars(loader).setdefault("explain", engine.explain)
     return (
         open_iterator(loader, engine, None) if can_take_over(loader, engine) else original(loader)

@@ -16,7 +16,7 @@ from albumentations.core.transforms_interface import BasicTransform
 
 from stoker._recording.hooks.albumentations_steps import change_of
 from stoker._recording.patches import Patch, is_libraries_own
-from stoker._recording.recording import Recording, UnsupportedError, require
+from stoker._recording.recording import REFUSALS, Recording, UnsupportedError, require
 from stoker._recording.session import Session, threads
 
 _CONTAINERS = {
@@ -33,6 +33,7 @@ _CONTAINERS = {
     if hasattr(albumentations, name)
 }
 _ONE_VALUE = bytes(4)
+_WORTHWHILE_PIXELS = 128 * 128  # OpenCV is quicker than Pillow, so an image must be larger to gain
 
 _compose = albumentations.Compose.__call__
 _call = BasicTransform.__call__
@@ -133,6 +134,7 @@ def _applied(session: Session, transform: Any, image: Any, params: dict[str, Any
         recording = image.recording
     else:
         require(type(image) is np.ndarray and not _is_to_tensor(transform))
+        require(image.size >= 3 * _WORTHWHILE_PIXELS)
         recording = Recording.of_pixels(image)
         session.resume()
     if _is_to_tensor(transform):
@@ -152,7 +154,7 @@ def _apply(transform: Any, params: dict[str, Any], /, *args: Any, **data: Any) -
         if transform._key2func.get(key) == transform.apply:
             try:
                 done[key] = _applied(session, transform, value, params)
-            except (UnsupportedError, TypeError, ValueError, OverflowError):
+            except REFUSALS:
                 if type(value) is RecordedArray:
                     session.fall_back(type(transform).__name__)
                     data[key] = real_array(session, value)

@@ -16,8 +16,9 @@ from PIL import Image, JpegImagePlugin, features
 from stoker import _core
 from stoker._recording.hooks import pillow_geometry
 from stoker._recording.patches import Patch, hooks_on, is_libraries_own, or_else
-from stoker._recording.recording import Recording, Source, UnsupportedError, require
-from stoker._recording.session import WORTHWHILE_PIXELS, Session, alive, current
+from stoker._recording.payoff import WORTHWHILE_PIXELS
+from stoker._recording.recording import REFUSALS, Recording, Source, UnsupportedError, require
+from stoker._recording.session import Session, alive, current
 
 _MODES = {1: "L", 3: "RGB"}
 _CHANNELS = {"L": 1, "RGB": 3}
@@ -48,9 +49,10 @@ class RecordedCore:
         self.real_core: Any = None  # once set, it may be edited, and the recording is void
 
     def real(self) -> Any:
-        if self.real_core is None:
-            pixels = self.session.pixels(self.recording)
-            self.real_core = Image.frombytes(self.mode, self.size, pixels.data)._im
+        with self.session.lock:
+            if self.real_core is None:
+                pixels = self.session.pixels(self.recording)
+                self.real_core = Image.frombytes(self.mode, self.size, pixels.data)._im
         return self.real_core
 
     def needed(self) -> Any:
@@ -79,7 +81,7 @@ class RecordedCore:
     def _record(self, name: str, change: Any, *args: Any) -> Any:
         try:
             return RecordedCore(change(self.recording, *args), self.session)
-        except (UnsupportedError, TypeError, ValueError, OverflowError):
+        except REFUSALS:
             pass
         return getattr(self.needed(), name)(*args)
 
@@ -228,7 +230,8 @@ def _resize_real_image(
     image: Any, size: Any, resample: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
     require(resample != Image.Resampling.NEAREST and not args and not kwargs)
-    require(not is_recorded(image) and tuple(size) != image.size)
+    require(not is_recorded(image) and isinstance(size, (tuple, list)))
+    require(tuple(size) != image.size)
     core = core_of(image, 0 if size[0] * size[1] >= WORTHWHILE_PIXELS else WORTHWHILE_PIXELS)
     return _resize(derived(image, core, core.recording), size, resample)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from stoker._recording.hooks.pillow import core_of, derived, is_recorded, new_image
+from stoker._recording.hooks.pillow import RecordedCore, core_of, derived, is_recorded, new_image
 from stoker._recording.patches import Patch, hooks_on
 from stoker._recording.recording import Recording, finite, finites, require
 from stoker._recording.session import threads
@@ -27,32 +27,54 @@ _ENHANCERS: dict[str, tuple[Callable[[Recording, float], Recording], bool]] = {
 }
 
 
-class _Enhancer:
+def _enhancer_patches(kind: Any) -> list[Patch]:
     """Pillow's enhancers work out the image to blend with as soon as they are made."""
+    change, keeps_info = _ENHANCERS[kind.__name__]
+    start = kind.__init__
 
-    def __init__(self, original: Any, image: Image.Image) -> None:
-        self._core = core_of(image)
-        self._recording = self._core.recording
-        self._original = original
+    def start_recording(enhancer: Any, image: Any) -> None:
+        require(type(enhancer) is kind)
+        core = core_of(image)
+        enhancer.image = image
+        enhancer.degenerate = _Degenerate(start, kind, image, core)
+
+    def enhance(enhancer: Any, factor: float) -> Any:
+        degenerate = enhancer.degenerate
+        require(type(degenerate) is _Degenerate and degenerate.is_for(enhancer.image))
+        require(isinstance(factor, (int, float)))
+        core = degenerate.core
+        recording = change(degenerate.recording, finite(factor))
+        return derived(enhancer.image if keeps_info else Image.Image(), core, recording)
+
+    return hooks_on(kind, "PIL", __init__=start_recording, enhance=enhance)
+
+
+class _Degenerate:
+    """Stands for the image that an enhancer blends with, and makes it if it is used."""
+
+    def __init__(self, start: Any, kind: type, image: Image.Image, core: RecordedCore) -> None:
+        self.core, self.recording = core, core.recording
+        self._start, self._kind, self._image = start, kind, image
         self._was_recorded = is_recorded(image)
-        self.image = image
 
-    def enhance(self, factor: float) -> Any:
-        change, keeps_info = _ENHANCERS[self._original.__name__]
-        session = self._core.session
+    def is_for(self, image: Any) -> bool:
         # An image that has been made real since may have been edited.
-        is_unchanged = is_recorded(self.image) or not self._was_recorded
-        is_plain = isinstance(factor, (int, float)) and math.isfinite(factor)
-        if not (is_unchanged and is_plain and threads.session is session):
-            return Image.blend(self.degenerate, self.image, factor)
-        recording = change(self._recording, float(factor))
-        return derived(self.image if keeps_info else Image.Image(), self._core, recording)
+        is_unchanged = image is self._image and (is_recorded(image) or not self._was_recorded)
+        return is_unchanged and threads.session is self.core.session and "_real" not in vars(self)
 
     @functools.cached_property
-    def degenerate(self) -> Any:
-        pixels = self._core.session.pixels(self._recording)
-        image = Image.frombytes(self._core.mode, self._core.size, pixels.data)
-        return self._original(image).degenerate
+    def _real(self) -> Any:
+        pixels = self.core.session.pixels(self.recording)
+        image = Image.frombytes(self.core.mode, self.core.size, pixels.data)
+        image.info = self._image.info.copy()
+        enhancer: Any = object.__new__(self._kind)
+        self._start(enhancer, image)
+        return enhancer.degenerate
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self._real, name)
 
 
 def _autocontrast(image: Any) -> Image.Image:
@@ -139,15 +161,13 @@ def _filter(image: Any, filter: Any) -> Image.Image:
 
 
 def patches() -> list[Patch]:
-    enhancers = {
-        name: functools.partial(_Enhancer, getattr(ImageEnhance, name)) for name in _ENHANCERS
-    }
+    enhancers = [getattr(ImageEnhance, name) for name in _ENHANCERS]
     tables = {
         name: _by_table(getattr(ImageOps, name)) for name in ("invert", "posterize", "solarize")
     }
     return [
         *hooks_on(ImageOps, "PIL", **tables),
-        *hooks_on(ImageEnhance, "PIL", **enhancers),
+        *(patch for kind in enhancers for patch in _enhancer_patches(kind)),
         *hooks_on(ImageOps, "PIL", autocontrast=_autocontrast, equalize=_equalize, expand=_expand),
         *hooks_on(Image.Image, "PIL", filter=_filter),
     ]

@@ -36,13 +36,14 @@ def _to_tensor(pic: Any) -> RecordedTensor:
         session.resume()
     else:
         recording = core_of(pic, least_pixels=0).recording
-    return RecordedTensor.of(map_values(recording, _to_fractions)[0], session)
+    return RecordedTensor.of(map_values(session.compact(recording), _to_fractions)[0], session)
 
 
 def _pil_to_tensor(pic: Any) -> RecordedTensor:
     session = current()
     require(session.records_tensors)
-    return RecordedTensor.of(core_of(pic, least_pixels=0).recording, session, is_planar=False)
+    recording = session.compact(core_of(pic, least_pixels=0).recording)
+    return RecordedTensor.of(recording, session, is_planar=False)
 
 
 def _to_pil_image(pic: Any, mode: str | None = None) -> Any:

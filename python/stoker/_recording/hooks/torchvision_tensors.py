@@ -19,8 +19,9 @@ from torchvision.tv_tensors._torch_function_helpers import _must_return_subclass
 
 from stoker._recording.hooks.torchvision_aliases import replace_everywhere
 from stoker._recording.patches import Patch
+from stoker._recording.payoff import WORTHWHILE_PIXELS
 from stoker._recording.recording import Recording, finite, finites, require
-from stoker._recording.session import WORTHWHILE_PIXELS, current
+from stoker._recording.session import current
 from stoker._recording.tensor_functions import pointwise, replace
 from stoker._recording.tensors import RecordedTensor, is_recorded, like, make_real, recording_of
 
@@ -63,13 +64,18 @@ def _recording_tensor(tensor: Any) -> RecordedTensor:
     return RecordedTensor.of(Recording.of_pixels(pixels), session, tensor.is_contiguous())
 
 
-def _kernel(change: Change) -> Callable[..., Any]:
+def _kernel(change: Change, is_planar: bool | None) -> Callable[..., Any]:
+    """With None, the result is laid out as the image is."""
+
     def hook(image: Any, *args: Any, **kwargs: Any) -> RecordedTensor:
         tensor = _recording_tensor(image)
         before = recording_of(tensor)
         require(before.dtype in ("uint8", "float32"))
         recording = change(before, *args, **kwargs)
-        return like(tensor, tensor._memory.session.compact(recording))
+        if is_planar is None:
+            return like(tensor, recording)
+        session = tensor._memory.session
+        return RecordedTensor.of(session.compact(recording), session, is_planar)
 
     return hook
 
@@ -235,13 +241,23 @@ _CHANGES: dict[str, Change] = {
 }
 _BY_TABLE = ("adjust_brightness", "adjust_gamma", "invert", "posterize", "solarize")
 
+# Scripts call `.view()` on the results of these, so their layout in memory must be the original's.
+_IS_PLANAR = {
+    **dict.fromkeys(("resize", "pad", "pad_image", "adjust_hue_image"), True),
+    **dict.fromkeys(("equalize", "equalize_image", "gaussian_blur", "gaussian_blur_image"), True),
+    "adjust_hue": False,
+}
+
 
 def _hooks(module: Any, suffix: str, changes: dict[str, Change], to_dtype: str) -> dict[Any, Any]:
     def function(name: str) -> Any:
         return getattr(module, name + suffix)
 
     return {
-        **{function(name): _kernel(change) for name, change in (_CHANGES | changes).items()},
+        **{
+            function(name): _kernel(change, _IS_PLANAR.get(name + suffix))
+            for name, change in (_CHANGES | changes).items()
+        },
         **{function(name): _by_table(function(name)) for name in (*_BY_TABLE, to_dtype)},
         function("normalize"): _normalize(function("normalize")),
     }

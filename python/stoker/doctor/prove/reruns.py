@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from typing import IO, NamedTuple
 
 from stoker._errors import ReadError
+from stoker._run.commands import INTERRUPTS
 from stoker.doctor.assemble.secrets import text_without_secrets
-from stoker.doctor.launch import INTERRUPTS, Observer, launch
+from stoker.doctor.launch import Observer, launch
 from stoker.doctor.probe.trial import ENVIRONMENT_VARIABLE, Trial
 from stoker.doctor.probe.trial.backups import restore
 from stoker.doctor.probe.trial.changes import Change
