@@ -27,8 +27,12 @@ def saving(recording: Recording, goes_into_batch: bool) -> float:
     given = source.width * source.height * source.channels
     made = recording.width * recording.height * recording.channels
     saved = 20 + 0.0007 * given if source.kind == "file" else -0.0002 * given
-    dear_steps = sum(step[0] not in _CHEAP_STEPS for step in recording.steps)
-    saved += dear_steps * (10 + 0.001 * max(given, made))
+    for name, *arguments in recording.steps:
+        if name not in _CHEAP_STEPS:
+            is_resampling = name == "pillow_warp" or (
+                name == "resize" and "opencv" not in arguments
+            )
+            saved += 10 + (0.003 if is_resampling else 0.001) * max(given, made)
     if goes_into_batch:
         return saved + (0.0003 * made if recording.dtype == "uint8" else 5 + 0.002 * made)
     return saved - RENDERING_ALONE

@@ -56,7 +56,7 @@ class Changes:
 
     def _may_have_used_numpy(self) -> bool:
         """Asking NumPy for its state takes as long as the rest of a small batch."""
-        generator = np.random.get_bit_generator()
+        generator = np.random.mtrand.get_bit_generator()
         if type(generator) is not np.random.MT19937:
             return False
         memory = ctypes.string_at(generator.ctypes.state_address, _MT19937_BYTES)

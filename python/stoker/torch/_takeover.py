@@ -58,7 +58,7 @@ def can_take_over(loader: Any, engine: Engine) -> bool:
 
 
 def refuse_unused_state(loader: Any, engine: Engine) -> None:
-    resuming = engine.resuming and engine.resuming()
+    resuming = engine.resuming() if engine.resuming else None
     if resuming is not None and resuming is not loader and resuming._pending_state():
         raise rebuilt_error("load_state_dict")
 

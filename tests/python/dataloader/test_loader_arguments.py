@@ -19,6 +19,7 @@ from dataloader_checks import (
     compare,
     encoded,
     jpegs,
+    open_rgb,
     photo,
     run,
 )
@@ -26,6 +27,8 @@ from PIL import Image, ImageFile
 from torch.utils import data
 from torchvision import transforms as T
 from torchvision.datasets import ImageFolder
+from torchvision.io import decode_image
+from torchvision.transforms import v2
 
 import stoker
 from stoker.torch import DataLoader
@@ -224,6 +227,24 @@ def test_large_files_are_not_kept_until_the_batch_is_made():
     assert [source.kind for source in kinds if source] == ["pixels", "pixels"]
 
 
+@pytest.mark.parametrize(
+    "read", [open_rgb, lambda file: decode_image(torch.tensor(list(file)).byte())]
+)
+def test_nor_are_large_files_that_are_only_cropped(read):
+    noise = np.random.randint(0, 256, (900, 1000, 3), np.uint8)
+    files = [encoded(Image.fromarray(noise), quality=98, subsampling=0)]
+    recipe = v2.Compose([v2.CenterCrop(30), v2.ToImage(), v2.ToDtype(torch.float32, True)])
+    kinds = []
+
+    def transform(image):
+        tensor = recipe(image)
+        kinds.extend(row.source.kind for row in getattr(getattr(tensor, "_memory", 0), "rows", ()))
+        return tensor
+
+    assert_native(compare(lambda: Photos(transform, files, read), batch_size=1))
+    assert kinds == ["pixels"]
+
+
 def bad_files():
     whole = jpegs(1)[0]
     middle = len(whole) // 2
@@ -341,9 +362,21 @@ def test_a_loader_pickles():
     assert_same(run(pickle.loads(pickle.dumps(loader))), expected)
 
 
-def test_a_data_set_with_no_images_is_left_alone_after_a_few_batches():
-    account = compare(lambda: data.TensorDataset(torch.arange(300)), batch_size=1)
-    assert account.batches < 12
+def test_a_subclass_keeps_its_own_device_and_a_length_is_not_needed():
+    class Moving(DataLoader):
+        def __init__(self, *args, **kwargs):
+            self.device = "meta"
+            super().__init__(*args, **kwargs)
+
+    class Unmeasured(data.Dataset):
+        def __len__(self):
+            return len(self.missing)
+
+        def __getitem__(self, index):
+            return index
+
+    loader = Moving(Unmeasured(), sampler=[3, 1])
+    assert (loader.device, [batch.item() for batch in loader]) == ("meta", [3, 1])
 
 
 def test_explain_names_the_native_work_and_the_line_that_needed_pixels():

@@ -2,7 +2,9 @@
 
 import io
 import itertools
+import random
 
+import numpy as np
 import pytest
 import torch
 from dataloader_checks import assert_same, seed_all
@@ -13,6 +15,20 @@ import stoker
 from stoker.torch import DataLoader
 
 EPOCHS = 3
+
+
+class Shuffling(data.Sampler):
+    def __init__(self, generator):
+        self.rng = generator
+
+    def __len__(self):
+        return 11
+
+    def __iter__(self):
+        order = list(range(11))
+        self.rng.shuffle(order)
+        return iter(order)
+
 
 SET_UPS = {
     "shuffled": lambda: (Drawing(), {"shuffle": True}),
@@ -120,3 +136,56 @@ def test_another_ranks_state_gives_the_place_but_not_the_draws():
     rest = torch.cat(list(other)).tolist()
     assert (other.sampler.epoch, rest) == (3, list(other.sampler)[2:])
     assert torch.initial_seed() == 123
+
+
+@pytest.mark.parametrize("make", [random.Random, np.random.RandomState, np.random.default_rng])
+def test_a_samplers_own_generator_is_saved(make):
+    loader, resumed = (DataLoader(range(11), 2, sampler=Shuffling(make(1))) for _ in range(2))
+    list(loader)
+    batches = iter(loader)
+    next(batches)
+    resumed.load_state_dict(saved(loader.state_dict()))
+    assert_same(list(resumed), list(batches))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_order_that_cannot_be_drawn_again_is_refused(workers):
+    loader = DataLoader(range(11), 2, sampler=list(range(11)), num_workers=workers)
+    next(iter(loader))
+    loader.load_state_dict(loader.state_dict())
+    loader.sampler.reverse()
+    with pytest.raises(stoker.StateError, match="order is not that of the saved epoch"):
+        list(loader)
+
+
+def test_a_script_that_goes_on_to_the_next_epoch_gets_all_of_it():
+    loader = DataLoader(range(20), 2, sampler=data.DistributedSampler(range(20), 1, 0))
+    next(iter(loader))
+    loader.load_state_dict(loader.state_dict())
+    loader.sampler.set_epoch(1)
+    assert (len(list(loader)), loader.sampler.epoch) == (10, 1)
+
+
+def test_a_spare_normal_of_numpy_is_saved_from_a_worker():
+    dataset = data.Subset(range(8), range(8))
+    dataset.__getitems__ = lambda _: [np.random.randn()]
+    loader, resumed = (DataLoader(dataset, num_workers=1) for _ in range(2))
+    batches = iter(loader)
+    next(batches), next(batches)
+    resumed.load_state_dict(loader.state_dict())
+    assert_same(list(resumed), list(batches))
+
+
+def test_a_state_is_never_ignored_after_accelerate_has_rebuilt_the_loader():
+    from accelerate import Accelerator
+
+    loader = DataLoader(range(10))
+    next(iter(loader))
+    state = loader.state_dict()
+    prepared = Accelerator(cpu=True).prepare(loader)
+    next(iter(prepared))
+    with pytest.raises(stoker.UsageError, match=r"^state_dict: a framework has rebuilt"):
+        loader.state_dict()
+    loader.load_state_dict(state)
+    with pytest.raises(stoker.UsageError, match=r"^load_state_dict: a framework has rebuilt"):
+        next(iter(prepared))

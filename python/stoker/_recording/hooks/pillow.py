@@ -211,7 +211,7 @@ def _load_jpeg(image: Any) -> Any:
     require(type(image) is JpegImagePlugin.JpegImageFile and image._im is None)
     require(not image.decoderconfig and image.fp is not None)
     data = _whole_file(image.fp)
-    header = _core.inspect_jpeg(data)
+    header = _core.inspect_jpeg(np.frombuffer(data, np.uint8))
     if header is None or header[:3] != (*image.size, _CHANNELS.get(image.mode)):
         session.account.other_files += 1
         raise UnsupportedError

@@ -13,7 +13,6 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from stoker._recording.hooks.pillow import RecordedCore, core_of, derived, is_recorded, new_image
 from stoker._recording.patches import Patch, hooks_on
 from stoker._recording.recording import Recording, finite, finites, require
-from stoker._recording.session import threads
 
 _GAUSSIAN_PASSES = 3
 _LARGEST_BOX_RADIUS = 100
@@ -30,51 +29,24 @@ _ENHANCERS: dict[str, tuple[Callable[[Recording, float], Recording], bool]] = {
 def _enhancer_patches(kind: Any) -> list[Patch]:
     """Pillow's enhancers work out the image to blend with as soon as they are made."""
     change, keeps_info = _ENHANCERS[kind.__name__]
-    start = kind.__init__
 
-    def start_recording(enhancer: Any, image: Any) -> None:
+    def enhanced(image: Image.Image, core: RecordedCore, factor: float) -> Image.Image:
+        return derived(image if keeps_info else Image.Image(), core, change(core.recording, factor))
+
+    def start(enhancer: Any, image: Any) -> None:
         require(type(enhancer) is kind)
-        core = core_of(image)
-        enhancer.image = image
-        enhancer.degenerate = _Degenerate(start, kind, image, core)
+        core = core_of(image).copy()
+        enhancer.image, enhancer.degenerate = image, enhanced(image, core, 0.0)
+        vars(enhancer.degenerate)["_made_from"] = (image, is_recorded(image), core)
 
     def enhance(enhancer: Any, factor: float) -> Any:
-        degenerate = enhancer.degenerate
-        require(type(degenerate) is _Degenerate and degenerate.is_for(enhancer.image))
-        require(isinstance(factor, (int, float)))
-        core = degenerate.core
-        recording = change(degenerate.recording, finite(factor))
-        return derived(enhancer.image if keeps_info else Image.Image(), core, recording)
-
-    return hooks_on(kind, "PIL", __init__=start_recording, enhance=enhance)
-
-
-class _Degenerate:
-    """Stands for the image that an enhancer blends with, and makes it if it is used."""
-
-    def __init__(self, start: Any, kind: type, image: Image.Image, core: RecordedCore) -> None:
-        self.core, self.recording = core, core.recording
-        self._start, self._kind, self._image = start, kind, image
-        self._was_recorded = is_recorded(image)
-
-    def is_for(self, image: Any) -> bool:
+        image, was_recorded, core = enhancer.degenerate._made_from
         # An image that has been made real since may have been edited.
-        is_unchanged = image is self._image and (is_recorded(image) or not self._was_recorded)
-        return is_unchanged and threads.session is self.core.session and "_real" not in vars(self)
+        require(enhancer.image is image and is_recorded(image) == was_recorded)
+        require(is_recorded(enhancer.degenerate) and isinstance(factor, (int, float)))
+        return enhanced(image, core, finite(factor))
 
-    @functools.cached_property
-    def _real(self) -> Any:
-        pixels = self.core.session.pixels(self.recording)
-        image = Image.frombytes(self.core.mode, self.core.size, pixels.data)
-        image.info = self._image.info.copy()
-        enhancer: Any = object.__new__(self._kind)
-        self._start(enhancer, image)
-        return enhancer.degenerate
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self._real, name)
+    return hooks_on(kind, "PIL", __init__=start, enhance=enhance)
 
 
 def _autocontrast(image: Any) -> Image.Image:
