@@ -2,9 +2,10 @@
 
 python -m benchmarks.doctor.overhead [torch] [keras] [jax] [--step MILLISECONDS...]
 
-A machine's speed drifts by far more than the cost, but little from one turn to the next. Each pair
-of processes lives for only a few seconds, when sampling is at its fastest. Keras runs on the back
-end that KERAS_BACKEND names.
+A machine's speed drifts by far more than the cost, but little from one turn to the next. Two
+processes also differ by a few percent whatever they do, so the watching stops halfway, and the
+second half gives that difference. Each pair lives for only a few seconds, when sampling is at its
+fastest. Keras runs on the back end that KERAS_BACKEND names.
 """
 
 from __future__ import annotations
@@ -17,11 +18,14 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import psutil
 
-PAIRS, TURNS, STEPS = 4, 50, 20  # of processes, of each process, and of each turn
+PAIRS, TURNS, STEPS = 8, 40, 20  # of processes, of each half of one, and of each turn
 BATCH = 64
 # Whether glibc hands a step's buffers back to the system differs by process, and costs up to 20%.
 STEADY_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
@@ -33,7 +37,7 @@ Loop = Callable[[int, Callable[..., None]], None]
 def torch_loop(width: int) -> Loop:
     import torch
 
-    torch.set_num_threads(1)
+    torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1")))
     model = torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(4)))
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
 
@@ -91,17 +95,19 @@ LOOPS = {"torch": torch_loop, "keras": keras_loop, "jax": jax_loop}
 
 
 def take_turns(loop: Loop) -> None:
-    """Prints the time of each turn, and waits for a line before the next."""
-    count, start = itertools.count(1), time.perf_counter()
+    """Prints each turn's wall and CPU time for a step, and waits for a line before the next."""
+    count, start = itertools.count(1), (time.perf_counter(), time.process_time())
 
     def mark(*_: object, **__: object) -> None:
         nonlocal start
         if next(count) % STEPS == 0:
-            print((time.perf_counter() - start) / STEPS, flush=True)
-            input()
-            start = time.perf_counter()
+            end = time.perf_counter(), time.process_time()
+            print(*((b - a) / STEPS for a, b in zip(start, end, strict=True)), flush=True)
+            if input() == "stop" and (probe := sys.modules.get("stoker.doctor.probe.startup")):
+                probe.current().finish(experiment=False)
+            start = time.perf_counter(), time.process_time()
 
-    loop(STEPS * (TURNS + 1), mark)
+    loop(STEPS * (2 * TURNS + 2), mark)
 
 
 def width_for(name: str, seconds: float) -> int:
@@ -115,37 +121,72 @@ def width_for(name: str, seconds: float) -> int:
     return width
 
 
-def run_pair(name: str, width: int) -> list[tuple[float, float]]:
-    """A step's time in each turn, unwatched and watched."""
+class Pair(NamedTuple):
+    step: float
+    wall: float  # the share that watching adds
+    cpu: float  # of all the training process's threads
+    outside: float  # the cores that the doctor's own process uses
+
+
+def trimmed_mean(values: Iterable[float]) -> float:
+    """Leaves out the turns that other processes disturbed, but not those with a sample or two."""
+    ordered = sorted(values)
+    return statistics.fmean(ordered[len(ordered) // 5 : len(ordered) - len(ordered) // 5])
+
+
+def run_pair(name: str, width: int) -> Pair:
     script = [sys.executable, __file__, name, "--turns-at-width", str(width)]
     doctor = [sys.executable, "-m", "stoker", "doctor", "--"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    children = [
+    children = plain, watched = [
         subprocess.Popen(command, env=os.environ | STEADY_HEAP, text=True, bufsize=1, **pipes)
         for command in (script, doctor + script)
     ]
+
+    def turn(order: int, word: str = "") -> tuple[list[float], list[float]]:
+        times = {}
+        for child in children[::order]:
+            child.stdin.write(f"{word}\n")
+            times[child] = [*map(float, child.stdout.readline().split())]
+        return times[plain], times[watched]
+
+    def outside() -> float:
+        tasks = psutil.Process(watched.pid).threads()
+        paths = (Path(f"/proc/{watched.pid}/task/{task.id}/schedstat") for task in tasks)
+        return sum(int(path.read_text().split()[0]) for path in paths) * 1e-9
+
     for child in children:
         child.stdout.readline()  # the warm-up
-    turns = []
-    for turn in range(TURNS):
-        seconds = {}
-        for child in children[:: 1 if turn % 2 else -1]:
-            child.stdin.write("\n")
-            seconds[child] = float(child.stdout.readline())
-        turns.append((seconds[children[0]], seconds[children[1]]))
+    start, used = time.perf_counter(), outside()
+    first = [turn((-1) ** number) for number in range(TURNS)]
+    cores = (outside() - used) / (time.perf_counter() - start)
+    turn(1, "stop")
+    second = [turn((-1) ** number) for number in range(TURNS)]
     for child in children:
         child.communicate("\n")
-    return turns
+    costs = [
+        trimmed_mean(b[clock] / a[clock] for a, b in first)
+        / trimmed_mean(b[clock] / a[clock] for a, b in second)
+        - 1
+        for clock in (0, 1)
+    ]
+    return Pair(statistics.median(a[0] for a, _ in first), *costs, cores)
 
 
-def measure(name: str, seconds: float, pairs: int) -> None:
+def measure(name: str, seconds: float, count: int) -> None:
     width = width_for(name, seconds)
-    runs = [run_pair(name, width) for _ in range(pairs)]
-    step = statistics.median(plain for turns in runs for plain, _ in turns)
-    costs = [[watched / plain - 1 for plain, watched in turns] for turns in runs]
-    each = ", ".join(f"{statistics.median(pair):+.1%}" for pair in costs)
-    overall = statistics.median(itertools.chain(*costs))
-    print(f"{name}, a step of {step * 1e3:.1f} ms: {overall:+.1%} (each pair: {each})", flush=True)
+    pairs = Pair(*zip(*(run_pair(name, width) for _ in range(count)), strict=True))
+
+    def mean(shares: tuple[float, ...]) -> str:
+        error = statistics.stdev(shares) / math.sqrt(count) if count > 1 else math.nan
+        return f"{statistics.fmean(shares):+.1%} (standard error {error:.1%})"
+
+    print(
+        f"{name}, a step of {statistics.median(pairs.step) * 1e3:.1f} ms: wall time"
+        f" {mean(pairs.wall)}, CPU time {mean(pairs.cpu)}; the doctor's own process used"
+        f" {statistics.fmean(pairs.outside):.1%} of a core",
+        flush=True,
+    )
 
 
 def main() -> None:

@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from stoker.doctor.probe.clocks import TIME_PER_COST, now
+from stoker.doctor.probe.clocks import TIME_PER_COST, now, read_numbers
 from stoker.doctor.probe.quota import allowed_cpus, find_quota
 from stoker.doctor.record import Machine, Reading
 
 _SHORTEST_INTERVAL = 0.1
 _TIME_PER_COST_INSIDE = 1000  # inside the training process, a reading also holds the GIL
+_TIME_PER_COST_WHEN_BUSY = 500  # with no core to spare, it takes one from the training
+_SPARE_CORE = 0.3
 _READINGS_TO_DOUBLE_INTERVAL = 300
 
 
@@ -53,6 +55,28 @@ def processor_name() -> str:
     return platform.processor() or platform.machine()
 
 
+def _tasks(pid: int) -> list[bytes]:
+    folder = b"/proc/%d/task/" % pid
+    try:
+        return [folder + name for name in os.listdir(folder)]
+    except OSError:
+        return []
+
+
+def _descendants(pid: int) -> list[int]:
+    """psutil reads every process of the machine for this, so Linux's own lists come first."""
+    if not os.path.exists(f"/proc/{pid}/task/{pid}/children"):
+        return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    found, waiting = [], [pid]
+    while waiting:
+        for task in _tasks(waiting.pop()):
+            with contextlib.suppress(OSError), open(task + b"/children", "rb", 0) as file:
+                children = list(map(int, file.read().split()))
+                found += children
+                waiting += children
+    return found
+
+
 class _Counters(NamedTuple):
     time: float
     own: float
@@ -73,7 +97,7 @@ class Monitor:
         self._time_per_cost = _TIME_PER_COST_INSIDE if self._is_inside else TIME_PER_COST
         self._processes: list[psutil.Process] = []
         self._next_listing = 0.0
-        self._queued: dict[Path, int] = {}
+        self._queued: dict[bytes, int] = {}
         self._queueing = 0.0
         self._readings: list[Reading] = []
         self._stopping = threading.Event()
@@ -102,19 +126,27 @@ class Monitor:
                 after = self._count()
                 self._readings.append(self._reading(before, after))
                 before = after
+                self._set_budget(self._readings[-1])
                 slowing = 1 + len(self._readings) / _READINGS_TO_DOUBLE_INTERVAL
                 cost = time.thread_time() - started
                 interval = max(_SHORTEST_INTERVAL * slowing, self._time_per_cost * cost)
             if self._is_inside and now() - before.time > _SHORTEST_INTERVAL:
                 self._readings.append(self._reading(before, self._count()))
 
+    def _set_budget(self, reading: Reading) -> None:
+        is_free = reading.own + reading.others < len(self._cpus) - _SPARE_CORE
+        if not self._is_inside:
+            self._time_per_cost = TIME_PER_COST if is_free else _TIME_PER_COST_WHEN_BUSY
+
     def _list_processes(self) -> None:
-        """Finding descendants means reading every process of the machine, so it is done seldom."""
         if now() >= self._next_listing:
             started = time.thread_time()
-            root = psutil.Process(self._pid)
-            self._processes = [root, *root.children(recursive=True)]
-            self._next_listing = now() + self._time_per_cost * (time.thread_time() - started)
+            known = {process.pid: process for process in self._processes}
+            self._processes = []
+            for pid in (self._pid, *_descendants(self._pid)):
+                with contextlib.suppress(psutil.Error):
+                    self._processes.append(known.get(pid) or psutil.Process(pid))
+            self._next_listing = now() + 2 * self._time_per_cost * (time.thread_time() - started)
 
     def _count(self) -> _Counters:
         self._list_processes()
@@ -137,9 +169,9 @@ class Monitor:
     def _add_queueing(self) -> None:
         queued = {}
         for process in self._processes:
-            with contextlib.suppress(OSError, IndexError):
-                for task in Path(f"/proc/{process.pid}/task").iterdir():
-                    queued[task] = int((task / "schedstat").read_bytes().split()[1])
+            for task in _tasks(process.pid):
+                if numbers := read_numbers(task + b"/schedstat"):
+                    queued[task] = numbers[1]
         for task, nanoseconds in queued.items():
             self._queueing += max(0, nanoseconds - self._queued.get(task, nanoseconds)) * 1e-9
         self._queued = queued

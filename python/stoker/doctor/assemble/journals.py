@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from stoker.doctor.probe.streak import unpacked
+
 
 @dataclass(eq=False)
 class Process:
@@ -45,6 +47,8 @@ class JournalReader:
                         if topic == "process":  # more than once if it called exec
                             process = Process(*value)
                             self.processes.append(process)
+                        elif topic == "streak":
+                            process.topics["step"] += unpacked(value)
                         else:
                             process.topics[topic].append(value)
                     position += len(line)

@@ -60,7 +60,7 @@ def _start_trial() -> list[Callable[[object], None]]:
 def _start_again_in_child() -> None:
     if (inherited := current()) is None:
         return
-    inherited.timeline.is_open = False
+    inherited.timeline.abandon()
     inherited.sampler.release()
     inherited.patches.undo()
     with contextlib.suppress(OSError):

@@ -5,8 +5,7 @@ a step runs from a fetch to the first fetch after an update, which separates tra
 validation and joins the batches of gradient accumulation. In any other loop it runs from update
 to update. Where no optimizer is seen, computing the gradients counts as the update.
 
-The model has just evicted the CPU caches, so each function call here costs a few microseconds.
-The usual path, with one fetch for each step, therefore makes few calls.
+Short, plain steps take a cheaper path: see `streak`.
 """
 
 from __future__ import annotations
@@ -22,6 +21,7 @@ from typing import Any, Literal, Protocol, TypeVar
 from .clocks import now
 from .journal import Journal
 from .sources import Describe, Shapes, Source, shapes_of
+from .streak import SHORTEST_BLOCKING_FETCH, Streak, packed
 
 T = TypeVar("T")
 MAX_STEPS = 100_000
@@ -29,7 +29,7 @@ TRAINING, NO_GRADIENTS, COLLECTING = "training", "no_gradients", "collecting"
 _MAX_UPDATES_PER_STEP = 12  # by one optimizer, as a GAN's critic makes several
 _MAX_BATCHES_PER_STEP = 512  # beyond this, the optimizer that was seen is not in use
 _STEPS_WITH_SHAPES = 16
-_SHORTEST_BLOCKING_FETCH = 1e-3
+_LONGEST_STEP_OF_STREAK = 0.02
 
 Event = Literal["open", "batch", "end"]
 Fetch = tuple[Source, Event, float, float, float]  # with its start, seconds and seconds running
@@ -65,7 +65,8 @@ class Timeline:
 
     def __init__(self, journal: Journal, after_step: Callable[[int], None]) -> None:
         self.thread = get_ident()
-        self.steps = 0
+        self.streak = Streak()
+        self.steps = 0  # without those of the current streak
         self.state = ""  # of the training thread: TRAINING, NO_GRADIENTS or unknown
         self.is_open = True
         self.is_fetching = False
@@ -93,7 +94,7 @@ class Timeline:
         self._boundary = self._trained_at = now()
         self._start = self._fetch = self._running = self._closing = self._backward = 0.0
         self._batches = 0
-        self._is_trained = False
+        self._is_trained = self._was_plain = False
         self._updates: dict[Hashable, int] = {}
         self._updaters: set[Hashable] = set()
         self._last_updater: Hashable = None
@@ -110,10 +111,64 @@ class Timeline:
 
     def fetch(self, source: Source, event: Event, produce: Callable[[Any], T], owner: Any) -> T:
         """Runs `produce(owner)`, which opens `source` or takes its next batch."""
+        streak = self.streak
+        if source is not streak.source or not (streak.updates and streak.room) or event != "batch":
+            return self._checked_fetch(source, event, produce, owner)
+        cpu, time = thread_time() if streak.reads_cpu else 0.0, now()
+        streak.rows.append(
+            (streak.start, time, streak.fetch, streak.running, streak.backward, streak.trained_at)
+        )
+        streak.room -= 1
+        streak.start, streak.backward, streak.updates = time, 0.0, 0
+        self.is_fetching, streak.is_in_loop = True, False
+        try:
+            return produce(owner)
+        except StopIteration:
+            event = "end"
+            raise
+        finally:
+            self.is_fetching, streak.is_in_loop = False, streak.source is source
+            streak.fetch = streak.running = now() - time
+            if streak.fetch >= SHORTEST_BLOCKING_FETCH:
+                streak.running = streak.running_in_fetch(self.steps, cpu)
+            if event == "end":
+                self._end_streak(event)
+                source.describe(self._journal)
+
+    def _begin_streak(self, source: Source) -> None:
+        is_watched = self.needs_shapes or self.device or self.before_fetch or self.after_fetch
+        is_special = self._start or self.flags or self.is_replaying or self._candidates
+        room = self.next_report - self.steps - 1
+        is_early = self.steps < _STEPS_WITH_SHAPES
+        if len(self._pending) == 1 and room > 0 and not (is_watched or is_special or is_early):
+            self.streak.begin(source, self.steps, room, *self._pending.pop()[2:])
+
+    def _end_streak(self, event: Event = "batch") -> None:
+        """Journals the streak's steps, and carries on with its unfinished one."""
+        streak = self.streak
+        source, rows = streak.source, streak.rows
+        if source is None:
+            return
+        streak.source, streak.rows, streak.is_in_loop = None, [], False
+        self._add_entry(("streak", packed(rows)))
+        self.steps += len(rows)
+        source.fetches += len(rows)
+        self._pending.append((source, event, streak.start, streak.fetch, streak.running))
+        self._boundary, self._backward = streak.start, streak.backward
+        if streak.backward:
+            self._is_trained, self._trained_at = True, streak.trained_at
+        if streak.updates:
+            self._updates[None] = streak.updates
+
+    def _checked_fetch(
+        self, source: Source, event: Event, produce: Callable[[Any], T], owner: Any
+    ) -> T:
         if not self.is_open or self.is_muted:
             return produce(owner)
         is_timed = not self.is_fetching and get_ident() == self.thread
+        follows_streak = self.streak.source is not None
         if is_timed:
+            self._end_streak()
             if self._is_trained:
                 if self._updates or not self.has_optimizer or self._batches > _MAX_BATCHES_PER_STEP:
                     self.end_step()
@@ -141,7 +196,9 @@ class Timeline:
             if is_timed:
                 self.is_fetching = False
                 seconds = now() - start
-                ran = seconds if seconds < _SHORTEST_BLOCKING_FETCH else thread_time() - running
+                ran = seconds if seconds < SHORTEST_BLOCKING_FETCH else thread_time() - running
+                if seconds >= SHORTEST_BLOCKING_FETCH and self.steps >= _STEPS_WITH_SHAPES:
+                    self.streak.note_long_fetch(self.steps)
                 self._pending.append((source, event, start, seconds, ran))
             # Stage timers grow as a loader runs, so it is described at growing intervals.
             source.fetches += 1
@@ -154,6 +211,8 @@ class Timeline:
                 self.device.batch_arrived()
             if self.after_fetch:
                 self.after_fetch()
+            if self._was_plain and self.has_optimizer and self.is_open and not follows_streak:
+                self._begin_streak(source)
         return batch
 
     def _replay(self, source: Source, produce: Callable[[Any], T]) -> Callable[[Any], T]:
@@ -182,6 +241,10 @@ class Timeline:
 
     def mark_trained(self, backward_seconds: float = 0.0) -> None:
         """Gradients were computed, which the caller may have timed."""
+        if self.streak.source:
+            if self.streak.backward and not backward_seconds:
+                return
+            self._end_streak()
         if backward_seconds:
             self._backward += backward_seconds
             self.has_seen_backward = True
@@ -192,6 +255,8 @@ class Timeline:
 
     def mark_update(self, updater: Hashable) -> None:
         """An optimizer, or a line that computes gradients, has updated the weights."""
+        if self.streak.source:
+            self._end_streak()
         if not self._is_trained and not self._batches:
             return
         self._trained_at = now()
@@ -213,6 +278,7 @@ class Timeline:
                     listener()
 
     def begin_epoch(self) -> None:
+        self._end_streak()
         self._pending.clear()
         self._boundary = now()
         self.flags = "e"
@@ -220,7 +286,7 @@ class Timeline:
     def end_step(self) -> None:
         if not self.is_open:
             return
-        end, pending = now(), self._pending
+        end, pending, self._was_plain = now(), self._pending, False
         is_plain = not (self._start or self.flags or self.is_replaying or self._candidates)
         if is_plain and len(pending) == 1 and pending[0][1] == "batch" and not self.is_in_fit:
             _, _, start, fetch, running = pending.pop()
@@ -229,6 +295,7 @@ class Timeline:
             self.steps += 1
             self._updates.clear()
             self._backward, self._is_trained = 0.0, False
+            self._was_plain = end - start < _LONGEST_STEP_OF_STREAK
         else:
             self._write_step(end)
         if self.device:
@@ -266,7 +333,8 @@ class Timeline:
                 self._batches += 1
 
     def _write_step(self, end: float) -> None:
-        self._take_fetches()
+        if self._pending:
+            self._take_fetches()
         start = self._start or self._boundary
         if not self._start and not self.is_in_fit and not self.steps:
             start = end - self._backward  # nothing else separates this step from the start-up
@@ -289,8 +357,12 @@ class Timeline:
                 source.is_used = True
                 self._journal.add("used", source.serial)
 
-    def close(self) -> None:
+    def abandon(self) -> None:
         self.is_open = False
+        self._end_streak()
+
+    def close(self) -> None:
+        self.abandon()
         if not self.steps and not self.has_seen_backward:
             self._take_fetches_for_steps()
         if self.device:

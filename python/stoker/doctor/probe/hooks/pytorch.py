@@ -20,6 +20,7 @@ from ..layers.eager import Inspector
 from ..origins import describe_function
 from ..session import Session
 from ..sources import plain_attributes
+from ..streak import MAX_UPDATES
 from ..timeline import NO_GRADIENTS, TRAINING
 
 _SPLITTING_NAMES = {"get_worker_info", "split_by_worker", "sharding_filter"}
@@ -106,18 +107,27 @@ def _hook_gradient_mode(session: Session, torch: Any) -> None:
 
         return change
 
+    def noting_mode(original: Any) -> Any:
+        def change(self: Any, mode: bool) -> None:  # an optimizer calls this twice a step
+            original(self, mode)
+            if get_ident() == timeline.thread:
+                timeline.state = "" if mode else NO_GRADIENTS
+
+        return change
+
     # `no_grad` goes through `set_grad_enabled`, and TorchScript compiles its source.
-    for name in ("__init__", "__call__"):
-        session.patches.replace(torch.set_grad_enabled, name, noting)
+    session.patches.replace(torch.set_grad_enabled, "__init__", noting_mode)
+    session.patches.replace(torch.set_grad_enabled, "__call__", noting)
     for mode in (torch.set_grad_enabled, torch.enable_grad, torch.inference_mode):
         for name in ("__enter__", "__exit__"):
             session.patches.replace(mode, name, noting)
 
 
 def _hook_training(session: Session, torch: Any) -> None:
-    timeline = session.timeline
+    timeline, streak = session.timeline, session.timeline.streak
     inspector = Inspector(session, torch)
     graph_task = torch._C._current_graph_task_id
+    is_tracing = torch.compiler.is_dynamo_compiling
     is_described = is_in_hook = False
 
     def describe_model(device: Any) -> None:
@@ -138,6 +148,20 @@ def _hook_training(session: Session, torch: Any) -> None:
 
     def timed(original: Any) -> Any:
         def backward(losses: Any, *args: Any, **kwargs: Any) -> Any:
+            if not streak.is_in_loop or not kwargs.get("accumulate_grad"):
+                return checked(losses, *args, **kwargs)
+            streak.is_in_loop, start = False, now()
+            try:
+                gradients = original(losses, *args, **kwargs)
+            finally:
+                streak.is_in_loop = streak.source is not None
+            streak.trained_at = end = now()
+            streak.backward += end - start
+            if not streak.is_in_loop:  # something in the backward pass ended the streak
+                session.trained(end - start)
+            return gradients
+
+        def checked(losses: Any, *args: Any, **kwargs: Any) -> Any:
             nonlocal is_described
             is_nested = graph_task() != -1  # as in checkpointing
             if timeline.is_fetching or is_nested or not timeline.is_open:
@@ -167,9 +191,14 @@ def _hook_training(session: Session, torch: Any) -> None:
         timeline.has_optimizer = True
         original(*args, **kwargs)
 
-    def after_update(optimizer: Any, *_: Any) -> None:
+    def after_update(optimizer: Any, _args: Any, _kwargs: Any) -> None:
         nonlocal is_in_hook
-        if not torch.compiler.is_compiling():
+        if is_tracing():
+            return
+        if streak.is_in_loop and streak.backward and streak.updates < MAX_UPDATES:
+            streak.updates += 1
+            streak.trained_at = now()
+        elif not torch.compiler.is_compiling():
             is_in_hook = timeline.has_optimizer = True
             timeline.mark_update(id(optimizer))
             is_in_hook = False
