@@ -9,6 +9,8 @@ import time
 now = time.monotonic  # the same in every process of a machine
 
 TIME_PER_COST = 200  # seconds between measurements for each second they cost, so 0.5% of a core
+LONG_FETCH = 1e-3  # a shorter one is taken to be computing throughout
+_READ_EVERY, _RECENT = 0.03, 0.25
 
 # Unlike those of `os`, these calls keep the GIL. Giving it up would cost the training a pause.
 _libc = ctypes.PyDLL(None)
@@ -43,3 +45,34 @@ class ThreadClock:
     def queueing(self) -> float:
         numbers = read_numbers(self._path)
         return numbers[1] * 1e-9 if numbers else 0.0
+
+
+class FetchClock:
+    """The training thread's CPU time in its long fetches, which tells computing from blocking.
+
+    Reading it is a system call, which costs as much as all the rest of a short step's timing. So
+    it is read before every fetch only while long ones keep coming. For a long one that comes
+    unexpected, its value at the start is estimated from the reading of a moment ago.
+    """
+
+    __slots__ = ("_cpu", "_last_long", "_pace", "_read_at", "_reads_all_until", "due")
+
+    def __init__(self) -> None:
+        self.due = 0.0  # call `read` before a fetch that starts later than this
+        self._read_at = self._cpu = self._reads_all_until = self._last_long = 0.0
+        self._pace = 1.0
+
+    def read(self, moment: float) -> None:
+        before, self._cpu = self._cpu, time.thread_time()
+        if moment > self._read_at + _READ_EVERY / 2:
+            self._pace = min(1.0, max(0.0, self._cpu - before) / (moment - self._read_at))
+        self._read_at = moment
+        self.due = moment + _READ_EVERY * (moment > self._reads_all_until)
+
+    def running(self, start: float, seconds: float) -> float:
+        before = self._cpu + self._pace * (start - self._read_at)
+        self._cpu, self._read_at = time.thread_time(), start + seconds
+        if start < self._last_long + _RECENT:
+            self._reads_all_until, self.due = self._read_at + _RECENT, 0.0
+        self._last_long = self._read_at
+        return max(0.0, min(seconds, self._cpu - before))

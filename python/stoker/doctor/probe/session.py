@@ -48,6 +48,7 @@ class Session:
         self.anomaly_seconds = 0.0  # so far, on the tracebacks that anomaly detection stores
         self.sampler = Sampler(self.journal, self.timeline)
         self._calls: set[tuple[str, CallSite]] = set()
+        self._last_site: CallSite | None = None
         self._switches: set[str] = set()  # those that hooks saw since the last look
         self._lasting_switches: set[str] = set()
         self._next_look, self._memory = _FIRST_LOOK, 0
@@ -78,7 +79,9 @@ class Session:
         if timeline.steps >= self._next_look:
             self.look()
         if site:
-            self.note_call(TRAINING, site)
+            if site != self._last_site:
+                self._last_site = site
+                self.note_call(TRAINING, site)
             timeline.mark_update(site)
 
     def look(self) -> None:

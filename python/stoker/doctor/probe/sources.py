@@ -28,12 +28,12 @@ class Source:
         self.serial = next(_serials)
         self.fetches = self.next_description = 0
         self.is_used = False  # it has fed a step
-        self._owner = weakref.ref(owner)  # a strong one would keep the loader's workers alive
+        self.owner = weakref.ref(owner)  # a strong one would keep the loader's workers alive
         self._describe = describe
 
     def describe(self, journal: Journal) -> None:
         self.next_description = self.fetches * 3 // 2 + 1
-        if (owner := self._owner()) is not None:
+        if (owner := self.owner()) is not None:
             with journal.attempt(f"the {self.kind} loader"):
                 journal.add("source", (self.serial, {"kind": self.kind, **self._describe(owner)}))
 
@@ -57,12 +57,16 @@ def plain_attributes(owner: object, depth: int = 1) -> dict[str, Any]:
 
 def shapes_of(batch: Any, depth: int = 3) -> Shapes:
     """The shapes of a batch's first few arrays."""
-    if (shape := getattr(batch, "shape", None)) is not None:
-        return (tuple(shape),)
     if isinstance(batch, _SEQUENCES):
         parts: Iterable[Any] = batch
+    elif hasattr(type(batch), "_shape_tuple"):  # TensorFlow's `shape` takes many times as long
+        return (batch._shape_tuple(),)
+    elif (shape := getattr(batch, "shape", None)) is not None:
+        return (tuple(shape),)
+    elif hasattr(batch, "values") and isinstance(batch, Mapping):
+        parts = batch.values()
     else:
-        parts = batch.values() if isinstance(batch, Mapping) else ()
+        return ()
     shapes: Shapes = ()
     for part in itertools.islice(parts, 4 if depth else 0):
         shapes += shapes_of(part, depth - 1)

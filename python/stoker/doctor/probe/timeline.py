@@ -15,13 +15,12 @@ import weakref
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from threading import get_ident
-from time import thread_time
 from typing import Any, Literal, Protocol, TypeVar
 
-from .clocks import now
+from .clocks import LONG_FETCH, FetchClock, now
 from .journal import Journal
 from .sources import Describe, Shapes, Source, shapes_of
-from .streak import SHORTEST_BLOCKING_FETCH, Streak, packed
+from .streak import Streak, packed
 
 T = TypeVar("T")
 MAX_STEPS = 100_000
@@ -87,6 +86,7 @@ class Timeline:
         self.sources: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
         self._journal, self._add_entry = journal, journal.entries.append
         self._after_step = after_step
+        self._clock = FetchClock()
         self._pending: deque[Fetch] = deque(maxlen=MAX_STEPS)
         self._candidates: dict[Source, float] = {}  # the last fetch time of each unused source
         self._shapes: set[Shapes] = set()
@@ -114,7 +114,8 @@ class Timeline:
         streak = self.streak
         if source is not streak.source or not (streak.updates and streak.room) or event != "batch":
             return self._checked_fetch(source, event, produce, owner)
-        cpu, time = thread_time() if streak.reads_cpu else 0.0, now()
+        if (time := now()) > self._clock.due:
+            self._clock.read(time)
         streak.rows.append(
             (streak.start, time, streak.fetch, streak.running, streak.backward, streak.trained_at)
         )
@@ -129,8 +130,8 @@ class Timeline:
         finally:
             self.is_fetching, streak.is_in_loop = False, streak.source is source
             streak.fetch = streak.running = now() - time
-            if streak.fetch >= SHORTEST_BLOCKING_FETCH:
-                streak.running = streak.running_in_fetch(self.steps, cpu)
+            if streak.fetch >= LONG_FETCH:
+                streak.running = self._clock.running(time, streak.fetch)
             if event == "end":
                 self._end_streak(event)
                 source.describe(self._journal)
@@ -141,7 +142,7 @@ class Timeline:
         room = self.next_report - self.steps - 1
         is_early = self.steps < _STEPS_WITH_SHAPES
         if len(self._pending) == 1 and room > 0 and not (is_watched or is_special or is_early):
-            self.streak.begin(source, self.steps, room, *self._pending.pop()[2:])
+            self.streak.begin(source, room, *self._pending.pop()[2:])
 
     def _end_streak(self, event: Event = "batch") -> None:
         """Journals the streak's steps, and carries on with its unfinished one."""
@@ -168,7 +169,8 @@ class Timeline:
         is_timed = not self.is_fetching and get_ident() == self.thread
         follows_streak = self.streak.source is not None
         if is_timed:
-            self._end_streak()
+            if follows_streak:
+                self._end_streak()
             if self._is_trained:
                 if self._updates or not self.has_optimizer or self._batches > _MAX_BATCHES_PER_STEP:
                     self.end_step()
@@ -183,7 +185,8 @@ class Timeline:
                 return produce(owner)  # validation, even if it leaves before the end
             if self.is_replaying and event == "batch":
                 produce = self._replay(source, produce)
-            running, start = thread_time(), now()
+            if (start := now()) > self._clock.due:
+                self._clock.read(start)
             self.is_fetching = True
         if not source.is_used:
             self._candidates[source] = now()
@@ -196,9 +199,7 @@ class Timeline:
             if is_timed:
                 self.is_fetching = False
                 seconds = now() - start
-                ran = seconds if seconds < SHORTEST_BLOCKING_FETCH else thread_time() - running
-                if seconds >= SHORTEST_BLOCKING_FETCH and self.steps >= _STEPS_WITH_SHAPES:
-                    self.streak.note_long_fetch(self.steps)
+                ran = seconds if seconds < LONG_FETCH else self._clock.running(start, seconds)
                 self._pending.append((source, event, start, seconds, ran))
             # Stage timers grow as a loader runs, so it is described at growing intervals.
             source.fetches += 1
@@ -287,15 +288,15 @@ class Timeline:
         if not self.is_open:
             return
         end, pending, self._was_plain = now(), self._pending, False
-        is_plain = not (self._start or self.flags or self.is_replaying or self._candidates)
-        if is_plain and len(pending) == 1 and pending[0][1] == "batch" and not self.is_in_fit:
+        is_special = self._start or self.flags or self.is_replaying or self._candidates
+        if is_special or not self.steps or len(pending) > 1:
+            self._write_step(end)
+        elif not pending:
+            self._write_plain_step(self._boundary, end, 0.0, 0.0)
+        elif pending[0][1] == "batch":
             _, _, start, fetch, running = pending.pop()
-            after = end - self._trained_at if self._trained_at > start else 0.0
-            self._add_entry(("step", (start, end, fetch, running, self._backward, 0, "", after)))
-            self.steps += 1
-            self._updates.clear()
-            self._backward, self._is_trained = 0.0, False
-            self._was_plain = end - start < _LONGEST_STEP_OF_STREAK
+            self._write_plain_step(self._boundary if self.is_in_fit else start, end, fetch, running)
+            self._was_plain = end - start < _LONGEST_STEP_OF_STREAK and not self.is_in_fit
         else:
             self._write_step(end)
         if self.device:
@@ -332,9 +333,16 @@ class Timeline:
             elif event == "batch" and source is last:
                 self._batches += 1
 
+    def _write_plain_step(self, start: float, end: float, fetch: float, running: float) -> None:
+        after = end - self._trained_at if self._trained_at > start else 0.0
+        self._add_entry(("step", (start, end, fetch, running, self._backward, 0, "", after)))
+        self.steps += 1
+        self.total_fetch_seconds += fetch
+        self._updates.clear()
+        self._backward, self._is_trained = 0.0, False
+
     def _write_step(self, end: float) -> None:
-        if self._pending:
-            self._take_fetches()
+        self._take_fetches()
         start = self._start or self._boundary
         if not self._start and not self.is_in_fit and not self.steps:
             start = end - self._backward  # nothing else separates this step from the start-up

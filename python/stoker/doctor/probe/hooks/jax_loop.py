@@ -68,7 +68,8 @@ class _Calls:
             self._match_compiled_ahead(site)
         is_known = id(function) in self._has_products
         if (is_known or not _is_jaxs_own(function)) and self._programs.trains(function, site):
-            self._describe()
+            if self._timer is None:
+                self._describe()
             self._queue(outputs, TRAINING, site)
             for listener in self._session.result_listeners:
                 listener(outputs)

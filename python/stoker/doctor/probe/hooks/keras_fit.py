@@ -133,12 +133,14 @@ class _Fit:
                 batch = self._timeline.fetch(source, "batch", next, batches)
             except StopIteration:
                 return
-            if self._session.timeline.is_open:
+            if self._example is None and self._timeline.is_open:
                 self.keep_example(batch)
             yield batch
 
     def next_for_tensorflow(self, original: Any, epochs: Any) -> Any:
         """Makes the epoch's iterator. The batch is fetched later, where tf_data sees it."""
+        if self._timeline.is_in_fit and not self._timeline.flags and not self._timeline.state:
+            return original(epochs)  # after an epoch's first step, it only counts
         step = self.next_for_torch(original, epochs)
         iterator = step[-1]
         if not isinstance(iterator, sys.modules["tensorflow"].data.Iterator):
@@ -149,9 +151,10 @@ class _Fit:
 
     def value_for_tensorflow(self, original: Any, optional: Any, *args: Any, **kwargs: Any) -> Any:
         batch = original(optional, *args, **kwargs)
-        if sys.modules["tensorflow"].executing_eagerly():
+        if hasattr(optional._variant_tensor, "_numpy"):  # it runs eagerly
             self._timeline.note_batch(batch)
-            self.keep_example(batch)
+            if self._example is None:
+                self.keep_example(batch)
         return batch
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..origins import USER, describe_function, origin
 from ..session import Session
+from ..sources import Source
 
 # Stages that call a function: their names at run time, and their classes in Python.
 _FUNCTION_STAGES = {
@@ -143,11 +144,13 @@ def _describe(iterator: Any) -> dict[str, Any]:
 
 def hook_tf_data(session: Session, iterator_ops: Any) -> None:
     is_eager = iterator_ops.context.executing_eagerly
+    last: list[Source | None] = [None]  # cheaper than looking it up
 
     def next_batch(original: Any, iterator: Any) -> Any:
         if not is_eager():
             return original(iterator)
-        source = session.timeline.source_of(iterator, "tf.data", _describe)
+        if (source := last[0]) is None or source.owner() is not iterator:
+            source = last[0] = session.timeline.source_of(iterator, "tf.data", _describe)
         return session.timeline.fetch(source, "batch", original, iterator)
 
     for name in ("__next__", "get_next", "get_next_as_optional"):
