@@ -19,6 +19,7 @@ from stoker.doctor.verdict import diagnose, tables
 from stoker.doctor.verdict.measures import Measures
 
 NOTICE_SECONDS = 60.0
+_KEPT_STEPS = 300  # more than any warm-up, which is counted from the first of them
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Follower:
     def __init__(self, folder: Path, origin: float) -> None:
         self._reader, self._origin = JournalReader(folder), origin
         self._reported = 0
+        self._forgotten = 0  # steps that were reported, and dropped so that a poll stays cheap
 
     def poll(self) -> Breakdown | None:
         """Returns None until there are enough new steps."""
@@ -50,12 +52,21 @@ class Follower:
         if len(steps) < MIN_STEPS:
             return None
         measures = Measures(run, dataclasses.replace(rank, steps=steps), is_excerpt=True)
-        self._reported = len(rank.steps)
+        count, self._reported = self._forgotten + len(rank.steps), len(rank.steps)
         end = self._origin + steps[-1].start + steps[-1].seconds
         for process in processes:  # the next breakdown is of later samples only
             process.topics["sample"][:] = [s for s in process.topics["sample"] if s[0] > end]
         phases = {phase.name: phase.seconds for phase in tables.phases(measures)}
-        return Breakdown(self._reported, measures.step, phases)
+        self._forget(processes, max(0, self._reported - _KEPT_STEPS))
+        return Breakdown(count, measures.step, phases)
+
+    def _forget(self, processes: list[Process], count: int) -> None:
+        for topics in (process.topics for process in processes):
+            del topics["step"][:count], topics["memory"][:]
+            device = topics["device"]
+            device[:] = [(step - count, *times) for step, *times in device if step >= count]
+        self._reported -= count
+        self._forgotten += count
 
 
 @contextlib.contextmanager

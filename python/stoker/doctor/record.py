@@ -203,6 +203,8 @@ class Rank:
     switches: tuple[Switch, ...] = ()
     memory: tuple[Memory, ...] = ()
     holders: tuple[Holder, ...] = ()
+    # The script's flag for `num_workers` or `batch_size`, or its interval for a `file:line`.
+    options: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Whose time each kind of stack is, and the advice that follows. Nothing here is timed."""
 
 import dataclasses
+import re
 
 import pytest
 from doctor.doctor_runs import MODULE, augmenting, made_rank, made_run, own
@@ -186,3 +187,69 @@ def test_samples_from_outside_get_a_verdict_without_steps(tmp_path):
     assert (report.cause, report.step_seconds) == ("validation", 0)
     assert "60% of the time" in str(report)
     assert "train.py:4" in str(report)
+
+
+PIL_LOAD = Frame("PIL", "PIL/ImageFile.py", "ImageFile.load", 9)
+RESIZE = Frame("torchvision", "torchvision/transforms/transforms.py", "Resize.forward", 9)
+COLLATE = Frame("torch", "torch/utils/data/_utils/collate.py", "collate_tensor_fn", 9)
+ENTRY = own("Photos.__getitem__")
+
+
+@pytest.mark.parametrize("is_blocked", [False, True])
+def test_the_cause_and_the_loaders_other_costs_sum_to_at_most_the_whole(is_blocked):
+    parts = {"first": 0.05, "second": 0.03}
+    leaf = () if is_blocked else (PIL_LOAD,)
+    work = [((ENTRY, own(n), *leaf), s, s * (not is_blocked)) for n, s in parts.items()]
+    rank = made_rank(0.12, 0.1, [*work, ((ENTRY, own("third")), 0.02, 0.02)])
+    finding = diagnose(made_run(rank, cpus=1)).findings[0]
+    listed = re.findall(r"(\d+)%", " ".join([finding.explanation, *finding.evidence]))
+    assert listed == ["80", "20"]
+
+
+def test_smaller_files_also_save_their_resizing():
+    work = [((ENTRY, PIL_LOAD), 0.06, 0.06), ((ENTRY, RESIZE), 0.03, 0.03), ((ENTRY,), 0.01, 0.01)]
+    remedies = Report(made_run(made_rank(0.12, 0.1, work))).remedies
+    assert [r.seconds_saved for r in remedies if r.kind == "fix"] == [pytest.approx(0.09)]
+
+
+def test_a_library_that_only_computes_is_never_slow_storage():
+    rotate = Frame("scipy", "scipy/ndimage/_interpolation.py", "rotate", 9)
+    rank = made_rank(0.12, 0.1, [((ENTRY, rotate), 0.1, 0.02)])
+    assert diagnose(made_run(rank, cpus=1)).cause == "function"
+
+
+@pytest.mark.parametrize(("step", "cause"), [(0.002, "collation"), (0.004, "compute")])
+def test_tensors_in_memory_are_advised_indexing_by_batch_and_never_workers(step, cause):
+    rank = made_rank(step, 0.001, [((COLLATE,), 0.001, 0.001)], count=400, batch_size=128)
+    report = Report(made_run(rank))
+    assert report.cause == cause
+    assert "index the tensors once for each batch" in " ".join(str(report).split())
+    assert "num_workers" not in str(report)
+
+
+def test_a_worker_is_not_advised_for_less_work_than_handing_a_batch_over():
+    def kinds(scale):
+        rank = made_rank(2 * scale, scale, [((ENTRY,), scale, scale)], count=400)
+        return {remedy.kind for remedy in Report(made_run(rank)).remedies}
+
+    assert (kinds(0.001), kinds(0.1)) == ({"fix"}, {"fix", "workers"})
+
+
+def test_the_scripts_flag_for_workers_is_named():
+    rank = augmenting(options={"num_workers": "--jobs"})
+    assert (
+        "(the script's --jobs)" in Report(made_run(rank, reading={"own": 2.4})).remedies[0].advice
+    )
+
+
+def test_what_the_device_computes_during_compiling_is_not_saved_with_it():
+    compiler = Frame("jax", "jax/_src/compiler.py", "backend_compile", 9)
+    rank = spending(((LOOP, compiler), 0.3, {"device": "training"}), ((LOOP, compiler), 0.7, {}))
+    steps = [
+        dataclasses.replace(
+            step, seconds=0.001 if index % 4 else 0.397, has_new_shape=not index % 4
+        )
+        for index, step in enumerate(rank.steps)
+    ]
+    rank = dataclasses.replace(rank, steps=tuple(steps), framework="jax")
+    assert shares(rank) == {"compiling": 0.7, "model": 0.3}

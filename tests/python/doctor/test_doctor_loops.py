@@ -151,18 +151,19 @@ class TestPyTorch:
         assert switches(record(train)) - {"python_profiler"} == {name} - {None}
 
     def test_anomaly_detection_is_timed_and_still_names_the_scripts_line(self, torch):
-        def train(last):
+        def train(last, count=20):
             weight = torch.ones(1, requires_grad=True)
             with torch.autograd.set_detect_anomaly(True):
-                for value in [1.0] * 12 + [last]:
+                for value in [1.0] * count + [last]:
                     (weight * value).sqrt().backward()
 
         found = {switch.name: switch for switch in record(lambda: train(1.0)).switches}
         assert found["anomaly_detection"].seconds > 0
         assert 0 < found["anomaly_detection"].time_ratio < 1
-        with pytest.warns(match="SqrtBackward") as warned, pytest.raises(RuntimeError):
-            record(lambda: train(-1.0))
-        assert ".sqrt()" in str(warned[0].message).partition("(Triggered")[0].splitlines()[-2]
+        for count in (12, 13):  # in step 13, the traceback comes from a table
+            with pytest.warns(match="SqrtBackward") as warned, pytest.raises(RuntimeError):
+                record(lambda count=count: train(-1.0, count))
+            assert ".sqrt()" in str(warned[0].message).partition("(Triggered")[0].splitlines()[-2]
 
     def test_a_forward_pass_that_nothing_learns_from_is_known(self, torch):
         lines = []
@@ -340,3 +341,29 @@ class TestTensorFlow:
         (stage,) = (stage for stage in record(train).loader.stages if stage.kind == "map")
         assert (stage.operation, stage.where, stage.is_random) == ("DecodePng", lines[0], False)
         assert stage.seconds > 0
+
+    def test_a_function_that_takes_an_iterator_has_its_waits_and_its_python_seen(self, tf):
+        weight = tf.Variable(1.0)
+
+        def load(number):
+            return tf.numpy_function(
+                lambda n: time.sleep(0.03) or np.float32(n), [number], "float32"
+            )
+
+        @tf.function
+        def step(batches):
+            with tf.GradientTape() as tape:
+                loss = next(batches) * weight
+            weight.assign_sub(tape.gradient(loss, weight))
+
+        def train():
+            batches = iter(tf.data.Dataset.range(100).map(load))
+            for _ in range(20):
+                step(batches)
+
+        rank = record(train)
+        assert rank.hidden_waits == ""
+        assert sum(step.wait for step in rank.steps) > 0
+        (stage,) = (stage for stage in rank.loader.stages if stage.kind == "python")
+        assert stage.seconds >= 0.02
+        assert stage.where in {f.where for f in rank.frames if f.function == "<lambda>"}

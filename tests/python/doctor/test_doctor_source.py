@@ -7,6 +7,7 @@ import pytest
 
 from stoker.doctor.assemble.flow import lines_without_gradients, trace_flow
 from stoker.doctor.assemble.frames import build_frame
+from stoker.doctor.assemble.options import find_options
 from stoker.doctor.probe.frames import rewound
 
 LOOP = """
@@ -101,3 +102,37 @@ def test_a_late_sample_at_a_functions_entry_goes_to_the_operator_before_it():
     assert rewound(entering) == [(loop.__code__, offset(loop, "CONTAINS_OP"))]
     working = [(model.__code__, offset(model, "CALL")), caller]
     assert rewound(working) == working
+
+
+OPTIONS = """
+parser.add_argument("-j", "--workers", type=int)
+parser.add_argument("--log-every", dest="often")
+_SAVE_EVERY = flags.DEFINE_integer("save_every", 5, "")
+loader = DataLoader(data, batch_size=size, num_workers=args.workers)
+for step, x in enumerate(loader):
+    if step % args.often == 0:
+        log()
+        if step % _SAVE_EVERY.value == 0:
+            save()
+    if step and not step % eval_interval:
+        evaluate()
+    if step % config["draw"] == 0:
+        draw()
+    if (step + 1) % 10 == 0:
+        sample()
+    else:
+        rest()
+"""
+
+
+def test_the_scripts_own_options_are_found(tmp_path):
+    (path := tmp_path / "train.py").write_text(OPTIONS)
+    lines = {f"train.py:{number}" for number in (8, 10, 12, 14, 16, 18)}
+    assert find_options({"train.py": str(path)}, lines, ["--eval_interval=5"]) == {
+        "num_workers": "--workers",
+        "train.py:8": "--log-every",
+        "train.py:10": "--save_every",
+        "train.py:12": "--eval_interval",
+        "train.py:14": "`draw` at train.py:13",
+        "train.py:16": "the interval at train.py:15",
+    }

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from stoker.doctor.assemble.journals import Process, read_journals
+from stoker.doctor.assemble.options import find_options
 from stoker.doctor.assemble.samples import FrameTable, with_samples
 from stoker.doctor.assemble.secrets import command_without_secrets, text_without_secrets
-from stoker.doctor.assemble.steps import build_steps
+from stoker.doctor.assemble.steps import build_steps, graph_waits
 from stoker.doctor.assemble.trends import build_holders, build_switches
 from stoker.doctor.probe.sources import SECRET
 from stoker.doctor.record import (
@@ -53,7 +54,7 @@ def build_run(
 ) -> Run:
     trainers = _trainers(processes)
     ranks = [
-        _rank(trainer, _descendants(trainer, processes, trainers), place, span)
+        _rank(trainer, _descendants(trainer, processes, trainers), place, span, command)
         for place, trainer in enumerate(trainers)
     ]
     ranks = [
@@ -146,6 +147,8 @@ def _loader(process: Process) -> Loader | None:
     names = max(listed or [[]], key=len)
     timed = [item for item in timed if [stage["name"] for stage in item["stages"]] == names]
     batches = sum(item["batches"] for item in timed)
+    if waits := graph_waits(process):  # one call, which is a step, may take many batches
+        batches /= waits[1]
     stages = []
     for versions in zip(*(item["stages"] for item in timed), strict=True):
         times = {name for name in ("seconds", "running") if name in versions[-1]}
@@ -163,7 +166,13 @@ def _batch_size(process: Process) -> int | None:
     return size if isinstance(size, int) else None
 
 
-def _rank(process: Process, workers: list[Process], place: int, span: tuple[float, float]) -> Rank:
+def _rank(
+    process: Process,
+    workers: list[Process],
+    place: int,
+    span: tuple[float, float],
+    command: Sequence[str],
+) -> Rank:
     facts, loader = process.facts, _loader(process)
     steps = build_steps(process, span[0], loader.workers if loader else 0)
     layers = facts.get("layers", {})
@@ -187,11 +196,14 @@ def _rank(process: Process, workers: list[Process], place: int, span: tuple[floa
         thread_trial=ThreadTrial(**facts["threads"]) if "threads" in facts else None,
         pinned_bytes_per_second=facts.get("pinned_bytes_per_second"),
         steps_are_fetches="steps_are_fetches" in facts,
-        hidden_waits=facts.get("waits_are_hidden", ""),
+        hidden_waits="" if graph_waits(process) else facts.get("waits_are_hidden", ""),
         memory=tuple(Memory(time - span[0], *sizes) for time, *sizes in process.topics["memory"]),
     )
     rank = with_samples(rank, table := FrameTable(), process, workers, span[0])
     paths = list(table.paths.values())
     return dataclasses.replace(
-        rank, switches=build_switches(process, paths), holders=build_holders(process, paths)
+        rank,
+        switches=build_switches(process, paths),
+        holders=build_holders(process, paths),
+        options=find_options(table.paths, {frame.where for frame in rank.frames}, command),
     )

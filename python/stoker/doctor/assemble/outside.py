@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from stoker.doctor.assemble.flow import lines_without_gradients
+from stoker.doctor.assemble.options import find_options
 from stoker.doctor.assemble.samples import FrameTable, with_flow
 from stoker.doctor.probe.origins import origin
 from stoker.doctor.probe.timeline import NO_GRADIENTS, TRAINING
@@ -63,7 +65,8 @@ def rank_from_samples(
         samples=tuple(summed),
         training_calls=tuple(sample.stack for sample in summed if sample.state == TRAINING),
     )
-    return with_flow(rank, table)
+    options = find_options(table.paths, {frame.where for frame in frames}, ())
+    return with_flow(dataclasses.replace(rank, options=options), table)
 
 
 def _is_without_gradients(stack: stacks.Stack, paths: dict[str, str]) -> bool:

@@ -18,7 +18,8 @@ _STALL_RATIO, _SHORTEST_STALL = 4, 0.03
 class Row(NamedTuple):
     """`closing` is the time that the loader took to end the previous epoch.
 
-    Flags are letters: e opens an epoch, s has a new shape, w is warm-up, r is replayed.
+    Flags are letters: e opens an epoch, s has a new shape, w is warm-up, r is replayed, and t
+    is a trial of anomaly detection without its tracebacks.
     """
 
     start: float
@@ -74,10 +75,28 @@ def _with_stalls(steps: list[Step]) -> tuple[Step, ...]:
     )
 
 
+def saved_in_trial(process: Process) -> float:
+    """How much shorter the forward passes of the trial steps were than those just before them."""
+    rows = [Row(*row) for row in process.topics["step"][:100]]
+    forward = [row.end - row.start - row.fetch - row.backward - row.after_update for row in rows]
+    saved = [forward[i - 1] - forward[i] for i, row in enumerate(rows) if i and "t" in row.flags]
+    return statistics.median(saved) if len(saved) > 2 else 0.0
+
+
+def graph_waits(process: Process) -> tuple[float, float] | None:
+    """If a graph fetches the batches: the share of its time that it waits, and a call's batches."""
+    if not (stretches := process.topics["graph_wait"]):
+        return None
+    seconds, waiting, batches = zip(*stretches, strict=True)
+    return min(1.0, max(0.0, sum(waiting) / sum(seconds))), statistics.median(batches)
+
+
 def build_steps(process: Process, origin: float, workers: int) -> tuple[Step, ...]:
     rows = [Row(*row) for row in process.topics["step"]]
     if rows and "keras" not in process.facts and any(row.fetch for row in rows):
         rows = _without_epoch_ends(rows)
+    if waits := graph_waits(process):
+        rows = [row._replace(fetch=waits[0] * (row.end - row.start)) for row in rows]
     device = defaultdict(list)  # a step of several batches has an entry for each
     for index, *times in process.topics["device"]:
         device[index].append(times)
@@ -104,7 +123,7 @@ def build_steps(process: Process, origin: float, workers: int) -> tuple[Step, ..
                 pause_before=pause,
                 opens_epoch="e" in row.flags,
                 has_new_shape="s" in row.flags,
-                is_warm_up=index < warm_up or index in late or "w" in row.flags,
+                is_warm_up=index < warm_up or index in late or bool({"w", "t"} & {*row.flags}),
                 is_replayed="r" in row.flags,
                 batches=max(1, row.batches),
                 after_update=row.after_update,

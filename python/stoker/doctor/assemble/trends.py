@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 
 from stoker.doctor.assemble.journals import Process
+from stoker.doctor.assemble.steps import saved_in_trial
 from stoker.doctor.probe.origins import origin
 from stoker.doctor.record import Holder, Switch
 
@@ -52,7 +53,9 @@ def build_switches(process: Process, paths: list[str]) -> tuple[Switch, ...]:
     costs = {}
     if len(every) > 1:
         (first, _, before), (last, _, after) = every[len(every) // 2 - 1], every[-1]
-        costs["anomaly_detection"] = (after - before) / (last - first)
+        timed = (after - before) / (last - first)
+        # A few steps can be disturbed, so the timer sets bounds on what they show.
+        costs["anomaly_detection"] = min(max(timed, saved_in_trial(process)), 2 * timed)
     ratios = dict(process.topics["trial"])
     if "checking_share" in process.facts:
         ratios["anomaly_detection"] = 1 - process.facts["checking_share"]

@@ -26,7 +26,7 @@ Place = tuple[str, str, int]  # path, function, line
 Stack = tuple[Place, ...]  # outermost first
 Visitor = Callable[[psutil.Process], None]  # called now and then for each process of the job
 
-# Samples a second. Each process costs about as much to read, so a job of many is sampled less often.
+# Samples a second. Each process costs about as much to read, so a job of many gets fewer.
 _RATE_OF_ONE, _LOWEST_RATE = 97, 7
 _THREAD = re.compile(r'Process (\d+) Thread (\w+)(?: "(.*)")?', re.DOTALL)
 

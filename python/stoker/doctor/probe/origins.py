@@ -11,6 +11,8 @@ USER = ""
 _PROBE = os.path.dirname(__file__)
 _STOKER = os.path.dirname(os.path.dirname(_PROBE))
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
+# By the file and line of the code that TensorFlow's autograph wrote: the path, function and line.
+GENERATED: dict[tuple[str, int], tuple[str, str, int]] = {}
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
 
 

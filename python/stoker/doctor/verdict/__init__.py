@@ -226,7 +226,7 @@ def _notes(measures: Measures, replayed_step: float | None) -> tuple[str, ...]:
             "The model computes in float32: keras.config.set_dtype_policy('mixed_float16') is"
             " usually faster on a GPU, and rounds differently."
         )
-    notes += growth.unheld_growth(measures)
+    notes += [*input_bound.notes(measures), *growth.unheld_growth(measures)]
     if not rank.sites_are_complete:
         notes.append("There was time to measure only some of the layers.")
     return (*notes, *run.problems)

@@ -218,6 +218,10 @@ class Activities:
             return "compile"
         if stacks.is_saving(stack):
             return "checkpoint"
+        if (
+            origin.role == "fetch" and self.driver == "Keras"
+        ):  # it may be an epoch's last, empty one
+            return "evaluation" if stacks.is_in_evaluation_api(stack) else "framework"
         if origin.role == "fetch":
             return "evaluation"  # the steps' own fetches are timed, and are not among these samples
         if stacks.is_importing(stack):
@@ -299,7 +303,8 @@ class Activities:
 def ends_tf_iterator(rank: Rank, item: StackTime) -> bool:
     """Freeing a tf.data iterator waits for its autotuner, at a `for` line that makes no call."""
     is_idle = not item.stack[-1].calls and item.running < item.seconds / 2
-    return rank.framework == "tensorflow" and is_idle and _is_occasional(item)
+    is_between = _is_occasional(item) or item.origin.period == "end"
+    return rank.framework == "tensorflow" and is_idle and is_between
 
 
 def _is_occasional(item: StackTime) -> bool:

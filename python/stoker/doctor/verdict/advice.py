@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -44,11 +45,12 @@ _LESS_OFTEN = {
         "Keras": "steps_per_execution=32 in compile(), or a larger batch",
     },
 }
+SMALLER_FILES = Advice("store the files at the size used, or decode them once and cache the result")
 _FOR_ACTIVITY = {
     "storage": Advice(
         "put the data on a local disk or in memory, or read it ahead in large pieces"
     ),
-    "decoding": Advice("decode once and cache the result, or store the files at the size used"),
+    "decoding": SMALLER_FILES,
     "sampling": Advice("build the sampler's index once, not for every batch"),
     "collation": Advice("collate with whole-array operations"),
     "copy": Advice("send fewer bytes (uint8, converted on the device)"),
@@ -66,6 +68,22 @@ _LESS_AUGMENTATION = "the augmentation differs"
 def option(measures: Measures, name: str) -> str:
     """A DataLoader's argument, as the script has to spell it."""
     return f"dataloader_{name}" if measures.driver == "Trainer" else name
+
+
+def own_flag(measures: Measures, keyword: str) -> str:
+    """Text to append, if the script takes that argument from its command line."""
+    flag = measures.rank.options.get(keyword)
+    return f" (the script's {flag})" if flag else ""
+
+
+def own_interval(measures: Measures, samples: Sequence[StackTime]) -> str:
+    """Advice to raise the script's own interval, if one decides when most of these samples run."""
+    options, seconds = measures.rank.options, defaultdict[str, float](float)
+    for item in samples:
+        lines = (frame.where for frame in item.stack if frame.is_users)
+        seconds[next((options[line] for line in lines if line in options), "")] += item.seconds
+    found = max(seconds, key=seconds.__getitem__, default="")
+    return found and f"make {found} far larger"
 
 
 def less_often(measures: Measures, activity: str) -> str:

@@ -98,6 +98,8 @@ def label(frame: Frame) -> str:
     if frame.file == "PIL/ImageFile.py":  # Pillow decodes late, inside whatever needs the pixels
         return "image decoding (PIL)"
     owner, _, method = frame.function.rpartition(".")
+    if frame.package == "keras" and owner.endswith("Trainer"):  # a base class that users never see
+        return f"Model.{method}() (keras)"
     if owner and is_comprehension(method):
         return f"{owner}() ({frame.package})"
     name = (

@@ -25,12 +25,21 @@ def other_threads(measures: Measures) -> float:
     return 0.0 if is_loaders else measures.without_gil
 
 
-def instant_input_step(measures: Measures) -> float:
-    """Returns the step time without the wait for data or the CPU time lost to the loader."""
+def without_input(measures: Measures) -> float:
+    """Returns a step's own time without the wait for data or the CPU time lost to the loader."""
     rest = measures.in_step - wait_seconds(measures)
     if not measures.is_on_gpu:
         rest = max(rest / 4, rest - max(_loop_queueing(measures), _pool_queueing(measures, rest)))
-    return max(rest, measures.step / 1000) + measures.between
+    return max(rest, measures.step / 1000)
+
+
+def with_pauses(measures: Measures, in_step: float) -> float:
+    """The mean step, pauses included, if a step itself took `in_step`."""
+    return in_step + measures.between - measures.iterator_ending * (1 - in_step / measures.in_step)
+
+
+def instant_input_step(measures: Measures) -> float:
+    return with_pauses(measures, without_input(measures))
 
 
 def _own_share(measures: Measures) -> float:

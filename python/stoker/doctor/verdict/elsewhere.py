@@ -89,6 +89,8 @@ def _routine(measures: Measures, activity: str) -> Finding | None:
     if is_known and forward and all(item.origin.state != NO_GRADIENTS for item in forward):
         evidence.append("It runs with gradients on: put it under torch.no_grad().")
     fix = advice.less_often(measures, activity)
+    if own := advice.own_interval(measures, samples):
+        fix = f"{own}, to {'evaluate' if activity == 'evaluation' else 'save'} less often"
     doing = "evaluation" if activity == "evaluation" else "writing checkpoints"
     explanation = f"{doing} by {placed(name, where)} {_takes(measures, samples, seconds)}"
     cause = "validation" if activity == "evaluation" else activity
@@ -139,7 +141,9 @@ def _loop_code(measures: Measures) -> Finding | None:
     if not culprit.line.is_users:
         fix = advice.less_often(measures, "logging") or fix
     own = [item for item in samples if culprit.line in item.stack]
-    often = samples if interval(measures, own) else []
+    if less := advice.own_interval(measures, own):
+        fix = f"{less}, so that {placed(culprit.name, culprit.where)} runs seldom"
+    often = own if interval(measures, own) else []
     explanation = (
         f"{culprit} {_takes(measures, often, min(exposed, culprit.seconds), culprit.inside)}"
     )

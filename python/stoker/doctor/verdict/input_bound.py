@@ -6,6 +6,7 @@ then in stack samples. No remedy is predicted to beat `instant_input_step`.
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,8 +16,21 @@ from stoker.doctor.formatting import counted, duration, percent, placed, times
 from stoker.doctor.record import Stage
 from stoker.doctor.verdict import advice as advising
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import StackTime, culprits, label, main_culprit, sightings, total
-from stoker.doctor.verdict.ceiling import PARALLEL_EFFICIENCY, instant_input_step, wait_seconds
+from stoker.doctor.verdict.blame import (
+    StackTime,
+    culprits,
+    label,
+    main_culprit,
+    scaled,
+    sightings,
+    total,
+)
+from stoker.doctor.verdict.ceiling import (
+    PARALLEL_EFFICIENCY,
+    wait_seconds,
+    with_pauses,
+    without_input,
+)
 from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding, Remedy, remedy
 from stoker.doctor.verdict.loader_work import (
     Work,
@@ -31,6 +45,9 @@ from stoker.doctor.verdict.rhythm import interval, rhythm
 
 _WORKER_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _IDLE_CORE = 0.3
+_HANDOVER = 1e-3  # taking a batch from another process, through shared memory
+_SMALL_EXAMPLE = 30e-6  # a DataLoader's time for one that needs no more than indexing
+_MIN_SHARE_OF_PLAIN_LOADER = 1 / 3  # as that is how most scripts begin, it must gain 1.5x
 # How many times less CPU time image work needs under `stoker run`.
 _GAIN_ON_JPEG, _GAIN_ON_ALBUMENTATIONS, _GAIN_ON_OTHER_IMAGES = 5.0, 1.8, 1.35
 _DROP_IN_LIBRARIES = ("PIL", "torchvision", "timm", "albumentations")
@@ -46,6 +63,7 @@ class _Cause:
     share: float  # of the loader's time
     evidence: tuple[str, ...] = ()
     fix: advising.Advice = _NO_ADVICE
+    share_also_saved: float = 0.0  # by the fix
 
 
 class _Load(NamedTuple):
@@ -60,7 +78,7 @@ class _InputCase:
     def __init__(self, measures: Measures) -> None:
         self.measures, self.loader, self.step = measures, loader_of(measures), measures.in_step
         self.wait = wait_seconds(measures)
-        self.best = instant_input_step(measures) - measures.between
+        self.best = without_input(measures)
         self.work = sampled_work(measures)
 
     def finding(self) -> Finding:
@@ -70,6 +88,8 @@ class _InputCase:
             cause, remedies = restart
         elif stage and not is_python_inline and elapsed(stage) > self.wait / 10:
             cause, remedies = self._staged(stage)
+        elif self.indexing:
+            cause, remedies = self._one_by_one()
         elif self.work.seconds > self.wait / 10:
             cause, remedies = self._sampled()
         else:
@@ -79,7 +99,7 @@ class _InputCase:
         headline = f"Input-bound: {measures.of_step(self.wait)} is spent waiting for data"
         if (taken := (self.step - self.wait - self.best) / measures.step) > 0.1:
             headline += f", and the loader takes the model's CPU for {percent(taken)}"
-        best = self.best + measures.between
+        best = with_pauses(measures, self.best)
         gain = times(measures.step / best)
         ceiling = f"a step would take {duration(best)} ({gain})"
         return Finding(
@@ -89,16 +109,15 @@ class _InputCase:
             headline=f"{headline}.",
             explanation=f"{cause.explanation}.",
             seconds_at_stake=self.step - self.best,
-            evidence=(*cause.evidence, *self._other_evidence()),
+            evidence=(*cause.evidence, *self._other_evidence(cause)),
             remedies=tuple(item for item in remedies if item.share_saved >= 0.05),
             ceiling=f"With instant input {ceiling if measures.steps else f'it would gain {gain}'}.",
         )
 
-    def _other_evidence(self) -> Iterator[str]:
+    def _other_evidence(self, cause: _Cause) -> Iterator[str]:
         measures = self.measures
-        if often := rhythm(
-            measures, [*measures.samples("steps", "fetch"), *measures.loop["input"]]
-        ):
+        often = rhythm(measures, [*measures.samples("steps", "fetch"), *measures.loop["input"]])
+        if often and cause.kind != "worker_restart":  # which says so itself
             yield f"The wait comes in stalls: {often}."
         if measures.without_gil > self.wait / 4:
             yield "The loader's threads hold the GIL, so the model waits even when it has a batch."
@@ -113,13 +132,13 @@ class _InputCase:
         change: dict[str, int | str] | None = None,
         caveat: str = "",
     ) -> Remedy:
-        before, after = self.measures.step, max(self.best, after) + self.measures.between
+        before, after = self.measures.step, with_pauses(self.measures, max(self.best, after))
         return remedy(kind, advice, before, after, workers, change=change, caveat=caveat)
 
     def _restart(self) -> tuple[_Cause, list[Remedy]] | None:
         steps = self.measures.steps
         firsts = [step.wait for step in steps if step.opens_epoch]
-        if not firsts:
+        if not firsts or self.measures.epoch_length == math.inf:
             return None
         # Even persistent workers begin each epoch with an empty queue.
         usual = [step.wait for step in steps if not step.opens_epoch]
@@ -132,7 +151,7 @@ class _InputCase:
         explanation = (
             "workers are started again for every epoch: its first batch"
             f" takes {duration(statistics.fmean(firsts))}, and an epoch has only"
-            f" {counted(len(steps) / len(firsts), 'step')}"
+            f" {counted(self.measures.epoch_length, 'step')}"
         )
         advice = f"{advising.option(self.measures, 'persistent_workers')}=True"
         change: dict[str, int | str] = {"persistent_workers": 1}
@@ -140,6 +159,34 @@ class _InputCase:
             advice, change = "longer epochs, or use_multiprocessing=False", {}
         cause = _Cause("worker_restart", "workers", explanation, lost / self.wait)
         return cause, [self._remedy("keep_workers", advice, self.step - lost, change=change)]
+
+    @property
+    def indexing(self) -> float:
+        """The time that a DataLoader takes to index tensors and stack the rows, if that is all."""
+        work, size = self.work, self.measures.rank.batch_size
+        size = (size or 0) * self.measures.batches_per_step
+        is_small = work.is_inline and work.running < _SMALL_EXAMPLE * size
+        own = [i for i in work.samples if all(f.package in ("torch", "python") for f in i.stack)]
+        if self.loader.kind != "DataLoader" or not is_small or total(own) < 0.9 * work.seconds:
+            return 0.0
+        return total(item for item in own if stacks.producing_part(item.stack))
+
+    @property
+    def is_minor(self) -> bool:
+        return 0 < self.indexing < _MIN_SHARE_OF_PLAIN_LOADER * self.measures.step
+
+    def _one_by_one(self) -> tuple[_Cause, list[Remedy]]:
+        share = self.indexing / self.work.seconds
+        explanation = (
+            f"taking the examples out of the tensors one by one and stacking them takes"
+            f" {percent(share)} of the loader's time"
+        )
+        advice = (
+            "index the tensors once for each batch, as DataLoader(dataset, batch_size=None,"
+            " sampler=BatchSampler(...)) does"
+        )
+        cause = _Cause("collation", "DataLoader", explanation, share)
+        return cause, [self._remedy("fix", advice, self.step - self.indexing)]
 
     def _sampled(self) -> tuple[_Cause, list[Remedy]]:
         work = self.work
@@ -149,7 +196,7 @@ class _InputCase:
             span = min(self.step, span / max(1, self.loader.workers))
         if work.is_inline and not self.measures.is_on_gpu:  # with the CPU that it takes meanwhile
             span = max(span, (self.step - self.best) * min(1.0, span / self.wait))
-        after = self.step - cause.share * span
+        after = self.step - (cause.share + cause.share_also_saved) * span
         fix = self._remedy("fix", cause.fix.text, after, caveat=cause.fix.caveat)
         remedies = [fix]
         is_serial = cause.kind == "sampling" and self.loader.kind == "DataLoader"
@@ -207,8 +254,8 @@ class _InputCase:
             sample.role == "worker" for sample in self.measures.rank.samples
         )
         is_gil_bound = shares_gil and work.running > 0.5 * self.step
-        # A fast tokenizer computes on threads of its own, while its caller seems blocked.
-        blocked = work.blocked - total(i for i in work.samples if stacks.is_tokenizing(i.stack))
+        # A library may compute on threads of its own, while its caller seems blocked.
+        blocked = work.blocked - total(i for i in work.samples if stacks.only_computes(i.stack))
         return blocked > max(work.running, work.seconds / 3) and not is_gil_bound
 
     def _sampled_cause(self, work: Work) -> _Cause:
@@ -246,6 +293,14 @@ class _InputCase:
         named = [i for i in work.samples if any(label(frame) == culprit.name for frame in i.stack)]
         rest = [item for item in work.samples if culprit.caller or culprit.line not in item.stack]
         rest = [item for item in rest if item not in named]
+        if kind == "storage":  # the time that these were blocked is in the cause's share
+            rest = [item._replace(seconds=item.seconds - item.blocked) for item in rest]
+            rest = scaled(rest, min(total(rest), work.seconds - work.blocked))
+        elif samples is not work.samples:
+            rest = [item for item in rest if item not in samples]
+        # Files that are stored at the size used need no shrinking either.
+        is_smaller = fix == advising.SMALLER_FILES
+        shrinking = total(item for item in rest if is_smaller and stacks.is_resizing(item.stack))
         others = [c for c in culprits(rest, self._is_in_loop)[:4] if c.name != culprit.name][:3]
         if listed := [
             f"{placed(c.name, c.where)} {percent(c.seconds / work.seconds)}"
@@ -253,7 +308,9 @@ class _InputCase:
             if c.seconds > work.seconds / 20
         ]:
             evidence.append(f"Other costs in the loader: {', '.join(listed)}.")
-        return _Cause(kind, culprit.name, explanation, share, tuple(evidence), fix)
+        return _Cause(
+            kind, culprit.name, explanation, share, tuple(evidence), fix, shrinking / work.seconds
+        )
 
     def _best_parallelism(self, work: _Load, now: int) -> tuple[int, float]:
         """The fewest workers that gain nearly all there is to gain, and the step with them."""
@@ -264,10 +321,11 @@ class _InputCase:
         running, blocked = min(work.running * measures.contention, work.seconds), work.blocked
         # An epoch starts with an empty queue, and one worker makes the whole of its first batch.
         first_batch = work.seconds if self.loader.kind in ("DataLoader", "PyDataset") else 0.0
+        handover = _HANDOVER * measures.batches_per_step * bool(first_batch and not now)
 
         def step_with(count: int) -> float:
             on_cores = (running + model_cpu) / max(min(1.0, cores), cores * PARALLEL_EFFICIENCY)
-            steady = max(self.best, (running + blocked) / count, on_cores)
+            steady = max(self.best + handover, (running + blocked) / count, on_cores)
             return steady + max(0.0, first_batch - steady) / measures.epoch_length
 
         most = 1 if self.loader.repeats_in_workers else max(16, cores)
@@ -288,9 +346,10 @@ class _InputCase:
             work = work._replace(blocked=0.0)  # the threads were waiting for the GIL
         count, after = self._best_parallelism(work, 1 if is_switching else loader.workers)
         option = advising.option(self.measures, "num_workers")
+        flag = advising.own_flag(self.measures, "num_workers")
         processes = ", use_multiprocessing=True" if needs_processes else ""
         advice = {
-            "DataLoader": f"{option}={count}, now {loader.workers}",
+            "DataLoader": f"{option}={count}{flag}, now {loader.workers}",
             "PyDataset": f"workers={count}{processes} for the PyDataset, now {loader.workers or 1}",
             "generator": f"a PyDataset with workers={count}{processes} in the generator's place",
             "iterable": f"making the batches ahead in {counted(count, 'worker')}",
@@ -386,10 +445,22 @@ def _drop_in_gain(samples: list[StackTime]) -> float:
     return _GAIN_ON_JPEG if is_jpeg else _GAIN_ON_OTHER_IMAGES
 
 
-def find(measures: Measures) -> list[Finding]:
-    at_stake = measures.step - instant_input_step(measures)
+def _case(measures: Measures) -> _InputCase | None:
+    at_stake = measures.in_step - without_input(measures)
     if sightings(measures.loop["input"]) < MIN_SIGHTINGS:
         at_stake -= measures.exposed("input")
     if at_stake < MIN_SHARE * measures.step:
+        return None
+    return _InputCase(measures)
+
+
+def find(measures: Measures) -> list[Finding]:
+    case = _case(measures)
+    return [case.finding()] if case and not case.is_minor else []
+
+
+def notes(measures: Measures) -> list[str]:
+    if (case := _case(measures)) is None or not case.is_minor:
         return []
-    return [_InputCase(measures).finding()]
+    remedies = case.finding().remedies
+    return [f"The waiting is the DataLoader's usual cost. To cut it, {fix}" for fix in remedies]

@@ -13,10 +13,11 @@ from collections.abc import Callable
 from stoker.doctor.formatting import duration, percent
 from stoker.doctor.probe.origins import is_comprehension
 from stoker.doctor.probe.timeline import TRAINING
-from stoker.doctor.record import Rank, Reading, Run, Step
+from stoker.doctor.record import Rank, Reading, Run
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.activities import Activities
+from stoker.doctor.verdict.activities import Activities, ends_tf_iterator
 from stoker.doctor.verdict.blame import StackTime, scaled, total
+from stoker.doctor.verdict.periods import period
 
 HOST_WORK = ("input", "callback", "logging", "checkpoint", "garbage", "framework", "code")
 _FEW_PAUSES = 10
@@ -91,22 +92,24 @@ class Measures:
         ]
 
     @functools.cached_property
-    def pauses(self) -> list[float]:
-        """The pauses at the ends of epochs, and any others that are long."""
-        return [s.pause_before for s in self.steps if self._follows_pause(s)]
+    def after_pauses(self) -> list[int]:
+        """The places, among all the steps, of those after an epoch's end or another long pause."""
+        least = max(self.in_step / 2, _SHORTEST_PAUSE)
+        steps = enumerate(self.rank.steps)
+        return [i for i, step in steps if step.opens_epoch or step.pause_before > least]
 
-    def _follows_pause(self, step: Step) -> bool:
-        return step.opens_epoch or step.pause_before > max(self.in_step / 2, _SHORTEST_PAUSE)
+    @functools.cached_property
+    def pauses(self) -> list[float]:
+        steps = (self.rank.steps[index] for index in self.after_pauses)
+        return [step.pause_before for step in steps if step.is_measured]
 
     @property
-    def steps_per_pause(self) -> float:
+    def _steps_per_pause(self) -> float:
         """The measured steps are not a whole number of epochs, so it goes by an epoch's length."""
-        every = [i for i, step in enumerate(self.rank.steps) if self._follows_pause(step)]
-        evenly = max(1, len(self.steps)) / max(1, len(self.pauses))
-        if len(every) < 2 or self._is_excerpt:
-            return evenly
-        length = (every[-1] - every[0]) / (len(every) - 1)
-        return length if len(self.rank.steps) - every[-1] <= 2 * length else evenly
+        places, count = self.after_pauses, len(self.rank.steps)
+        if self._is_excerpt or not self.pauses:
+            return max(1, len(self.steps)) / max(1, len(self.pauses))
+        return period(places, count, is_mean=True)
 
     def _pause_samples(self) -> tuple[list[StackTime], float]:
         samples = self.samples("pause", "loop", "fetch")
@@ -114,7 +117,7 @@ class Measures:
             return [], 0.0
         everything = sum(step.pause_before for step in self.steps)
         seconds = (everything - sum(self.pauses)) / self._count
-        seconds += statistics.fmean(self.pauses or [0.0]) / self.steps_per_pause
+        seconds += statistics.fmean(self.pauses or [0.0]) / self._steps_per_pause
         if self._is_asynchronous:  # the time that the device needs to catch up is the model's
             share = seconds / (everything or 1)
             samples = [item for item in samples if item.origin.device != TRAINING]
@@ -145,16 +148,26 @@ class Measures:
     def epoch_length(self) -> float:
         """In steps; infinite if no epoch was seen to begin again."""
         firsts = [index for index, step in enumerate(self.rank.steps) if step.opens_epoch]
-        return (firsts[-1] - firsts[0]) / (len(firsts) - 1) if firsts[1:] else math.inf
+        return period(firsts, len(self.rank.steps)) if any(firsts) else math.inf
+
+    @property
+    def iterator_ending(self) -> float:
+        """The wait for tf.data's autotuner after each epoch. It grows with the epoch's length."""
+        paused = (item for item in self.loop["framework"] if item.origin.period == "pause")
+        return total(item for item in paused if ends_tf_iterator(self.rank, item))
 
     def spent(self, *activities: str) -> float:
         return sum(total(self.loop[activity]) for activity in activities)
+
+    def _within_steps(self, *activities: str) -> float:
+        samples = (item for activity in activities for item in self.loop[activity])
+        return total(item for item in samples if item.origin.period == "steps")
 
     def exposed(self, *activities: str) -> float:
         """The host's time in these activities, less what the device's work hides."""
         seconds = self.spent(*activities)
         if "framework" in activities:
-            seconds -= self.spent("framework") * self._share_without_gil
+            seconds -= self._within_steps("framework") * self._share_without_gil
         if self.gpu_busy is None or "evaluation" in activities:
             return seconds
         paused = sum(
@@ -174,7 +187,7 @@ class Measures:
         holding = max(holding, min(self.in_step, threads * self.contention))
         if holding < _BUSY_THREADS * self.in_step or not self.has_readings:
             return 0.0
-        seeming = self.spent("model", "framework")
+        seeming = self._within_steps("model", "framework")
         if self.is_on_gpu:
             blocked = sum(item.blocked for item in self.loop["model"])
             idle = self.in_step * (1 - (1 if self.gpu_busy is None else self.gpu_busy)) - self.wait
@@ -182,11 +195,17 @@ class Measures:
         workers = sum(item.running for item in self.samples("steps", "worker"))
         pace = min(self.contention, max(1.0, self.in_step / (self.cpu or 1)))
         computing = max(self.cpu - threads - workers, self.in_step / 100) * pace
+        if self.steps and not self._is_asynchronous:
+            # The model may use several cores. A step that found the loader idle shows how many.
+            alone = min(step.seconds - step.wait for step in self.steps)
+            if self.rank.distinct_shapes > 1:  # it may only have had a smaller batch
+                alone = max(alone, computing / self.run.machine.cores)
+            computing = min(computing, alone)
         return max(0.0, min(holding, seeming - computing))
 
     @property
     def _share_without_gil(self) -> float:
-        return self.without_gil / (self.spent("model", "framework") or 1)
+        return self.without_gil / (self._within_steps("model", "framework") or 1)
 
     @functools.cached_property
     def unexplained(self) -> float:

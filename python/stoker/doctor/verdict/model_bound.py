@@ -6,8 +6,10 @@ import itertools
 import statistics
 
 from stoker.doctor.formatting import counted, duration, percent, placed, times
+from stoker.doctor.probe.timeline import TRAINING
 from stoker.doctor.verdict import switches
-from stoker.doctor.verdict.blame import main_culprit, sightings
+from stoker.doctor.verdict.advice import own_flag
+from stoker.doctor.verdict.blame import main_culprit, sightings, total
 from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding, remedy
 from stoker.doctor.verdict.layers import LOOP_OF_OPERATIONS, Layers
 from stoker.doctor.verdict.measures import Measures
@@ -96,6 +98,7 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
     remedies = []
     for factor in _BATCH_FACTORS:
         advice = f"a batch of {size * factor}, now {size}" if size else f"a {factor}x larger batch"
+        advice += own_flag(measures, "batch_size")
         after = step - fixed * (1 - 1 / factor)
         if measures.gpu_busy is not None:  # kernels grow while the host is still launching
             after = max(step * measures.gpu_busy / 2, step - model * (1 - 1 / factor))
@@ -119,6 +122,7 @@ def _small_compiled_batch(measures: Measures) -> Finding | None:
     if measures.rank.framework == "torch" or not size or size > min(_SMALL_BATCHES) or not is_short:
         return None
     advice = f"a batch of {size * _BATCH_FACTORS[-1]}, now {size}"
+    advice += own_flag(measures, "batch_size")
     return Finding(
         verdict="model-bound",
         cause="small_operations",
@@ -166,7 +170,9 @@ def compile_seconds(measures: Measures) -> float:
     known = [step.seconds - step.wait for step in steps if not step.has_new_shape]
     if len(new) >= 2 and known and statistics.median(new) > 4 * statistics.median(known):
         excess = sum(new) - len(new) * statistics.fmean(known)
-        return excess / len(steps)  # the rest was hidden behind the device's work
+        # A device that lags behind the host does the other steps' work during the compiling.
+        busy = total(item for item in measures.loop["model"] if item.origin.device == TRAINING)
+        return min(excess / len(steps), max(seconds, seconds + measures.model - busy))
     return seconds
 
 

@@ -5,20 +5,25 @@ from __future__ import annotations
 from collections import defaultdict
 
 from stoker.doctor.formatting import counted, duration, placed
-from stoker.doctor.probe.timeline import NO_GRADIENTS
+from stoker.doctor.probe.timeline import NO_GRADIENTS, TRAINING
 from stoker.doctor.verdict import stacks
+from stoker.doctor.verdict.activities import ends_tf_iterator
 from stoker.doctor.verdict.blame import StackTime, culprits, scaled, total
 from stoker.doctor.verdict.findings import Finding, remedy
 from stoker.doctor.verdict.measures import Measures
+from stoker.doctor.verdict.periods import period as period_of
+from stoker.doctor.verdict.rhythm import how_often, long_pauses
 
 _LONG = 5.0
 _MIN_SHARE_OF_RUN = 0.4
-_IMPORTS = "imports"
+_IMPORTS, _LAGGING = "imports", "the device finishing its steps"
 
 
-def _kind(item: StackTime) -> str:
+def _kind(measures: Measures, item: StackTime) -> str:
     if stacks.is_importing(item.stack):
         return _IMPORTS
+    if item.origin.period != "start" and ends_tf_iterator(measures.rank, item):
+        return "closing the tf.data iterator"
     if stacks.is_saving(item.stack) and item.origin.period != "start":
         return "checkpoints"
     is_inference = item.origin.state == NO_GRADIENTS or stacks.is_in_evaluation_api(item.stack)
@@ -29,8 +34,11 @@ def _parts(measures: Measures, period: str, seconds: float) -> list[tuple[str, f
     """Named parts of a period outside the steps, the longest first."""
     groups = defaultdict(list)
     for item in scaled(measures.samples(period, "loop", "fetch"), seconds):
+        if item.origin.device == TRAINING and period != "start":
+            groups[_LAGGING].append(item)
+            continue
         stack = stacks.callback_part(item.stack) or item.stack
-        groups[_kind(item)].append(item._replace(stack=stack))
+        groups[_kind(measures, item)].append(item._replace(stack=stack))
     parts = [(placed(c.name, c.where), c.seconds) for c in culprits(groups.pop("", []))]
     parts += [(kind, total(group)) for kind, group in groups.items()]
     return sorted(parts, key=lambda part: -part[1])
@@ -45,10 +53,14 @@ def find(measures: Measures) -> list[Finding]:
     """Reports either only if the run finished and it was much of the run."""
     if measures.run.ending != "finished" or not measures.steps:
         return []
-    rank, whole = measures.rank, measures.run.seconds
+    rank = measures.rank
+    # The run's own length also has the experiments that the doctor made after the script.
+    whole = rank.steps[-1].start + rank.steps[-1].seconds + rank.tail
     count, found = len(rank.steps), []
     for period, length in (("start", rank.steps[0].start), ("end", rank.tail)):
-        parts = [part for part in _parts(measures, period, length) if part[0] != _IMPORTS]
+        parts = [
+            part for part in _parts(measures, period, length) if part[0] not in (_IMPORTS, _LAGGING)
+        ]
         if not parts or parts[0][1] < max(_LONG, _MIN_SHARE_OF_RUN * whole):
             continue
         name, seconds = parts[0]
@@ -83,9 +95,11 @@ def describe(measures: Measures) -> tuple[str, ...]:
     ]
     if pauses and max(pauses) > measures.step / 10:
         parts = _parts(measures, "pause", sum(pauses)) if sum(pauses) > 0.05 else []
-        each, every = duration(sum(pauses) / len(pauses)), counted(measures.steps_per_pause, "step")
-        listed = _listed(parts, sum(pauses), len(pauses))
-        lines.append(f"Pauses, as between epochs: {each} every {every}{listed}.")
+        places = long_pauses(measures)
+        count = sum(rank.steps[place].is_measured for place in places) or 1
+        often = how_often(measures, period_of(places, len(rank.steps)))
+        listed = _listed(parts, sum(pauses), count)
+        lines.append(f"Pauses, as between epochs: {duration(sum(pauses) / count)} {often}{listed}.")
     elif measures.run.ending == "stopped" and not (
         pauses or measures.spent("evaluation", "checkpoint")
     ):

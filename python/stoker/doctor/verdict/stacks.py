@@ -40,6 +40,7 @@ _IMAGE_LIBRARIES = (
     *("keras/src/legacy/preprocessing/image.py", "keras/src/utils/image_utils.py"),
 )
 _TOKENIZERS = ("tokenizers/", "transformers/tokenization_", "tiktoken/", "sentencepiece/")
+_COMPUTING = ("scipy/", "skimage/", "albumentations/", "torchvision/transforms/")
 _COMPILERS = (
     *("torch/_dynamo/convert_frame.py", "torch/_inductor/compile_fx.py"),
     *("jax/_src/compiler.py", "jax/_src/interpreters/mlir.py"),
@@ -158,6 +159,19 @@ def loader_activity(stack: Stack, collate: str) -> str:
 
 def is_tokenizing(stack: Stack) -> bool:
     return _has_file(stack, _TOKENIZERS)
+
+
+def only_computes(stack: Stack) -> bool:
+    """Whether the thread is in a library that reads no files, so that no wait is the storage's."""
+    leaf = stack[-1:]
+    return is_tokenizing(stack) or (_has_file(leaf, _COMPUTING) and "/io/" not in leaf[0].file)
+
+
+def is_resizing(stack: Stack) -> bool:
+    """Whether a whole image is being resized, which is not so after a random crop."""
+    functions = [frame.function for frame in stack if not frame.is_users]
+    is_resize = any(name.startswith(("Resize.", "Image.resize")) for name in functions)
+    return is_resize and not any("RandomResizedCrop" in name for name in functions)
 
 
 def image_library(stack: Stack) -> str:

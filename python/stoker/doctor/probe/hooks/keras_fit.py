@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..clocks import now
@@ -16,6 +17,7 @@ from ..layers.compiled import describe_arrays, time_layers
 from ..session import Session
 from ..sources import Source, plain_attributes
 from ..timeline import NO_GRADIENTS
+from .tf_data import GraphFetches
 from .tf_loop import device_type
 
 _KINDS = {
@@ -42,6 +44,8 @@ class _Fit:
         self._steps_in_fit = 0
         self._started = now()
         self._example: Any = None
+        self._graph_fetches = GraphFetches(session)
+        self._graphs_iterator: Callable[[], Any] | None = None  # a weak reference
 
     def source_of(self, epochs: Any) -> Source:
         kind = _KINDS.get(type(epochs.data_adapter).__name__, "iterable")
@@ -68,6 +72,8 @@ class _Fit:
             original(callbacks, batch, logs)
         finally:
             timeline.is_muted = False
+        if self._graphs_iterator and (iterator := self._graphs_iterator()) is not None:
+            self._graph_fetches.after_call(iterator)
         self._steps_in_fit += 1
         timeline.flags += "w" * (self._steps_in_fit <= _WARM_UP_STEPS)
         timeline.end_step()
@@ -88,7 +94,8 @@ class _Fit:
 
     def _begin_fit(self, callbacks: Any) -> None:
         session, model = self._session, callbacks.model
-        self._callbacks, self._steps_in_fit, self._example = callbacks, 0, None
+        self._callbacks, self._steps_in_fit = callbacks, 0
+        self._example = self._graphs_iterator = None
         self._timeline.is_in_fit = True
         self._timeline.needs_shapes = self._timeline.has_seen_backward = True
         self._timeline.thread = threading.get_ident()
@@ -147,11 +154,14 @@ class _Fit:
             self._session.fact("waits_are_hidden", "tf.distribute fetches the batches")
         elif epochs.steps_per_execution > 1:
             self._session.fact("waits_are_hidden", "steps_per_execution is above 1")
+            if self._timeline.is_in_fit and not self._timeline.state:
+                self._graphs_iterator = weakref.ref(iterator)
         return step
 
     def value_for_tensorflow(self, original: Any, optional: Any, *args: Any, **kwargs: Any) -> Any:
         batch = original(optional, *args, **kwargs)
-        if hasattr(optional._variant_tensor, "_numpy"):  # it runs eagerly
+        is_eager = hasattr(optional._variant_tensor, "_numpy")
+        if is_eager and not self._graphs_iterator:  # or else it holds the step's results
             self._timeline.note_batch(batch)
             if self._example is None:
                 self.keep_example(batch)

@@ -22,6 +22,7 @@ from ..session import Session
 from ..sources import plain_attributes
 from ..streak import MAX_UPDATES
 from ..timeline import NO_GRADIENTS, TRAINING
+from .anomaly import hook_anomalies
 
 _SPLITTING_NAMES = {"get_worker_info", "split_by_worker", "sharding_filter"}
 _SPLITTING_PACKAGES = ("datasets", "webdataset", "litdata", "streaming", "torchdata", "stoker")
@@ -212,19 +213,6 @@ def _hook_training(session: Session, torch: Any) -> None:
     session.patches.on_undo(inspector.abandon)
 
 
-def _time_anomaly_tracebacks(session: Session, tracebacks: Any) -> None:
-    def timed(original: Any) -> Any:
-        def format_stack() -> list[str]:
-            start = now()
-            lines = [line for line in original() if __file__ not in line]
-            session.anomaly_seconds += now() - start
-            return lines
-
-        return format_stack
-
-    session.patches.replace(tracebacks, "format_stack", timed)
-
-
 def _keep_compiler_out(rules: Any) -> None:
     """torch.compile would otherwise compile the measuring, if it is given the whole step."""
     folder = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -237,7 +225,7 @@ def hook_pytorch(session: Session, torch: Any) -> None:
     _hook_loaders(session, torch.utils.data.dataloader)
     _hook_gradient_mode(session, torch)
     _hook_training(session, torch)
-    timer = functools.partial(_time_anomaly_tracebacks, session)
+    timer = functools.partial(hook_anomalies, session)
     session.patches.when_imported("torch.fx.traceback", session.journal.guarded("anomalies", timer))
     guarded = session.journal.guarded("beside torch.compile", _keep_compiler_out)
     session.patches.when_imported("torch._dynamo.trace_rules", guarded)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from ..clocks import now
 from ..origins import USER, describe_function, origin
 from ..session import Session
 from ..sources import Source
@@ -22,6 +23,7 @@ _FUNCTION_STAGES = {
 }
 _SOURCE_STAGES = {"Generator": "python", "TFRecord": "read", "TextLine": "read"}
 _AUTOTUNE = -1
+_WARM_UP_CALLS = 2
 # tf.data does not time single operations, so the likeliest is named. The costliest kinds are first.
 _COSTLY_OPERATIONS = (
     *("PyFunc", "Decode(?!Raw)|EncodeJpeg", "ReadFile", "Projective|Conv|FFT|MatMul|While"),
@@ -126,20 +128,62 @@ def _stages(model: Any) -> tuple[list[dict[str, Any]], float]:
     return stages, coverage * (not node.name.endswith("Repeat"))
 
 
-def _describe(iterator: Any) -> dict[str, Any]:
+def _model(iterator: Any) -> Any:
     tf = sys.modules["tensorflow"]
     if not hasattr(tf.data.experimental, "get_model_proto"):
-        return {}
+        return None
     try:
         model = tf.data.experimental.get_model_proto(iterator)
     except tf.errors.OpError:  # autotuning is off
-        return {}
-    if model.output not in model.nodes:
+        return None
+    return model if model.output in model.nodes else None
+
+
+def _describe(iterator: Any) -> dict[str, Any]:
+    if (model := _model(iterator)) is None:
         return {}
     stages, coverage = _stages(model)
     _name_functions(iterator._dataset, stages)
     batches = model.nodes[model.output].num_elements
     return {"batches": batches, "stages": stages[::-1], "evidence": batches * coverage}
+
+
+class GraphFetches:
+    """Measures the waits of a `tf.function` that takes its batches from an iterator itself.
+
+    No Python runs around those fetches, but tf.data keeps the last 100 gaps between them. The rest
+    of the time was spent waiting. For stretches of calls, it journals the seconds, the seconds
+    waiting, and the batches for each call.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._last: tuple[Source | None, float, int] = None, 0.0, 0
+        self._calls = 0
+        self.after_call = session.journal.guarded("the waits for tf.data", self._after_call)
+
+    def _after_call(self, iterator: Any) -> None:
+        journal = self._session.journal
+        source = self._session.timeline.source_of(iterator, "tf.data", _describe)
+        source.fetches += 1
+        if source.fetches < source.next_description or (model := _model(iterator)) is None:
+            return
+        time, count = now(), model.nodes[model.output].num_elements
+        (before, start, earlier), self._last = self._last, (source, time, count)
+        gaps = [*getattr(model, "gap_times", ())]
+        if (
+            before is source
+            and source.fetches > _WARM_UP_CALLS
+            and 0 < count - earlier <= len(gaps)
+        ):
+            busy = sum(gaps[earlier - count :]) * 1e-6
+            batches = (count - earlier) / (source.fetches - self._calls)
+            journal.add("graph_wait", (time - start, time - start - busy, batches))
+        self._calls = source.fetches
+        if not source.is_used:
+            source.is_used = True
+            journal.add("used", source.serial)
+        source.describe(journal)
 
 
 def hook_tf_data(session: Session, iterator_ops: Any) -> None:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from threading import get_ident
 from typing import Any
 
 from ..clocks import now
 from ..frames import users_call_site
+from ..origins import GENERATED, USER, origin
 from ..session import Session
 from ..sources import shapes_of
 from ..timeline import NO_GRADIENTS, TRAINING
 from .programs import Programs, batch_size
+from .tf_data import GraphFetches
 
 
 def device_type(tf: Any) -> str:
@@ -25,6 +28,7 @@ class _Loop:
         self._is_in_function = self._has_gradients = self._is_described = False
         self._has_traced = False
         self._tapes = 0
+        self._graph_fetches: GraphFetches | None = None
         self._trained_with = session.journal.guarded("the batches", self._note_arguments)
 
     def _is_training_thread(self) -> bool:
@@ -56,6 +60,10 @@ class _Loop:
             if self._has_traced or not self._is_described:
                 self._describe()
                 self._trained_with((*args, *kwargs.values()))
+            if self._graph_fetches:
+                for item in (*args, *kwargs.values()):
+                    if isinstance(item, self._tf.data.Iterator):
+                        self._graph_fetches.after_call(item)
             self._session.trained(now() - start, site)
         return result
 
@@ -102,9 +110,21 @@ class _Loop:
         feeds = data.Dataset, data.Iterator, distributed.DistributedIterator
         if any(isinstance(item, (*feeds, distributed.DistributedDataset)) for item in arguments):
             self._session.fact("waits_are_hidden", "a tf.function fetches the batches")
+            self._graph_fetches = self._graph_fetches or GraphFetches(self._session)
         elif not self._timeline.is_fed:
             self._session.fact("batch_size", batch_size(shapes_of(arguments)))
             self._timeline.note_batch(arguments)
+
+
+def _note_source_lines(session: Session, original: Any, *args: Any, **kwargs: Any) -> Any:
+    """A function inside a converted one, as for `tf.numpy_function`, runs as generated code."""
+    converted = original(*args, **kwargs)
+    with session.journal.attempt("the lines of converted functions"):
+        for place, source in converted.ag_source_map.items():
+            if origin(source.loc.filename)[0] == USER:
+                name = source.function_name or "<lambda>"
+                GENERATED[tuple(place)] = source.loc.filename, name, source.loc.lineno
+    return converted
 
 
 def hook_tf_loop(session: Session, tf: Any) -> None:
@@ -115,4 +135,6 @@ def hook_tf_loop(session: Session, tf: Any) -> None:
     wrap(tf.GradientTape, "__enter__", loop.enter_tape)
     wrap(tf.GradientTape, "__exit__", loop.exit_tape)
     wrap(tf.GradientTape, "gradient", loop.gradient)
+    autograph = sys.modules["tensorflow.python.autograph.impl.api"]
+    wrap(autograph, "_convert_actual", functools.partial(_note_source_lines, session))
     session.timeline.needs_shapes = True

@@ -16,7 +16,7 @@ from typing import Any
 from ..clocks import now
 from ..origins import describe_function
 from ..patches import Patches
-from .costs import best_seconds, measure_speeds
+from .costs import best_seconds, measure_speeds, time_ratio
 
 _BUDGET_SECONDS = 12.0
 _LARGER_BATCH = 4
@@ -189,10 +189,6 @@ class _Experiment:
         run: Callable[[], object] = self._backend.with_gradient(function, wanted, [state, inputs])
         return run
 
-    def _seconds(self, call: _Call, scale: int) -> float:
-        best = best_seconds(self._compile(call, scale), self._is_gpu, repeats=7)
-        return max(0.0, best - self._launch)
-
     @property
     def _is_out_of_time(self) -> bool:
         # Under CPU contention, wall time alone would run out with little measured.
@@ -221,11 +217,13 @@ class _Experiment:
         operations = self._count_operations(call) if where or self._model.run_eagerly else 1
         if is_recurrent:
             operations = inputs[0].shape[1]
-        seconds = self._seconds(call, 1)
+        whole = best_seconds(run := self._compile(call, 1), self._is_gpu, repeats=7)
+        seconds = max(0.0, whole - self._launch)
         fixed = 0.0
         if operations >= _MANY_OPERATIONS or self._model.run_eagerly:
             try:
-                growth = (self._seconds(call, _LARGER_BATCH) - seconds) / (_LARGER_BATCH - 1)
+                ratio = time_ratio(run, self._compile(call, _LARGER_BATCH), repeats=11)
+                growth = whole * (ratio - 1) / (_LARGER_BATCH - 1)
             except Exception:  # the layer has the batch size built in
                 growth = seconds
             fixed = seconds - min(seconds, max(0.0, growth))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -35,6 +36,19 @@ def best_seconds(run: Callable[[], object], is_gpu: bool, repeats: int = 5) -> f
         wall, cpu = time.perf_counter() - start, time.process_time() - cpu_start
         times.append(wall if is_gpu or wall < _TIME_SLICE else min(wall, max(cpu, _TIME_SLICE)))
     return min(times)
+
+
+def time_ratio(first: Callable[[], object], second: Callable[[], object], repeats: int) -> float:
+    """How many times longer `second` takes. They take turns, as the machine's speed drifts."""
+
+    def seconds(run: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        run()
+        return time.perf_counter() - start
+
+    second()
+    turns = [(seconds(first), seconds(second)) for _ in range(repeats)]
+    return statistics.median(after / before for before, after in turns)
 
 
 def mean_seconds(run: Callable[[], object], share_of_time: float) -> float:
