@@ -38,6 +38,22 @@ def peak_resident_bytes(process: psutil.Process) -> int:
     return process.memory_info().rss
 
 
+def unmapped_shared_bytes(family: list[psutil.Process]) -> int:
+    """A batch on its way from a worker lies in a file in memory, which no process's size counts."""
+    sizes, mapped = {}, set()
+    for process in family:
+        folder = Path(f"/proc/{process.pid}")
+        for link in folder.glob("fd/*"):
+            with contextlib.suppress(OSError):  # it has been closed since
+                name, status = os.readlink(link), link.stat()
+                if name.startswith(("/dev/shm/", "/memfd:")):
+                    sizes[name, status.st_ino] = 512 * status.st_blocks
+        with contextlib.suppress(OSError):
+            rows = (row.split(maxsplit=5) for row in (folder / "maps").read_text().splitlines())
+            mapped |= {(row[-1], int(row[4])) for row in rows}
+    return sum(size for file, size in sizes.items() if file not in mapped)
+
+
 class Worker:
     """Runs a probe or, given `turns` (samples to warm up with, seconds a turn), a contender."""
 
@@ -97,4 +113,5 @@ class Worker:
         """Its own peak, and what its children hold now that they do not share with it."""
         children = self._process.children(recursive=True)
         private = sum(child.memory_full_info().uss for child in children)
-        return peak_resident_bytes(self._process) + private
+        in_transit = unmapped_shared_bytes([self._process, *children])
+        return peak_resident_bytes(self._process) + private + in_transit
