@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import json
 import os
@@ -39,19 +40,17 @@ def peak_resident_bytes(process: psutil.Process) -> int:
 
 
 def unmapped_shared_bytes(family: list[psutil.Process]) -> int:
-    """A batch on its way from a worker lies in a file in memory, which no process's size counts."""
-    sizes, mapped = {}, set()
+    """A worker's batch lies in a file in memory, which counts for no process until it is read."""
+    sizes, resident = {}, collections.Counter[str]()
     for process in family:
-        folder = Path(f"/proc/{process.pid}")
-        for link in folder.glob("fd/*"):
+        for link in Path(f"/proc/{process.pid}").glob("fd/*"):
             with contextlib.suppress(OSError):  # it has been closed since
-                name, status = os.readlink(link), link.stat()
+                name, status = os.readlink(link).removesuffix(" (deleted)"), link.stat()
                 if name.startswith(("/dev/shm/", "/memfd:")):
                     sizes[name, status.st_ino] = 512 * status.st_blocks
-        with contextlib.suppress(OSError):
-            rows = (row.split(maxsplit=5) for row in (folder / "maps").read_text().splitlines())
-            mapped |= {(row[-1], int(row[4])) for row in rows}
-    return sum(size for file, size in sizes.items() if file not in mapped)
+        for mapping in process.memory_maps():
+            resident[mapping.path.removesuffix(" (deleted)")] += mapping.rss
+    return sum(max(size - resident[name], 0) for (name, _), size in sizes.items())
 
 
 class Worker:

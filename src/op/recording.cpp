@@ -7,7 +7,7 @@
 namespace stoker {
 
 STOKER_NAMES(Arithmetic, "own", "pillow", "torch", "opencv")
-STOKER_NAMES(Library, "pillow", "torch", "opencv")
+STOKER_NAMES(Library, "pillow", "torch", "opencv", "torch_v2")
 STOKER_NAMES(ChangeColorSpace::Space, "pillow_hsv", "opencv_hsv", "lab")
 
 namespace {
@@ -27,6 +27,10 @@ class StepReader {
   void require_bytes() const {
     const ImageType& type = program_.output();
     require(type.dtype == DType::uint8 && (type.channels == 1 || type.channels == 3));
+  }
+
+  void require_rgb() const {
+    require(program_.output().dtype == DType::uint8 && program_.output().channels == 3);
   }
 
   template <class T>
@@ -148,6 +152,12 @@ const std::map<std::string, AppendStep>& steps_by_name() {
          program.append(
              PillowWarp{step.matrix(), step.size(), step.next<Interpolation>(), step.color()});
        }},
+      {"torch_warp",
+       [](Program& program, StepReader& step) {
+         step.require(program.output().channels <= 3);
+         program.append(TorchWarp{step.matrix(), step.size(), step.next<bool>(), step.next<bool>(),
+                                  step.next<bool>(), step.next<bool>(), step.color()});
+       }},
       {"displace",
        [](Program& program, StepReader& step) {
          const Size grid = program.size();
@@ -177,23 +187,34 @@ const std::map<std::string, AppendStep>& steps_by_name() {
       {"brightness", append_tone<Curve::brightness>},
       {"contrast", append_tone<Curve::contrast>},
       {"autocontrast", append_tone<Curve::autocontrast>},
+      {"torch_autocontrast", append_tone<Curve::torch_autocontrast>},
+      {"torch_v2_autocontrast", append_tone<Curve::torch_v2_autocontrast>},
       {"equalize", append_tone<Curve::equalize>},
       {"saturate", [](Program& program, StepReader& step) { program.saturate(step.real()); }},
       {"turn_hue", [](Program& program, StepReader& step) { program.change_hsv({step.real()}); }},
       {"gray_blend",
        [](Program& program, StepReader& step) {
          step.require_bytes();
-         const GrayBlend blend{step.next<Library>(), step.real(), step.next<int>(),
+         const GrayBlend blend{step.next<Library>(), step.next<double>(), step.next<int>(),
                                step.next<bool>()};
          step.require(blend.channels == 1 || blend.channels == 3);
          program.append(blend);
        }},
       {"color_space",
        [](Program& program, StepReader& step) {
-         step.require_bytes();
-         step.require(program.output().channels == 3);
+         step.require_rgb();
          const auto space = step.next<ChangeColorSpace::Space>();
          program.append(ChangeColorSpace::of(space, step.next<bool>()));
+       }},
+      {"torch_hue",
+       [](Program& program, StepReader& step) {
+         step.require_rgb();
+         program.append(TorchHue{step.real(), step.next<bool>()});
+       }},
+      {"permute",
+       [](Program& program, StepReader& step) {
+         step.require_rgb();
+         program.append(PermuteChannels{{step.next<int>(), step.next<int>(), step.next<int>()}});
        }},
       {"clahe",
        [](Program& program, StepReader& step) {
@@ -204,7 +225,8 @@ const std::map<std::string, AppendStep>& steps_by_name() {
        }},
       {"sharpen",
        [](Program& program, StepReader& step) {
-         program.append(Sharpen{step.real(), true});
+         step.require_bytes();
+         program.append(Sharpen{step.next<double>(), true, step.next<Library>()});
        }},
       {"convolve", append_convolution},
       {"median",

@@ -29,7 +29,7 @@ def saving(recording: Recording, goes_into_batch: bool) -> float:
     saved = 20 + 0.0007 * given if source.kind == "file" else -0.0002 * given
     for name, *arguments in recording.steps:
         if name not in _CHEAP_STEPS:
-            is_resampling = name == "pillow_warp" or (
+            is_resampling = name.endswith("_warp") or (
                 name == "resize" and "opencv" not in arguments
             )
             saved += 10 + (0.003 if is_resampling else 0.001) * max(given, made)

@@ -25,6 +25,7 @@ _HOOKS = (
     ("collation", "torch.utils.data", ("torch",)),
     ("torchvision_images", "torchvision.transforms", ("PIL", "torch", "torchvision")),
     ("torchvision_tensors", "torchvision.transforms", ("torch", "torchvision")),
+    ("torchvision_warps", "torchvision.transforms", ("torch", "torchvision")),
     ("torchvision_draws", "torchvision.transforms", ("torch", "torchvision")),
     ("torchvision_io", "torchvision.io", ("torch", "torchvision")),
     ("opencv", "cv2", ("cv2",)),

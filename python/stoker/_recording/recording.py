@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import pickle
 from collections.abc import Iterable
 from typing import Any
@@ -165,6 +166,16 @@ class Recording:
         """Flips, and then swaps rows for columns."""
         size = (self.height, self.width) if transpose else self.size
         return self._move(("orient", flip_x, flip_y, transpose), size)
+
+    def permute(self, order: Iterable[int]) -> Recording:
+        """Each channel of an RGB image is taken from the one that `order` names."""
+        sources = [operator.index(channel) for channel in order]
+        require(self.channels == len(sources) == 3 and {0, 1, 2}.issuperset(sources))
+        result = self.before_table().then("permute", *sources)
+        if self.table is None:
+            return result
+        rows = np.frombuffer(self.table, np.float32).reshape(3, 256)[sources]
+        return result.look_up(rows.tobytes(), self.dtype, self.white)
 
     def resize(
         self, size: Iterable[int], filter: str, antialias: bool, arithmetic: str

@@ -31,6 +31,24 @@ bool run_pass(const ChangeColorSpace& change, const Pass& pass) {
   return true;
 }
 
+bool run_pass(const TorchHue& hue, const Pass& pass) {
+  const ExactKernels* kernels = exact_kernels();
+  if (kernels == nullptr) return false;
+  for_each_run(pass.in, pass.out, [&](const uint8_t* in, uint8_t* out, size_t pixels) {
+    kernels->turn_hue(hue, in, out, pixels);
+  });
+  return true;
+}
+
+bool run_pass(const PermuteChannels& permute, const Pass& pass) {
+  const ExactKernels* kernels = exact_kernels();
+  if (kernels == nullptr) return false;
+  for_each_run(pass.in, pass.out, [&](const uint8_t* in, uint8_t* out, size_t pixels) {
+    kernels->permute_channels(permute, in, out, pixels);
+  });
+  return true;
+}
+
 bool run_pass(const Clahe& clahe, const Pass& pass) {
   if (pass.in.dtype != DType::uint8 || pass.type.white != 255) return false;
   const std::vector<uint8_t> tables =

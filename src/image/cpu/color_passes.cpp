@@ -61,6 +61,7 @@ void measure_rgb(const ColorKernels& kernels, Statistic statistic, const ImageVi
 
 bool differs_by_channel(const Tone& tone) {
   return tone.curve == Curve::channel_contrast || tone.curve == Curve::autocontrast ||
+         tone.curve == Curve::torch_autocontrast || tone.curve == Curve::torch_v2_autocontrast ||
          tone.curve == Curve::equalize;
 }
 

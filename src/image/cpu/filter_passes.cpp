@@ -133,6 +133,22 @@ void blur_with(const Blur& blur, const Pass& pass) {
   }
 }
 
+void blend_edges(const Sharpen& sharpen, const ImageView& image) {
+  const auto blend_run = [&](uint8_t* values, size_t count) {
+    for (size_t i = 0; i < count; ++i)
+      values[i] = static_cast<uint8_t>(sharpen(values[i], values[i]));
+  };
+  for (int y = 0; y < image.size.height; ++y) {
+    auto* row = image.row<uint8_t>(y);
+    if (y == 0 || y + 1 == image.size.height) {
+      blend_run(row, image.row_bytes());
+    } else {
+      blend_run(row, image.pixel_bytes());
+      blend_run(row + image.row_bytes() - image.pixel_bytes(), image.pixel_bytes());
+    }
+  }
+}
+
 }  // namespace
 
 bool run_pass(const Blur& blur, const Pass& pass) {
@@ -156,14 +172,16 @@ bool run_pass(const Sharpen& sharpen, const Pass& pass) {
   }
   auto* sums = pass.row_memory.reserve<int16_t>(count);
   copy_image(pass.in, pass.out);
+  if (sharpen.library == Library::torch) blend_edges(sharpen, pass.out);
   for (int y = 1; y + 1 < pass.in.size.height; ++y) {
     const auto* in = pass.in.row<uint8_t>(y);
     auto* out = pass.out.row<uint8_t>(y);
     if (sharpen.is_exact) {
-      exact_kernels()->sharpen(sharpen.factor, in + channels, pass.in.channels, pass.in.stride,
+      exact_kernels()->sharpen(sharpen, in + channels, pass.in.channels, pass.in.stride,
                                out + channels, count - 2 * channels);
     } else {
-      kernels->sharpen(sharpen.factor, in, pass.in.stride, channels, sums, out, count);
+      kernels->sharpen(static_cast<float>(sharpen.factor), in, pass.in.stride, channels, sums, out,
+                       count);
     }
   }
   return true;

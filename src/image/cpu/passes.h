@@ -45,6 +45,9 @@ bool run_pass(const PillowWarp& warp, const Pass& pass);
 bool run_pass(const GrayBlend& blend, const Pass& pass);
 bool run_pass(const ChangeColorSpace& change, const Pass& pass);
 bool run_pass(const Clahe& clahe, const Pass& pass);
+bool run_pass(const TorchWarp& warp, const Pass& pass);
+bool run_pass(const TorchHue& hue, const Pass& pass);
+bool run_pass(const PermuteChannels& permute, const Pass& pass);
 
 // The fallback for a primitive with no pass of its own, which the reference back end then runs.
 template <class Kind>

@@ -161,4 +161,21 @@ bool run_pass(const PillowWarp& warp, const Pass& pass) {
   return true;
 }
 
+bool run_pass(const TorchWarp& warp, const Pass& pass) {
+  const ExactKernels* kernels = exact_kernels();
+  if (kernels == nullptr || pass.type.bytes() > (1 << 26) || !converts_quickly(pass.in.dtype)) {
+    return false;
+  }
+  const ImageView image = with_border(pass, {1, 1}, {}, DType::float32);
+  const WarpSource source{image.data, image.size, image.channels,
+                          static_cast<int>(image.pixel_bytes()), static_cast<int>(image.stride)};
+  const size_t count = static_cast<size_t>(warp.size.width) * image.channels;
+  auto* line = pass.row_memory.reserve<float>(count + kWarpSlack);
+  for (int y = 0; y < warp.size.height; ++y) {
+    kernels->torch_warp_row(warp, source, y, pass.in.dtype == DType::uint8, line);
+    store_floats(line, pass.out.row(y), pass.out.dtype, count);
+  }
+  return true;
+}
+
 }  // namespace stoker

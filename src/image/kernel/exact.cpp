@@ -81,13 +81,15 @@ template <class Work>
 void with_library(Library library, const Work& work) {
   if (library == Library::pillow) return work(std::integral_constant<Library, Library::pillow>());
   if (library == Library::torch) return work(std::integral_constant<Library, Library::torch>());
+  if (library == Library::torch_v2)
+    return work(std::integral_constant<Library, Library::torch_v2>());
   work(std::integral_constant<Library, Library::opencv>());
 }
 
 void blend_with_gray(const GrayBlend& blend, float mean, int channels, const uint8_t* in,
                      uint8_t* out, size_t pixels) {
   const PixelRun run{in, out, pixels, channels, blend.channels};
-  const float factor = blend.factor;
+  const double factor = blend.factor;
   if (channels == 1 && !blend.from_mean)
     return change_pixels(run, [](Triple gray) { return gray; });
   with_library(blend.library, [&]<Library kLibrary>(std::integral_constant<Library, kLibrary>) {
@@ -141,9 +143,24 @@ void change_color_space(const ChangeColorSpace& change, const uint8_t* in, uint8
   }
 }
 
-void sharpen(float factor, const uint8_t* HWY_RESTRICT in, ptrdiff_t channels, ptrdiff_t stride,
-             uint8_t* HWY_RESTRICT out, size_t count) {
-  const GrayBlend blend{Library::pillow, factor};
+void turn_hue(const TorchHue& hue, const uint8_t* in, uint8_t* out, size_t pixels) {
+  const float turn = hue.turn;
+  if (hue.is_second_api) {
+    change_pixels({in, out, pixels}, [=](Triple rgb) { return TorchHue{turn, true}(rgb); });
+  } else {
+    change_pixels({in, out, pixels}, [=](Triple rgb) { return TorchHue{turn, false}(rgb); });
+  }
+}
+
+void permute_channels(const PermuteChannels& permute, const uint8_t* in, uint8_t* out,
+                      size_t pixels) {
+  change_pixels({in, out, pixels}, permute);
+}
+
+template <Library kLibrary>
+void sharpen_as(double factor, const uint8_t* HWY_RESTRICT in, ptrdiff_t channels, ptrdiff_t stride,
+                uint8_t* HWY_RESTRICT out, size_t count) {
+  const Sharpen blend{factor, true, kLibrary};
   for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(count); ++i) {
     const auto three = [&](ptrdiff_t at) { return in[at - channels] + in[at] + in[at + channels]; };
     const auto sum =
@@ -151,6 +168,13 @@ void sharpen(float factor, const uint8_t* HWY_RESTRICT in, ptrdiff_t channels, p
     const int smooth = sum / 13;
     out[i] = static_cast<uint8_t>(blend(static_cast<float>(smooth), in[i]));
   }
+}
+
+void sharpen(const Sharpen& given, const uint8_t* in, ptrdiff_t channels, ptrdiff_t stride,
+             uint8_t* out, size_t count) {
+  with_library(given.library, [&]<Library kLibrary>(std::integral_constant<Library, kLibrary>) {
+    sharpen_as<kLibrary>(given.factor, in, channels, stride, out, count);
+  });
 }
 
 void box_blur(const BoxBlur& given, const uint8_t* const* lines, uint8_t* HWY_RESTRICT out,
@@ -288,6 +312,61 @@ void warp_row(const PillowWarp& warp, const WarpSource& source, int y, uint8_t* 
                                                 : warp_pixels<false>)(warp, source, y, out);
 }
 
+template <bool kIsPerspective, bool kIsFused>
+[[gnu::flatten]] void locate_as_torch(TorchWarp warp, int axis, int first_x, int y, int length,
+                                      float* HWY_RESTRICT positions) {
+  warp.is_perspective = kIsPerspective;
+  warp.is_fused = kIsFused;
+  for (int i = 0; i < WarpedPixels::kMost; ++i)
+    positions[i] = warp.locate(axis, first_x + i, y, length);
+}
+
+[[gnu::flatten]] void torch_warp_row(const TorchWarp& given, const WarpSource& image, int y,
+                                     bool rounds, float* HWY_RESTRICT out) {
+  using Four = float __attribute__((vector_size(16)));
+  const TorchWarp warp = given;
+  const WarpSource source = image;
+  const auto locate =
+      warp.is_perspective
+          ? (warp.is_fused ? locate_as_torch<true, true> : locate_as_torch<true, false>)
+          : (warp.is_fused ? locate_as_torch<false, true> : locate_as_torch<false, false>);
+  Four fill = {};
+  for (int c = 0; c < source.channels; ++c) fill[c] = warp.fill[c];
+  constexpr int kMost = WarpedPixels::kMost;
+  for (int first = 0; first < warp.size.width; first += kMost) {
+    float across[kMost];
+    float down[kMost];
+    float covered[kMost];
+    int32_t offsets[kMost];
+    locate(warp, 0, first, y, source.size.width, across);
+    locate(warp, 1, first, y, source.size.height, down);
+    for (int i = 0; i < kMost; ++i) {
+      covered[i] = TorchWarp::coverage(across[i], source.size.width) *
+                   TorchWarp::coverage(down[i], source.size.height);
+      const float left = std::floor(across[i]);
+      const float top = std::floor(down[i]);
+      offsets[i] =
+          static_cast<int>(top) * source.stride + static_cast<int>(left) * source.pixel_bytes;
+      across[i] -= left;
+      down[i] -= top;
+    }
+    for (int i = 0; i < HWY_MIN(kMost, warp.size.width - first); ++i) {
+      const auto read = [&](ptrdiff_t right, ptrdiff_t below) {
+        Four pixel;
+        std::memcpy(&pixel,
+                    source.origin + offsets[i] + below * source.stride + right * source.pixel_bytes,
+                    sizeof(pixel));
+        return pixel;
+      };
+      Four value =
+          warp.is_nearest ? read(0, 0) : interpolate_as_torch<Four>(across[i], down[i], read);
+      if (warp.has_fill) value = value * covered[i] + fill * (1 - covered[i]);
+      std::memcpy(out + ptrdiff_t{first + i} * source.channels, &value, sizeof(value));
+    }
+  }
+  for (int i = 0; rounds && i < warp.size.width * source.channels; ++i) out[i] = std::rint(out[i]);
+}
+
 #endif
 
 }  // namespace
@@ -295,4 +374,5 @@ void warp_row(const PillowWarp& warp, const WarpSource& source, int y, uint8_t* 
 HWY_AFTER_NAMESPACE();
 
 STOKER_EXPORT_KERNELS(ExactKernels, exact_kernels, blend_with_gray, sum_gray, change_color_space,
-                      sharpen, box_blur, median, warp_row)
+                      turn_hue, permute_channels, sharpen, box_blur, median, warp_row,
+                      torch_warp_row)

@@ -5,6 +5,8 @@
 #include "image/program/byte_color.h"
 #include "image/program/filters.h"
 #include "image/program/pillow_warp.h"
+#include "image/program/torch_color.h"
+#include "image/program/torch_warp.h"
 
 namespace stoker {
 
@@ -18,8 +20,12 @@ struct ExactKernels {
   void (*change_color_space)(const ChangeColorSpace& change, const uint8_t* in, uint8_t* out,
                              size_t pixels);
 
+  void (*turn_hue)(const TorchHue& hue, const uint8_t* in, uint8_t* out, size_t pixels);
+  void (*permute_channels)(const PermuteChannels& permute, const uint8_t* in, uint8_t* out,
+                           size_t pixels);
+
   // Sharpens `count` elements, whose neighbours are `channels` and `stride` away.
-  void (*sharpen)(float factor, const uint8_t* in, ptrdiff_t channels, ptrdiff_t stride,
+  void (*sharpen)(const Sharpen& sharpen, const uint8_t* in, ptrdiff_t channels, ptrdiff_t stride,
                   uint8_t* out, size_t count);
 
   // `lines` are the neighbours, from one before the radius to one after it.
@@ -30,6 +36,10 @@ struct ExactKernels {
 
   // The source's border repeats its edge. The result has 4 bytes to spare.
   void (*warp_row)(const PillowWarp& warp, const WarpSource& source, int y, uint8_t* out);
+
+  // The source is floats, with a black border. The result has 4 elements to spare.
+  void (*torch_warp_row)(const TorchWarp& warp, const WarpSource& source, int y, bool rounds,
+                         float* out);
 };
 
 // Null on a CPU without vectors.

@@ -34,7 +34,12 @@ STOKER_PORTABLE inline void store_triple(Triple pixel, float* result) {
   result[2] = static_cast<float>(pixel.third);
 }
 
-enum class Library : uint8_t { pillow, torch, opencv };
+// A fused multiply and add, whether or not the processor has one.
+STOKER_PORTABLE inline float fused(float first, float second, float added) {
+  return static_cast<float>(static_cast<double>(first) * second + added);
+}
+
+enum class Library : uint8_t { pillow, torch, opencv, torch_v2 };
 
 STOKER_PORTABLE inline int gray_of(Library library, Triple rgb) {
   const auto [red, green, blue] = rgb;
@@ -42,7 +47,12 @@ STOKER_PORTABLE inline int gray_of(Library library, Triple rgb) {
   if (library == Library::pillow) {
     return (kGrayRed * red + kGrayGreen * green + kGrayBlue * blue + 32768) >> 16;
   }
-  return static_cast<int>(0.2989F * static_cast<float>(red) + 0.587F * static_cast<float>(green) +
+  const float of_red = 0.2989F * static_cast<float>(red);
+  if (library == Library::torch_v2) {
+    return static_cast<int>(
+        fused(0.114F, static_cast<float>(blue), fused(0.587F, static_cast<float>(green), of_red)));
+  }
+  return static_cast<int>(of_red + 0.587F * static_cast<float>(green) +
                           0.114F * static_cast<float>(blue));
 }
 
@@ -50,15 +60,18 @@ STOKER_PORTABLE inline int gray_of(Library library, Triple rgb) {
 // or from the image's mean, which changes contrast.
 struct GrayBlend {
   Library library = Library::pillow;
-  float factor = 1;
+  double factor = 1;
   int channels = 3;  // of the result: 1 or 3
   bool from_mean = false;
 
   STOKER_PORTABLE int operator()(float gray, int given) const {
     const auto value = static_cast<float>(given);
     const float half = library == Library::opencv && !from_mean ? 0.5F : 0;
-    const float blended = library == Library::pillow ? gray + factor * (value - gray)
-                                                     : factor * value + (1 - factor) * gray + half;
+    const auto share = static_cast<float>(factor);
+    const auto rest = static_cast<float>(1 - factor);
+    const float blended = library == Library::pillow     ? gray + share * (value - gray)
+                          : library == Library::torch_v2 ? fused(rest, gray, share * value)
+                                                         : share * value + rest * gray + half;
     return static_cast<int>(clamped(blended, 0.0F, 255.0F));
   }
 

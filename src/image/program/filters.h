@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/program/border.h"
+#include "image/program/byte_color.h"
 #include "image/program/tone.h"
 
 namespace stoker {
@@ -38,8 +39,16 @@ STOKER_PORTABLE void evaluate(const Blur& blur, const Input& input, int x, int y
 
 // Moves each pixel away from a smoothed image by a factor. The outermost pixels stay.
 struct Sharpen {
-  float factor = 1;
-  bool is_exact = false;  // otherwise the CPU may round the factor, for speed
+  double factor = 1;
+  bool is_exact = false;              // otherwise the CPU may round the factor, for speed
+  Library library = Library::pillow;  // whose rounding an 8-bit image gets
+
+  STOKER_PORTABLE int operator()(float smooth, int given) const {
+    if (library != Library::torch_v2) return GrayBlend{library, factor}(smooth, given);
+    const auto value = static_cast<float>(given);
+    const float blended = fused(static_cast<float>(1 - factor), smooth - value, value);
+    return static_cast<int>(clamped(blended, 0.0F, 255.0F));
+  }
 };
 
 inline ImageType result_type(const Sharpen& /*sharpen*/, ImageType type) { return type; }
@@ -51,13 +60,20 @@ STOKER_PORTABLE void evaluate(const Sharpen& sharpen, const Input& input, int x,
   const bool on_edge = x == 0 || y == 0 || x == size.width - 1 || y == size.height - 1;
   for (int c = 0; c < input.type.channels; ++c) {
     result[c] = input.at(x, y, c);
-    if (on_edge) continue;
+    if (on_edge) {
+      // This one blends a pixel there with itself, which can round it down.
+      if (sharpen.library == Library::torch)
+        result[c] = static_cast<float>(sharpen(result[c], static_cast<int>(result[c])));
+      continue;
+    }
     float sum = 4 * result[c];
     for (int row = y - 1; row <= y + 1; ++row) {
       for (int column = x - 1; column <= x + 1; ++column) sum += input.at(column, row, c);
     }
     const float smooth = is_floating(input.type.dtype) ? sum / 13 : std::floor(sum / 13 + 0.5F);
-    result[c] = blend(smooth, result[c], sharpen.factor, input.type);
+    result[c] = sharpen.library == Library::pillow
+                    ? blend(smooth, result[c], static_cast<float>(sharpen.factor), input.type)
+                    : static_cast<float>(sharpen(smooth, static_cast<int>(result[c])));
   }
 }
 

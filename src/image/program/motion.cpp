@@ -98,6 +98,9 @@ std::optional<Motion> Motion::of(const Instruction& instruction) {
   if (const auto* warp = std::get_if<PillowWarp>(&instruction.primitive)) {
     return Motion(forward_of(Warp{warp->to_source.about({-0.5, -0.5}), to}), to);
   }
+  if (const auto* warp = std::get_if<TorchWarp>(&instruction.primitive)) {
+    return Motion(forward_of(Warp{warp->to_source(from), to}), to);
+  }
   if (const auto* displace = std::get_if<Displace>(&instruction.primitive)) {
     Motion motion(to);
     motion.displacement_ = *displace;

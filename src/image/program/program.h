@@ -16,6 +16,8 @@
 #include "image/program/paint.h"
 #include "image/program/pillow_warp.h"
 #include "image/program/resample.h"
+#include "image/program/torch_color.h"
+#include "image/program/torch_warp.h"
 #include "image/program/warp.h"
 #include "stoker/tensor.h"
 
@@ -23,9 +25,10 @@ namespace stoker {
 
 enum class Layout : uint8_t { unset, nhwc, nchw };
 
-using Primitive = std::variant<Crop, Extend, Orient, Resample, Warp, Convert, Tone, Saturate, Hsv,
-                               Blur, Sharpen, Paint, Convolve, Median, Displace, Paste, Lookup,
-                               BoxBlur, PillowWarp, GrayBlend, ChangeColorSpace, Clahe>;
+using Primitive =
+    std::variant<Crop, Extend, Orient, Resample, Warp, Convert, Tone, Saturate, Hsv, Blur, Sharpen,
+                 Paint, Convolve, Median, Displace, Paste, Lookup, BoxBlur, PillowWarp, GrayBlend,
+                 ChangeColorSpace, Clahe, TorchWarp, TorchHue, PermuteChannels>;
 
 // Null for a primitive that has none.
 Attachment* attachment_of(Primitive& primitive);

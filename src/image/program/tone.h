@@ -31,6 +31,8 @@ enum class Curve : uint8_t {
   contrast,          // the same from the image's mean grey
   channel_contrast,  // the same from each channel's mean, rounding to nearest
   autocontrast,
+  torch_autocontrast,  // of 8-bit images, as torchvision's first API rounds it
+  torch_v2_autocontrast,
   equalize,
   shift,  // adds `amount`, keeping within the image's lowest and highest values
 };
@@ -51,6 +53,8 @@ STOKER_PORTABLE constexpr Statistic statistic_for(const Tone& tone) {
     case Curve::channel_contrast:
       return Statistic::mean;
     case Curve::autocontrast:
+    case Curve::torch_autocontrast:
+    case Curve::torch_v2_autocontrast:
     case Curve::shift:
       return Statistic::range;
     case Curve::equalize:
@@ -165,6 +169,14 @@ STOKER_PORTABLE inline float apply_curve(const Tone& tone, const ImageType& type
     }
     case Curve::autocontrast:
       return stretched(value, statistics->low[channel], statistics->high[channel], type);
+    case Curve::torch_autocontrast:
+    case Curve::torch_v2_autocontrast: {
+      const float above = value - statistics->low[channel];
+      const float range = statistics->high[channel] - statistics->low[channel];
+      if (range <= 0) return value;
+      const bool divides = tone.curve == Curve::torch_v2_autocontrast;
+      return quantized(divides ? above / (range * (1.0F / 255)) : above * (1 / range * 255), type);
+    }
     case Curve::equalize:
       return statistics->equalized[channel][level_of(value, type)] * (white / 255);
     case Curve::shift:

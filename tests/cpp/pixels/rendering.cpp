@@ -122,10 +122,15 @@ void append_byte_step(Rng& rng, int kind, Program& program) {
              looked_up},
       PillowWarp{random_matrix(rng, type.size), size, static_cast<Interpolation>(rng.below(3)),
                  PerChannel::all(7)},
-      GrayBlend{static_cast<Library>(rng.below(3)), factor, type.channels, rng.chance(0.5)},
-      GrayBlend{static_cast<Library>(rng.below(3)), 0, 4 - type.channels},
+      GrayBlend{static_cast<Library>(rng.below(4)), factor, type.channels, rng.chance(0.5)},
+      GrayBlend{static_cast<Library>(rng.below(4)), 0, 4 - type.channels},
+      TorchWarp{Matrix::scaling(0.05, 0.1) * random_matrix(rng, type.size), size, rng.chance(0.5),
+                rng.chance(0.5), rng.chance(0.5), rng.chance(0.5), PerChannel::all(7)},
+      type.channels == 3 ? Primitive(TorchHue{(factor - 1) / 2, rng.chance(0.5)}) : Median{},
+      type.channels == 3 ? Primitive(PermuteChannels{{2, rng.integer(0, 2), 0}}) : Median{},
       BoxBlur::of(2 * factor, rng.chance(0.5)),
-      Sharpen{factor, true},
+      Sharpen{factor, true, static_cast<Library>(rng.below(4))},
+      Tone{rng.chance(0.5) ? Curve::torch_autocontrast : Curve::torch_v2_autocontrast},
       Clahe{{rng.integer(1, 4), rng.integer(1, 4)}, 4 * factor}};
   program.append(others.at(kind - 3));
 }

@@ -35,7 +35,7 @@ Displace random_displacement(Rng& rng, Program& program);
 Paste random_paste(Rng& rng, Program& program);
 
 // The work that takes only 8-bit images of one or three channels. The first three kinds resize.
-inline constexpr int kByteSteps = 11;
+inline constexpr int kByteSteps = 15;
 void append_byte_step(Rng& rng, int kind, Program& program);
 
 TestImage by_reference(const Program& program, const TestImage& input);

@@ -53,6 +53,11 @@ EVERYWHERE = {
     "RandomGrayscale": lambda t: t.RandomGrayscale(0.8),
     "GaussianBlur": lambda t: t.GaussianBlur((5, 9), (0.1, 3)),
     "RandomInvert": lambda t: t.RandomInvert(),
+    "RandomRotation": lambda t: t.RandomRotation(40),
+    "RandomRotation expanded": lambda t: t.RandomRotation(80, Mode.BILINEAR, True, fill=None),
+    "RandomAffine": lambda t: t.RandomAffine(20, (0.1, 0.2), (0.8, 1.2), 10, Mode.BILINEAR, 1),
+    "RandomPerspective": lambda t: t.RandomPerspective(p=1),
+    "RandomPerspective nearest": lambda t: t.RandomPerspective(0.9, 1, Mode.NEAREST, 1),
 }
 ON_BYTES = {
     "Grayscale": lambda t: t.Grayscale(),
@@ -61,19 +66,18 @@ ON_BYTES = {
     "RandomAutocontrast": lambda t: t.RandomAutocontrast(1),
     "RandomEqualize": lambda t: t.RandomEqualize(1),
     "RandomAdjustSharpness": lambda t: t.RandomAdjustSharpness(1.7, 1),
+    "ColorJitter": lambda t: t.ColorJitter(0.4, 0.4, 0.4, 0.1),
+    "RandAugment": lambda t: t.RandAugment(3),
+    "TrivialAugmentWide": lambda t: t.TrivialAugmentWide(),
 }
 ON_PILLOW = {
     "Resize nearest": lambda t: t.Resize(50, Mode.NEAREST),
     "CenterCrop larger": lambda t: t.CenterCrop(120),
-    "ColorJitter": lambda t: t.ColorJitter(0.4, 0.4, 0.4, 0.1),
-    "RandomRotation": lambda t: t.RandomRotation(40),
-    "RandomAffine": lambda t: t.RandomAffine(20, (0.1, 0.2), (0.8, 1.2), 10, Mode.BILINEAR, 77),
-    "RandomPerspective": lambda t: t.RandomPerspective(p=1),
-    "RandAugment": lambda t: t.RandAugment(3),
+    "RandomAffine on grey": lambda t: t.RandomAffine(20, None, (0.8, 1.2), 10, Mode.BILINEAR, 77),
     "AutoAugment": lambda t: t.AutoAugment(interpolation=Mode.BILINEAR),
-    "TrivialAugmentWide": lambda t: t.TrivialAugmentWide(),
 }
 ALL = EVERYWHERE | ON_BYTES | ON_PILLOW
+INTERPOLATING = ("GaussianBlur", "RandomRotation expanded", "RandomAffine", "RandomPerspective")
 APIS = pytest.mark.parametrize("api", [v1, v2], ids=["v1", "v2"])
 
 
@@ -95,8 +99,31 @@ def test_on_pillow_images_to_the_bit(api, name):
 @pytest.mark.parametrize("name", EVERYWHERE | ON_BYTES)
 def test_on_tensors_of_bytes(api, name):
     transform = api.Compose([v1.PILToTensor() if api is v1 else v2.ToImage(), ALL[name](api)])
-    is_exact = api is v2 and name.startswith(("Resize", "RandomResized"))
-    assert_native(compare(lambda: Photos(transform), None if is_exact else 1, epochs=2))
+    is_rounded = name in INTERPOLATING or (api is v1 and "Resize" in name)
+    assert_native(compare(lambda: Photos(transform), 1 if is_rounded else None, epochs=4))
+
+
+@pytest.mark.parametrize("start", [lambda image: image, v2.ToImage(), to_floats(v2)])
+def test_permuting_channels(start):
+    transform = v2.Compose([start, v2.RandomChannelPermutation(), to_floats(v2)])
+    assert_native(compare(lambda: Photos(transform), epochs=3))
+
+
+def test_nearest_warps_are_left_to_torch_where_it_rounds_in_an_unknown_way(monkeypatch):
+    monkeypatch.setattr("stoker._recording.hooks.torchvision_warps._fuses_products", lambda: None)
+    account = compare(lambda: Photos(v2.Compose([v2.ToImage(), v2.RandomRotation(30)])))
+    assert (account.fallbacks.total(), account.steps["torch_warp"]) == (6, 0)
+
+
+def test_a_processor_that_fuses_the_grids_products_is_recognised(monkeypatch):
+    from stoker._recording.hooks import torchvision_warps
+
+    def product(points, matrix):
+        first = points[..., :1] * matrix[:, 0]
+        return (points[..., 1:2].double() * matrix[:, 1] + first).float() + matrix[:, 2]
+
+    monkeypatch.setattr(torch.Tensor, "bmm", product)
+    assert torchvision_warps._fuses_products.__wrapped__() is True
 
 
 @APIS
@@ -159,6 +186,7 @@ def test_boxes_and_masks_move_with_the_image(start):
             ),
             v2.RandomIoUCrop(),
             v2.RandomHorizontalFlip(),
+            v2.RandomRotation(10),
             v2.Resize((60, 70)),
             v2.SanitizeBoundingBoxes(),
             v2.ToImage(),

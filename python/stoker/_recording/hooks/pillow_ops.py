@@ -22,7 +22,7 @@ _ENHANCERS: dict[str, tuple[Callable[[Recording, float], Recording], bool]] = {
     "Brightness": (lambda image, factor: image.then("brightness", factor), False),
     "Contrast": (lambda image, factor: image.then("contrast", factor), False),
     "Color": (lambda image, factor: image.blend_with_gray("pillow", factor), True),
-    "Sharpness": (lambda image, factor: image.then("sharpen", factor), True),
+    "Sharpness": (lambda image, factor: image.then("sharpen", factor, "pillow"), True),
 }
 
 

@@ -50,7 +50,7 @@ def _wrap(wrappee: Any, *, like: Any) -> Any:
     return RecordedImage.wrap(wrappee)
 
 
-def _recording_tensor(tensor: Any) -> RecordedTensor:
+def recording_tensor(tensor: Any) -> RecordedTensor:
     """A real 8-bit RGB image starts a new recording. Masks have other shapes, and stay real."""
     # The second API unwraps an Image before its kernel. The first has no rule for that class.
     if type(tensor) is RecordedTensor and is_recorded(tensor):
@@ -68,7 +68,7 @@ def _kernel(change: Change, is_planar: bool | None) -> Callable[..., Any]:
     """With None, the result is laid out as the image is."""
 
     def hook(image: Any, *args: Any, **kwargs: Any) -> RecordedTensor:
-        tensor = _recording_tensor(image)
+        tensor = recording_tensor(image)
         before = recording_of(tensor)
         require(before.dtype in ("uint8", "float32"))
         recording = change(before, *args, **kwargs)
@@ -152,37 +152,36 @@ def _factor(value: float) -> float:
     return finite(value)
 
 
-def _contrast(image: Recording, contrast_factor: float) -> Recording:
+def _contrast(library: str, image: Recording, contrast_factor: float) -> Recording:
     if _in_color(image).dtype == "uint8":
-        return image.blend_with_gray("torch", _factor(contrast_factor), from_mean=True)
+        return image.blend_with_gray(library, _factor(contrast_factor), from_mean=True)
     return image.then("contrast", _factor(contrast_factor))
 
 
-def _saturation(image: Recording, saturation_factor: float) -> Recording:
+def _saturation(library: str, image: Recording, saturation_factor: float) -> Recording:
     if _in_color(image).dtype == "uint8":
-        return image.blend_with_gray("torch", _factor(saturation_factor))
+        return image.blend_with_gray(library, _factor(saturation_factor))
     return image.then("saturate", _factor(saturation_factor))
 
 
-def _hue(image: Recording, hue_factor: float) -> Recording:
+def _hue(library: str, image: Recording, hue_factor: float) -> Recording:
     require(-0.5 <= hue_factor <= 0.5)
-    if _in_color(image).dtype != "uint8":
-        return image.then("turn_hue", float(hue_factor))
-    turned = image.convert("float32", 1.0, 1 / 255).then("turn_hue", float(hue_factor))
-    return turned.convert("uint8", 255.0, 255.999, -0.5)  # torchvision rounds down
+    if _in_color(image).dtype == "uint8":
+        return image.then("torch_hue", float(hue_factor), library == "torch_v2")
+    return image.then("turn_hue", float(hue_factor))
 
 
-def _grayscale(image: Recording, num_output_channels: int = 1) -> Recording:
+def _grayscale(library: str, image: Recording, num_output_channels: int = 1) -> Recording:
     require(num_output_channels in (1, 3))
     if _in_color(image).dtype == "uint8":
-        return image.blend_with_gray("torch", 0, int(num_output_channels))
+        return image.blend_with_gray(library, 0, int(num_output_channels))
     require(num_output_channels == 3)
     return image.then("saturate", 0.0)
 
 
-def _sharpness(image: Recording, sharpness_factor: float) -> Recording:
+def _sharpness(library: str, image: Recording, sharpness_factor: float) -> Recording:
     require(min(image.size) > 2)
-    return image.in_bytes().then("sharpen", _factor(sharpness_factor))
+    return image.in_bytes().then("sharpen", _factor(sharpness_factor), library)
 
 
 def _gaussian_blur(image: Recording, kernel_size: Any, sigma: Any = None) -> Recording:
@@ -203,7 +202,7 @@ def _gaussian_blur(image: Recording, kernel_size: Any, sigma: Any = None) -> Rec
 
 def _by_table(original: Any) -> Callable[..., Any]:
     def hook(image: Any, *args: Any, **kwargs: Any) -> Any:
-        tensor = _recording_tensor(image)
+        tensor = recording_tensor(image)
         result = pointwise(original, tensor, *args, **kwargs)
         require(result is not tensor or tensor is image)
         return result
@@ -229,16 +228,20 @@ def _normalize(original: Any) -> Callable[..., Any]:
     return hook
 
 
-_CHANGES: dict[str, Change] = {
-    "adjust_contrast": _contrast,
-    "adjust_saturation": _saturation,
-    "adjust_hue": _hue,
-    "adjust_sharpness": _sharpness,
-    "autocontrast": lambda image: image.in_bytes().then("autocontrast", 0.0),
-    "equalize": lambda image: image.in_bytes().then("equalize", 0.0),
-    "gaussian_blur": _gaussian_blur,
-    "rgb_to_grayscale": _grayscale,
-}
+def _changes(library: str) -> dict[str, Change]:
+    """`library` names the API's arithmetic."""
+    return {
+        "adjust_contrast": functools.partial(_contrast, library),
+        "adjust_saturation": functools.partial(_saturation, library),
+        "adjust_hue": functools.partial(_hue, library),
+        "rgb_to_grayscale": functools.partial(_grayscale, library),
+        "adjust_sharpness": functools.partial(_sharpness, library),
+        "autocontrast": lambda image: image.in_bytes().then(f"{library}_autocontrast", 0.0),
+        "equalize": lambda image: image.in_bytes().then("equalize", 0.0),
+        "gaussian_blur": _gaussian_blur,
+    }
+
+
 _BY_TABLE = ("adjust_brightness", "adjust_gamma", "invert", "posterize", "solarize")
 
 # Scripts call `.view()` on the results of these, so their layout in memory must be the original's.
@@ -256,7 +259,7 @@ def _hooks(module: Any, suffix: str, changes: dict[str, Change], to_dtype: str) 
     return {
         **{
             function(name): _kernel(change, _IS_PLANAR.get(name + suffix))
-            for name, change in (_CHANGES | changes).items()
+            for name, change in changes.items()
         },
         **{function(name): _by_table(function(name)) for name in (*_BY_TABLE, to_dtype)},
         function("normalize"): _normalize(function("normalize")),
@@ -264,8 +267,10 @@ def _hooks(module: Any, suffix: str, changes: dict[str, Change], to_dtype: str) 
 
 
 def patches() -> list[Patch]:
-    first_api = {"resize": _resize_v1, "pad": _pad_v1}
+    first_api = _changes("torch") | {"resize": _resize_v1, "pad": _pad_v1}
     hooks = _hooks(_functional_tensor, "", first_api, "convert_image_dtype")
     if v2 := sys.modules.get("torchvision.transforms.v2.functional"):
-        hooks |= _hooks(v2, "_image", {"resize": _resize_v2, "pad": padded}, "to_dtype")
+        second_api = _changes("torch_v2") | {"resize": _resize_v2, "pad": padded}
+        second_api["permute_channels"] = lambda image, permutation: image.permute(permutation)
+        hooks |= _hooks(v2, "_image", second_api, "to_dtype")
     return replace_everywhere({**hooks, tv_tensors.wrap: _wrap})
