@@ -18,6 +18,9 @@ from stoker._values import as_torch
 # What torch's functions do to a RecordedTensor. hooks/collation.py and tensor_functions.py fill it.
 HANDLERS: dict[Any, Callable[..., Any]] = {}
 
+# Since torch 2.4, C++ that asks for the missing memory can be made to raise, and not to crash.
+_guard_memory = getattr(torch._C, "_set_throw_on_mutable_data_ptr", lambda tensor: None)
+
 
 class Memory:
     """What a tensor and its views share: one image of (channels, height, width), or a stack."""
@@ -82,8 +85,7 @@ class RecordedTensor(torch.Tensor, metaclass=_SameType):  # type: ignore[misc]
         tensor: RecordedTensor = torch.Tensor._make_wrapper_subclass(
             cls, shape, dtype=DTYPES[first.dtype], device="cpu"
         )
-        # C++ that reads the memory directly would otherwise crash the process.
-        torch._C._set_throw_on_mutable_data_ptr(tensor)
+        _guard_memory(tensor)
         tensor._memory = memory
         tensor._area = area
         memory.views.append(weakref.ref(tensor))

@@ -53,6 +53,7 @@ def test_a_bypass_in_the_function_that_makes_the_tensor_or_in_a_later_batch():
     assert "calls to_dlpack" in min(account.notes)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="its to_dlpack asks for the values")
 def test_a_bypass_that_was_missed_raises_instead_of_crashing():
     late = Photos(T.Compose([TO_TENSOR, through_dlpack]))
     with pytest.raises(RuntimeError, match="data pointer"):
