@@ -28,6 +28,7 @@ _HOOKS = (
     ("torchvision_warps", "torchvision.transforms", ("torch", "torchvision")),
     ("torchvision_draws", "torchvision.transforms", ("torch", "torchvision")),
     ("torchvision_io", "torchvision.io", ("torch", "torchvision")),
+    ("timm_draws", "timm.data.auto_augment", ("timm",)),
     ("opencv", "cv2", ("cv2",)),
     ("albumentations", "albumentations", ("cv2", "albucore", "albumentations")),
 )

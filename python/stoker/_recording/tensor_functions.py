@@ -12,9 +12,7 @@ from stoker._recording.recording import Recording, Rect, UnsupportedError, requi
 from stoker._recording.tables import DTYPES, map_values
 from stoker._recording.tensors import RecordedTensor, is_recorded, like, recording_of, stack
 
-_PROPERTIES = (
-    "shape dtype device ndim layout requires_grad grad_fn is_cpu is_cuda is_nested is_sparse"
-)
+_PROPERTIES = "shape device layout requires_grad grad_fn is_cpu is_cuda is_nested is_sparse"
 _QUERIES = "size dim ndimension numel nelement element_size is_floating_point is_complex __len__"
 
 # Each result depends on one value alone. With a final underscore, they work in place.

@@ -99,6 +99,15 @@ class RecordedTensor(torch.Tensor, metaclass=_SameType):  # type: ignore[misc]
         require(session.records_tensors)
         return cls.over(Memory([recording], session, is_planar))
 
+    # torchvision asks for these at every step, and __torch_function__ takes ten times as long.
+    @property
+    def ndim(self) -> int:
+        return 3 + len(self._memory.leading)
+
+    @property
+    def dtype(self) -> Any:
+        return DTYPES[self._memory.rows[0].dtype]
+
     def as_subclass(self, cls: type) -> Any:
         if cls in self.classes and is_recorded(self):
             return self.classes[cls].over(self._memory, self._area)

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torchvision.transforms import _functional_pil, functional
 
-from stoker._recording.hooks.pillow import converted, core_of, is_recorded, new_image
+from stoker._recording.hooks.pillow import converted, core_of, derived, is_recorded, new_image
 from stoker._recording.hooks.torchvision_aliases import replace_everywhere
 from stoker._recording.hooks.torchvision_tensors import padded
-from stoker._recording.patches import Patch
+from stoker._recording.patches import Patch, is_libraries_own
 from stoker._recording.recording import Recording, require
 from stoker._recording.session import current
 from stoker._recording.tables import map_values
@@ -55,6 +56,32 @@ def _to_pil_image(pic: Any, mode: str | None = None) -> Any:
     return new_image(recording, pic._memory.session)
 
 
+def _resized_crop(
+    img: Any,
+    top: int,
+    left: int,
+    height: int,
+    width: int,
+    size: Any,
+    interpolation: Any = functional.InterpolationMode.BILINEAR,
+    antialias: Any = True,
+) -> Any:
+    """It only spares the layers of checks that lead to Pillow's crop and resize."""
+    require(is_recorded(img) and antialias is not False and isinstance(size, (tuple, list)))
+    require({int}.issuperset(map(type, (top, left, height, width, *size))))
+    require(0 <= left <= img.width - width and 0 <= top <= img.height - height)
+    require(interpolation in functional.pil_modes_mapping and len(size) == 2)
+    core = core_of(img)
+    cropped = derived(img, core, core.recording.crop((left, top, width, height)))
+    return cropped.resize((size[1], size[0]), functional.pil_modes_mapping[interpolation])
+
+
+def _hflip(img: Any) -> Any:
+    require(is_recorded(img))
+    core = core_of(img)
+    return derived(img, core, core.recording.orient(flip_x=True))
+
+
 def _adjust_hue(img: Any, hue_factor: float) -> Any:
     require(-0.5 <= hue_factor <= 0.5 and getattr(img, "mode", None) == "RGB")
     core = core_of(img)
@@ -76,10 +103,16 @@ def _pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") 
 
 
 def patches() -> list[Patch]:
+    shortcuts: dict[Any, Any] = {functional.resized_crop: _resized_crop, functional.hflip: _hflip}
+    skipped = (functional.crop, functional.resize, _functional_pil.resize)
+    is_plain = all(is_libraries_own(function, "torchvision") for function in skipped) and all(
+        is_libraries_own(method, "PIL") for method in (Image.Image.crop, Image.Image.transpose)
+    )
     return replace_everywhere(
         {
             functional.to_tensor: _to_tensor,
             functional.pil_to_tensor: _pil_to_tensor,
+            **(shortcuts if is_plain else {}),
             functional.to_pil_image: _to_pil_image,
             _functional_pil.adjust_hue: _adjust_hue,
             _functional_pil.to_grayscale: _to_grayscale,

@@ -270,7 +270,10 @@ def patches() -> list[Patch]:
     first_api = _changes("torch") | {"resize": _resize_v1, "pad": _pad_v1}
     hooks = _hooks(_functional_tensor, "", first_api, "convert_image_dtype")
     if v2 := sys.modules.get("torchvision.transforms.v2.functional"):
-        second_api = _changes("torch_v2") | {"resize": _resize_v2, "pad": padded}
-        second_api["permute_channels"] = lambda image, permutation: image.permute(permutation)
-        hooks |= _hooks(v2, "_image", second_api, "to_dtype")
+        own: dict[str, Change] = {
+            "resize": _resize_v2,
+            "pad": padded,
+            "permute_channels": lambda image, permutation: image.permute(permutation),
+        }
+        hooks |= _hooks(v2, "_image", _changes("torch_v2") | own, "to_dtype")
     return replace_everywhere({**hooks, tv_tensors.wrap: _wrap})
