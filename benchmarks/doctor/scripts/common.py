@@ -14,6 +14,7 @@ _parser = argparse.ArgumentParser()
 _parser.add_argument("--cure", action="store_true")
 _parser.add_argument("--workers", type=int, default=2, help="for a cure by more workers")
 _parser.add_argument("--order", type=int, default=1, help="of keras_affine's interpolation")
+_parser.add_argument("--reported", action="store_true", help="keras_list_to_tensor's real size")
 options = _parser.parse_args()
 
 

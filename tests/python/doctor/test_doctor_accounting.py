@@ -7,6 +7,7 @@ import pytest
 from doctor.doctor_runs import MODULE, augmenting, made_rank, made_run, own
 
 from stoker.doctor.assemble.outside import OutsideSample, rank_from_samples
+from stoker.doctor.assemble.samples import FrameTable
 from stoker.doctor.comparison import compare
 from stoker.doctor.record import Frame, Holder, Loader, Memory, Sample, Site, Switch
 from stoker.doctor.report import Report
@@ -253,3 +254,39 @@ def test_what_the_device_computes_during_compiling_is_not_saved_with_it():
     ]
     rank = dataclasses.replace(rank, steps=tuple(steps), framework="jax")
     assert shares(rank) == {"compiling": 0.7, "model": 0.3}
+
+
+def test_a_loader_under_a_progress_bar_is_not_logging():
+    bar = Frame("tqdm", "tqdm/std.py", "tqdm.__iter__", 9)
+    loader = Frame("torch", "torch/utils/data/dataloader.py", "DataLoader.__iter__", 9)
+    drawing = Frame("tqdm", "tqdm/std.py", "tqdm.update", 9)
+    rank = spending(((line(9), bar, loader), 0.3, {}), ((line(9), bar, drawing), 0.1, {}))
+    assert shares(rank) == {"model": 0.6, "waiting for data": 0.3, "callbacks and logging": 0.1}
+
+
+def test_raising_an_interval_saves_all_that_runs_at_it():
+    parts = ((line(20, "print"),), 0.25, {}), ((line(21, "plot"),), 0.15, {})
+    options = dict.fromkeys(("train.py:20", "train.py:21"), "--log-every")
+    (remedy,) = Report(made_run(spending(*parts, options=options))).remedies
+    assert remedy.advice.startswith("make --log-every far larger")
+    assert remedy.share_saved == pytest.approx(0.4)
+
+
+def test_flaxs_python_around_a_compiled_call_is_not_the_model():
+    call = (LOOP, Frame("flax", "flax/nnx/transforms/compilation.py", "JitWrapped.__call__", 9))
+    walk = (*call, Frame("flax", "flax/nnx/graphlib.py", "_graph_flatten", 9))
+    rank = spending(
+        (walk, 0.45, {}), (walk, 0.1, {"device": "training"}), ((LOOP,), 0.3, {}), model=call
+    )
+    rank = dataclasses.replace(
+        rank, framework="jax", training_calls=((0, 1),), input_lines=(LOOP.where,)
+    )
+    assert shares(rank) == {"model": 0.55, "training framework": 0.45}
+    assert "nnx.cached_partial" in Report(made_run(rank)).remedies[0].advice
+
+
+@pytest.mark.parametrize(("leaf", "kept"), [("process.py", 2), ("connection.py", 3)])
+def test_only_a_forked_child_loses_the_frames_above_the_fork(leaf, kept):
+    files = ["multiprocessing/popen_fork.py", f"multiprocessing/{leaf}"]
+    entries = [("", "train.py", "/train.py", "main", 1), *(("python", f, f, "f", 1) for f in files)]
+    assert len(FrameTable().number(entries)) == kept

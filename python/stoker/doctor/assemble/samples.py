@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import dataclasses
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from stoker.doctor.verdict import stacks
 
 Moment = tuple[str, int, bool, bool]  # the period, quarter, `in_stall` and `is_after_update`
 Entry = Sequence[Any]  # the arguments of `build_frame`
+_FORK = ("multiprocessing/popen_fork.py", "multiprocessing/process.py")
 
 
 class _Periods:
@@ -64,7 +66,8 @@ class FrameTable:
 
 def _since_fork(entries: list[Entry]) -> list[Entry]:
     """A forked worker still has its parent's frames under its own."""
-    forks = [i for i, entry in enumerate(entries) if entry[1] == "multiprocessing/popen_fork.py"]
+    calls = enumerate(itertools.pairwise(entry[1] for entry in entries))
+    forks = [i for i, files in calls if files == _FORK]
     return entries[forks[-1] :] if forks else entries
 
 

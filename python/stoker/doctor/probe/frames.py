@@ -9,7 +9,7 @@ import sys
 from types import CodeType, FrameType
 
 from .journal import Journal
-from .origins import GENERATED, USER, function_name, origin
+from .origins import GENERATED, USER, function_name, is_generated, origin
 from .threads import Place
 
 DEEPEST_STACK = 200
@@ -91,7 +91,9 @@ class StackTable:
             lines = (line for start, end, line in code.co_lines() if start <= offset < end)
             line, span = next(lines, None), []
         place = (code.co_filename, function_name(code), line or code.co_firstlineno)
-        if source := GENERATED.get((place[0], place[2])):
+        if is_generated(code):
+            place = ("<frozen dataclasses>", code.co_name, place[2])
+        elif source := GENERATED.get((place[0], place[2])):
             place, span = (
                 (source[0], "<lambda>" if code.co_name == "<lambda>" else source[1], source[2]),
                 [],

@@ -38,6 +38,11 @@ def origin(path: str) -> tuple[str, str]:
     return USER, name
 
 
+def is_generated(code: CodeType) -> bool:
+    """Whether `dataclasses` wrote it. Its file is "<string>", as is that of `python -c`."""
+    return code.co_filename == "<string>" and function_name(code).startswith("__create_fn__")
+
+
 def function_name(code: CodeType) -> str:
     name: str = getattr(code, "co_qualname", code.co_name)  # from Python 3.11
     return name.replace(".<locals>", "")

@@ -134,9 +134,9 @@ class Activities:
             is_inline = activity in _ADOPTABLE and branch[0].function in evaluating
             if is_inline and item.origin.state == NO_GRADIENTS and _is_occasional(item):
                 activity = "evaluation"
-            groups[activity].append(
-                item if activity in ("model", "compile") else item._replace(stack=branch)
-            )
+            is_walk = activity == "framework" and stacks.is_walking_modules(item.stack)
+            is_whole = is_walk or activity in ("model", "compile")
+            groups[activity].append(item if is_whole else item._replace(stack=branch))
         return groups
 
     def _branch(self, stack: Stack) -> Stack:
@@ -164,6 +164,8 @@ class Activities:
             return True
         if item.origin.state == NO_GRADIENTS and self._rank.framework != "torch":
             return False
+        if any(stack[-1] == call[0] for call in self._training_calls):
+            return True  # it is entering that call, or freeing what the call left
         return _contains(stack, self._training_calls) or (
             stacks.is_keras_step(stack) and not stacks.is_in_evaluation_api(stack)
         )
@@ -239,6 +241,8 @@ class Activities:
             return "evaluation" if is_evaluations and not outer else "callback"
         if stacks.is_logging(stack):
             return "logging"
+        if stacks.is_walking_modules(stack) and not origin.device and not _is_occasional(item):
+            return "framework"
         return self._model_activity(item) or self._loop_activity(item, is_reading)
 
     def _model_activity(self, item: StackTime) -> str:

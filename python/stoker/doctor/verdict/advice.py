@@ -76,14 +76,27 @@ def own_flag(measures: Measures, keyword: str) -> str:
     return f" (the script's {flag})" if flag else ""
 
 
-def own_interval(measures: Measures, samples: Sequence[StackTime]) -> str:
-    """Advice to raise the script's own interval, if one decides when most of these samples run."""
-    options, seconds = measures.rank.options, defaultdict[str, float](float)
-    for item in samples:
+def own_interval(measures: Measures, samples: Sequence[StackTime]) -> tuple[str, float]:
+    """The script's interval that decides when most of these samples run, if it has one.
+
+    Also returns the time of all that runs at that interval, which raising it would save too.
+    """
+
+    def interval_of(item: StackTime) -> str:
         lines = (frame.where for frame in item.stack if frame.is_users)
-        seconds[next((options[line] for line in lines if line in options), "")] += item.seconds
-    found = max(seconds, key=seconds.__getitem__, default="")
-    return found and f"make {found} far larger"
+        return next(filter(None, map(measures.rank.options.get, lines)), "")
+
+    seconds = defaultdict[str, float](float)
+    for item in samples:
+        seconds[interval_of(item)] += item.seconds
+    if not (found := max(seconds, key=seconds.__getitem__, default="")):
+        return "", 0.0
+    saved = 0.0
+    for activity in ("evaluation", "checkpoint", "logging", "code", "garbage"):
+        group = measures.loop[activity]
+        share = total(item for item in group if interval_of(item) == found) / (total(group) or 1)
+        saved += share * measures.exposed(activity)
+    return found, saved
 
 
 def less_often(measures: Measures, activity: str) -> str:

@@ -57,7 +57,7 @@ def _finding(
         explanation=explanation,
         seconds_at_stake=at_stake,
         evidence=evidence,
-        remedies=(remedy("fix", fix, measures.step, measures.step - min(at_stake, saved)),),
+        remedies=(remedy("fix", fix, measures.step, measures.step - saved),),
     )
 
 
@@ -69,6 +69,12 @@ def _takes(measures: Measures, samples: list[StackTime], seconds: float, inside:
 
 def _is_notable(measures: Measures, samples: list[StackTime], seconds: float, share: float) -> bool:
     return seconds >= share * measures.step and sightings(samples) >= MIN_SIGHTINGS
+
+
+def _whole_block(measures: Measures, block: float, named: float) -> list[str]:
+    if block < named + measures.step / 10:
+        return []
+    return [f"All that runs at the same interval takes {percent(block / measures.step)}."]
 
 
 def _routine(measures: Measures, activity: str) -> Finding | None:
@@ -89,12 +95,16 @@ def _routine(measures: Measures, activity: str) -> Finding | None:
     if is_known and forward and all(item.origin.state != NO_GRADIENTS for item in forward):
         evidence.append("It runs with gradients on: put it under torch.no_grad().")
     fix = advice.less_often(measures, activity)
-    if own := advice.own_interval(measures, samples):
-        fix = f"{own}, to {'evaluate' if activity == 'evaluation' else 'save'} less often"
+    option, saved = advice.own_interval(measures, samples)
+    if option:
+        verb = "evaluate" if activity == "evaluation" else "save"
+        fix = f"make {option} far larger, to {verb} less often"
     doing = "evaluation" if activity == "evaluation" else "writing checkpoints"
     explanation = f"{doing} by {placed(name, where)} {_takes(measures, samples, seconds)}"
     cause = "validation" if activity == "evaluation" else activity
-    return _finding(measures, cause, name, explanation, fix, (seconds, seconds), tuple(evidence))
+    evidence += _whole_block(measures, saved, seconds)
+    times = seconds, saved or seconds
+    return _finding(measures, cause, name, explanation, fix, times, tuple(evidence))
 
 
 def _callbacks(measures: Measures) -> Finding | None:
@@ -118,7 +128,9 @@ def _callbacks(measures: Measures) -> Finding | None:
     if not samples[0].stack[0].is_users:
         fix = advice.less_often(measures, "logging") or fix
     explanation = f"{named} {_takes(measures, samples, min(exposed, total(samples)), detail)}"
-    return _finding(measures, "callback", name, explanation, fix, (exposed, total(samples)))
+    return _finding(
+        measures, "callback", name, explanation, fix, (exposed, min(exposed, total(samples)))
+    )
 
 
 def _loop_code(measures: Measures) -> Finding | None:
@@ -141,8 +153,9 @@ def _loop_code(measures: Measures) -> Finding | None:
     if not culprit.line.is_users:
         fix = advice.less_often(measures, "logging") or fix
     own = [item for item in samples if culprit.line in item.stack]
-    if less := advice.own_interval(measures, own):
-        fix = f"{less}, so that {placed(culprit.name, culprit.where)} runs seldom"
+    option, saved = advice.own_interval(measures, own)
+    if option:
+        fix = f"make {option} far larger, so that {placed(culprit.name, culprit.where)} runs seldom"
     often = own if interval(measures, own) else []
     explanation = (
         f"{culprit} {_takes(measures, often, min(exposed, culprit.seconds), culprit.inside)}"
@@ -158,7 +171,8 @@ def _loop_code(measures: Measures) -> Finding | None:
     if collecting > total(own) / 3:
         share = percent(collecting / total(own))
         evidence.insert(0, f"{share} of it is garbage collection, which gc.freeze() can shorten.")
-    seconds = exposed, culprit.seconds
+    evidence += _whole_block(measures, saved, culprit.seconds)
+    seconds = exposed, saved or min(exposed, culprit.seconds)
     return _finding(measures, cause, culprit.name, explanation, fix, seconds, tuple(evidence))
 
 
@@ -175,24 +189,44 @@ def _garbage(measures: Measures) -> Finding | None:
     line = next((frame for frame in reversed(stack) if frame.is_users), stack[-1])
     explanation = f"gc.collect() at {line.where} {_takes(measures, asked, seconds)}"
     fix = f"remove gc.collect() at {line.where}, or call it seldom"
-    saved = seconds, total(asked)
+    saved = seconds, min(seconds, total(asked))
     return _finding(measures, "garbage_collection", "gc.collect()", explanation, fix, saved)
 
 
 def _framework(measures: Measures) -> Finding | None:
     samples, seconds = measures.loop["framework"], measures.exposed("framework")
+    if walk := _module_walk(measures):
+        return walk
     if not _is_notable(measures, samples, seconds, _MIN_FRAMEWORK_SHARE):
         return None
     if (ending := total(i for i in samples if ends_tf_iterator(measures.rank, i))) > seconds / 2:
         explanation = f"ending each epoch's tf.data iterator {_takes(measures, samples, ending)}"
         fix = "repeat() the dataset and count the steps of an epoch, so that one iterator lasts"
-        return _finding(measures, "framework", "tf.data", explanation, fix, (seconds, ending))
+        return _finding(
+            measures, "framework", "tf.data", explanation, fix, (seconds, min(seconds, ending))
+        )
     culprit = main_culprit(samples)
     inside = culprit.name if culprit.seconds > total(samples) / 2 else ""
     name = measures.driver or "the framework"
     explanation = f"{name}'s work around the model {_takes(measures, samples, seconds, inside)}"
     fix = advice.less_often(measures, "framework")
     return _finding(measures, "framework", name, explanation, fix, (seconds, 0.75 * seconds))
+
+
+def _module_walk(measures: Measures) -> Finding | None:
+    walking = [item for item in measures.loop["framework"] if stacks.is_walking_modules(item.stack)]
+    seconds = min(total(walking), measures.exposed("framework"))
+    if not _is_notable(measures, walking, seconds, MIN_SHARE):
+        return None
+    name = "Flax" if any(f.package == "flax" for f in walking[0].stack) else "Equinox"
+    explanation = (
+        f"{name} takes the model apart in Python for each compiled call, and rebuilds it, which"
+        f" {_takes(measures, walking, seconds)}"
+    )
+    fix = "flatten the model once, and give the compiled step its leaves"
+    if name == "Flax":
+        fix = "nnx.cached_partial(step, model, optimizer), or nnx.split() once and a plain jax.jit"
+    return _finding(measures, "framework", name, explanation, fix, (seconds, seconds))
 
 
 def _other_thread(measures: Measures) -> Finding | None:

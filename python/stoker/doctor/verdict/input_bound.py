@@ -194,6 +194,8 @@ class _InputCase:
         span = work.seconds
         if not work.is_inline:  # workers share it, and a batch comes once a step
             span = min(self.step, span / max(1, self.loader.workers))
+        if self.measures.without_gil:  # long calls that hold the GIL get too few samples
+            span = max(span, self.step - self.best)
         if work.is_inline and not self.measures.is_on_gpu:  # with the CPU that it takes meanwhile
             span = max(span, (self.step - self.best) * min(1.0, span / self.wait))
         after = self.step - (cause.share + cause.share_also_saved) * span

@@ -183,7 +183,9 @@ class Measures:
         """The time that the model seems to take while other threads of Python hold the GIL."""
         others = self.samples("steps", "thread")
         threads = sum(item.running for item in others)
-        holding = sum(min(item.seconds, item.running + item.queueing) for item in others)
+        # A native thread's clock is unknown until its first sample, so its CPU time is too low.
+        awake = ((item.seconds, item.running + item.queueing) for item in others)
+        holding = sum(wall if busy > wall / 2 else busy for wall, busy in awake)
         holding = max(holding, min(self.in_step, threads * self.contention))
         if holding < _BUSY_THREADS * self.in_step or not self.has_readings:
             return 0.0

@@ -79,10 +79,8 @@ _MODEL_FILES = (
     *("jax/example_libraries/optimizers.py", "flax/training/train_state.py"),
 )
 _LOOP_DRIVERS = ("lightning", "pytorch_lightning", "accelerate", "transformers")
-_COMPILED_CALLS = (
-    *("tensorflow/python/eager/polymorphic_function/", "flax/nnx/transforms/compilation.py"),
-    "equinox/_jit.py",
-)
+_MODULE_WALKERS = ("flax/nnx/transforms/compilation.py", "equinox/_jit.py")
+_COMPILED_CALLS = ("tensorflow/python/eager/polymorphic_function/", *_MODULE_WALKERS)
 _COLLECTIVES = ("torch/distributed/distributed_c10d.py", "torch/distributed/c10d_logger.py")
 _LOADERS = {
     "torch/utils/data/dataloader.py": "DataLoader",
@@ -223,8 +221,10 @@ def is_saving(stack: Stack) -> bool:
 
 def is_logging(stack: Stack) -> bool:
     below = below_users_code(stack)
-    if "__iter__" in (short_name(frame) for frame in below[-1:] if frame.package == "tqdm"):
-        return False  # it passes on the batches of the iterable inside it
+    if loader_kind(below):
+        return False
+    # A progress bar's `__iter__` passes on the batches of the iterable inside it.
+    below = tuple(f for f in below if (f.package, short_name(f)) != ("tqdm", "__iter__"))
     is_writing = any(
         frame.file == "PIL/Image.py" and short_name(frame) == "save" for frame in below
     )
@@ -266,6 +266,12 @@ def is_model_library(stack: Stack) -> bool:
 
 def is_compiled_call(stack: Stack) -> bool:
     return _has_file(stack, _COMPILED_CALLS)
+
+
+def is_walking_modules(stack: Stack) -> bool:
+    """Whether Flax or Equinox is taking a model apart for a compiled call, or rebuilding it."""
+    is_inside = _has_file(below_users_code(stack)[:-1], _MODULE_WALKERS)
+    return is_inside and not stack[-1].file.startswith(_MODULE_WALKERS)
 
 
 def is_keras_step(stack: Stack) -> bool:
