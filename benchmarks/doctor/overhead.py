@@ -116,7 +116,7 @@ def width_for(name: str, seconds: float) -> int:
     for _ in range(3):
         marks: list[float] = []
         LOOPS[name](width)(60, lambda *_, marks=marks, **__: marks.append(time.perf_counter()))
-        step = statistics.median(b - a for a, b in itertools.pairwise(marks))
+        step = statistics.quantiles(b - a for a, b in itertools.pairwise(marks))[0]
         width = max(16, round(width * math.sqrt(seconds / step) / 8) * 8)
     return width
 

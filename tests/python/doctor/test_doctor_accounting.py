@@ -290,3 +290,16 @@ def test_only_a_forked_child_loses_the_frames_above_the_fork(leaf, kept):
     files = ["multiprocessing/popen_fork.py", f"multiprocessing/{leaf}"]
     entries = [("", "train.py", "/train.py", "main", 1), *(("python", f, f, "f", 1) for f in files)]
     assert len(FrameTable().number(entries)) == kept
+
+
+def test_a_tokenizer_that_fills_the_cores_is_not_advised_workers():
+    encode = Frame("transformers", "transformers/tokenization_utils_fast.py", "encode", 9)
+    rank = made_rank(0.12, 0.1, [((ENTRY, encode), 0.1, 0.005)])
+    report = Report(made_run(rank, cpus=2, reading={"own": 1.9}))
+    assert (report.cause, [remedy.kind for remedy in report.remedies]) == ("function", ["fix"])
+
+
+def test_compiling_that_is_seen_without_steps_may_be_the_start_of_the_job():
+    compiler = Frame("jax", "jax/_src/compiler.py", "backend_compile", 9)
+    rank = dataclasses.replace(spending(((LOOP, compiler), 0.6, {})), steps=())
+    assert "when any job starts" in diagnose(made_run(rank)).explanation

@@ -202,7 +202,7 @@ class _InputCase:
         fix = self._remedy("fix", cause.fix.text, after, caveat=cause.fix.caveat)
         remedies = [fix]
         is_serial = cause.kind == "sampling" and self.loader.kind == "DataLoader"
-        load = _Load(work.seconds, work.running, work.blocked)
+        load = _Load(work.seconds, work.running + self._on_pools, work.blocked - self._on_pools)
         is_serial |= self._is_in_loop and self.measures.rank.loader is not None
         if not is_serial and (workers := self._more_workers(load)):
             is_enough = workers.seconds_saved >= 0.7 * fix.seconds_saved
@@ -250,14 +250,19 @@ class _InputCase:
         evidence = (f"No one part dominates: {largest.explanation}.", *largest.evidence)
         return _Cause("few_workers", "workers", explanation, 1.0, evidence)
 
+    @property
+    def _on_pools(self) -> float:
+        """The time for which a library computes on threads of its own, and its caller waits."""
+        computing = total(item for item in self.work.samples if stacks.only_computes(item.stack))
+        return min(self.work.blocked, computing)
+
     def _is_blocked(self, work: Work) -> bool:
         """Whether the loader mostly waits for I/O. Waiting for the GIL does not count."""
         shares_gil = self.loader.workers > 1 and not any(
             sample.role == "worker" for sample in self.measures.rank.samples
         )
         is_gil_bound = shares_gil and work.running > 0.5 * self.step
-        # A library may compute on threads of its own, while its caller seems blocked.
-        blocked = work.blocked - total(i for i in work.samples if stacks.only_computes(i.stack))
+        blocked = work.blocked - self._on_pools
         return blocked > max(work.running, work.seconds / 3) and not is_gil_bound
 
     def _sampled_cause(self, work: Work) -> _Cause:
@@ -347,6 +352,8 @@ class _InputCase:
         if is_switching:
             work = work._replace(blocked=0.0)  # the threads were waiting for the GIL
         count, after = self._best_parallelism(work, 1 if is_switching else loader.workers)
+        if self._on_pools > self.work.seconds / 2:  # it has spread over the cores already
+            after = max(after, self.measures.cpu / self.measures.cores_for_rank)
         option = advising.option(self.measures, "num_workers")
         flag = advising.own_flag(self.measures, "num_workers")
         processes = ", use_multiprocessing=True" if needs_processes else ""

@@ -190,6 +190,12 @@ def _recompiling(measures: Measures) -> Finding | None:
             outer for outer, inner in itertools.pairwise(stack) if outer.is_users > inner.is_users
         ]
         evidence += [f"The call that compiles is at {line.where}." for line in calling[:1]]
+    if not measures.steps:
+        explanation = (
+            "the step was being compiled, as it is when any job starts. If that is still so a few"
+            " minutes later, it is compiled again and again."
+        )
+        advice = "in that case, pad the batches to one shape, and pass changing numbers as tensors"
     if new:
         explanation = (
             f"recompiling on changing shapes: the batches came in {measures.rank.distinct_shapes}"

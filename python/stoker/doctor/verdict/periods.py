@@ -18,8 +18,9 @@ def period(places: Sequence[int], count: int, is_mean: bool = False) -> float:
     gaps = [second - first for first, second in itertools.pairwise(places)]
     if not gaps:
         return count
-    usual = statistics.median_high(gaps)
-    is_regular = 2 * gaps.count(usual) > len(gaps)
+    usual = min(statistics.multimode(gaps))
+    multiples = sum(gap % usual == 0 for gap in gaps) * (usual > 1)  # where some went unnoticed
+    is_regular = 2 * gaps.count(usual) > len(gaps) or 4 * multiples >= 3 * len(gaps)
     length = usual if is_regular and not is_mean else statistics.fmean(gaps)
     return length if count - places[-1] <= 2 * length else count / sum(map(bool, places))
 
