@@ -9,6 +9,7 @@ from stoker.doctor.assemble.flow import lines_without_gradients, trace_flow
 from stoker.doctor.assemble.frames import build_frame
 from stoker.doctor.assemble.options import find_options
 from stoker.doctor.probe.frames import rewound
+from stoker.doctor.probe.origins import origin
 
 LOOP = """
 model = build()
@@ -136,3 +137,17 @@ def test_the_scripts_own_options_are_found(tmp_path):
         "train.py:14": "`draw` at train.py:13",
         "train.py:16": "the interval at train.py:15",
     }
+
+
+def test_a_library_is_known_outside_site_packages(tmp_path):
+    for package in ("transformers", "einops", "mine", "mine/keras"):
+        (tmp_path / package).mkdir()
+        (tmp_path / package / "__init__.py").touch()
+    (tmp_path / "einops-0.8.dist-info").mkdir()
+    files = ("transformers/models/bert.py", "einops/a.py", "mine/keras/b.py", "train.py")
+    assert [origin(str(tmp_path / file)) for file in files] == [
+        ("transformers", "transformers/models/bert.py"),
+        ("einops", "einops/a.py"),
+        ("", "b.py"),
+        ("", "train.py"),
+    ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import glob
 import os
 import re
 from types import CodeType
@@ -13,7 +14,27 @@ _STOKER = os.path.dirname(os.path.dirname(_PROBE))
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # By the file and line of the code that TensorFlow's autograph wrote: the path, function and line.
 GENERATED: dict[tuple[str, int], tuple[str, str, int]] = {}
+_LIBRARIES = {
+    *("torch", "torchvision", "tensorflow", "keras", "jax", "flax", "optax", "transformers"),
+    *("accelerate", "lightning", "pytorch_lightning", "timm", "PIL", "sklearn", "cv2"),
+}
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
+
+
+@functools.cache
+def _outermost_package(folder: str) -> str:
+    parent = os.path.dirname(folder)
+    outer = _outermost_package(parent) if parent != folder else ""
+    return outer or (folder if folder and os.path.exists(f"{folder}/__init__.py") else "")
+
+
+@functools.cache
+def _library_folder(folder: str) -> str:
+    """A library outside site-packages: a framework's checkout, or one from `pip --target`."""
+    parent, name = os.path.split(package := _outermost_package(folder))
+    if not package or name in _LIBRARIES:
+        return package
+    return package if glob.glob(f"{glob.escape(f'{parent}/{name}')}-*.dist-info") else ""
 
 
 @functools.cache
@@ -35,6 +56,8 @@ def origin(path: str) -> tuple[str, str]:
         return "torch", "torch/_dynamo/generated"
     if name.startswith("__autograph_generated_file"):
         return "tensorflow", "tensorflow/autograph"
+    if folder := _library_folder(os.path.dirname(path)):
+        return os.path.basename(folder), os.path.relpath(path, os.path.dirname(folder))
     return USER, name
 
 
