@@ -62,6 +62,12 @@ def test_a_streak_changes_neither_the_steps_nor_the_loss(style, monkeypatch):
     assert sorted(s.start for s in steps) == [s.start for s in steps]
 
 
+def test_importing_tensorflow_does_not_take_the_cheaper_path_away():
+    pytest.importorskip("tensorflow")  # as TensorBoard and transformers do
+    _, _, had_streak = watched("plain")
+    assert had_streak
+
+
 @pytest.mark.parametrize("limit", [18, 19, 40, 50, 51])
 def test_the_step_limit_is_exact(limit):
     assert len(watched("plain", limit)[0]) == limit

@@ -101,7 +101,7 @@ class _Loop:
 
     def _describe(self) -> None:
         if not self._is_described:
-            self._is_described = True
+            self._is_described = self._timeline.needs_shapes = True
             self._session.fact("framework", "tensorflow")
             self._session.fact("device", device_type(self._tf))
 
@@ -137,4 +137,3 @@ def hook_tf_loop(session: Session, tf: Any) -> None:
     wrap(tf.GradientTape, "gradient", loop.gradient)
     autograph = sys.modules["tensorflow.python.autograph.impl.api"]
     wrap(autograph, "_convert_actual", functools.partial(_note_source_lines, session))
-    session.timeline.needs_shapes = True
