@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from stoker._errors import ArgumentError
+from stoker._pipeline.draws import next_seed
 from stoker._pipeline.fields import FieldList
 from stoker._pipeline.objects import has_channels, keep_objects, object_fields
 from stoker._recording.in_pipelines import SampleImages, sample_images
@@ -77,7 +78,7 @@ class Adapter:
         return type(self.compose).__name__
 
     def __call__(self, *values: Any) -> Any:
-        with sample_images() as images:
+        with sample_images(next_seed(), is_albumentations=True) as images:
             return self._apply(images, dict(zip(dict(self.fields), values, strict=True)))
 
     def _apply(self, images: SampleImages, given: dict[str, Any]) -> dict[str, Any]:

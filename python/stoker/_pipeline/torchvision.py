@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from stoker._errors import ArgumentError, ShapeError
+from stoker._pipeline.draws import next_seed
 from stoker._pipeline.fields import FieldList
 from stoker._pipeline.objects import has_channels, keep_objects, object_fields
 from stoker._recording.in_pipelines import SampleImages, sample_images
@@ -112,7 +113,7 @@ class Adapter:
         return type(self.transform).__name__
 
     def __call__(self, *values: Any) -> Any:
-        with sample_images() as images:
+        with sample_images(next_seed()) as images:
             return self._apply(images, values)
 
     def _apply(self, images: SampleImages, values: Sequence[Any]) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from stoker._recording.account import Account
-from stoker._recording.recorder import lone_renderer, recording
+from stoker._recording.recorder import FOR_ALBUMENTATIONS, FOR_TORCHVISION, lone_renderer, recording
 from stoker._recording.recording import Recording, Source
+from stoker._recording.sample_generators import drawing_from
 from stoker._recording.session import Session
 
 _HOOKS = "stoker._recording.hooks."
@@ -93,6 +94,10 @@ def _recording(value: list[Any]) -> Recording:
 
 
 @contextlib.contextmanager
-def sample_images() -> Iterator[SampleImages]:
-    with recording(lone_renderer(), Account()) as session:
+def sample_images(seed: int, is_albumentations: bool = False) -> Iterator[SampleImages]:
+    hooks = FOR_ALBUMENTATIONS if is_albumentations else FOR_TORCHVISION
+    with (
+        recording(lone_renderer(), Account(), hooks) as session,
+        drawing_from(seed, with_torch=not is_albumentations),
+    ):
         yield SampleImages(session)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import importlib
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -31,7 +32,16 @@ _HOOKS = (
     ("timm_draws", "timm.data.auto_augment", ("timm",)),
     ("opencv", "cv2", ("cv2",)),
     ("albumentations", "albumentations", ("cv2", "albucore", "albumentations")),
+    ("module_generators", "torchvision.transforms", ()),
+    ("albumentations_generators", "albumentations", ("albumentations",)),
 )
+# Each hook takes time to put in place, which a pipeline spends for every sample.
+FOR_DATA_SETS = tuple(name for name, _, _ in _HOOKS if not name.endswith("_generators"))
+FOR_TORCHVISION = (
+    *(name for name in FOR_DATA_SETS if name not in ("torchvision_io", "opencv", "albumentations")),
+    "module_generators",
+)
+FOR_ALBUMENTATIONS = ("collation", "albumentations", "albumentations_generators")
 _LIBRARIES = sorted({library for _, _, libraries in _HOOKS for library in libraries})
 # What is imported decides what is hooked.
 _WATCHED = (*{module: None for _, module, _ in _HOOKS}, "torchvision.transforms.v2")
@@ -51,9 +61,9 @@ class _Hooks:
                 self.notes.update(map(unverified_note, unverified))
             else:
                 self.modules[name] = importlib.import_module(f"stoker._recording.hooks.{name}")
-        self.patches: list[Patch] = [
-            patch for each in self.modules.values() for patch in each.patches()
-        ]
+        self.patches: dict[str, list[Patch]] = {
+            name: module.patches() for name, module in self.modules.items()
+        }
 
 
 @functools.lru_cache(maxsize=1)
@@ -67,39 +77,37 @@ def prepare_hooks() -> _Hooks:
 
 
 class _Installation:
-    """The hooks stay in place while any thread has a session. Other threads pass through them."""
+    """A hook stays in place while any thread's session wants it. Other threads pass through it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.sessions = 0
+        self.sessions: collections.Counter[str] = collections.Counter()  # by module of hooks
         self.hooks: _Hooks | None = None
 
-    def enter(self) -> _Hooks:
+    def enter(self, wanted: Iterable[str]) -> _Hooks:
         with self.lock:
-            if self.hooks is None:
-                self.hooks = prepare_hooks()
-                for patch in self.hooks.patches:
+            hooks = self.hooks = self.hooks or prepare_hooks()
+            for name in wanted:
+                for patch in () if self.sessions[name] else hooks.patches.get(name, ()):
                     patch.install()
-            self.sessions += 1
-            return self.hooks
+                self.sessions[name] += 1
+            return hooks
 
-    def leave(self) -> None:
+    def leave(self, wanted: Iterable[str]) -> None:
         with self.lock:
-            self.sessions -= 1
-            if self.sessions == 0:
-                self._remove()
+            self._keep(self.sessions - collections.Counter(wanted))
 
     def after_fork(self) -> None:
         """Only the forking thread lives on in a child."""
         self.lock = threading.Lock()
-        self.sessions = int(threads.session is not None)
-        if self.sessions == 0:
-            self._remove()
+        self._keep(collections.Counter(list(threads.session.hooks if threads.session else ())))
 
-    def _remove(self) -> None:
-        for patch in self.hooks.patches if self.hooks else ():
-            patch.remove()
-        self.hooks = None
+    def _keep(self, sessions: collections.Counter[str]) -> None:
+        for name in self.sessions.keys() - sessions.keys():
+            for patch in self.hooks.patches.get(name, ()) if self.hooks else ():
+                patch.remove()
+        self.sessions = sessions
+        self.hooks = self.hooks if sessions else None
 
 
 _installation = _Installation()
@@ -117,22 +125,25 @@ def lone_renderer() -> _core.RecordingRenderer:
 
 
 @contextlib.contextmanager
-def recording(renderer: _core.RecordingRenderer, account: Account) -> Iterator[Session]:
+def recording(
+    renderer: _core.RecordingRenderer, account: Account, wanted: tuple[str, ...] = FOR_DATA_SETS
+) -> Iterator[Session]:
     """Images record within this block, on this thread. Any that outlive it are made real."""
-    hooks = _installation.enter()
+    hooks = _installation.enter(wanted)
+    modules = {name: hooks.modules[name] for name in wanted if name in hooks.modules}
     outer, session = threads.session, Session(renderer, account)
     try:
         threads.session = session
-        session.hooks = hooks.modules
+        session.hooks = modules
         session.records_tensors = hooks.records_tensors
         account.notes |= hooks.notes
         yield session
     finally:
         try:
             session.resume()
-            for module in hooks.modules.values():
+            for module in modules.values():
                 if hasattr(module, "finish"):
                     module.finish(session)
         finally:
             threads.session = outer
-            _installation.leave()
+            _installation.leave(wanted)

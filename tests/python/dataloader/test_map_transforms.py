@@ -1,18 +1,20 @@
 """Other libraries' transforms in a pipeline's map(), where the engine does their work."""
 
+import contextlib
+
 import albumentations as A
 import numpy as np
 import pytest
 import timm.data
 import torch
 from albumentations.pytorch import ToTensorV2
-from dataloader_checks import MEAN, STD, assert_same, jpegs, open_rgb, seed_all
+from dataloader_checks import MEAN, STD, assert_same, jpegs, next_draws, open_rgb, seed_all
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
 import stoker
 from stoker import ops
-from stoker._recording import session
+from stoker._recording import in_pipelines, session
 
 FILES = jpegs(4)
 
@@ -72,7 +74,9 @@ RECIPES = {
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_a_recipe_gives_its_own_pixels_with_none_made_in_python(folder, renders, name):
+def test_a_recipe_gives_its_own_pixels_with_none_made_in_python(folder, renders, name, monkeypatch):
+    # With the libraries' own generators, the same recipe can be run outside the pipeline.
+    monkeypatch.setattr(in_pipelines, "drawing_from", lambda *_, **__: contextlib.nullcontext())
     found = images_of(folder.map(RECIPES[name]()))
     assert renders == []
     transform = RECIPES[name]()
@@ -82,6 +86,40 @@ def test_a_recipe_gives_its_own_pixels_with_none_made_in_python(folder, renders,
     }
     seed_all(0)
     assert_same(found, [calls.get(name, transform)(open_rgb(file)) for file in FILES])
+
+
+DRAWING = RECIPES | {
+    "v1 choices": lambda: v1.RandomChoice([v1.RandomCrop(32), v1.RandomResizedCrop(32)]),
+    "v2 noise": lambda: v2.Compose(
+        [
+            v2.RandomCrop(32),
+            v2.AugMix(),
+            v2.RandomOrder([v2.ElasticTransform(), v2.RandomChoice([v2.RandomRotation(9)] * 2)]),
+            v2.ToDtype(torch.float32, scale=True),
+            v2.GaussianNoise(),
+        ]
+    ),
+    "timm augmix": lambda: timm.data.create_transform(32, True, auto_augment="augmix-m5-w2"),
+    "albumentations choices": lambda: A.Compose(
+        [A.RandomCrop(32, 32), A.OneOf([A.GaussNoise(), A.Blur()]), A.CoarseDropout()]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DRAWING)
+def test_draws_follow_from_the_pipelines_seed_alone(folder, name):
+    def epochs(seed, threads):
+        pipe = folder.shuffle(seed=seed).map(DRAWING[name]()).batch(4)
+        with pipe.loader(framework="torch", threads=threads) as loader:
+            return torch.cat([batch["image"] for _ in range(3) for batch in loader])
+
+    seed_all(1)
+    untouched = next_draws()
+    seed_all(1)
+    first = epochs(0, 1)
+    assert next_draws() == untouched
+    assert torch.equal(first, epochs(0, 3))
+    assert len(torch.cat([first, epochs(1, 1)]).unique(dim=0)) == 24
 
 
 def test_unknown_code_and_stokers_ops_may_stand_around_a_transform(folder, renders):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
+from timm.data import auto_augment
 from timm.data.auto_augment import RandAugment
 
 from stoker._recording.patches import Patch, is_libraries_own
@@ -17,7 +17,8 @@ def _call_quickly(policy: Any, img: Any) -> Any:
     if not (is_plain and policy.ops and policy.num_layers > 0 and policy.choice_weights is None):
         return _call(policy, img)
     # The same draws as np.random.choice(ops, num_layers).
-    numbers = [np.random.randint(len(policy.ops)) for _ in range(policy.num_layers)]
+    draw = vars(auto_augment)["np"].random.randint  # which a pipeline replaces
+    numbers = [draw(len(policy.ops)) for _ in range(policy.num_layers)]
     for number in numbers:
         img = policy.ops[number](img)
     return img
