@@ -26,8 +26,11 @@ target_link_libraries(stoker_engine
   PUBLIC Threads::Threads fmt::fmt PkgConfig::libraries
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # These kernels are plain loops, to be vectorised with no change to any rounding.
-set_source_files_properties(src/image/kernel/exact.cpp PROPERTIES COMPILE_OPTIONS
-  "-ffp-contract=off;-fno-trapping-math;-fno-math-errno;$<$<NOT:$<BOOL:${STOKER_SANITIZE}>>:-O3>")
+set(exact_options -ffp-contract=off -fno-trapping-math -fno-math-errno)
+if(NOT STOKER_SANITIZE)
+  list(APPEND exact_options -O3)
+endif()
+set_source_files_properties(src/image/kernel/exact.cpp PROPERTIES COMPILE_OPTIONS "${exact_options}")
 # fmt 9's light header has all that the engine uses. fmt 12 must be asked to keep it so.
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)
   target_compile_definitions(stoker_engine PUBLIC FMT_DEPRECATED_HEAVY_CORE FMT_DEPRECATED=)
