@@ -303,3 +303,24 @@ def test_compiling_that_is_seen_without_steps_may_be_the_start_of_the_job():
     compiler = Frame("jax", "jax/_src/compiler.py", "backend_compile", 9)
     rank = dataclasses.replace(spending(((LOOP, compiler), 0.6, {})), steps=())
     assert "when any job starts" in diagnose(made_run(rank)).explanation
+
+
+def test_a_loader_that_waits_inside_tensorflows_conversion_is_not_slow_storage():
+    convert = Frame("tensorflow", "tensorflow/python/framework/constant_op.py", "constant", 9)
+    rank = made_rank(0.12, 0.1, [((ENTRY, convert), 0.1, 0.02)])
+    assert Report(made_run(rank)).cause == "function"
+
+
+def test_a_py_dataset_is_not_advised_the_one_worker_that_it_has():
+    rank = made_rank(0.1, 0.04, [((ENTRY,), 0.04, 0.0)])
+    rank = dataclasses.replace(rank, loader=Loader("PyDataset", 0))
+    assert [r.workers for r in Report(made_run(rank)).remedies if r.workers] == [2]
+
+
+def test_eager_kernels_that_compute_nothing_show_what_dispatch_costs():
+    def kernel(name):
+        return LOOP, Frame("tensorflow", "tensorflow/python/ops/gen_ops.py", name, 9)
+
+    parts = (kernel("read_variable_op"), 0.3, {}), (kernel("mul"), 0.6, {})
+    rank = spending(*parts, model=kernel("mat_mul"), switches=(Switch("tf_not_compiled"),))
+    assert Report(made_run(rank)).remedies[0].share_saved == pytest.approx(0.9)

@@ -6,6 +6,7 @@ and the run-queue time that the thread has gained. Wall time beyond those two wa
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import random
 import sys
@@ -215,11 +216,29 @@ class Sampler:
             busy += running > 0.2 * wall
             micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
             self._journal.add("sample", (time, role, thread.stack, *micros, doing, device))
+        if is_late and wall > _LONG_HOLD and not busy:
+            busy = self._sample_departed(stacks.keys(), time, wall, gap)
         # A short switch interval would slow several busy threads down. And through a long call
         # that holds the GIL, every thread that wants it would keep waking up.
         if is_late and wall > _LONG_HOLD and busy:
             self._next_fast_switching = self._count + _SAMPLES_AFTER_LONG_HOLD
         self._set_fast_switching(busy <= 1 and self._count >= self._next_fast_switching)
+
+    def _sample_departed(self, present: Set[int], time: float, wall: float, gap: float) -> int:
+        """A native thread can end its long call and leave Python before the sampler gets the GIL.
+
+        The time then goes to the stack on which it was last seen busy.
+        """
+        found = 0
+        for ident in self._threads.keys() - present:
+            thread = self._threads[ident]
+            with contextlib.suppress(OSError):  # it has ended
+                running, queueing = thread.advance(time, wall, gap, is_late=True)
+                if running > wall / 2 and thread.stack is not None:
+                    micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
+                    self._journal.add("sample", (time, "thread", thread.stack, *micros, "", ""))
+                    found += 1
+        return found
 
     def _track_threads(self, alive: Set[int]) -> None:
         clock_ids = cpu_clock_ids()

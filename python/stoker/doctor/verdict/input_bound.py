@@ -351,7 +351,9 @@ class _InputCase:
         is_switching = loader.kind == "PyDataset" and needs_processes
         if is_switching:
             work = work._replace(blocked=0.0)  # the threads were waiting for the GIL
-        count, after = self._best_parallelism(work, 1 if is_switching else loader.workers)
+        least = int(loader.kind == "PyDataset")  # Keras counts the training thread as a worker
+        now = 1 if is_switching else max(least, loader.workers)
+        count, after = self._best_parallelism(work, now)
         if self._on_pools > self.work.seconds / 2:  # it has spread over the cores already
             after = max(after, self.measures.cpu / self.measures.cores_for_rank)
         option = advising.option(self.measures, "num_workers")

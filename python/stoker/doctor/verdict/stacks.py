@@ -40,7 +40,10 @@ _IMAGE_LIBRARIES = (
     *("keras/src/legacy/preprocessing/image.py", "keras/src/utils/image_utils.py"),
 )
 _TOKENIZERS = ("tokenizers/", "transformers/tokenization_", "tiktoken/", "sentencepiece/")
-_COMPUTING = ("scipy/", "skimage/", "albumentations/", "torchvision/transforms/")
+_COMPUTING = (
+    *("scipy/", "skimage/", "albumentations/", "torchvision/transforms/"),
+    "tensorflow/python/framework/",
+)
 _COMPILERS = (
     *("torch/_dynamo/convert_frame.py", "torch/_inductor/compile_fx.py"),
     *("jax/_src/compiler.py", "jax/_src/interpreters/mlir.py"),

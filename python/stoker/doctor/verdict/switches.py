@@ -18,6 +18,7 @@ Saving = Callable[[Measures, Layers, Switch], float | None]  # None if it cannot
 
 _ROUNDING = "the results are rounded differently"
 _HEAVY_KERNELS = re.compile("mat_mul|conv|einsum|pool|batch_norm|rnn|lstm|gru")
+_EMPTY_KERNELS = ("read_variable_op", "identity", "shape", "reshape", "stop_gradient")
 _DISPATCH_PER_PYTHON = 5
 _KERNEL_FILES = ("tensorflow/python/ops/gen_", "tensorflow/python/eager/execute.py")
 
@@ -35,10 +36,11 @@ def _anomaly(measures: Measures, _: Layers, switch: Switch) -> float | None:
 
 
 def _python_overhead(measures: Measures, *_: object) -> float:
-    """Compiling removes the model's time in Python, where no kernel is running."""
+    """Compiling removes the model's time in Python, and in kernels that compute nothing."""
     samples = measures.loop["model"]
     on_host = [item for item in samples if not item.origin.device]
     kernels = [item for item in on_host if item.stack[-1].file.startswith(_KERNEL_FILES)]
+    kernels = [item for item in kernels if item.stack[-1].function not in _EMPTY_KERNELS]
     in_python = total(on_host) - total(kernels)
     # TensorFlow's dispatch is native code, which samples cannot tell from a small kernel.
     light = [item for item in kernels if not _HEAVY_KERNELS.search(item.stack[-1].function)]
