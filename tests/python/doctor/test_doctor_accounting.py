@@ -138,6 +138,14 @@ def test_the_drop_in_is_advised_with_its_gain_unless_it_is_in_use(is_in_use):
     assert "ImageFile.load" not in str(report)
 
 
+def test_the_drop_in_promises_less_where_images_are_converted_to_another_mode():
+    convert = Frame("PIL", "PIL/Image.py", "Image.convert", 5)
+    decoding = Frame("PIL", "PIL/ImageFile.py", "ImageFile.load", 5)
+    rank = made_rank(0.1, 0.08, [((convert, decoding), 0.055, 0.055), ((convert,), 0.025, 0.025)])
+    (remedy,) = (r for r in Report(made_run(rank, cpus=1)).remedies if "drop_in" in r.change)
+    assert remedy.seconds_saved == pytest.approx(0.08 * (1 - 1 / 1.35))
+
+
 @pytest.mark.parametrize(("ratio", "cause"), [(0.3, "precision"), (0.95, "compute")])
 def test_mixed_precision_is_advised_if_its_trial_gained(ratio, cause):
     sites = (Site("Linear", "layer", 0.1, flops=1e9, least=0.1),)

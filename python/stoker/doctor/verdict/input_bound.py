@@ -453,7 +453,10 @@ def _drop_in_gain(samples: list[StackTime]) -> float:
         return _GAIN_ON_ALBUMENTATIONS
     is_other_format = bool(files & {"PIL/PngImagePlugin.py", "PIL/WebPImagePlugin.py"})
     is_jpeg = "PIL/ImageFile.py" in files and not is_other_format
-    return _GAIN_ON_JPEG if is_jpeg else _GAIN_ON_OTHER_IMAGES
+    # RGB and grey take little converting. Any other mode needs real pixels of the whole file.
+    converting = total(item for item in samples if item.stack[-1].function == "Image.convert")
+    is_other_mode = converting > total(samples) / 5
+    return _GAIN_ON_JPEG if is_jpeg and not is_other_mode else _GAIN_ON_OTHER_IMAGES
 
 
 def _case(measures: Measures) -> _InputCase | None:
