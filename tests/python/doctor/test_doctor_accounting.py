@@ -9,7 +9,7 @@ from doctor.doctor_runs import MODULE, augmenting, made_rank, made_run, own
 from stoker.doctor.assemble.outside import OutsideSample, rank_from_samples
 from stoker.doctor.assemble.samples import FrameTable
 from stoker.doctor.comparison import compare
-from stoker.doctor.record import Frame, Holder, Loader, Memory, Sample, Site, Switch
+from stoker.doctor.record import Frame, Holder, Loader, Memory, Sample, Site, Stage, Switch
 from stoker.doctor.report import Report
 from stoker.doctor.verdict import diagnose
 
@@ -332,3 +332,64 @@ def test_eager_kernels_that_compute_nothing_show_what_dispatch_costs():
     parts = (kernel("read_variable_op"), 0.3, {}), (kernel("mul"), 0.6, {})
     rank = spending(*parts, model=kernel("mat_mul"), switches=(Switch("tf_not_compiled"),))
     assert Report(made_run(rank)).remedies[0].share_saved == pytest.approx(0.9)
+
+
+def test_the_python_profiler_that_pytorchs_sets_is_not_a_second_cause():
+    rank = spending(switches=(Switch("python_profiler"), Switch("torch_profiler")))
+    assert [item.subject for item in diagnose(made_run(rank)).findings] == ["torch_profiler"]
+
+
+def test_an_embeddings_dense_gradient_gets_its_own_advice():
+    sites = (Site("Embedding", "layer", 0.001, 0.069, least=1e-5), Site("SGD", "optimizer", 0.02))
+    rank = spending(sites=(*sites, Site("Linear", "layer", 0.01, least=0.01)))
+    (remedy,) = Report(made_run(rank)).remedies
+    assert remedy.advice.startswith("sparse=True for Embedding")
+    assert remedy.share_saved == pytest.approx(0.9, abs=0.01)
+    assert remedy.caveat
+
+
+def test_predict_in_every_step_is_neither_evaluation_to_drop_nor_recompiling():
+    predict = (line(20, "m.predict"), Frame("keras", "keras/src/trainer.py", "Trainer.predict", 9))
+    trace = Frame("tensorflow", "tensorflow/func_graph.py", "func_graph_from_py_func", 9)
+    (finding,) = diagnose(
+        made_run(spending((predict, 0.5, {}), ((*predict, trace), 0.3, {})))
+    ).findings
+    assert finding.remedies[0].advice.startswith("predict_on_batch()")
+    assert finding.remedies[0].share_saved == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize(("call", "advice"), [("iter", "call iter() once"), ("", "persistent_")])
+def test_a_new_iterator_for_each_batch_is_told_from_epochs_of_one_batch(call, advice):
+    rank = made_rank(0.1, 0.09, [((ENTRY,), 0.001, 0.001)], workers=2)
+    fetch = dataclasses.replace(rank.samples[-1], stack=(-1, *rank.samples[-1].stack))
+    rank = dataclasses.replace(
+        rank,
+        steps=tuple(dataclasses.replace(step, opens_epoch=True) for step in rank.steps),
+        frames=(*rank.frames, line(9, call)),
+        samples=(*rank.samples[:-1], fetch),
+    )
+    assert Report(made_run(rank)).remedies[0].advice.startswith(advice)
+
+
+@pytest.mark.parametrize(
+    ("leaf", "advice"),
+    [
+        (Frame("tensorflow", "tensorflow/tensor_shape.py", "check", 9), "yield whole batches"),
+        (own("generator"), "put the data on a local disk"),
+    ],
+)
+def test_tf_datas_cost_of_calling_a_generator_is_not_slow_storage(leaf, advice):
+    call = Frame("tensorflow", "tensorflow/python/ops/script_ops.py", "FuncRegistry.__call__", 9)
+    rank = made_rank(0.1, 0.09, [((leaf,), 0.06, 0.01)], workers=1)
+    rank = dataclasses.replace(
+        rank,
+        frames=(*rank.frames, call),
+        samples=(
+            rank.samples[0],
+            Sample("thread", "steps", (-1, 3), 200, 2.4, 0.4),
+            rank.samples[2],
+        ),
+        loader=Loader("tf.data", stages=(Stage("from_generator()", "python", 0.09),)),
+    )
+    (remedy,) = Report(made_run(rank)).remedies
+    assert remedy.advice.startswith(advice)

@@ -68,6 +68,28 @@ class TestPyTorch:
         # The first round's updates are taken for steps until the second optimizer appears.
         assert len(record(train).steps) == 12 + critic_updates - 1
 
+    def test_a_hook_is_part_of_the_model_only_if_gradients_pass_through_it(self, torch):
+        lines = {}
+
+        def watch(module, inputs, output):
+            lines["watch"], _ = here(), output.detach().flatten()
+
+        def scale(module, inputs, output):
+            lines["scale"], output = here(), output * 2
+            return output
+
+        def train():
+            model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 1))
+            model[0].register_forward_hook(watch)
+            model[0].register_forward_hook(scale)
+            optimizer = torch.optim.SGD(model.parameters(), 0.1)
+            for x in self.loader(torch, 8):
+                model(x).sum().backward()
+                optimizer.step()
+
+        found = record(train).model_lines
+        assert [name for name, line in lines.items() if line in found] == ["scale"]
+
     def test_a_loader_for_validation_alone_hides_no_step(self, torch):
         def train():
             model = torch.nn.Linear(4, 1)

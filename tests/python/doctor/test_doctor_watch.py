@@ -88,9 +88,10 @@ def test_a_loop_that_was_left_can_be_collected_on_the_doctors_own_thread(monkeyp
 
 
 @pytest.mark.slow
-def test_pure_python_is_not_blamed_on_the_numpy_call_after_it():
+@pytest.mark.parametrize("seconds", [0.002, 0.0003])
+def test_pure_python_is_not_blamed_on_the_numpy_call_after_it(seconds):
     def spin():
-        end = time.thread_time() + 0.002
+        end = time.thread_time() + seconds
         while time.thread_time() < end:
             pass
 
@@ -98,7 +99,7 @@ def test_pure_python_is_not_blamed_on_the_numpy_call_after_it():
         np.sort(np.zeros(2000))
 
     def batches():
-        for _ in range(300):
+        for _ in range(round(1 / seconds)):
             spin()
             yield release_the_gil()
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import gc
 import random
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Set
@@ -19,6 +18,7 @@ from .clocks import TIME_PER_COST, ThreadClock, now
 from .frames import DEEPEST_STACK, StackTable, rewound
 from .journal import Journal
 from .memory import resident_bytes
+from .switching import PROMPT, SHORT, SwitchInterval, sharpen_timers
 from .threads import Place, can_read_stacks, cpu_clock_ids, current_stacks
 from .timeline import COLLECTING, TRAINING, Timeline
 
@@ -32,10 +32,6 @@ _SAMPLES_PER_FLUSH = 12
 _LATE = 0.003
 _LONG_HOLD, _SAMPLES_AFTER_LONG_HOLD = 0.06, 5
 _SAMPLES_PER_QUEUE_READ = 5  # it is slow to read, so it is read seldom unless there is contention
-
-# With Python's usual 5 ms, the sampler would get the GIL where the program next gives it up, so
-# NumPy calls and reads would be blamed for the pure Python before them.
-_FAST_SWITCH_INTERVAL = 1e-4
 
 
 class Ticks:
@@ -95,7 +91,7 @@ class Sampler:
         self.running_program: Callable[[], tuple[str, list[Place]] | None] | None = None
         self.device_memory: Callable[[], int] = int
         self._journal, self._timeline = journal, timeline
-        self._count = self._next_fast_switching = 0
+        self._count = self._next_short_switching = self._next_prompt_switching = 0
         self._last_time = self._reset_at = now()
         self._cost = self._cpu_time = 0.0  # a recent mean for one sample, and the total
         self._recent = 0  # samples since the start, or since `reset_rate`
@@ -103,7 +99,7 @@ class Sampler:
         self._table = StackTable(journal)
         self._calls: deque[tuple[str, list[Place]]] = deque()
         self._collector: int | None = None  # the thread that is collecting garbage
-        self._usual_switch_interval = sys.getswitchinterval()
+        self._switch_interval = SwitchInterval()
         self._alarm = threading.Lock()  # released to stop; an Event costs more at each wake-up
         self._thread = threading.Thread(target=self._run, name="stoker-doctor", daemon=True)
 
@@ -133,7 +129,7 @@ class Sampler:
         """Undoes the changes to the interpreter, which a forked child also inherits."""
         if self._on_collection in gc.callbacks:
             gc.callbacks.remove(self._on_collection)
-        self._set_fast_switching(False)
+        self._switch_interval.set(None)
 
     def _interval(self) -> float:
         interval = _FIRST_INTERVAL * (1 + self._recent / _SAMPLES_TO_DOUBLE_INTERVAL)
@@ -150,6 +146,7 @@ class Sampler:
     def _run(self) -> None:
         sample = self._journal.guarded("stacks", self._sample)
         flush = self._journal.guarded("the memory", self._flush)
+        self._journal.guarded("the timers", sharpen_timers)()
         ticks = Ticks(now(), _FIRST_INTERVAL)
         try:
             while not self._alarm.acquire(timeout=max(0.0, ticks.due - now())):
@@ -218,11 +215,20 @@ class Sampler:
             self._journal.add("sample", (time, role, thread.stack, *micros, doing, device))
         if is_late and wall > _LONG_HOLD and not busy:
             busy = self._sample_departed(stacks.keys(), time, wall, gap)
-        # A short switch interval would slow several busy threads down. And through a long call
-        # that holds the GIL, every thread that wants it would keep waking up.
-        if is_late and wall > _LONG_HOLD and busy:
-            self._next_fast_switching = self._count + _SAMPLES_AFTER_LONG_HOLD
-        self._set_fast_switching(busy <= 1 and self._count >= self._next_fast_switching)
+        self._adapt_switching(busy, wall if is_late else 0.0)
+
+    def _adapt_switching(self, busy: int, delayed: float) -> None:
+        """A short interval would slow several busy threads down, and is costly in long calls."""
+        if busy and delayed:
+            self._next_prompt_switching = self._count + _SAMPLES_AFTER_LONG_HOLD
+        if busy and delayed > _LONG_HOLD:
+            self._next_short_switching = self._count + _SAMPLES_AFTER_LONG_HOLD
+        if busy > 1 or self._count < self._next_short_switching:
+            self._switch_interval.set(None)
+        else:
+            self._switch_interval.set(
+                SHORT if self._count < self._next_prompt_switching else PROMPT
+            )
 
     def _sample_departed(self, present: Set[int], time: float, wall: float, gap: float) -> int:
         """A native thread can end its long call and leave Python before the sampler gets the GIL.
@@ -251,12 +257,3 @@ class Sampler:
                 self._threads[ident] = _Thread(clock_ids.get(ident))
             except OSError:
                 continue
-
-    def _set_fast_switching(self, is_wanted: bool) -> None:
-        current = sys.getswitchinterval()
-        is_fast = abs(current - _FAST_SWITCH_INTERVAL) < 2e-6
-        if is_wanted and not is_fast:
-            self._usual_switch_interval = current
-            sys.setswitchinterval(_FAST_SWITCH_INTERVAL)
-        elif is_fast and not is_wanted:
-            sys.setswitchinterval(self._usual_switch_interval)

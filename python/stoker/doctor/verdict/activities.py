@@ -216,7 +216,7 @@ class Activities:
 
     def _host_activity(self, item: StackTime) -> str:
         stack, origin = item.stack, item.origin
-        if stacks.is_compiling(stack):
+        if stacks.is_compiling(stack) and not stacks.is_preparing_prediction(stack):
             return "compile"
         if stacks.is_saving(stack):
             return "checkpoint"

@@ -86,6 +86,9 @@ def _routine(measures: Measures, activity: str) -> Finding | None:
     if seconds < together / 3 or not _is_notable(measures, samples, together, least):
         return None
     name, where = entry_of(samples)
+    preparing = total(item for item in samples if stacks.is_preparing_prediction(item.stack))
+    if is_frequent and preparing > 2 * total(samples) / 3:
+        return _repeated_prediction(measures, placed(name, where), seconds, preparing)
     evidence = []
     hot = main_culprit(samples, from_loop=True)
     if hot.line.is_users and hot.line.where != where and hot.seconds > total(samples) / 2:
@@ -105,6 +108,14 @@ def _routine(measures: Measures, activity: str) -> Finding | None:
     evidence += _whole_block(measures, saved, seconds)
     times = seconds, saved or seconds
     return _finding(measures, cause, name, explanation, fix, times, tuple(evidence))
+
+
+def _repeated_prediction(measures: Measures, call: str, seconds: float, saved: float) -> Finding:
+    takes = _takes(measures, [], seconds)
+    explanation = f"{call} sets up a data pipeline at each call, and {takes}"
+    fix = f"predict_on_batch(), or a call of the model itself, in the place of {call}"
+    times = seconds, min(seconds, saved)
+    return _finding(measures, "framework", "predict()", explanation, fix, times)
 
 
 def _callbacks(measures: Measures) -> Finding | None:

@@ -48,11 +48,16 @@ def _slow_layer(measures: Measures, layers: Layers) -> Finding | None:
     if site.backward > site.forward:
         evidence.append(f"The backward pass is {percent(site.backward / site.seconds)} of it.")
     evidence += [layers.describe(other) for other in layers.sites if other is not site][:2]
+    caveat = ""
     advice = f"a few whole-tensor operations in the place of the loop at {site.where or site.name}"
     if site.kind == "code" and site.operations < LOOP_OF_OPERATIONS * max(1.0, site.calls):
         advice = f"a cheaper operation in the place of the one at {site.where or site.name}"
     if site.kind == "layer":
         advice = f"another layer, or another memory format, in the place of {site.name}"
+    if site.name in ("Embedding", "EmbeddingBag") and site.backward > site.forward:
+        advice = f"sparse=True for {site.name}, with SGD, Adagrad or SparseAdam"
+        caveat = "weight decay and Adam's averages reach only the rows that a batch uses"
+        saved += sum(layers.seconds(other) for other in layers.sites if other.kind == "optimizer")
     return Finding(
         verdict="model-bound",
         cause="slow_layer",
@@ -61,7 +66,7 @@ def _slow_layer(measures: Measures, layers: Layers) -> Finding | None:
         explanation=explanation,
         seconds_at_stake=saved,
         evidence=tuple(evidence),
-        remedies=(remedy("fix", advice, step, step - saved),),
+        remedies=(remedy("fix", advice, step, step - saved, caveat=caveat),),
     )
 
 

@@ -168,6 +168,14 @@ def only_computes(stack: Stack) -> bool:
     return is_tokenizing(stack) or (_has_file(leaf, _COMPUTING) and "/io/" not in leaf[0].file)
 
 
+def is_tf_plumbing(stack: Stack) -> bool:
+    """Whether TensorFlow is converting or checking what a Python function of a stage gave it."""
+    return all(
+        frame.package in ("tensorflow", "python") or frame.file == "numpy/lib/_version.py"
+        for frame in stack
+    )
+
+
 def is_resizing(stack: Stack) -> bool:
     """Whether a whole image is being resized, which is not so after a random crop."""
     functions = [frame.function for frame in stack if not frame.is_users]
@@ -292,6 +300,12 @@ def is_in_evaluation_api(stack: Stack) -> bool:
         for frame in stack
         if not frame.is_users
     )
+
+
+def is_preparing_prediction(stack: Stack) -> bool:
+    """Whether Keras's `predict` is building or running its data pipeline, and not the model."""
+    calls = (frame for frame in stack if frame.package in ("keras", "tf_keras"))
+    return any(short_name(frame) == "predict" for frame in calls) and not is_keras_step(stack)
 
 
 def loop_driver(stack: Stack) -> str:

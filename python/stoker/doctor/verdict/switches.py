@@ -153,6 +153,7 @@ _OWN_OPTIONS = {
     ("Keras", "float64"): "keras.config.set_floatx('float32'), and no float64 dtype on the layers",
 }
 _EXPLAINED_BY = {
+    "python_profiler": {"torch_profiler"},  # which sets one for with_stack=True
     "tf_not_compiled": {"tf_run_eagerly", "keras_run_eagerly"},
     "jax_not_compiled": {"jax_disable_jit", "keras_run_eagerly"},
 }

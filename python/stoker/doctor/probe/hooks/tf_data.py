@@ -86,6 +86,8 @@ def _name_functions(dataset: Any, stages: list[dict[str, Any]]) -> None:
             described = [describe_function(function._func) for function in functions]
             listed = ", ".join(name.removesuffix("()") for name, _ in described)
             stage["name"], stage["where"] = f"{verb}({listed})", described[0][1]
+            if listed.startswith("_from_generator."):
+                stage["name"] = "from_generator()"
             stage["is_random"] = _is_random(group[-1])
             if costliest := _costliest([op for member in group for op in _operations(member)]):
                 stage["operation"] = costliest.type

@@ -14,6 +14,7 @@ import statistics
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 from ..session import Session
@@ -31,6 +32,7 @@ _READBACKS = {
     *("item", "tolist", "numpy", "nonzero", "unique", "masked_select", "equal", "allclose"),
     *("__bool__", "__float__", "__int__", "__index__", "__repr__", "__format__", "__array__"),
 }
+_HOOK_CALLERS = ("inner", "_call_impl")
 _MOVES = {"to", "cuda", "cpu", "copy_", "tensor", "as_tensor"}
 
 
@@ -237,7 +239,8 @@ class Inspector:
         site.interceptions += 1
         if lines := users_lines(sys._getframe()):
             self._lines.operation(func, inputs, list(tensors_in(self._torch, result)), lines[0])
-            if self._sites.modules and frame and outputs and name not in _MOVES:
+            is_inside = self._sites.modules and frame and not _is_hook(frame)
+            if is_inside and outputs and name not in _MOVES:
                 self._lines.found.add(lines[0])  # in a module of the user's
         if name == "__get__":
             self._free_calls.append((between, forward))
@@ -312,6 +315,13 @@ class Inspector:
             waiting.extend(following for following, _ in node.next_functions)
             if place := bisect.bisect_right(self._first_nodes, node._sequence_nr()):
                 yield node, self._node_sites[place - 1]
+
+
+def _is_hook(frame: FrameType) -> bool:
+    """A module's hook is part of the model only if the backward pass reaches it."""
+    caller = frame.f_back
+    variables = caller.f_locals if caller and caller.f_code.co_name in _HOOK_CALLERS else {}
+    return getattr(variables.get("hook"), "__code__", None) is frame.f_code
 
 
 def _drop_when_pushed(overrides: Any, mode: Any) -> None:
