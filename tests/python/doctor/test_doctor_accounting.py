@@ -393,3 +393,31 @@ def test_tf_datas_cost_of_calling_a_generator_is_not_slow_storage(leaf, advice):
     )
     (remedy,) = Report(made_run(rank)).remedies
     assert remedy.advice.startswith(advice)
+
+
+def test_an_update_that_jax_has_not_compiled_is_found():
+    update = (line(11), Frame("optax", "optax/_src/update.py", "apply_updates", 9))
+    rank = dataclasses.replace(spending((update, 0.7, {}), model=(LOOP,)), framework="jax")
+    report = Report(made_run(dataclasses.replace(rank, training_calls=((0,),))))
+    assert report.cause == "eager_execution"
+    assert report.remedies[0].share_saved == pytest.approx(0.7)
+
+
+def test_padding_costs_its_share_of_the_model():
+    report = Report(made_run(spending(switches=(Switch("padding", time_ratio=0.25),))))
+    assert (report.cause, report.remedies[0].share_saved) == ("padding", pytest.approx(0.75))
+
+
+def test_a_batch_of_many_tensors_is_not_advised_more_workers():
+    rank = made_rank(0.1, 0.07, [((ENTRY,), 0.02, 0.02)], workers=1)
+    rebuild = Frame("torch", "torch/multiprocessing/reductions.py", "rebuild_storage_fd", 9)
+    fetch = dataclasses.replace(rank.samples[-1], stack=(-1, *rank.samples[-1].stack))
+    frames, samples = (*rank.frames, rebuild), (*rank.samples[:-1], fetch)
+    (remedy,) = Report(made_run(dataclasses.replace(rank, frames=frames, samples=samples))).remedies
+    assert remedy.advice.startswith("fewer tensors")
+
+
+def test_an_npz_file_that_is_read_for_each_example_is_named():
+    read = Frame("numpy", "numpy/lib/_npyio_impl.py", "NpzFile.__getitem__", 9)
+    report = Report(made_run(made_rank(0.1, 0.09, [((ENTRY, read), 0.09, 0.09)]), cpus=1))
+    assert ".npz file once" in report.remedies[0].advice

@@ -68,6 +68,18 @@ class TestPyTorch:
         # The first round's updates are taken for steps until the second optimizer appears.
         assert len(record(train).steps) == 12 + critic_updates - 1
 
+    @pytest.mark.parametrize(("longest", "found"), [(10, [("padding", 0.25)]), (33, [])])
+    def test_padding_beyond_the_longest_sequence_is_measured(self, torch, longest, found):
+        def train():
+            model = torch.nn.Linear(40, 1)
+            optimizer = torch.optim.SGD(model.parameters(), 0.1)
+            rows = [{"attention_mask": torch.arange(40) < n} for n in [2, longest] * 8]
+            for batch in torch.utils.data.DataLoader(rows, 2):
+                model(batch["attention_mask"].float()).sum().backward()
+                optimizer.step()
+
+        assert [(switch.name, switch.time_ratio) for switch in record(train).switches] == found
+
     def test_a_hook_is_part_of_the_model_only_if_gradients_pass_through_it(self, torch):
         lines = {}
 
@@ -274,6 +286,18 @@ class TestJax:
         jax = pytest.importorskip("jax")
         yield jax
         jax.config.update("jax_debug_nans", False)
+
+    def test_a_compiled_update_after_compiled_gradients_is_not_a_second_step(self, jax):
+        def train():
+            gradients = jax.jit(jax.value_and_grad(lambda w, x: jax.numpy.square(x @ w).mean()))
+            update = jax.jit(lambda weight, gradient: weight - 0.1 * gradient)
+            weight = jax.numpy.ones((4, 2))
+            for _ in range(10):
+                _, gradient = gradients(weight, X)
+                weight = update(weight, gradient)
+
+        rank = record(train)
+        assert (len(rank.steps), len(rank.training_calls)) == (10, 1)
 
     @pytest.mark.parametrize("style", ["jit", "donating", "ahead", "eager", "checked"])
     def test_each_call_that_takes_gradients_is_a_step(self, jax, style):

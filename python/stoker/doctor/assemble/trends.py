@@ -15,6 +15,7 @@ from stoker.doctor.record import Holder, Switch
 _MIN_ITEMS_PER_STEP = 0.05
 _MAX_HOLDERS = 3
 # The probe sees that a setting is on, but not who set it, so the script is searched for that.
+_MOSTLY_PADDING = 0.6  # the share of positions in use; a few batches may happen to be short
 _SPELLINGS = {
     "anomaly_detection": r"detect_anomaly",
     "torch_profiler": r"profile\(|profiler\s*=",
@@ -59,6 +60,11 @@ def build_switches(process: Process, paths: list[str]) -> tuple[Switch, ...]:
     ratios = dict(process.topics["trial"])
     if "checking_share" in process.facts:
         ratios["anomaly_detection"] = 1 - process.facts["checking_share"]
+    names = set.intersection(*looks) if looks else set()
+    used, padded = (sum(pair[i] for pair in process.topics["padding"]) for i in (0, 1))
+    if used < _MOSTLY_PADDING * padded:
+        names.add("padding")
+        ratios["padding"] = used / padded
     return tuple(
         Switch(
             name,
@@ -66,7 +72,7 @@ def build_switches(process: Process, paths: list[str]) -> tuple[Switch, ...]:
             ratios.get(name),
             costs.get(name, 0.0),
         )
-        for name in sorted(set.intersection(*looks) if looks else ())
+        for name in sorted(names)
     )
 
 

@@ -147,6 +147,7 @@ class Sampler:
         sample = self._journal.guarded("stacks", self._sample)
         flush = self._journal.guarded("the memory", self._flush)
         self._journal.guarded("the timers", sharpen_timers)()
+        self._switch_interval.set(SHORT)
         ticks = Ticks(now(), _FIRST_INTERVAL)
         try:
             while not self._alarm.acquire(timeout=max(0.0, ticks.due - now())):
@@ -221,7 +222,8 @@ class Sampler:
         """A short interval would slow several busy threads down, and is costly in long calls."""
         if busy and delayed:
             self._next_prompt_switching = self._count + _SAMPLES_AFTER_LONG_HOLD
-        if busy and delayed > _LONG_HOLD:
+        # With the usual interval, a thread that often takes the GIL back delays a sample too.
+        if busy and delayed > _LONG_HOLD and self._switch_interval.is_shortened:
             self._next_short_switching = self._count + _SAMPLES_AFTER_LONG_HOLD
         if busy > 1 or self._count < self._next_short_switching:
             self._switch_interval.set(None)

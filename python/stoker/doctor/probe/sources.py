@@ -55,6 +55,14 @@ def plain_attributes(owner: object, depth: int = 1) -> dict[str, Any]:
     return found
 
 
+def padding_of(batch: Any) -> tuple[int, int] | None:
+    """The positions that any sequence of a tokenizer's PyTorch batch uses, and all of them."""
+    mask = batch.get("attention_mask") if isinstance(batch, Mapping) else None
+    if mask is None or not hasattr(mask, "is_cuda") or mask.ndim != 2:
+        return None
+    return int(mask.bool().any(0).sum()), mask.shape[1]
+
+
 def shapes_of(batch: Any, depth: int = 3) -> Shapes:
     """The shapes of a batch's first few arrays."""
     if isinstance(batch, _SEQUENCES):

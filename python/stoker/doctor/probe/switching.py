@@ -24,10 +24,14 @@ class SwitchInterval:
     def __init__(self) -> None:
         self._usual = sys.getswitchinterval()
 
+    @property
+    def is_shortened(self) -> bool:
+        return any(abs(sys.getswitchinterval() - own) < 2e-6 for own in (PROMPT, SHORT))
+
     def set(self, seconds: float | None) -> None:
         """None restores the interval that the program had, or has chosen since."""
         current = sys.getswitchinterval()
-        if all(abs(current - own) > 2e-6 for own in (PROMPT, SHORT)):
+        if not self.is_shortened:
             self._usual = current
         if (wanted := seconds or self._usual) != current:
             sys.setswitchinterval(wanted)

@@ -19,7 +19,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from .clocks import LONG_FETCH, FetchClock, now
 from .journal import Journal
-from .sources import Describe, Shapes, Source, shapes_of
+from .sources import Describe, Shapes, Source, padding_of, shapes_of
 from .streak import Streak, packed
 
 T = TypeVar("T")
@@ -28,6 +28,7 @@ TRAINING, NO_GRADIENTS, COLLECTING = "training", "no_gradients", "collecting"
 _MAX_UPDATES_PER_STEP = 12  # by one optimizer, as a GAN's critic makes several
 _MAX_BATCHES_PER_STEP = 512  # beyond this, the optimizer that was seen is not in use
 _STEPS_WITH_SHAPES = 16
+_STEPS_WITH_PADDING = 3  # these are always warm-up, so they may wait for a GPU
 _LONGEST_STEP_OF_STREAK = 0.02
 
 Event = Literal["open", "batch", "end"]
@@ -226,6 +227,8 @@ class Timeline:
         return repeat
 
     def _note_batch(self, batch: Any) -> None:
+        if self.steps < _STEPS_WITH_PADDING and (padding := padding_of(batch)):
+            self._journal.add("padding", padding)
         shapes = shapes_of(batch)
         if shapes and shapes not in self._shapes and len(self._shapes) < 10_000:
             self._shapes.add(shapes)

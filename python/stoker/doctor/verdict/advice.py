@@ -113,6 +113,8 @@ def for_loader(activity: str, culprit: Culprit, samples: Sequence[StackTime]) ->
     if mostly(total(i for i in samples if stacks.loader_activity(i.stack, "") == "decoding")):
         activity = "storage" if activity == "storage" else "decoding"
     line, call = culprit.line, call_label(culprit.line)
+    if mostly(total(i for i in samples if any("NpzFile." in f.function for f in i.stack))):
+        return Advice(f"take the arrays out of the .npz file once: {line.where} reads one anew")
     if activity in ("function", "collation") and line.is_users:
         for pattern, text in _FOR_CALL.items():
             if re.fullmatch(pattern, call):

@@ -20,7 +20,7 @@ from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding
 from stoker.doctor.verdict.input_case import Cause, InputCase
 from stoker.doctor.verdict.input_samples import one_by_one, sampled
 from stoker.doctor.verdict.input_stages import staged
-from stoker.doctor.verdict.input_workers import reopening, restart
+from stoker.doctor.verdict.input_workers import handover, reopening, restart
 from stoker.doctor.verdict.loader_work import (
     elapsed,
     slowest_stage,
@@ -32,7 +32,7 @@ from stoker.doctor.verdict.rhythm import rhythm
 def _finding(case: InputCase) -> Finding:
     stage = slowest_stage(case.measures)
     is_python_inline = case.work.is_inline and case.work.seconds > case.wait / 2
-    if found := reopening(case) or restart(case):
+    if found := reopening(case) or restart(case) or handover(case):
         cause, remedies = found
     elif stage and not is_python_inline and elapsed(stage) > case.wait / 10:
         cause, remedies = staged(case, stage)

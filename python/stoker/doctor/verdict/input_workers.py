@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import statistics
 
-from stoker.doctor.formatting import counted, duration
+from stoker.doctor.formatting import counted, duration, percent
 from stoker.doctor.verdict import advice as advising
+from stoker.doctor.verdict.blame import total
 from stoker.doctor.verdict.ceiling import (
     PARALLEL_EFFICIENCY,
 )
@@ -18,6 +19,7 @@ from stoker.doctor.verdict.loader_work import (
 from stoker.doctor.verdict.rhythm import interval
 
 _WORKER_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_TENSOR_RECEIVER = "torch/multiprocessing/reductions.py"
 _HANDOVER = 1e-3  # taking a batch from another process, through shared memory
 
 
@@ -33,6 +35,20 @@ def reopening(case: InputCase) -> tuple[Cause, list[Remedy]] | None:
     caveat = "the batches are then those of whole epochs, and not the first of each"
     cause = Cause("worker_restart", "iter()", explanation, 1.0)
     return cause, [case.remedy("fix", advice, case.best, caveat=caveat)]
+
+
+def handover(case: InputCase) -> tuple[Cause, list[Remedy]] | None:
+    """The training thread fetches each tensor's shared memory from the worker separately."""
+    fetching = case.measures.samples("steps", "fetch")
+    receiving = (i for i in fetching if any(frame.file == _TENSOR_RECEIVER for frame in i.stack))
+    if (share := total(receiving) / (total(fetching) or 1)) < 0.6:
+        return None
+    explanation = f"taking over the tensors of a worker's batch is {percent(share)} of the wait"
+    evidence = "Each tensor costs the same, however small it is, and more workers do not help."
+    advice = "fewer tensors in each batch: stack them, or leave out the fields that are not used"
+    after = case.step - share * (case.step - case.best)
+    cause = Cause("collation", "shared memory", explanation, share, (evidence,))
+    return cause, [case.remedy("fix", advice, after)]
 
 
 def restart(case: InputCase) -> tuple[Cause, list[Remedy]] | None:
@@ -70,11 +86,11 @@ def best_parallelism(case: InputCase, work: Load, now: int) -> tuple[int, float]
     running, blocked = min(work.running * measures.contention, work.seconds), work.blocked
     # An epoch starts with an empty queue, and one worker makes the whole of its first batch.
     first_batch = work.seconds if case.loader.kind in ("DataLoader", "PyDataset") else 0.0
-    handover = _HANDOVER * measures.batches_per_step * bool(first_batch and not now)
+    receiving = _HANDOVER * measures.batches_per_step * bool(first_batch and not now)
 
     def step_with(count: int) -> float:
         on_cores = (running + model_cpu) / max(min(1.0, cores), cores * PARALLEL_EFFICIENCY)
-        steady = max(case.best + handover, (running + blocked) / count, on_cores)
+        steady = max(case.best + receiving, (running + blocked) / count, on_cores)
         return steady + max(0.0, first_batch - steady) / measures.epoch_length
 
     most = 1 if case.loader.repeats_in_workers else max(16, cores)

@@ -22,6 +22,7 @@ _SMALL_BATCHES = {
 }  # up to each size, the share of overhead that makes it too small
 _USUAL_BATCH = 32  # from this size, the overhead must be larger to be worth a change
 _SHORT_COMPILED_STEP = 0.01
+_OPTIMISING_PER_TRACING = 0.7
 _BATCH_CAVEAT = "there are fewer updates for each epoch, so the learning rate may need tuning"
 
 
@@ -178,6 +179,8 @@ def compile_seconds(measures: Measures) -> float:
         # A device that lags behind the host does the other steps' work during the compiling.
         busy = total(item for item in measures.loop["model"] if item.origin.device == TRAINING)
         return min(excess / len(steps), max(seconds, seconds + measures.model - busy))
+    if measures.rank.framework == "tensorflow":  # it optimises each new graph inside its first call
+        seconds += min(0.9 * measures.model, _OPTIMISING_PER_TRACING * seconds)
     return seconds
 
 

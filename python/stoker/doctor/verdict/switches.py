@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from stoker.doctor.formatting import percent
+from stoker.doctor.probe.timeline import TRAINING
 from stoker.doctor.record import Frame, Switch
 from stoker.doctor.verdict.blame import total
 from stoker.doctor.verdict.findings import MIN_SHARE, Finding, remedy
@@ -20,6 +21,7 @@ _ROUNDING = "the results are rounded differently"
 _HEAVY_KERNELS = re.compile("mat_mul|conv|einsum|pool|batch_norm|rnn|lstm|gru")
 _EMPTY_KERNELS = ("read_variable_op", "identity", "shape", "reshape", "stop_gradient")
 _DISPATCH_PER_PYTHON = 5
+_JAX_OPERATIONS = ("jax/_src/numpy/", "jax/_src/lax/", "optax/")
 _KERNEL_FILES = ("tensorflow/python/ops/gen_", "tensorflow/python/eager/execute.py")
 
 
@@ -46,6 +48,17 @@ def _python_overhead(measures: Measures, *_: object) -> float:
     light = [item for item in kernels if not _HEAVY_KERNELS.search(item.stack[-1].function)]
     saved = in_python + min(total(light), _DISPATCH_PER_PYTHON * in_python)
     return saved * min(1.0, measures.model / (total(samples) or 1))
+
+
+def _single_operations(measures: Measures, *_: object) -> float:
+    """The model's time in JAX operations that Python sends one by one."""
+    on_host = (item for item in measures.loop["model"] if item.origin.device != TRAINING)
+    return total(i for i in on_host if any(f.file.startswith(_JAX_OPERATIONS) for f in i.stack))
+
+
+def _padding(measures: Measures, layers: Layers, switch: Switch) -> float:
+    """Attention grows faster than the length, so this is a low estimate."""
+    return (measures.model - layers.fixed(layers.sites)) * (1 - (switch.time_ratio or 0.0))
 
 
 def _other_precision(measures: Measures, layers: Layers, switch: Switch) -> float | None:
@@ -122,6 +135,18 @@ _KINDS = {
     "jax_not_compiled": _eager(
         "the training step is not compiled", "put the whole step in a function with @jax.jit", True
     ),
+    "jax_partly_compiled": _eager(
+        "only the gradients are compiled, and not the rest of the step",
+        "put the whole step, with the update of the weights, in a function with @jax.jit",
+        True,
+    )._replace(saving=_single_operations),
+    "padding": _Kind(
+        "padding",
+        "the batches are padded far beyond their longest sequence",
+        "pad each batch only to its longest, as padding='longest' and DataCollatorWithPadding do",
+        _padding,
+        needs_edit=True,
+    ),
     "float64": _precision("the model computes in float64", "float32 for the model and the batches"),
     "half_on_cpu": _precision(
         "the model computes in half precision, which is slow on this CPU",
@@ -155,6 +180,7 @@ _OWN_OPTIONS = {
 _EXPLAINED_BY = {
     "python_profiler": {"torch_profiler"},  # which sets one for with_stack=True
     "tf_not_compiled": {"tf_run_eagerly", "keras_run_eagerly"},
+    "jax_partly_compiled": {"jax_not_compiled", "jax_disable_jit", "keras_run_eagerly"},
     "jax_not_compiled": {"jax_disable_jit", "keras_run_eagerly"},
 }
 
@@ -183,6 +209,7 @@ def _finding(measures: Measures, layers: Layers, switch: Switch) -> Finding | No
 
 def find(measures: Measures, layers: Layers) -> list[Finding]:
     on = {switch.name: switch for switch in measures.rank.switches if switch.name in _KINDS}
-    on["gradient_checkpointing"] = Switch("gradient_checkpointing")  # the samples show if it is on
+    # The samples show if these are on.
+    on |= {name: Switch(name) for name in ("gradient_checkpointing", "jax_partly_compiled")}
     own = [switch for name, switch in on.items() if not _EXPLAINED_BY.get(name, set()) & {*on}]
     return [finding for switch in own if (finding := _finding(measures, layers, switch))]

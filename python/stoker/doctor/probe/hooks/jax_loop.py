@@ -7,6 +7,7 @@ first call for each shape takes a slower path, where its jaxpr shows whether it 
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 import weakref
 from collections.abc import Callable, Iterator
@@ -38,8 +39,11 @@ def _equations(jaxpr: Any) -> Iterator[Any]:
 
 
 def _is_jaxs_own(function: Any) -> bool:
-    """Whether it is one operation such as `jnp.sum`, which JAX compiles like a whole function."""
-    code = getattr(function, "__code__", None)
+    """Whether it is one operation such as `jnp.sum`, which JAX compiles like a whole function.
+
+    `jax.grad` or `jax.vmap` of the user's function is the user's.
+    """
+    code = getattr(inspect.unwrap(function), "__code__", None)
     return code is None or origin(code.co_filename)[0] == "jax"
 
 
@@ -129,7 +133,7 @@ class _Calls:
         equations = list(_equations(jaxpr))
         products = [item for item in equations if item.primitive.name in _PRODUCTS]
         trains = any("transpose(" in str(item.source_info.name_stack) for item in equations)
-        if not _is_jaxs_own(function):
+        if trains or not _is_jaxs_own(function):
             if self._has_traced_gradient:
                 self._with_gradients.add(jaxpr)
             trains, self._has_traced_gradient = trains or jaxpr in self._with_gradients, False
