@@ -421,3 +421,9 @@ def test_an_npz_file_that_is_read_for_each_example_is_named():
     read = Frame("numpy", "numpy/lib/_npyio_impl.py", "NpzFile.__getitem__", 9)
     report = Report(made_run(made_rank(0.1, 0.09, [((ENTRY, read), 0.09, 0.09)]), cpus=1))
     assert ".npz file once" in report.remedies[0].advice
+
+
+def test_a_larger_batch_saves_the_frameworks_work_for_each_step_too():
+    site = Site("LSTM", "layer", 0.08, operations=500, fixed=0.08, least=0.08)
+    rank = spending(((TRAINER,), 0.2, {}), model=(TRAINER, MODULE), sites=(site,), batch_size=4)
+    assert Report(made_run(rank)).remedies[0].share_saved == pytest.approx(0.75)

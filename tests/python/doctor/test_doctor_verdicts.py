@@ -49,6 +49,7 @@ RECORDED = {
     "tape_eager": ("eager_execution", "tf_not_compiled"),
     "keras_many_rnns": ("small_operations", "LSTM"),
     "keras_list_to_tensor": ("function", "tf.convert_to_tensor()"),
+    "keras_list_to_tensor_seldom_fetching": ("function", "tf.convert_to_tensor()"),
 }
 
 

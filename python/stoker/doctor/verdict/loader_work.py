@@ -75,7 +75,7 @@ def background_work(measures: Measures) -> Work:
 def sampled_work(measures: Measures) -> Work:
     """Returns the work that the loop waits for: its own thread's, or the workers'."""
     inline, background = _inline_work(measures), background_work(measures)
-    fetch = measures.fetch + measures.spent("input")
+    fetch = measures.fetch + measures.spent("input") + measures.without_gil
     workers = loader_of(measures).workers
     if workers and background.seconds > 0.85 * workers * measures.in_step:  # they are always busy
         return background

@@ -92,6 +92,8 @@ def _small_operations(measures: Measures, layers: Layers) -> Finding | None:
             f"a batch of {size} is too small: {percent(fixed / step)} of the step is overhead that"
             " does not grow with the batch."
         )
+    else:
+        fixed += measures.exposed("framework")  # which is paid once a step too
     suspects = [site for site in layers.sites if layers.is_anomalous(site)]
     listed = [site for site in layers.sites[:3] if layers.seconds(site) > step / 20]
     evidence = [layers.describe(site) for site in listed]
