@@ -7,6 +7,7 @@ import contextlib
 import queue
 import threading
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from torch._utils import ExceptionWrapper
@@ -17,6 +18,7 @@ from stoker.torch._spool import Spool
 
 _POLL_SECONDS = 0.1
 _EXIT_SECONDS = 2.0
+_DYING_SECONDS = 1.0
 
 _running: weakref.WeakSet[Receiver] = weakref.WeakSet()
 
@@ -41,7 +43,7 @@ class Receiver:
                 raise message
             return message
         # A thread would only slow a loader that has nothing to render.
-        message = self._opened(self._arrivals.get(timeout=timeout))
+        message = self._opened(self._arrival(timeout))
         if self._works_ahead:
             self._thread = threading.Thread(target=self._run, name="stoker-receiver", daemon=True)
             _running.add(self)
@@ -50,6 +52,19 @@ class Receiver:
 
     def stop(self) -> None:
         self._stopping.set()
+
+    def _arrival(self, timeout: float) -> Any:
+        with self._dying_worker():
+            return self._arrivals.get(timeout=timeout)
+
+    @contextlib.contextmanager
+    def _dying_worker(self) -> Iterator[None]:
+        """A killed worker's sockets close just before torch can see, and say, that it has ended."""
+        try:
+            yield
+        except (ConnectionError, EOFError):
+            self._stopping.wait(_DYING_SECONDS)
+            raise
 
     def _opened(self, message: tuple[Any, Any]) -> tuple[Any, Any]:
         number, shipment = message
@@ -62,8 +77,11 @@ class Receiver:
                     tensors = self._delivery.render(self._spool.view(ticket))
                 finally:
                     self._spool.free(ticket)
-                shipment.batch = unpickle_batch(shipment.batch, tensors)
+                with self._dying_worker():
+                    shipment.batch = unpickle_batch(shipment.batch, tensors)
             shipment.batch = self._delivery.place(shipment.batch)
+        except (ConnectionError, EOFError):
+            raise  # to torch's iterator, which then looks at its workers
         except Exception:
             return number, ExceptionWrapper(where="while stoker finished the batch")
         return message
@@ -72,7 +90,7 @@ class Receiver:
         self._delivery.adopt_thread()
         while not self._stopping.is_set():
             try:
-                message: Any = self._opened(self._arrivals.get(timeout=_POLL_SECONDS))
+                message: Any = self._opened(self._arrival(_POLL_SECONDS))
             except queue.Empty:
                 continue
             except Exception as error:  # torch's iterator knows what to make of it
