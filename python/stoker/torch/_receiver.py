@@ -7,7 +7,6 @@ import contextlib
 import queue
 import threading
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
 from torch._utils import ExceptionWrapper
@@ -43,7 +42,7 @@ class Receiver:
                 raise message
             return message
         # A thread would only slow a loader that has nothing to render.
-        message = self._opened(self._arrival(timeout))
+        message = self._receive(timeout)
         if self._works_ahead:
             self._thread = threading.Thread(target=self._run, name="stoker-receiver", daemon=True)
             _running.add(self)
@@ -53,16 +52,11 @@ class Receiver:
     def stop(self) -> None:
         self._stopping.set()
 
-    def _arrival(self, timeout: float) -> Any:
-        with self._dying_worker():
-            return self._arrivals.get(timeout=timeout)
-
-    @contextlib.contextmanager
-    def _dying_worker(self) -> Iterator[None]:
-        """A killed worker's sockets close just before torch can see, and say, that it has ended."""
+    def _receive(self, timeout: float) -> tuple[Any, Any]:
         try:
-            yield
+            return self._opened(self._arrivals.get(timeout=timeout))
         except (ConnectionError, EOFError):
+            # A killed worker's sockets close just before torch can see, and say, that it has ended.
             self._stopping.wait(_DYING_SECONDS)
             raise
 
@@ -77,8 +71,7 @@ class Receiver:
                     tensors = self._delivery.render(self._spool.view(ticket))
                 finally:
                     self._spool.free(ticket)
-                with self._dying_worker():
-                    shipment.batch = unpickle_batch(shipment.batch, tensors)
+                shipment.batch = unpickle_batch(shipment.batch, tensors)
             shipment.batch = self._delivery.place(shipment.batch)
         except (ConnectionError, EOFError):
             raise  # to torch's iterator, which then looks at its workers
@@ -90,7 +83,7 @@ class Receiver:
         self._delivery.adopt_thread()
         while not self._stopping.is_set():
             try:
-                message: Any = self._opened(self._arrival(_POLL_SECONDS))
+                message: Any = self._receive(_POLL_SECONDS)
             except queue.Empty:
                 continue
             except Exception as error:  # torch's iterator knows what to make of it

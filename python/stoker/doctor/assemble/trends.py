@@ -14,8 +14,8 @@ from stoker.doctor.record import Holder, Switch
 
 _MIN_ITEMS_PER_STEP = 0.05
 _MAX_HOLDERS = 3
-# The probe sees that a setting is on, but not who set it, so the script is searched for that.
 _MOSTLY_PADDING = 0.6  # the share of positions in use; a few batches may happen to be short
+# The probe sees that a setting is on, but not who set it, so the script is searched for that.
 _SPELLINGS = {
     "anomaly_detection": r"detect_anomaly",
     "torch_profiler": r"profile\(|profiler\s*=",

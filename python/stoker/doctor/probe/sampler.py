@@ -34,6 +34,10 @@ _LONG_HOLD, _SAMPLES_AFTER_LONG_HOLD = 0.06, 5
 _SAMPLES_PER_QUEUE_READ = 5  # it is slow to read, so it is read seldom unless there is contention
 
 
+def _microseconds(wall: float, running: float, queueing: float) -> tuple[int, int, int]:
+    return int(wall * 1e6), int(running * 1e6), int(queueing * 1e6)
+
+
 class Ticks:
     """Schedules samples at random intervals, so that they cannot lock onto the loop's rhythm.
 
@@ -212,7 +216,7 @@ class Sampler:
             elif stack[0][0].co_name in ("wait", "_worker", "select"):
                 continue  # pools hold many idle threads
             busy += running > 0.2 * wall
-            micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
+            micros = _microseconds(wall, running, queueing)
             self._journal.add("sample", (time, role, thread.stack, *micros, doing, device))
         if is_late and wall > _LONG_HOLD and not busy:
             busy = self._sample_departed(stacks.keys(), time, wall, gap)
@@ -243,7 +247,7 @@ class Sampler:
             with contextlib.suppress(OSError):  # it has ended
                 running, queueing = thread.advance(time, wall, gap, is_late=True)
                 if running > wall / 2 and thread.stack is not None:
-                    micros = (int(wall * 1e6), int(running * 1e6), int(queueing * 1e6))
+                    micros = _microseconds(wall, running, queueing)
                     self._journal.add("sample", (time, "thread", thread.stack, *micros, "", ""))
                     found += 1
         return found

@@ -9,22 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from stoker.doctor.formatting import duration, percent, times
-from stoker.doctor.verdict.blame import (
-    sightings,
-)
-from stoker.doctor.verdict.ceiling import (
-    with_pauses,
-    without_input,
-)
+from stoker.doctor.verdict.blame import sightings
+from stoker.doctor.verdict.ceiling import with_pauses, without_input
 from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding
 from stoker.doctor.verdict.input_case import Cause, InputCase
 from stoker.doctor.verdict.input_samples import one_by_one, sampled
 from stoker.doctor.verdict.input_stages import staged
 from stoker.doctor.verdict.input_workers import handover, reopening, restart
-from stoker.doctor.verdict.loader_work import (
-    elapsed,
-    slowest_stage,
-)
+from stoker.doctor.verdict.loader_work import elapsed, slowest_stage
 from stoker.doctor.verdict.measures import Measures
 from stoker.doctor.verdict.rhythm import rhythm
 

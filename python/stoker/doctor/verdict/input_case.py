@@ -7,20 +7,10 @@ from typing import NamedTuple
 
 from stoker.doctor.verdict import advice as advising
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import (
-    total,
-)
-from stoker.doctor.verdict.ceiling import (
-    wait_seconds,
-    with_pauses,
-    without_input,
-)
+from stoker.doctor.verdict.blame import total
+from stoker.doctor.verdict.ceiling import wait_seconds, with_pauses, without_input
 from stoker.doctor.verdict.findings import Remedy, remedy
-from stoker.doctor.verdict.loader_work import (
-    Work,
-    loader_of,
-    sampled_work,
-)
+from stoker.doctor.verdict.loader_work import loader_of, sampled_work
 from stoker.doctor.verdict.measures import Measures
 
 IDLE_CORE = 0.3
@@ -95,8 +85,10 @@ class InputCase:
         computing = total(item for item in self.work.samples if stacks.only_computes(item.stack))
         return min(self.work.blocked, computing)
 
-    def is_blocked(self, work: Work) -> bool:
+    @property
+    def is_blocked(self) -> bool:
         """Whether the loader mostly waits for I/O. Waiting for the GIL does not count."""
+        work = self.work
         shares_gil = self.loader.workers > 1 and not any(
             sample.role == "worker" for sample in self.measures.rank.samples
         )

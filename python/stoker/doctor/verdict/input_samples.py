@@ -5,20 +5,10 @@ from __future__ import annotations
 from stoker.doctor.formatting import counted, duration, percent, placed
 from stoker.doctor.verdict import advice as advising
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import (
-    StackTime,
-    culprits,
-    label,
-    main_culprit,
-    scaled,
-    total,
-)
+from stoker.doctor.verdict.blame import StackTime, culprits, label, main_culprit, scaled, total
 from stoker.doctor.verdict.findings import Remedy
 from stoker.doctor.verdict.input_case import IDLE_CORE, Cause, InputCase, Load
 from stoker.doctor.verdict.input_workers import more_workers
-from stoker.doctor.verdict.loader_work import (
-    Work,
-)
 
 # How many times less CPU time image work needs under `stoker run`.
 _GAIN_ON_JPEG, _GAIN_ON_ALBUMENTATIONS, _GAIN_ON_OTHER_IMAGES = 5.0, 1.8, 1.35
@@ -41,7 +31,7 @@ def one_by_one(case: InputCase) -> tuple[Cause, list[Remedy]]:
 
 def sampled(case: InputCase) -> tuple[Cause, list[Remedy]]:
     work = case.work
-    cause = sampled_cause(case, work)
+    cause = sampled_cause(case)
     span = work.seconds
     if not work.is_inline:  # workers share it, and a batch comes once a step
         span = min(case.step, span / max(1, case.loader.workers))
@@ -96,20 +86,21 @@ def _few_workers(case: InputCase, largest: Cause) -> Cause:
     return Cause("few_workers", "workers", explanation, 1.0, evidence)
 
 
-def sampled_cause(case: InputCase, work: Work) -> Cause:
+def sampled_cause(case: InputCase) -> Cause:
+    work, is_blocked = case.work, case.is_blocked
     by_activity: dict[str, list[StackTime]] = {}
     for item in work.samples:
         activity = stacks.loader_activity(item.stack, case.loader.collate)
         by_activity.setdefault(activity, []).append(item)
     kind, samples = max(by_activity.items(), key=lambda pair: total(pair[1]))
-    if kind == "function" or total(samples) < work.seconds / 2 or case.is_blocked(work):
+    if kind == "function" or total(samples) < work.seconds / 2 or is_blocked:
         kind, samples = "function", work.samples
     culprit = main_culprit(samples, case.is_in_loop)
     share = (culprit.seconds if kind == "function" else total(samples)) / work.seconds
     evidence = []
     own = [item for item in samples if culprit.line in item.stack] or samples
-    fix = advising.for_loader("storage" if case.is_blocked(work) else kind, culprit, own)
-    if case.is_blocked(work):
+    fix = advising.for_loader("storage" if is_blocked else kind, culprit, own)
+    if is_blocked:
         share = work.blocked / work.seconds
         kind = "storage"
         explanation = (

@@ -6,16 +6,12 @@ from stoker.doctor.formatting import counted, percent, placed
 from stoker.doctor.record import Stage
 from stoker.doctor.verdict import advice as advising
 from stoker.doctor.verdict import stacks
-from stoker.doctor.verdict.blame import (
-    total,
-)
+from stoker.doctor.verdict.blame import total
 from stoker.doctor.verdict.findings import Remedy
 from stoker.doctor.verdict.input_case import Cause, InputCase, Load
 from stoker.doctor.verdict.input_samples import sampled_cause
 from stoker.doctor.verdict.input_workers import best_parallelism, more_workers
-from stoker.doctor.verdict.loader_work import (
-    elapsed,
-)
+from stoker.doctor.verdict.loader_work import elapsed
 
 _STAGE_CAUSES = {"read": "storage", "decode": "decoding", "collate": "collation", "upload": "copy"}
 
@@ -36,7 +32,7 @@ def staged(case: InputCase, stage: Stage) -> tuple[Cause, list[Remedy]]:
     if is_python and not is_pool and own < min(stage.seconds, case.step) / 5:
         return _calling_python(case, stage, explanation, share)
     if is_python:
-        inner = sampled_cause(case, case.work)
+        inner = sampled_cause(case)
         kind = "storage" if inner.kind == "storage" else kind
         evidence.append(f"It runs Python: {inner.explanation}.")
         subject = inner.subject if is_pool else subject  # its one Python stage has no name

@@ -8,14 +8,10 @@ import statistics
 from stoker.doctor.formatting import counted, duration, percent
 from stoker.doctor.verdict import advice as advising
 from stoker.doctor.verdict.blame import total
-from stoker.doctor.verdict.ceiling import (
-    PARALLEL_EFFICIENCY,
-)
+from stoker.doctor.verdict.ceiling import PARALLEL_EFFICIENCY
 from stoker.doctor.verdict.findings import Remedy
 from stoker.doctor.verdict.input_case import IDLE_CORE, Cause, InputCase, Load
-from stoker.doctor.verdict.loader_work import (
-    background_work,
-)
+from stoker.doctor.verdict.loader_work import background_work
 from stoker.doctor.verdict.rhythm import interval
 
 _WORKER_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -106,7 +102,7 @@ def best_parallelism(case: InputCase, work: Load, now: int) -> tuple[int, float]
 
 def more_workers(case: InputCase, work: Load) -> Remedy | None:
     loader, settings = case.loader, case.measures.run.settings
-    needs_processes = not (case.is_blocked(case.work) or settings.get("use_multiprocessing"))
+    needs_processes = not (case.is_blocked or settings.get("use_multiprocessing"))
     is_switching = loader.kind == "PyDataset" and needs_processes
     if is_switching:
         work = work._replace(blocked=0.0)  # the threads were waiting for the GIL
