@@ -30,25 +30,13 @@ bool may_be_per_object(const FieldSpec& spec, const Shape& shape) {
 
 void keep_objects(Sample& sample, size_t field_count, const std::vector<int64_t>& kept,
                   int64_t count) {
-  for (size_t field = 0; field < field_count; ++field) {
-    const FieldSpec& spec = sample.schema->fields[field];
-    Tensor& values = sample.fields[field].tensor;
-    const bool has_row_each = values.shape.rank() > 0 && values.shape[0] == count;
-    const bool drops = std::ssize(kept) < count;
-    if (drops && has_row_each && !spec.per_object && may_be_per_object(spec, values.shape)) {
-      fail(ErrorKind::shape,
-           "a box was dropped, and '{0}' has as many rows as there are boxes. Say whether they "
-           "belong together, with annotations(per_object=['{0}']) or per_object=[].",
-           spec.name);
+  const bool drops = std::ssize(kept) < count;
+  check_object_rows(sample, field_count, count, drops ? "a box was dropped" : "");
+  for (size_t field = 0; drops && field < field_count; ++field) {
+    Field& values = sample.fields[field];
+    if (sample.schema->fields[field].per_object == true && values.has_value()) {
+      values.tensor = rows_of(values.tensor, kept);
     }
-    if (spec.per_object != true || !sample.fields[field].has_value()) continue;
-    if (!has_row_each) {
-      fail(ErrorKind::shape,
-           "there are {} boxes, but '{}' has shape {}. If it has no row for each box, name the "
-           "fields that do with annotations(per_object=[...]).",
-           count, spec.name, values.shape.to_string());
-    }
-    if (drops) values = rows_of(values, kept);
   }
 }
 
@@ -174,6 +162,27 @@ void prepare_annotations(Schema& schema, std::string_view mover) {
       field.per_object = true;
     }
     if (field.per_object == true || field.kind == FieldKind::boxes) field.ragged = true;
+  }
+}
+
+void check_object_rows(const Sample& sample, size_t field_count, int64_t count,
+                       std::string_view changes) {
+  for (size_t field = 0; field < field_count; ++field) {
+    const FieldSpec& spec = sample.schema->fields[field];
+    const Shape& shape = sample.fields[field].tensor.shape;
+    const bool has_row_each = shape.rank() > 0 && shape[0] == count;
+    if (!changes.empty() && has_row_each && !spec.per_object && may_be_per_object(spec, shape)) {
+      fail(ErrorKind::shape,
+           "{1}, and '{0}' has as many rows as there are boxes. Say whether they belong together, "
+           "with annotations(per_object=['{0}']) or per_object=[].",
+           spec.name, changes);
+    }
+    if (spec.per_object == true && sample.fields[field].has_value() && !has_row_each) {
+      fail(ErrorKind::shape,
+           "there are {} boxes, but '{}' has shape {}. If it has no row for each box, name the "
+           "fields that do with annotations(per_object=[...]).",
+           count, spec.name, shape.to_string());
+    }
   }
 }
 

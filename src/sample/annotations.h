@@ -28,6 +28,11 @@ void move_annotations(std::span<const Instruction> instructions, Sample& sample,
 void change_boxes(Sample& sample, size_t field_count,
                   const std::function<std::optional<Box>(const Box&)>& change);
 
+// Throws unless the per-object fields have `count` rows. If the number of objects `changes`, which
+// says how, it also throws for a field that may be per-object and has not been declared.
+void check_object_rows(const Sample& sample, size_t field_count, int64_t count,
+                       std::string_view changes);
+
 // FieldSpec::mirrored from the pairs of keypoints that swap, such as the two eyes.
 std::vector<int> mirror_order(const std::vector<std::vector<int>>& pairs);
 

@@ -31,10 +31,12 @@ STOKER_PORTABLE void evaluate(const Saturate& saturate, const Input& input, int 
   }
 }
 
-// Changes hue and saturation as the HSV model has them, keeping each pixel's highest channel.
+// Changes hue, saturation and value as the HSV model has them. The value is a pixel's highest
+// channel, and a gain takes it no further than white.
 struct Hsv {
   float turns = 0;  // of the colour wheel, from red towards green
   float saturation = 1;
+  float value = 1;
 };
 
 inline ImageType result_type(const Hsv& /*hsv*/, ImageType type) { return type; }
@@ -47,7 +49,12 @@ STOKER_PORTABLE void evaluate(const Hsv& hsv, const Input& input, int x, int y, 
   const float blue = result[2];
   const float high = std::fmax(red, std::fmax(green, blue));
   const float spread = high - std::fmin(red, std::fmin(green, blue));
-  if (spread <= 0) return;
+  float gain = hsv.value;
+  if (gain > 1 && high * gain > input.type.white) gain = std::fmax(input.type.white / high, 1.0F);
+  if (spread <= 0) {
+    for (int c = 0; c < 3; ++c) result[c] *= gain;
+    return;
+  }
   float sixths = 4 + (red - green) / spread;
   if (high == green) sixths = 2 + (blue - red) / spread;
   if (high == red) sixths = (green - blue) / spread;
@@ -55,7 +62,7 @@ STOKER_PORTABLE void evaluate(const Hsv& hsv, const Input& input, int x, int y, 
   for (int c = 0; c < 3; ++c) {
     float phase = sixths + 6 * hsv.turns + static_cast<float>(5 - 2 * c);
     phase -= 6 * std::floor(phase / 6);
-    result[c] = high - new_spread * clamped(std::fmin(phase, 4 - phase), 0.0F, 1.0F);
+    result[c] = gain * (high - new_spread * clamped(std::fmin(phase, 4 - phase), 0.0F, 1.0F));
   }
 }
 

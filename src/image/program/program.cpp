@@ -179,7 +179,8 @@ void Program::saturate(float factor) {
 }
 
 void Program::change_hsv(const Hsv& hsv) {
-  if ((hsv.turns != 0 || hsv.saturation != 1) && output().channels >= 3) append(hsv);
+  const bool changes = hsv.turns != 0 || hsv.saturation != 1 || hsv.value != 1;
+  if (changes && output().channels >= 3) append(hsv);
 }
 
 void Program::apply_orientation(int exif_orientation) {
