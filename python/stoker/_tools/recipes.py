@@ -35,6 +35,19 @@ def _records_randaugment(source: Loadable, batch_size: int | None) -> Loadable:
     return source.shuffle(seed=0).map(*work, *_one_hot(source)).batch(batch_size or 128)
 
 
+def _timm_recipe(source: Loadable, batch_size: int | None) -> Loadable:
+    crops = [ops.RandomResizedCrop(224, interpolation=name) for name in ("bilinear", "bicubic")]
+    work = (
+        ops.OneOf(crops),
+        ops.HorizontalFlip(),
+        ops.RandAugment(2, 9, "timm", magnitude_std=0.5, increasing=True, fill=(124, 116, 104)),
+        ops.Normalize.imagenet(),
+        ops.RandomErasing(p=0.25, scale=(0.02, 1 / 3), ratio=(0.3, 1 / 0.3), value="random"),
+    )
+    mixing = [ops.CutMixOrMixUp(smoothing=0.1)] if source.classes else []
+    return source.shuffle(seed=0).map(*work, *mixing).batch(batch_size or 64)
+
+
 def _in_color(source: Loadable) -> Loadable:
     """Converts grey arrays to RGB. Image files are already decoded as RGB."""
     image = source._field("image") if source._info.source == "arrays" else None
@@ -51,6 +64,7 @@ RECIPES: dict[str, Callable[[Loadable, int | None], Loadable]] = {
     "imagenet-eval": _imagenet_eval,
     "keras-affine": _keras_affine,
     "records-randaugment": _records_randaugment,
+    "timm-recipe": _timm_recipe,
 }
 
 

@@ -15,6 +15,7 @@ BATCHES = {
     "imagenet-eval": ((224, 224, 3), np.float32, (), 64),
     "keras-affine": ((299, 299, 3), np.float32, (3,), 32),
     "records-randaugment": ((224, 224, 3), np.uint8, (3,), 128),
+    "timm-recipe": ((224, 224, 3), np.float32, (3,), 64),
 }
 
 
