@@ -81,6 +81,7 @@ class CachedSource final : public Source {
   const Schema& schema() const override { return source_->schema(); }
   Access access() const override { return source_->access(); }
   bool calls_host() const override { return source_->calls_host(); }
+  bool calls_user_code() const override { return source_->calls_user_code(); }
   std::optional<ShardLayout> shard_layout() const override { return source_->shard_layout(); }
   std::string name(int64_t index) const override { return source_->name(index); }
   std::string locate(int64_t index) const override { return source_->locate(index); }

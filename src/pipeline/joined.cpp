@@ -100,14 +100,18 @@ bool JoinedSource::any_part(bool (Source::*has)() const) const {
 
 std::optional<ShardLayout> JoinedSource::shard_layout() const {
   ShardLayout joined;
+  bool are_all_sharded = true;
   for (const Part& part : parts_) {
-    const std::optional<ShardLayout> own = part.source().shard_layout();
-    if (!own) return std::nullopt;
+    std::optional<ShardLayout> own = part.source().shard_layout();
+    are_all_sharded &= own.has_value();
+    if (!own) own = ShardLayout{.shard_ends = {part.source().size()}};
+    joined.page_bytes = std::max(joined.page_bytes, own->page_bytes);
     joined.sample_bytes = std::max(joined.sample_bytes, own->sample_bytes);
     joined.is_streamed |= own->is_streamed;
     for (const int64_t end : own->shard_ends) joined.shard_ends.push_back(part.first + end);
   }
-  return joined;
+  // Pages need the block shuffle, whatever they are joined with.
+  return are_all_sharded || joined.page_bytes > 0 ? std::optional(joined) : std::nullopt;
 }
 
 const JoinedSource::Part& JoinedSource::part_of(int64_t index) const {

@@ -36,6 +36,7 @@ class JoinedSource final : public Source {
   int64_t size() const override;
   Access access() const override;
   bool calls_host() const override { return any_part(&Source::calls_host); }
+  bool calls_user_code() const override { return any_part(&Source::calls_user_code); }
   bool is_random() const override { return any_part(&Source::is_random); }
   std::optional<ShardLayout> shard_layout() const override;
   std::unique_ptr<Reader> reader(const ReadContext& context) const override;

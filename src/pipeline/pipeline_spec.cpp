@@ -53,8 +53,7 @@ const BoundOp* PipelineSpec::first_mover() const {
 bool PipelineSpec::calls_host() const { return source->calls_host() || calls_user_code(); }
 
 bool PipelineSpec::calls_user_code() const {
-  return (source->calls_host() && source->access() != Access::remote) ||
-         any_op(&OpEffects::calls_host);
+  return source->calls_user_code() || any_op(&OpEffects::calls_host);
 }
 
 bool PipelineSpec::any_op(bool OpEffects::*effect) const {

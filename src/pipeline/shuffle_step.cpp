@@ -11,6 +11,7 @@ constexpr int kDefaultLanes = 64;
 constexpr int64_t kBlockBytes = 2 << 20;
 constexpr int64_t kFewestBlocksInLane = 8;  // so that a small data set still mixes
 constexpr int64_t kSmallestBlockBytes = 64 << 10;
+constexpr int64_t kPagesInBlock = 8;  // The pages at a block's ends are read for two blocks.
 
 struct ShuffleStep {
   std::optional<int64_t> seed;
@@ -44,11 +45,15 @@ struct ShuffleStep {
     if (block.is_null() && layout.is_streamed) block = "shard";
     // More lanes than shards would have to start in the middle of one.
     const size_t shards = std::clamp<size_t>(layout.shard_ends.size(), 1, kDefaultLanes);
-    if (!lanes) lanes = by_shard() ? static_cast<int>(std::bit_floor(shards)) : kDefaultLanes;
+    // Each lane holds a page, and the next one may arrive before that is finished.
+    const size_t pages = std::clamp<size_t>(
+        kPageCacheBytes * 3 / 4 / std::max<int64_t>(layout.page_bytes, 1), 1, kDefaultLanes);
+    if (!lanes) lanes = std::bit_floor(by_shard() ? std::min(shards, pages) : pages);
     if (!block.is_null()) return;
     const int64_t in_a_lane = samples / *lanes;
+    const int64_t bytes = std::max(kBlockBytes, kPagesInBlock * layout.page_bytes);
     const int64_t smallest = std::min(kSmallestBlockBytes / layout.sample_bytes, in_a_lane / 2);
-    block = std::max({std::min(kBlockBytes / layout.sample_bytes, in_a_lane / kFewestBlocksInLane),
+    block = std::max({std::min(bytes / layout.sample_bytes, in_a_lane / kFewestBlocksInLane),
                       smallest, int64_t{1}});
   }
 
@@ -57,8 +62,9 @@ struct ShuffleStep {
     seed = spec.seed = seed.value_or(spec.seed);
     spec.is_shuffled = true;
     const std::optional<ShardLayout> layout = spec.source->shard_layout();
-    const bool is_remote = layout && spec.source->access() == Access::remote;
-    if (!is_remote && !lanes && block.is_null()) {
+    const bool needs_blocks =
+        layout && (spec.source->access() == Access::remote || layout->page_bytes > 0);
+    if (!needs_blocks && !lanes && block.is_null()) {
       spec.order = shuffled(spec.order, *seed);
       spec.lanes = 1;
       return;

@@ -33,6 +33,7 @@ enum class Access : uint8_t {
 struct ReadContext {
   BufferPool& buffers;
   const std::vector<bool>& wanted;  // by field number; the others may be left empty
+  bool is_for_loader = false;       // tools want files as stored; a loader takes any equal image
 };
 
 // Reads a source on one thread.
@@ -71,6 +72,9 @@ class Source {
   // Whether reading calls Python, as remote storage does. The loader then starts Python threads.
   virtual bool calls_host() const { return false; }
 
+  // Whether that Python is the user's own, whose results may change between epochs and runs.
+  virtual bool calls_user_code() const { return calls_host() && access() != Access::remote; }
+
   // Whether a sample differs from one epoch to the next, so that it must not be cached.
   virtual bool is_random() const { return false; }
 
@@ -92,6 +96,11 @@ class Source {
 
   // Changes when labels or annotations are edited, where the names alone would not show that.
   virtual uint64_t annotation_fingerprint() const { return 0; }
+
+  // Changes whenever the stored bytes of a sample may have, and is much cheaper than reading them.
+  // cache() checks its entries by it, together with the source's arguments and fingerprints. Where
+  // it is empty, each process reads a sample once to compare its content.
+  virtual std::optional<uint64_t> sample_version(int64_t /*index*/) const { return std::nullopt; }
 
   // Groups its entries in the disk cache. A name that stays when a file is added keeps them valid.
   virtual std::string cache_name() const { return std::to_string(fingerprint()); }
