@@ -5,7 +5,6 @@
 #include "image/codec/encode.h"
 #include "op/operation.h"
 #include "op/schedule.h"
-#include "storage/file.h"
 #include "storage/file_tree.h"
 #include "tools/single_image.h"
 
@@ -29,7 +28,8 @@ Value read_image(const Value& file, const nb::dict& arguments) {
     if (file.text() == nullptr) {
       fail(ErrorKind::argument_type, "read_image takes a path or bytes; got {}.", file.to_string());
     }
-    return decode_image(read_whole_file(*file.text()), *file.text(), options);
+    const std::string& path = *file.text();
+    return decode_image(open_storage(path)->read(path, nullptr), path, options);
   });
 }
 

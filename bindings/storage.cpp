@@ -6,6 +6,7 @@
 #include "host.h"
 #include "storage/patterns.h"
 #include "storage/remote_storage.h"
+#include "storage/zip_storage.h"
 
 namespace stoker::python {
 namespace {
@@ -39,6 +40,32 @@ Texts children(const Storage& storage, const nb::str& folder) {
   return to_python_texts(result_without_gil([&] { return storage.children(name); }));
 }
 
+bool is_known_folder(const Storage& storage, const nb::str& path) {
+  const std::string name = text_of(path);
+  return result_without_gil([&] { return storage.is_known_folder(name); });
+}
+
+// The paths of all files below `root`, hidden ones too, relative to it.
+Texts walk(const Storage& storage, const nb::str& root) {
+  const std::string name = text_of(root);
+  const ListingRules rules{.wants_file = [](std::string_view) { return true; }, .hidden = true};
+  std::vector<std::string> paths;
+  without_gil([&] {
+    for (const ListedFolder& folder : storage.list(name, rules)) {
+      for (size_t i = 0; i < folder.files.size(); ++i) {
+        paths.push_back(join_path(folder.path, folder.files[i]));
+      }
+    }
+  });
+  return to_python_texts(paths);
+}
+
+nb::bytes read_whole(const Storage& storage, const nb::str& path) {
+  const std::string name = text_of(path);
+  const Tensor content = result_without_gil([&] { return storage.read(name, nullptr); });
+  return nb::bytes(content.data, content.bytes().size());
+}
+
 Value read_start(const Storage& storage, const nb::str& path, int64_t count) {
   const std::string name = text_of(path);
   return result_without_gil([&] {
@@ -52,6 +79,9 @@ STOKER_BINDINGS(storage) {
       .def("is_file", &is_file)
       .def("find", &find)
       .def("children", &children)
+      .def("is_known_folder", &is_known_folder)
+      .def("walk", &walk)
+      .def("read", &read_whole)
       .def("read_start", &read_start);
   module.def("open_storage", [](const nb::str& path, const Value& arguments) {
     StorageOptions options;
@@ -63,6 +93,7 @@ STOKER_BINDINGS(storage) {
     return to_python_texts(expand_braces(text_of(pattern)));
   });
   module.def("is_url", [](const nb::str& path) { return is_url(text_of(path)); });
+  module.def("names_zip_file", [](const nb::str& path) { return names_zip_file(text_of(path)); });
   module.def("hide_secrets",
              [](const nb::str& text) { return to_python_text(hide_secrets(text_of(text))); });
   module.def("printable_address",

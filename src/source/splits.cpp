@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "sample/class_names.h"
 #include "stoker/error.h"
+#include "storage/zip_storage.h"
 
 namespace stoker {
 namespace {
@@ -24,7 +25,8 @@ constexpr auto kHeldOutWords = std::to_array<std::string_view>(
 constexpr auto kImageWords = std::to_array<std::string_view>(
     {"image", "images", "img", "imgs", "photos", "pictures", "pics", "frames", "rawframes", "jpg",
      "jpeg", "png", "jpegimages", "data", "dataset", "all"});
-constexpr auto kGeneralWords = std::to_array<std::string_view>({"set", "split", "json", "obj"});
+constexpr auto kGeneralWords =
+    std::to_array<std::string_view>({"set", "split", "json", "obj", "zip"});
 
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_lower(char c) { return (c >= 'a' && c <= 'z') || static_cast<uint8_t>(c) >= 0x80; }
@@ -51,6 +53,7 @@ std::vector<std::string> training_names(const Storage& storage, const std::strin
   std::vector<std::string> closest;
   int best = 1;
   for (std::string& child : children) {
+    if (name.ends_with('/') && has_zip_ending(child)) child += '/';
     const int fit = child.ends_with(ending) ? closeness(held_out, SplitName(child)) : 0;
     if (fit > best) closest.clear();
     best = std::max(best, fit);
@@ -77,6 +80,8 @@ std::vector<std::string> find_training(const Storage& storage, const std::string
   for (const std::string& folder : find_training(storage, parent, depth - 1)) {
     if (is_held_out) look_in(folder);
     if (!is_held_out) found.push_back(folder + name);
+    // For val.zip/val, this is train.zip, which stands for the one folder in it.
+    if (found.empty() && has_zip_ending(folder.substr(0, folder.size() - 1))) found = {folder};
   }
   return found;
 }

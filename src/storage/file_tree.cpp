@@ -37,6 +37,7 @@ FileTree::FileTree(const std::string& root, const StorageOptions& options)
   if (root.empty()) fail(ErrorKind::argument, "the folder's path is empty; use '.' for this one.");
   while (shown_root_.size() > 1 && shown_root_.back() == '/') shown_root_.pop_back();
   absolute_root_ = storage_->absolute(shown_root_);
+  shown_root_ = storage_->real_folder(shown_root_);
 }
 
 std::vector<ListedFolder> FileTree::list(const ListingRules& rules) const {

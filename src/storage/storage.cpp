@@ -14,6 +14,7 @@
 #include "storage/file.h"
 #include "storage/open_files.h"
 #include "storage/remote_storage.h"
+#include "storage/zip_storage.h"
 
 namespace stoker {
 namespace {
@@ -74,6 +75,8 @@ class LocalStorage final : public Storage {
   std::vector<std::string> children(const std::string& folder) const override {
     return list_children(absolute(folder));
   }
+
+  bool is_known_folder(const std::string& path) const override { return is_folder(absolute(path)); }
 
   Tensor read(const std::string& path, BufferPool* buffers) const override {
     const File file(absolute(path), path);
@@ -141,8 +144,8 @@ StoragePointer open_storage(const std::string& path, const StorageOptions& optio
   if (!options.storage_options.is_null() && options.storage_options.dict() == nullptr) {
     fail(ErrorKind::argument_type, "storage_options must be a dict.");
   }
-  if (is_url(path)) return open_remote_storage(path, options);
-  return std::make_shared<LocalStorage>();
+  return with_zip_files(is_url(path) ? open_remote_storage(path, options)
+                                     : std::make_shared<LocalStorage>());
 }
 
 std::string escape_wildcards(std::string_view path) {

@@ -1,5 +1,6 @@
 // Where files come from: this machine, or an address such as gs://bucket/name. A source declares
 // StorageOptions, calls open_storage() once, and gives is_remote() as its calls_host().
+// Every storage treats a zip file as a folder too; zip_storage.h says how.
 #pragma once
 
 #include <memory>
@@ -57,6 +58,13 @@ class Storage {
   // As list_children(), in no particular order.
   virtual std::vector<std::string> children(const std::string& folder) const = 0;
 
+  // Whether this is a folder on this machine, a zip file, or a folder in one. Other remote folders
+  // would need a listing, and give false.
+  virtual bool is_known_folder(const std::string& /*path*/) const { return false; }
+
+  // A folder's path in full. It differs where a zip file's wrapping folder has been left out.
+  virtual std::string real_folder(const std::string& path) const { return path; }
+
   // Refuses a file of more than 4 GiB. `buffers` may be null.
   virtual Tensor read(const std::string& path, BufferPool* buffers) const = 0;
 
@@ -64,6 +72,14 @@ class Storage {
   // changed after look_up(), this throws a state error, which on_error does not skip.
   virtual Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
                             BufferPool* buffers) const = 0;
+
+  // Changes whenever what read() gives may have, and is much cheaper. Empty if that is not known.
+  virtual std::optional<uint64_t> version_of(const std::string& /*path*/) const {
+    return std::nullopt;
+  }
+
+  // A hint that read() will soon be called, so that a disk can fetch several files at once.
+  virtual void read_soon(const std::string& /*path*/) const {}
 
   // For the small files that may lie beside the data.
   std::optional<std::string> read_if_present(const std::string& path) const;

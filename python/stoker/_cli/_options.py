@@ -11,7 +11,7 @@ import typer
 import stoker
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, StateError
-from stoker._io.files import read_file
+from stoker._io.files import Files, read_file
 from stoker._loader import Loadable
 from stoker._sources.opening import refuse_image_options
 from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
@@ -124,7 +124,7 @@ def _over_another_source(path: Path, source: str) -> Pipeline:
         raise ArgumentError(
             f"{path} joins several sources, so one SOURCE cannot replace them. Leave {source} out."
         )
-    if kind == "image_folder" and Path(source).is_dir():
+    if kind == "image_folder" and Files(source).is_folder(source):
         saved["path"] = source  # keeps its other options, such as the classes and the colours
         saved["storage_options"] = None
     else:

@@ -1,4 +1,4 @@
-"""Finds and reads local and remote files. Patterns and listing are the engine's."""
+"""Finds and reads local and remote files. Patterns, listing and zip files are the engine's."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ def without_query(path: str) -> str:
 
 def read_file(path: str, options: Mapping[str, Any] | None = None) -> bytes:
     """Unlike the engine's reader, this also takes a pipe, or a local file of any size."""
+    if _core.names_zip_file(path) and not os.path.exists(path):
+        return Files(path, options).storage.read(path)
     if _core.is_url(path):
         from stoker._io.remote import Client  # This imports asyncio, which is slow.
 
@@ -48,15 +50,21 @@ class Files:
         except ReadError:  # A bucket that may not be listed answers "forbidden" for a missing file.
             return False
 
+    def is_folder(self, path: str) -> bool:
+        """This includes zip files and the folders in them. Other remote folders give False."""
+        return self.storage.is_known_folder(path)
+
     def is_pattern(self, path: str) -> bool:
         """A file whose name happens to contain a wildcard is not a pattern."""
         if not _core.stands_for_many(path) or os.path.exists(path):
+            return False
+        if "*" not in path and "{" not in path and self.is_folder(path):
             return False
         return "*" in without_query(path) or not self.is_file(path)
 
     def expand(self, path: str, ending: re.Pattern[str]) -> list[str]:
         """Returns the file itself, a pattern's matches, or a folder's files that have `ending`."""
-        if os.path.isdir(path):
+        if not self.is_pattern(path) and self.is_folder(path):
             found = sorted(os.path.join(path, name) for name in self.storage.children(path))
         elif _core.is_url(path) and path.endswith("/"):
             found = self.storage.find(f"{path}*")

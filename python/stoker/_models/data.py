@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import stoker
 from stoker import ArgumentError, Pipeline, image_folder, ops, synthetic
+from stoker._io.files import Files
 
 IMAGENET_CLASSES = 1000
 _VALIDATION_FOLDERS = ("val", "validation", "test")
@@ -30,11 +31,14 @@ def synthetic_data(side: int) -> Data:
 
 def _splits(source: str) -> tuple[Pipeline, Pipeline]:
     root = Path(source).expanduser()
-    if not (root / "train").is_dir():
+    files = Files(str(root))
+    if not files.is_folder(str(root / "train")):
         whole = stoker.open(source)
         return whole, whole
     train = image_folder(root / "train")
-    held_out = next((root / name for name in _VALIDATION_FOLDERS if (root / name).is_dir()), None)
+    held_out = next(
+        filter(files.is_folder, (str(root / name) for name in _VALIDATION_FOLDERS)), None
+    )
     return train, image_folder(held_out, classes=train.classes) if held_out else train
 
 

@@ -61,7 +61,8 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
     Args:
         path: A local path or a URL. It may name a folder of images, image files, a table, TFRecord
             or tar shards, a TensorFlow Datasets folder, an .npy or .npz file, a COCO file or a
-            saved pipeline. Several files are named by a pattern. "synthetic" gives noise.
+            saved pipeline. A zip file counts as a folder. Several files are named by a pattern.
+            "synthetic" gives noise.
         options: The arguments of that source, such as `color="gray"` or `split="test"`.
 
     Example:
@@ -72,7 +73,8 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
         refuse_image_options(options, "synthetic has no image files")
         return synthetic(**options)
     files = Files(path, options)
-    name = "" if os.path.isdir(path) else os.path.basename(without_query(path)).lower()
+    is_folder = os.path.isdir(path) or ("*" not in path and files.is_folder(path))
+    name = "" if is_folder else os.path.basename(without_query(path)).lower()
     if name.endswith(".json"):
         return _open_json(files, path, options)
     if name.endswith((".npy", ".npz")) and not (_core.is_url(path) or files.is_pattern(path)):
@@ -125,7 +127,7 @@ def _open_folder(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
         return tfrecords(path, **options)
     is_flat = not any(name.endswith("/") for name in names)
     # Archives that were unpacked into class folders are often left beside them, but not uploaded.
-    if is_flat or _core.is_url(path):
+    if is_flat or (_core.is_url(path) and not files.is_folder(path)):
         shards = (folder + name for name in names if _SHARD_NAME.search(name) and name[-1] != "/")
         if source := _shard_source(files, shards):
             return source(folder if _core.is_url(path) else path, **options)
@@ -188,7 +190,11 @@ def _coco_root(files: Files, path: str, text: str) -> str:
     stem = name.rpartition(".")[0]
     splits = dict.fromkeys([stem.rpartition("_")[2], stem])  # as in instances_val2017.json
     below = ["", "/images", "/data", *(top + s for top in ("/", "/images/") for s in splits)]
-    for root in (base + folder for base in (beside, os.path.dirname(beside)) for folder in below):
+    below += [f"{folder}.zip" for folder in below[1:]]
+    bases = [beside, os.path.dirname(beside)]
+    if _core.names_zip_file(bases[-1]):  # COCO's annotations come in a zip file of their own.
+        bases.append(os.path.dirname(bases[-1]))
+    for root in (base + folder for base in bases for folder in below):
         if not names or any(files.is_file(os.path.join(root, name)) for name in names):
             return root
     raise NotFoundError(

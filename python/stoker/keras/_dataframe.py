@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import IMAGE_EXTENSIONS, ArgumentError, ArgumentTypeError
+from stoker._core import names_zip_file
+from stoker._io.files import Files
 from stoker.keras import _files, _settings
 from stoker.keras._flows import FileIterator, subset_of
 from stoker.keras._settings import AnyPath, Background, path_text
@@ -112,10 +114,14 @@ class DataFrameIterator(FileIterator):
     def _rows_with_files(self, root: str, names: list[str]) -> list[int]:
         # This also keeps the formats that Keras does not list, such as WebP.
         endings = (*self.white_list_formats, *IMAGE_EXTENSIONS)
+        storage = Files(root)
+
+        def is_file(path: str) -> bool:
+            return storage.is_file(path) if names_zip_file(path) else os.path.isfile(path)
 
         def check(rows: range) -> list[int]:
             images = (row for row in rows if names[row].lower().endswith(endings))
-            return [row for row in images if os.path.isfile(os.path.join(root, names[row]))]
+            return [row for row in images if is_file(os.path.join(root, names[row]))]
 
         every = range(len(names))
         with ThreadPoolExecutor(_files.LISTING_THREADS) as pool:

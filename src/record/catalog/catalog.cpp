@@ -26,10 +26,9 @@ bool is_companion(const FileEntry& file) {
 }
 
 bool may_be_folder(const Storage& storage, const std::string& pattern) {
+  if (storage.is_known_folder(pattern)) return true;
   if (storage.is_remote() && pattern.find('?') != std::string::npos) return false;
-  if (stands_for_many(pattern)) {
-    return !storage.is_remote() && is_folder(storage.absolute(pattern));
-  }
+  if (stands_for_many(pattern)) return false;
   const bool is_web_folder = storage.is_remote() &&
                              name_part(pattern).find('.') == std::string::npos &&
                              pattern.starts_with("http");
@@ -126,7 +125,8 @@ Catalog find_shards(const ShardFormat& format, const Storage& storage,
     if (&format == &kTfRecordFormat) {
       if (auto tfds = read_tfds_folder(storage, first, split)) return *std::move(tfds);
     }
-    if (!storage.is_remote() || !storage.look_up({first}).front() || first.ends_with('/')) {
+    if (!storage.is_remote() || first.ends_with('/') || storage.is_known_folder(first) ||
+        !storage.look_up({first}).front()) {
       files = files_in_folder(storage, first);
       if (files.empty()) {
         fail(ErrorKind::not_found, "{}: there is no such file, nor a folder with shards.", first);

@@ -89,12 +89,13 @@ def table(
 
 def _files_at(path: str, options: Mapping[str, Any]) -> list[str]:
     """A folder's tables must differ only in their numbers, or training would get the test rows."""
-    files = Files(path, options).expand(path, TABLE_ENDING)
+    storage = Files(path, options)
+    files = storage.expand(path, TABLE_ENDING)
     if not files:
         raise NotFoundError(f"{path}: there are no CSV, TSV, JSON Lines or Parquet files.")
     names = (os.path.basename(without_query(file)) for file in files)
     patterns = sorted({re.sub(r"\d.*(?=\.)", "*", name) for name in names})
-    if len(patterns) > 1 and (os.path.isdir(path) or path.endswith("/")):
+    if len(patterns) > 1 and (storage.is_folder(path) or path.endswith("/")):
         raise ArgumentError(
             f"{path} holds several tables: {', '.join(patterns):.200}. Name one, as in "
             f"table({os.path.join(path, patterns[-1])!r})."
