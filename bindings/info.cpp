@@ -73,6 +73,7 @@ STOKER_BINDINGS(info) {
       .def_prop_ro("batches", &PipelineInfo::batches)
       .def_prop_ro("batch_size", &PipelineInfo::batch_size)
       .def_prop_ro("has_full_batches", &PipelineInfo::has_full_batches)
+      .def_prop_ro("has_buckets", &PipelineInfo::has_buckets)
       .def_prop_ro("is_shuffled", &PipelineInfo::is_shuffled)
       .def_prop_ro("sampler", &PipelineInfo::sampler)
       .def_prop_ro("seed", &PipelineInfo::seed)

@@ -33,6 +33,9 @@ target_compile_options(fuzzed_coco PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
 target_link_libraries(fuzzed_coco PUBLIC fuzzed_code)
 target_link_libraries(coco_fuzzer PRIVATE fuzzed_coco)
 
+target_sources(timm_policy_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/op/image/policy/timm_policy.cpp)
+target_compile_options(timm_policy_fuzzer PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
+
 add_executable(write_seeds write_seeds.cpp)
 target_link_options(write_seeds PRIVATE -fsanitize=fuzzer-no-link)
 target_link_libraries(write_seeds PRIVATE fuzzed_code)

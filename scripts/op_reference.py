@@ -74,6 +74,7 @@ EXAMPLES = {
     "KerasAugment": "rotation_range=25, zoom_range=0.2",
     "MedianBlur": "5",
     "MixUp": "4, num_classes=2",
+    "MultiCrop": "96, 48, local_views=2",
     "Normalize": "0.25, 0.5",
     "OneOf": "[Invert(), Grayscale(), Posterize(1)]",
     "Pad": "12, padding_mode='reflect'",
@@ -98,6 +99,7 @@ EXAMPLES = {
     "Solarize": "",
     "SolarizeAdd": "90",
     "SomeOf": "2, [VerticalFlip(p=1), Grayscale(), Cutout(40)]",
+    "TimmAugment": '"rand-m9-mstd0.5-inc1"',
     "TrivialAugment": "",
     "VerticalFlip": "p=1",
     "Views": "[RandomResizedCrop(96), RandomResizedCrop(48, (0.05, 0.2))]",
@@ -177,7 +179,7 @@ def most_varied(draws: list[Pixels]) -> list[Pixels]:
 def results(name: str, photo: Pixels) -> list[Pixels]:
     op = eval(f"{name}({EXAMPLES[name]})", dict(vars(ops)))
     level = next(each["level"] for each in _core.describe_ops() if each["name"] == name)
-    if level != "batch" and name not in ("Views", "SimCLR"):
+    if level != "batch" and name not in ("Views", "SimCLR", "MultiCrop"):
         return most_varied([op(photo, seed) for seed in range(4 * DRAWS)])
     # A group's first half pairs with its second.
     images = np.stack([photo] * DRAWS + [photos()[1]] * DRAWS)

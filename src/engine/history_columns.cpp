@@ -2,14 +2,32 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace stoker {
 namespace {
+
+// How far the whole original would reach above and to the left of the result, in the result's
+// pixels. That is SDXL's crop position, whether the flip came before the crop or after it.
+std::array<int64_t, 2> crop_top_left(const GeometryHistory& history) {
+  const double width = history.original.width;
+  const double height = history.original.height;
+  Point least = history.forward({0, 0});
+  for (const Point corner : {Point{width, 0}, Point{0, height}, Point{width, height}}) {
+    const Point moved = history.forward(corner);
+    least = {std::min(least.x, moved.x), std::min(least.y, moved.y)};
+  }
+  return {std::llround(-least.y), std::llround(-least.x)};
+}
 
 Tensor value_in(const GeometryHistory& history, ColumnOrigin origin) {
   if (origin == ColumnOrigin::original_size) {
     const std::array<int64_t, 2> sides = {history.original.height, history.original.width};
     return Tensor::copy_of(DType::int64, {2}, sides.data());
+  }
+  if (origin == ColumnOrigin::crop_top_left) {
+    const std::array<int64_t, 2> offsets = crop_top_left(history);
+    return Tensor::copy_of(DType::int64, {2}, offsets.data());
   }
   if (origin == ColumnOrigin::flipped) {
     const bool is_flipped = history.is_flipped();

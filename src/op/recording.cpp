@@ -242,6 +242,14 @@ const std::map<std::string, AppendStep>& steps_by_name() {
          step.require(radius >= 0 && radius <= BoxBlur::kLargestRadius);
          program.append(BoxBlur::of(radius, step.next<bool>()));
        }},
+      {"pillow_gaussian_blur",
+       [](Program& program, StepReader& step) {
+         step.require_bytes();
+         const float sigma = step.real();
+         step.require(sigma >= 0 && sigma <= BoxBlur::kLargestRadius);
+         const BoxBlur box = BoxBlur::of(pillow_box_radius(sigma), step.next<bool>());
+         for (int pass = 0; pass < kPillowBoxPasses; ++pass) program.append(box);
+       }},
   };
   return steps;
 }

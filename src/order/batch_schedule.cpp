@@ -25,10 +25,18 @@ int64_t position_by_substream(int64_t begin, int64_t end, int64_t row, int subst
   }
 }
 
+// The starts describe one pass. In a longer stream they repeat.
+int64_t start_of_batch(const std::vector<int64_t>& starts, int64_t number) {
+  const int64_t count = std::max<int64_t>(std::ssize(starts) - 1, 1);
+  return number / count * starts.back() + starts[number % count];
+}
+
 }  // namespace
 
 int64_t BatchSchedule::starts_before(int64_t position) const {
-  return std::ranges::lower_bound(*starts, position) - starts->begin();
+  const int64_t period = std::max<int64_t>(starts->back(), 1);
+  return position / period * (std::ssize(*starts) - 1) +
+         (std::ranges::lower_bound(*starts, position % period) - starts->begin());
 }
 
 int64_t BatchSchedule::batches_in(int64_t count) const {
@@ -51,7 +59,7 @@ std::optional<int64_t> BatchSchedule::batches() const {
 }
 
 int64_t BatchSchedule::position_of(int64_t batch) const {
-  if (starts) return (*starts)[std::min(batch * world, std::ssize(*starts) - 1)];
+  if (starts) return start_of_batch(*starts, std::min(batch * world, starts_before(samples)));
   const int64_t in_pass = std::max<int64_t>(batches_in(pass), 1);
   return batch / in_pass * pass + batch % in_pass * global_batch();
 }
@@ -64,8 +72,8 @@ BatchSlice BatchSchedule::slice_at(int64_t position) const {
   if (starts) {
     const int64_t count = starts_before(samples);
     const int64_t number = starts_before(position) + rank;
-    const int64_t first = (*starts)[number % count];
-    const auto rows = static_cast<int>((*starts)[number % count + 1] - first);
+    const int64_t first = start_of_batch(*starts, number % count);
+    const auto rows = static_cast<int>(start_of_batch(*starts, number % count + 1) - first);
     return {number / count * samples + first, rows, number < count ? rows : 0};
   }
   const int64_t left = std::min(end_of_pass(position) - position, global_batch());
@@ -97,7 +105,8 @@ Cursor BatchSchedule::after(Cursor cursor) const {
   const int64_t end = end_of_pass(cursor.position);
   int64_t next = std::min(cursor.position + global_batch(), end);
   if (starts)
-    next = (*starts)[std::min(starts_before(cursor.position) + world, starts_before(end))];
+    next = start_of_batch(*starts,
+                          std::min(starts_before(cursor.position) + world, starts_before(end)));
   if (!has_batch_at(next)) next = end;
   return has_batch_at(next) ? Cursor{cursor.epoch, next} : Cursor{cursor.epoch + 1, 0};
 }

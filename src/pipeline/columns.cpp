@@ -38,11 +38,12 @@ ColumnSpec find_column(const Schema& schema, const std::string& name, std::strin
   constexpr std::array<Named, 3> kOfSamples = {{{"index", ColumnOrigin::index},
                                                 {"path", ColumnOrigin::path},
                                                 {"valid", ColumnOrigin::valid}}};
-  constexpr std::array<Named, 7> kOfFields = {{{"_count", ColumnOrigin::count},
+  constexpr std::array<Named, 8> kOfFields = {{{"_count", ColumnOrigin::count},
                                                {"_shape", ColumnOrigin::shape},
                                                {"_mask", ColumnOrigin::mask},
                                                {"_original_size", ColumnOrigin::original_size},
                                                {"_crop", ColumnOrigin::crop},
+                                               {"_crop_top_left", ColumnOrigin::crop_top_left},
                                                {"_flipped", ColumnOrigin::flipped},
                                                {"_matrix", ColumnOrigin::matrix}}};
   if (const auto field = schema.find(name)) return {name, ColumnOrigin::field, *field};

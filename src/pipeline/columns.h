@@ -20,6 +20,7 @@ enum class ColumnOrigin : uint8_t {
   // What the ops drew for an image.
   original_size,  // "FIELD_original_size": its height and width before them
   crop,           // "FIELD_crop": the box in the original that it shows
+  crop_top_left,  // "FIELD_crop_top_left": where it starts in the resized, mirrored original
   flipped,        // "FIELD_flipped": whether it is mirrored
   matrix,         // "FIELD_matrix": from points of the original to its own
 };

@@ -37,8 +37,14 @@ class PipelineInfo {
 
   // Whether every batch is full, wherever a loader resumes.
   bool has_full_batches() const {
+    if (const auto& starts = spec_->batch_starts) {
+      return has_buckets() && starts->back() == (std::ssize(*starts) - 1) * *spec_->batch_size;
+    }
     return (!samples() && spec_->pass == kEndless) || spec_->drop_last || spec_->pad_last;
   }
+
+  // Whether aspect_buckets() makes the batches, whose images then differ in size.
+  bool has_buckets() const { return spec_->batch_starts && !spec_->sampler; }
 
   bool is_shuffled() const { return spec_->is_shuffled; }
   Value sampler() const { return spec_->sampler ? Value(spec_->sampler) : Value(); }

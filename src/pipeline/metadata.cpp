@@ -90,7 +90,7 @@ std::vector<int64_t> distinct_samples(const PipelineSpec& spec, std::string_view
   const auto refuse = [&] {
     fail(ErrorKind::argument,
          "{} needs each sample once, so it must come before repeat(), balanced(), weighted(), "
-         "bucketed(), mix(), and any take() of batches.",
+         "bucketed(), aspect_buckets(), mix(), and any take() of batches.",
          owner);
   };
   if (spec.order_sets_batches || spec.steps || spec.order->size() == kEndless) {

@@ -1,4 +1,6 @@
 // The steps that rearrange samples without looking at them.
+#include <algorithm>
+
 #include "pipeline/pipeline_spec.h"
 
 namespace stoker {
@@ -41,14 +43,20 @@ struct RepeatStep {
     if (spec.steps) {
       spec.order = sliced(spec.order, 0, spec.schedule().samples);
       spec.steps.reset();
+      if (const auto starts = spec.batch_starts) {
+        spec.batch_starts = std::make_shared<const std::vector<int64_t>>(
+            starts->begin(), std::ranges::upper_bound(*starts, spec.order->size()));
+      }
     }
     const int64_t samples = spec.order->size();
-    if (spec.pass != kEndless && samples != kEndless && samples % spec.pass != 0) {
+    const int64_t pass = spec.batch_starts ? spec.batch_starts->back() : spec.pass;
+    if (pass != kEndless && pass > 0 && samples != kEndless && samples % pass != 0) {
       fail(ErrorKind::argument,
            "repeat: the batches were repeated and then cut short; keep only one repeat().");
     }
     // A sampler's whole batches may be dealt to the ranks across passes, which spares padding.
-    const bool has_whole_batches = spec.order_sets_batches && samples % *spec.batch_size == 0;
+    const bool has_whole_batches =
+        spec.batch_starts || (spec.order_sets_batches && samples % *spec.batch_size == 0);
     if (spec.batch_size && !joins_passes && !has_whole_batches && samples > 0) {
       spec.pass = std::min(spec.pass, samples);
     }

@@ -6,7 +6,13 @@
 namespace stoker {
 namespace {
 
-void check_after_batch(const Tagged& step, const PipelineSpec& before) {
+void check_after_batch(const Tagged& step, const Value& arguments, const PipelineSpec& before) {
+  if (step.name == "batch" && before.batch_starts &&
+      (arguments["drop_last"] == Value(true) || arguments["pad_last"] == Value(true))) {
+    fail(ErrorKind::argument,
+         "batch: each bucket has a last batch of its own. To leave those out, pass drop_last=True "
+         "to aspect_buckets().");
+  }
   // After a sampler's batches, these steps have errors of their own.
   if (!before.batch_size || before.order_sets_batches) return;
   if (is_among(step.name, {"shuffle", "filter", "split", "weighted"})) {
@@ -34,7 +40,7 @@ void check_sharding(const Tagged& step, const Value& arguments, const PipelineSp
 
 // listed() replaces the order, and the steps that choose samples would undo listed() and copies().
 void check_explicit_order(const Tagged& step, const PipelineSpec& before) {
-  if (is_among(step.name, {"listed", "copies"}) && before.batch_size) {
+  if (is_among(step.name, {"listed", "copies", "repeated_augmentation"}) && before.batch_size) {
     fail(ErrorKind::argument, "{}() works on samples, so it cannot follow batches.", step.name);
   }
   if (step.name == "listed" &&
@@ -43,11 +49,16 @@ void check_explicit_order(const Tagged& step, const PipelineSpec& before) {
          "listed() takes numbers in the source, so put it before the steps that choose or order "
          "samples.");
   }
-  if (!is_among(step.name, {"listed", "filter", "split", "weighted", "balanced", "bucketed"}))
-    return;
+  const bool chooses = is_among(step.name, {"listed", "filter", "split", "weighted", "balanced",
+                                            "bucketed", "aspect_buckets"});
   for (const Value& earlier : before.step_descriptions) {
     const std::string& name = *earlier["step"].text();
-    if (!is_among(name, {"listed", "copies"})) continue;
+    if (name == "repeated_augmentation" && is_among(step.name, {"shuffle", "copies", name})) {
+      fail(ErrorKind::argument,
+           "{}() cannot follow repeated_augmentation(), which decides where the copies go.",
+           step.name);
+    }
+    if (!chooses || !is_among(name, {"listed", "copies", "repeated_augmentation"})) continue;
     fail(ErrorKind::argument, "{}() makes an order of its own, so it cannot follow {}().",
          step.name, name);
   }
@@ -69,8 +80,9 @@ void check_sampler(const Tagged& step, const PipelineSpec& before) {
   if (step.name == "take" && !before.batch_size) {
     fail(ErrorKind::argument, "take() after sampled() counts batches, so put it after batch().");
   }
-  if (is_among(step.name, {"shuffle", "repeat", "listed", "copies", "sampled", "filter", "split",
-                           "weighted", "balanced", "bucketed"})) {
+  if (is_among(step.name,
+               {"shuffle", "repeat", "listed", "copies", "sampled", "filter", "split", "weighted",
+                "balanced", "bucketed", "aspect_buckets", "repeated_augmentation"})) {
     fail(ErrorKind::argument,
          "the sampler alone decides which samples come when, so {}() cannot follow sampled().",
          step.name);
@@ -105,7 +117,7 @@ void check_annotations(const Tagged& step, const Value& arguments, const Pipelin
 void check_step_order(const Tagged& step, const PipelineSpec& before) {
   const Value arguments = step.arguments;
   check_sampler(step, before);
-  check_after_batch(step, before);
+  check_after_batch(step, arguments, before);
   check_sharding(step, arguments, before);
   check_explicit_order(step, before);
   check_annotations(step, arguments, before);

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from typing_extensions import Self
@@ -127,6 +127,54 @@ class SamplingSteps(PipelineBase):
             padding=list(paddings.values()),
         )
 
+    def aspect_buckets(
+        self,
+        size: int,
+        resolution: int | None = None,
+        *,
+        multiple_of: int | None = None,
+        max_ratio: float | None = None,
+        sizes: Sequence[Sequence[int]] | None = None,
+        by: Any = None,
+        crop: Literal["random", "center"] = "random",
+        interpolation: str = "bicubic",
+        drop_last: bool = False,
+        seed: int | None = None,
+    ) -> Self:
+        """Makes shuffled batches of images with a similar aspect ratio, at one size a batch.
+
+        Each image goes to the bucket with the nearest ratio, is resized to cover the bucket's size
+        and is cropped to it. Every sample comes once an epoch.
+
+            photos.aspect_buckets(8, resolution=1024).map(ops.HorizontalFlip())
+
+        Args:
+            size: The samples in a batch. A bucket's last batch may have fewer.
+            resolution: No bucket has more pixels than a square with this side; by default 1024.
+            multiple_of: The step between the buckets' sides; by default 64.
+            max_ratio: The most that a longer side may be of a shorter one; by default 4.
+            sizes: Each bucket's (height, width), in place of the three arguments above.
+            by: Each image's width over its height. By default every file is read once, now, for
+                its header.
+            crop: Which part of the resized image is kept.
+            drop_last: Leaves out what each bucket has left over, so that every batch is full.
+        """
+        grid = {"resolution": resolution, "multiple_of": multiple_of, "max_ratio": max_ratio}
+        given = {name: value for name, value in grid.items() if value is not None}
+        if sizes is not None and given:
+            raise ArgumentTypeError(f"aspect_buckets takes sizes or {min(given)}, not both.")
+        return self._then(
+            "aspect_buckets",
+            size=size,
+            **given,
+            sizes=sizes,
+            by=metadata.per_sample(self, by, "aspect_buckets"),
+            crop=crop,
+            interpolation=interpolation,
+            drop_last=drop_last,
+            seed=seed,
+        )
+
     def split(
         self,
         *sizes: float | Sequence[float],
@@ -177,6 +225,19 @@ class SamplingSteps(PipelineBase):
     def copies(self, count: int) -> Self:
         """Gives each sample `count` times in a row. Each copy is augmented with its own draws."""
         return self._then("copies", count=count)
+
+    def repeated_augmentation(self, repeats: float = 3) -> Self:
+        """Gives each sample several times, on different ranks, as timm's `RepeatAugSampler` does.
+
+        An epoch keeps its length, so it holds only a part of the samples. Each copy is augmented
+        with its own draws.
+
+            photos.shuffle().repeated_augmentation(3).batch(64).shard()
+
+        Args:
+            repeats: How often a sample comes. With a fraction, that is the mean.
+        """
+        return self._then("repeated_augmentation", repeats=repeats)
 
     def filter(self, keep: Callable[..., Any] | Any = None, /, **allowed: Any) -> Self:
         """Keeps the samples that pass every test. The tests run now, and decode no image.

@@ -111,7 +111,7 @@ class Steps(SamplingSteps, Serialization):
 
         Beside the samples' own fields there are `index`, `path` and `valid`, and for a padded
         field `NAME_count`, `NAME_shape` and `NAME_mask`. What the ops drew for an image is in
-        `NAME_original_size`, `NAME_crop`, `NAME_flipped` and `NAME_matrix`.
+        `NAME_original_size`, `NAME_crop`, `NAME_crop_top_left`, `NAME_flipped` and `NAME_matrix`.
         """
         names = fields[0] if len(fields) == 1 and not isinstance(fields[0], str) else fields
         return self._then("select", fields=names, inputs=inputs, targets=targets, weights=weights)

@@ -36,16 +36,32 @@ def _records_randaugment(source: Loadable, batch_size: int | None) -> Loadable:
 
 
 def _timm_recipe(source: Loadable, batch_size: int | None) -> Loadable:
-    crops = [ops.RandomResizedCrop(224, interpolation=name) for name in ("bilinear", "bicubic")]
     work = (
-        ops.OneOf(crops),
+        ops.RandomResizedCrop(224, interpolation="random"),
         ops.HorizontalFlip(),
-        ops.RandAugment(2, 9, "timm", magnitude_std=0.5, increasing=True, fill=(124, 116, 104)),
+        ops.TimmAugment("rand-m9-mstd0.5-inc1", fill=(124, 116, 104)),
         ops.Normalize.imagenet(),
         ops.RandomErasing(p=0.25, scale=(0.02, 1 / 3), ratio=(0.3, 1 / 0.3), value="random"),
     )
     mixing = [ops.CutMixOrMixUp(smoothing=0.1)] if source.classes else []
     return source.shuffle(seed=0).map(*work, *mixing).batch(batch_size or 64)
+
+
+def _diffusion(source: Loadable, batch_size: int | None) -> Loadable:
+    kinds = source.fields
+    image = next((name for name, kind in kinds.items() if kind == "image"), "image")
+    captions = [name for name, kind in kinds.items() if kind == "text"]
+    labels = [name for name, kind in kinds.items() if kind == "label"]
+    return (
+        source.aspect_buckets(batch_size or 8, resolution=1024, seed=0)
+        .map(ops.HorizontalFlip(), ops.Normalize(0.5, 0.5))
+        .select(image, *(captions or labels), f"{image}_original_size", f"{image}_crop_top_left")
+    )
+
+
+def _multi_crop(source: Loadable, batch_size: int | None) -> Loadable:
+    work = (ops.MultiCrop(), ops.Normalize.imagenet())
+    return source.shuffle(seed=0).map(*work).batch(batch_size or 64)
 
 
 def _in_color(source: Loadable) -> Loadable:
@@ -65,6 +81,8 @@ RECIPES: dict[str, Callable[[Loadable, int | None], Loadable]] = {
     "keras-affine": _keras_affine,
     "records-randaugment": _records_randaugment,
     "timm-recipe": _timm_recipe,
+    "diffusion": _diffusion,
+    "multi-crop": _multi_crop,
 }
 
 

@@ -24,13 +24,30 @@ def small(pets):
     return stoker.image_folder(pets).map(ops.CenterCrop(32)).batch(4)
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", BATCHES)
 def test_recipe_gives_its_batches(pets, name):
     shape, dtype, label_shape, size = BATCHES[name]
     pipe = apply_recipe(stoker.image_folder(pets), name)
     image, label = next(iter(pipe))
     assert (image.shape, image.dtype, label.shape) == ((12, *shape), dtype, (12, *label_shape))
     assert pipe.batch_size == size
+
+
+def test_the_multi_crop_recipe_gives_ten_views(pets):
+    *views, label = next(iter(apply_recipe(stoker.image_folder(pets), "multi-crop")))
+    assert [view.shape for view in views] == [(12, 224, 224, 3)] * 2 + [(12, 96, 96, 3)] * 8
+    assert label.shape == (12,)
+
+
+def test_the_diffusion_recipe_gives_captions_and_what_sdxl_is_conditioned_on():
+    images = np.stack([np.zeros((30, 50, 3), np.uint8), np.full((30, 50, 3), 255, np.uint8)])
+    source = stoker.arrays(image=images, caption=["black", "white"])
+    image, caption, original_size, top_left = next(iter(apply_recipe(source, "diffusion")))
+    assert image.shape == (2, 768, 1344, 3)
+    values = dict(zip(caption, image[:, 0, 0, 0], strict=True))
+    assert values == pytest.approx({"black": -1, "white": 1})
+    assert original_size.tolist() == [[30, 50]] * 2
+    assert all(0 <= top <= 806 - 768 and left == 0 for top, left in top_left)
 
 
 @pytest.mark.parametrize("name", RECIPES)

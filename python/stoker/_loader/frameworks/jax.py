@@ -64,6 +64,11 @@ def _check_fits(pipeline: Steps, sharding: Any) -> None:
             f"loader: the pipeline has {world} shards, but the mesh divides a batch among {needed} "
             "groups of processes. Give the processes of a group the same rank in shard()."
         )
+    if not sharding.is_fully_addressable and world > 1 and pipeline._info.has_buckets:
+        raise ArgumentError(
+            "loader: aspect_buckets() gives each shard images of another size, which cannot form "
+            "one array over the mesh. Remove shard(), and give it the batch size of all processes."
+        )
     reads_all = world == 1 and not sharding.is_fully_addressable
     check_divides(pipeline, len(held) * (needed if reads_all else 1))
 

@@ -24,6 +24,11 @@ def check_divides(pipeline: Steps, replicas: int) -> None:
             f"loader: a batch of {size} does not divide among this process's {replicas} replicas; "
             f"use a multiple of {replicas}."
         )
+    if pipeline._info.has_buckets and not pipeline._info.has_full_batches:
+        raise ArgumentError(
+            "loader: some buckets end in a short batch, and replicas need one shape. Pass "
+            "drop_last=True to aspect_buckets()."
+        )
     if not pipeline._info.has_full_batches and samples % (size * placed_world(pipeline)):
         raise ArgumentError(
             f"loader: {samples:,} samples leave a short last batch, and replicas need one shape. "

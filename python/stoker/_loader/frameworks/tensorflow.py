@@ -72,7 +72,7 @@ class TensorFlowLoader(Loader):
         shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in axes]
         info = self.pipeline._info
         may_change = info.is_scheduled or self._collation or any(f.ragged for f in info.fields)
-        if not self._is_batched or may_change:
+        if not self._is_batched or may_change or info.has_buckets:
             channels = shape[-1:] if len(shape) > 1 + self._is_batched else []
             shape = [None] * (len(shape) - len(channels)) + channels
         elif not info.has_full_batches:

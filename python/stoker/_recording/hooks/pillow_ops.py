@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,6 @@ from stoker._recording.hooks.pillow import RecordedCore, core_of, derived, is_re
 from stoker._recording.patches import Patch, hooks_on
 from stoker._recording.recording import Recording, finite, finites, require
 
-_GAUSSIAN_PASSES = 3
 _LARGEST_BOX_RADIUS = 100
 
 # For each enhancer, its step, and whether its result keeps the image's `info`.
@@ -84,25 +82,13 @@ def _expand(image: Any, border: Any = 0, fill: Any = 0) -> Image.Image:
     return new_image(core.recording.pad(margins, "constant", color), core.session)
 
 
-def _box_radius(sigma: float) -> float:
-    """The box whose repeated mean has a Gaussian's variance (Gwosdek et al., 2011)."""
-    single = np.float32  # Pillow's precision
-    variance = single(sigma) * single(sigma) / single(_GAUSSIAN_PASSES)
-    whole = single(math.floor((float(single(math.sqrt(12 * float(variance) + 1))) - 1) / 2))
-    one, three = single(1), single(3)
-    share = (whole + whole + one) * (whole * (whole + one) - three * variance)
-    return float(whole + share / (single(6) * (variance - (whole + one) * (whole + one))))
-
-
 def _blurred(recording: Recording, radius: Any, is_gaussian: bool) -> Recording:
     across, down = finites(radius if isinstance(radius, (tuple, list)) else (radius, radius))
     for length, is_vertical in ((across, False), (down, True)):
         require(0 <= length <= _LARGEST_BOX_RADIUS / 2)
         if length > 0:
-            step = ("box_blur", _box_radius(length) if is_gaussian else length, is_vertical)
-            recording = recording.with_steps(
-                recording.steps + (step,) * (_GAUSSIAN_PASSES if is_gaussian else 1)
-            )
+            name = "pillow_gaussian_blur" if is_gaussian else "box_blur"
+            recording = recording.then(name, length, is_vertical)
     return recording
 
 

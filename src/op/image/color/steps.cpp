@@ -31,6 +31,29 @@ void gaussian_blur(Program& program, double sigma, std::optional<Size> kernel) {
   program.append(Blur{radius, static_cast<float>(sigma)});
 }
 
+// The box whose repeated mean has a Gaussian's variance (Gwosdek and others, 2011). The precision
+// of each step is Pillow's.
+float pillow_box_radius(float sigma) {
+  const float variance = sigma * sigma / kPillowBoxPasses;
+  const auto length = static_cast<float>(std::sqrt(12.0 * variance + 1));
+  const auto whole = static_cast<float>(std::floor((length - 1.0) / 2));
+  // `volatile` keeps the compiler from using a fused multiply-add, which would round differently.
+  const volatile float tripled = 3 * variance;
+  const float share = (2 * whole + 1) * (whole * (whole + 1) - tripled);
+  return whole + share / (6 * (variance - (whole + 1) * (whole + 1)));
+}
+
+void blur_as_pillow(Program& program, double sigma) {
+  if (program.output().dtype != DType::uint8) {
+    return gaussian_blur(program, std::max(sigma, 0.01), std::nullopt);
+  }
+  const float radius = pillow_box_radius(static_cast<float>(sigma));
+  for (const bool is_vertical : {false, true}) {
+    for (int pass = 0; pass < kPillowBoxPasses; ++pass)
+      program.append(BoxBlur::of(radius, is_vertical));
+  }
+}
+
 void equalize_locally(Program& program, const Clahe& clahe) {
   const bool has_color = program.output().channels == 3;
   if (has_color) program.append(ChangeColorSpace::of(ChangeColorSpace::Space::lab, false));

@@ -1,5 +1,8 @@
 #include "op/image/policy/augment.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace stoker {
 
 void AugmentStyle::declare(Parameters& parameters) {
@@ -64,6 +67,15 @@ void AugmentStyle::apply(Augment augment, double amount, Rng& rng, Program& prog
   }
 }
 
+size_t draw_weighted(Rng& rng, std::span<const double> weights) {
+  const double drawn = rng.uniform() * std::accumulate(weights.begin(), weights.end(), 0.0);
+  size_t chosen = 0;
+  for (double reached = weights.front(); reached <= drawn && chosen + 1 < weights.size();) {
+    reached += weights[++chosen];
+  }
+  return chosen;
+}
+
 double AugmentLimits::amount(Augment augment, double level, double top, double sign,
                              Size size) const {
   // Multiplying first keeps a whole result whole.
@@ -85,6 +97,52 @@ double AugmentLimits::amount(Augment augment, double level, double top, double s
       return 255 - part_of(255);
     default:
       return 1 + sign * part_of(factor);
+  }
+}
+
+double garden_amount(Augment augment, double m, double sign) {
+  switch (augment) {
+    case Augment::shear_x:
+    case Augment::shear_y:
+      return sign * m * 0.3;
+    case Augment::translate_x:
+    case Augment::translate_y:
+      return sign * m * 100;
+    case Augment::rotate:
+      return sign * m * 30;
+    case Augment::posterize:
+      return std::max(1.0, std::floor(m * 4));  // TensorFlow shifts a byte by at most 7
+    case Augment::solarize:
+      return std::floor(m * 256);
+    case Augment::solarize_add:
+      return std::floor(m * 110);
+    case Augment::cutout:
+      return 2 * std::floor(m * 40);
+    default:
+      return m * 1.8 + 0.1;
+  }
+}
+
+double timm_amount(Augment augment, double m, double sign, bool increasing, Size size) {
+  const double as_garden = garden_amount(augment, m, sign);
+  switch (augment) {
+    case Augment::translate_x:
+      return sign * m * 0.45 * size.width;
+    case Augment::translate_y:
+      return sign * m * 0.45 * size.height;
+    case Augment::posterize:
+      return std::clamp(increasing ? 4 - std::floor(m * 4) : std::floor(m * 4), 0.0, 8.0);
+    case Augment::solarize:
+      return increasing ? std::max(0.0, 256 - as_garden) : as_garden;
+    case Augment::solarize_add:
+      return std::min(as_garden, 128.0);
+    case Augment::brightness:
+    case Augment::color:
+    case Augment::contrast:
+    case Augment::sharpness:
+      return increasing ? std::max(0.1, 1 + sign * m * 0.9) : as_garden;
+    default:
+      return as_garden;
   }
 }
 

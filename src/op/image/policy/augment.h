@@ -48,6 +48,9 @@ struct AugmentStyle {
   void apply(Augment augment, double amount, Rng& rng, Program& program) const;
 };
 
+// Draws a number in proportion to its weight. The weights must not all be 0.
+size_t draw_weighted(Rng& rng, std::span<const double> weights);
+
 // The amounts at full strength, in torchvision's policies.
 struct AugmentLimits {
   double shear = 0.3;
@@ -60,6 +63,10 @@ struct AugmentLimits {
   // For `level` out of `top`, and a sign of 1 or -1.
   double amount(Augment augment, double level, double top, double sign, Size size) const;
 };
+
+// The amounts of the TensorFlow model garden and of timm, where `m` is 1 at full strength.
+double garden_amount(Augment augment, double m, double sign);
+double timm_amount(Augment augment, double m, double sign, bool increasing, Size size);
 
 inline double draw_sign(Rng& rng) { return rng.chance(0.5) ? 1 : -1; }
 

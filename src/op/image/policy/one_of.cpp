@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "op/arguments.h"
+#include "op/image/policy/augment.h"
 
 namespace stoker {
 namespace {
@@ -28,15 +28,6 @@ struct OneOf {
     }
   }
 
-  size_t draw_weighted(Rng& rng) const {
-    const double drawn = rng.uniform() * total_weight();
-    size_t chosen = 0;
-    for (double reached = weights->front(); reached <= drawn && chosen + 1 < ops.size();) {
-      reached += (*weights)[++chosen];
-    }
-    return chosen;
-  }
-
   void bind(Binding& binding) const {
     const std::vector<FieldSpec> before = binding.schema.fields;
     std::vector<FieldSpec> after_others;
@@ -50,7 +41,7 @@ struct OneOf {
   }
 
   void apply(OpContext& context, Sample& /*sample*/) const {
-    (weights ? ops[draw_weighted(context)] : draw_item(context, ops)).apply(context);
+    (weights ? ops[draw_weighted(context, *weights)] : draw_item(context, ops)).apply(context);
   }
 };
 

@@ -11,51 +11,6 @@ namespace {
 enum class AugmentDialect : uint8_t { tensorflow, timm, torchvision };
 STOKER_NAMES(AugmentDialect, "tensorflow", "timm", "torchvision")
 
-// The amounts of the TensorFlow model garden, at a strength `m` from 0 to 1.
-double garden_amount(Augment augment, double m, double sign) {
-  switch (augment) {
-    case Augment::shear_x:
-    case Augment::shear_y:
-      return sign * m * 0.3;
-    case Augment::translate_x:
-    case Augment::translate_y:
-      return sign * m * 100;
-    case Augment::rotate:
-      return sign * m * 30;
-    case Augment::posterize:
-      return std::max(1.0, std::floor(m * 4));  // TensorFlow shifts a byte by at most 7
-    case Augment::solarize:
-      return std::floor(m * 256);
-    case Augment::solarize_add:
-      return std::floor(m * 110);
-    case Augment::cutout:
-      return 2 * std::floor(m * 40);
-    default:
-      return m * 1.8 + 0.1;
-  }
-}
-
-double timm_amount(Augment augment, double m, double sign, bool increasing, Size size) {
-  const double as_garden = garden_amount(augment, m, sign);
-  switch (augment) {
-    case Augment::translate_x:
-      return sign * m * 0.45 * size.width;
-    case Augment::translate_y:
-      return sign * m * 0.45 * size.height;
-    case Augment::posterize:
-      return increasing ? 4 - std::floor(m * 4) : std::floor(m * 4);
-    case Augment::solarize:
-      return increasing ? 256 - as_garden : as_garden;
-    case Augment::brightness:
-    case Augment::color:
-    case Augment::contrast:
-    case Augment::sharpness:
-      return increasing ? 1 + sign * m * 0.9 : as_garden;
-    default:
-      return as_garden;
-  }
-}
-
 struct RandAugment {
   static constexpr ImageEffect kEffect = ImageEffect::moves;
 
