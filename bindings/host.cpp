@@ -48,6 +48,7 @@ class PythonObject final : public HostObject, public std::enable_shared_from_thi
       return queue->call(shared_from_this(), arguments);
     }
     const HeldGil gil;
+    release_dropped_objects();  // A long scan would otherwise keep every result until it ends.
     try {
       return to_value(call_with(object_, nb::tuple(to_python(arguments))));
     } catch (const nb::python_error& error) {

@@ -39,8 +39,13 @@ def _for_storage(options: Mapping[str, Any] | None) -> dict[str, Any]:
 class Files:
     """The storage that holds `path`. Of a source's `options`, it takes those about storage."""
 
-    def __init__(self, path: str, options: Mapping[str, Any] | None = None) -> None:
-        self.storage = _core.open_storage(path, _for_storage(options))
+    def __init__(
+        self,
+        path: str,
+        options: Mapping[str, Any] | None = None,
+        storage: _core.Storage | None = None,
+    ) -> None:
+        self.storage = storage or _core.open_storage(path, _for_storage(options))
 
     def is_file(self, path: str) -> bool:
         try:

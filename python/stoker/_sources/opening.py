@@ -30,6 +30,8 @@ from stoker._io.shards import MANIFEST_NAME
 from stoker._sources.annotated import coco
 from stoker._sources.arrays import arrays
 from stoker._sources.arrays.files import members_of
+from stoker._sources.hugging_face.detection import is_data_set_file, is_data_set_folder
+from stoker._sources.hugging_face.source import huggingface
 from stoker._sources.images import (
     IMAGE_EXTENSIONS,
     DecodeOptions,
@@ -79,6 +81,8 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
         return _open_json(files, path, options)
     if name.endswith((".npy", ".npz")) and not (_core.is_url(path) or files.is_pattern(path)):
         return _open_arrays(path, options)
+    if name and is_data_set_file(files, path, options):
+        return huggingface(path, **options)
     if TABLE_ENDING.search(name):
         return table(path, **options)
     is_pattern = bool(name) and files.is_pattern(path)
@@ -100,6 +104,8 @@ def _open_files(files: Files, path: str, is_pattern: bool, options: dict[str, An
     found = files.storage.find(path) if is_pattern and "{" in path else first
     if images := _images_among(found):
         return image_files(images, **options)
+    if is_data_set_file(files, found[0], options):
+        return huggingface(path, **options)
     if all(TABLE_ENDING.search(without_query(file)) for file in found):
         return table(path, **options)
     if shard := _SHARD_NAME.search(os.path.basename(without_query(found[0]))):
@@ -122,6 +128,8 @@ def _open_folder(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
         raise
     except ReadError:  # A TFDS folder needs no listing, and image_folder reports any other.
         names = []
+    if is_data_set_folder(files, folder, names, options):
+        return huggingface(path, **options)
     versions = [name for name in names if re.fullmatch(r"\d+\.\w+\.\w+/", name)]
     if any(files.is_file(f"{folder}{name}dataset_info.json") for name in ["", *versions]):
         return tfrecords(path, **options)

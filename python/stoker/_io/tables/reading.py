@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from stoker._errors import DecodeError
+from stoker._errors import DecodeError, Error
 from stoker._io.tables import frames
 from stoker._io.tables.delimited import read_delimited
 from stoker._io.tables.table import Column, Table, simplified
@@ -33,7 +33,7 @@ def read_table(
     if content.startswith(b"PAR1\x15") or (
         content.startswith(b"PAR1") and content.endswith(b"PAR1")
     ):
-        return _from_parquet(content)
+        return from_parquet(pa.BufferReader(content))
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise DecodeError("this is a spreadsheet or an archive; save the table as CSV.")
     text = decode_text(content, format.encoding)
@@ -42,11 +42,11 @@ def read_table(
     return read_delimited(text, format, names, is_series)
 
 
-def _from_parquet(content: bytes) -> Table:
+def from_parquet(source: pa.NativeFile) -> Table:
     import pyarrow.parquet
 
     with _refusing_damage():
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
+        file = pyarrow.parquet.ParquetFile(source)
         schema = file.schema_arrow
 
     def load(position: int) -> pa.Array:
@@ -61,6 +61,8 @@ def _from_parquet(content: bytes) -> Table:
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
+    except Error:  # The storage's own errors pass through pyarrow.
+        raise
     except (ValueError, OSError, pa.ArrowException) as error:
         raise DecodeError(f"the Parquet file is cut short or damaged ({error}).") from None
 

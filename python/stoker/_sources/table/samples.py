@@ -22,6 +22,7 @@ from stoker._io.tables.table import Column, Table
 from stoker._io.tables.text_format import TextFormat
 from stoker._sources.arrays.lending import Lender
 from stoker._sources.table.labels import Labels, read_label_vectors, read_labels
+from stoker._sources.table.parquet import open_in_place, tables_with_images
 from stoker._sources.table.values import Values, compact_files_in, field_values, files_in
 
 _IMAGE_NAMES = ("image", "image_path", "path", "filename", "file_name", "file_path", "file", "img")
@@ -62,7 +63,10 @@ class Request:
 
 def open_table(frame: Any, files: list[str], request: Request) -> Pipeline:
     """Reads the `files` or, if there are none, the data frame."""
-    table, lengths = _read(frame, files, request)
+    in_place = tables_with_images(files, request.image_names, request.options) if files else None
+    table, lengths = (
+        _joined_tables(in_place[0], files) if in_place else _read(frame, files, request)
+    )
     with naming_errors(files[0] if len(files) == 1 else "table"):
         column = _require(table, request.image_names, "image")
         if not len(column.values):
@@ -83,7 +87,11 @@ def open_table(frame: Any, files: list[str], request: Request) -> Pipeline:
     del table, column  # the engine makes copies of its own
     labels = labels or Labels([], [])
     if isinstance(images[0], bytes):
-        return _open_in_memory(images, fields, labels, request)
+        cells = _lent(fields, labels, request, len(images))
+        if in_place:
+            return open_in_place(files, in_place[1], cells, request.options)
+        cells["fields"] = {"image": Lender(images, "table: 'image'"), **cells["fields"]}
+        return Pipeline._open("arrays", **cells)
 
     if not has_one_root:
         images = list(map(_joined, np.repeat(roots, lengths).tolist(), images))
@@ -113,6 +121,10 @@ def _read(frame: Any, files: list[str], request: Request) -> tuple[Table, list[i
         content = read_file(file, request.options)
         with naming_errors(file):
             tables.append(read_table(content, request.format, names))
+    return _joined_tables(tables, files)
+
+
+def _joined_tables(tables: list[Table], files: list[str]) -> tuple[Table, list[int]]:
     return (tables[0], []) if len(tables) == 1 else concatenate(tables, files)
 
 
@@ -183,23 +195,22 @@ def _described(name: str, values: Values) -> tuple[list[Any], str | None]:
     return [each.tolist() for each in values], dtype.name
 
 
-def _open_in_memory(
-    images: list[bytes], fields: dict[str, Values], labels: Labels, request: Request
-) -> Pipeline:
+def _lent(fields: dict[str, Values], labels: Labels, request: Request, rows: int) -> dict[str, Any]:
+    """The arguments of the source `arrays`."""
     if labels.is_multi_hot:
-        marks = np.zeros((len(images), len(labels.classes)), np.float32)
+        marks = np.zeros((rows, len(labels.classes)), np.float32)
         for row, classes in enumerate(labels.values):
             marks[row, classes] = 1
         fields["label"] = marks
-    lent = {"image": Lender(images, "table: 'image'")}
+    lent = {}
     for name, values in fields.items():
         if isinstance(values, np.ndarray):
             values = values.astype(_delivered_type(name, values))
         lent[name] = Lender(values, f"table: {name!r}")
-    return Pipeline._open(
-        "arrays",
-        fields=lent,
-        kinds=request.kinds or None,
-        classes=labels.classes or None,
-        **{name: value for name, value in request.options.items() if name not in STORAGE_OPTIONS},
-    )
+    decode = {name: value for name, value in request.options.items() if name not in STORAGE_OPTIONS}
+    return {
+        "fields": lent,
+        "kinds": request.kinds or None,
+        "classes": labels.classes or None,
+        **decode,
+    }

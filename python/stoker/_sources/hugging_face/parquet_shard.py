@@ -1,0 +1,122 @@
+"""A Parquet file, of which only the footer is read when it is opened."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from stoker import _core
+from stoker._errors import DecodeError
+from stoker._sources.hugging_face.card import ColumnPath
+from stoker._sources.hugging_face.leaves import leaves_of
+from stoker._sources.hugging_face.shard import (
+    LARGEST_METADATA,
+    Piece,
+    Shard,
+    StoredFile,
+    group_into_parts,
+    refusing_damage,
+)
+
+_MOST_ROWS = 1 << 40
+
+
+class ParquetShard(Shard):
+    form = "parquet"
+
+    def __init__(self, file: StoredFile, tail: bytes, is_remote: bool) -> None:
+        super().__init__(file.entry[0])
+        self._file, self.entry = file, file.entry
+        self._footer_size = int.from_bytes(tail[-8:-4], "little") + 8
+        if self._footer_size > min(file.size - 4, LARGEST_METADATA):
+            raise DecodeError("the Parquet footer is damaged")
+        self._footer: bytes | None = tail[-self._footer_size :]
+        if len(tail) < self._footer_size:
+            self._footer = file.range(file.size - self._footer_size, self._footer_size)
+        self._keeps_footer = is_remote
+        self.digest = hashlib.sha256(self._footer).hexdigest()
+        metadata = self._parse_footer()
+        with refusing_damage("the Parquet footer"):
+            self.schema = metadata.schema.to_arrow_schema()
+            leaves = leaves_of(self.schema, {}).values()
+            self._numbers = {leaf.path: leaf.number for leaf in leaves}
+            self._levels = {
+                leaf.path: metadata.schema.column(leaf.number).max_definition_level
+                for leaf in leaves
+                if not leaf.shape
+            }
+            sizes = [metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)]
+        self._group_rows = _core.parquet_chunk_places(self._footer, 0)[:, 0].copy()
+        rows = self._group_rows.tolist()
+        if sum(rows) != metadata.num_rows or len(rows) != len(sizes) or sum(rows) > _MOST_ROWS:
+            raise DecodeError("the Parquet footer's counts of rows do not agree")
+        self._parts = group_into_parts(rows, sizes, is_remote)
+        self.part_rows = [sum(rows[part.start : part.stop]) for part in self._parts]
+
+    def forget_footer(self) -> None:
+        """A local one is read again when it is needed, so memory does not grow with the files."""
+        if not self._keeps_footer:
+            self._footer = None
+
+    def _read_footer(self) -> bytes:
+        size = self._footer_size
+        return self._footer or self._file.range(self._file.size - size, size)
+
+    def _parse_footer(self) -> Any:
+        with refusing_damage("the Parquet footer"):
+            return pq.read_metadata(pa.BufferReader(b"PAR1" + self._read_footer()))
+
+    def _chunks(self, path: ColumnPath) -> NDArray[np.int64]:
+        """A row of the engine's ChunkPlace for each row group."""
+        chunks: NDArray[np.int64] = _core.parquet_chunk_places(
+            self._read_footer(), self._numbers.get(path, -1)
+        )
+        return chunks
+
+    def read(self, part: int, path: ColumnPath) -> list[Piece]:
+        if path not in self._numbers:
+            return [Piece(self.part_rows[part], "this file has no such column")]
+        reader = pq.ParquetFile(
+            pa.PythonFile(StoredFile(self._file.storage, self._file.entry), "r"),
+            metadata=_recent_metadata(self),
+            pre_buffer=False,
+            page_checksum_verification=True,
+        ).reader
+        pieces = []
+        for group in self._parts[part]:
+            rows = int(self._group_rows[group])
+            try:
+                with refusing_damage(f"row group {group}"):
+                    column = reader.read_row_group(group, [self._numbers[path]], False).column(0)
+                    column.validate(full=True)
+                    if len(column) != rows:
+                        raise ValueError(f"it has {len(column):,} of its {rows:,} rows")
+                pieces += [Piece(len(chunk), chunk, path[1:]) for chunk in column.chunks]
+            except DecodeError as error:
+                pieces.append(Piece(rows, str(error)))
+        return pieces
+
+    def places(self, path: ColumnPath) -> NDArray[np.int64] | None:
+        if path not in self._levels:
+            return None
+        chunks = self._chunks(path)
+        firsts = np.cumsum(self._group_rows) - self._group_rows
+        table = np.column_stack([firsts, chunks, np.full(len(chunks), self._levels[path])])
+        return table[chunks[:, 7] != 0]
+
+    def stored_bytes(self, path: ColumnPath) -> NDArray[np.int64]:
+        return self._chunks(path)[:, 3]
+
+    def is_compressed(self, path: ColumnPath) -> bool:
+        return bool(self._chunks(path)[:, 4].any())
+
+
+@functools.lru_cache(4)
+def _recent_metadata(shard: ParquetShard) -> Any:
+    return shard._parse_footer()

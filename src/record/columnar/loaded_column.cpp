@@ -1,0 +1,87 @@
+#include "record/columnar/loaded_column.h"
+
+#include <array>
+
+#include "base/fail.h"
+#include "base/system/system.h"
+
+namespace stoker {
+
+SpillSpace::Place SpillSpace::write(const Tensor& bytes) try {
+  std::unique_lock lock(mutex_);
+  if (!file_ || process_ != process_generation()) {
+    file_ = std::make_shared<NamelessFile>(cache_folder());
+    process_ = process_generation();
+  }
+  const std::shared_ptr<NamelessFile> file = file_;
+  lock.unlock();
+  return {file, file->append(bytes.bytes())};
+} catch (const Error&) {
+  return {};
+}
+
+std::optional<LoadedColumn::Spilled> LoadedColumn::find_spilled(int64_t part) {
+  const std::lock_guard lock(mutex_);
+  if (spilled_.empty() || !spilled_[part].content.file) return std::nullopt;
+  return spilled_[part];
+}
+
+Page LoadedColumn::load_and_spill(int64_t part) {
+  Page page = load_(part);
+  if (is_bulky_) return page;
+  const bool has_head = page.head.size_in_bytes() > 0;
+  const Spilled spilled{has_head ? spill_.write(page.head) : SpillSpace::Place(),
+                        spill_.write(page.content)};
+  if (has_head && !spilled.head.file) return page;
+  const std::lock_guard lock(mutex_);
+  spilled_.resize(part_ends_.size());
+  spilled_[part] = spilled;
+  return page;
+}
+
+std::optional<Tensor> LoadedColumn::read_cell(int64_t row, const ReadBytes& head,
+                                              const ReadBytes& content) const {
+  const auto read = [&](DType dtype, const Shape& shape, int64_t offset) {
+    Tensor value = Tensor::allocate(dtype, shape);
+    content(offset, {value.as<uint8_t>(), value.size_in_bytes()});
+    return value;
+  };
+  if (!head) {
+    return read(dtype_, shape_, row * shape_.elements() * static_cast<int64_t>(size_of(dtype_)));
+  }
+  std::array<int64_t, 3 + Shape::kMaxRank> entry{};
+  const size_t width = (3 + shape_.rank()) * sizeof(int64_t);
+  head(row * static_cast<int64_t>(width), {reinterpret_cast<uint8_t*>(entry.data()), width});
+  if (entry[0] == kNull) return std::nullopt;
+  if (entry[0] == kBad) {
+    fail(ErrorKind::decode, "{}", read(DType::uint8, {entry[2] - entry[1]}, entry[1]).text());
+  }
+  Shape shape;
+  for (int axis = 0; axis < shape_.rank(); ++axis) shape.push_back(entry[3 + axis]);
+  return read(dtype_, shape, entry[1]);
+}
+
+std::optional<Tensor> LoadedColumn::read(int64_t row) {
+  const int64_t part = std::ranges::upper_bound(part_ends_, row) - part_ends_.begin();
+  const int64_t first = part > 0 ? part_ends_[part - 1] : 0;
+  if (const std::optional<Spilled> spilled = find_spilled(part)) {
+    const auto from = [](const SpillSpace::Place& place) -> ReadBytes {
+      if (!place.file) return nullptr;
+      return [&place](int64_t offset, std::span<uint8_t> bytes) {
+        place.file->read(place.offset + offset, bytes);
+      };
+    };
+    return read_cell(row - first, from(spilled->head), from(spilled->content));
+  }
+  const Page page = context_.pages.get({this, part}, [&] { return load_and_spill(part); });
+  context_.pages.count_row({this, part}, find_spilled(part) ? 1 : part_ends_[part] - first);
+  const auto from = [](const Tensor& held) -> ReadBytes {
+    return [&held](int64_t offset, std::span<uint8_t> bytes) {
+      std::ranges::copy(held.bytes().subspan(offset, bytes.size()), bytes.begin());
+    };
+  };
+  return read_cell(row - first, page.head.size_in_bytes() > 0 ? from(page.head) : nullptr,
+                   from(page.content));
+}
+
+}  // namespace stoker
