@@ -12,7 +12,7 @@ seconds=${1:-1200}
 names=("${@:2}")
 [ ${#names[@]} -gt 0 ] ||
   names=(jpeg_parser jpeg_decoder seek_index png bmp pnm tiff gif coco tfrecord example tar npy
-    timm_policy)
+    timm_policy parquet)
 build=build/fuzz
 
 cmake -S . -B $build -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON \
@@ -27,6 +27,7 @@ for name in "${names[@]}"; do
   png | bmp | pnm | tiff | gif | coco)
     PYTHONPATH=python "${PYTHON:-.venv/bin/python}" fuzz/write_image_seeds.py $build/corpus
     ;;
+  parquet) "${PYTHON:-.venv/bin/python}" fuzz/records/write_parquet_seeds.py $build/corpus ;;
   timm_policy) mkdir -p $build/corpus/timm_policy ;;
   *)
     [ "$(folder_of "$name")" = fuzz ] && writer=write_seeds || writer=write_record_seeds

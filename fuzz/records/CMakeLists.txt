@@ -19,6 +19,13 @@ foreach(name tfrecord example tar npy)
   target_link_libraries(${name}_fuzzer PRIVATE fuzzed_records)
 endforeach()
 
+set(columnar page_cache parquet_chunk parquet_format snappy_blocks)
+list(TRANSFORM columnar REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/record/columnar/\\1.cpp")
+add_executable(parquet_fuzzer parquet_fuzzer.cpp ${columnar})
+target_compile_options(parquet_fuzzer PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
+target_link_options(parquet_fuzzer PRIVATE -fsanitize=fuzzer)
+target_link_libraries(parquet_fuzzer PRIVATE fuzzed_records)
+
 add_executable(write_record_seeds write_record_seeds.cpp)
 target_link_options(write_record_seeds PRIVATE -fsanitize=fuzzer-no-link)
 target_link_libraries(write_record_seeds PRIVATE fuzzed_records)

@@ -16,7 +16,10 @@ from stoker._loader import Loadable
 from stoker._sources.opening import refuse_image_options
 from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 
-SOURCES = "A folder of images, a table, TFRecord or tar shards, .npy or .npz, or COCO's JSON."
+SOURCES = (
+    "A folder of images, a Hugging Face data set, a table, TFRecord or tar shards, .npy or .npz, "
+    "or COCO's JSON."
+)
 
 Source = Annotated[str | None, typer.Argument(metavar="SOURCE", help=SOURCES, show_default=False)]
 Recipe = Annotated[

@@ -64,7 +64,7 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
         path: A local path or a URL. It may name a folder of images, image files, a table, TFRecord
             or tar shards, a TensorFlow Datasets folder, an .npy or .npz file, a COCO file or a
             saved pipeline. A zip file counts as a folder. Several files are named by a pattern.
-            "synthetic" gives noise.
+            It may also name a Hugging Face data set. "synthetic" gives noise.
         options: The arguments of that source, such as `color="gray"` or `split="test"`.
 
     Example:

@@ -83,7 +83,7 @@ def find_layout(
 ) -> Layout:
     """`options` are those of the storage."""
     if isinstance(path, str) and not _names_files(files, path):
-        if not _core.is_url(path) and not os.path.isdir(path):
+        if not _core.is_url(path) and not files.is_folder(path):
             is_hub_name = re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", path) and not DATA_ENDING.search(
                 path
             )
@@ -112,7 +112,7 @@ def find_layout(
 
 
 def _names_files(files: Files, path: str) -> bool:
-    if os.path.isdir(path) or path.endswith("/"):
+    if files.is_folder(path) or path.endswith("/"):
         return False
     return _is_table(without_query(path)) or files.is_pattern(path) or os.path.isfile(path)
 
