@@ -74,7 +74,17 @@ Value read_start(const Storage& storage, const nb::str& path, int64_t count) {
   });
 }
 
+FileEntry entry_of(const Storage& storage, const nb::str& path) {
+  const std::string name = text_of(path);
+  return result_without_gil([&] { return require_files(storage, {name}).front(); });
+}
+
+Value read_range(const Storage& storage, const FileEntry& file, int64_t offset, int64_t count) {
+  return result_without_gil([&] { return storage.read_range(file, offset, count, nullptr); });
+}
+
 STOKER_BINDINGS(storage) {
+  nb::class_<FileEntry>(module, "FileEntry").def_ro("size", &FileEntry::size);
   nb::class_<Storage>(module, "Storage")
       .def("is_file", &is_file)
       .def("find", &find)
@@ -82,6 +92,8 @@ STOKER_BINDINGS(storage) {
       .def("is_known_folder", &is_known_folder)
       .def("walk", &walk)
       .def("read", &read_whole)
+      .def("entry", &entry_of)
+      .def("read_range", &read_range)
       .def("read_start", &read_start);
   module.def("open_storage", [](const nb::str& path, const Value& arguments) {
     StorageOptions options;

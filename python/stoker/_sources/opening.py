@@ -79,7 +79,7 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
     name = "" if is_folder else os.path.basename(without_query(path)).lower()
     if name.endswith(".json"):
         return _open_json(files, path, options)
-    if name.endswith((".npy", ".npz")) and not (_core.is_url(path) or files.is_pattern(path)):
+    if name.endswith((".npy", ".npz")) and not files.is_pattern(path):
         return _open_arrays(path, options)
     if name and is_data_set_file(files, path, options):
         return huggingface(path, **options)
@@ -167,7 +167,7 @@ def _shard_source(files: Files, paths: Iterable[str]) -> Source | None:
 def _unknown_format(path: str, example: str) -> ArgumentError:
     if without_query(example).lower().endswith((".npy", ".npz")):
         return ArgumentError(
-            f"{path}: only one local .npy or .npz file opens by its path. Use stoker.arrays for a "
+            f"{path}: only one .npy or .npz file opens by its path. Use stoker.arrays for a "
             f"file for each field, or stoker.windows for files of sequences. {_IN_A_COMMAND}"
         )
     return ArgumentError(
@@ -219,7 +219,7 @@ def _unescaped(name: str) -> str:
 
 def _open_arrays(path: str, options: dict[str, Any]) -> Pipeline:
     refuse_image_options(options, f"{path} has no image files")
-    members = members_of(path)
+    members = members_of(path, options)
     if members and any(isinstance(value, str) for value in options.values()):
         return arrays(path, **options)
     if members is None or len(members) == 1:

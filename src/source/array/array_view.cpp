@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/params/argument.h"
 #include "storage/file.h"
+#include "storage/patterns.h"
 
 namespace stoker {
 namespace {
@@ -17,19 +18,6 @@ Handle& array_file_opener() {
 
 const std::byte* memory_at(int64_t address) {
   return reinterpret_cast<const std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-Handle holder_of(const Value& given) {
-  if (given.handle() != nullptr) return *given.handle();
-  if (given["file"].text() == nullptr) {
-    fail(ErrorKind::argument_type, "expected an array or the path of one; got {}.",
-         given.to_string());
-  }
-  if (!array_file_opener()) {
-    fail(ErrorKind::usage, "{}: files of arrays open from Python only; pass a Tensor.",
-         *given["file"].text());
-  }
-  return *array_file_opener()->call({given}).handle();
 }
 
 std::vector<std::string> names_in(const Value& list) {
@@ -52,7 +40,34 @@ void map_file(const std::string& path, int64_t offset, StridedArray& array) {
 
 void set_array_file_opener(Handle opener) { array_file_opener() = std::move(opener); }
 
-ArrayView ArrayView::borrow(const Value& given, bool text_is_classes) {
+Handle ArrayOpener::holder_of(const Value& given) const {
+  if (given.handle() != nullptr) return *given.handle();
+  if (given["file"].text() == nullptr) {
+    fail(ErrorKind::argument_type, "expected an array or the path of one; got {}.",
+         given.to_string());
+  }
+  if (!array_file_opener()) {
+    fail(ErrorKind::usage, "{}: files of arrays open from Python only; pass a Tensor.",
+         *given["file"].text());
+  }
+  const Dict options{{"storage_options", options_.storage_options}, {"timeout", options_.timeout}};
+  return *array_file_opener()->call({given, options}).handle();
+}
+
+void ArrayOpener::fetch_from(const Value& place, ArrayView& view) {
+  const std::string& path = *place["file"].text();
+  StoragePointer& storage = by_protocol_[is_url(path) ? path.substr(0, path.find("://")) : ""];
+  if (!storage) storage = open_storage(path, options_);
+  FileEntry file = require_files(*storage, {path}).front();
+  if (file.size != *place["file_size"].integer()) {
+    fail(ErrorKind::read, "{}: the file changed while it was being opened.", path);
+  }
+  view.fetched = std::make_shared<FetchedRows>(view.values, storage, std::move(file),
+                                               *place["offset"].integer(), cache_);
+  access_ = std::max(access_, storage->is_remote() ? Access::remote : Access::local);
+}
+
+ArrayView ArrayOpener::borrow(const Value& given, bool text_is_classes) {
   ArrayView view;
   StridedArray& values = view.values;
   if (given.tensor() != nullptr) {
@@ -77,7 +92,9 @@ ArrayView ArrayView::borrow(const Value& given, bool text_is_classes) {
   std::ranges::transform(*place["strides"].list(), values.strides.begin(),
                          [](const Value& stride) { return *stride.integer(); });
   values.is_swapped = *place["swapped"].flag();
-  if (const std::string* path = place["file"].text()) {
+  if (!place["file_size"].is_null()) {
+    fetch_from(place, view);
+  } else if (const std::string* path = place["file"].text()) {
     map_file(*path, *place["offset"].integer(), values);
   } else {
     values.data = memory_at(*place["address"].integer());
@@ -102,7 +119,16 @@ void ArrayView::read_table(const Tensor& table) {
   }
 }
 
+uint64_t ArrayView::fingerprint(uint64_t seed) const {
+  return fetched ? fetched->fingerprint(seed) : values.fingerprint(seed);
+}
+
 Tensor ArrayView::row(int64_t index) const {
+  if (fetched) {
+    Tensor one = fetched->rows(index, 1);
+    one.shape = one.shape.without_leading();
+    return one;
+  }
   if (!items) return values.row(index);
   const int64_t* entry = items->as<int64_t>() + index * items->shape[1];
   Tensor item{values.dtype, {}, const_cast<std::byte*>(memory_at(entry[0])), nullptr};

@@ -26,12 +26,14 @@ class Arrays final : public SimpleSource {
     KindChoices kinds;
     std::optional<std::vector<std::string>> classes;
     DecodeOptions decode;
+    StorageOptions storage;
 
     void declare(Parameters& parameters) {
       parameters.required("fields", fields, "A dict of arrays, each with a row for each sample.");
       kinds.declare(parameters);
       parameters.optional("classes", classes, "What the labels 0, 1, ... stand for.");
       decode.declare(parameters);
+      storage.declare(parameters);
     }
   };
 
@@ -40,20 +42,23 @@ class Arrays final : public SimpleSource {
     if (fields == nullptr || fields->empty()) {
       fail(ErrorKind::argument_type, "arrays needs fields, as in arrays(image=x, label=y).");
     }
+    ArrayOpener opener(arguments.storage);
     std::vector<FieldExample> examples;
     for (const auto& [name, given] : *fields) {
-      arrays_.push_back(ArrayView::borrow(given, name == "label"));
+      arrays_.push_back(opener.borrow(given, name == "label"));
       check_length(name, fields->front().first);
       examples.push_back(example_of(name, arrays_.back()));
     }
     for (FieldSpec& spec : infer_fields(examples, arguments.kinds, "arrays")) {
       add_field(std::move(spec), arguments.decode);
     }
+    access_ = opener.access();
     if (arguments.classes) name_classes(*arguments.classes);
   }
 
   int64_t size() const override { return arrays_.front().values.rows(); }
-  Access access() const override { return Access::memory; }
+  Access access() const override { return access_; }
+  bool calls_host() const override { return access_ == Access::remote; }
   uint64_t fingerprint() const override { return fingerprint_; }
 
   void read(Sample& sample, const ReadContext& context) const override {
@@ -71,12 +76,16 @@ class Arrays final : public SimpleSource {
   }
 
   std::optional<Tensor> column(size_t field) const override {
-    if (arrays_[field].items) return std::nullopt;
-    return arrays_[field].values.whole();
+    constexpr int64_t kLargestFetchedRow = 1024;  // as of labels, and not of images
+    const ArrayView& array = arrays_[field];
+    if (array.items) return std::nullopt;
+    if (!array.fetched) return array.values.whole();
+    if (array.values.row_bytes() > kLargestFetchedRow) return std::nullopt;
+    return array.fetched->rows(0, size());
   }
 
   std::optional<RowType> row_type(size_t field) const override {
-    if (field >= arrays_.size()) return std::nullopt;
+    if (field >= arrays_.size() || access_ != Access::memory) return std::nullopt;
     const ArrayView& array = arrays_[field];
     if (array.is_ragged() || !array.content.empty()) return std::nullopt;
     return RowType{array.values.dtype, array.values.shape.without_leading(),
@@ -93,7 +102,7 @@ class Arrays final : public SimpleSource {
   }
 
   std::optional<Tensor> view(size_t field) const override {
-    if (arrays_[field].items) return std::nullopt;
+    if (arrays_[field].items || arrays_[field].fetched) return std::nullopt;
     return arrays_[field].values.view(0, size(), 1);
   }
 
@@ -141,7 +150,7 @@ class Arrays final : public SimpleSource {
     spec.classes = array.classes;
     spec.decode = decode.for_kind(spec.kind);
     fingerprint_ = hash_text(spec.name, make_key(fingerprint_, size()));
-    if (!array.items) fingerprint_ = array.values.fingerprint(fingerprint_);
+    if (!array.items) fingerprint_ = array.fingerprint(fingerprint_);
     FieldSpec& added = schema_.fields.emplace_back(std::move(spec));
     if (is_encoded(field)) added.type = added.decode.type(added.kind);
     if (array.content.empty()) added.type = type_of(array, is_planar(field));
@@ -157,6 +166,7 @@ class Arrays final : public SimpleSource {
   }
 
   std::vector<ArrayView> arrays_;
+  Access access_ = Access::memory;
   uint64_t fingerprint_ = 0;
 };
 

@@ -11,9 +11,13 @@
 namespace stoker {
 namespace {
 
+struct Sequence : StridedArray {
+  std::shared_ptr<const FetchedRows> fetched;  // If this is set, there is no data in memory.
+};
+
 // The rows that a field takes from each sequence, counted from the window's start.
 struct Stretch {
-  std::vector<StridedArray> sequences;
+  std::vector<Sequence> sequences;
   int64_t offset = 0;
   std::optional<int64_t> count;  // null for one row, which has no axis of time
   int64_t step = 1;
@@ -29,20 +33,21 @@ struct Stretch {
 std::string name_of_sequence(const Value& given, size_t number) {
   const std::string* file = given["file"].text();
   if (file == nullptr) return fmt::format("sequence {}", number);
-  return given["member"].text() != nullptr ? *file + ": " + *given["member"].text() : *file;
+  const std::string* member = given["member"].text();
+  return printable_address(*file) + (member != nullptr ? ": " + *member : "");
 }
 
-std::vector<StridedArray> borrow_sequences(const std::vector<Value>& given) {
-  std::vector<StridedArray> sequences;
+std::vector<Sequence> borrow_sequences(const std::vector<Value>& given, ArrayOpener& opener) {
+  std::vector<Sequence> sequences;
   std::vector<std::string> columns;
   for (size_t i = 0; i < given.size(); ++i) {
-    const ArrayView view = ArrayView::borrow(given[i], false);
+    const ArrayView view = opener.borrow(given[i], false);
     const std::string name = name_of_sequence(given[i], i);
     if (view.items || view.values.shape.rank() == 0) {
       fail(ErrorKind::shape, "windows: {} is not an array of numbers with a row for each step.",
            name);
     }
-    const StridedArray& sequence = sequences.emplace_back(view.values);
+    const StridedArray& sequence = sequences.emplace_back(Sequence{view.values, view.fetched});
     const StridedArray& first = sequences.front();
     if (sequence.dtype != first.dtype ||
         sequence.shape.without_leading() != first.shape.without_leading()) {
@@ -72,6 +77,7 @@ class Windows final : public SimpleSource {
     std::optional<int> horizon;
     std::optional<std::vector<Value>> targets;
     Value labels;
+    StorageOptions storage;
 
     void declare(Parameters& parameters) {
       parameters.required("sequences", sequences, "Arrays with a row for each step.");
@@ -84,16 +90,21 @@ class Windows final : public SimpleSource {
       parameters.optional("horizon", horizon, "Rows in the target; None is `length`.", at_least(1));
       parameters.optional("targets", targets, "Arrays that the targets come from instead.");
       parameters.optional("labels", labels, "One for each sequence.");
+      storage.declare(parameters);
     }
   };
 
   explicit Windows(const Arguments& arguments) : stride_(arguments.stride) {
     if (arguments.sequences.empty()) fail(ErrorKind::argument, "windows: there are 0 sequences.");
+    ArrayOpener opener(arguments.storage);
     stretches_.push_back(
-        {borrow_sequences(arguments.sequences), 0, arguments.length, arguments.dilation});
+        {borrow_sequences(arguments.sequences, opener), 0, arguments.length, arguments.dilation});
     schema_.fields.push_back({"window"});
-    if (arguments.targets || arguments.target_offset || arguments.horizon) add_target(arguments);
-    if (!arguments.labels.is_null()) add_labels(arguments);
+    if (arguments.targets || arguments.target_offset || arguments.horizon) {
+      add_target(arguments, opener);
+    }
+    if (!arguments.labels.is_null()) add_labels(arguments, opener);
+    access_ = opener.access();
     schema_.fields.push_back({.name = "sequence", .kind = FieldKind::label, .selected = false});
     schema_.fields.push_back({.name = "start", .kind = FieldKind::label, .selected = false});
     for (size_t i = 0; i < arguments.sequences.size(); ++i) {
@@ -101,13 +112,14 @@ class Windows final : public SimpleSource {
     }
     count_windows();
     for (size_t field = 0; field < schema_.fields.size(); ++field) {
-      const RowType type = row_type(field).value();
+      const RowType type = type_of(field);
       schema_.fields[field].type = {type.dtype, type.shape};
     }
   }
 
   int64_t size() const override { return firsts_.back(); }
-  Access access() const override { return Access::memory; }
+  Access access() const override { return access_; }
+  bool calls_host() const override { return access_ == Access::remote; }
 
   uint64_t fingerprint() const override { return fingerprint_; }
 
@@ -132,7 +144,7 @@ class Windows final : public SimpleSource {
 
   std::optional<Tensor> column(size_t field) const override {
     if (field < stretches_.size()) return std::nullopt;
-    const RowType type = row_type(field).value();
+    const RowType type = type_of(field);
     const Tensor values = Tensor::allocate(type.dtype, type.shape.with_leading(size()));
     const size_t row_bytes = values.size_in_bytes() / static_cast<size_t>(size());
     for (int64_t i = 0; i < size(); ++i)
@@ -141,13 +153,11 @@ class Windows final : public SimpleSource {
   }
 
   std::optional<RowType> row_type(size_t field) const override {
-    if (field < stretches_.size()) return stretches_[field].type();
-    if (is_label(field)) return RowType{labels_->dtype, labels_->shape.without_leading()};
-    return RowType{DType::int64, {}};
+    return access_ == Access::memory ? std::optional(type_of(field)) : std::nullopt;
   }
 
   void gather(size_t field, std::span<const int64_t> indices, std::byte* rows) const override {
-    const RowType type = row_type(field).value();
+    const RowType type = type_of(field);
     const size_t row_bytes = static_cast<size_t>(type.shape.elements()) * size_of(type.dtype);
     for (const int64_t index : indices) {
       const Place place = place_of(index);
@@ -169,9 +179,15 @@ class Windows final : public SimpleSource {
     int64_t start;
   };
 
-  void add_target(const Arguments& arguments) {
-    const std::vector<StridedArray>& inputs = stretches_.front().sequences;
-    Stretch target{arguments.targets ? borrow_sequences(*arguments.targets) : inputs};
+  RowType type_of(size_t field) const {
+    if (field < stretches_.size()) return stretches_[field].type();
+    if (is_label(field)) return RowType{labels_->dtype, labels_->shape.without_leading()};
+    return RowType{DType::int64, {}};
+  }
+
+  void add_target(const Arguments& arguments, ArrayOpener& opener) {
+    const std::vector<Sequence>& inputs = stretches_.front().sequences;
+    Stretch target{arguments.targets ? borrow_sequences(*arguments.targets, opener) : inputs};
     if (target.sequences.size() != inputs.size()) {
       fail(ErrorKind::shape, "windows: there are {} sequences, but {} arrays of targets.",
            inputs.size(), target.sequences.size());
@@ -195,10 +211,11 @@ class Windows final : public SimpleSource {
     stretches_.push_back(std::move(target));
   }
 
-  void add_labels(const Arguments& arguments) {
-    const ArrayView view = ArrayView::borrow(arguments.labels, true);
+  void add_labels(const Arguments& arguments, ArrayOpener& opener) {
+    const ArrayView view = opener.borrow(arguments.labels, true);
     const Shape& shape = view.values.shape;
-    if (view.items || shape.rank() == 0 || shape[0] != std::ssize(arguments.sequences)) {
+    if (view.items || view.fetched || shape.rank() == 0 ||
+        shape[0] != std::ssize(arguments.sequences)) {
       fail(ErrorKind::shape, "windows: there are {} sequences, but the labels have shape {}.",
            arguments.sequences.size(), shape.to_string());
     }
@@ -210,11 +227,12 @@ class Windows final : public SimpleSource {
     const int64_t reach = std::max(stretches_.front().reach(), stretches_.back().reach());
     int64_t longest = 0;
     fingerprint_ = make_key(reach, stride_);
-    for (const StridedArray& sequence : stretches_.front().sequences) {
+    for (const Sequence& sequence : stretches_.front().sequences) {
       const int64_t spare = sequence.rows() - reach;
       firsts_.push_back(firsts_.back() + (spare < 0 ? 0 : spare / stride_ + 1));
       longest = std::max(longest, sequence.rows());
-      fingerprint_ = sequence.fingerprint(fingerprint_);
+      fingerprint_ = sequence.fetched ? sequence.fetched->fingerprint(fingerprint_)
+                                      : sequence.fingerprint(fingerprint_);
     }
     if (size() > 0) return;
     fail(ErrorKind::argument,
@@ -230,8 +248,13 @@ class Windows final : public SimpleSource {
   }
 
   static Tensor read_stretch(const Stretch& stretch, Place place, BufferPool& buffers) {
-    const StridedArray& sequence = stretch.sequences[place.sequence];
+    const Sequence& sequence = stretch.sequences[place.sequence];
     const int64_t first = place.start + stretch.offset;
+    if (sequence.fetched) {
+      Tensor rows = sequence.fetched->rows(first, stretch.count.value_or(1), stretch.step);
+      rows.shape = stretch.type().shape;
+      return rows;
+    }
     if (!stretch.count) return sequence.row(first);
     if (const auto view = sequence.view(first, *stretch.count, stretch.step)) return *view;
     Tensor copy = buffers.lease(sequence.dtype, stretch.type().shape);
@@ -253,6 +276,7 @@ class Windows final : public SimpleSource {
   }
 
   int64_t stride_;
+  Access access_ = Access::memory;
   std::vector<Stretch> stretches_;  // the window's, and the target's if there is one
   std::optional<StridedArray> labels_;
   std::vector<std::string> names_;

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stoker._api import Pipeline
-from stoker._errors import ArgumentTypeError
-from stoker._sources.arrays.files import is_text_file, members_of
+from stoker._errors import ArgumentError, ArgumentTypeError
+from stoker._sources.arrays.files import Options, members_of, sort_of_file
 from stoker._sources.arrays.lending import Lender
 from stoker._values import path_text
 
@@ -17,12 +17,13 @@ def arrays(
     *,
     kinds: Mapping[str, str] | None = None,
     classes: Sequence[str] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     **fields: Any,
 ) -> Pipeline:
     """Samples that are rows of arrays, as in `arrays(image=x, label=y)`. No array is copied.
 
-    A field is a NumPy array, memory map, CPU tensor, or the path of an .npy or .npz file; or a list
-    of numbers, of strings, of image files' bytes, or of arrays that may differ in length.
+    A field is a NumPy array, memory map, CPU tensor, or the path or URL of an .npy or .npz file; or
+    a list of numbers, of strings, of image files' bytes, or of arrays that may differ in length.
 
     Args:
         source: An .npz file, a dict, a data frame or a structured array, whose arrays become the
@@ -32,27 +33,38 @@ def arrays(
             name, and uint8 arrays of shape (N, H, W, 1, 3 or 4).
         classes: What the labels 0, 1, ... stand for. A `label` of strings becomes numbers into this
             list, which by default holds them sorted.
+        storage_options: For remote files. With those, a number named `timeout` is not a field, but
+            the seconds that a read may stall.
     """
+    options = {"storage_options": storage_options}
+    if isinstance(fields.get("timeout"), (int, float)):
+        options["timeout"] = fields.pop("timeout")
     if source is not None:
-        fields = _fields_from(source, fields)
+        fields = _fields_from(source, fields, options)
     names = None if classes is None else [str(name) for name in classes]
-    lent = {str(name): _lent(value, str(name), names) for name, value in fields.items()}
-    return Pipeline._open("arrays", fields=lent, kinds=kinds, classes=names)
+    lent = {str(name): _lent(value, str(name), names, options) for name, value in fields.items()}
+    return Pipeline._open("arrays", fields=lent, kinds=kinds, classes=names, **options)
 
 
-def _lent(value: Any, name: str, classes: Sequence[str] | None) -> Any:
+def _lent(value: Any, name: str, classes: Sequence[str] | None, options: Options) -> Any:
     if isinstance(value, (str, os.PathLike)):
         path = path_text(value)
-        return {"file": path, "table": {}} if is_text_file(path) else {"file": path, "field": name}
+        sort = sort_of_file(path, options)
+        if sort == "raw":
+            raise ArgumentError(
+                f"{path}: a raw file has no type or shape. Pass np.memmap(path, dtype, 'r') in "
+                "that shape, or use stoker.windows with dtype=."
+            )
+        return {"file": path, "table": {}} if sort == "text" else {"file": path, "field": name}
     if isinstance(value, dict) and "file" in value:
         return value
     return Lender(value, f"arrays: {name!r}", classes)
 
 
-def _fields_from(source: Any, chosen: dict[str, Any]) -> dict[str, Any]:
+def _fields_from(source: Any, chosen: dict[str, Any], options: Options) -> dict[str, Any]:
     if isinstance(source, (str, os.PathLike)):
         path = path_text(source)
-        names = members_of(path)
+        names = members_of(path, options)
         source = {name: {"file": path, "member": name} for name in names or ()}
     elif hasattr(source, "keys"):
         names = list(source.keys())
