@@ -69,11 +69,14 @@ EXAMPLES = {
     "GaussianNoise": "sigma=(0.03, 0.25)",
     "Grayscale": "",
     "GridDistortion": "4, distort_limit=0.6",
+    "HSVJitter": "0.05",
     "HorizontalFlip": "p=1",
     "Invert": "",
     "KerasAugment": "rotation_range=25, zoom_range=0.2",
+    "Letterbox": "96",
     "MedianBlur": "5",
     "MixUp": "4, num_classes=2",
+    "Mosaic": "96, scale=(0.5, 1)",
     "MultiCrop": "96, 48, local_views=2",
     "Normalize": "0.25, 0.5",
     "OneOf": "[Invert(), Grayscale(), Posterize(1)]",
@@ -92,6 +95,7 @@ EXAMPLES = {
     "ResizeWithPad": "96",
     "Rotate": "45",
     "ScaleAndCenterCrop": "110, 96",
+    "ScaleJitter": "96, (0.3, 1.2)",
     "Sequential": "[VerticalFlip(p=1), Invert()], p=0.5",
     "Sharpness": "4",
     "SimCLR": "96",
@@ -179,7 +183,7 @@ def most_varied(draws: list[Pixels]) -> list[Pixels]:
 def results(name: str, photo: Pixels) -> list[Pixels]:
     op = eval(f"{name}({EXAMPLES[name]})", dict(vars(ops)))
     level = next(each["level"] for each in _core.describe_ops() if each["name"] == name)
-    if level != "batch" and name not in ("Views", "SimCLR", "MultiCrop"):
+    if level != "batch" and name not in ("Views", "SimCLR", "MultiCrop", "Mosaic"):
         return most_varied([op(photo, seed) for seed in range(4 * DRAWS)])
     # A group's first half pairs with its second.
     images = np.stack([photo] * DRAWS + [photos()[1]] * DRAWS)

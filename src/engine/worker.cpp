@@ -5,6 +5,7 @@
 #include "base/system/thread_context.h"
 #include "engine/history_columns.h"
 #include "engine/render.h"
+#include "sample/annotations.h"
 
 namespace stoker {
 namespace {
@@ -66,18 +67,26 @@ void Worker::apply(const BoundOp& op, Sample& sample) {
 
 Sample Worker::partner(OpContext& context) {
   const Sample& own = *context.sample;
-  const int64_t index = plan_.spec->order->replacement(
-      own.epoch, own.position % plan_.schedule.samples, static_cast<int>(context.below(1 << 30)));
-  Task task;
-  // Draws are keyed by position, so a made-up one gives the partner draws of its own.
-  reader_.read(*batch_, index, context.below(kEndless), task);
-  while (!task.error && task.sample.ops_done < own.ops_done) {
-    task.attempt([&] { apply(plan_.spec->sample_ops[task.sample.ops_done], task.sample); });
+  // A row's replacement has the same position, and must not meet the same bad partner again.
+  Rng rng(make_key(context.bits(), own.index));
+  for (int attempt = 1;; ++attempt) {
+    const int64_t index = plan_.spec->order->replacement(
+        own.epoch, own.position % plan_.schedule.samples, static_cast<int>(rng.below(1 << 30)));
+    Task task;
+    // Draws are keyed by position, so a made-up one gives the partner draws of its own.
+    reader_.read(*batch_, index, rng.below(kEndless), task);
+    while (!task.error && task.sample.ops_done < own.ops_done) {
+      task.attempt([&] { apply(plan_.spec->sample_ops[task.sample.ops_done], task.sample); });
+    }
+    // This reads the headers, so that a file that is no image is found now.
+    task.attempt([&] { open_rasters(task.sample, task.sample.fields.size()); });
+    if (!task.error) return std::move(task.sample);
+    // A bad sample that is passed over here is reported when its own row comes.
+    if (plan_.options.on_error == OnError::raise || !is_bad_sample(task.error, task.stage) ||
+        attempt == kMostReplacements) {
+      std::rethrow_exception(name_sample_in(task.error, task.stage, plan_.source.locate(index)));
+    }
   }
-  if (task.error) {
-    std::rethrow_exception(name_sample_in(task.error, task.stage, plan_.source.locate(index)));
-  }
-  return std::move(task.sample);
 }
 
 void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {

@@ -18,7 +18,11 @@ struct Tile {
   const FieldSpec* spec;
   Rect area;
   std::string name;
+  Tensor stencil;  // uint8 of the area's size, and 0 where the tile is cut away; or empty
 };
+
+// Copies the pixels at which `stencil`, which has one byte for each, is not 0.
+void copy_through(const ImageView& stencil, const ImageView& in, const ImageView& out);
 
 // Later tiles cover earlier ones, and `background` shows where there is none. The tiles must agree
 // in dtype, channels and frames. Masks must be uint8 or uint16.

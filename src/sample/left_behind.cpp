@@ -76,7 +76,9 @@ void check_not_left_behind(Sample& sample, size_t field, size_t field_count, boo
     // Four whole numbers under the name "label" are more often a captcha's letters than a box.
     const bool is_word =
         spec.kind == FieldKind::label && values.shape.rank() == 1 && !is_floating(values.dtype);
-    if (!is_word && looks_like_positions(spec.name, values, program.size())) {
+    const bool is_one_for_each_box = spec.per_object == true && values.shape.rank() == 1;
+    if (!is_word && !is_one_for_each_box &&
+        looks_like_positions(spec.name, values, program.size())) {
       refuse_guess(spec, op, "has values that look like positions in it", kPositionKinds);
     }
     // EXIF orientation may have turned the image.

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from stoker import ops
 from stoker._errors import ArgumentError
 from stoker._loader import Loadable
+from stoker._tools import detection_recipes
 
 DEFAULT_RECIPE = "imagenet-train"
 
@@ -83,6 +84,9 @@ RECIPES: dict[str, Callable[[Loadable, int | None], Loadable]] = {
     "timm-recipe": _timm_recipe,
     "diffusion": _diffusion,
     "multi-crop": _multi_crop,
+    "detection-mosaic": detection_recipes.mosaic,
+    "detection-copy-paste": detection_recipes.copy_paste,
+    "detection-eval": detection_recipes.letterbox,
 }
 
 

@@ -168,10 +168,14 @@ bool run_pass(const Saturate& saturate, const Pass& pass) {
 
 bool run_pass(const Hsv& hsv, const Pass& pass) {
   const ColorKernels* kernels = kernels_for_rgb(pass);
-  // The integer kernel rounds the hue, and a change of saturation would magnify that error.
-  if (kernels == nullptr || hsv.saturation != 1) return run_in_floats(hsv, pass);
+  // turn_hue rounds the hue, and a change of saturation would magnify that error.
+  const bool only_turns = hsv.saturation == 1 && hsv.value == 1;
+  const bool scales =
+      hsv.value != 1 && std::max(hsv.saturation, 1.0F) * hsv.value <= kLargestHsvGain;
+  if (kernels == nullptr || !(only_turns || scales)) return run_in_floats(hsv, pass);
   for_each_run(pass.in, pass.out, [&](const uint8_t* in, uint8_t* out, size_t pixels) {
-    kernels->turn_hue(hsv.turns, in, out, pixels);
+    if (only_turns) return kernels->turn_hue(hsv.turns, in, out, pixels);
+    kernels->scale_hsv(hsv, in, out, pixels);
   });
   return true;
 }

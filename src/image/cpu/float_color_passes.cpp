@@ -139,7 +139,8 @@ bool run_in_floats(const Saturate& saturate, const Pass& pass) {
 bool run_in_floats(const Hsv& hsv, const Pass& pass) {
   if (!converts_quickly(pass.in.dtype) || pass.in.channels != 3) return false;
   change_rows(pass, Scaling::identity(), [&](float* values) {
-    float_color_kernels()->change_hsv(hsv, values, static_cast<size_t>(pass.in.size.width));
+    float_color_kernels()->change_hsv(hsv, pass.type.white, values,
+                                      static_cast<size_t>(pass.in.size.width));
   });
   return true;
 }

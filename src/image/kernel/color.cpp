@@ -155,11 +155,19 @@ void saturate(const Saturate& saturate, const uint8_t* in, uint8_t* out, size_t 
   }
 }
 
-// Rotates the hue. It is kept multiplied by (max - min) of the channels, which makes it an integer
-// and avoids a division. `sixths` is the rotation, from 0 to 6, in units of 1/4096.
-HWY_INLINE Rgb<Shorts> turned(const Rgb<Shorts>& rgb, Shorts sixths) {
-  const Shorts high = hn::Max(rgb.red, hn::Max(rgb.green, rgb.blue));
-  const Shorts spread = hn::Sub(high, hn::Min(rgb.red, hn::Min(rgb.green, rgb.blue)));
+// How far each channel lies below the highest after the hue is rotated. The hue is kept multiplied
+// by `spread`, the highest channel less the lowest, which makes it an integer and avoids a
+// division. `sixths` is the rotation, from 0 to 6, in units of 1/4096. The results have kBits bits
+// of fraction, at most 4.
+template <int kBits>
+HWY_INLINE Rgb<Shorts> depths_after_turn(const Rgb<Shorts>& rgb, Shorts high, Shorts whole_spread,
+                                         Shorts sixths) {
+  const Shorts twice = hn::Add(whole_spread, whole_spread);
+  Shorts hue = hn::Add(hn::Add(twice, twice), hn::Sub(rgb.red, rgb.green));
+  hue = hn::IfThenElse(hn::Eq(high, rgb.green), hn::Add(twice, hn::Sub(rgb.blue, rgb.red)), hue);
+  hue = hn::IfThenElse(hn::Eq(high, rgb.red), hn::Sub(rgb.green, rgb.blue), hue);
+
+  const Shorts spread = hn::ShiftLeft<kBits>(whole_spread);
   const Shorts two = hn::Add(spread, spread);
   const Shorts four = hn::Add(two, two);
   const Shorts six = hn::Add(four, two);
@@ -168,16 +176,19 @@ HWY_INLINE Rgb<Shorts> turned(const Rgb<Shorts>& rgb, Shorts sixths) {
     return hn::BitCast(kI16,
                        hn::Min(hn::BitCast(kU16, phase), hn::BitCast(kU16, hn::Sub(phase, six))));
   };
-  Shorts hue = hn::Add(four, hn::Sub(rgb.red, rgb.green));
-  hue = hn::IfThenElse(hn::Eq(high, rgb.green), hn::Add(two, hn::Sub(rgb.blue, rgb.red)), hue);
-  hue = hn::IfThenElse(hn::Eq(high, rgb.red), hn::Sub(rgb.green, rgb.blue), hue);
   const Shorts turn = hn::MulFixedPoint15(hn::ShiftLeft<3>(spread), sixths);
-  const Shorts blue = wrapped(hn::Add(hn::Add(hue, spread), turn));
-  const auto channel = [&](Shorts phase) HWY_ATTR {
-    return hn::Sub(high, hn::Clamp(hn::Min(phase, hn::Sub(four, phase)), hn::Zero(kI16), spread));
+  const Shorts blue = wrapped(hn::Add(hn::Add(hn::ShiftLeft<kBits>(hue), spread), turn));
+  const auto depth = [&](Shorts phase) HWY_ATTR {
+    return hn::Clamp(hn::Min(phase, hn::Sub(four, phase)), hn::Zero(kI16), spread);
   };
-  return {channel(wrapped(hn::Add(blue, four))), channel(wrapped(hn::Add(blue, two))),
-          channel(blue)};
+  return {depth(wrapped(hn::Add(blue, four))), depth(wrapped(hn::Add(blue, two))), depth(blue)};
+}
+
+HWY_INLINE Shorts highest(const Rgb<Shorts>& rgb) {
+  return hn::Max(rgb.red, hn::Max(rgb.green, rgb.blue));
+}
+HWY_INLINE Shorts lowest(const Rgb<Shorts>& rgb) {
+  return hn::Min(rgb.red, hn::Min(rgb.green, rgb.blue));
 }
 
 HWY_INLINE Shorts in_sixths(float turns) {
@@ -186,8 +197,54 @@ HWY_INLINE Shorts in_sixths(float turns) {
 
 void turn_hue(float turns, const uint8_t* in, uint8_t* out, size_t pixels) {
   const Shorts sixths = in_sixths(turns);
-  map_rgb_widened(in, out, pixels,
-                  [=](const Rgb<Shorts>& rgb) HWY_ATTR { return turned(rgb, sixths); });
+  map_rgb_widened(in, out, pixels, [=](const Rgb<Shorts>& rgb) HWY_ATTR {
+    const Shorts high = highest(rgb);
+    const Rgb<Shorts> depths = depths_after_turn<0>(rgb, high, hn::Sub(high, lowest(rgb)), sixths);
+    return Rgb<Shorts>{hn::Sub(high, depths.red), hn::Sub(high, depths.green),
+                       hn::Sub(high, depths.blue)};
+  });
+}
+
+constexpr float kUnitGain = 8192;
+
+// The new spread over the old, in units of 1 / kUnitGain. Only this needs floats.
+HWY_INLINE Shorts spread_gain(Shorts high, Shorts spread, Floats saturation, Floats value) {
+  const auto gain = [&](Ints highs, Ints spreads) HWY_ATTR {
+    const Floats top = hn::ConvertTo(kF32, highs);
+    const Floats width = hn::ConvertTo(kF32, spreads);
+    const Floats product = hn::Mul(hn::Min(hn::Mul(width, saturation), top),
+                                   hn::Min(hn::Mul(top, value), hn::Set(kF32, 255 * kUnitGain)));
+    return hn::NearestInt(hn::Div(product, hn::Max(hn::Mul(width, top), hn::Set(kF32, 1))));
+  };
+  const Ints highs = hn::BitCast(kI32, high);
+  const Ints spreads = hn::BitCast(kI32, spread);
+  const Ints low_half = hn::Set(kI32, 0xffff);
+  const Ints even = gain(hn::And(highs, low_half), hn::And(spreads, low_half));
+  const Ints odd = gain(hn::ShiftRight<16>(highs), hn::ShiftRight<16>(spreads));
+  return hn::BitCast(kI16, hn::Or(even, hn::ShiftLeft<16>(odd)));
+}
+
+// Levels have 5 bits of fraction here.
+void scale_hsv(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
+  const Shorts sixths = in_sixths(hsv.turns);
+  const Floats saturation = hn::Set(kF32, hsv.saturation);
+  const Floats value = hn::Set(kF32, hsv.value * kUnitGain);
+  const Shorts fixed_value =
+      hn::Set(kI16, static_cast<int16_t>(std::lround(hsv.value * kUnitGain)));
+  map_rgb_widened(in, out, pixels, [=](const Rgb<Shorts>& rgb) HWY_ATTR {
+    const Shorts high = highest(rgb);
+    const Shorts spread = hn::Sub(high, lowest(rgb));
+    const Shorts gain = spread_gain(high, spread, saturation, value);
+    const Rgb<Shorts> depths = depths_after_turn<4>(rgb, high, spread, sixths);
+    const Shorts new_high =
+        hn::Min(hn::MulFixedPoint15(hn::ShiftLeft<7>(high), fixed_value), hn::Set(kI16, 255 << 5));
+    const Shorts rounding_high = hn::Add(new_high, hn::Set(kI16, 16));
+    const auto channel = [&](Shorts depth) HWY_ATTR {
+      const Shorts new_depth = hn::MulFixedPoint15(hn::ShiftLeft<3>(depth), gain);
+      return hn::ShiftRight<5>(hn::Sub(rounding_high, new_depth));
+    };
+    return Rgb<Shorts>{channel(depths.red), channel(depths.green), channel(depths.blue)};
+  });
 }
 
 // Three vectors hold a whole number of pixels, so each lane keeps to one channel.
@@ -212,10 +269,10 @@ void widen_range(const uint8_t* in, size_t pixels, uint8_t* low, uint8_t* high) 
     hn::StoreU(lows[part], kU8, low_lanes + part * kVectorBytes);
     hn::StoreU(highs[part], kU8, high_lanes + part * kVectorBytes);
   }
-  const auto widen = [&](const uint8_t* lowest, const uint8_t* highest, size_t length) {
+  const auto widen = [&](const uint8_t* least, const uint8_t* most, size_t length) {
     for (size_t i = 0; i < length; ++i) {
-      low[i % 3] = std::min(low[i % 3], lowest[i]);
-      high[i % 3] = std::max(high[i % 3], highest[i]);
+      low[i % 3] = std::min(low[i % 3], least[i]);
+      high[i % 3] = std::max(high[i % 3], most[i]);
     }
   };
   widen(low_lanes, high_lanes, kPeriod);
@@ -265,4 +322,4 @@ void sum_gray(const uint8_t* in, size_t pixels, uint64_t* sum) {
 HWY_AFTER_NAMESPACE();
 
 STOKER_EXPORT_KERNELS(ColorKernels, color_kernels, look_up, look_up_bits, look_up_rgb, saturate,
-                      turn_hue, widen_range, sum_channels, sum_gray)
+                      turn_hue, scale_hsv, widen_range, sum_channels, sum_gray)

@@ -11,6 +11,9 @@ struct BitTable {
   uint8_t kept;
 };
 
+// The most that scale_hsv may multiply the value by, and the saturation and the value together.
+inline constexpr float kLargestHsvGain = 3.99F;
+
 // All on 8-bit pixels. Each may work in place.
 struct ColorKernels {
   void (*look_up)(const uint8_t* table, const uint8_t* in, uint8_t* out, size_t count);
@@ -20,6 +23,7 @@ struct ColorKernels {
   void (*look_up_rgb)(const uint8_t* tables, const uint8_t* in, uint8_t* out, size_t pixels);
   void (*saturate)(const Saturate& saturate, const uint8_t* in, uint8_t* out, size_t pixels);
   void (*turn_hue)(float turns, const uint8_t* in, uint8_t* out, size_t pixels);
+  void (*scale_hsv)(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels);
 
   // Each adds to what is there already.
   void (*widen_range)(const uint8_t* in, size_t pixels, uint8_t* low, uint8_t* high);

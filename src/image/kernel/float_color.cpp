@@ -60,7 +60,7 @@ void saturate(float factor, float low, float high, float* values, size_t pixels)
   });
 }
 
-void change_hsv(const Hsv& hsv, float* values, size_t pixels) {
+void change_hsv(const Hsv& hsv, float white, float* values, size_t pixels) {
   const Floats turn = all(1 + 6 * (hsv.turns - std::floor(hsv.turns)));
   const Floats saturation = all(hsv.saturation);
   change_rgb(values, pixels, [=](Floats& red, Floats& green, Floats& blue) HWY_ATTR {
@@ -76,9 +76,14 @@ void change_hsv(const Hsv& hsv, float* values, size_t pixels) {
     const Floats phase = wrapped(hn::Add(hn::IfThenElseZero(has_hue, hn::Div(hue, spread)), turn));
     const Floats new_spread =
         hn::IfThenElseZero(has_hue, hn::Min(hn::Mul(spread, saturation), high));
+    Floats gain = all(hsv.value);
+    if (hsv.value > 1) {
+      gain = hn::IfThenElse(hn::Gt(hn::Mul(high, gain), all(white)),
+                            hn::Max(hn::Div(all(white), high), all(1)), gain);
+    }
     const auto channel = [&](Floats at) HWY_ATTR {
-      return hn::NegMulAdd(new_spread, hn::Clamp(hn::Min(at, hn::Sub(all(4), at)), all(0), all(1)),
-                           high);
+      const Floats depth = hn::Clamp(hn::Min(at, hn::Sub(all(4), at)), all(0), all(1));
+      return hn::Mul(gain, hn::NegMulAdd(new_spread, depth, high));
     };
     red = channel(wrapped(hn::Add(phase, all(4))));
     green = channel(wrapped(hn::Add(phase, all(2))));

@@ -13,7 +13,7 @@ struct FloatColorKernels {
 
   // These take RGB.
   void (*saturate)(float factor, float low, float high, float* values, size_t pixels);
-  void (*change_hsv)(const Hsv& hsv, float* values, size_t pixels);
+  void (*change_hsv)(const Hsv& hsv, float white, float* values, size_t pixels);
 };
 
 // Null on a CPU without vectors.

@@ -80,7 +80,7 @@ Primitive random_primitive(Rng& rng, size_t kind, Program& program) {
       Convert{DType::float32, type.white * amount, PerChannel::all(amount)},
       random_tone(rng, type),
       Saturate{amount, type.channels},
-      Hsv{amount, amount},
+      Hsv{amount, amount, amount},
       Blur{{1, 2}, amount},
       Sharpen{amount},
       Paint{random_rect_within(rng, type.size), PerChannel::all(9), amount, 7, true, true},

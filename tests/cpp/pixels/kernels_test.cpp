@@ -214,6 +214,15 @@ TEST(Kernels, Hsv) {
   });
 }
 
+// On bytes, a gain is applied with 5 bits of fraction, so more results round the other way.
+TEST(Kernels, HsvWithGain) {
+  expect_like_definition({1, 1e-5, 0.03}, [](Rng& rng, Program& program) {
+    const Hsv hsv{static_cast<float>(rng.uniform(-0.5, 0.5)), static_cast<float>(rng.uniform(0, 3)),
+                  static_cast<float>(rng.uniform(0, 2))};
+    if (program.output().channels >= 3) program.append(hsv);
+  });
+}
+
 TEST(Kernels, Blur) {
   expect_like_definition({1, 1e-5, 0.03}, [](Rng& rng, Program& program) {
     const Size radius{rng.chance(0.03) ? 33 : rng.integer(0, 3), rng.integer(0, 3)};

@@ -11,6 +11,9 @@ from stoker import ops
 from stoker._tools.recipes import RECIPES, apply_recipe
 
 BATCHES = {
+    "detection-mosaic": ((640, 640, 3), np.uint8, (), 16),
+    "detection-copy-paste": ((1024, 1024, 3), np.uint8, (), 16),
+    "detection-eval": ((640, 640, 3), np.uint8, (), 16),
     "imagenet-train": ((224, 224, 3), np.float32, (), 64),
     "imagenet-eval": ((224, 224, 3), np.float32, (), 64),
     "keras-affine": ((299, 299, 3), np.float32, (3,), 32),
