@@ -23,7 +23,7 @@ stoker_add_sources(stoker_engine src)
 target_include_directories(stoker_engine PUBLIC include src)
 target_compile_definitions(stoker_engine PUBLIC HWY_DISABLED_TARGETS=${STOKER_DISABLED_TARGETS})
 target_link_libraries(stoker_engine
-  PUBLIC Threads::Threads fmt::fmt PkgConfig::libraries
+  PUBLIC Threads::Threads Iconv::Iconv fmt::fmt PkgConfig::libraries
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # These kernels are plain loops, to be vectorised with no change to any rounding.
 set(exact_options -ffp-contract=off -fno-trapping-math -fno-math-errno)

@@ -3,8 +3,8 @@
 #
 #   fuzz/run.sh [SECONDS [NAME...]]     by default 1200 seconds of each
 #
-# Corpora, logs and the inputs that failed are kept in build/fuzz. The seeds of images and COCO
-# files are written with the environment that `make test` sets up, or with $PYTHON.
+# Corpora, logs and the inputs that failed are kept in build/fuzz. The seeds of images and labels
+# are written with the environment that `make test` sets up, or with $PYTHON.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,7 +12,7 @@ seconds=${1:-1200}
 names=("${@:2}")
 [ ${#names[@]} -gt 0 ] ||
   names=(jpeg_parser jpeg_decoder seek_index png bmp pnm tiff gif coco tfrecord example tar npy
-    timm_policy parquet)
+    timm_policy parquet yolo voc)
 build=build/fuzz
 
 cmake -S . -B $build -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON \
@@ -24,7 +24,7 @@ folder_of() { [ -f "fuzz/records/$1_fuzzer.cpp" ] && echo fuzz/records || echo f
 for name in "${names[@]}"; do
   cmake --build $build --target "${name}_fuzzer"
   case $name in
-  png | bmp | pnm | tiff | gif | coco)
+  png | bmp | pnm | tiff | gif | coco | yolo | voc)
     PYTHONPATH=python "${PYTHON:-.venv/bin/python}" fuzz/write_image_seeds.py $build/corpus
     ;;
   parquet) "${PYTHON:-.venv/bin/python}" fuzz/records/write_parquet_seeds.py $build/corpus ;;

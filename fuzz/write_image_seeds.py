@@ -157,6 +157,31 @@ def coco_files() -> Iterator[bytes]:
         yield json.dumps(file).encode("utf-8" if segmentation else "utf-16")
 
 
+def yolo_files() -> Iterator[bytes]:
+    """The first byte chooses the format, as in yolo_fuzzer.cpp."""
+    texts = (
+        "0 0.5 0.5 0.2 0.2\r\n2.0,.1,1e-1,nan,0.3 # a note\n",
+        "\ufeff1\xa00,1 0,1 0,9 0,1 0,5 0,8\n\x1a",
+        "0 0.5 0.5 0.2 0.2 0.4 0.4 -1 -1\n",
+        "0 0.5 0.5 0.2 0.2 0.4 0.4 2 0 0 0\n",
+    )
+    for choice, text, encoding in itertools.product((0, 1, 4, 10), texts, ("utf-8", "utf-16")):
+        yield bytes([choice]) + text.encode(encoding)
+
+
+def voc_files() -> Iterator[bytes]:
+    box = "<bndbox><xmin>1</xmin><ymin>2,5</ymin><xmax>9</xmax><ymax>1e1</ymax></bndbox>"
+    text = (
+        "<annotation><filename>a.jpg</filename><source><database>VOC2007</database></source>"
+        "<size><width>23</width><height>17</height></size>\n<object><name>\u72d7&amp;</name>"
+        f"<difficult>true</difficult><truncated>1</truncated>{box}<part>{box}</part></object>"
+        "</annotation>"
+    )
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "gbk"):
+        yield f'<?xml version="1.0" encoding="{encoding}"?>{text}'.encode(encoding)
+    yield f'<!DOCTYPE a [<!ENTITY b "c">]>{text}'.encode()
+
+
 def with_choices(files: Iterator[bytes]) -> Iterator[bytes]:
     """Each file in each colour mode, followed by the `Choices` of image_check.h."""
     for file, color in itertools.product(files, range(5)):
@@ -172,6 +197,8 @@ def main(folder: Path) -> None:
         "tiff": with_choices(tiff_files()),
         "gif": with_choices(gif_files()),
         "coco": coco_files(),
+        "yolo": yolo_files(),
+        "voc": voc_files(),
     }.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 REQUIREMENTS = Path(__file__).resolve().parents[1] / "requirements" / "wheel.conda"
 BUNDLED = (
-    "fmt", "lerc", "libdeflate", "libhwy", "libjpeg-turbo", "liblzma", "libtiff",
+    "fmt", "lerc", "libdeflate", "libexpat", "libhwy", "libjpeg-turbo", "liblzma", "libtiff",
     "libutf8proc", "libwebp-base", "nlohmann_json", "xxhash", "zlib", "zstd",
 )  # fmt: skip
 

@@ -26,6 +26,7 @@ from stoker._sources.annotated import clips, coco, image_pairs
 from stoker._sources.arrays import arrays, windows
 from stoker._sources.arrays.lending import to_numpy
 from stoker._sources.dataset import from_dataset
+from stoker._sources.detection import voc, yolo
 from stoker._sources.hugging_face.source import huggingface
 from stoker._sources.images import (
     IMAGE_EXTENSIONS,
@@ -79,7 +80,9 @@ __all__ = [
     "tfrecords",
     "to_numpy",
     "transform",
+    "voc",
     "windows",
+    "yolo",
 ]
 
 

@@ -124,7 +124,7 @@ std::string describe_other_layout(const std::string& root, const std::vector<Top
       2 * std::ranges::count_if(named, is_part_of_data_set) > std::ssize(named)) {
     return fmt::format(
         "It looks like a data set whose labels, if any, are in separate files. Open those with "
-        "table() or coco(), or the images alone with {}.",
+        "table(), coco(), yolo() or voc(), or the images alone with {}.",
         call(&folders.front()));
   }
   return {};

@@ -14,6 +14,7 @@ from stoker._values import as_array
 
 # With no select(), targets have these too where the source does, for torchvision's evaluation.
 _EVALUATION_FIELDS = ("image_id", "area", "iscrowd", "original_size")
+_OBJECT_SOURCES = ("coco", "yolo", "voc")
 _IMAGE_KINDS = ("image", "clip")
 _BACKGROUND = re.compile(r"background|^_*bg_*$|^n/a$", re.IGNORECASE)
 
@@ -59,7 +60,7 @@ def unpadded(rows: Any, shapes: list[list[int]]) -> list[Any]:
 
 
 class _ZeroLabelCheck:
-    """Refuses COCO objects with the label 0, which torchvision's detectors take for background."""
+    """Refuses objects with the label 0, which torchvision's detectors take for background."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -71,7 +72,7 @@ class _ZeroLabelCheck:
         names = labels.classes if labels and "iscrowd" in pipeline.fields else []
         if not names or _BACKGROUND.search(names[0]):
             return None
-        if info.source == "coco" and info.source_argument("labels") is not None:
+        if info.source in _OBJECT_SOURCES and info.source_argument("labels") is not None:
             return None  # the user chose each label
         check = cls(names[0])
         if info.calls_user_code:  # which may well add 1 to the labels
@@ -88,7 +89,7 @@ class _ZeroLabelCheck:
     def _error(self) -> ArgumentError:
         return ArgumentError(
             f"loader: the class {self._name!r} has the label 0, which torchvision's detectors take "
-            "for the background. Open the file with coco(..., contiguous=True), or start classes= "
+            "for the background. Open the source with contiguous=True, or start classes= "
             'with "background". If your model has no background class, pass '
             "zero_is_background=False beside as_lists=True."
         )

@@ -30,6 +30,7 @@ from stoker._io.shards import MANIFEST_NAME
 from stoker._sources.annotated import coco
 from stoker._sources.arrays import arrays
 from stoker._sources.arrays.files import members_of
+from stoker._sources.detection import detection_source, is_yolo_config, yolo
 from stoker._sources.hugging_face.detection import is_data_set_file, is_data_set_folder
 from stoker._sources.hugging_face.source import huggingface
 from stoker._sources.images import (
@@ -62,9 +63,9 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
 
     Args:
         path: A local path or a URL. It may name a folder of images, image files, a table, TFRecord
-            or tar shards, a TensorFlow Datasets folder, an .npy or .npz file, a COCO file or a
-            saved pipeline. A zip file counts as a folder. Several files are named by a pattern.
-            It may also name a Hugging Face data set. "synthetic" gives noise.
+            or tar shards, a TensorFlow Datasets folder, an .npy or .npz file, a COCO file, a YOLO
+            or VOC data set or a saved pipeline. A zip file counts as a folder. Several files are
+            named by a pattern. It may also name a Hugging Face data set. "synthetic" gives noise.
         options: The arguments of that source, such as `color="gray"` or `split="test"`.
 
     Example:
@@ -81,6 +82,8 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
         return _open_json(files, path, options)
     if name.endswith((".npy", ".npz")) and not files.is_pattern(path):
         return _open_arrays(path, options)
+    if name and is_yolo_config(files, path):
+        return yolo(path, **options)
     if name and is_data_set_file(files, path, options):
         return huggingface(path, **options)
     if TABLE_ENDING.search(name):
@@ -133,6 +136,8 @@ def _open_folder(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
     versions = [name for name in names if re.fullmatch(r"\d+\.\w+\.\w+/", name)]
     if any(files.is_file(f"{folder}{name}dataset_info.json") for name in ["", *versions]):
         return tfrecords(path, **options)
+    if source := detection_source(files, path, names, options):
+        return source(path, **options)
     is_flat = not any(name.endswith("/") for name in names)
     # Archives that were unpacked into class folders are often left beside them, but not uploaded.
     if is_flat or (_core.is_url(path) and not files.is_folder(path)):

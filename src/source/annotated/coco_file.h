@@ -1,4 +1,4 @@
-// What a COCO annotation file holds.
+// What a COCO annotation file holds. The other formats of objects are read into this too.
 #pragma once
 
 #include <array>
@@ -36,6 +36,9 @@ struct CocoObject {
   Size mask_size = {};            // with no area unless it has a run-length mask
   float area = 0;
   bool is_crowd = false;
+  bool is_difficult = false;
+  bool is_truncated = false;
+  int number = 0;  // its place in its own label file, if it has one
   Extent segmentation;
   Extent keypoints;
 };
@@ -45,6 +48,7 @@ struct CocoFile {
 
   std::vector<CocoImage> images;  // in the file's order
   bool has_text_ids = false;
+  bool is_in_fractions = false;  // of each image's sides, and not in pixels
   Categories categories;
   std::vector<CocoObject> objects;  // by image, and then in the file's order
   std::string segmentations;        // as pack_segmentation() writes them

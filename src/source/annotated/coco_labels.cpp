@@ -82,7 +82,6 @@ void CategoryChoice::declare(Parameters& parameters) {
   parameters.optional("labels", labels, "Their labels; by default 0, 1, ...",
                       between(0, kHighestNamedLabel));
   parameters.optional("contiguous", contiguous, "Labels every category from 1, by rising id.");
-  parameters.optional("as_listed", as_listed, "Ignores other splits, and corrects nothing.");
 }
 
 bool CocoLabels::is_unused(int64_t label) const {
@@ -99,9 +98,11 @@ CocoLabels CocoLabels::choose(const CocoFile::Categories& categories,
   const bool skips_zero = !choice.as_listed && has_dummy_zero(categories);
   if (!choice.classes) return label_every_category(categories, choice.contiguous, skips_zero);
   const std::vector<Value>& chosen = *choice.classes;
-  if (choice.contiguous) fail(ErrorKind::argument, "coco: give either classes or contiguous.");
+  if (choice.contiguous)
+    fail(ErrorKind::argument, "{}: give either classes or contiguous.", choice.source);
   if (choice.labels && choice.labels->size() != chosen.size()) {
-    fail(ErrorKind::argument, "coco: labels must have one number for each of the classes.");
+    fail(ErrorKind::argument, "{}: labels must have one number for each of the classes.",
+         choice.source);
   }
   CocoLabels labels;
   std::vector<std::string> unknown;
@@ -115,7 +116,7 @@ CocoLabels CocoLabels::choose(const CocoFile::Categories& categories,
       if (id == 0 && skips_zero) continue;
       name = categories.at(id).name;
       if (labels.of_category.try_emplace(id, label).first->second != label) {
-        fail(ErrorKind::argument, "coco: classes names '{}' twice.", name);
+        fail(ErrorKind::argument, "{}: classes names '{}' twice.", choice.source, name);
       }
     }
     const bool holds_place = name == kUnusedLabel || name.find(kBackground) != std::string::npos;
@@ -124,11 +125,11 @@ CocoLabels CocoLabels::choose(const CocoFile::Categories& categories,
   }
   auto known = mapped(categories, [](const auto& entry) { return entry.second.name; });
   if (labels.of_category.empty() && !known.empty()) {
-    fail(ErrorKind::argument, "coco: none of the classes ({}) is a category; those are {}.",
-         join(unknown), join(known));
+    fail(ErrorKind::argument, "{}: none of the classes ({}) is a category; those are {}.",
+         choice.source, join(unknown), join(known));
   }
   if (!unknown.empty()) {
-    warn(fmt::format("coco: the file has no category {}.{}", join(unknown),
+    warn(fmt::format("{}: the data set has no category {}.{}", choice.source, join(unknown),
                      suggestion(unknown.front(), known)));
   }
   return labels;

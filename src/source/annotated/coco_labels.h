@@ -9,6 +9,7 @@
 namespace stoker {
 
 struct CategoryChoice {
+  std::string_view source = "coco";  // starts the errors
   std::optional<std::vector<Value>> classes;
   std::optional<std::vector<int>> labels;
   bool contiguous = false;

@@ -51,6 +51,16 @@ int64_t unpack_number(std::string_view& packed) {
 // Rounds as pycocotools does, which is towards zero below it.
 int round_to_grid(double position) { return static_cast<int>(std::trunc(position + 0.5)); }
 
+void pack_corners(std::span<const double> numbers, std::string& packed) {
+  pack_number(std::ssize(numbers) / 2, packed);
+  std::array<int, 2> last = {};
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const int position =
+        round_to_grid(kGrid * std::clamp(numbers[i], -kFarthestCorner, kFarthestCorner));
+    pack_number(position - std::exchange(last[i % 2], position), packed);
+  }
+}
+
 void pack_polygon(const JsonCursor& json, std::vector<double>& numbers, std::string& packed) {
   if (numbers.size() % 2 != 0) json.refuse("a polygon has an odd number of coordinates");
   size_t kept = 0;  // a corner that is not finite is left out
@@ -61,15 +71,10 @@ void pack_polygon(const JsonCursor& json, std::vector<double>& numbers, std::str
   }
   numbers.resize(kept);
   if (numbers.empty()) return;
-  pack_number(std::ssize(numbers) / 2, packed);
-  std::array<int, 2> last = {};
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    if (std::fabs(numbers[i]) > kFarthestCorner) {
-      json.refuse("a polygon has a corner more than 1,000,000 pixels away");
-    }
-    const int position = round_to_grid(kGrid * numbers[i]);
-    pack_number(position - std::exchange(last[i % 2], position), packed);
+  if (std::ranges::any_of(numbers, [](double each) { return std::fabs(each) > kFarthestCorner; })) {
+    json.refuse("a polygon has a corner more than 1,000,000 pixels away");
   }
+  pack_corners(numbers, packed);
   numbers.clear();
 }
 
@@ -271,6 +276,12 @@ void draw_segmentation(std::string_view packed, Size size, uint8_t* pixels) {
          width, height, size.width, size.height);
   }
   fill_runs(unpack_runs(packed), size, pixels);
+}
+
+void draw_polygon(std::span<const double> corners, Size size, uint8_t* pixels) {
+  std::string packed;
+  pack_corners(corners, packed);
+  fill_runs(trace_polygons(packed, size), size, pixels);
 }
 
 Size size_of_segmentation(std::string_view packed) {

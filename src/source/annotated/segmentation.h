@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,9 @@ void pack_segmentation(JsonCursor& json, std::string& packed);
 // Writes the ones of a mask into `pixels`, which hold zeros. The pixels are those of pycocotools.
 // Throws a decode error for runs that are not of this size.
 void draw_segmentation(std::string_view packed, Size size, uint8_t* pixels);
+
+// The same for one polygon, given as x and y in pixels for each corner.
+void draw_polygon(std::span<const double> corners, Size size, uint8_t* pixels);
 
 // The size that a run-length mask declares, or one with no area.
 Size size_of_segmentation(std::string_view packed);

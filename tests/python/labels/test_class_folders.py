@@ -117,7 +117,7 @@ def test_names_match_across_unicode_forms_and_letter_case(tree, tmp_path):
         (["images", "labels"], r"image_pairs\(.*/images\", .*/labels\"\)"),
         (["JPEGImages", "SegmentationClass", "SegmentationObject"], "image_pairs"),
         (["train", "train_masks"], "image_pairs"),
-        (["images"], r"table\(\) or coco\(\)"),
+        (["images"], r"table\(\), coco\(\), yolo\(\) or voc\(\)"),
         (["images/train", "images/val"], r"splits lie one level down.*/images/train\"\)"),
         (["PetImages/Cat", "PetImages/Dog"], r"one level down \(Cat, Dog\)"),
     ],

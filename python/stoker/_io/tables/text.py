@@ -15,7 +15,7 @@ class EncodingError(DecodeError):
 
 def decode_text(content: bytes, encoding: str | None) -> str:
     """UTF-8, unless a byte order mark or `encoding` says otherwise. Lines end in "\\n"."""
-    codec = _codec(encoding or "utf-8")
+    codec = codec_named(encoding or "utf-8")
     try:
         text: str = webencodings.decode(content, codec, errors="strict")[0]
     except UnicodeDecodeError as error:
@@ -36,7 +36,7 @@ def decode_text(content: bytes, encoding: str | None) -> str:
     return text
 
 
-def _codec(name: str) -> webencodings.Encoding:
+def codec_named(name: str) -> webencodings.Encoding:
     """By the web's name for it or by Python's."""
     try:
         return webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
