@@ -67,7 +67,8 @@ class AllStreamsEvent final : public device::Event {
 
 class CudaBackend final : public device::Backend {
  public:
-  explicit CudaBackend(int ordinal) : context_(open_context(ordinal)) {
+  CudaBackend(CUcontext context, std::shared_ptr<StreamFence> fence)
+      : context_(context), fence_(std::move(fence)) {
     const InContext current(context_);
     // A batch is little work, and must not wait behind a whole training step.
     int highest_priority = 0;
@@ -104,6 +105,12 @@ class CudaBackend final : public device::Backend {
           "copy a batch to the GPU");
   }
 
+  void download(void* destination, const void* source, size_t bytes) override {
+    const InContext current(context_);
+    check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDeviceToHost, stream_),
+          "copy seek indexes from the GPU");
+  }
+
   void zero(void* destination, size_t bytes) override {
     const InContext current(context_);
     check(cudaMemsetAsync(destination, 0, bytes, stream_), "clear a sample on the GPU");
@@ -127,9 +134,13 @@ class CudaBackend final : public device::Backend {
     return std::make_unique<AllStreamsEvent>(fence_);
   }
 
+  std::unique_ptr<Backend> open_stream() override {
+    return std::make_unique<CudaBackend>(context_, fence_);
+  }
+
  private:
   CUcontext context_;
-  const std::shared_ptr<StreamFence> fence_ = std::make_shared<StreamFence>(context_);
+  const std::shared_ptr<StreamFence> fence_;
   cudaStream_t stream_ = nullptr;
   const pid_t process_ = getpid();
 };
@@ -139,5 +150,7 @@ class CudaBackend final : public device::Backend {
 
 extern "C" __attribute__((visibility("default"))) stoker::device::Backend* stoker_cuda_open(
     int ordinal) {
-  return new stoker::cuda::CudaBackend(ordinal);
+  using namespace stoker::cuda;
+  const CUcontext context = open_context(ordinal);
+  return new CudaBackend(context, std::make_shared<StreamFence>(context));
 }

@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(Work::kThreads)
                       static_cast<int>(threadIdx.x)};
   for (const int tiles = Work::tiles(place.frame, instruction); place.tile < tiles;
        place.tile += static_cast<int>(gridDim.x)) {
-#pragma unroll
+#pragma unroll(Work::kPhases <= 4 ? Work::kPhases : 1)
     for (int phase = 0; phase < Work::kPhases; ++phase) {
       Work::run(phase, place, shared);
       if (Work::kPhases > 1) __syncthreads();

@@ -1,5 +1,7 @@
 #include "engine/gpu_image_stage.h"
 
+#include "image/codec/seek_index_store.h"
+
 namespace stoker {
 namespace {
 
@@ -20,18 +22,28 @@ Program final_conversions(const Program& program) {
   return tail;
 }
 
+bool device_can_decode(const ImageInfo& file, const Plan& plan) {
+  const DecodeRequest& request = plan.decode;
+  return file.format == Format::jpeg && request.dtype == DType::uint8 &&
+         request.color != Color::rgba &&
+         (plan.program.input().channels == 3 || file.stored.channels == 1);
+}
+
 }  // namespace
 
 GpuImageStage::GpuImageStage(CpuImageStage& cpu_stage, SeekIndexStore* seek_indexes,
-                             bool uses_device)
+                             bool uses_device, device::Device* skimming_device)
     : cpu_stage_(cpu_stage),
+      seek_indexes_(seek_indexes),
       indexer_(seek_indexes),
       decoder_(seek_indexes),
-      uses_device_(uses_device) {}
+      uses_device_(uses_device),
+      skimming_device_(skimming_device && skimming_device->can_skim() ? skimming_device : nullptr) {
+}
 
 void GpuImageStage::add(Field& field, const FieldSpec& spec, device::Destination destination,
                         std::exception_ptr& error) {
-  if (uses_device_ && send_unrendered(field, spec, destination)) return;
+  if (uses_device_ && send_unrendered(field, spec, destination, error)) return;
   Program& program = field.program.value();
   const int64_t frames = frame_count(field, spec.kind);
   const Program tail = final_conversions(program);
@@ -48,7 +60,7 @@ void GpuImageStage::add(Field& field, const FieldSpec& spec, device::Destination
 
 // The choice depends on the image alone, and not on whether it has an index, so that runs repeat.
 bool GpuImageStage::send_unrendered(const Field& field, const FieldSpec& spec,
-                                    device::Destination destination) {
+                                    device::Destination destination, std::exception_ptr& error) {
   const Program& program = field.program.value();
   const int64_t frames = frame_count(field, spec.kind);
   if (program.input().channels > kMaxChannels) return false;
@@ -61,33 +73,84 @@ bool GpuImageStage::send_unrendered(const Field& field, const FieldSpec& spec,
     if (!device::suits_device(plans.back().program, file_bytes)) return false;
   }
   for (int64_t i = 0; i < frames; ++i, destination.output += program.output().bytes()) {
-    const Plan& plan = plans[i];
-    if (!field.files().empty() && send_jpeg(field.files()[i], plan, destination)) continue;
-    CopyingSink sink(device::stage_pixels(plan.program, destination));
     if (field.deferred) {
-      field.deferred->decode(i, plan.decode, decoder_, sink);
-    } else {
-      sink.accept(frame_view(field, spec.kind, i).crop(plan.decode.crop), 0);
+      send_frame({field.deferred.get(), i, std::move(plans[i]), destination, &error});
+      continue;
     }
+    CopyingSink sink(device::stage_pixels(plans[i].program, destination));
+    sink.accept(frame_view(field, spec.kind, i).crop(plans[i].decode.crop), 0);
   }
   return true;
 }
 
-bool GpuImageStage::send_jpeg(const ImageFile& file, const Plan& plan,
-                              const device::Destination& destination) {
-  const DecodeRequest& request = plan.decode;
-  if (file.info.format != Format::jpeg || request.dtype != DType::uint8 ||
-      request.color == Color::rgba) {
-    return false;
+void GpuImageStage::send_frame(Waiting::Frame frame) {
+  const std::span<const ImageFile> files = frame.deferred->files();
+  if (files.empty() || !device_can_decode(files[frame.number].info, frame.plan)) {
+    return send_indexed(frame, std::nullopt);
   }
+  const FileBytes file = files[frame.number].bytes.bytes();
+  const std::optional<jpeg::Header> header =
+      skimming_device_ != nullptr ? jpeg::parse_header(file) : std::nullopt;
   // Building a missing index takes the CPU less than decoding the crop would.
-  const std::optional<jpeg::IndexedFile> indexed = indexer_.index(file.bytes.bytes());
-  if (!indexed || indexed->header.size != file.info.size ||
-      (plan.program.input().channels != 3 && indexed->header.component_count != 1)) {
-    return false;
+  if (!header) return send_indexed(frame, indexer_.index(file));
+
+  std::optional<uint64_t> key;
+  if (seek_indexes_ != nullptr && jpeg::can_afford_index(*header, file.size())) {
+    key = SeekIndexStore::key_of(file);
+    std::shared_ptr<const jpeg::SeekIndex> index = seek_indexes_->find(*key);
+    if (index && jpeg::fits(*index, *header, file.size())) {
+      return send_indexed(frame, jpeg::IndexedFile{*header, std::move(index)});
+    }
   }
-  device::stage_jpeg(plan.program, file.bytes.bytes(), *indexed, request, destination);
-  return true;
+  if (!waiting_) waiting_ = std::make_unique<Waiting>();
+  // The views of one image come one after another.
+  if (waiting_->files_.empty() || waiting_->files_.back().bytes.data() != file.data()) {
+    waiting_->files_.push_back({file, *header});
+    waiting_->keys_.push_back(key);
+  }
+  frame.file = waiting_->files_.size() - 1;
+  waiting_->frames_.push_back(std::move(frame));
+}
+
+void GpuImageStage::send_indexed(const Waiting::Frame& frame,
+                                 const std::optional<jpeg::IndexedFile>& indexed) {
+  const Plan& plan = frame.plan;
+  if (indexed) {
+    const ImageFile& file = frame.deferred->files()[frame.number];
+    if (indexed->header.size == file.info.size) {
+      return device::stage_jpeg(plan.program, file.bytes.bytes(), *indexed, plan.decode,
+                                frame.destination);
+    }
+  }
+  CopyingSink sink(device::stage_pixels(plan.program, frame.destination));
+  frame.deferred->decode(frame.number, plan.decode, decoder_, sink);
+}
+
+std::unique_ptr<GpuImageStage::Waiting> GpuImageStage::start_skimming() {
+  std::unique_ptr<Waiting> waiting = std::move(waiting_);
+  if (waiting) waiting->skim_.emplace(*skimming_device_, waiting->files_);
+  return waiting;
+}
+
+void GpuImageStage::finish(Waiting& waiting) {
+  auto frame = waiting.frames_.begin();
+  for (size_t number = 0; number < waiting.files_.size(); ++number) {
+    const auto& [file, header] = waiting.files_[number];
+    std::optional<jpeg::IndexedFile> indexed;
+    if (std::optional<jpeg::SeekIndex> index = waiting.skim_->index(number)) {
+      indexed = {header, std::make_shared<const jpeg::SeekIndex>(std::move(*index))};
+      if (const auto& key = waiting.keys_[number]) seek_indexes_->insert(*key, indexed->index);
+    } else {
+      indexed = indexer_.index(file);
+    }
+    for (; frame != waiting.frames_.end() && frame->file == number; ++frame) {
+      try {
+        if (!*frame->error) send_indexed(*frame, indexed);
+      } catch (...) {
+        *frame->error = std::current_exception();
+      }
+    }
+  }
 }
 
 }  // namespace stoker

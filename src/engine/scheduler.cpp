@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <system_error>
+#include <utility>
 
 #include "base/system/system.h"
 #include "base/system/thread_context.h"
@@ -57,6 +58,15 @@ struct Scheduler::Job {
   bool awaits_reading() const { return taken_rows < batch.slice().rows; }
 };
 
+// A group that a worker has started.
+struct Scheduler::Work {
+  JobPointer job;
+  Group group;
+  bool was_read_ahead = false;
+  Worker::Waiting waiting;
+  std::exception_ptr error;
+};
+
 class Scheduler::Context final : public ThreadContext {
  public:
   explicit Context(Scheduler& scheduler) : scheduler_(scheduler) {}
@@ -98,7 +108,7 @@ Batch Scheduler::fetch_on_this_thread(Cursor cursor) {
   Job job(resources_, cursor);
   while (job.has_uncut_rows()) {
     Group group = cut_group(job);
-    own_worker_->process(job.batch, group);
+    own_worker_->finish(job.batch, group, own_worker_->start(job.batch, group));
     note_read(group);
     keep_tasks_of(group);
   }
@@ -270,9 +280,15 @@ void Scheduler::read_loop() {
 
 void Scheduler::work_loop() {
   Worker worker(resources_);
+  std::optional<Work> waiting;  // for a GPU to index its files, while the next group is started
   Lock lock(mutex_);
   while (!stopping_) {
     const JobPointer job = job_to_work_on();
+    if (!job && waiting) {
+      lock.unlock();
+      finish_work(worker, *std::exchange(waiting, std::nullopt), lock);
+      continue;
+    }
     if (!job) {
       const auto working_end =
           jobs_.begin() + static_cast<ptrdiff_t>(std::min(working_depth_, jobs_.size()));
@@ -283,26 +299,48 @@ void Scheduler::work_loop() {
       if (is_starved) resources_.statistics.add_wait(Stage::read, wall_nanoseconds() - start);
       continue;
     }
-    const bool was_read_ahead = !job->read_groups.empty();
-    Group group = was_read_ahead ? std::move(job->read_groups.front()) : cut_group(*job);
-    job->taken_rows += group.rows;
-    if (was_read_ahead) {
-      job->read_groups.pop_front();
-      bytes_ahead_ -= group.bytes;
-      if (job_to_read()) can_read_.notify_one();
-    }
-    if (job_to_work_on()) can_work_.notify_one();
+    Work work = take_work(job);
     lock.unlock();
-    const std::exception_ptr error = thrown_by([&] { worker.process(job->batch, group); });
-    if (error) group.tasks.clear();
-    lock.lock();
-    keep_tasks_of(group);
-    if (!was_read_ahead) {
-      note_read(group);
-      if (job_to_read()) can_read_.notify_one();
+    work.error = thrown_by([&] { work.waiting = worker.start(job->batch, work.group); });
+    if (waiting) {
+      finish_work(worker, *std::exchange(waiting, std::nullopt), lock);
+      lock.unlock();
     }
-    complete(*job, group, error, lock);
+    if (work.waiting) {
+      waiting = std::move(work);
+      lock.lock();
+    } else {
+      finish_work(worker, std::move(work), lock);
+    }
   }
+}
+
+Scheduler::Work Scheduler::take_work(const JobPointer& job) {
+  const bool was_read_ahead = !job->read_groups.empty();
+  Group group = was_read_ahead ? std::move(job->read_groups.front()) : cut_group(*job);
+  job->taken_rows += group.rows;
+  if (was_read_ahead) {
+    job->read_groups.pop_front();
+    bytes_ahead_ -= group.bytes;
+    if (job_to_read()) can_read_.notify_one();
+  }
+  if (job_to_work_on()) can_work_.notify_one();
+  return {job, std::move(group), was_read_ahead};
+}
+
+void Scheduler::finish_work(Worker& worker, Work work, Lock& lock) {
+  Group& group = work.group;
+  if (!work.error) {
+    work.error = thrown_by([&] { worker.finish(work.job->batch, group, std::move(work.waiting)); });
+  }
+  if (work.error) group.tasks.clear();
+  lock.lock();
+  keep_tasks_of(group);
+  if (!work.was_read_ahead) {
+    note_read(group);
+    if (job_to_read()) can_read_.notify_one();
+  }
+  complete(*work.job, group, work.error, lock);
 }
 
 void Scheduler::complete(Job& job, const Group& group, const std::exception_ptr& error,

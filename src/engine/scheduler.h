@@ -34,6 +34,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
  private:
   struct Job;
+  struct Work;
   class Context;
   using JobPointer = std::shared_ptr<Job>;
   using Lock = std::unique_lock<std::mutex>;
@@ -47,6 +48,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   void read_loop();
   void work_loop();
+  Work take_work(const JobPointer& job);
+  void finish_work(Worker& worker, Work work, Lock& lock);  // takes the lock, and keeps it
   bool reads_ahead() const;
   JobPointer job_to_read() const;
   JobPointer job_to_work_on() const;

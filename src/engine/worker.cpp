@@ -44,14 +44,21 @@ Worker::Worker(LoaderResources& resources)
       cpu_stage_(resources.seek_indexes.get()) {
   if (!resources.device) return;
   gpu_stage_.emplace(cpu_stage_, resources.seek_indexes.get(),
-                     plan_.options.placement != Placement::cpu);
+                     plan_.options.placement != Placement::cpu, resources.device.get());
 }
 
-void Worker::process(Collator& batch, Group& group) {
-  if (plan_.gathers) return gather_group(resources_, batch, group);
+Worker::Waiting Worker::start(Collator& batch, Group& group) {
+  if (plan_.gathers) {
+    gather_group(resources_, batch, group);
+    return nullptr;
+  }
   if (!group.is_read) reader_.read(batch, group);
-  batch_ = &batch;
-  run_tasks(batch, group.tasks);
+  return run_tasks(batch, group.tasks);
+}
+
+void Worker::finish(Collator& batch, Group& group, Waiting waiting) {
+  if (plan_.gathers) return;
+  send_rest(std::move(waiting));
   for (Task& task : group.tasks) {
     if (task.error) settle_error(batch, task);
   }
@@ -89,7 +96,8 @@ Sample Worker::partner(OpContext& context) {
   }
 }
 
-void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
+Worker::Waiting Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
+  batch_ = &batch;
   const PipelineSpec& spec = *plan_.spec;
   stopwatch_.lap();
   stage_ = Stage::plan;
@@ -109,6 +117,18 @@ void Worker::run_tasks(Collator& batch, std::span<Task> tasks) {
   for (Task& task : tasks) task.attempt([&] { collate(batch, task); });
   book_time();
   cpu_stage_.run(resources_.statistics);
+  if (!gpu_stage_) return nullptr;
+  stopwatch_.lap();
+  Waiting waiting = gpu_stage_->start_skimming();
+  if (waiting) book_time();
+  return waiting;
+}
+
+void Worker::send_rest(Waiting waiting) {
+  if (!waiting) return;
+  Stopwatch stopwatch;
+  gpu_stage_->finish(*waiting);
+  resources_.statistics.add(Stage::decode, stopwatch.lap());
 }
 
 void Worker::enter(Stage stage) {
@@ -188,7 +208,7 @@ void Worker::settle_error(Collator& batch, Task& task) {
     const int64_t replacement = order.replacement(epoch, position, attempt);
     if (batch.on_device() != nullptr) batch.on_device()->discard_row(task.row);
     reader_.read(batch, replacement, batch.slice().first + task.row, task);
-    run_tasks(batch, {&task, 1});
+    send_rest(run_tasks(batch, {&task, 1}));
     if (task.error && !is_bad_sample(task.error, task.stage)) std::rethrow_exception(named_error());
     if (task.error) continue;
     if (plan_.options.on_error == OnError::mask) {

@@ -14,11 +14,18 @@ class Worker final : private OpServices {
  public:
   explicit Worker(LoaderResources& resources);
 
-  // Reads the group unless a reader has. Throws the first row's error that on_error leaves.
-  void process(Collator& batch, Group& group);
+  // What a group still waits for: null, unless a GPU is indexing some of its files.
+  using Waiting = std::unique_ptr<GpuImageStage::Waiting>;
+
+  // Reads the group unless a reader has, and does all the work that need not wait.
+  Waiting start(Collator& batch, Group& group);
+
+  // Other groups may be started first. Throws the first row's error that on_error leaves.
+  void finish(Collator& batch, Group& group, Waiting waiting);
 
  private:
-  void run_tasks(Collator& batch, std::span<Task> tasks);
+  Waiting run_tasks(Collator& batch, std::span<Task> tasks);
+  void send_rest(Waiting waiting);
   void apply(const BoundOp& op, Sample& sample);
   void collate(Collator& batch, Task& task);
   void settle_error(Collator& batch, Task& task);

@@ -11,6 +11,7 @@ namespace stoker::device {
 struct Frame;
 
 enum class Kernel : uint8_t {
+  skim,
   segments,
   color,
   statistics,
@@ -20,6 +21,8 @@ enum class Kernel : uint8_t {
   compose
 };
 enum class Memory : uint8_t { device, pinned };
+
+constexpr size_t aligned_for_device(size_t bytes) { return (bytes + 255) / 256 * 256; }
 
 // A point in the device's work.
 class Event {
@@ -45,6 +48,7 @@ class Backend {
 
   // These only queue their work. `source` must stay as it is until a later event has passed.
   virtual void upload(void* destination, const void* source, size_t bytes) = 0;
+  virtual void download(void* destination, const void* source, size_t bytes) = 0;
   virtual void zero(void* destination, size_t bytes) = 0;
   virtual void launch(Kernel kernel, const Frame* frames, int count, int instruction,
                       int most_tiles) = 0;
@@ -54,6 +58,9 @@ class Backend {
 
   // The same for all the work that this process has queued on this GPU, on any stream.
   virtual std::unique_ptr<Event> mark_all_streams() = 0;
+
+  // Another stream of the same GPU, whose work runs beside this one's.
+  virtual std::unique_ptr<Backend> open_stream() = 0;
 };
 
 // Opens a CUDA device by its number. Tests put a back end of their own here.

@@ -14,8 +14,6 @@ constexpr size_t kPageBytes = size_t{4} << 20;
 constexpr size_t kMostFramesALaunch = 65535;
 constexpr int kNoRow = -1;
 
-constexpr size_t aligned_for_device(size_t bytes) { return (bytes + 255) / 256 * 256; }
-
 }  // namespace
 
 size_t DeviceBatch::Page::workspace_bytes() const {

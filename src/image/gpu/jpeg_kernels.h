@@ -10,10 +10,11 @@ namespace stoker::device {
 // does its blocks' inverse DCT, so coefficients never leave shared memory.
 struct SegmentKernel {
   static constexpr int kThreads = 128;
-  static constexpr int kPhases = 3;
+  static constexpr int kPhases = ScanTables::kPhases + 1;
 
   struct Shared {
-    ComponentTables tables[jpeg::kMaxComponents];
+    ScanTables tables;
+    int16_t quantizers[jpeg::kMaxComponents][jpeg::kBlockSize];
     uint8_t natural[jpeg::kBlockSize];
     // An odd number of words apart, which puts the threads' blocks in different memory banks.
     alignas(4) int16_t blocks[kThreads][jpeg::kBlockSize + 2];
@@ -24,33 +25,17 @@ struct SegmentKernel {
   }
 
   STOKER_PORTABLE static void run(int phase, const Place& place, Shared& shared) {
-    if (phase == 2) return decode_segment(place, shared);
+    if (phase == ScanTables::kPhases) return decode_segment(place, shared);
     const jpeg::Header& header = place.frame.jpeg().header;
+    shared.tables.prepare<kThreads>(phase, place.thread, header);
+    if (phase > 0 || place.thread >= jpeg::kBlockSize) return;
+    shared.natural[place.thread] = static_cast<uint8_t>(jpeg::natural_position(place.thread));
     for (int c = 0; c < header.component_count; ++c) {
-      ComponentTables& tables = shared.tables[c];
-      if (phase == 0) copy_tables(header.components[c], place.thread - 2 * c, place.thread, tables);
-      for (int i = place.thread; phase == 1 && i < 1 << CodeTable::kQuickBits; i += kThreads) {
-        tables.dc.fill_quick(i);
-        tables.ac.fill_quick(i);
-      }
-    }
-    if (phase == 0 && place.thread < jpeg::kBlockSize) {
-      shared.natural[place.thread] = static_cast<uint8_t>(jpeg::natural_position(place.thread));
+      shared.quantizers[c][place.thread] = header.components[c].quantizer[place.thread];
     }
   }
 
  private:
-  STOKER_PORTABLE static void copy_tables(const jpeg::Component& from, int role, int thread,
-                                          ComponentTables& to) {
-    if (role == 0) to.dc.measure(from.dc);
-    if (role == 1) to.ac.measure(from.ac);
-    if (thread < jpeg::kBlockSize) to.quantizer[thread] = from.quantizer[thread];
-    for (int i = thread; i < 256; i += kThreads) {
-      to.dc.symbols[i] = from.dc.symbols[i];
-      to.ac.symbols[i] = from.ac.symbols[i];
-    }
-  }
-
   STOKER_PORTABLE static void decode_segment(const Place& place, Shared& shared) {
     const JpegCrop& crop = place.frame.jpeg();
     const int segment = place.tile * kThreads + place.thread;
@@ -68,13 +53,14 @@ struct SegmentKernel {
     for (int column = first; column < end; ++column) {
       const int mcu = (mcus.y + row) * header.mcu_columns + column;
       if (column > first && header.restart_interval > 0 && mcu % header.restart_interval == 0) {
-        reader.pass_restart_marker();
+        reader.pass_marker();
         predictors[0] = predictors[1] = predictors[2] = 0;
       }
       for (int number = 0; number < header.mcu_blocks(); ++number) {
         const int c = header.component_of(number);
         for (int i = 0; i < jpeg::kBlockSize; ++i) block[i] = 0;
-        predictors[c] = read_block(reader, shared.tables[c], shared.natural, predictors[c], block);
+        predictors[c] = read_block(reader, shared.tables.codes[c], shared.quantizers[c],
+                                   shared.natural, predictors[c], block);
         if (column >= mcus.x) write_block(place.frame, number, column - mcus.x, row, block);
       }
     }

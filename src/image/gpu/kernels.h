@@ -4,6 +4,7 @@
 #include "image/gpu/compose_kernel.h"
 #include "image/gpu/instruction_kernels.h"
 #include "image/gpu/jpeg_kernels.h"
+#include "image/gpu/skim_kernel.h"
 
 namespace stoker::device {
 
@@ -11,6 +12,8 @@ namespace stoker::device {
 template <class Use>
 auto with_kernel(Kernel kernel, const Use& use) {
   switch (kernel) {
+    case Kernel::skim:
+      return use(SkimKernel{});
     case Kernel::segments:
       return use(SegmentKernel{});
     case Kernel::color:

@@ -48,6 +48,9 @@ class EmulatedBackend final : public Backend {
   void upload(void* destination, const void* source, size_t bytes) override {
     std::memcpy(destination, source, bytes);
   }
+  void download(void* destination, const void* source, size_t bytes) override {
+    std::memcpy(destination, source, bytes);
+  }
   void zero(void* destination, size_t bytes) override { std::memset(destination, 0, bytes); }
 
   void launch(Kernel kernel, const Frame* frames, int count, int instruction,
@@ -62,6 +65,7 @@ class EmulatedBackend final : public Backend {
   std::unique_ptr<Event> mark_all_streams() override {
     return std::make_unique<EmulatedEvent>(EmulatedGpu::is_consumer_busy);
   }
+  std::unique_ptr<Backend> open_stream() override { return std::make_unique<EmulatedBackend>(); }
 
  private:
   static constexpr std::align_val_t kAlignment{256};
