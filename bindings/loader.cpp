@@ -50,6 +50,9 @@ STOKER_BINDINGS(loader) {
            [](const DeviceArray& self, const nb::kwargs& /*options*/) {
              return to_cuda_capsule(self.tensor, self.device);
            })
+      // For TensorFlow, which reads a capsule's device number as one of its own.
+      .def("capsule",
+           [](const DeviceArray& self, int device) { return to_cuda_capsule(self.tensor, device); })
       .def("__dlpack_device__",
            [](const DeviceArray& self) { return std::pair(kDlpackCuda, self.device); });
 

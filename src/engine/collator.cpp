@@ -95,10 +95,11 @@ void Collator::send_to_device(Batch& batch) {
     const ColumnSpec& spec = plan_.columns[i];
     Column& column = batch.columns[i];
     if (column.content >= Column::Content::text) continue;
-    column.device = resources_.device->ordinal;
     if (spec.origin != ColumnOrigin::field || !plan_.is_on_gpu(spec.field)) {
+      if (plan_.options.images_only) continue;
       column.tensor = on_device_->add_upload(column.tensor);
     }
+    column.device = resources_.device->ordinal;
   }
   on_device_->queue();
 }

@@ -46,7 +46,7 @@ class Collator {
   // Once every row is written: pads, runs the batch ops and gives the selected columns.
   Batch finish();
 
-  // Queues the device's work, and makes every tensor of `batch` the device's.
+  // Queues the device's work, and moves the tensors of `batch` there.
   void send_to_device(Batch& batch);
 
   // At delivery: waits for the device, and counts and logs the bad samples, which a prefetched

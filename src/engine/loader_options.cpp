@@ -12,6 +12,8 @@ void LoaderOptions::declare(Parameters& parameters) {
   parameters.optional("seek_index_memory", seek_index_memory, "Bytes of them.", at_least(0));
   parameters.optional("cuda", cuda, "The number of the GPU to deliver to.", at_least(0));
   parameters.optional("placement", placement, "Where images for a GPU are decoded and augmented.");
+  parameters.optional("images_only", images_only,
+                      "Leave the fields that the CPU makes in host memory.");
   parameters.optional("device_workspace", device_workspace, "Bytes of GPU memory to work in.",
                       at_least(device::kLeastWorkspace));
 }

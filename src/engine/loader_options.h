@@ -23,6 +23,7 @@ struct LoaderOptions {
   int64_t seek_index_memory = kDefaultSeekIndexMemory;
   std::optional<int> cuda;
   Placement placement = Placement::automatic;
+  bool images_only = false;
   int64_t device_workspace = device::kDefaultWorkspace;
 
   void declare(Parameters& parameters);

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageFile, ImageFilter
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 @pytest.fixture(scope="session", autouse=True)

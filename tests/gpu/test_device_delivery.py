@@ -54,6 +54,16 @@ def test_jax(folder):
     assert stats["stages"]["device_decode"]["wall_seconds"] > 0
 
 
+def test_tensorflow(folder):
+    tf = pytest.importorskip("tensorflow")
+    with crops(folder).loader("tensorflow", "cuda", placement="gpu") as loader:
+        batches = list(loader)
+        assert loader.stats()["placement"] == "gpu"
+    assert all(image.backing_device.endswith("GPU:0") for image, _ in batches)
+    sums = [int(tf.reduce_sum(tf.cast(image, tf.int64))) for image, _ in batches]
+    assert sums == checksums(folder)
+
+
 def test_a_graph_can_be_captured_while_the_loader_works(folder):
     with crops(folder).loader("torch", "cuda") as loader:
         image = next(iter(loader)).image.float()
@@ -95,7 +105,7 @@ pipe = stoker.image_folder(sys.argv[1]).map(ops.CenterCrop(32), ops.Rescale(1 / 
 keras.utils.set_random_seed(0)
 model = keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(4, activation="softmax")])
 model.compile("sgd", "sparse_categorical_crossentropy")
-loader = pipe.loader("keras", "cuda", on_error="mask")
+loader = pipe.loader("keras", "cuda", on_error="mask", placement="gpu")
 model.fit(loader, epochs=2, verbose=0)
 assert loader.stats()["placement"] == "gpu"
 losses = [model.evaluate(each, verbose=0) for each in (loader, pipe.loader("keras"))]
@@ -108,8 +118,9 @@ def run(script, folder, **environment):
     return subprocess.run(command, env=os.environ | environment, text=True, capture_output=True)
 
 
-@pytest.mark.parametrize("backend", ["torch", "jax"])
+@pytest.mark.parametrize("backend", ["torch", "jax", "tensorflow"])
 def test_keras(folder, backend):
+    pytest.importorskip(backend)
     result = run(FIT, folder, KERAS_BACKEND=backend)
     assert result.returncode == 0, result.stderr
 

@@ -87,6 +87,15 @@ TEST_F(DeviceLoader, MixesImagesOnTheDevice) {
   EXPECT_EQ(EmulatedGpu::live_allocations, 0);
 }
 
+TEST_F(DeviceLoader, CanLeaveTheOtherFieldsOnTheHost) {
+  Loader loader(pipeline(),
+                {{"cuda", 0}, {"images_only", true}, {"on_error", "mask"}, {"seek_index", false}});
+  const Batch batch = loader.batch(0, 0);
+  EXPECT_EQ(batch["image"].device, 0);
+  EXPECT_FALSE(batch["label"].device);
+  EXPECT_FALSE(batch["valid"].device);
+}
+
 TEST_F(DeviceLoader, NamesABadFile) {
   EXPECT_TRUE(fails_with(ErrorKind::decode, "class0/2.jpg: the JPEG ends", [&] {
     columns_of(pipeline(), {{"cuda", 0}});

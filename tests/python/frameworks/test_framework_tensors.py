@@ -50,6 +50,19 @@ def test_a_wrong_device_is_named(framework):
         PHOTOS.loader(framework, device="cuda:99")
 
 
+def test_tensorflows_gpus_are_found_by_cudas_numbers(monkeypatch):
+    tf = pytest.importorskip("tensorflow")
+    from stoker._loader.frameworks.tensorflow import engine_options
+
+    halved, whole = (tf.config.PhysicalDevice(f"/physical_device:GPU:{n}", "GPU") for n in (1, 3))
+    halves = [tf.config.LogicalDeviceConfiguration(memory_limit=1024)] * 2
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [halved, whole])
+    monkeypatch.setattr(tf.config, "get_logical_device_configuration", {halved: halves}.get)
+    found = [engine_options(f"GPU:{n}", {"placement": "gpu"})["cuda"] for n in range(3)]
+    assert found == [1, 1, 3]
+    assert engine_options("GPU:0", {}) == {}
+
+
 def test_jax_takes_a_sharding():
     jax = pytest.importorskip("jax")
     mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("batch",))

@@ -25,10 +25,10 @@ def as_tensor(column: Any, place: Any) -> Any:
         return jax.device_put(column)
 
 
-def cuda_number(place: Any) -> int | None:
-    """The GPU that the engine itself delivers to; JAX copies batches to any other place."""
+def engine_options(place: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Adds the GPU that the engine itself delivers to; JAX copies batches to any other place."""
     is_cuda = isinstance(place, jax.Device) and "cuda" in place.client.platform_version.lower()
-    return int(place.local_hardware_id) if is_cuda else None
+    return {"cuda": int(place.local_hardware_id) if is_cuda else None, **options}
 
 
 def find_place(device: Any) -> Any:
@@ -88,7 +88,7 @@ class JaxLoader(Loader):
         self._has_mesh = isinstance(self._place, jax.sharding.NamedSharding)
         if self._has_mesh:
             _check_fits(pipeline, self._place)
-        super().__init__(pipeline, {"cuda": cuda_number(self._place), **options})
+        super().__init__(pipeline, engine_options(self._place, options))
 
     def _check_share(self, is_look: bool) -> None:
         # Over a mesh of several processes, each keeps only its own rows of an unsharded batch.

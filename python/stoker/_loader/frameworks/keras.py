@@ -14,20 +14,19 @@ from stoker._loader.loader import Loader
 from stoker._pipeline import Steps
 
 
-def _converter(device: Any) -> tuple[Callable[[Any], Any], int | None]:
-    """Returns a function that makes the back end's tensors, and the GPU to deliver to.
+def _converter(device: Any, options: dict[str, Any]) -> tuple[Callable[[Any], Any], dict[str, Any]]:
+    """Returns a function that makes the back end's tensors, and the engine's options.
 
     Every back end shares NumPy's memory, so only another device needs its own tensors.
     """
     if str(device) == "cpu":
-        return lambda column: column, None
+        return lambda column: column, options
     keras = sys.modules.get("keras")
     backend = keras.backend.backend() if keras else "tensorflow"
     name = backend if backend in ("torch", "jax") else "tensorflow"
     module = importlib.import_module(f"{__package__}.{name}")
     place = module.find_place(device)
-    cuda = None if name == "tensorflow" else module.cuda_number(place)
-    return lambda column: module.as_tensor(column, place), cuda
+    return lambda column: module.as_tensor(column, place), module.engine_options(place, options)
 
 
 class KerasLoader(Loader, KerasDataset):
@@ -36,8 +35,8 @@ class KerasLoader(Loader, KerasDataset):
     _sequence = tuple
 
     def __init__(self, pipeline: Steps, device: Any, options: dict[str, Any]) -> None:
-        self._as_tensor, cuda = _converter(device)
-        super().__init__(pipeline, {"cuda": cuda, **options})
+        self._as_tensor, options = _converter(device, options)
+        super().__init__(pipeline, options)
         self._check_selection()
         self._stream: Iterator[Any] = iter(())
 

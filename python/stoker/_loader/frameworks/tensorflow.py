@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from stoker import _core
 from stoker._errors import ArgumentError, DeviceError, UsageError
 from stoker._loader.frameworks.replicas import check_divides, placed_world
 from stoker._loader.loader import Loader
@@ -15,6 +16,8 @@ _ALIGNMENT = 64  # TensorFlow's kernels abort on less
 
 def as_tensor(column: Any, place: str | None) -> Any:
     """`place` is a device's name, or None for host memory, which TensorFlow shares."""
+    if isinstance(column, _core.DeviceArray):
+        return tf.experimental.dlpack.from_dlpack(column.capsule(_logical_number(str(place))))
     if isinstance(column, (str, bytes)):
         return as_tensor([column], place)[0]
     if isinstance(column, list):
@@ -41,12 +44,33 @@ def find_place(device: Any) -> str | None:
     return f"GPU:{number or 0}"
 
 
+def _logical_number(place: str) -> int:
+    return int(place.rpartition(":")[2])
+
+
+def engine_options(place: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    """Adds the GPU that makes the images, if `placement` asks for that.
+
+    TensorFlow copies the other fields itself, because it keeps some types, such as int32, in host
+    memory whatever their device.
+    """
+    if place is None or options.get("placement") != "gpu":
+        return options
+    # set_visible_devices hides GPUs from TensorFlow's numbering, and one GPU may count as several.
+    cuda_numbers = [
+        _logical_number(gpu.name)
+        for gpu in tf.config.get_visible_devices("GPU")
+        for _ in tf.config.get_logical_device_configuration(gpu) or [None]
+    ]
+    return {"cuda": cuda_numbers[_logical_number(place)], "images_only": True, **options}
+
+
 class TensorFlowLoader(Loader):
     _sequence = tuple  # tf.data would take a list for one tensor
 
     def __init__(self, pipeline: Steps, device: Any, options: dict[str, Any]) -> None:
         self._place = find_place(device)
-        super().__init__(pipeline, options)
+        super().__init__(pipeline, engine_options(self._place, options))
 
     def as_dataset(self) -> Any:
         """A tf.data.Dataset, each iteration of which is an iteration of this loader."""

@@ -51,7 +51,7 @@ class TorchLoader(PreparableLoader):
         if self._channels_last and (options.get("as_lists") or options.get("collate_fn")):
             raise ArgumentError("loader: channels_last cannot go with as_lists or collate_fn.")
         layout = {"channels_first": not self._channels_last}
-        super().__init__(pipeline, {**layout, "cuda": cuda_number(device), **options})
+        super().__init__(pipeline, layout | engine_options(device, options))
 
     @property
     def sampler(self) -> _Samples:
@@ -90,6 +90,10 @@ def cuda_number(device: torch.device) -> int | None:
         raise DeviceError(f'loader: PyTorch {cause}, or pass device="cpu".')
     torch.cuda.init()
     return int(torch.cuda.current_device() if device.index is None else device.index)
+
+
+def engine_options(device: torch.device, options: dict[str, Any]) -> dict[str, Any]:
+    return {"cuda": cuda_number(device), **options}
 
 
 def find_place(device: Any) -> torch.device:
