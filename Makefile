@@ -66,6 +66,8 @@ test-gpu: build setup-test
 bench: build
 	@$(python_packages) -r requirements/bench.txt
 	@"$(python)" -m benchmarks $(ONLY) $(if $(DATA),--photos "$(DATA)")
+	@if [ -z "$(ONLY)" ] && nvidia-smi --list-gpus 2>/dev/null; then \
+		$(python_packages) torch torchvision; "$(python)" -m benchmarks.gpu; fi
 
 lint: build setup-lint
 	clang-format --dry-run --Werror $(cpp_files)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import importlib.util
 import itertools
 import os
 import statistics
@@ -24,10 +25,12 @@ from torchvision.transforms import v2
 import stoker
 from benchmarks.harness import images
 from benchmarks.harness.workload import empty_cache
+from benchmarks.peers.job import Job, run_peer
 from stoker import ops
+from stoker._tools.recipes import apply_recipe
 
 BATCH = 256
-LEAST_FILES = 10_240  # over a gigabyte, so that reads miss the CPU's caches as a real data set's do
+LEAST_FILES = 20_480  # two gigabytes, so that reads miss the CPU's caches as a real data set's do
 CORES = sorted(os.sched_getaffinity(0))
 
 Batches = Iterator[tuple[torch.Tensor, Any]]
@@ -67,9 +70,10 @@ def measure(batches: Iterable[Any], warm_up: int, count: int) -> tuple[float, fl
     return done / elapsed, (cpu_seconds() - start_cpu) / elapsed
 
 
-def from_stoker(folder: Path, device: str = "cuda", *extra: ops.Op, **options: Any) -> Batches:
-    work = (ops.RandomResizedCrop(224), ops.HorizontalFlip(), *extra, ops.Normalize.imagenet())
-    pipe = stoker.image_folder(folder).shuffle().map(*work).batch(BATCH)
+def from_stoker(
+    folder: Path, device: str = "cuda", recipe: str = "imagenet-train", **options: Any
+) -> Batches:
+    pipe = apply_recipe(stoker.image_folder(folder), recipe, BATCH)
     with pipe.loader("torch", device, **options) as loader:
         while True:
             yield from loader
@@ -141,8 +145,8 @@ def feeding(folder: Path, rounds: int) -> None:
     }
     contenders |= {
         "stoker, 4 cores, first epoch": timed(4, 4, epoch - 8, first_epoch, folder),
-        "stoker, 4 cores, with RandAugment(2, 5)": timed(
-            4, epoch, 200, from_stoker, folder, "cuda", ops.RandAugment(2, 5, "tensorflow")
+        "stoker, 4 cores, timm-recipe": timed(
+            4, epoch, 240, from_stoker, folder, "cuda", "timm-recipe"
         ),
         f"stoker, placement cpu, {every} cores": timed(
             every, epoch, 80, from_stoker, folder, placement="cpu"
@@ -152,7 +156,13 @@ def feeding(folder: Path, rounds: int) -> None:
         ),
         "torchvision nvJPEG, decoding only": timed(every, 4, 24, from_nvjpeg, folder),
     }
+    has_dali = importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali")
+    if has_dali:
+        job = Job(folder, True, BATCH, 4)
+        contenders["DALI, 4 cores"] = timed(4, 8, epoch, run_peer, "dali_gpu", job)
     compare("imagenet-train to the GPU", contenders, rounds)
+    if not has_dali:
+        print("DALI was not run. To add it, install benchmarks/peers/requirements/dali.txt.")
 
 
 def scaling(folder: Path, rounds: int) -> None:

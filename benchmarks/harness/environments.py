@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.metadata
+import os
 import re
 import subprocess
 import sys
@@ -42,7 +43,13 @@ def install(venv: Path, requirements: Path) -> str | None:
         [ROOT / "scripts" / "system_packages.sh", requirements.with_suffix("")],
         [ROOT / "scripts" / "python_packages.sh", venv, "-r", requirements],
     ):
-        result = subprocess.run(command, stdout=sys.stderr, stderr=subprocess.PIPE, text=True)
+        result = subprocess.run(
+            command,
+            env=os.environ | {"STOKER_CHECKOUT": ROOT.as_uri()},
+            stdout=sys.stderr,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
         if result.returncode:
             return last_error(result.stderr)
     if not venv.exists():

@@ -63,7 +63,7 @@ class Worker:
         self._log = Path(self._scratch.name, "log")
         own = {"STOKER_CACHE_DIR": f"{self._scratch.name}/cache", "TMPDIR": self._scratch.name}
         if python != Path(sys.executable):
-            own |= KEEP_FREED_MEMORY
+            own |= KEEP_FREED_MEMORY | {"PYTHONPATH": ""}  # which would hide a released stoker
         with self._log.open("w") as log:
             self._child = subprocess.Popen(
                 [python, "-m", "benchmarks.harness.worker"],

@@ -138,6 +138,34 @@ def scaling_contenders(folder: Path) -> list[Contender]:
     ]
 
 
+def released_epochs(job: Job, simd: str | None) -> Iterator[int]:
+    """The same job through the public names, which every release has."""
+    import stoker
+    from stoker import ops
+
+    if simd:
+        os.environ["STOKER_SIMD"] = simd
+    work = (ops.RandomResizedCrop(224), ops.HorizontalFlip(), ops.Normalize.imagenet())
+    pipe = stoker.image_folder(job.folder).shuffle(seed=0).map(*work).batch(job.batch_size)
+    return batch_sizes(pipe.loader(threads=job.threads))
+
+
+def release_contenders(job: Job) -> list[Contender]:
+    from benchmarks.harness.report import has_avx512
+
+    targets = {"AVX-512": None, "AVX2": "avx2"} if has_avx512() else {"later epochs": None}
+    return [
+        Contender(
+            f"{label}, {target}",
+            partial(released_epochs, job, simd),
+            environment,
+            subject=environment is None,
+        )
+        for target, simd in targets.items()
+        for label, environment in (("stoker", None), ("stoker 0.1.0", "released"))
+    ]
+
+
 def workloads(setting: Setting) -> list[Benchmark]:
     from benchmarks.harness import images
 
@@ -149,6 +177,12 @@ def workloads(setting: Setting) -> list[Benchmark]:
             "JPEG files like ImageNet's: an antialiased random resized crop to 224, a flip, "
             "normalised float32, batches of 64.",
             lambda: all_contenders(Job(imagenet(), True, 64, setting.threads)),
+            warm_up=images.IMAGENET_FILES,
+        ),
+        Benchmark(
+            "since-release",
+            "Later epochs of imagenet-train, beside the last release.",
+            lambda: release_contenders(Job(imagenet(), True, 64, setting.threads)),
             warm_up=images.IMAGENET_FILES,
         ),
         Benchmark(
