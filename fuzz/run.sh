@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 seconds=${1:-1200}
 names=("${@:2}")
 [ ${#names[@]} -gt 0 ] ||
-  names=(jpeg_parser jpeg_decoder seek_index png bmp pnm tiff gif coco tfrecord example tar npy
+  names=(jpeg_parser jpeg_decoder gpu_skim seek_index png bmp pnm tiff gif coco tfrecord example tar npy
     timm_policy parquet yolo voc)
 build=build/fuzz
 

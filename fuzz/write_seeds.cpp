@@ -24,6 +24,7 @@ void write_seeds(const std::string& folder) {
       if (i % 2 == 0) head.insert(head.begin() + 2, adobe.begin(), adobe.end());
       write("jpeg_parser", head);
     }
+    write("gpu_skim", file);
     // Spare data lets a changed stream still fill the image, and so reach the pixel kernels.
     if (i % 2 == 1) file.insert(file.end() - 2, 64, 0x24);
     write("jpeg_decoder", file);

@@ -43,8 +43,9 @@ Worker::Worker(LoaderResources& resources)
       reader_(resources),
       cpu_stage_(resources.seek_indexes.get()) {
   if (!resources.device) return;
-  gpu_stage_.emplace(cpu_stage_, resources.seek_indexes.get(),
-                     plan_.options.placement != Placement::cpu, resources.device.get());
+  const Placement placement = plan_.options.placement;
+  gpu_stage_.emplace(cpu_stage_, resources.seek_indexes.get(), placement != Placement::cpu,
+                     placement == Placement::gpu ? resources.device.get() : nullptr);
 }
 
 Worker::Waiting Worker::start(Collator& batch, Group& group) {

@@ -27,6 +27,6 @@ work = [
 for depth, size in [(8, 7), (8, 67), (16, 33)]:
     pipe = stoker.from_dataset(files, depth=depth).repeat(2)
     pipe = pipe.map(ops.RandomResizedCrop(size), work, ops.Normalize.imagenet()).batch(12)
-    with pipe.loader(cuda=0, seek_index=False) as loader:
+    with pipe.loader(cuda=0, placement="gpu", seek_index=False) as loader:
         assert len(list(loader)) == 2
         assert loader.stats()["placement"] == "gpu"

@@ -49,6 +49,20 @@ def test_batches_are_the_same_with_no_index_a_fresh_one_or_a_stored_one(
         torch.testing.assert_close(on_gpu(pipe, threads=threads), without, rtol=0, atol=0)
 
 
+def test_the_gpu_writes_the_cpus_seek_indexes(folder, tmp_path, monkeypatch):
+    # The CPU leaves tiny files to libjpeg, and builds no index for them.
+    files = [path for path in sorted(folder.glob("*/*.jpg")) if path.stat().st_size > 10_000]
+    pipe = stoker.image_files(files).map(ops.CenterCrop(64)).batch(48)
+    bundles = []
+    for device, placement in [("cpu", "cpu"), ("cuda", "gpu")]:
+        monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path / device))
+        with pipe.loader("torch", device, threads=0, placement=placement) as loader:
+            list(loader)
+        bundles.append([path.read_bytes() for path in (tmp_path / device).rglob("*.seek")])
+    assert len(bundles[0]) == 1
+    assert bundles[0] == bundles[1]
+
+
 @pytest.mark.parametrize("size", [9, 30, 224])
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic", "lanczos", "area"])
 def test_resizing_with_reduced_decoding(folder, size, interpolation):

@@ -68,6 +68,21 @@ TEST_F(DeviceLoader, GivesTheCpusBatchesInEachPlacement) {
   EXPECT_EQ(EmulatedGpu::live_allocations, 0);
 }
 
+TEST_F(DeviceLoader, SkimsAFileOnceForAllItsViews) {
+  const Dict crop{{"op", "RandomCrop"}, {"size", 20}};
+  const Pipeline views =
+      image_folder(folder_.path()).map({Op("Views", {{"ops", List{crop, crop}}})}).batch(9);
+  Loader loader(views, {{"cuda", 0},
+                        {"placement", "gpu"},
+                        {"on_error", "mask"},
+                        {"threads", 0},
+                        {"seek_index", false}});
+  loader.batch(0, 0);
+  // Seven files are baseline JPEG, and the one that is cut short has a replacement.
+  EXPECT_GE(EmulatedGpu::skimmed_files, 7);
+  EXPECT_LE(EmulatedGpu::skimmed_files, 9);
+}
+
 TEST_F(DeviceLoader, MixesImagesOnTheDevice) {
   const Pipeline mixed = pipeline().map({Op("CutMix"), Op("MixUp"), Op("CutMixOrMixUp")});
   const auto expected = columns_of(mixed, {{"on_error", "mask"}});

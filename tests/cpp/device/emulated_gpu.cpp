@@ -4,6 +4,7 @@
 #include <new>
 #include <utility>
 
+#include "device/emulate.h"
 #include "image/gpu/kernels.h"
 
 namespace stoker::device {
@@ -20,20 +21,6 @@ class EmulatedEvent final : public Event {
  private:
   bool is_pending_;
 };
-
-template <class Work>
-void emulate(const Frame& frame, int instruction) {
-  const auto shared = std::make_unique<typename Work::Shared>();
-  for (int tile = 0; tile < Work::tiles(frame, instruction); ++tile) {
-    // Nothing may rely on what shared memory held, nor on which thread goes first.
-    std::memset(shared.get(), 0xa5, sizeof(*shared));
-    for (int phase = 0; phase < Work::kPhases; ++phase) {
-      for (int thread = Work::kThreads - 1; thread >= 0; --thread) {
-        Work::run(phase, {frame, instruction, tile, thread}, *shared);
-      }
-    }
-  }
-}
 
 class EmulatedBackend final : public Backend {
  public:
@@ -56,6 +43,7 @@ class EmulatedBackend final : public Backend {
   void launch(Kernel kernel, const Frame* frames, int count, int instruction,
               int /*most_tiles*/) override {
     EmulatedGpu::segment_launches += kernel == Kernel::segments ? 1 : 0;
+    EmulatedGpu::skimmed_files += kernel == Kernel::skim ? count : 0;
     with_kernel(kernel, [&](auto work) {
       for (int i = 0; i < count; ++i) emulate<decltype(work)>(frames[i], instruction);
     });
@@ -79,7 +67,7 @@ std::shared_ptr<Backend> open_emulated(int /*ordinal*/) {
 
 EmulatedGpu::EmulatedGpu() : real_(std::exchange(open_backend, &open_emulated)) {
   is_consumer_busy = false;
-  waits_for_consumer = segment_launches = 0;
+  waits_for_consumer = segment_launches = skimmed_files = 0;
 }
 
 EmulatedGpu::~EmulatedGpu() { open_backend = real_; }
