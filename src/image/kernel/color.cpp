@@ -179,7 +179,8 @@ HWY_INLINE Rgb<Shorts> depths_after_turn(const Rgb<Shorts>& rgb, Shorts high, Sh
   const Shorts turn = hn::MulFixedPoint15(hn::ShiftLeft<3>(spread), sixths);
   const Shorts blue = wrapped(hn::Add(hn::Add(hn::ShiftLeft<kBits>(hue), spread), turn));
   const auto depth = [&](Shorts phase) HWY_ATTR {
-    return hn::Clamp(hn::Min(phase, hn::Sub(four, phase)), hn::Zero(kI16), spread);
+    const auto rest = hn::SaturatedSub(hn::BitCast(kU16, four), hn::BitCast(kU16, phase));
+    return hn::Min(hn::Min(phase, hn::BitCast(kI16, rest)), spread);
   };
   return {depth(wrapped(hn::Add(blue, four))), depth(wrapped(hn::Add(blue, two))), depth(blue)};
 }
@@ -224,20 +225,24 @@ HWY_INLINE Shorts spread_gain(Shorts high, Shorts spread, Floats saturation, Flo
   return hn::BitCast(kI16, hn::Or(even, hn::ShiftLeft<16>(odd)));
 }
 
-// Levels have 5 bits of fraction here.
-void scale_hsv(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
+// Levels have 5 bits of fraction here. Unless a factor is above 1, no pixel can reach a limit.
+template <bool kMayReachLimits>
+HWY_FLATTEN void scale_hsv_as(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
+  const auto fixed = [](float factor) HWY_ATTR {
+    return hn::Set(kI16, static_cast<int16_t>(std::lround(factor * kUnitGain)));
+  };
   const Shorts sixths = in_sixths(hsv.turns);
   const Floats saturation = hn::Set(kF32, hsv.saturation);
   const Floats value = hn::Set(kF32, hsv.value * kUnitGain);
-  const Shorts fixed_value =
-      hn::Set(kI16, static_cast<int16_t>(std::lround(hsv.value * kUnitGain)));
+  const Shorts fixed_value = fixed(hsv.value);
+  const Shorts full_gain = fixed(hsv.saturation * hsv.value);
   map_rgb_widened(in, out, pixels, [=](const Rgb<Shorts>& rgb) HWY_ATTR {
     const Shorts high = highest(rgb);
     const Shorts spread = hn::Sub(high, lowest(rgb));
-    const Shorts gain = spread_gain(high, spread, saturation, value);
+    const Shorts gain = kMayReachLimits ? spread_gain(high, spread, saturation, value) : full_gain;
     const Rgb<Shorts> depths = depths_after_turn<4>(rgb, high, spread, sixths);
-    const Shorts new_high =
-        hn::Min(hn::MulFixedPoint15(hn::ShiftLeft<7>(high), fixed_value), hn::Set(kI16, 255 << 5));
+    const Shorts new_high = hn::Min(hn::MulFixedPoint15(hn::ShiftLeft<7>(high), fixed_value),
+                                    hn::Set(kI16, 255 << 5));
     const Shorts rounding_high = hn::Add(new_high, hn::Set(kI16, 16));
     const auto channel = [&](Shorts depth) HWY_ATTR {
       const Shorts new_depth = hn::MulFixedPoint15(hn::ShiftLeft<3>(depth), gain);
@@ -245,6 +250,11 @@ void scale_hsv(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
     };
     return Rgb<Shorts>{channel(depths.red), channel(depths.green), channel(depths.blue)};
   });
+}
+
+void scale_hsv(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
+  if (hsv.saturation > 1 || hsv.value > 1) return scale_hsv_as<true>(hsv, in, out, pixels);
+  scale_hsv_as<false>(hsv, in, out, pixels);
 }
 
 // Three vectors hold a whole number of pixels, so each lane keeps to one channel.
