@@ -29,3 +29,9 @@ def test_the_embedding_learns(data):
 def test_the_forecast_beats_holding_the_last_pose(data):
     before, after = before_and_after("forecast_poses.py", data / "mocap" / "131_01.bvh")
     assert after < 0.95 * before
+
+
+def test_the_detector_learns_from_mosaics(data):
+    before, after = before_and_after("train_mosaic_detector.py", data / "voc")
+    assert before < 0.05
+    assert after > 0.5
