@@ -1,6 +1,7 @@
 #include "tools/inspection.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/elements.h"
 #include "base/fail.h"
@@ -58,6 +59,23 @@ std::optional<size_t> label_field(const Schema& schema) {
   return named;
 }
 
+// The field that has class names and a row for each object.
+std::optional<size_t> object_label_field(const Schema& schema) {
+  for (size_t i = 0; i < schema.fields.size(); ++i) {
+    const FieldSpec& spec = schema.fields[i];
+    if (spec.per_object == true && !spec.classes.empty()) return i;
+  }
+  return std::nullopt;
+}
+
+void count_objects(const Tensor& labels, std::vector<std::atomic<int64_t>>& counts) {
+  for (int64_t i = 0; labels.data != nullptr && i < labels.shape.elements(); ++i) {
+    const Value label = element_at(labels, i);
+    const int64_t* number = label.integer();
+    if (number != nullptr && *number >= 0 && *number < std::ssize(counts)) ++counts[*number];
+  }
+}
+
 void inspect_sample(const Source& source, const Sample& sample, std::optional<size_t> labels,
                     Findings& found) {
   const std::vector<FieldSpec>& specs = source.schema().fields;
@@ -87,11 +105,16 @@ Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int
   const int64_t count = std::ssize(indices);
   std::vector<Findings> all(indices.size());
   const std::optional<size_t> labels = label_field(source.schema());
+  const std::optional<size_t> object_labels = object_label_field(source.schema());
+  std::vector<std::atomic<int64_t>> objects(
+      object_labels && !labels ? source.schema().fields[*object_labels].classes.size() : 0);
   const std::vector<bool> all_fields(source.schema().fields.size(), true);
   scan(source, indices, {"Checking samples", all_fields, threads}, [&](ScanPart& part) {
     while (part.next()) {
       try {
-        inspect_sample(source, part.read(), labels, all[part.row()]);
+        const Sample& sample = part.read();
+        inspect_sample(source, sample, labels, all[part.row()]);
+        if (object_labels) count_objects(sample.fields[*object_labels].tensor, objects);
       } catch (const Error& error) {
         if (error.kind() >= ErrorKind::usage) throw;  // no fault of the sample's
         all[part.row()].error = error.what();
@@ -115,6 +138,7 @@ Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int
       {"height", column([](const Findings& each) { return each.size.height; })},
       {"label", column([](const Findings& each) { return each.label.value_or(-1); })},
       {"is_unlabelled", column([](const Findings& each) { return each.label.value_or(0) < 0; })},
+      {"objects", int64_column(std::ssize(objects), [&](int64_t i) { return objects[i].load(); })},
       {"errors", errors}};
 }
 

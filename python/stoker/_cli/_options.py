@@ -18,7 +18,7 @@ from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 
 SOURCES = (
     "A folder of images, a Hugging Face data set, a table, TFRecord or tar shards, .npy or .npz, "
-    "or COCO's JSON."
+    "COCO's JSON, or a YOLO or VOC data set."
 )
 
 Source = Annotated[str | None, typer.Argument(metavar="SOURCE", help=SOURCES, show_default=False)]
@@ -37,6 +37,12 @@ PipelineFile = Annotated[
         "--pipeline",
         metavar="FILE.json",
         help="A pipeline saved from to_json(), in place of a recipe. SOURCE replaces its source.",
+    ),
+]
+Split = Annotated[
+    str | None,
+    typer.Option(
+        "--split", metavar="NAME", help="Of a data set that has splits.", show_default="train"
     ),
 ]
 BatchSize = Annotated[
@@ -83,11 +89,19 @@ def image_options(
     return {name: value for name, value in given.items() if value is not None}
 
 
-def open_pipeline(source: str | None, pipeline_file: Path | None, **decode: Any) -> Pipeline:
+def open_pipeline(
+    source: str | None, pipeline_file: Path | None, split: str | None = None, **decode: Any
+) -> Pipeline:
     if pipeline_file is None:
         if source is None:
             raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
-        return stoker.open(source, **decode)
+        if split is None:
+            return stoker.open(source, **decode)
+        if source == "synthetic" or source.lower().endswith((".npy", ".npz", ".csv", ".tsv")):
+            raise ArgumentError(f"{source} has no splits; drop --split.")
+        return stoker.open(source, split=split, **decode)
+    if split is not None:
+        raise ArgumentError("--pipeline has its own split; drop --split.")
     refuse_image_options(decode, "--pipeline has its own image options")
     if source is None:
         return Pipeline.from_json(pipeline_file)
@@ -99,13 +113,15 @@ def build_pipeline(
     recipe: str | None,
     pipeline_file: Path | None,
     batch_size: int | None = None,
+    *,
+    split: str | None = None,
     **decode: Any,
 ) -> Loadable:
     """Applies the recipe, unless a saved pipeline already has ops or batches."""
     has_choices = recipe is not None or batch_size is not None
     if pipeline_file is not None and has_choices:
         raise ArgumentError("--pipeline holds the whole job; drop --recipe and --batch-size.")
-    pipe = open_pipeline(source, pipeline_file, **decode)
+    pipe = open_pipeline(source, pipeline_file, split, **decode)
     has_work = pipe.batch_size or pipe._info.ops
     if has_work and has_choices:
         raise ArgumentError(f"{source} holds the whole job; drop --recipe and --batch-size.")

@@ -22,6 +22,7 @@ def command(
     seconds: Annotated[float, typer.Option(help="How long to run.")] = 5.0,
     on_error: options.OnError = "raise",
     as_json: options.AsJson = False,
+    split: options.Split = None,
     color: options.Color = None,
     depth: options.Depth = None,
     bits: options.Bits = None,
@@ -29,7 +30,7 @@ def command(
 ) -> None:
     """Measure how fast a pipeline runs, and where its time goes."""
     decode = options.image_options(color, depth, bits, background)
-    pipe = options.build_pipeline(source, recipe, pipeline, batch_size, **decode)
+    pipe = options.build_pipeline(source, recipe, pipeline, batch_size, split=split, **decode)
     measure = functools.partial(bench, pipe, seconds, threads=threads, on_error=on_error)
     if device == "cpu":
         speed = measure()

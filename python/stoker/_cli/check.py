@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-import stoker
 from stoker._cli import _options as options
+from stoker._errors import ArgumentError
 from stoker._tools.check import check
 from stoker._tools.ray.cluster import connect
 
@@ -19,6 +19,12 @@ def command(
     threads: options.Threads = None,
     ray: options.RayAddress = None,
     as_json: options.AsJson = False,
+    split: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Of a data set that has splits. Give two to compare them."
+        ),
+    ] = None,
     color: options.Color = None,
     depth: options.Depth = None,
     bits: options.Bits = None,
@@ -31,7 +37,13 @@ def command(
     """
     decode = options.image_options(color, depth, bits, background)
     names = [source] if other is None else [source, other]
-    sources = [(name, stoker.open(name, **decode)) for name in names]
+    if len(names) * len(split or ()) > 2:
+        raise ArgumentError("check compares at most two sources or splits.")
+    sources = [
+        (f"{name} ({each})" if each else name, options.open_pipeline(name, None, each, **decode))
+        for name in names
+        for each in split or (None,)
+    ]
     with connect(ray) as cluster:
         report = check(sources, threads, cluster)
     if as_json:
@@ -53,6 +65,12 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         span = f"from {counts[fewest]:,} samples ({fewest}) to {counts[most]:,} ({most})"
         balance = f"each of {counts[most]:,} samples" if fewest == most else span
         lines.append(f"  {len(counts):,} classes, {balance}")
+    if objects := summary.get("objects"):
+        fewest, most = (choose(objects, key=objects.get) for choose in (min, max))
+        lines.append(
+            f"  {sum(objects.values()):,} objects of {len(objects):,} classes, from "
+            f"{objects[fewest]:,} ({fewest}) to {objects[most]:,} ({most})"
+        )
     if summary["unlabelled"]:
         lines.append(f"  {summary['unlabelled']:,} unlabelled")
     for side, spread in summary["sizes"].items():

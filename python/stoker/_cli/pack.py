@@ -38,6 +38,7 @@ def command(
     threads: options.Threads = None,
     ray: options.RayAddress = None,
     as_json: options.AsJson = False,
+    split: options.Split = None,
     color: options.Color = None,
     depth: options.Depth = None,
     bits: options.Bits = None,
@@ -50,7 +51,7 @@ def command(
     if format not in ("tfrecord", "tar"):
         raise ArgumentError(f"--format must be tfrecord or tar; got {format!r}.")
     decode = options.image_options(color, depth, bits, background)
-    pipe = options.open_pipeline(source, pipeline, **decode)
+    pipe = options.open_pipeline(source, pipeline, split=split, **decode)
     if resize is not None:
         pipe = pipe.map(ops.Resize(resize))
     size = max(1, byte_count(shard_size, "--shard-size"))

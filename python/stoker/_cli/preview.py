@@ -28,6 +28,7 @@ def command(
     ] = None,
     epoch: Annotated[int, typer.Option(min=0, help="Another epoch has other random draws.")] = 0,
     on_error: options.OnError = "raise",
+    split: options.Split = None,
     color: options.Color = None,
     depth: options.Depth = None,
     bits: options.Bits = None,
@@ -36,7 +37,7 @@ def command(
     """Draw samples as the model will see them, with their labels."""
     output = _checked_output(output, source)
     decode = options.image_options(color, depth, bits, background)
-    pipe = options.build_pipeline(source, recipe, pipeline, **decode)
+    pipe = options.build_pipeline(source, recipe, pipeline, split=split, **decode)
     grid = preview(pipe, count, columns=columns, epoch=epoch, on_error=on_error)
     grid.save(output)
     print(f"Wrote {len(grid.captions)} samples to {output}")

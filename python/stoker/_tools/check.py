@@ -44,6 +44,14 @@ class Inspection:
             return None
         return self.classes[label] if label < len(self.classes) else str(label)
 
+    def _objects_by_class(self) -> dict[str, int]:
+        """Leaves out the names that only hold the place of an unused label."""
+        counts: Counter[str] = Counter()
+        for name, count in zip(self.classes, self._found["objects"].tolist(), strict=False):
+            if count or name not in ("background", "N/A"):
+                counts[name] += count
+        return dict(counts)
+
     def summary(self) -> dict[str, Any]:
         good = [row for rows in self.rows_by_digest.values() for row in rows]
         copies = [rows for rows in self.rows_by_digest.values() if len(rows) > 1]
@@ -61,6 +69,7 @@ class Inspection:
             ],
             "classes": dict.fromkeys(self.classes, 0) | counts if counts else {},
             "unlabelled": int(self._found["is_unlabelled"][good].sum()),
+            **({"objects": by_class} if (by_class := self._objects_by_class()) else {}),
             **({"dropped_objects": len(objects["dropped"])} if objects else {}),
             "sizes": {side: _spread(self._found[side][good]) for side in ("width", "height")},
         }
@@ -72,9 +81,10 @@ def _inspect_part(pipeline: Loadable, numbers: range) -> Any:
 
 
 def _joined(parts: list[Any]) -> Any:
-    columns = parts[0].keys() - {"errors", "classes"}
+    columns = parts[0].keys() - {"errors", "classes", "objects"}
     found: dict[str, Any] = {n: np.concatenate([part[n] for part in parts]) for n in columns}
     found["classes"], found["errors"], first = parts[0]["classes"], [], 0
+    found["objects"] = sum(part["objects"] for part in parts)
     for part in parts:
         found["errors"] += [(first + row, text) for row, text in part["errors"]]
         first += len(part["digest"])
