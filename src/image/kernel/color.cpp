@@ -241,8 +241,8 @@ HWY_FLATTEN void scale_hsv_as(const Hsv& hsv, const uint8_t* in, uint8_t* out, s
     const Shorts spread = hn::Sub(high, lowest(rgb));
     const Shorts gain = kMayReachLimits ? spread_gain(high, spread, saturation, value) : full_gain;
     const Rgb<Shorts> depths = depths_after_turn<4>(rgb, high, spread, sixths);
-    const Shorts new_high = hn::Min(hn::MulFixedPoint15(hn::ShiftLeft<7>(high), fixed_value),
-                                    hn::Set(kI16, 255 << 5));
+    const Shorts new_high =
+        hn::Min(hn::MulFixedPoint15(hn::ShiftLeft<7>(high), fixed_value), hn::Set(kI16, 255 << 5));
     const Shorts rounding_high = hn::Add(new_high, hn::Set(kI16, 16));
     const auto channel = [&](Shorts depth) HWY_ATTR {
       const Shorts new_depth = hn::MulFixedPoint15(hn::ShiftLeft<3>(depth), gain);

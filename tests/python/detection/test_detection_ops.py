@@ -5,7 +5,7 @@ import colorsys
 
 import numpy as np
 import pytest
-from detection.label_files import write
+from detection.label_files import png, write
 from PIL import Image
 
 import stoker
@@ -259,3 +259,31 @@ def test_hsv_jitter_equals_colorsys(change, dtype, white, slack):
     ]
     result = ops.HSVJitter(*((each, each) for each in change))(image)
     assert np.abs(result.reshape(-1, 3) - np.array(expected) * white).max() <= slack
+
+
+def test_ranks_resuming_and_a_cache_change_no_mosaic(photos):
+    def batches(pipe):
+        return [(batch.image.copy(), batch.boxes.copy()) for batch in pipe]
+
+    work = (ops.Mosaic(64, scale=(0.5, 1.5)), ops.HSVJitter())
+    source = stoker.yolo(photos, reduced_decoding=None).shuffle(seed=1)
+    whole = batches(source.map(*work).batch(1))
+    ranks = [batches(source.map(*work).batch(1).shard(rank, 2)) for rank in (0, 1)]
+    np.testing.assert_equal([each for pair in zip(*ranks, strict=True) for each in pair], whole)
+    np.testing.assert_equal(batches(source.cache().map(*work).batch(1)), whole)
+
+    pipe = stoker.Pipeline.from_json(source.map(*work).batch(1).to_json())
+    first, second = pipe.loader(), pipe.loader()
+    iterator = iter(first)
+    next(iterator)
+    second.load_state_dict(first.state_dict())
+    np.testing.assert_equal(batches(second), whole[1:])
+
+
+def test_mosaic_joins_masks_that_are_files(tmp_path):
+    for number, each in enumerate(SCENES):
+        files = {f"a/{number}.png": png(each["image"]), f"b/{number}.png": png(each["mask"])}
+        write(tmp_path, files)
+    pipe = stoker.image_pairs(tmp_path / "a", tmp_path / "b").annotations(ignore=255)
+    for image, mask in pipe.map(mosaic(scale=(0.4, 1), p=0.8)).batch(4):
+        assert np.array_equal(mask, np.where(image[..., 0] == 0, image[..., 1], 255))

@@ -118,6 +118,13 @@ def test_a_split_never_stands_in_for_another(tmp_path):
         stoker.yolo(tmp_path / "b", "val")
 
 
+def test_a_splits_own_list_of_classes_takes_the_training_numbers(tmp_path):
+    write(write_layout(tmp_path, "labelImg"), {"valid/classes.txt": "fox\ncat\n"})
+    pipe = stoker.yolo(tmp_path, "val")
+    assert (pipe.classes, rows(pipe, "labels")) == (["cat", "dog", "fox"], [([0, 2],)])
+    assert rows(stoker.yolo(tmp_path, "val", contiguous=True), "labels") == [([1, 3],)]
+
+
 def test_a_config_elsewhere_with_several_folders(tmp_path):
     write(tmp_path / "data", BY_KIND)
     for base in ("../data", tmp_path / "data"):
@@ -256,7 +263,7 @@ def test_filtering_by_label_reads_no_image(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_class_names_stay_as_written(one, encoding):
-    config = "names:\r\n- no\r\n- 007\r\n- 1.10\r\n- null\r\n- 猫\r\n".encode(encoding)
+    config = "names:\t\r\n-\tno\r\n-\xa0007\r\n- 1.10\r\n- null\r\n- 猫\r\n".encode(encoding)
     assert one(LINES, config).classes == ["no", "007", "1.10", "null", "猫"]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from typing_extensions import Unpack
 
@@ -88,12 +89,10 @@ def yolo(
         "yolo",
         root=root,
         images=[image or "./" for image in images],
-        names=_class_names(home, config, entries[0], classes),
         kpt_shape=config.kpt_shape if kpt_shape is None else kpt_shape,
         flip_pairs=config.flip_pairs,
         needs_labels=split_named(name) != "test",
-        **class_choice(classes),
-        contiguous=contiguous,
+        **_classes(home, config, entries[0], classes, contiguous),
         masks=masks,
         keep_empty=keep_empty,
         **options,
@@ -183,20 +182,46 @@ def _is_list_of(place: str, key: str, name: str) -> bool:
     return _is_list(place) and split_named(key) == split_named(name)
 
 
-def _class_names(home: Folder, config: YoloConfig, entry: str, classes: object) -> list[str]:
-    if config.names:
-        return config.names
+def _classes(
+    home: Folder, config: YoloConfig, entry: str, classes: Any, contiguous: bool
+) -> dict[str, Any]:
+    """The engine's arguments: the names of the files' numbers, and the labels that they get."""
+    path = None if config.names else _names_file(home, config, entry)
+    names = _read_names(home, path) if path else config.names
+    if not names and isinstance(classes, Sequence) and all(isinstance(c, str) for c in classes):
+        names = [name for name in classes if name != "background"]
+    names = names or [str(number) for number in range(config.class_count or 0)]
+    if path and classes is None and (trained := _names_for_training(home, path)) not in ([], names):
+        order = [*trained, *(name for name in names if name not in trained)]
+        return {"names": names, "classes": ["background"] * contiguous + order}
+    return {"names": names, **class_choice(classes), "contiguous": contiguous}
+
+
+def _names_file(home: Folder, config: YoloConfig, entry: str) -> str | None:
+    if config.names_file and (named := locate(home, YoloConfig(), config.names_file)):
+        return named
     images = home.at(entry.rpartition("/")[0])
     near = [*home.with_data_set_above(), *images.with_data_set_above()]
     near += [labels for each in near if (labels := each.folder(*LABEL_FOLDERS))]
     near += [inner for each in near if (inner := each.folder(images.name))]
-    path = locate(home, YoloConfig(), config.names_file) if config.names_file else None
     for each in near:
         own = each.files_ending(".names")
-        path = path or each.file(*_NAMES_FILES) or (own[0] if len(own) == 1 else None)
-    # A blank line within the list still takes a number.
-    if path and (text := home.read_text(path).strip()):
-        return [line.strip() or str(i) for i, line in enumerate(text.split("\n"))]
-    if isinstance(classes, Sequence) and all(isinstance(each, str) for each in classes):
-        return [name for name in classes if name != "background"]
-    return [str(number) for number in range(config.class_count or 0)]
+        if found := each.file(*_NAMES_FILES) or (own[0] if len(own) == 1 else None):
+            return found
+    return None
+
+
+def _read_names(home: Folder, path: str) -> list[str]:
+    """A blank line within the list still takes a number."""
+    lines = home.read_text(path).strip().splitlines()
+    return [line.strip() or str(number) for number, line in enumerate(lines)]
+
+
+def _names_for_training(home: Folder, path: str) -> list[str]:
+    """labelImg writes a list into each split's folder, in the order in which it met the classes."""
+    parts = path.split("/")
+    for at in range(max(len(parts) - 3, 0), len(parts) - 1):
+        other = "/".join([*parts[:at], "train", *parts[at + 1 :]])
+        if split_named(parts[at]) in ("val", "test") and home.files.is_file(other):
+            return _read_names(home, other)
+    return []

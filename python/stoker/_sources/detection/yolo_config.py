@@ -85,6 +85,8 @@ def _parse_yaml(text: str) -> dict[str, Any]:
     """
     import yaml
 
+    # PyYAML refuses tabs, and text that is copied from a web page has no-break spaces.
+    text = text.replace("\t", "  ").replace("\xa0", " ")
     try:
         depth = 0
         for event in yaml.parse(text, yaml.BaseLoader):

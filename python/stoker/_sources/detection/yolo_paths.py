@@ -49,11 +49,12 @@ def listed_images(folder: Folder, list_file: str) -> list[str]:
     bases = [beside, folder, *filter(None, [folder.folder(*IMAGE_FOLDERS)])]
     homes = {written: _home(bases, written, some[:_FILES_TRIED]) for written, some in names.items()}
     if not any(homes.values()):
-        example = f", such as {''.join(lines[0])}," if lines else ""
-        raise NotFoundError(
-            f"{_core.printable_address(list_file)}: the images that it lists{example} are not in "
-            f"or near {folder}."
+        cause = (
+            f"its images, such as {''.join(lines[0])}, are not in or near {folder}"
+            if lines
+            else "it lists no images"
         )
+        raise NotFoundError(f"{_core.printable_address(list_file)}: {cause}.")
     return [
         (home.file(name) or home.join(name))
         if (home := homes[written])
