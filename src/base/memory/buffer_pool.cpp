@@ -33,23 +33,27 @@ struct BufferPool::State {
   std::map<size_t, FreeList> by_size;
   size_t idle_bytes = 0;
   size_t leased_bytes = 0;
+  size_t most_leased_bytes = 0;
   uint64_t leases = 0;
   bool closed = false;
   const uint64_t process = process_generation();
 
   void* take(size_t size) {
-    {
+    // In a forked child, a thread that no longer exists may hold the mutex.
+    if (process == process_generation()) {
       const std::lock_guard lock(mutex);
       FreeList& list = by_size[size];
       list.last_used = ++leases;
       leased_bytes += size;
+      most_leased_bytes = std::max(most_leased_bytes, leased_bytes);
       if (!list.idle.empty()) return pop(size, list);
+      // Buffers of other sizes make way, or the pool would grow to the sum of each size's peak.
+      shrink_to(source.idle_allowance + most_leased_bytes - leased_bytes);
     }
     return source.map(size);
   }
 
   void put(void* buffer, size_t size) {
-    // In a forked child, a thread that no longer exists may hold the mutex.
     if (process != process_generation()) return source.unmap(buffer, size);
     const std::lock_guard lock(mutex);
     by_size[size].idle.push_back(buffer);
