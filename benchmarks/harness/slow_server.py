@@ -45,7 +45,10 @@ class Handler(socketserver.StreamRequestHandler):
         wanted = re.search(r"Range: bytes=(\d+)-(\d+)", request)
         first, end = (int(wanted[1]), min(int(wanted[2]) + 1, size)) if wanted else (0, size)
         status = "404 Not Found" if not size else "206 Partial Content" if wanted else "200 OK"
-        self.wfile.write(f"HTTP/1.1 {status}\r\nContent-Length: {end - first}\r\n\r\n".encode())
+        headers = f'Content-Length: {end - first}\r\nETag: "{name}-{size}"\r\n'
+        if wanted:
+            headers += f"Content-Range: bytes {first}-{end - 1}/{size}\r\n"
+        self.wfile.write(f"HTTP/1.1 {status}\r\n{headers}\r\n".encode())
         if size and method == "GET":
             with path.open("rb", buffering=0) as file:
                 self.connection.sendfile(file, first, end - first)

@@ -3,7 +3,9 @@
 #include <atomic>
 
 #include "base/fail.h"
+#include "base/hash.h"
 #include "base/lists.h"
+#include "base/system/system.h"
 
 namespace stoker {
 namespace {
@@ -53,18 +55,28 @@ class RemoteStorage final : public Storage {
     return names;
   }
 
+  std::optional<uint64_t> version_of(const std::string& path) const override {
+    const Value version = client_->call({"version", path});
+    return version.text()->empty() ? std::nullopt : std::optional(hash_text(*version.text()));
+  }
+
   Tensor read(const std::string& path, BufferPool* /*buffers*/) const override {
     return *client_->call({"read", path}).tensor();
   }
 
   Tensor read_range(const FileEntry& file, int64_t offset, int64_t count,
                     BufferPool* /*buffers*/) const override {
-    if (count == 0) return Tensor::allocate(DType::uint8, {0});
-    return *client_->call({"read", file.path, offset, offset + count, file.size}).tensor();
+    const Tensor room = ranges_.lease_bytes(count);
+    if (count == 0) return room;
+    const Value other = client_->call({"read_into", file.path, offset, file.size, room});
+    return other.is_null() ? room : *other.tensor();
   }
 
  private:
   Handle client_;
+
+  // Most callers bring no pool, and with malloc each reader thread's arena would keep its peak.
+  mutable BufferPool ranges_{{&map_pages, &unmap_pages, 4 << 20}};
 };
 
 }  // namespace

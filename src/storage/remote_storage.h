@@ -5,7 +5,9 @@
 //   call("list", root)                     the paths of all files below it, without the root
 //   call("children", folder)               the names directly in it
 //   call("read", path)                     bytes
-//   call("read", path, begin, end, size)   exactly those bytes of a file of that size
+//   call("read_into", path, begin, size, buffer)
+//       fills the buffer from that offset of a file of that size, or else returns those bytes
+//   call("version", path)                  a text that changes with the content, or ""
 //
 // and retries by itself until it has made no progress for as long as the timeout.
 #pragma once

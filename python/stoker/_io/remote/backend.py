@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from stoker._io.remote.retries import Transfer
@@ -25,7 +25,7 @@ class FileInfo(NamedTuple):
 
 
 class Reply(NamedTuple):
-    content: bytes
+    content: bytes | memoryview
     marks: Marks
     encoding: str = ""  # This is the Content-Encoding that the content still has.
 
@@ -36,6 +36,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def read(self, transfer: Transfer, path: str, span: range | None) -> Reply:
         """Tries once to read the bytes in `span`, or the whole file."""
+
+    def read_into(self, transfer: Transfer, path: str, span: range, room: memoryview) -> Reply:
+        """Is like `read`, but may put the bytes in `room` and give that as the content."""
+        return self.read(transfer, path, span)
 
     @abc.abstractmethod
     def info(self, path: str) -> FileInfo | None:
@@ -56,6 +60,18 @@ class Backend(abc.ABC):
     def infos_in(self, folder: str) -> Mapping[str, FileInfo]:
         """Returns the files of a folder by name, if one listing can describe them."""
         return {}
+
+
+async def fill(
+    room: memoryview, next_piece: Callable[[], Awaitable[bytes]], transfer: Transfer
+) -> memoryview:
+    """Copies a body into `room` while each piece is in the CPU's cache, and returns that part."""
+    size = 0
+    while piece := await next_piece():
+        room[size : size + len(piece)] = piece
+        size += len(piece)
+        transfer.advance(len(piece))
+    return room if size == len(room) else room[:size]
 
 
 def range_header(span: range) -> str:

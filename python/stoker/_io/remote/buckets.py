@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from stoker._io.remote.backend import FileInfo, Reply, bare_etag, range_header, size_mark
+from stoker._io.remote.backend import FileInfo, Reply, bare_etag, fill, range_header, size_mark
 from stoker._io.remote.filesystem import FileSystem
 from stoker._io.remote.retries import Retrier, Transfer, current_transfer
 
@@ -23,7 +23,12 @@ class S3Bucket(FileSystem):
     def read(self, transfer: Transfer, path: str, span: range | None) -> Reply:
         return transfer.wait(self._get(transfer, path, span), self._filesystem.loop)
 
-    async def _get(self, transfer: Transfer, path: str, span: range | None) -> Reply:
+    def read_into(self, transfer: Transfer, path: str, span: range, room: memoryview) -> Reply:
+        return transfer.wait(self._get(transfer, path, span, room), self._filesystem.loop)
+
+    async def _get(
+        self, transfer: Transfer, path: str, span: range | None, room: memoryview | None = None
+    ) -> Reply:
         # s3fs's cat_file would first ask for the size, and hides both the ETag and the progress.
         bucket, key, version = self._filesystem.split_path(path)
         request = {"Bucket": bucket, "Key": key}
@@ -32,14 +37,17 @@ class S3Bucket(FileSystem):
         if span is not None:
             request["Range"] = range_header(span)
         answer = await self._filesystem._call_s3("get_object", **request)
+        marks = size_mark(answer.get("ContentRange")) | _etag_mark(answer)
+        next_piece = functools.partial(answer["Body"].read, 1 << 20)
         pieces = []
         try:
-            while piece := await answer["Body"].read(1 << 20):
+            if room is not None and answer.get("ContentLength") == len(room):
+                return Reply(await fill(room, next_piece, transfer), marks)
+            while piece := await next_piece():
                 pieces.append(piece)
                 transfer.advance(len(piece))
         finally:
             answer["Body"].close()
-        marks = size_mark(answer.get("ContentRange")) | _etag_mark(answer)
         return Reply(b"".join(pieces), marks, answer.get("ContentEncoding", ""))
 
     def _request(self, transfer: Transfer, method: str, inner: str, **options: Any) -> Any:

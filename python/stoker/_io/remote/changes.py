@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import array
-import zlib
 
+from stoker import _core
 from stoker._io.remote.backend import FileInfo, Marks
 
 _MOST_BLOCKS = 4096
@@ -29,7 +29,7 @@ class ChangeDetector:
     def agrees_with(self, marks: Marks) -> bool:
         return all(self._marks.get(name, value) == value for name, value in marks.items())
 
-    def accepts(self, marks: Marks, offset: int, content: bytes) -> bool:
+    def accepts(self, marks: Marks, offset: int, content: bytes | memoryview) -> bool:
         if not self.agrees_with(marks):
             return False
         is_identified = bool((self._marks.keys() & marks.keys()) - _WEAK_MARKS)
@@ -40,9 +40,10 @@ class ChangeDetector:
         if not self._checksums:
             self._checksums = array.array("I", [0]) * (self._size // step + 1)
         last = -(-end // step) if end == self._size else end // step
-        for block in range(-(-offset // step), last):
-            start = block * step - offset
-            checksum = zlib.crc32(content[start : start + step]) or 1  # 0 means not yet read
+        first = -(-offset // step)
+        blocks = content[first * step - offset : max(last * step - offset, 0)]
+        for block, hashed in enumerate(_core.block_hashes(blocks, step), first):
+            checksum = hashed or 1  # 0 means not yet read
             if self._checksums[block] not in (0, checksum):
                 return False
             self._checksums[block] = checksum

@@ -33,6 +33,7 @@ from stoker._io.remote.failures import FailureReader
 from stoker._io.remote.filesystem import FileSystem, origin_of
 from stoker._io.remote.hub import HuggingFaceHub
 from stoker._io.remote.retries import Retrier, Transfer
+from stoker._io.remote.versions import Versions
 from stoker._io.remote.web import WebServer
 from stoker._progress import log_warning
 
@@ -79,13 +80,23 @@ class Client:
     def read(self, path: str, begin: int = 0, end: int | None = None, size: int = 0) -> bytes:
         """Returns a whole file, or the bytes from `begin` to `end` of one that has `size`."""
         if end is not None:
-            return self._read_range(path, range(begin, end), size)
+            return bytes(self._read_range(path, range(begin, end), size))
         backend = self._backend(path)
         reply = self._retrier.run(path, lambda transfer: backend.read(transfer, path, None))
         # Servers also label a .gz file with this encoding, and its reader expects it compressed.
         if reply.encoding in ("gzip", "x-gzip") and not _GZIP_NAME.search(path):
-            return _gunzip(path, reply.content)
-        return reply.content
+            return _gunzip(path, bytes(reply.content))
+        return bytes(reply.content)
+
+    def read_into(self, path: str, begin: int, size: int, buffer: Any) -> bytes | None:
+        """Fills `buffer` with a range and returns None, or returns the range if that is cheaper."""
+        room = memoryview(buffer)
+        content = self._read_range(path, range(begin, begin + len(room)), size, room)
+        return None if content is room else bytes(content)
+
+    def version(self, path: str) -> str:
+        """Returns a text that changes with a file's content, or "" if the server gives none."""
+        return self._versions.of(path, self._info, self._infos_in)
 
     def look_up(self, paths: Sequence[str]) -> Sequence[Entry | None]:
         """Returns each path's entry, or None where it is not a file."""
@@ -122,12 +133,18 @@ class Client:
         """Returns those paths of `list` that are directly in `folder`, and lists no deeper."""
         return self._backend(folder).walk(folder, is_recursive=False)
 
-    def _read_range(self, path: str, span: range, size: int) -> bytes:
+    def _read_range(
+        self, path: str, span: range, size: int, room: memoryview | None = None
+    ) -> bytes | memoryview:
         backend = self._backend(path)
         detector = self._detectors.setdefault(path, ChangeDetector(FileInfo(size, "", {})))
 
-        def attempt(transfer: Transfer) -> bytes:
-            content, marks, _ = backend.read(transfer, path, span)
+        def attempt(transfer: Transfer) -> bytes | memoryview:
+            content, marks, _ = (
+                backend.read(transfer, path, span)
+                if room is None
+                else backend.read_into(transfer, path, span, room)
+            )
             if len(content) == size != len(span):
                 self._note_ignored_range(path)
                 content = content[span.start : span.stop]
@@ -174,6 +191,7 @@ class Client:
     def _forget_connections(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._connecting = threading.Lock()
+        self._versions = Versions()
         self._process = os.getpid()
 
     def _backend(self, path: str) -> Backend:

@@ -57,6 +57,10 @@ class FailureReader:
         return text
 
 
+def is_transient_status(status: int) -> bool:
+    return status in _TRANSIENT_STATUSES or (status >= 500 and status != 501)
+
+
 def _texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value

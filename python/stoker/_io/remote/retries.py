@@ -16,6 +16,7 @@ from stoker._io.remote.failures import FailureReader
 
 _Result = TypeVar("_Result")
 
+POLL_SECONDS = 0.1  # between the checks for a stall or an interrupt
 _FIRST_PATIENCE = 5.0  # seconds to wait for an answer to begin; each stall doubles it
 _MEMORY_OF_FAILURE = 1.0  # seconds in which reads queued behind a failed one fail at once
 
@@ -29,7 +30,7 @@ class Transfer:
     """One try of a request, and how far it has come."""
 
     def __init__(self, patience: float, timeout: float) -> None:
-        self._patience = patience
+        self.patience = patience
         self._timeout = timeout
         self._count = 0
         self.response: Any = None  # This is the latest aiohttp response.
@@ -47,29 +48,43 @@ class Transfer:
         """Counts the body of an aiohttp response as it arrives."""
         self._count, self.response = self.progress + 1, response
 
-    def wait(
-        self, request: Awaitable[_Result], loop: asyncio.AbstractEventLoop, is_patient: bool = False
-    ) -> _Result:
-        """Runs `request` on fsspec's event loop, and cancels it if it stalls.
+    def watch(self, is_patient: bool = False) -> Callable[[], None]:
+        """Returns a function to call while waiting, which raises after a stall or an interrupt.
 
         An answer that has begun may pause for the whole timeout, because starting again would
         lose what has arrived. `is_patient` grants that from the start.
         """
+        progress, quiet_since = self.progress, time.monotonic()
+        patience = self._timeout if is_patient else self.patience
+        next_check = quiet_since + min(POLL_SECONDS, patience)
+
+        def check() -> None:
+            nonlocal progress, quiet_since, patience, next_check
+            if (now := time.monotonic()) < next_check:
+                return
+            next_check = now + min(POLL_SECONDS, patience)
+            _core.check_interrupt()
+            if self.progress != progress:
+                progress, quiet_since, patience = self.progress, now, self._timeout
+            elif now - quiet_since >= patience:
+                raise TimeoutError(f"nothing arrived for {patience:.3g} s")
+
+        return check
+
+    def wait(
+        self, request: Awaitable[_Result], loop: asyncio.AbstractEventLoop, is_patient: bool = False
+    ) -> _Result:
+        """Runs `request` on fsspec's event loop, and cancels it if it stalls."""
 
         async def run() -> _Result:
             current_transfer.set(self)
             return await request
 
-        progress, quiet_since = self.progress, time.monotonic()
-        patience = self._timeout if is_patient else self._patience
+        check = self.watch(is_patient)
         future = asyncio.run_coroutine_threadsafe(run(), loop)
         try:
-            while not concurrent.futures.wait([future], min(0.1, patience)).done:
-                _core.check_interrupt()
-                if self.progress != progress:
-                    progress, quiet_since, patience = self.progress, time.monotonic(), self._timeout
-                elif time.monotonic() - quiet_since >= patience:
-                    raise TimeoutError(f"nothing arrived for {patience:.3g} s")
+            while not concurrent.futures.wait([future], POLL_SECONDS).done:
+                check()
             return future.result()
         finally:
             future.cancel()

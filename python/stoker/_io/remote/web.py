@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import email.utils
 import fnmatch
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,9 +20,11 @@ from stoker._io.remote.backend import (
     Marks,
     Reply,
     bare_etag,
+    fill,
     range_header,
     size_mark,
 )
+from stoker._io.remote.direct import DirectConnections, Origin
 from stoker._io.remote.index_pages import links_below
 from stoker._io.remote.retries import Retrier, Transfer
 
@@ -36,7 +39,7 @@ class _Answer(NamedTuple):
     status: int
     address: str  # This is where any redirects led.
     headers: Mapping[str, str]
-    content: bytes
+    content: bytes | memoryview
 
 
 class WebServer(Backend):
@@ -51,10 +54,28 @@ class WebServer(Backend):
         self._retrier = retrier
         # Listed paths hold files' real names. These are the links of those that would be misread.
         self._links: dict[str, str] = {}
+        self._direct_headers = _direct_headers(self._filesystem)
+        self._direct: dict[Origin, DirectConnections] = {}
+        self._needing_aiohttp: set[Origin] = set()
 
     def read(self, transfer: Transfer, path: str, span: range | None) -> Reply:
         answer = self._request(transfer, "GET", self._link(path), span)
         return Reply(answer.content, _marks(answer), answer.headers.get("Content-Encoding", ""))
+
+    def read_into(self, transfer: Transfer, path: str, span: range, room: memoryview) -> Reply:
+        address = self._link(path)
+        origin, target = _direct_request(address)
+        if origin and self._direct_headers is not None and origin not in self._needing_aiohttp:
+            if origin not in self._direct:
+                self._direct[origin] = DirectConnections(origin)
+            headers = {**self._direct_headers, "Range": range_header(span)}
+            if received := self._direct[origin].receive(transfer, target, headers, room):
+                content = room if received.size == len(room) else room[: received.size]
+                return Reply(content, _marks(_Answer(206, address, received.headers, content)))
+        answer = self._request(transfer, "GET", address, span, room=room)
+        if origin:
+            self._needing_aiohttp.add(origin)
+        return Reply(answer.content, _marks(answer))
 
     def info(self, path: str) -> FileInfo | None:
         answer = self._retrier.run(path, lambda transfer: self._probe(transfer, self._link(path)))
@@ -99,7 +120,7 @@ class WebServer(Backend):
         """
         address = folder + query
         page = self._retrier.run(address, lambda transfer: self._request(transfer, "GET", address))
-        links = links_below(page.address, page.content) if _is_page(page) else {}
+        links = links_below(page.address, bytes(page.content)) if _is_page(page) else {}
         is_open_ended = parts[0] == "**"
         for name, link in links.items():
             yield name, folder + link + ("" if "?" in link else query)
@@ -141,6 +162,7 @@ class WebServer(Backend):
         address: str,
         span: range | None = None,
         needs_body: bool = True,
+        room: memoryview | None = None,
     ) -> _Answer:
         import aiohttp
         import yarl
@@ -162,10 +184,41 @@ class WebServer(Backend):
             async with session.request(method, url, **options) as response:
                 response.raise_for_status()
                 transfer.follow(response)
-                content = await response.read() if needs_body else b""
+                content: bytes | memoryview = b""
+                if room is not None and response.content_length == len(room):
+                    content = await fill(room, response.content.readany, transfer)
+                elif needs_body:
+                    content = await response.read()
                 return _Answer(response.status, str(response.url), response.headers, content)
 
         return transfer.wait(request(), self._filesystem.loop)
+
+
+def _direct_headers(filesystem: Any) -> dict[str, str] | None:
+    """Returns the headers to send, or None if any other option needs aiohttp, as a proxy does."""
+    from fsspec.implementations.http import get_client
+
+    session, request = filesystem.client_kwargs, filesystem.kwargs
+    options = {*session, *request} - {"headers", "requote_redirect_url", "auto_decompress"}
+    given = [part.get("headers") or {} for part in (session, request)]
+    if options or filesystem.get_client is not get_client:
+        return None
+    if not all(isinstance(headers, dict) for headers in given):
+        return None
+    merged = [("User-Agent", "stoker"), *given[0].items(), *given[1].items()]
+    return {name.title(): value for name, value in merged} | {"Accept-Encoding": "identity"}
+
+
+@functools.lru_cache(1024)
+def _direct_request(address: str) -> tuple[Origin | None, str]:
+    """Returns an address's server and what to ask it for. One with a login has no plain server."""
+    import yarl
+
+    parts = _ADDRESS_PARTS.match(address)
+    url = yarl.URL(parts[1] if parts and "@" not in parts[1] else "")
+    if not url.raw_host or not url.port:
+        return None, ""
+    return Origin(url.scheme == "https", url.raw_host, url.port), _encoded(address)
 
 
 def _split_query(address: str) -> tuple[str, str]:
