@@ -142,7 +142,8 @@ void ExecutionPlan::choose_threads() {
   workers = options.threads ? *options.threads : is_trivial ? 0 : default_thread_count();
   if (workers > 0 && !gathers && access != Access::memory) {
     reading = is_remote ? Reading::ahead : Reading::adaptive;
-    readers = is_remote ? 64 : std::clamp(workers, 4, 32);
+    // A reader waits for one file at a time, and an SSD needs many requests at once to be busy.
+    readers = is_remote ? 64 : std::clamp(4 * workers, 16, 64);
   }
   const int64_t least = is_remote ? 256 << 20 : 16 << 20;
   queue_bytes = options.read_ahead.value_or(std::max(least, kBytesForWorker * workers));
