@@ -14,7 +14,7 @@ constexpr int kTinyRecordsBetweenChecks = 16;  // looking at the clock costs a f
 GroupReader::GroupReader(LoaderResources& resources)
     : plan_(resources.plan),
       statistics_(resources.statistics),
-      reader_(plan_.source.reader({resources.file_buffers, plan_.wanted})) {}
+      reader_(plan_.source.reader({resources.file_buffers, plan_.wanted, true})) {}
 
 int64_t GroupReader::read(const Collator& batch, int64_t index, int64_t position, Task& task) {
   Sample& sample = task.sample;

@@ -1,27 +1,71 @@
-// Keeps samples as they are at this point of the pipeline: encoded, or after the ops so far.
+// Keeps samples as they are at this point of the pipeline: as files, decoded where that is slow, or
+// after the ops so far. sample_store.h says where they go and how changes are noticed.
 #include <algorithm>
 #include <numeric>
+#include <random>
 
-#include "pipeline/pipeline_spec.h"
+#include "base/random.h"
+#include "base/system/system.h"
+#include "pipeline/cache_identity.h"
+#include "pipeline/decode_once.h"
+#include "pipeline/sample_store.h"
 #include "sample/blob.h"
-#include "storage/blob_cache.h"
 
 namespace stoker {
 namespace {
 
-struct SampleCache {
-  BlobCache blobs;
-  size_t field_count;
-  size_t ops_done;  // by a cached sample, the one that stores it included; 0 for encoded samples
+// What the source, the op and the readers of one cache() have in common.
+class SampleCache {
+ public:
+  SampleCache(const PipelineSpec& spec, CacheBudget own_budget)
+      : budget(own_budget),
+        samples(
+            std::clamp<int64_t>(spec.order->size(), 1, std::max<int64_t>(spec.source->size(), 1))),
+        field_count(spec.schema.fields.size()),
+        ops_done(spec.sample_ops.empty() ? 0 : spec.sample_ops.size() + 1),
+        spec_(spec) {}
 
-  void keep(const Sample& sample) {
-    const auto is_storable = [](const Field& field) {
-      return !field.deferred || !field.files().empty();
-    };
-    if (!std::ranges::all_of(sample.fields, is_storable)) return;
-    if (!blobs.has_room_for(blob_size(sample, field_count))) return;
-    blobs.keep(sample.index, to_blob(sample, field_count));
+  SampleCache(const SampleCache&) = delete;
+  SampleCache& operator=(const SampleCache&) = delete;
+
+  ~SampleCache() {
+    Opened* opened = opened_;
+    if (opened != nullptr && opened->process == process_generation()) delete opened;
   }
+
+  struct Opened {
+    const uint64_t process = process_generation();
+    std::once_flag once;
+    std::optional<SampleStore> store;
+    uint64_t annotations = 0;
+  };
+
+  // Nothing is opened before a loader needs it. A forked child opens its own, and abandons the
+  // parent's, whose locks may be held by threads that no longer exist.
+  Opened& open() {
+    Opened* opened = opened_;
+    if (opened == nullptr || opened->process != process_generation()) {
+      auto own = std::make_unique<Opened>();
+      if (opened_.compare_exchange_strong(opened, own.get())) opened = own.release();
+    }
+    std::call_once(opened->once, [&] {
+      // Samples that are in memory already would gain nothing from a copy on disk.
+      const bool is_worth_sharing = ops_done > 0 || spec_.source->access() != Access::memory;
+      opened->annotations = spec_.source->annotation_fingerprint();
+      opened->store.emplace(is_worth_sharing ? cache_identity(spec_) : std::nullopt,
+                            spec_.source->size(), field_count, budget);
+    });
+    return *opened;
+  }
+
+  const CacheBudget budget;
+  const int64_t samples;  // that an epoch may need
+  const size_t field_count;
+  const size_t ops_done;  // by a cached sample, the one that stores it included, or 0 for no ops
+
+ private:
+  const PipelineSpec spec_;
+  std::atomic<Opened*> opened_ = nullptr;
 };
 
 class CachingReader final : public Reader {
@@ -29,9 +73,10 @@ class CachingReader final : public Reader {
   CachingReader(const Source& source, SampleCache& cache, const ReadContext& context)
       : source_(source),
         cache_(cache),
-        context_(context),
+        buffers_(context.buffers),
+        is_remote_(source.access() == Access::remote),
         all_fields_(cache.field_count, true),
-        whole_reader_(source.reader({context.buffers, all_fields_})),
+        whole_reader_(source.reader({context.buffers, all_fields_, context.is_for_loader})),
         partial_reader_(source.reader(context)) {}
 
   void expect(const ReadSpan& span) override {
@@ -40,33 +85,59 @@ class CachingReader final : public Reader {
   }
 
   void read(Sample& sample) override {
-    if (!uses_cache(sample)) return partial_reader_->read(sample);
-    if (const std::optional<Tensor> blob = cache_.blobs.find(sample.index, context_.buffers)) {
-      from_blob(*blob, sample, cache_.field_count);
-      sample.ops_done = cache_.ops_done;
-      return;
+    SampleStore& store = *cache_.open().store;
+    const SampleStore::Entry entry = store.find(sample.index);
+    if (!entry.exists() && store.is_full()) {
+      if (cache_.ops_done > 0) store.hold_origin(sample, std::nullopt);
+      return partial_reader_->read(sample);
     }
+    const auto load = [&](BlobOrigin origin) {
+      if (!store.load(entry, origin, sample, buffers_)) return false;
+      sample.ops_done = cache_.ops_done;
+      return true;
+    };
+    // A remote file's version is asked for once a run.
+    const uint64_t version =
+        is_remote_ && entry.checked ? entry.checked->version : version_of(sample);
+    const std::optional<uint64_t> content = entry.content_at(version);
+    if (content && load({*content, version})) return;
+    // The version was taken first, so a change since then makes the entry look old, and never new.
     whole_reader_->read(sample);
-    if (cache_.ops_done == 0) cache_.keep(sample);
+    const BlobOrigin origin{content_of(sample), version};
+    if (origin.content != content && load(origin)) return;
+    if (cache_.ops_done > 0) return store.hold_origin(sample, origin);
+    keep_without_ops(store, sample, origin);
   }
 
  private:
-  // Reading only labels must not load the images. Samples that were cached after ops serve only a
-  // loader, whose samples have the pipeline's schema and not the source's.
-  bool uses_cache(const Sample& sample) const {
-    if (cache_.ops_done > 0) return sample.schema != &source_.schema();
-    bool has_images = false;
-    for (size_t i = 0; i < cache_.field_count; ++i) {
-      const bool is_raster = source_.schema().fields[i].is_raster();
-      if (is_raster && context_.wanted[i]) return true;
-      has_images |= is_raster;
+  uint64_t version_of(const Sample& sample) {
+    const std::optional<uint64_t> version = source_.sample_version(sample.index);
+    return version ? make_key(*version, cache_.open().annotations) : 0;
+  }
+
+  // Content that cannot be hashed equals nothing, so that only its version can vouch for it.
+  uint64_t content_of(const Sample& sample) const {
+    if (fits_in_blob(sample, cache_.field_count)) return hash_of_fields(sample, cache_.field_count);
+    return make_key(std::random_device()(), wall_nanoseconds());
+  }
+
+  void keep_without_ops(SampleStore& store, Sample& sample, BlobOrigin origin) const {
+    if (!fits_in_blob(sample, cache_.field_count)) return;
+    const std::optional<int64_t> growth = growth_by_decoding(sample, cache_.field_count);
+    const int64_t decoded_bytes = blob_size(sample, cache_.field_count) + growth.value_or(0);
+    // Fetching costs more than decoding, so remote files stay small unless all fit as pixels.
+    if (!growth || (is_remote_ && decoded_bytes > cache_.budget.total() / cache_.samples)) {
+      store.keep(sample, origin);
+    } else if (store.wants(sample.index, decoded_bytes)) {
+      decode_once(sample, cache_.field_count,
+                  [&store, origin](const Sample& decoded) { store.keep(decoded, origin); });
     }
-    return !has_images;
   }
 
   const Source& source_;
   SampleCache& cache_;
-  ReadContext context_;
+  BufferPool& buffers_;
+  bool is_remote_;
   std::vector<bool> all_fields_;
   std::unique_ptr<Reader> whole_reader_;
   std::unique_ptr<Reader> partial_reader_;
@@ -89,14 +160,30 @@ class CachedSource final : public Source {
   std::string cache_name() const override { return source_->cache_name(); }
   uint64_t fingerprint() const override { return source_->fingerprint(); }
   uint64_t annotation_fingerprint() const override { return source_->annotation_fingerprint(); }
+  std::optional<uint64_t> sample_version(int64_t index) const override {
+    return source_->sample_version(index);
+  }
   const ObjectCounts* object_counts() const override { return source_->object_counts(); }
   std::optional<Tensor> column(size_t field) const override { return source_->column(field); }
 
   std::unique_ptr<Reader> reader(const ReadContext& context) const override {
+    if (!uses_cache(context)) return source_->reader(context);
     return std::make_unique<CachingReader>(*source_, *cache_, context);
   }
 
  private:
+  // Tools want the files as they are stored, and reading only labels must not load the images.
+  bool uses_cache(const ReadContext& context) const {
+    if (cache_->ops_done > 0) return context.is_for_loader;
+    bool has_images = false;
+    for (size_t i = 0; i < cache_->field_count; ++i) {
+      const bool is_raster = schema().fields[i].is_raster();
+      if (is_raster && context.wanted[i]) return context.is_for_loader;
+      has_images |= is_raster;
+    }
+    return !has_images;
+  }
+
   std::shared_ptr<const Source> source_;
   std::shared_ptr<SampleCache> cache_;
 };
@@ -113,7 +200,9 @@ class StoreInCache final : public Operation {
 
   void apply_own(OpContext& context) const override {
     context.services->render(*context.sample, fields_);
-    cache_->keep(*context.sample);
+    SampleStore& store = *cache_->open().store;
+    if (const auto origin = store.take_origin(*context.sample))
+      store.keep(*context.sample, *origin);
   }
 
   std::shared_ptr<SampleCache> cache_;
@@ -157,9 +246,7 @@ struct CacheStep {
            "cache: this source may give another sample in each epoch, and a cache would repeat "
            "the first. Pass freeze=True if it does not, or if that is what you want.");
     }
-    const size_t fields = spec.schema.fields.size();
-    const std::shared_ptr<SampleCache> cache(
-        new SampleCache{{memory, disk}, fields, ops.empty() ? 0 : ops.size() + 1});
+    const auto cache = std::make_shared<SampleCache>(spec, CacheBudget{memory, disk});
     spec.source = std::make_shared<CachedSource>(spec.source, cache);
     if (ops.empty()) return;
     ops.push_back(

@@ -163,7 +163,7 @@ class JoinedSource::JoinedReader final : public Reader {
     open.wanted.resize(part.source().schema().fields.size());
     for (size_t i = 0; i < part.fields.size(); ++i)
       open.wanted[part.fields[i]] = context_.wanted[i];
-    open.reader = part.source().reader({context_.buffers, open.wanted});
+    open.reader = part.source().reader({context_.buffers, open.wanted, context_.is_for_loader});
     announce(part, *open.reader);
     return *open.reader;
   }
@@ -184,6 +184,10 @@ std::string JoinedSource::name(int64_t index) const {
 
 std::string JoinedSource::locate(int64_t index) const {
   return part_of(index).source().locate(index - part_of(index).first);
+}
+
+std::optional<uint64_t> JoinedSource::sample_version(int64_t index) const {
+  return part_of(index).source().sample_version(index - part_of(index).first);
 }
 
 uint64_t JoinedSource::key_of_parts(uint64_t (Source::*key_of)() const) const {

@@ -46,6 +46,7 @@ class JoinedSource final : public Source {
   uint64_t annotation_fingerprint() const override {
     return key_of_parts(&Source::annotation_fingerprint);
   }
+  std::optional<uint64_t> sample_version(int64_t index) const override;
   std::optional<Tensor> column(size_t field) const override;
 
  private:

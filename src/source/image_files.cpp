@@ -4,6 +4,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/params/argument.h"
+#include "base/random.h"
 #include "base/system/thread_context.h"
 #include "sample/inference.h"
 #include "source/source.h"
@@ -88,6 +89,16 @@ class ImageFiles final : public SimpleSource {
     return key;
   }
 
+  std::optional<uint64_t> sample_version(int64_t index) const override {
+    std::optional<uint64_t> version = version_of(paths_[index]);
+    for (size_t i = 0; version && i < columns_.size(); ++i) {
+      if (!columns_[i].holds_text() || !schema_.fields[i + 1].is_raster()) continue;
+      const std::optional<uint64_t> other = version_of(*columns_[i].cell(index).text());
+      version = other ? std::optional(make_key(*version, *other)) : std::nullopt;
+    }
+    return version;
+  }
+
   void read(Sample& sample, const ReadContext& context) const override {
     for (size_t field = 1; field <= columns_.size(); ++field) {
       if (context.wanted[field]) read_cell(sample, field, context);
@@ -113,6 +124,10 @@ class ImageFiles final : public SimpleSource {
 
   std::string full_path(std::string_view path) const {
     return join_path(path.starts_with('/') || is_url(path) ? "" : root_, path);
+  }
+
+  std::optional<uint64_t> version_of(std::string_view path) const {
+    return storage_for(path).version_of(full_path(path));
   }
 
   Tensor read_file(std::string_view path, const ReadContext& context) const {

@@ -56,6 +56,10 @@ class ImageFolder final : public SimpleSource {
   std::string cache_name() const override { return files_.absolute_root(); }
   uint64_t fingerprint() const override { return files_.fingerprint(); }
 
+  std::optional<uint64_t> sample_version(int64_t index) const override {
+    return files_.version(index);
+  }
+
   void read(Sample& sample, const ReadContext& context) const override {
     if (context.wanted[kImage]) {
       sample.fields[kImage].add_file(files_.read(sample.index, context.buffers));

@@ -109,6 +109,12 @@ class ShardSource : public Source {
     return key;
   }
 
+  std::optional<uint64_t> sample_version(int64_t index) const override {
+    const auto [shard, record] = shards_->find(index);
+    const std::optional<uint64_t> version = shard.version();
+    return version ? std::optional(make_key(*version, record, choice_key_)) : std::nullopt;
+  }
+
   std::unique_ptr<Reader> reader(const ReadContext& context) const override {
     return std::make_unique<ShardReader>(*this, context);
   }

@@ -1,6 +1,7 @@
 #include "storage/cache_files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/lists.h"
 #include "base/system/system.h"
 #include "storage/file.h"
 
@@ -22,10 +24,13 @@ constexpr auto kNamespaces = std::to_array<CacheNamespace>({
     {"shard-index", 1, ".index", "Shard indexes"},
     {"shard-column", 1, ".column", "Shard label columns"},
     {"inflated-shard", 1, ".inflated", "Inflated shards"},
+    {"samples", 1, ".samples", "Samples of cache()"},
 });
 
 // Release 0.1.0 kept all but the seek indexes here, and its columns ended in ".column-1".
 constexpr std::string_view kOldFolder = "shards";
+constexpr std::array kKindsInOldFolder = {CacheKind::shard_index, CacheKind::shard_column,
+                                          CacheKind::inflated_shard};
 
 constexpr size_t kHashDigits = 16;
 constexpr std::string_view kDraftMark = ".draft-";
@@ -83,6 +88,11 @@ void add_cache_files(const std::string& folder, CacheKind kind, std::string_view
   }
 }
 
+int open_if_samples(const CacheFile& file) {
+  if (file.kind != CacheKind::samples) return -1;
+  return open(file.path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+}
+
 }  // namespace
 
 std::span<const CacheNamespace> cache_namespaces() { return kNamespaces; }
@@ -95,7 +105,7 @@ std::vector<CacheFile> list_cache_files(const std::string& folder) {
       const auto kind = static_cast<CacheKind>(number);
       if (is_folder_of(space, name)) {
         add_cache_files(folder + "/" + name, kind, space.extension, true, files);
-      } else if (name == kOldFolder && kind != CacheKind::seek_index) {
+      } else if (name == kOldFolder && is_among(kind, kKindsInOldFolder)) {
         add_cache_files(folder + "/" + name, kind,
                         kind == CacheKind::shard_column ? ".column-1" : space.extension, false,
                         files);
@@ -114,8 +124,28 @@ void mark_as_used(const std::string& path) {
   utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
 }
 
+void mark_as_in_use(int descriptor) { flock(descriptor, LOCK_SH | LOCK_NB); }
+
+bool is_in_use(const CacheFile& file) {
+  const int descriptor = open_if_samples(file);
+  if (descriptor < 0) return false;
+  const bool is_locked = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  flock(descriptor, LOCK_UN);
+  close(descriptor);
+  return is_locked;
+}
+
 bool remove_cache_file(const std::string& folder, const CacheFile& file) {
-  if (unlink(file.path.c_str()) != 0 && errno != ENOENT) return false;
+  const int descriptor = open_if_samples(file);
+  const bool is_gone = unlink(file.path.c_str()) == 0 || errno == ENOENT;
+  if (descriptor >= 0) {
+    // A process that has the file open would otherwise keep its disk space.
+    struct stat status {};
+    [[maybe_unused]] const bool is_freed =
+        fstat(descriptor, &status) == 0 && status.st_nlink == 0 && ftruncate(descriptor, 0) == 0;
+    close(descriptor);
+  }
+  if (!is_gone) return false;
   std::string parent = file.path;
   do {
     parent.resize(parent.rfind('/'));

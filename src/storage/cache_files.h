@@ -10,7 +10,7 @@
 
 namespace stoker {
 
-enum class CacheKind : uint8_t { seek_index, shard_index, shard_column, inflated_shard };
+enum class CacheKind : uint8_t { seek_index, shard_index, shard_column, inflated_shard, samples };
 
 // The entries of one kind are NAME-vVERSION/HASH.EXTENSION, perhaps with one more folder between.
 struct CacheNamespace {
@@ -36,6 +36,10 @@ std::vector<CacheFile> list_cache_files(const std::string& folder);
 
 // Makes an entry the most recently used.
 void mark_as_used(const std::string& path);
+
+// Keeps a file of samples from being evicted for as long as the descriptor is open.
+void mark_as_in_use(int descriptor);
+bool is_in_use(const CacheFile& file);
 
 // Also removes the sub-folders that this leaves empty. Returns whether the file is gone.
 bool remove_cache_file(const std::string& folder, const CacheFile& file);

@@ -1,7 +1,5 @@
 #include "storage/disk_cache.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,7 +8,6 @@
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
-#include <thread>
 #include <utility>
 
 #include "base/fail.h"
@@ -21,6 +18,7 @@ namespace {
 
 constexpr int64_t kLargestDefaultLimit = 50'000'000'000;
 constexpr int64_t kDefaultShareOfFreeSpace = 4;
+constexpr std::chrono::seconds kPatienceForLedger{10};
 
 using EntryChecksum = std::array<uint8_t, sizeof(uint64_t)>;
 
@@ -28,52 +26,6 @@ EntryChecksum entry_checksum(const CacheKey& key, std::span<const uint8_t> bytes
   return std::bit_cast<EntryChecksum>(
       hash_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, key.version));
 }
-
-// A small file that holds the entries' total size, so that adding an entry needs no listing. It is
-// also the lock among writers. Entries that are deleted by hand make the total too high, which only
-// brings the next listing forward.
-class SizeLedger {
- public:
-  static constexpr int64_t kBytes = 2 * sizeof(int64_t);
-
-  static std::string path_in(const std::string& folder) { return folder + "/stoker-cache.size"; }
-
-  // It proceeds unlocked if the file system has no locks, or the holder stalls for ten seconds.
-  explicit SizeLedger(const std::string& folder)
-      : descriptor_(
-            open(path_in(folder).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-           std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
-    }
-  }
-
-  SizeLedger(const SizeLedger&) = delete;
-  SizeLedger& operator=(const SizeLedger&) = delete;
-
-  ~SizeLedger() {
-    if (descriptor_ < 0) return;
-    flock(descriptor_, LOCK_UN);  // Closing would leave it locked in a child forked meanwhile.
-    close(descriptor_);
-  }
-
-  std::optional<int64_t> total() const {
-    std::array<int64_t, 2> stored{};
-    const bool is_sound = pread(descriptor_, stored.data(), kBytes, 0) == kBytes &&
-                          stored[0] >= 0 && stored[1] == ~stored[0];
-    return is_sound ? std::optional(stored[0]) : std::nullopt;
-  }
-
-  void set_total(int64_t bytes) const {
-    const std::array<int64_t, 2> stored = {bytes, ~bytes};
-    // If this fails, the next writer counts the entries itself.
-    [[maybe_unused]] const ssize_t written = pwrite(descriptor_, stored.data(), kBytes, 0);
-  }
-
- private:
-  int descriptor_;
-};
 
 int64_t bytes_of_entries(const std::vector<CacheFile>& files) {
   int64_t bytes = 0;
@@ -142,9 +94,8 @@ void DiskCache::store(const CacheKey& key, std::span<const uint8_t> bytes) const
 }
 
 bool DiskCache::publish(DraftFile& draft) const {
-  const SizeLedger ledger(folder_);
-  const std::optional<int64_t> known = ledger.total();
-  int64_t used = known ? *known : bytes_of_entries(list_cache_files(folder_));
+  const SizeLedger ledger(folder_, kPatienceForLedger);
+  int64_t used = usage(ledger);
   const int64_t limit = limit_given_usage(used + draft.size()) - SizeLedger::kBytes;
   if (draft.size() > limit) return false;
   std::error_code error;
@@ -152,7 +103,7 @@ bool DiskCache::publish(DraftFile& draft) const {
   if (!error) used = std::max<int64_t>(used - replaced, 0);
   if (used + draft.size() > limit) {
     std::filesystem::remove(draft.path(), error);
-    used = make_room(draft.size(), limit);
+    if (!make_room(ledger, used, draft.size(), limit)) return false;
   }
   ledger.set_total(used + draft.size());
   draft.publish();
@@ -160,18 +111,40 @@ bool DiskCache::publish(DraftFile& draft) const {
   return true;
 }
 
-// Returns the size of the entries that remain.
-int64_t DiskCache::make_room(int64_t bytes, int64_t limit) const {
-  const std::vector<CacheFile> files = list_cache_files(folder_);
-  int64_t used = bytes_of_entries(files);
-  if (used + bytes <= limit) return used;
+bool DiskCache::reserve(const SizeLedger& ledger, int64_t size, int64_t new_size) const {
+  int64_t used = usage(ledger);
+  const int64_t limit = limit_given_usage(used) - SizeLedger::kBytes;
+  const int64_t more = new_size - size;
+  // Such an entry cannot be evicted, so it leaves some room for the indexes of the same run.
+  if (new_size > limit - limit / 8) return false;
+  if (used + more > limit && !make_room(ledger, used, more, limit)) return false;
+  ledger.set_total(used + more);
+  return true;
+}
+
+int64_t DiskCache::usage(const SizeLedger& ledger) const {
+  const std::optional<int64_t> known = ledger.total();
+  return known ? *known : bytes_of_entries(list_cache_files(folder_));
+}
+
+// Sets `used` to the size of the entries that remain. It deletes nothing in vain.
+bool DiskCache::make_room(const SizeLedger& ledger, int64_t& used, int64_t bytes,
+                          int64_t limit) const {
+  std::vector<CacheFile> files = list_cache_files(folder_);
+  used = bytes_of_entries(files);
+  ledger.set_total(used);
+  if (used + bytes <= limit) return true;
+  std::erase_if(files,
+                [](const CacheFile& file) { return file.is_being_written || is_in_use(file); });
+  if (used - bytes_of_entries(files) + bytes > limit) return false;
   // Freeing a little more keeps a full cache of many files from being listed for each new one.
   const int64_t spare = files.size() > 64 ? limit / 16 : 0;
   for (const CacheFile& file : files) {
     if (used + bytes <= limit - spare) break;
-    if (!file.is_being_written && remove_cache_file(folder_, file)) used -= file.bytes;
+    if (remove_cache_file(folder_, file)) used -= file.bytes;
   }
-  return used;
+  ledger.set_total(used);
+  return used + bytes <= limit;
 }
 
 std::vector<CacheFile> DiskCache::clear() const {

@@ -3,7 +3,8 @@
 // Every entry can be computed again, so a missing or damaged one costs only time. Any number of
 // threads and processes may share the folder. Readers take no lock, because an entry is written
 // under a draft name and then renamed. Writers lock a small file that holds the total size, and
-// delete the least recently used entries to stay under the limit.
+// delete the least recently used entries to stay under the limit. Only the samples of cache() are
+// written in place; see shared_blobs.h.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +16,7 @@
 #include "storage/cache_files.h"
 #include "storage/cache_folder.h"
 #include "storage/file.h"
+#include "storage/size_ledger.h"
 
 namespace stoker {
 
@@ -42,14 +44,18 @@ class DiskCache {
   // These are for entries that are read in parts, which must check their own content.
   std::string folder_of(CacheKind kind) const;
   std::string path_of(const CacheKey& key) const;
-  bool publish(DraftFile& draft) const;  // Returns false if the draft alone is over the limit.
+  bool publish(DraftFile& draft) const;  // Returns false if no room can be made.
+
+  // Makes room for an entry that is in use to grow in place, and returns whether it may.
+  bool reserve(const SizeLedger& ledger, int64_t size, int64_t new_size) const;
 
   // Returns the entries that were deleted, and throws if one could not be.
   std::vector<CacheFile> clear() const;
 
  private:
   int64_t limit_given_usage(int64_t used) const;
-  int64_t make_room(int64_t bytes, int64_t limit) const;
+  int64_t usage(const SizeLedger& ledger) const;
+  bool make_room(const SizeLedger& ledger, int64_t& used, int64_t bytes, int64_t limit) const;
 
   std::string folder_;
   std::optional<int64_t> given_limit_;

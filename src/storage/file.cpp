@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/random.h"
 #include "base/system/system.h"
 #include "base/system/thread_context.h"
 #include "base/text.h"
@@ -111,6 +112,28 @@ void DraftFile::publish() {
     fail_on_file(path_, "write the file", errno);
   }
   draft_.clear();
+}
+
+void write_at(int descriptor, int64_t offset, std::span<const uint8_t> bytes,
+              std::string_view shown, std::string_view action) {
+  for (int64_t done = 0; done < std::ssize(bytes);) {
+    const ssize_t count = pwrite(descriptor, &bytes[done], bytes.size() - done, offset + done);
+    if (count < 0 && errno != EINTR) fail_on_file(shown, action, errno);
+    if (count > 0) done += count;
+  }
+}
+
+std::optional<uint64_t> version_of_file(const std::string& path) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  const FileTimes times = times_of(status);
+  // Times count the kernel's ticks or, on some file systems, up to two whole seconds.
+  const int64_t tick = times.changed.tv_nsec % 10'000'000 == 0 ? 2'100'000'000 : 30'000'000;
+  const bool has_settled = std::abs(in_nanoseconds(now) - in_nanoseconds(times.changed)) > tick;
+  return make_key(status.st_size, status.st_ino, in_nanoseconds(times.modified),
+                  in_nanoseconds(times.changed), has_settled ? 0 : in_nanoseconds(now));
 }
 
 bool is_folder(const std::string& path) {

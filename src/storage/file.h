@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <ctime>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -66,6 +67,14 @@ class DraftFile {
 };
 
 inline int64_t in_nanoseconds(timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
+
+// Writes all of `bytes` to an open file, or throws an error that starts with `shown`.
+void write_at(int descriptor, int64_t offset, std::span<const uint8_t> bytes,
+              std::string_view shown, std::string_view action = "write the file");
+
+// A hash of the file's size, times and inode, or nothing if it is gone. A file that has only just
+// changed could change again and keep its times, so it has a new version at each call.
+std::optional<uint64_t> version_of_file(const std::string& path);
 
 bool is_folder(const std::string& path);
 

@@ -69,6 +69,10 @@ std::string FileTree::path(int64_t index) const {
   return printable_address(shown_root_) + "/" + relative_path(index);
 }
 
+std::optional<uint64_t> FileTree::version(int64_t index) const {
+  return storage_->version_of(shown_root_ + "/" + relative_path(index));
+}
+
 Tensor FileTree::read(int64_t index, BufferPool& buffers) const {
   return storage_->read(shown_root_ + "/" + relative_path(index), &buffers);
 }

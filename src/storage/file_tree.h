@@ -36,6 +36,7 @@ class FileTree {
   std::string path(int64_t index) const;
 
   Tensor read(int64_t index, BufferPool& buffers) const;
+  std::optional<uint64_t> version(int64_t index) const;  // as Storage::version_of()
 
   // A hash of the relative paths.
   uint64_t fingerprint() const { return fingerprint_; }

@@ -37,11 +37,7 @@ bool NamelessFile::open_in_folder() {
 
 int64_t NamelessFile::append(std::span<const uint8_t> bytes) {
   const int64_t start = size_.fetch_add(std::ssize(bytes));
-  for (int64_t done = 0; done < std::ssize(bytes);) {
-    const ssize_t count = pwrite(descriptor_, &bytes[done], bytes.size() - done, start + done);
-    if (count < 0 && errno != EINTR) fail_on_file(folder_, "write a temporary file", errno);
-    if (count > 0) done += count;
-  }
+  write_at(descriptor_, start, bytes, folder_, "write a temporary file");
   return start;
 }
 

@@ -78,6 +78,10 @@ class LocalStorage final : public Storage {
 
   bool is_known_folder(const std::string& path) const override { return is_folder(absolute(path)); }
 
+  std::optional<uint64_t> version_of(const std::string& path) const override {
+    return version_of_file(absolute(path));
+  }
+
   Tensor read(const std::string& path, BufferPool* buffers) const override {
     const File file(absolute(path), path);
     if (file.size() > kLargestWholeFile) {

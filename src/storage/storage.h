@@ -78,9 +78,6 @@ class Storage {
     return std::nullopt;
   }
 
-  // A hint that read() will soon be called, so that a disk can fetch several files at once.
-  virtual void read_soon(const std::string& /*path*/) const {}
-
   // For the small files that may lie beside the data.
   std::optional<std::string> read_if_present(const std::string& path) const;
 };

@@ -166,10 +166,6 @@ class ZipStorage final : public Storage {
     return hash_text(fmt::format("{} {} {} {}", file.version, file.size, entry.offset, entry.crc));
   }
 
-  void read_soon(const std::string& path) const override {
-    if (!names_zip_file(path)) outer_->read_soon(path);
-  }
-
  private:
   struct Place {
     const ZipArchive* archive = nullptr;  // null outside zip files

@@ -66,13 +66,16 @@ class Steps(SamplingSteps, Serialization):
         *,
         freeze: bool = False,
     ) -> Self:
-        """Caches the samples for later epochs: the results of the ops so far, or else the files.
+        """Caches the samples: the results of the ops so far, or else the files.
+
+        All ranks on a machine and all later runs share one copy in the disk cache, and changed
+        data is noticed. Formats that are slow to decode, such as PNG, are kept as pixels.
 
         Args:
-            memory, disk: Budgets, in bytes or like "8GB". Samples that do not fit are recomputed.
-                With neither, it takes up to 2GB of memory.
-            freeze: Allows ops that may be random, and Python functions; their first result is
-                reused.
+            memory, disk: Budgets, in bytes or like "8GB", which the shared copy may fill together.
+                With neither, it takes up to 2GB. Samples that do not fit are recomputed.
+            freeze: Allows ops that may be random, and Python functions. Their first result is
+                reused, but only by this process, which keeps it in memory and then on disk.
         """
         if memory is None and disk is None:
             memory = _DEFAULT_CACHE

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "record/format/wire.h"
 
@@ -14,6 +15,15 @@ std::optional<CacheKey> Shard::cache_key(CacheKind kind) const {
   const uint64_t format = kind == CacheKind::shard_index ? hash_text(context_.format.name) : 0;
   return CacheKey{kind, hash_text(context_.storage->absolute(file_.path), format),
                   hash_text(file_.version, static_cast<uint64_t>(file_.size))};
+}
+
+// Reads give the file as it was opened, or fail. A local one is asked again, so that a change is
+// reported also when its records are cached.
+std::optional<uint64_t> Shard::version() const {
+  if (file_.version.empty()) return std::nullopt;
+  const Storage& storage = *context_.storage;
+  const uint64_t now = storage.is_remote() ? 0 : storage.version_of(file_.path).value_or(0);
+  return hash_text(file_.version, make_key(file_.size, now));
 }
 
 std::unique_ptr<InflatedCopy> Shard::new_copy() const {

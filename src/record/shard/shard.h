@@ -41,6 +41,7 @@ class Shard {
   bool is_compressed() const;
 
   const FileEntry& file() const { return file_; }
+  std::optional<uint64_t> version() const;  // as Storage::version_of()
   int64_t size() const { return count_; }
   int64_t content_size() const { return index_.size; }
   const ShardIndex& index() const { return index_; }  // not of a stream

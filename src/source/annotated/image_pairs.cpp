@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "base/random.h"
 #include "base/system/thread_context.h"
 #include "base/text.h"
 #include "source/annotated/alignment.h"
@@ -94,6 +95,12 @@ class ImagePairs final : public SimpleSource {
 
   std::string locate(int64_t index) const override {
     return fmt::format("{} or its mask {}", name(index), masks_.path(pairs_[index].mask));
+  }
+
+  std::optional<uint64_t> sample_version(int64_t index) const override {
+    const std::optional<uint64_t> image = images_.version(pairs_[index].image);
+    const std::optional<uint64_t> mask = masks_.version(pairs_[index].mask);
+    return image && mask ? std::optional(make_key(*image, *mask)) : std::nullopt;
   }
 
   void read(Sample& sample, const ReadContext& context) const override {

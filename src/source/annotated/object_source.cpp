@@ -7,6 +7,7 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "sample/annotations.h"
 #include "source/annotated/alignment.h"
@@ -80,6 +81,14 @@ uint64_t ObjectSource::annotation_fingerprint() const {
     key = hash_values(object.box, hash_values(std::array{image, label, flags}, key));
   }
   return key;
+}
+
+// The fingerprint leaves out some annotations, such as areas. So a version holds only for this
+// opening of the source, and cache() compares each sample's content once in the next.
+std::optional<uint64_t> ObjectSource::sample_version(int64_t index) const {
+  if (storage_->is_remote()) return std::nullopt;
+  const std::optional<uint64_t> image = storage_->version_of(path_of(*samples_[index].image));
+  return image ? std::optional(make_key(*image, opened_at_)) : std::nullopt;
 }
 
 void ObjectSource::read(Sample& sample, const ReadContext& context) const {

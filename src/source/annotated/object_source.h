@@ -2,6 +2,7 @@
 // opened. This class then chooses the objects, declares the fields and fills them.
 #pragma once
 
+#include <chrono>
 #include <unordered_map>
 
 #include "source/annotated/coco_frames.h"
@@ -29,6 +30,7 @@ class ObjectSource : public SimpleSource {
   std::string cache_name() const override { return storage_->absolute(root_); }
   uint64_t fingerprint() const override { return fingerprint_; }
   uint64_t annotation_fingerprint() const override;
+  std::optional<uint64_t> sample_version(int64_t index) const override;
   std::string name(int64_t index) const override;
   const ObjectCounts* object_counts() const override { return &counts_; }
   void read(Sample& sample, const ReadContext& context) const override;
@@ -80,6 +82,7 @@ class ObjectSource : public SimpleSource {
   CocoFrames frames_;
   ObjectCounts counts_;
   uint64_t fingerprint_ = 0;
+  int64_t opened_at_ = std::chrono::system_clock::now().time_since_epoch().count();
   std::optional<size_t> keypoints_;
   int64_t points_ = 0;  // keypoints an object
 };

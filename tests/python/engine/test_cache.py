@@ -29,7 +29,7 @@ def test_changes_no_batch(folder, budget, prefix):
 
 @pytest.mark.parametrize(
     ("budget", "kept"),
-    [({"memory": "1GB"}, 21), ({"memory": 36_000}, 6), ({"memory": 36_000, "disk": "30kB"}, 11)],
+    [({"memory": "1GB"}, 21), ({"memory": 36_000}, 6), ({"memory": 36_000, "disk": "30kB"}, 12)],
 )
 def test_helps_in_proportion_to_its_budget(folder, budget, kept):
     pipe = stoker.image_folder(folder).map(ops.Resize((40, 40))).cache(**budget)
