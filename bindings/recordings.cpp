@@ -31,8 +31,8 @@ Tensor borrowed(const ByteArray& array, DType dtype, const Shape& shape) {
 // The width, height, channels and orientation of a JPEG that libjpeg is sure to decode.
 std::optional<std::tuple<int, int, int, int>> inspect_jpeg(const ByteArray& array) {
   const std::span file(array.data(), array.size());
-  const std::optional<jpeg::Header> header = jpeg::parse_header(file);
-  if (!header || !jpeg::has_whole_scan(file, *header)) return std::nullopt;
+  const std::optional<jpeg::Header> header = jpeg::parse_whole_file(file);
+  if (!header) return std::nullopt;
   try {
     return std::tuple(header->size.width, header->size.height, header->component_count,
                       int{probe(file, INT64_MAX).orientation});

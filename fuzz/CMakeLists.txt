@@ -13,8 +13,8 @@ target_compile_definitions(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,CO
 target_link_libraries(fuzzed_code PUBLIC $<TARGET_PROPERTY:stoker_engine,LINK_LIBRARIES>)
 
 # Tracing each comparison of the inner loops guides nothing, and takes most of the time.
-file(GLOB inner_loops ${PROJECT_SOURCE_DIR}/src/image/codec/jpeg/*.cpp)
-list(FILTER inner_loops INCLUDE REGEX "(streams|idct|color).cpp")
+file(GLOB_RECURSE inner_loops ${PROJECT_SOURCE_DIR}/src/image/codec/jpeg/*.cpp)
+list(FILTER inner_loops INCLUDE REGEX "(streams|idct|color|entropy_data|table_entries).cpp")
 set_source_files_properties(${inner_loops} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 
 file(GLOB fuzzer_sources CONFIGURE_DEPENDS *_fuzzer.cpp)

@@ -14,7 +14,11 @@ namespace {
 Outcome decode_through(SeekIndex index, FileBytes file, const DecodeRequest& request) {
   SeekIndexStore store("", "");
   store.insert(SeekIndexStore::key_of(file), std::make_shared<const SeekIndex>(std::move(index)));
-  BaselineDecoder decoder(&store);
+  if (parse_header(file)) {
+    BaselineDecoder decoder(&store);
+    return with_ours(file, request, decoder);
+  }
+  ProgressiveDecoder decoder(&store);
   return with_ours(file, request, decoder);
 }
 

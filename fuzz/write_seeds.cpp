@@ -3,6 +3,7 @@
 
 #include "image/codec/jpeg/index_bundle.h"
 #include "image/codec/seek_index_store.h"
+#include "jpeg/scan_scripts.h"
 #include "storage/file.h"
 #include "support.h"
 
@@ -29,12 +30,20 @@ void write_seeds(const std::string& folder) {
     if (i % 2 == 1) file.insert(file.end() - 2, 64, 0x24);
     write("jpeg_decoder", file);
   }
+  for (int i = 0; i < 200; ++i) {
+    Recipe recipe = random_recipe(rng, 36);
+    // Only long rows of dense blocks can afford an index in so small a file.
+    if (i % 4 == 0) recipe = {{200, 12}, recipe.channels, 97, recipe.options, 40, recipe.seed};
+    write("jpeg_decoder", make_progressive(rng, recipe));
+  }
 
   std::vector<KeyedIndex> indexes;
   for (const Bytes& file : indexed_files()) {
-    const IndexedFile indexed = BaselineDecoder().index(file).value();
-    require(can_afford_index(indexed.header, file.size()), "a seed's index is stored");
-    indexes.push_back({SeekIndexStore::key_of(file), indexed.index});
+    SeekIndexStore store("", "");
+    if (!BaselineDecoder(&store).index(file)) ProgressiveDecoder(&store).index(file);
+    const uint64_t key = SeekIndexStore::key_of(file);
+    indexes.push_back({key, store.find(key)});
+    require(indexes.back().index != nullptr, "a seed's index is stored");
     write("seek_index", write_bundle({&indexes.back(), 1}));
   }
   write("seek_index", write_bundle(indexes));

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/sample_error.h"
 #include "image/codec/jpeg/baseline_decoder.h"
+#include "image/codec/jpeg/progressive/progressive_decoder.h"
 #include "image/codec/seek_index_store.h"
 #include "source/scan.h"
 #include "storage/disk_cache.h"
@@ -25,9 +26,9 @@ class SourceIndexer {
     scan(source_, indices_between(first, last), {"Indexing samples", wanted_, threads},
          [&](ScanPart& part) {
            check_size();
-           jpeg::BaselineDecoder decoder(&store_);
+           Decoders decoders{jpeg::BaselineDecoder(&store_), jpeg::ProgressiveDecoder(&store_)};
            while (part.next()) {
-             index_sample(part, decoder);
+             index_sample(part, decoders);
              check_writes();
            }
          });
@@ -48,10 +49,15 @@ class SourceIndexer {
   }
 
  private:
-  void index_sample(ScanPart& part, jpeg::BaselineDecoder& decoder) {
+  struct Decoders {
+    jpeg::BaselineDecoder baseline;
+    jpeg::ProgressiveDecoder progressive;
+  };
+
+  void index_sample(ScanPart& part, Decoders& decoders) {
     try {
       for (const Field& field : part.read().fields) {
-        for (const ImageFile& file : field.files()) index_file(file.bytes.bytes(), decoder);
+        for (const ImageFile& file : field.files()) index_file(file.bytes.bytes(), decoders);
       }
     } catch (const Error& error) {
       if (!is_bad_sample(std::current_exception(), FailedIn::reading)) throw;
@@ -63,11 +69,17 @@ class SourceIndexer {
     }
   }
 
-  void index_file(FileBytes file, jpeg::BaselineDecoder& decoder) {
-    const std::optional<jpeg::IndexedFile> indexed = decoder.index(file);
-    if (!indexed) {
+  void index_file(FileBytes file, Decoders& decoders) {
+    using Indexing = jpeg::ProgressiveDecoder::Indexing;
+    Indexing outcome = Indexing::indexed;
+    if (const std::optional<jpeg::IndexedFile> indexed = decoders.baseline.index(file)) {
+      if (!jpeg::can_afford_index(indexed->header, file.size())) outcome = Indexing::too_small;
+    } else {
+      outcome = decoders.progressive.index(file);
+    }
+    if (outcome == Indexing::declined) {
       ++other_;
-    } else if (!jpeg::can_afford_index(indexed->header, file.size())) {
+    } else if (outcome == Indexing::too_small) {
       ++too_small_;
     } else {
       ++indexed_;

@@ -70,7 +70,7 @@ def _describe(figures: dict[str, Any]) -> str:
         lines.append(f"Too small to need one: {_count(figures['too_small'], 'JPEG')}.")
     if figures["other"]:
         lines.append(
-            f"Not indexed: {_count(figures['other'], 'image')} (progressive, CMYK or damaged JPEGs,"
+            f"Not indexed: {_count(figures['other'], 'image')} (CMYK, arithmetic or damaged JPEGs,"
             " or other formats). `stoker check` lists the damaged ones."
         )
     if figures["unreadable"]:

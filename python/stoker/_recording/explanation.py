@@ -54,8 +54,8 @@ def explain(name: str, account: Account) -> str:
             )
     if account.other_files:
         lines.append(
-            f"  Pillow itself decoded {account.other_files:,} JPEG files that are progressive, "
-            "CMYK, cut short or otherwise unusual."
+            f"  Pillow itself decoded {account.other_files:,} JPEG files that are CMYK, "
+            "cut short or otherwise unusual."
         )
     return "\n".join(lines + [f"  {note}" for note in sorted(account.notes)])
 

@@ -1,14 +1,22 @@
 #include "image/codec/codec.h"
 #include "image/codec/formats.h"
 #include "image/codec/jpeg/baseline_decoder.h"
+#include "image/codec/jpeg/progressive/progressive_decoder.h"
 
 namespace stoker {
 
 struct Decoder::State {
-  explicit State(SeekIndexStore* seek_indexes) : baseline(seek_indexes) {}
+  explicit State(SeekIndexStore* seek_indexes)
+      : baseline(seek_indexes), progressive(seek_indexes) {}
+
+  bool decode_jpeg(const DecodeJob& job) {
+    return (baseline.is_worthwhile(job.file) && baseline.decode(job, scratch)) ||
+           progressive.decode(job, scratch);
+  }
 
   CodecScratch scratch;
   jpeg::BaselineDecoder baseline;
+  jpeg::ProgressiveDecoder progressive;
 };
 
 Decoder::Decoder(SeekIndexStore* seek_indexes) : state_(std::make_unique<State>(seek_indexes)) {}
@@ -17,9 +25,7 @@ Decoder::~Decoder() = default;
 
 void Decoder::decode(const DecodeJob& job) {
   try {
-    const bool is_done = job.info.format == Format::jpeg &&
-                         state_->baseline.is_worthwhile(job.file) &&
-                         state_->baseline.decode(job, state_->scratch);
+    const bool is_done = job.info.format == Format::jpeg && state_->decode_jpeg(job);
     if (!is_done) decode_file(job, state_->scratch);
   } catch (...) {
     state_->scratch.release_large();

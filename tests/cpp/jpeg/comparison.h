@@ -11,6 +11,7 @@
 #include "image/codec/encode.h"
 #include "image/codec/formats.h"
 #include "image/codec/jpeg/baseline_decoder.h"
+#include "image/codec/jpeg/progressive/progressive_decoder.h"
 #include "stoker/error.h"
 
 namespace stoker::jpeg::comparison {
@@ -111,7 +112,8 @@ inline Outcome with_decoder(FileBytes file, const DecodeRequest& request, Decode
 }
 
 // Our decoder alone, so that no comparison passes by falling back.
-inline Outcome with_ours(FileBytes file, const DecodeRequest& request, BaselineDecoder& decoder) {
+template <class OurDecoder>
+Outcome with_ours(FileBytes file, const DecodeRequest& request, OurDecoder& decoder) {
   bool accepted = false;
   const Outcome outcome = outcome_of(file, request, [&](DecodeJob& job, CodecScratch& scratch) {
     accepted = decoder.decode(job, scratch);

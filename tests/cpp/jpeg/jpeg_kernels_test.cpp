@@ -32,13 +32,11 @@ BlockBatch random_batch(Rng& rng, int extent, int magnitude) {
 
 // Returns whether the blocks were in range.
 template <int kSide>
-bool expect_plain_transform(const BlockBatch& batch) {
+bool expect_plain_transform(BlockBatch& batch) {
   constexpr size_t kStride = kIdctBatch * kSide;
-  std::array<uint32_t, kIdctBatch> offsets = {};
   std::array<uint8_t, kStride*kSide> expected = {}, samples = {};
   bool in_range = true;
   for (size_t i = 0; i < kIdctBatch; ++i) {
-    offsets[i] = static_cast<uint32_t>(i * kBlockSize);
     int16_t natural[kBlockSize];
     for (int k = 0; k < kBlockSize; ++k) {
       natural[natural_position(k)] = dequantize(batch.blocks[i][k], batch.quantizer[k]);
@@ -46,8 +44,8 @@ bool expect_plain_transform(const BlockBatch& batch) {
     in_range &= inverse_dct<kSide>(natural, &expected[i * kSide], kStride);
   }
   on_every_target([&] {
-    EXPECT_EQ(inverse_dct_blocks(&batch.blocks[0][0], offsets.data(), kIdctBatch, batch.quantizer,
-                                 kSide, samples.data(), kStride),
+    EXPECT_EQ(inverse_dct_blocks(&batch.blocks[0][0], kIdctBatch, batch.quantizer, kSide,
+                                 samples.data(), kStride),
               in_range);
     EXPECT_TRUE(!in_range || samples == expected) << "side " << kSide;
   });
@@ -60,7 +58,7 @@ TEST(JpegKernels, TransformAsThePlainArithmeticDoes) {
   int trials = 0;
   for (const int extent : {1, 3, 8, 10, 11, 15, 25, 32, 33, 64}) {
     for (const int magnitude : {2, 90, 200, 700, 32767}) {
-      const BlockBatch batch = random_batch(rng, extent, magnitude);
+      BlockBatch batch = random_batch(rng, extent, magnitude);
       in_range += expect_plain_transform<8>(batch) ? 1 : 0;
       expect_plain_transform<4>(batch);
       expect_plain_transform<2>(batch);

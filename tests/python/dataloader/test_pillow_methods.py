@@ -219,12 +219,18 @@ def test_other_formats_and_modes_keep_pillows_decoding_and_are_resized_natively(
     files = [encoded(image.convert(mode), "PNG") for mode in ("RGB", "RGBA", "P", "L")]
     files += [
         encoded(image, "WEBP"),
-        encoded(image, progressive=True),
         encoded(image.convert("CMYK")),
     ]
     account = compare(lambda: Photos(lambda image: F.to_tensor(image.resize((40, 30))), files))
     assert_native(account)
-    assert (account.steps["resize"], account.other_files) == (len(files), 2)
+    assert (account.steps["resize"], account.other_files) == (len(files), 1)
+
+
+def test_progressive_files_are_decoded_natively():
+    files = [encoded(photo(i), progressive=True, subsampling=i) for i in range(3)]
+    account = compare(lambda: Photos(lambda image: F.to_tensor(image.resize((40, 30))), files))
+    assert_native(account)
+    assert (account.files, account.other_files) == (len(files), 0)
 
 
 def test_a_file_is_not_turned_upright_or_decoded_small_unless_the_code_says_so(data):

@@ -33,7 +33,8 @@ def photos(tmp_path):
     folder = tmp_path / "photos"
     (folder / "a").mkdir(parents=True)
     for seed in range(COUNT):
-        (folder / "a" / f"{seed:02}.jpg").write_bytes(jpeg(seed))
+        options = {"progressive": True, "quality": 98} if seed % 4 == 3 else {}
+        (folder / "a" / f"{seed:02}.jpg").write_bytes(jpeg(seed, **options))
     return folder
 
 
@@ -163,7 +164,7 @@ def test_a_full_disk_leaves_no_part_of_an_index(photos, cache):
 
 
 def test_two_commands_index_one_source_at_once(photos, cache):
-    (photos / "a" / "progressive.jpg").write_bytes(jpeg(0, progressive=True))
+    Image.new("CMYK", (64, 64)).save(photos / "a" / "cmyk.jpg")
     Image.new("RGB", (8, 8)).save(photos / "a" / "tiny.jpg")
     as_json, as_text = start_index(photos, "--json"), start_index(photos)
     figures = json.loads(as_json.communicate()[0])
@@ -174,7 +175,7 @@ def test_two_commands_index_one_source_at_once(photos, cache):
     assert f"Indexed {COUNT} JPEGs" in text
     assert "Not indexed: 1 image " in text
 
-    (photos / "a" / "progressive.jpg").unlink()
+    (photos / "a" / "cmyk.jpg").unlink()
     (photos / "a" / "tiny.jpg").unlink()
     images, counters = epoch(photos)
     assert counters["misses"] == 0

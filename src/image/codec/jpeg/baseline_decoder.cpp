@@ -1,9 +1,9 @@
 #include "image/codec/jpeg/baseline_decoder.h"
 
 #include "image/codec/formats.h"
+#include "image/codec/jpeg/block_reader.h"
 #include "image/codec/jpeg/crop_decoder.h"
 #include "image/codec/jpeg/indexer.h"
-#include "image/codec/row_writer.h"
 #include "image/codec/seek_index_store.h"
 
 namespace stoker::jpeg {
@@ -13,6 +13,7 @@ struct BaselineDecoder::Workspace {
 
   HuffmanTableCache tables;
   Indexer indexer;
+  BlockReader reader;
   CropDecoder crops;
 };
 
@@ -45,12 +46,10 @@ bool BaselineDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
   if (!entry.index) build(entry, job.file, *header, tables);
   if (!entry.index) return false;
 
-  const bool is_gray = header->component_count == 1 && job.request.color != Color::rgb;
-  const PixelFormat format{is_gray ? PixelLayout::gray : PixelLayout::rgb};
-  RowWriter writer(job, format, scratch);
-  return workspace().crops.decode({job.file, *header, *entry.index, tables},
-                                  plan_crop(*header, job.request.crop, job.request.reduction),
-                                  format.channels(), writer);
+  const SeekableFile file{job.file, *header, *entry.index, tables};
+  workspace().reader.start(file);
+  const CropPlan plan = plan_crop(*header, job.request.crop, job.request.reduction);
+  return workspace().crops.decode(*header, plan, workspace().reader, job, scratch);
 }
 
 BaselineDecoder::Entry BaselineDecoder::look_up(FileBytes file, const Header& header) {

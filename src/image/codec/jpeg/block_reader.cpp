@@ -2,58 +2,28 @@
 
 #include <algorithm>
 
-#include "image/codec/jpeg/aligned_scratch.h"
-
 namespace stoker::jpeg {
-namespace {
 
-SeekPoint add_dc_predictions(const Header& header, SeekPoint state, int16_t* block,
-                             const int16_t* end) {
-  const auto predict = [&](int16_t& predictor) {
-    predictor = *block = static_cast<int16_t>(*block + predictor);
-    block += kBlockSize;
-  };
-  const int luma_blocks = header.luma_blocks();
-  const bool has_chroma = header.component_count > 1;
-  while (block < end) {
-    for (int i = 0; i < luma_blocks; ++i) predict(state.dc[0]);
-    if (has_chroma) {
-      predict(state.dc[1]);
-      predict(state.dc[2]);
-    }
-  }
-  return state;
-}
-
-}  // namespace
-
-BlockReader::Blocks BlockReader::read(const SeekableFile& file, Rect mcus) {
-  const size_t mcu_blocks = file.header.mcu_blocks();
-  const int lead_in = mcus.x % file.index.segment_mcus;
-  const size_t row_blocks = (lead_in + mcus.width) * mcu_blocks;
+bool BlockReader::read(Band& band) {
+  const Rect mcus = band.mcus();
+  const int segment_mcus = file_->index.segment_mcus;
+  const int first_column = mcus.x - mcus.x % segment_mcus;
   runs_.clear();
   data_size_ = 0;
-  for (int row = 0; row < mcus.height; ++row) {
+  for (int row = mcus.y; row < mcus.bottom(); ++row) {
     // Long runs interrupt the streams less often. Shorter runs at the end let them finish together.
-    const size_t segment_blocks = file.index.segment_mcus * mcu_blocks;
-    const size_t blocks_left = (mcus.height - 1 - row) * row_blocks;
-    const size_t run_segments =
-        std::max<size_t>(1, blocks_left / (kDecodingStreams - 1) / segment_blocks);
-    add_runs(file, mcus.y + row, mcus.x - lead_in, mcus.right(), row * row_blocks,
-             static_cast<int>(run_segments));
+    const int mcus_left = (mcus.bottom() - 1 - row) * (mcus.right() - first_column);
+    const int run_segments = mcus_left / int{kDecodingStreams - 1} / segment_mcus;
+    add_runs(row, first_column, mcus.right(), std::max(1, run_segments));
   }
-  // A stream's pointer is to the start of a full window, even if it uses only the window's end.
-  int16_t* const blocks =
-      aligned_scratch(coefficients_, kWindowEnd + mcus.height * row_blocks * kBlockSize) +
-      kWindowEnd;
-  if (!decode_runs(file, blocks)) return {};
-  return {blocks + lead_in * mcu_blocks * kBlockSize, row_blocks * kBlockSize};
+  if (decode_runs(band)) return true;
+  streams_ = {};  // clears the windows
+  return false;
 }
 
-void BlockReader::add_runs(const SeekableFile& file, int row, int first_column, int end_column,
-                           size_t first_block, int run_segments) {
-  const Header& header = file.header;
-  const SeekIndex& index = file.index;
+void BlockReader::add_runs(int row, int first_column, int end_column, int run_segments) {
+  const Header& header = file_->header;
+  const SeekIndex& index = file_->index;
   const int interval = header.restart_interval;
   const int segment_mcus = index.segment_mcus;
   size_t segment =
@@ -69,16 +39,15 @@ void BlockReader::add_runs(const SeekableFile& file, int row, int first_column, 
       data_.resize(2 * needed);
     }
     int mcu = row * header.mcu_columns + column;
-    column += mcus;
     for (const int end = mcu + mcus; mcu < end;) {
       const int count = std::min(end - mcu, interval == 0 ? end : interval - mcu % interval);
-      const Unstuffed done = unstuff(file.bytes.subspan(from), to - from, &data_[data_size_]);
-      const size_t end_block = first_block + size_t{1} * count * header.mcu_blocks();
+      const Unstuffed done = unstuff(file_->bytes.subspan(from), to - from, &data_[data_size_]);
       runs_.push_back({static_cast<uint32_t>(8 * data_size_ + state.bit_offset() % 8),
-                       static_cast<uint32_t>(8 * (data_size_ + done.written)), first_block,
-                       end_block, state});
+                       static_cast<uint32_t>(8 * (data_size_ + done.written)),
+                       {column, row, count, 1},
+                       state});
       data_size_ += done.written;
-      first_block = end_block;
+      column += count;
       mcu += count;
       from = std::min(to, from + done.read + 2);  // past a restart marker, if more follows
       state = {};
@@ -86,33 +55,33 @@ void BlockReader::add_runs(const SeekableFile& file, int row, int first_column, 
   }
 }
 
-bool BlockReader::decode_runs(const SeekableFile& file, int16_t* blocks) {
-  const auto open_window = [&](Stream& stream) {
-    const size_t first_block = runs_[stream.task].first_block;
-    const size_t count =
-        std::min<size_t>(kWindowBlocks, runs_[stream.task].end_block - first_block);
-    int16_t* const first = blocks + first_block * kBlockSize;
-    clear_blocks(first, count);
-    stream.place = static_cast<uint32_t>(kWindowEnd - count * kBlockSize);
-    stream.coefficients = first - stream.place;
+bool BlockReader::decode_runs(const Band& band) {
+  const Header& header = file_->header;
+  const int window_mcus = kWindowBlocks / header.mcu_blocks();
+  // A run that does not fill its window uses the end of it.
+  const auto first_place = [&](int mcus) {
+    return kWindowEnd - std::min(window_mcus, mcus) * header.mcu_blocks() * kBlockSize;
   };
   const auto start = [&](Stream& stream) {
     stream.position = runs_[stream.task].start;
-    open_window(stream);
+    stream.place = first_place(runs_[stream.task].mcus.width);
   };
+  const auto advance = [&](size_t busy) { return decode_streams(file_->tables, streams_, busy); };
   const auto resume = [&](Stream& stream) {
     Run& run = runs_[stream.task];
     if (stream.place != kWindowEnd || stream.position > run.end) return Progress::failed;
-    const int16_t* const reached = stream.coefficients + kWindowEnd;
-    run.state =
-        add_dc_predictions(file.header, run.state, blocks + run.first_block * kBlockSize, reached);
-    run.first_block = (reached - blocks) / kBlockSize;
-    if (run.first_block == run.end_block) return Progress::finished;
-    open_window(stream);
-    return Progress::running;
+    const int count = std::min(window_mcus, run.mcus.width);
+    move_mcus(header, streams_.windows[stream.window] + first_place(count),
+              {run.mcus.x, run.mcus.y, count, 1}, run.state, band);
+    run.mcus.x += count;
+    run.mcus.width -= count;
+    stream.place = first_place(run.mcus.width);
+    return run.mcus.width == 0 ? Progress::finished : Progress::running;
   };
-  return run_tasks<kDecodingStreams>(static_cast<int>(runs_.size()), decode_streams, file.tables,
-                                     data_.data(), start, resume);
+  streams_.data = data_.data();
+  for (uint32_t i = 0; i < kDecodingStreams; ++i) streams_.streams[i].window = i;
+  return run_tasks(static_cast<int>(runs_.size()), std::span<Stream>(streams_.streams), start,
+                   advance, resume);
 }
 
 }  // namespace stoker::jpeg

@@ -18,36 +18,31 @@ struct SeekableFile {
   const HuffmanTables& tables;
 };
 
-// Huffman-decodes rectangles of MCUs, interleaving several segments of the seek index.
-class BlockReader {
+// Huffman-decodes a baseline file's bands, interleaving several segments of its seek index.
+class BlockReader final : public BandReader {
  public:
-  // Quantised blocks in zigzag order, MCU after MCU.
-  struct Blocks {
-    const int16_t* first = nullptr;  // null if the data does not match the index
-    size_t row_stride = 0;           // coefficients from one row of MCUs to the next
-  };
+  // `file` must live until the last band is read.
+  void start(const SeekableFile& file) { file_ = &file; }
 
-  // The result is valid until the next call.
-  Blocks read(const SeekableFile& file, Rect mcus);
+  bool read(Band& band) override;
 
  private:
-  // MCUs that follow one another with no restart marker between them.
+  // MCUs that follow one another in a row, with no restart marker between them.
   struct Run {
     uint32_t start = 0;  // a bit offset in data_
     uint32_t end = 0;
-    size_t first_block = 0;  // the first block that is not decoded yet
-    size_t end_block = 0;
-    SeekPoint state;  // before first_block
+    Rect mcus;        // those that are not decoded yet
+    SeekPoint state;  // before them
   };
 
-  void add_runs(const SeekableFile& file, int row, int first_column, int end_column,
-                size_t first_block, int run_segments);
-  bool decode_runs(const SeekableFile& file, int16_t* blocks);
+  void add_runs(int row, int first_column, int end_column, int run_segments);
+  bool decode_runs(const Band& band);
 
+  const SeekableFile* file_ = nullptr;
   std::vector<Run> runs_;
   std::vector<uint8_t> data_;  // the runs' entropy data, without stuffing
   size_t data_size_ = 0;
-  std::vector<int16_t> coefficients_;
+  Streams streams_;
 };
 
 }  // namespace stoker::jpeg

@@ -15,13 +15,16 @@ constexpr int kStripRows = RowWriter::kStripRows;
 
 }  // namespace
 
-bool CropDecoder::decode(const SeekableFile& file, const CropPlan& plan, int channels,
-                         RowWriter& writer) {
-  const int components = file.header.component_count;
-  for (int i = 0; i < components; ++i) planes_[i].start(file.header, plan, i);
+bool CropDecoder::decode(const Header& header, const CropPlan& plan, BandReader& reader,
+                         const DecodeJob& job, CodecScratch& scratch) {
+  const int components = header.component_count;
+  const bool is_gray = components == 1 && job.request.color != Color::rgb;
+  const PixelFormat format{is_gray ? PixelLayout::gray : PixelLayout::rgb};
+  RowWriter writer(job, format, scratch);
+  for (int i = 0; i < components; ++i) planes_[i].start(header, plan, i);
 
   const Rect mcus = plan.mcus;
-  const int most_rows = std::max(1, kBandBlocks / (mcus.width * file.header.mcu_blocks()));
+  const int most_rows = std::max(1, kBandBlocks / (mcus.width * header.mcu_blocks()));
   const int bands = (mcus.height + most_rows - 1) / most_rows;
   const int band_rows = (mcus.height + bands - 1) / bands;
   // A band's last row of pixels has to wait when it is smoothed with the next band's chroma.
@@ -29,17 +32,17 @@ bool CropDecoder::decode(const SeekableFile& file, const CropPlan& plan, int cha
   int next_row = plan.crop.y;
   for (int top = mcus.y; top < mcus.bottom(); top += band_rows) {
     const Rect band{mcus.x, top, mcus.width, std::min(band_rows, mcus.bottom() - top)};
-    const BlockReader::Blocks blocks = reader_.read(file, band);
-    if (blocks.first == nullptr) return false;
+    band_.reshape(header, band);
+    if (!reader.read(band_)) return false;
     for (int i = 0; i < components; ++i) {
-      if (!planes_[i].transform(blocks, band.y, band.height)) return false;
+      if (!planes_[i].transform(band_)) return false;
     }
     const int end_row = band.bottom() == mcus.bottom()
                             ? plan.crop.bottom()
                             : band.bottom() * plan.mcu_pixels.height - held_back;
     while (next_row < end_row) {
       const int strip_end = std::min(next_row + kStripRows, end_row);
-      deliver(plan, components, channels, next_row, strip_end, writer);
+      deliver(plan, components, format.channels(), next_row, strip_end, writer);
       next_row = strip_end;
     }
   }

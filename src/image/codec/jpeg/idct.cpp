@@ -36,26 +36,24 @@ struct alignas(2 * kWords) Slot {
   STOKER_JPEG_INLINE void store(V16 value) { hn::Store(value, D16(), words); }
 };
 
-// Eight coefficients of one block in each 128 bits; those blocks are `spacing` apart in `offsets`.
+// Eight coefficients of one block in each 128 bits; those blocks are `spacing` apart.
 template <class D>
-STOKER_JPEG_INLINE hn::Vec<D> load_eights(D d, const int16_t* blocks, const uint32_t* offsets,
-                                          size_t spacing) {
+STOKER_JPEG_INLINE hn::Vec<D> load_eights(D d, const int16_t* blocks, size_t spacing) {
   if constexpr (hn::MaxLanes(D()) == 8) {
-    return hn::Load(d, blocks + *offsets);
+    return hn::Load(d, blocks);
   } else {
     const hn::Half<D> half;
-    const uint32_t* const upper = offsets + spacing * hn::MaxLanes(D()) / 16;
-    return hn::Combine(d, load_eights(half, blocks, upper, spacing),
-                       load_eights(half, blocks, offsets, spacing));
+    const int16_t* const upper = blocks + spacing * hn::MaxLanes(D()) / 16 * kBlockSize;
+    return hn::Combine(d, load_eights(half, upper, spacing), load_eights(half, blocks, spacing));
   }
 }
 
 // Blocks are assigned to lanes so that the interleaving in store_row() leaves them in order.
 template <int kSide>
-STOKER_JPEG_INLINE V16 load_lane(const int16_t* blocks, const uint32_t* offsets, size_t lane) {
+STOKER_JPEG_INLINE V16 load_lane(const int16_t* blocks, size_t lane) {
   constexpr size_t kTogether = 16 / kSide;
   const size_t first = lane / kTogether * kTogether * (kWords / 8) + lane % kTogether;
-  return load_eights(D16(), blocks, offsets + first, kTogether);
+  return load_eights(D16(), blocks + first * kBlockSize, kTogether);
 }
 
 // Finishes an 8 x 8 transposition for the four coefficients whose pairs are given.
@@ -74,20 +72,19 @@ STOKER_JPEG_INLINE void store_four(V16 a, V16 b, V16 c, V16 d, const uint8_t* po
 // Writes one dequantised vector for each coefficient. Returns the zigzag index, rounded up to a
 // multiple of 8, from which all blocks are zero.
 template <int kSide>
-STOKER_JPEG_INLINE int gather(const int16_t* blocks, const uint32_t* offsets,
-                              const int16_t* quantizer, Slot* natural) {
+STOKER_JPEG_INLINE int gather(const int16_t* blocks, const int16_t* quantizer, Slot* natural) {
   int extent = 0;
   for (int first = 0; first < kBlockSize; first += 8) {
     const uint8_t* const positions = &kNaturalPositions[first];
     const V16 factors = hn::LoadDup128(D16(), quantizer + first);
-    const V16 v0 = load_lane<kSide>(blocks + first, offsets, 0);
-    const V16 v1 = load_lane<kSide>(blocks + first, offsets, 1);
-    const V16 v2 = load_lane<kSide>(blocks + first, offsets, 2);
-    const V16 v3 = load_lane<kSide>(blocks + first, offsets, 3);
-    const V16 v4 = load_lane<kSide>(blocks + first, offsets, 4);
-    const V16 v5 = load_lane<kSide>(blocks + first, offsets, 5);
-    const V16 v6 = load_lane<kSide>(blocks + first, offsets, 6);
-    const V16 v7 = load_lane<kSide>(blocks + first, offsets, 7);
+    const V16 v0 = load_lane<kSide>(blocks + first, 0);
+    const V16 v1 = load_lane<kSide>(blocks + first, 1);
+    const V16 v2 = load_lane<kSide>(blocks + first, 2);
+    const V16 v3 = load_lane<kSide>(blocks + first, 3);
+    const V16 v4 = load_lane<kSide>(blocks + first, 4);
+    const V16 v5 = load_lane<kSide>(blocks + first, 5);
+    const V16 v6 = load_lane<kSide>(blocks + first, 6);
+    const V16 v7 = load_lane<kSide>(blocks + first, 7);
     const V16 any = hn::Or3(hn::Or3(v0, v1, v2), hn::Or3(v3, v4, v5), hn::Or(v6, v7));
     if (hn::AllTrue(D16(), hn::Eq(any, hn::Zero(D16())))) {
 #pragma GCC unroll 8
@@ -270,11 +267,10 @@ STOKER_JPEG_INLINE bool is_sparse(const Slot* natural, int extent) {
 }
 
 template <int kSide>
-STOKER_JPEG_INLINE bool transform_batch(const int16_t* blocks, const uint32_t* offsets,
-                                        const int16_t* quantizer, uint8_t* lines,
-                                        size_t line_stride) {
+STOKER_JPEG_INLINE bool transform_batch(const int16_t* blocks, const int16_t* quantizer,
+                                        uint8_t* lines, size_t line_stride) {
   Slot natural[kBlockSize];
-  const int extent = gather<kSide>(blocks, offsets, quantizer, natural);
+  const int extent = gather<kSide>(blocks, quantizer, natural);
   return is_sparse(natural, extent) ? transform_gathered<kSide, true>(natural, lines, line_stride)
                                     : transform_gathered<kSide, false>(natural, lines, line_stride);
 }
@@ -284,11 +280,11 @@ STOKER_JPEG_INLINE bool transform_batch(const int16_t* blocks, const uint32_t* o
 constexpr size_t kBatch = 1;
 
 template <int kSide>
-bool transform_batch(const int16_t* blocks, const uint32_t* offsets, const int16_t* quantizer,
-                     uint8_t* lines, size_t line_stride) {
+bool transform_batch(const int16_t* blocks, const int16_t* quantizer, uint8_t* lines,
+                     size_t line_stride) {
   int16_t natural[kBlockSize];
   for (int i = 0; i < kBlockSize; ++i) {
-    natural[kNaturalPositions[i]] = dequantize(blocks[*offsets + i], quantizer[i]);
+    natural[kNaturalPositions[i]] = dequantize(blocks[i], quantizer[i]);
   }
   return inverse_dct<kSide>(natural, lines, static_cast<ptrdiff_t>(line_stride));
 }
@@ -296,26 +292,27 @@ bool transform_batch(const int16_t* blocks, const uint32_t* offsets, const int16
 #endif
 
 template <int kSide>
-bool transform_all(const int16_t* blocks, const uint32_t* offsets, size_t count,
-                   const int16_t* quantizer, uint8_t* lines, size_t line_stride) {
+bool transform_all(int16_t* blocks, size_t count, const int16_t* quantizer, uint8_t* lines,
+                   size_t line_stride) {
   HWY_ALIGN_MAX int16_t aligned_quantizer[kBlockSize];
   std::copy_n(quantizer, kBlockSize, aligned_quantizer);
+  std::fill_n(blocks + count * kBlockSize, -count % kBatch * kBlockSize, 0);
   bool in_range = true;
   for (size_t i = 0; i < count; i += kBatch) {
-    in_range &= transform_batch<kSide>(blocks, offsets + i, aligned_quantizer, lines + i * kSide,
-                                       line_stride);
+    in_range &= transform_batch<kSide>(blocks + i * kBlockSize, aligned_quantizer,
+                                       lines + i * kSide, line_stride);
   }
   return in_range;
 }
 
-bool inverse_dct_blocks(const int16_t* blocks, const uint32_t* offsets, size_t count,
-                        const int16_t* quantizer, int side, uint8_t* lines, size_t line_stride) {
-  if (side == 8) return transform_all<8>(blocks, offsets, count, quantizer, lines, line_stride);
-  if (side == 4) return transform_all<4>(blocks, offsets, count, quantizer, lines, line_stride);
-  if (side == 2) return transform_all<2>(blocks, offsets, count, quantizer, lines, line_stride);
+bool inverse_dct_blocks(int16_t* blocks, size_t count, const int16_t* quantizer, int side,
+                        uint8_t* lines, size_t line_stride) {
+  if (side == 8) return transform_all<8>(blocks, count, quantizer, lines, line_stride);
+  if (side == 4) return transform_all<4>(blocks, count, quantizer, lines, line_stride);
+  if (side == 2) return transform_all<2>(blocks, count, quantizer, lines, line_stride);
   bool in_range = true;
   for (size_t i = 0; i < count; ++i) {
-    in_range &= block_mean(blocks[offsets[i]], quantizer[0], &lines[i]);
+    in_range &= block_mean(blocks[i * kBlockSize], quantizer[0], &lines[i]);
   }
   return in_range;
 }
@@ -329,9 +326,9 @@ namespace stoker::jpeg {
 
 HWY_EXPORT(inverse_dct_blocks);
 
-bool inverse_dct_blocks(const int16_t* blocks, const uint32_t* offsets, size_t count,
-                        const int16_t* quantizer, int side, uint8_t* lines, size_t line_stride) {
-  return HWY_DYNAMIC_DISPATCH(inverse_dct_blocks)(blocks, offsets, count, quantizer, side, lines,
+bool inverse_dct_blocks(int16_t* blocks, size_t count, const int16_t* quantizer, int side,
+                        uint8_t* lines, size_t line_stride) {
+  return HWY_DYNAMIC_DISPATCH(inverse_dct_blocks)(blocks, count, quantizer, side, lines,
                                                   line_stride);
 }
 

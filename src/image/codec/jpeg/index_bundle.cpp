@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <limits>
@@ -26,7 +27,7 @@ struct [[gnu::packed]] StoredListing {
 
 struct StoredIndex {
   uint64_t checksum;  // of all that follows, the points too, seeded with the key
-  uint32_t scan_end;
+  uint32_t scan_end;  // 0 for a progressive file
   int32_t segment_mcus;
 };
 
@@ -55,10 +56,16 @@ uint64_t index_checksum(FileBytes entry, uint64_t key) {
   return XXH3_64bits_withSeed(checked.data(), checked.size(), key);
 }
 
+FileBytes point_bytes(const SeekIndex& index) {
+  if (index.points.empty()) return index.scan_points;
+  return {reinterpret_cast<const uint8_t*>(index.points.data()),
+          index.points.size() * sizeof(SeekPoint)};
+}
+
 }  // namespace
 
 size_t stored_bytes(const SeekIndex& index) {
-  return sizeof(StoredListing) + sizeof(StoredIndex) + index.points.size() * sizeof(SeekPoint);
+  return sizeof(StoredListing) + sizeof(StoredIndex) + point_bytes(index).size();
 }
 
 std::vector<uint8_t> write_bundle(std::span<const KeyedIndex> indexes) {
@@ -72,8 +79,7 @@ std::vector<uint8_t> write_bundle(std::span<const KeyedIndex> indexes) {
     const size_t size = stored_bytes(*index) - sizeof(StoredListing);
     put_stored(bundle, listing, StoredListing{key, static_cast<uint32_t>(size)});
     put_stored(bundle, offset, StoredIndex{0, index->scan_end, index->segment_mcus});
-    std::memcpy(&bundle[offset + sizeof(StoredIndex)], index->points.data(),
-                size - sizeof(StoredIndex));
+    std::ranges::copy(point_bytes(*index), bundle.data() + offset + sizeof(StoredIndex));
     put_stored(bundle, offset, index_checksum({&bundle[offset], size}, key));
     listing += sizeof(StoredListing);
     offset += size;
@@ -115,9 +121,10 @@ std::optional<SeekIndex> read_index(FileBytes entry, uint64_t key) {
   if (entry.size() <= sizeof(StoredIndex)) return std::nullopt;
   const auto stored = load_stored<StoredIndex>(entry);
   const FileBytes points = entry.subspan(sizeof(StoredIndex));
-  if (points.size() % sizeof(SeekPoint) != 0 || stored.checksum != index_checksum(entry, key)) {
-    return std::nullopt;
-  }
+  if (stored.checksum != index_checksum(entry, key)) return std::nullopt;
+  if (stored.scan_end == 0)
+    return SeekIndex{stored.segment_mcus, 0, {}, {points.begin(), points.end()}};
+  if (points.size() % sizeof(SeekPoint) != 0) return std::nullopt;
   SeekIndex index{stored.segment_mcus, stored.scan_end,
                   std::vector<SeekPoint>(points.size() / sizeof(SeekPoint))};
   std::memcpy(index.points.data(), points.data(), points.size());

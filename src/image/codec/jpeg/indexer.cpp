@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "image/codec/jpeg/marker.h"
-#include "image/codec/jpeg/skim_streams.h"
 
 namespace stoker::jpeg {
 namespace {
@@ -13,6 +12,14 @@ constexpr size_t kShortestPiece = 768;      // bytes; each piece wastes about a 
 constexpr size_t kLongestPiece = 64 << 10;  // more pieces even out the streams' work
 constexpr uint32_t kOverlapBits = 1024;     // nearly always enough to resynchronise
 constexpr size_t kShortestWindow = 12;      // blocks; every size of MCU divides it
+
+template <class Start, class Resume>
+bool run_skims(const HuffmanTables& tables, SkimStreams& all, size_t task_count, Start start,
+               Resume resume) {
+  const auto advance = [&](size_t busy) { return skim_streams(tables, all, busy); };
+  return run_tasks(static_cast<int>(task_count), std::span<SkimStream>(all.streams), start, advance,
+                   resume);
+}
 
 }  // namespace
 
@@ -24,7 +31,7 @@ std::optional<SeekIndex> Indexer::build(std::span<const uint8_t> file, const Hea
   if (!copy_scan(file)) return std::nullopt;
   // A block takes at least two bits. This keeps a false size in the header from costing memory.
   if (block_count_ > size_t{4} * interval_ends_.back()) return std::nullopt;
-  tables.prepare_skimming();
+  tables.prepare_skimming(streams_.map);
   if (pieces_.empty()) pieces_.resize(1);
   if (!(interval_ends_.size() > 1 ? skim_intervals() : skim_pieces())) return std::nullopt;
   return collect_points(file.size());
@@ -41,20 +48,11 @@ bool Indexer::copy_scan(std::span<const uint8_t> file) {
   if (data_.size() < rest.size() + kSkimOverreach) data_.resize(rest.size() + kSkimOverreach);
   stuffings_.clear();
   interval_ends_.clear();
-  size_t size = 0;
-  for (size_t i = 0; i < interval_count; ++i) {
-    const Unstuffed done = unstuff(rest, rest.size(), &data_[size], &stuffings_, size);
-    size += done.written;
-    interval_ends_.push_back(static_cast<uint32_t>(size));
-    rest = rest.subspan(done.read);
-    const size_t expected = i + 1 == interval_count
-                                ? marker::kEndOfImage
-                                : marker::kFirstRestart + i % marker::kRestartCycle;
-    if (rest.size() < 2 || rest[1] != expected) return false;
-    scan_end_ = static_cast<uint32_t>(file.size() - rest.size());
-    rest = rest.subspan(2);
-  }
-  return true;
+  const std::optional<size_t> read =
+      unstuff_scan(rest, interval_count, data_.data(), interval_ends_, &stuffings_);
+  if (!read) return false;
+  scan_end_ = static_cast<uint32_t>(header_->scan_start + *read);
+  return file[scan_end_ + 1] == marker::kEndOfImage;
 }
 
 bool Indexer::skim_intervals() {
@@ -67,7 +65,7 @@ bool Indexer::skim_intervals() {
   boundaries[0] = 0;
   const auto open_window = [&](SkimStream& stream, uint32_t position, size_t first_block) {
     stream.first_block = first_block;
-    stream.open_window(position,
+    stream.open_window(data_.data(), position,
                        std::min(kLongestSkimWindow, end_block(stream.task) - first_block));
   };
   const auto start = [&](SkimStream& stream) {
@@ -76,9 +74,10 @@ bool Indexer::skim_intervals() {
   };
   const auto resume = [&](SkimStream& stream) {
     const uint32_t end = 8 * interval_ends_[stream.task];
-    if (!stream.has_filled_window() || stream.window().back() > end) return Progress::failed;
-    std::ranges::copy(stream.window(), &boundaries[1 + stream.first_block]);
-    const size_t next = stream.first_block + stream.window().size();
+    if (!stream.has_filled_window()) return Progress::failed;
+    write_block_ends(stream, &boundaries[1 + stream.first_block]);
+    const size_t next = stream.first_block + stream.window_blocks();
+    if (boundaries[next] > end) return Progress::failed;
     if (next < end_block(stream.task)) {
       open_window(stream, boundaries[next], next);
       return Progress::running;
@@ -87,8 +86,7 @@ bool Indexer::skim_intervals() {
     // The next block starts after the padding.
     return end - std::exchange(boundaries[next], end) < 8 ? Progress::finished : Progress::failed;
   };
-  return run_tasks<kSkimmingStreams>(static_cast<int>(interval_ends_.size()), skim_streams,
-                                     *tables_, data_.data(), start, resume);
+  return run_skims(*tables_, streams_, interval_ends_.size(), start, resume);
 }
 
 bool Indexer::skim_pieces() {
@@ -125,7 +123,8 @@ bool Indexer::skim(std::span<Piece> pieces) {
     // Half of what is likely left: long windows stop the streams less often, but may overrun.
     const size_t half = (piece.stop - std::min(piece.stop, start)) / (2 * mean_block_bits);
     stream.open_window(
-        start, std::min(kLongestSkimWindow, (half / kShortestWindow + 1) * kShortestWindow));
+        data_.data(), start,
+        std::min(kLongestSkimWindow, (half / kShortestWindow + 1) * kShortestWindow));
   };
   const auto resume = [&](SkimStream& stream) {
     Piece& piece = pieces[stream.task];
@@ -134,16 +133,16 @@ bool Indexer::skim(std::span<Piece> pieces) {
                                 stream.abandon_block());
       return Progress::running;
     }
-    const std::span<const uint32_t> window = stream.window();
-    if (blocks_left_ < window.size()) return Progress::failed;
-    blocks_left_ -= window.size();
-    piece.boundaries.insert(piece.boundaries.end(), window.begin(), window.end());
-    if (window.back() >= piece.stop) return Progress::finished;
+    const size_t count = stream.window_blocks();
+    if (blocks_left_ < count) return Progress::failed;
+    blocks_left_ -= count;
+    piece.boundaries.resize(piece.boundaries.size() + count);
+    write_block_ends(stream, &piece.boundaries[piece.boundaries.size() - count]);
+    if (piece.boundaries.back() >= piece.stop) return Progress::finished;
     open_window(stream);
     return Progress::running;
   };
-  return run_tasks<kSkimmingStreams>(static_cast<int>(pieces.size()), skim_streams, *tables_,
-                                     data_.data(), open_window, resume);
+  return run_skims(*tables_, streams_, pieces.size(), open_window, resume);
 }
 
 // Finds an MCU that both pieces start at the same bit, skimming `whole` further if needed, and
@@ -186,38 +185,29 @@ SeekIndex Indexer::collect_points(size_t file_bytes) const {
 
   SeekPoint* next_point = index.points.data();
   const uint32_t* boundary = pieces_[0].boundaries.data();
-  const auto dc_difference = [&boundary, data = data_.data(), tables = tables_](int component) {
-    return tables->dc_difference(component, bits_at(data, *boundary++));
-  };
   const int interval = header.restart_interval > 0 ? header.restart_interval : header.mcu_count();
-  const int luma_blocks = header.luma_blocks();
-  const bool has_chroma = header.component_count > 1;
   int until_restart = interval;
   size_t markers = 0;
   size_t stuffings = 0;
-  uint32_t luma = 0, blue = 0, red = 0;  // the predictors
+  SeekPoint state;
   for (int row = 0; row < header.mcu_rows; ++row) {
-    for (int column = 0, until_point = 0; column < header.mcu_columns; ++column) {
-      if (until_restart-- == 0) {
-        until_restart = interval - 1;
+    for (int column = 0, next_segment = 0; column < header.mcu_columns;) {
+      if (until_restart == 0) {
+        until_restart = interval;
         ++markers;
-        luma = blue = red = 0;
+        state = {};
       }
-      if (until_point-- == 0) {
-        until_point = index.segment_mcus - 1;
+      if (column == next_segment) {
+        next_segment = std::min(column + index.segment_mcus, header.mcu_columns);
         while (stuffings < stuffings_.size() && stuffings_[stuffings] <= *boundary / 8) ++stuffings;
-        SeekPoint& point = *next_point++;
-        point.set_bit_offset(
+        state.set_bit_offset(
             static_cast<uint32_t>(*boundary + 8 * (header.scan_start + stuffings + 2 * markers)));
-        point.dc[0] = static_cast<int16_t>(luma);
-        point.dc[1] = static_cast<int16_t>(blue);
-        point.dc[2] = static_cast<int16_t>(red);
+        *next_point++ = state;
       }
-      for (int block = 0; block < luma_blocks; ++block) luma += dc_difference(0);
-      if (has_chroma) {
-        blue += dc_difference(1);
-        red += dc_difference(2);
-      }
+      const int count = std::min(next_segment - column, until_restart);
+      column += count;
+      until_restart -= count;
+      boundary = add_dc_differences(header, *tables_, data_.data(), boundary, count, state);
     }
   }
   return index;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "image/codec/jpeg/seek_index.h"
-#include "image/codec/jpeg/streams.h"
+#include "image/codec/jpeg/skim_streams.h"
 
 namespace stoker::jpeg {
 
@@ -47,6 +47,7 @@ class Indexer {
   std::vector<uint32_t> stuffings_;      // the offset in data_ of the byte after each stuffed zero
   std::vector<uint32_t> interval_ends_;  // where in data_ each marker was, the last one too
   uint32_t scan_end_ = 0;
+  SkimStreams streams_;
   std::vector<Piece> pieces_;  // after joining, the first one has all the blocks
 };
 

@@ -9,6 +9,7 @@ inline constexpr uint8_t kPrefix = 0xFF;
 inline constexpr uint8_t kStuffing = 0x00;  // not a marker: the 0xFF before it is entropy data
 inline constexpr uint8_t kBaselineFrame = 0xC0;
 inline constexpr uint8_t kExtendedFrame = 0xC1;
+inline constexpr uint8_t kProgressiveFrame = 0xC2;
 inline constexpr uint8_t kHuffmanTables = 0xC4;
 inline constexpr uint8_t kReservedFrame = 0xC8;
 inline constexpr uint8_t kArithmeticTables = 0xCC;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "image/codec/jpeg/block_reader.h"
+#include "image/codec/jpeg/band.h"
 #include "image/codec/jpeg/crop_plan.h"
 
 namespace stoker::jpeg {
@@ -13,10 +13,9 @@ class Plane {
  public:
   void start(const Header& header, const CropPlan& plan, int component);
 
-  // Replaces the band by `mcu_rows` rows of MCUs from `first_mcu_row` on, keeping the last row of
-  // samples for smoothing. The bands of a crop follow one another, and none is taller than the
-  // first. Returns false when a block is out of range.
-  bool transform(const BlockReader::Blocks& blocks, int first_mcu_row, int mcu_rows);
+  // Replaces the band, keeping the last row of samples for smoothing. The bands of a crop follow
+  // one another, and none is taller than the first. Returns false when a block is out of range.
+  bool transform(const Band& band);
 
   // Returns row `y`, from the crop's first MCU on. It must be in the band or just above it.
   const uint8_t* row(int y) const {
@@ -26,20 +25,12 @@ class Plane {
   }
 
  private:
-  void list_blocks(size_t row_stride, int mcu_rows);
-
   const int16_t* quantizer_ = nullptr;
+  int component_ = 0;
   int side_ = 8;
   int side_shift_ = 3;
-  Size mcu_blocks_;      // this component's blocks in one MCU
-  int first_block_ = 0;  // this component's first block in an MCU
-  int mcu_stride_ = 0;   // all the blocks of an MCU
-  int mcu_columns_ = 0;
-  size_t width_ = 0;  // in samples
-
+  size_t width_ = 0;  // in samples; 0 before the first band
   int first_row_ = 0;
-  int mcu_rows_ = 0;  // 0 before the first band
-  std::vector<uint32_t> offsets_;
 
   // Line i holds row i of every block in the band, so that vectors can run on from one row of
   // blocks to the next. One more line holds the row above the band.

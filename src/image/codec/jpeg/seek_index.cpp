@@ -6,13 +6,15 @@ namespace stoker::jpeg {
 namespace {
 
 int affordable_points_per_row(const Header& header, size_t file_bytes) {
-  constexpr size_t kOverheadBytes = 44;  // the headers of a bundle with only this index
-  const size_t budget = file_bytes / 25;
-  const size_t spare = budget - std::min(budget, kOverheadBytes);
-  return static_cast<int>(spare / sizeof(SeekPoint) / header.mcu_rows);
+  return static_cast<int>(index_budget(file_bytes) / sizeof(SeekPoint) / header.mcu_rows);
 }
 
 }  // namespace
+
+size_t index_budget(size_t file_bytes) {
+  constexpr size_t kOverheadBytes = 44;  // the headers of a bundle with only this index
+  return file_bytes / 25 - std::min(file_bytes / 25, kOverheadBytes);
+}
 
 bool can_afford_index(const Header& header, size_t file_bytes) {
   return affordable_points_per_row(header, file_bytes) > 0;
@@ -26,7 +28,6 @@ int choose_segment_mcus(const Header& header, size_t file_bytes) {
 }
 
 bool fits(const SeekIndex& index, const Header& header, size_t file_bytes) {
-  constexpr int kLongestRow = 1 << 13;
   if (index.segment_mcus < 1 || index.segment_mcus > kLongestRow) return false;
   const size_t per_row = segments_per_row(header, index.segment_mcus);
   if (index.points.size() != per_row * header.mcu_rows) return false;

@@ -39,12 +39,20 @@ struct SeekIndex {
   uint32_t scan_end = 0;          // where the end-of-image marker starts in the file
   std::vector<SeekPoint> points;  // one for each segment, row by row
 
+  // A progressive file has these packed points instead; see progressive/scan_index.h.
+  std::vector<uint8_t> scan_points = {};
+
   bool operator==(const SeekIndex&) const = default;
 };
 
 STOKER_PORTABLE inline int segments_per_row(const Header& header, int segment_mcus) {
   return (header.mcu_columns + segment_mcus - 1) / segment_mcus;
 }
+
+inline constexpr int kLongestRow = 1 << 13;  // in MCUs
+
+// The bytes that a file's points may take, for its index to be 4% of its size.
+size_t index_budget(size_t file_bytes);
 
 // Whether an index with one point for each row of MCUs takes at most 4% of the file. That fails for
 // tiny or nearly blank images, which are also the quickest to skim again.

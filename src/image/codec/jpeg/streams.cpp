@@ -1,10 +1,9 @@
 #include "image/codec/jpeg/streams.h"
 
 #include <algorithm>
+#include <cstddef>
 
-#include "image/codec/jpeg/marker.h"
-
-// The streams use no vectors, but gain from the shifts and bit counts that come with AVX2.
+// The streams use hardly any vectors, but gain from the shifts and bit counts that come with AVX2.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/codec/jpeg/streams.cpp"
 #include <hwy/foreach_target.h>
@@ -20,7 +19,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 // zeros count the bits consumed since Stream::position was last updated.
 struct Cursor {
   uint64_t bits = 1;
-  size_t place = 0;
+  size_t last = 0;  // one before the place, which keeps an addition out of the chain of look-ups
+
+  HWY_INLINE size_t place() const { return last + 1; }
 };
 
 HWY_INLINE uint32_t position_of(const Stream& stream, const Cursor& cursor) {
@@ -32,100 +33,159 @@ HWY_INLINE void refill(const uint8_t* data, Stream& stream, Cursor& cursor, uint
   cursor.bits = bits_at(data, position) | 1;
 }
 
-// The slow path, for one symbol. Like libjpeg, it cuts an overlong run off at the block's end.
-HWY_INLINE bool decode_slowly(const HuffmanTables& tables, const uint8_t* data, Stream& stream,
-                              Cursor& cursor) {
-  if (cursor.place == kWindowEnd) return false;
-  const uint32_t position = position_of(stream, cursor);
-  const CanonicalCode::Symbol symbol = tables.code(cursor.place).decode(bits_at(data, position));
-  if (symbol.length == 0) return false;
-  const size_t target = std::min(cursor.place + symbol.run, cursor.place | (kBlockSize - 1));
-  refill(data, stream, cursor, position + symbol.length);
-  stream.coefficients[target] = static_cast<int16_t>(symbol.value);
-  cursor.place = target + 1;
+// Like libjpeg, this cuts an overlong run off at the block's end. The end of a block is such a run,
+// with a value of zero.
+HWY_INLINE void write(int16_t* window, Cursor& cursor, size_t run, int16_t value) {
+  cursor.last = std::min(cursor.place() + run, cursor.place() | (kBlockSize - 1));
+  window[cursor.last] = value;
+}
+
+// Decodes one look-up into the window that lies `kOffset` bytes after `base`. Returns false, and
+// changes nothing, if the entry covers no symbol.
+template <size_t kOffset>
+HWY_INLINE bool look_up(const DecodeMap& map, std::byte* base, Cursor& cursor) {
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2
+  // The same as below. Compilers need half as many instructions again, and run out of registers.
+  static_assert(offsetof(DecodeMap, entries) == 0 && offsetof(DecodeEntry, length) == 4 &&
+                offsetof(DecodeEntry, run) == 5 && offsetof(DecodeEntry, bias) == 6);
+  uint64_t entry = 0, number = 0, rest = 0;
+  bool is_empty = false;
+  asm volatile(
+      "movzwl %c[tables]+2(%[map],%[last],2), %k[number]\n"
+      "shrx %[number], %[bits], %[entry]\n"
+      "add %[number], %[entry]\n"
+      "movzbl %c[first]+4(%[map],%[entry],8), %k[number]\n"
+      "shlx %[number], %[bits], %[rest]\n"
+      "neg %k[number]"
+      : [entry] "=&r"(entry), [number] "=&r"(number), [rest] "=r"(rest), "=@ccz"(is_empty)
+      : [map] "r"(&map), [last] "r"(cursor.last), [bits] "r"(cursor.bits),
+        [tables] "i"(offsetof(DecodeMap, tables)), [first] "i"(-8 * DecodeMap::kShift)
+      : "memory");
+  if (HWY_UNLIKELY(is_empty)) return false;
+  asm volatile(
+      "vpmovsxbw %c[first](%[map],%[entry],8), %%xmm0\n"
+      "vmovq %%xmm0, %c[window]+2(%[base],%[last],2)\n"
+      "shrx %[number], %[bits], %[number]\n"
+      "addw %c[first]+6(%[map],%[entry],8), %w[number]\n"
+      "movzbl %c[first]+5(%[map],%[entry],8), %k[entry]\n"
+      "inc %[last]\n"
+      "add %[last], %[entry]\n"
+      "or $63, %[last]\n"
+      "cmp %[entry], %[last]\n"
+      "cmovae %[entry], %[last]\n"
+      "movw %w[number], %c[window](%[base],%[last],2)"
+      : [entry] "+&r"(entry), [number] "+&r"(number), [last] "+&r"(cursor.last)
+      : [map] "r"(&map), [base] "r"(base), [bits] "r"(cursor.bits), [window] "i"(kOffset),
+        [first] "i"(-8 * DecodeMap::kShift)
+      : "xmm0", "cc", "memory");
+  cursor.bits = rest;
+#else
+  const DecodeEntry& entry = map.entry(cursor.place(), cursor.bits);
+  if (HWY_UNLIKELY(entry.length == 0)) return false;
+  auto* const window = reinterpret_cast<int16_t*>(base + kOffset);
+  const auto value = static_cast<int16_t>((cursor.bits >> (64 - entry.length)) + entry.bias);
+  cursor.bits <<= entry.length;
+#if HWY_TARGET == HWY_SCALAR
+  std::copy_n(entry.lead, DecodeEntry::kLeadPlaces, window + cursor.place());
+#else
+  const hn::FixedTag<int16_t, DecodeEntry::kLeadPlaces> d;
+  const auto lead = hn::Load(hn::Rebind<int8_t, decltype(d)>(), entry.lead);
+  hn::StoreU(hn::PromoteTo(d, lead), d, window + cursor.place());
+#endif
+  write(window, cursor, entry.run, value);
+#endif
   return true;
 }
 
-// The one branch catches everything rare: a long code, a bad one, the end of the window, and a
-// leading symbol that fills its block. The end of a block is a zero written to its last place.
-HWY_INLINE bool decode_next(const HuffmanTables& tables, const uint8_t* data, Stream& stream,
-                            Cursor& cursor) {
-  const DecodeEntry& entry = tables.entry(cursor.place, cursor.bits);
-  size_t target = cursor.place + entry.run;
-  if (HWY_UNLIKELY((target ^ cursor.place) >= kBlockSize)) {
-    return decode_slowly(tables, data, stream, cursor);
-  }
-  const auto value = static_cast<int16_t>((cursor.bits >> entry.drop) + entry.bias);
-  cursor.bits <<= entry.length;
-  target |= entry.end_of_block;
-  stream.coefficients[cursor.place + entry.lead_run] = entry.lead_value;
-  stream.coefficients[target] = value;
-  cursor.place = target + 1;
+// The one branch catches everything rare: a long code, a bad one and the end of the window.
+template <size_t kStream, bool kAllBusy>
+HWY_INLINE bool decode_next(const HuffmanTables& tables, Streams& all, Cursor& cursor) {
+  Stream& stream = all.streams[kStream];
+  // While all are busy each has its own window, whose address then takes no register.
+  constexpr size_t kOffset =
+      kAllBusy ? offsetof(Streams, windows) + kStream * sizeof *all.windows : 0;
+  void* const base = kAllBusy ? static_cast<void*>(&all) : all.windows[stream.window];
+  if (HWY_LIKELY(look_up<kOffset>(tables.decode_map(), static_cast<std::byte*>(base), cursor)))
+    return true;
+  if (cursor.place() == kWindowEnd) return false;
+  const uint32_t position = position_of(stream, cursor);
+  const auto symbol = tables.code(cursor.place()).decode(bits_at(all.data, position));
+  if (symbol.length == 0) return false;
+  refill(all.data, stream, cursor, position + symbol.length);
+  write(all.windows[stream.window], cursor, symbol.run, static_cast<int16_t>(symbol.value));
   return true;
 }
 
 template <size_t... kStream>
-HWY_NOINLINE Stream& run_streams(const HuffmanTables& tables, const uint8_t* data, Stream* streams,
-                                 std::index_sequence<kStream...>) {
-  Cursor cursors[] = {{1, streams[kStream].place}...};
+HWY_NOINLINE size_t run_streams(const HuffmanTables& tables, Streams& all,
+                                std::index_sequence<kStream...>) {
+  Stream* const streams = all.streams;
+  constexpr bool kAllBusy = sizeof...(kStream) == kDecodingStreams;
+  Cursor cursors[] = {{1, size_t{streams[kStream].place} - 1}...};
   size_t stopped = 0;
-  for (;;) {
-    (refill(data, streams[kStream], cursors[kStream],
+  const auto decode_each = [&]() HWY_ATTR __attribute__((always_inline)) {
+    return ((decode_next<kStream, kAllBusy>(tables, all, cursors[kStream]) ||
+             (stopped = kStream, false)) &&
+            ...);
+  };
+  static_assert(kLookupsPerRefill == 3);
+  do {
+    (refill(all.data, streams[kStream], cursors[kStream],
             position_of(streams[kStream], cursors[kStream])),
      ...);
-#pragma GCC unroll 4
-    for (int i = 0; i < kLookupsPerRefill; ++i) {
-      if (!((decode_next(tables, data, streams[kStream], cursors[kStream]) ||
-             (stopped = kStream, false)) &&
-            ...)) {
-        ((streams[kStream].position = position_of(streams[kStream], cursors[kStream])), ...);
-        ((streams[kStream].place = static_cast<uint32_t>(cursors[kStream].place)), ...);
-        return streams[stopped];
-      }
-    }
+  } while (decode_each() && decode_each() && decode_each());
+  ((streams[kStream].position = position_of(streams[kStream], cursors[kStream])), ...);
+  ((streams[kStream].place = static_cast<uint32_t>(cursors[kStream].place())), ...);
+  return stopped;
+}
+
+size_t decode_streams(const HuffmanTables& tables, Streams& all, size_t busy) {
+  return with_stream_count<kDecodingStreams>(
+      busy, [&](auto numbers) { return run_streams(tables, all, numbers); });
+}
+
+// `block` may be null, and then `decoded` is only cleared.
+HWY_INLINE void move_block(int16_t* decoded, int16_t& predictor, int16_t* block) {
+  const hn::CappedTag<int16_t, 32> d;
+  predictor = static_cast<int16_t>(predictor + *decoded);
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kBlockSize; i += hn::Lanes(d)) {
+    if (block != nullptr) hn::Store(hn::Load(d, decoded + i), d, block + i);
+    hn::Store(hn::Zero(d), d, decoded + i);
   }
+  if (block != nullptr) *block = predictor;
 }
 
-Stream& decode_streams(const HuffmanTables& tables, const uint8_t* data,
-                       std::span<Stream> streams) {
-  return with_stream_count<kDecodingStreams>(streams.size(), [&](auto numbers) -> Stream& {
-    return run_streams(tables, data, streams.data(), numbers);
-  });
-}
-
-Unstuffed unstuff(std::span<const uint8_t> source, size_t count, uint8_t* copy,
-                  std::vector<uint32_t>* stuffings, size_t first_offset) {
-  const hn::CappedTag<uint8_t, kUnstuffOverreach> d;
-  const size_t width = hn::Lanes(d);
-  size_t read = 0;
-  size_t written = 0;
-  while (read < count) {
-    size_t plain = 0;
-    if (read + width <= source.size()) {
-      const auto bytes = hn::LoadU(d, &source[read]);
-      hn::StoreU(bytes, d, copy + written);
-      const intptr_t found = hn::FindFirstTrue(d, hn::Eq(bytes, hn::Set(d, marker::kPrefix)));
-      if (found < 0) {
-        read += width;
-        written += width;
-        continue;
+void move_mcus(const Header& header, int16_t* decoded, Rect mcus, SeekPoint& state,
+               const Band& band) {
+  const int unwanted = std::clamp(band.mcus().x - mcus.x, 0, mcus.width);
+  const size_t mcu_stride = size_t{kBlockSize} * header.mcu_blocks();
+  for (int component = 0; component < header.component_count; ++component) {
+    const auto [across, down] = header.blocks_in_mcu(component);
+    const size_t row_stride = size_t{kBlockSize} * band.blocks(component).width;
+    int16_t predictor = state.dc[component];
+    int16_t* mcu = decoded;
+    for (int i = 0; i < unwanted; ++i, mcu += mcu_stride) {
+      for (int j = 0; j < across * down; ++j) move_block(mcu + j * kBlockSize, predictor, nullptr);
+    }
+    int16_t* block = band.row(component, mcus.y * down) +
+                     std::max(mcus.x - band.mcus().x, 0) * across * kBlockSize;
+    if (block == nullptr) __builtin_unreachable();
+    if (across * down == 1) {
+      for (int i = unwanted; i < mcus.width; ++i, mcu += mcu_stride, block += kBlockSize) {
+        move_block(mcu, predictor, block);
       }
-      plain = found;
     } else {
-      copy[written] = source[read];
-      plain = source[read] == marker::kPrefix ? 0 : 1;
+      for (int i = unwanted; i < mcus.width; ++i, mcu += mcu_stride, block += across * kBlockSize) {
+        for (int j = 0; j < across * down; ++j) {
+          move_block(mcu + j * kBlockSize, predictor,
+                     block + (j >> (across - 1)) * row_stride + (j & (across - 1)) * kBlockSize);
+        }
+      }
     }
-    read += plain;
-    written += plain;
-    if (read >= count || source[read] != marker::kPrefix) continue;
-    if (read + 1 == source.size() || source[read + 1] != marker::kStuffing) break;
-    copy[written++] = marker::kPrefix;
-    read += 2;
-    if (stuffings != nullptr) stuffings->push_back(static_cast<uint32_t>(first_offset + written));
-    if (read > count) return {read, written};
+    state.dc[component] = predictor;
+    decoded += across * down * kBlockSize;
   }
-  const size_t excess = read - std::min(read, count);
-  return {read - excess, written - excess};
 }
 
 }  // namespace
@@ -136,21 +196,15 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::jpeg {
 
 HWY_EXPORT(decode_streams);
-HWY_EXPORT(unstuff);
+HWY_EXPORT(move_mcus);
 
-Stream& decode_streams(const HuffmanTables& tables, const uint8_t* data,
-                       std::span<Stream> streams) {
-  return HWY_DYNAMIC_DISPATCH(decode_streams)(tables, data, streams);
+size_t decode_streams(const HuffmanTables& tables, Streams& all, size_t busy) {
+  return HWY_DYNAMIC_DISPATCH(decode_streams)(tables, all, busy);
 }
 
-// Out of line, as compilers that see a small limit on the size pick a slow string instruction.
-void clear_blocks(int16_t* blocks, size_t count) {
-  std::memset(blocks, 0, count * kBlockSize * sizeof *blocks);
-}
-
-Unstuffed unstuff(std::span<const uint8_t> source, size_t count, uint8_t* copy,
-                  std::vector<uint32_t>* stuffings, size_t first_offset) {
-  return HWY_DYNAMIC_DISPATCH(unstuff)(source, count, copy, stuffings, first_offset);
+void move_mcus(const Header& header, int16_t* decoded, Rect mcus, SeekPoint& state,
+               const Band& band) {
+  HWY_DYNAMIC_DISPATCH(move_mcus)(header, decoded, mcus, state, band);
 }
 
 }  // namespace stoker::jpeg

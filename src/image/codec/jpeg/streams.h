@@ -5,36 +5,47 @@
 // look-ups overlap in its pipeline. The loop returns as soon as any stream needs attention.
 #pragma once
 
-#include <bit>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <utility>
-#include <vector>
 
+#include "image/codec/jpeg/band.h"
+#include "image/codec/jpeg/entropy_data.h"
 #include "image/codec/jpeg/huffman_tables.h"
+#include "image/codec/jpeg/seek_index.h"
 
 namespace stoker::jpeg {
 
 // x86-64 has enough registers for this many.
-inline constexpr size_t kDecodingStreams = 3;
-
-// No block takes more bytes than this, even in damaged data.
-inline constexpr size_t kMaxBlockBytes = size_t{kBlockSize} * 4;
+inline constexpr size_t kDecodingStreams = 4;
 
 // Streams check no bounds within a window, so this much must be readable after their data.
 inline constexpr size_t kStreamOverreach = kWindowBlocks * kMaxBlockBytes + 64;
 
 struct Stream {
-  uint32_t position = 0;            // in bits
-  uint32_t place = 0;               // in the window, in coefficients; the stream runs to kWindowEnd
-  int16_t* coefficients = nullptr;  // the window's, cleared, in zigzag order
-  int task = 0;                     // identifies the work to the caller
+  uint32_t position = 0;  // in bits
+  uint32_t place = 0;     // in the window, in coefficients; the stream runs to kWindowEnd
+  uint32_t window = 0;    // the stream's own number, for as long as all the streams are busy
+  int task = 0;           // identifies the work to the caller
 };
 
-// Advances the streams through unstuffed `data` until one stops, and returns that one. It stops at
-// kWindowEnd or before an invalid code. DC coefficients are written as differences.
-Stream& decode_streams(const HuffmanTables& tables, const uint8_t* data, std::span<Stream> streams);
+struct Streams {
+  const uint8_t* data = nullptr;  // without stuffing
+  Stream streams[kDecodingStreams];
+
+  // Blocks in zigzag order, which must be zero where a stream has yet to write. A look-up may write
+  // a few zeros past the end.
+  alignas(64) int16_t windows[kDecodingStreams][kWindowEnd + 32] = {};
+};
+
+// Advances the first `busy` streams until one stops, and returns its number. It stops at kWindowEnd
+// or before an invalid code. DC coefficients are written as differences.
+size_t decode_streams(const HuffmanTables& tables, Streams& all, size_t busy);
+
+// Moves part of a row of MCUs from a window to `band`, and leaves zeros behind. It adds the DC
+// predictors of `state`, and drops the MCUs that lie left of the band.
+void move_mcus(const Header& header, int16_t* decoded, Rect mcus, SeekPoint& state,
+               const Band& band);
 
 // Calls `run` with an index sequence of length `count`, so that each count gets its own loop.
 template <size_t kMost, class Run>
@@ -48,48 +59,31 @@ decltype(auto) with_stream_count(size_t count, Run run) {
 enum class Progress : uint8_t { running, finished, failed };
 
 // Runs tasks 0 to `task_count` - 1 on the streams, and returns whether all succeeded.
-// `start(stream)` opens the first window of stream.task. `resume(stream)` is called whenever
-// `advance` stops at that stream, and says whether its task goes on.
-template <size_t kStreamCount, class AnyStream, class Start, class Resume>
-bool run_tasks(int task_count,
-               AnyStream& (*advance)(const HuffmanTables&, const uint8_t*, std::span<AnyStream>),
-               const HuffmanTables& tables, const uint8_t* data, Start start, Resume resume) {
-  AnyStream streams[kStreamCount];
+// `start(stream)` opens the first window of stream.task. `advance(busy)` runs the first `busy`
+// streams and returns the number of one that stopped, and `resume(stream)` says whether its task
+// goes on. Streams change places only when there are too few tasks left for all.
+template <class AnyStream, class Start, class Advance, class Resume>
+bool run_tasks(int task_count, std::span<AnyStream> streams, Start start, Advance advance,
+               Resume resume) {
+  int next_task = 0;
   size_t busy = 0;
-  for (int next_task = 0; busy > 0 || next_task < task_count;) {
-    for (; busy < kStreamCount && next_task < task_count; ++busy) {
-      streams[busy].task = next_task++;
-      start(streams[busy]);
-    }
-    AnyStream& stopped = advance(tables, data, std::span(streams, busy));
+  for (; busy < streams.size() && next_task < task_count; ++busy) {
+    streams[busy].task = next_task++;
+    start(streams[busy]);
+  }
+  while (busy > 0) {
+    AnyStream& stopped = streams[advance(busy)];
     const Progress progress = resume(stopped);
     if (progress == Progress::failed) return false;
-    if (progress == Progress::finished) stopped = streams[--busy];
+    if (progress == Progress::running) continue;
+    if (next_task == task_count) {
+      stopped = streams[--busy];
+    } else {
+      stopped.task = next_task++;
+      start(stopped);
+    }
   }
   return true;
-}
-
-void clear_blocks(int16_t* blocks, size_t count);
-
-inline constexpr size_t kUnstuffOverreach = 64;
-
-struct Unstuffed {
-  size_t read = 0;
-  size_t written = 0;
-};
-
-// Copies entropy data without the zero that is stuffed after each 0xFF, until a marker or until
-// `count` bytes are read. It may write kUnstuffOverreach extra bytes. For each dropped zero,
-// `stuffings` receives `first_offset` plus the offset of the next byte in the copy.
-Unstuffed unstuff(std::span<const uint8_t> source, size_t count, uint8_t* copy,
-                  std::vector<uint32_t>* stuffings = nullptr, size_t first_offset = 0);
-
-// Returns the data from bit `position` on. At least the top 57 bits are valid.
-inline uint64_t bits_at(const uint8_t* data, uint32_t position) {
-  uint64_t word = 0;
-  std::memcpy(&word, data + position / 8, sizeof word);
-  if constexpr (std::endian::native == std::endian::little) word = __builtin_bswap64(word);
-  return word << (position % 8);
 }
 
 }  // namespace stoker::jpeg
