@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <mutex>
 
 #include "image/kernel/columns.h"
@@ -126,10 +127,13 @@ struct GatherColumns {
     const int64_t row_bytes = width * static_cast<int64_t>(size_of(in.dtype));
     const int64_t block = std::max<int64_t>(kColumnBlockBytes / row_bytes, 1);
     for (int64_t first = 0; first < rows; first += block) {
-      for (size_t i = 0; i < bound.size(); ++i) {
-        std::byte* out = sample.fields[bound[i].field].tensor.data;
-        pickers->by_group[i].pick({in.data, out, rows, bypass_cache}, first,
-                                  std::min(first + block, rows));
+      std::array<ColumnPicker::Output, ColumnPicker::kMostOutputs> outputs;
+      for (size_t i = 0, count = 0; i < bound.size(); ++i) {
+        outputs[count++] = {&pickers->by_group[i], sample.fields[bound[i].field].tensor.data};
+        if (count < outputs.size() && i + 1 < bound.size()) continue;
+        ColumnPicker::pick({in.data, rows, bypass_cache}, std::span(outputs).first(count), first,
+                           std::min(first + block, rows));
+        count = 0;
       }
     }
     if (bypass_cache) ColumnPicker::finish_writing();

@@ -79,27 +79,35 @@ TEST(Arrays, ColumnsArePickedAtEverySizeAndAlignment) {
       const size_t element = size_t{1} << rng.integer(0, 4);
       const int width = rng.integer(1, 70);
       const int rows = rng.integer(1, 40);
-      std::vector<int64_t> columns;
-      for (int run = rng.integer(1, 4); run > 0; --run) {
-        const int first = rng.integer(0, width - 1);
-        const int last = rng.integer(first, width - 1);
-        for (int column = first; column <= last; ++column) columns.push_back(column);
-      }
       std::vector<std::byte> in(element * width * rows);
       for (std::byte& byte : in) byte = static_cast<std::byte>(rng.bits());
-      std::vector<std::byte> expected(element * rng.integer(0, 64));
-      const size_t skipped = expected.size();
-      for (int64_t row = 0; row < rows; ++row) {
-        for (const int64_t column : columns) {
-          const std::byte* value = &in[(row * width + column) * element];
-          expected.insert(expected.end(), value, value + element);
+      const auto groups = static_cast<size_t>(rng.integer(1, 3));
+      std::vector<std::vector<std::byte>> expected(groups);
+      std::vector<std::vector<std::byte>> out(groups);
+      std::vector<ColumnPicker> pickers;
+      pickers.reserve(groups);
+      std::vector<ColumnPicker::Output> outputs;
+      for (size_t group = 0; group < groups; ++group) {
+        std::vector<int64_t> columns;
+        for (int run = rng.integer(1, 4); run > 0; --run) {
+          const int first = rng.integer(0, width - 1);
+          const int last = rng.integer(first, width - 1);
+          for (int column = first; column <= last; ++column) columns.push_back(column);
         }
+        const size_t skipped = element * rng.integer(0, 64);
+        expected[group].resize(skipped);
+        for (int64_t row = 0; row < rows; ++row) {
+          for (const int64_t column : columns) {
+            const std::byte* value = &in[(row * width + column) * element];
+            expected[group].insert(expected[group].end(), value, value + element);
+          }
+        }
+        out[group].resize(expected[group].size());
+        outputs.push_back({&pickers.emplace_back(columns, width, element), &out[group][skipped]});
       }
-      std::vector<std::byte> out(expected.size());
-      const ColumnPicker picker(columns, width, element);
       for (int first = 0, end = 0; first < rows; first = end) {
         end = rng.integer(first + 1, rows);
-        picker.pick({in.data(), &out[skipped], rows, trial % 2 == 0}, first, end);
+        ColumnPicker::pick({in.data(), rows, trial % 2 == 0}, outputs, first, end);
       }
       ColumnPicker::finish_writing();
       ASSERT_EQ(out, expected) << "trial " << trial;
