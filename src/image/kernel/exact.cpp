@@ -2,6 +2,9 @@
 // target. CMakeLists.txt gives this file the options that allow that without changing a result.
 #include "image/kernel/exact.h"
 
+#include <algorithm>
+#include <array>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/kernel/exact.cpp"
 #include <hwy/foreach_target.h>
@@ -177,21 +180,58 @@ void sharpen(const Sharpen& given, const uint8_t* in, ptrdiff_t channels, ptrdif
   });
 }
 
-void box_blur(const BoxBlur& given, const uint8_t* const* lines, uint8_t* HWY_RESTRICT out,
-              size_t count) {
-  const BoxBlur blur = given;
+// A weight has 24 bits, so it is split in two for 16-bit multiplications. kLines is the number of
+// lines within the radius, or 0 for any number.
+template <int kLines>
+void box_blur_vectors(const BoxBlur& blur, const uint8_t* const* given_lines, uint8_t* out,
+                      size_t count) {
+  constexpr int kLowBits = 10;
+  const auto pair_of = [](uint32_t inner, uint32_t outer) HWY_ATTR {
+    return hn::BitCast(kI16, hn::Set(kU32, inner | outer << 16));
+  };
+  const Shorts high = pair_of(blur.inner_weight >> kLowBits, blur.outer_weight >> kLowBits);
+  const Shorts low =
+      pair_of(blur.inner_weight % (1 << kLowBits), blur.outer_weight % (1 << kLowBits));
+  const auto mean = [&](Shorts sums) HWY_ATTR {
+    const Ints total =
+        hn::Add(multiply_pairs(sums, high), hn::ShiftRight<kLowBits>(multiply_pairs(sums, low)));
+    return hn::ShiftRight<BoxBlur::kBits - kLowBits - 1>(total);  // in half levels
+  };
+
+  // A copy, since the compiler must otherwise assume that a store to `out` changes the pointers.
+  const uint8_t* own_lines[kLines + 2];
+  std::copy_n(given_lines, kLines + 2, own_lines);
+  const uint8_t* const* lines = kLines > 0 ? own_lines : given_lines;
+  const int last = (kLines > 0 ? kLines : 2 * blur.radius + 1) + 1;
+  const auto levels_at = [&](size_t i) HWY_ATTR {
+    Shorts inner = load_widened(lines[1] + i);
+#pragma GCC unroll 2
+    for (int line = 2; line < last; ++line) inner = hn::Add(inner, load_widened(lines[line] + i));
+    const Shorts outer = hn::Add(load_widened(lines[0] + i), load_widened(lines[last] + i));
+    const Shorts halves = hn::ReorderDemote2To(kI16, mean(hn::InterleaveLower(kI16, inner, outer)),
+                                               mean(hn::InterleaveUpper(kI16, inner, outer)));
+    return hn::BitCast(kI16, hn::AverageRound(hn::BitCast(kU16, halves), hn::Zero(kU16)));
+  };
+  for (size_t i = 0; i + kShorts < count; i += kShorts) store_saturated(levels_at(i), out + i);
+  store_saturated(levels_at(count - kShorts), out + count - kShorts);
+}
+
+void box_blur(const BoxBlur& blur, const uint8_t* const* lines, uint8_t* out, size_t count) {
+  // The sums must fit in signed 16-bit lanes.
+  if (count >= kShorts && 255 * (2 * blur.radius + 1) <= INT16_MAX) {
+    constexpr std::array kByRadius = {box_blur_vectors<1>, box_blur_vectors<3>,
+                                      box_blur_vectors<0>};
+    return kByRadius[HWY_MIN(blur.radius, 2)](blur, lines, out, count);
+  }
   const int last = 2 * blur.radius + 2;
   for (size_t done = 0; done < count; done += kChunk) {
     const size_t length = HWY_MIN(kChunk, count - done);
     uint16_t sums[kChunk] = {};
     for (int line = 1; line < last; ++line) {
-      const uint8_t* values = lines[line] + done;
-      for (size_t i = 0; i < length; ++i) sums[i] += values[i];
+      for (size_t i = 0; i < length; ++i) sums[i] += lines[line][done + i];
     }
-    const uint8_t* before = lines[0] + done;
-    const uint8_t* after = lines[last] + done;
-    for (size_t i = 0; i < length; ++i) {
-      out[done + i] = static_cast<uint8_t>(blur.mean(sums[i], before[i] + after[i]));
+    for (size_t i = done; i < done + length; ++i) {
+      out[i] = static_cast<uint8_t>(blur.mean(sums[i - done], lines[0][i] + lines[last][i]));
     }
   }
 }
