@@ -137,11 +137,14 @@ void CpuImageStage::render_wide_file(std::span<const Frame> frames) {
 void CpuImageStage::render_file(std::span<Frame> frames) {
   const int64_t start = wall_nanoseconds();
   for (Frame& frame : frames) frame.plan_with_margin(frame.options->reduced_decoding.value_or(0));
-  const auto reductions_differ = [](const Frame& a, const Frame& b) {
-    return a.plan->decode.reduction != b.plan->decode.reduction;
-  };
-  if (std::ranges::adjacent_find(frames, reductions_differ) != frames.end()) {
-    for (Frame& frame : frames) frame.plan_with_margin(0);
+  // All views get the size that the most detailed one needs. Doubling a margin halves a reduction.
+  const auto reduction_of = [](const Frame& frame) { return frame.plan->decode.reduction; };
+  const auto least = reduction_of(*std::ranges::min_element(frames, {}, reduction_of));
+  for (Frame& frame : frames) {
+    for (double margin = frame.options->reduced_decoding.value_or(0);
+         reduction_of(frame) > least;) {
+      frame.plan_with_margin(margin *= 2);
+    }
   }
   DecodeRequest request = frames.front().plan->decode;
   while (renderers_.size() < frames.size()) renderers_.emplace_back();

@@ -60,3 +60,16 @@ def test_a_file_is_decoded_once_and_gives_the_views_of_its_pixels(tmp_path):
     expected = next(iter(stoker.arrays(image=stoker.read_image(path)[None]).map(op).batch(1)))
     assert len(views) == 10
     assert all(errors(*pair).max() == 0 for pair in zip(views, expected, strict=True))
+
+
+def test_a_large_photo_is_decoded_at_the_size_that_its_most_detailed_view_needs(tmp_path):
+    Image.fromarray(noise(512, 512)).save(tmp_path / "a.jpg")
+
+    def views(*sizes, **options):
+        op = ops.Views([ops.Resize(size) for size in sizes])
+        return next(iter(stoker.image_folder(tmp_path, **options).map(op).batch(1)))
+
+    small, large = views(16, 128)
+    assert np.array_equal(large, views(128)[0])
+    assert not np.array_equal(large, views(128, reduced_decoding=None)[0])
+    assert errors(small, views(16, reduced_decoding=None)[0]).max() <= 2
