@@ -2,6 +2,8 @@
 // the image, it writes nothing and returns false, and the reference back end is used instead.
 #pragma once
 
+#include <optional>
+
 #include "image/cpu/writer.h"
 #include "image/program/compose.h"
 #include "image/program/program.h"
@@ -63,6 +65,10 @@ size_t run_tones(std::span<const Instruction> instructions, const Pass& pass);
 bool run_in_floats(const Tone& tone, const Pass& pass);
 bool run_in_floats(const Saturate& saturate, const Pass& pass);
 bool run_in_floats(const Hsv& hsv, const Pass& pass);
+
+// Where the warp's pass would copy its input to. An input that is made there needs no copy.
+std::optional<ImageView> place_for_input(const Warp& warp, const ImageType& input,
+                                         Scratch& image_memory);
 
 // Draws a border around an image that lies at `inside` of `canvas`.
 void draw_border(const ImageView& canvas, Rect inside, const Border& border);

@@ -47,7 +47,10 @@ void Renderer::start(const Program& program, std::byte* destination) {
   head_type_ = first.input;
   if (const auto* resample = std::get_if<Resample>(&first.primitive)) {
     const bool is_last = body_.size() == 1;
-    head_result_ = place_for(first.output, is_last, nullptr);
+    const auto* warp = is_last ? nullptr : std::get_if<Warp>(&body_[1].primitive);
+    const std::optional<ImageView> in_warp =
+        warp != nullptr ? place_for_input(*warp, first.output, image_memory_) : std::nullopt;
+    head_result_ = in_warp ? *in_warp : place_for(first.output, is_last, nullptr);
     if (resampler_.start(*resample, first.input, head_result_,
                          is_last && needs_writer_ ? &writer_ : nullptr)) {
       head_ = Head::resample;

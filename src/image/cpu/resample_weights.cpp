@@ -43,7 +43,8 @@ constexpr auto kShufflesByDistance = [] {
 
 }  // namespace
 
-void AxisWeights::weigh(const Resample& resample, const ResampleAxis& axis, int length) {
+[[gnu::flatten]] void AxisWeights::weigh(const Resample& resample, const ResampleAxis& axis,
+                                         int length) {
   const size_t padded = round_up(static_cast<size_t>(length), 2);
   const double widest = 2 * radius_of(resample.filter) * std::max(axis.scale, 1.0) + 2;
   const bool is_short = resample.filter == Filter::nearest ||
@@ -54,8 +55,10 @@ void AxisWeights::weigh(const Resample& resample, const ResampleAxis& axis, int 
   firsts.resize(padded);
   counts.resize(padded);
   real.assign(padded * static_cast<size_t>(taps), 0);
-  if (resample.filter == Filter::bilinear) {  // known here, so that the usual case has no switch
+  if (resample.filter == Filter::bilinear) {  // known here, so that the usual cases have no switch
     weigh_each({{}, {}, {}, Filter::bilinear, resample.antialias}, axis, length, *this);
+  } else if (resample.filter == Filter::bicubic) {
+    weigh_each({{}, {}, {}, Filter::bicubic, resample.antialias}, axis, length, *this);
   } else {
     weigh_each(resample, axis, length, *this);
   }
@@ -134,6 +137,31 @@ void AxisWeights::make_pairs() {
       }
     }
     firsts[i / 2] = std::min(firsts[i], firsts[i + 1]);
+  }
+}
+
+void AxisWeights::make_picks(int length, int pixel_bytes, int input_bytes) {
+  constexpr int kBytes = PickedBlock::kBytes;
+  const int bytes = length * pixel_bytes;
+  picks.clear();
+  if (bytes < kBytes || input_bytes < 2 * kBytes) return;
+  for (int done = 0; done < bytes; done += kBytes) {
+    // The last block overlaps the one before it, and no load goes beyond the row.
+    const int target = std::min(done, bytes - kBytes);
+    std::array<int32_t, kBytes> sources{};
+    for (int i = 0, pixel = target / pixel_bytes, byte = target % pixel_bytes; i < kBytes; ++i) {
+      sources[i] = firsts[pixel] + byte;
+      if (++byte == pixel_bytes) byte = 0, ++pixel;
+    }
+    PickedBlock& block = picks.emplace_back();
+    block.target = target;
+    block.source = std::min(std::ranges::min(sources), input_bytes - 2 * kBytes);
+    std::ranges::fill(block.shuffles, PickedBlock::kNone);
+    for (int i = 0; i < kBytes; ++i) {
+      const int place = sources[i] - block.source;
+      if (place >= 2 * kBytes) return picks.clear();
+      block.shuffles[(place & kBytes) + i] = static_cast<uint8_t>(place % kBytes);
+    }
   }
 }
 

@@ -16,6 +16,7 @@ struct AxisWeights {
   std::vector<float> real;
   std::vector<int16_t> fixed;
   std::vector<uint8_t> pair_blocks;
+  std::vector<PickedBlock> picks;
 
   // Fills in `firsts`, `counts`, `taps` and `real`.
   void weigh(const Resample& resample, const ResampleAxis& axis, int length);
@@ -28,6 +29,10 @@ struct AxisWeights {
 
   // Converts `firsts` and fills in `pair_blocks` for a PairFilter. It needs has_byte_weights().
   void make_pairs();
+
+  // Fills in `picks` for a nearest-neighbour row, once `firsts` count bytes. It stays empty if the
+  // pixels lie too far apart.
+  void make_picks(int length, int pixel_bytes, int input_bytes);
 
   void count_firsts_in(int32_t unit);
 

@@ -19,7 +19,8 @@ bool Resampler::start(const Resample& resample, const ImageType& input, const Im
   kernels_ = resample_kernels();
   const bool nearest = resample.filter == Filter::nearest;
   if (!nearest && (kernels_ == nullptr || !converts_quickly(input.dtype))) return false;
-  if (input.size.width * result.pixel_bytes() > kMaxRowBytes) return false;
+  if (std::max(input.size.width, result.size.width) * result.pixel_bytes() > kMaxRowBytes)
+    return false;
   input_ = input;
   result_ = result;
   rounds_ = resample.antialias && !is_floating(input.dtype);
@@ -37,7 +38,12 @@ bool Resampler::start(const Resample& resample, const ImageType& input, const Im
   (rows_.*weigh)(resample, down, result.size.height);
   choose_method(resample);
   columns_.count_firsts_in(static_cast<int32_t>(nearest ? result.pixel_bytes() : input.channels));
-  if (nearest) return true;
+  if (nearest) {
+    const auto pixel_bytes = static_cast<int>(result.pixel_bytes());
+    columns_.make_picks(kernels_ != nullptr ? result.size.width : 0, pixel_bytes,
+                        input.size.width * pixel_bytes);
+    return true;
+  }
   list_needed_rows();
 
   const auto channels = static_cast<size_t>(input.channels);
@@ -104,6 +110,10 @@ void Resampler::accept_nearest(const ImageView& strip, int first_row) {
   for (; emitted_ < static_cast<size_t>(result_.size.height); finish_row()) {
     const int y = rows_.firsts[emitted_] - first_row;
     if (y >= strip.size.height) return;
+    if (!columns_.picks.empty()) {
+      kernels_->pick(columns_.picks, strip.row<uint8_t>(y), reinterpret_cast<uint8_t*>(next_row()));
+      continue;
+    }
     const bool has_row_below = y + 1 < strip.size.height && strip.stride > 0;
     gather_pixels(strip.row(y), columns_.firsts.data(), static_cast<size_t>(strip.pixel_bytes()),
                   has_row_below, next_row(), static_cast<size_t>(result_.size.width));

@@ -38,6 +38,18 @@ DType source_type(const Warp& warp, const ImageType& input) {
   return bytes && !copies ? DType::uint8 : DType::float32;
 }
 
+// The input with its border around it, and rows of the fill colour below that.
+ImageType canvas_type(const Warp& warp, const ImageType& input) {
+  const int margin = warp_margin(warp.interpolation);
+  return {{input.size.width + 2 * margin, input.size.height + 4 * margin},
+          input.channels,
+          source_type(warp, input)};
+}
+
+ImageView canvas_in(Scratch& memory, const ImageType& type) {
+  return type.view(memory.reserve(type.bytes() + kWarpSlack));
+}
+
 WarpSource draw_source(const Warp& warp, const ImageView& in, const ImageView& canvas) {
   const int margin = warp_margin(warp.interpolation);
   const Rect inside{margin, margin, in.size.width, in.size.height};
@@ -58,18 +70,14 @@ WarpSource draw_source(const Warp& warp, const ImageView& in, const ImageView& c
 template <class Locate>
 bool run_warp(const Warp& warp, const Pass& pass, const Locate& locate) {
   const WarpKernels* kernels = warp_kernels();
-  const int margin = warp_margin(warp.interpolation);
-  const ImageType padded{{pass.in.size.width + 2 * margin, pass.in.size.height + 4 * margin},
-                         pass.in.channels,
-                         source_type(warp, pass.type)};
+  const ImageType padded = canvas_type(warp, pass.type);
   const bool copies = warp.interpolation == Interpolation::nearest;
   if (kernels == nullptr || !is_moderate(warp.to_source) ||
       padded.bytes() > std::numeric_limits<int32_t>::max() ||
       (!converts_quickly(pass.in.dtype) && (!copies || warp.to_float))) {
     return false;
   }
-  const WarpSource source = draw_source(
-      warp, pass.in, padded.view(pass.image_memory.reserve(padded.bytes() + kWarpSlack)));
+  const WarpSource source = draw_source(warp, pass.in, canvas_in(pass.image_memory, padded));
 
   const auto width = static_cast<size_t>(warp.size.width);
   const size_t count = width * static_cast<size_t>(source.channels);
@@ -78,12 +86,14 @@ bool run_warp(const Warp& warp, const Pass& pass, const Locate& locate) {
   const WarpRow row{reinterpret_cast<int32_t*>(memory), memory + length, memory + 2 * length,
                     warp.size.width};
   float* values = memory + 3 * length;
-  const bool stays_rgb8 = padded.dtype == DType::uint8 && is_rgb8(pass.out) &&
-                          warp.interpolation == Interpolation::bilinear;
+  const bool stays_rgb8 = padded.dtype == DType::uint8 && is_rgb8(pass.out);
+  const auto sample_rgb = warp.interpolation == Interpolation::bicubic ? kernels->sample_rgb_cubic
+                                                                       : kernels->sample_rgb;
+  const int strip_rows = pass.writer != nullptr && pass.writer->joins_rows() ? 1 : kWarpStripRows;
 
   for (int y = 0; y < warp.size.height; ++y) {
     locate(*kernels, source, y, row);
-    const int place = pass.writer != nullptr ? y % kWarpStripRows : y;
+    const int place = pass.writer != nullptr ? y % strip_rows : y;
     const ImageView out = pass.out.crop({0, place, warp.size.width, 1});
     // The samplers write past a row's end, which does no harm while more rows follow.
     const size_t bytes_after = static_cast<size_t>(warp.size.height - 1 - place) * out.row_bytes();
@@ -92,8 +102,7 @@ bool run_warp(const Warp& warp, const Pass& pass, const Locate& locate) {
       gather_pixels(source.origin, row.offsets, static_cast<size_t>(source.pixel_bytes), true,
                     out.data, width);
     } else if (stays_rgb8) {
-      kernels->sample_rgb(source, row,
-                          has_room ? out.row<uint8_t>(0) : reinterpret_cast<uint8_t*>(values));
+      sample_rgb(source, row, has_room ? out.row<uint8_t>(0) : reinterpret_cast<uint8_t*>(values));
       if (!has_room) std::memcpy(out.data, values, count);
     } else if (has_room && out.dtype == DType::float32) {
       kernels->sample(warp.interpolation, padded.dtype, source, row, out.row<float>(0));
@@ -101,7 +110,7 @@ bool run_warp(const Warp& warp, const Pass& pass, const Locate& locate) {
       kernels->sample(warp.interpolation, padded.dtype, source, row, values);
       store_floats(values, out.data, out.dtype, count);
     }
-    if (pass.writer != nullptr && (place + 1 == kWarpStripRows || y + 1 == warp.size.height)) {
+    if (pass.writer != nullptr && (place + 1 == strip_rows || y + 1 == warp.size.height)) {
       pass.stream(pass.out.crop({0, 0, warp.size.width, place + 1}), y - place);
     }
   }
@@ -109,6 +118,15 @@ bool run_warp(const Warp& warp, const Pass& pass, const Locate& locate) {
 }
 
 }  // namespace
+
+std::optional<ImageView> place_for_input(const Warp& warp, const ImageType& input,
+                                         Scratch& image_memory) {
+  const ImageType canvas = canvas_type(warp, input);
+  if (canvas.dtype != input.dtype) return std::nullopt;
+  const int margin = warp_margin(warp.interpolation);
+  return canvas_in(image_memory, canvas)
+      .crop({margin, margin, input.size.width, input.size.height});
+}
 
 bool run_pass(const Warp& warp, const Pass& pass) {
   return run_warp(warp, pass,

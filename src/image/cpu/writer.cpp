@@ -1,5 +1,6 @@
 #include "image/cpu/writer.h"
 
+#include "base/memory/streaming_copy.h"
 #include "image/codec/bytes.h"
 #include "image/cpu/rows.h"
 
@@ -48,6 +49,15 @@ void Writer::start(const ImageType& input, const Instruction* conversion, Layout
   planar_ = layout == Layout::nchw && input.channels > 1;
   destination_ = destination;
   bypass_cache_ = conversion != nullptr && is_last && output_.bytes() >= kBypassCacheFrom;
+  joins_rows_ = bypass_cache_ && !planar_ && output_.dtype == DType::float32 &&
+                (input.channels == 1 || input.channels == 3);
+  held_count_ = first_aligned_ = 0;
+  const auto starts_line = [&](size_t pixel) {
+    const size_t offset = pixel * input.channels * sizeof(float);
+    return (reinterpret_cast<uintptr_t>(destination) + offset) % kCacheLineBytes == 0;
+  };
+  while (joins_rows_ && first_aligned_ < kPixelsInLines && !starts_line(first_aligned_))
+    ++first_aligned_;
   scalings_.clear();
   convert_ = nullptr;
   if (conversion == nullptr) return;
@@ -66,12 +76,40 @@ void Writer::write(const ImageView& strip, int first_row) {
   const auto width = static_cast<size_t>(strip.size.width);
   const int rows_at_once = is_dense(strip) ? strip.size.height : 1;
   for (int y = 0; y < strip.size.height; y += rows_at_once) {
-    write_run(strip.row(y), static_cast<size_t>(first_row + y) * width,
-              static_cast<size_t>(rows_at_once) * width);
+    (this->*(joins_rows_ ? &Writer::write_whole_lines : &Writer::write_run))(
+        strip.row(y), static_cast<size_t>(first_row + y) * width,
+        static_cast<size_t>(rows_at_once) * width);
   }
 }
 
-void Writer::finish() const {
+// A streaming store of a part of a cache line is slow, so that part waits for the rest.
+void Writer::write_whole_lines(const std::byte* in, size_t first_pixel, size_t pixels) {
+  const size_t pixel_bytes = input_.channels * size_of(input_.dtype);
+  if (first_held_ + held_count_ != first_pixel) write_held();
+  const size_t to_line = (first_aligned_ - first_pixel) % kPixelsInLines;
+  hold(in, first_pixel, std::min(to_line, pixels));
+  if (pixels < to_line) return;
+  write_held();
+  const size_t end = pixels - (pixels - to_line) % kPixelsInLines;
+  write_run(in + to_line * pixel_bytes, first_pixel + to_line, end - to_line);
+  hold(in + end * pixel_bytes, first_pixel + end, pixels - end);
+}
+
+void Writer::hold(const std::byte* in, size_t first_pixel, size_t pixels) {
+  if (pixels == 0) return;
+  const size_t pixel_bytes = input_.channels * size_of(input_.dtype);
+  if (held_count_ == 0) first_held_ = first_pixel;
+  std::memcpy(&held_[held_count_ * pixel_bytes], in, pixels * pixel_bytes);
+  held_count_ += pixels;
+}
+
+void Writer::write_held() {
+  if (held_count_ > 0) write_run(held_.data(), first_held_, held_count_);
+  held_count_ = 0;
+}
+
+void Writer::finish() {
+  write_held();
   if (bypass_cache_) kernels_->finish_writing();
 }
 

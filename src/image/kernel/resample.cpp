@@ -15,6 +15,19 @@ namespace {
 
 #if STOKER_HAS_VECTORS
 
+void pick(std::span<const PickedBlock> blocks, const uint8_t* row, uint8_t* result) {
+  const BlockTag<uint8_t> half;
+#pragma GCC unroll 2
+  for (const PickedBlock& block : blocks) {
+    const uint8_t* const source = row + block.source;
+    const auto from_half = [&](size_t at) HWY_ATTR {
+      return hn::TableLookupBytesOr0(hn::LoadU(half, source + at),
+                                     hn::LoadU(half, block.shuffles + at));
+    };
+    hn::StoreU(hn::Or(from_half(0), from_half(kBlockBytes)), half, result + block.target);
+  }
+}
+
 struct PairShuffles {
   // Each spreads two neighbouring pixels so that a channel's two values lie side by side.
   alignas(kBlockBytes) uint8_t first[kBlockBytes];
@@ -193,13 +206,14 @@ void combine_few(const int16_t* const* rows, const int16_t* weights, int fractio
                  uint8_t* result, size_t count) {
   const int16_t* sources[kTaps];
   Shorts factors[kTaps];
+#pragma GCC unroll 10
   for (int tap = 0; tap < kTaps; ++tap) {
     sources[tap] = rows[tap];
     factors[tap] = hn::Set(kI16, weights[tap]);
   }
   store_sums(fraction_bits, result, count, [&](size_t i) HWY_ATTR {
     Shorts sum = hn::Zero(kI16);
-#pragma GCC unroll 6
+#pragma GCC unroll 10
     for (int tap = 0; tap < kTaps; ++tap) {
       sum = hn::Add(sum, hn::MulFixedPoint15(hn::Load(kI16, sources[tap] + i), factors[tap]));
     }
@@ -210,7 +224,8 @@ void combine_few(const int16_t* const* rows, const int16_t* weights, int fractio
 void combine_fixed(const int16_t* const* rows, const int16_t* weights, int taps, int fraction_bits,
                    uint8_t* result, size_t count) {
   constexpr std::array kFromTwoTaps = {combine_few<2>, combine_few<3>, combine_few<4>,
-                                       combine_few<5>, combine_few<6>};
+                                       combine_few<5>, combine_few<6>, combine_few<7>,
+                                       combine_few<8>, combine_few<9>, combine_few<10>};
   if (const auto index = static_cast<size_t>(taps - 2); index < kFromTwoTaps.size()) {
     kFromTwoTaps[index](rows, weights, fraction_bits, result, count);
     return;
@@ -398,5 +413,6 @@ void combine_floats(const float* const* rows, const float* weights, int taps, fl
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-STOKER_EXPORT_KERNELS(ResampleKernels, resample_kernels, filter_fixed, filter_pairs, combine_fixed,
-                      filter_exactly, copy_exactly, combine_exactly, filter_floats, combine_floats)
+STOKER_EXPORT_KERNELS(ResampleKernels, resample_kernels, pick, filter_fixed, filter_pairs,
+                      combine_fixed, filter_exactly, copy_exactly, combine_exactly, filter_floats,
+                      combine_floats)

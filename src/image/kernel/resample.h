@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "image/program/fixed_weights.h"
 
@@ -36,6 +37,17 @@ struct PairFilter {
   int width;               // even
 };
 
+// Makes 16 bytes of a nearest-neighbour row from 32 bytes of the input, with a shuffle of each
+// half.
+struct PickedBlock {
+  static constexpr size_t kBytes = 16;
+  static constexpr uint8_t kNone = 0x80;
+
+  uint8_t shuffles[2 * kBytes];
+  int32_t source;
+  int32_t target;
+};
+
 // Up to four 8-bit rows, and where their results go. A result is the value minus 128, in 16-bit
 // fixed point. Filters read up to taps * channels + 16 bytes from each offset.
 struct FixedRows {
@@ -53,6 +65,8 @@ struct FixedRows {
 inline constexpr int kLowWeightBits = 8;
 
 struct ResampleKernels {
+  void (*pick)(std::span<const PickedBlock> blocks, const uint8_t* row, uint8_t* result);
+
   void (*filter_fixed)(const RowFilter<int16_t>& filter, const FixedRows& rows);
   void (*filter_pairs)(const PairFilter& filter, const FixedRows& rows);  // to 8 fraction bits
   void (*combine_fixed)(const int16_t* const* rows, const int16_t* weights, int taps,

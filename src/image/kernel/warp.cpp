@@ -267,102 +267,190 @@ void sample_channels(const WarpSource source, const WarpRow row, float* result) 
   }
 }
 
-// The 8 bytes at each of a vector's offsets, which hold two RGB pixels. Each block of `low` gets
-// those of its first two lanes, and `high` those of the others.
-struct PixelPairs {
-  Bytes low;
-  Bytes high;
+// The kernels for 8-bit RGB make one pixel at a time in each block of a vector, with a channel in
+// each lane. The first block has four pixels of the row, and the second the next four.
 
-  HWY_INLINE PixelPairs(const std::byte* origin, const int32_t* offsets)
-      : low(gather(origin, offsets)), high(gather(origin, offsets + 2)) {}
+// Widens this pixel of a block and the next, so that each channel's two values lie side by side.
+HWY_INLINE Bytes pair_shuffle(int pixel) {
+  return shuffle_from([pixel](int i) {
+    return i % 2 != 0 || i >= 12 ? kZeroByte : 3 * (pixel + i / 2 % 2) + i / 4;
+  });
+}
 
-  static HWY_INLINE Bytes gather(const std::byte* origin, const int32_t* offsets) {
-    const auto two = [origin](const int32_t* at) HWY_ATTR {
-      const auto* bytes = reinterpret_cast<const uint8_t*>(origin);
-      const hn::Full64<uint8_t> half;
-      return hn::Combine(BlockTag<uint8_t>(), hn::LoadU(half, bytes + at[1]),
-                         hn::LoadU(half, bytes + at[0]));
-    };
+HWY_INLINE Ints weigh_pair(Bytes pixels, Bytes shuffle, Ints weights) {
+  return multiply_pairs(hn::BitCast(kI16, hn::TableLookupBytesOr0(pixels, shuffle)),
+                        hn::BitCast(kI16, weights));
+}
+
+// Rounds a number below 2^22. Adding 1.5 * 2^23 leaves it in the float's lowest bits, and is
+// quicker than a conversion that must handle any number.
+HWY_INLINE Ints nearest(Floats values) {
+  const Floats shifter = hn::Set(kF32, 0x1.8p23F);
+  return hn::Sub(hn::BitCast(kI32, hn::Add(values, shifter)), hn::BitCast(kI32, shifter));
+}
+
+template <int kBlock>
+HWY_INLINE Channels block_of(Floats values) {
 #if HWY_MAX_BYTES > 16
-    return hn::Combine(kU8, two(offsets + 4), two(offsets));
+  return kBlock == 0 ? hn::LowerHalf(kFour, values) : hn::UpperHalf(kFour, values);
 #else
-    return two(offsets);
+  return values;
 #endif
-  }
-};
+}
 
-// Interpolates between the pixels of each pair, giving a vector for each channel.
-class AcrossPairs {
- public:
-  AcrossPairs()
-      : red_green_(shuffle_from([](int i) { return i % 2 != 0 ? kZeroByte : place(i, i / 8); })),
-        blue_(shuffle_from([](int i) { return i % 2 != 0 ? kZeroByte : place(i, 2); })) {}
+// Two 16-bit numbers in each lane.
+HWY_INLINE Ints pair_up(Ints low, Ints high) {
+  return hn::Or(hn::And(low, hn::Set(kI32, 0xffff)), hn::ShiftLeft<16>(high));
+}
 
-  // `weights` holds the two weights of each lane.
-  HWY_INLINE void operator()(const PixelPairs& pairs, Shorts weights, Ints* rgb) const {
-    const Tag<uint64_t> halves;
-    const auto pick = [halves](Bytes bytes, Bytes shuffle) HWY_ATTR {
-      return hn::BitCast(halves, hn::TableLookupBytesOr0(bytes, shuffle));
-    };
-    const auto low = pick(pairs.low, red_green_);
-    const auto high = pick(pairs.high, red_green_);
-    const auto blue = hn::OddEven(pick(pairs.high, blue_), pick(pairs.low, blue_));
-    rgb[0] = multiply_pairs(hn::BitCast(kI16, hn::InterleaveLower(halves, low, high)), weights);
-    rgb[1] = multiply_pairs(hn::BitCast(kI16, hn::InterleaveUpper(halves, low, high)), weights);
-    rgb[2] = multiply_pairs(hn::BitCast(kI16, blue), weights);
-  }
+// Narrows to bytes. Each block of the result has that block of `low`, and then that of `high`.
+HWY_INLINE Bytes saturate_blocks(Shorts low, Shorts high) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  return Bytes{_mm256_packus_epi16(low.raw, high.raw)};
+#else
+  const hn::Half<Tag<uint8_t>> half;
+  return hn::Combine(kU8, hn::DemoteTo(half, high), hn::DemoteTo(half, low));
+#endif
+}
 
- private:
-  static constexpr int place(int i, int channel) { return i / 4 % 2 * 8 + i / 2 % 2 * 3 + channel; }
+HWY_INLINE void store_rgb(Ints first, Ints second, Ints third, Ints fourth, Bytes compact,
+                          uint8_t* result) {
+  const Bytes pixels = saturate_blocks(hn::ReorderDemote2To(kI16, first, second),
+                                       hn::ReorderDemote2To(kI16, third, fourth));
+  store_blocks<uint8_t>(hn::TableLookupBytes(pixels, compact), result, result + 12);
+}
 
-  Bytes red_green_;
-  Bytes blue_;
-};
+HWY_INLINE Bytes compacting_shuffle() {
+  return shuffle_from([](int i) { return (i / 3 * 4 + i % 3) & 15; });
+}
 
-constexpr int kShareBits = 14;
+// Bilinear weights add up to this. It is negative because 32768 does not fit in 16 bits.
+constexpr int kBilinearBits = 15;
+constexpr int kBilinearTotal = -(1 << kBilinearBits);
 
-// Calls `store(i, red, green, blue)` with the interpolated values from pixel i on.
+// Calls `store(i, first, second, third, fourth)` with the weighted sums from pixel i on.
 template <class Store>
 HWY_INLINE void interpolate_rgb(const WarpSource source, const WarpRow row, Store store) {
-  const AcrossPairs across;
-  const Floats unit = hn::Set(kF32, 1 << kShareBits);
-  const Floats to_levels = hn::Set(kF32, 1.0F / (1 << kShareBits));
+  const Bytes pair = pair_shuffle(0);
+  const auto* const upper = reinterpret_cast<const uint8_t*>(source.origin);
+  const uint8_t* const lower = upper + source.stride;
   for (int i = 0; i < row.width; i += static_cast<int>(kFloats)) {
-    // Adding 2^23 leaves the rounded value in the lowest bits.
-    const Floats shifted =
-        hn::MulAdd(hn::LoadU(kF32, row.across + i), unit, hn::Set(kF32, 0x1p23F));
-    const Ints share = hn::And(hn::BitCast(kI32, shifted), hn::Set(kI32, 0xffff));
-    const Shorts weights = hn::BitCast(
-        kI16, hn::Or(hn::ShiftLeft<16>(share), hn::Sub(hn::Set(kI32, 1 << kShareBits), share)));
-    Ints upper[3];
-    Ints lower[3];
-    across(PixelPairs(source.origin, row.offsets + i), weights, upper);
-    across(PixelPairs(source.origin + source.stride, row.offsets + i), weights, lower);
-    const Floats down = hn::Mul(hn::LoadU(kF32, row.down + i), to_levels);
-    const Floats up = hn::Sub(to_levels, down);
-    const auto channel = [&](int c) HWY_ATTR {
-      return hn::MulAdd(hn::ConvertTo(kF32, lower[c]), down,
-                        hn::Mul(hn::ConvertTo(kF32, upper[c]), up));
+    const Floats total = hn::Set(kF32, kBilinearTotal);
+    const Floats across = hn::Mul(hn::LoadU(kF32, row.across + i), total);
+    const Floats down = hn::LoadU(kF32, row.down + i);
+    const Ints bottom = nearest(hn::Mul(down, total));
+    const Ints bottom_right = nearest(hn::Mul(across, down));
+    const Ints top_right = hn::Sub(nearest(across), bottom_right);
+    const Ints top_left = hn::Sub(hn::Sub(hn::Set(kI32, kBilinearTotal), bottom), top_right);
+    const Ints above = pair_up(top_left, top_right);
+    const Ints below = pair_up(hn::Sub(bottom, bottom_right), bottom_right);
+    const auto pixel = [&](int lane, Ints own_above, Ints own_below) HWY_ATTR {
+      const ptrdiff_t own = row.offsets[i + lane];
+      const ptrdiff_t other = row.offsets[i + lane + 4 * (kBlocks - 1)];
+      return hn::Add(weigh_pair(load_blocks(upper + own, upper + other), pair, own_above),
+                     weigh_pair(load_blocks(lower + own, lower + other), pair, own_below));
     };
-    store(i, channel(0), channel(1), channel(2));
+    store(i, pixel(0, hn::Broadcast<0>(above), hn::Broadcast<0>(below)),
+          pixel(1, hn::Broadcast<1>(above), hn::Broadcast<1>(below)),
+          pixel(2, hn::Broadcast<2>(above), hn::Broadcast<2>(below)),
+          pixel(3, hn::Broadcast<3>(above), hn::Broadcast<3>(below)));
   }
 }
 
 void sample_rgb(const WarpSource& source, const WarpRow& row, uint8_t* result) {
-  const Bytes compact = shuffle_from([](int i) { return (i / 3 * 4 + i % 3) & 15; });
-  // Adding this leaves a value in the lowest bits of a float, rounded to nearest; the nudge before
-  // it sends ties upwards.
-  const Floats shifter = hn::Set(kF32, 0x1p23F);
-  const Floats nudge = hn::Set(kF32, 0x1p-15F);
-  interpolate_rgb(source, row, [&](int i, Floats red, Floats green, Floats blue) HWY_ATTR {
-    const auto level = [&](Floats value) HWY_ATTR {
-      return hn::BitCast(kU32, hn::Add(hn::Add(value, nudge), shifter));
+  const Bytes compact = compacting_shuffle();
+  const auto level = [](Ints sum) HWY_ATTR {
+    return hn::ShiftRight<kBilinearBits>(hn::Sub(hn::Set(kI32, -kBilinearTotal / 2), sum));
+  };
+  interpolate_rgb(source, row,
+                  [=](int i, Ints first, Ints second, Ints third, Ints fourth) HWY_ATTR {
+                    store_rgb(level(first), level(second), level(third), level(fourth), compact,
+                              result + 3 * i);
+                  });
+}
+
+void sample_rgb_to_floats(const WarpSource& source, const WarpRow& row, float* result) {
+  // Adding zero turns a negative zero into a plain one.
+  const auto value = [](Ints sum) HWY_ATTR {
+    return hn::MulAdd(hn::ConvertTo(kF32, sum), hn::Set(kF32, 1.0F / kBilinearTotal),
+                      hn::Zero(kF32));
+  };
+  interpolate_rgb(
+      source, row, [=](int i, Ints first, Ints second, Ints third, Ints fourth) HWY_ATTR {
+        const Floats pixels[] = {value(first), value(second), value(third), value(fourth)};
+        // Each store has a lane too many, which the next one overwrites.
+        float* const out = result + 3 * i;
+#pragma GCC unroll 4
+        for (size_t k = 0; k < 4; ++k) hn::StoreU(block_of<0>(pixels[k]), kFour, out + 3 * k);
+#pragma GCC unroll 4
+        for (size_t k = 0; k < 4 * (kBlocks - 1); ++k)
+          hn::StoreU(block_of<1>(pixels[k]), kFour, out + 12 + 3 * k);
+      });
+}
+
+// The weights of the four pixels around each of a vector's positions.
+struct CubicWeights {
+  Floats before;
+  Floats first;
+  Floats second;
+  Floats after;
+
+  HWY_INLINE CubicWeights(Floats t, float total) {
+    static_assert(kWarpCubicSlope == -1);
+    const Floats all = hn::Set(kF32, total);
+    const Floats scaled = hn::Mul(t, all);
+    const Floats rest = hn::Sub(hn::Set(kF32, 1), t);
+    const Floats bump = hn::Neg(hn::Mul(scaled, rest));
+    before = hn::Mul(bump, rest);
+    after = hn::Mul(bump, t);
+    second = hn::Sub(scaled, after);
+    first = hn::Sub(hn::Sub(all, scaled), before);
+  }
+};
+
+// Rows are filtered in fixed point, and their sum is taken in floats.
+void sample_rgb_cubic(const WarpSource& source, const WarpRow& given_row, uint8_t* result) {
+  constexpr int kShareBits = 14;
+  const Bytes left_pair = pair_shuffle(0);
+  const Bytes right_pair = pair_shuffle(2);
+  const Bytes compact = compacting_shuffle();
+  const WarpRow row = given_row;
+  const ptrdiff_t stride = source.stride;
+  const uint8_t* const corner = reinterpret_cast<const uint8_t*>(source.origin) - stride - 3;
+
+  for (int i = 0; i < row.width; i += static_cast<int>(kFloats)) {
+    // The weights keep their exact sum, so that a flat area keeps its value.
+    const Floats shares = hn::LoadU(kF32, row.across + i);
+    const CubicWeights across(shares, 1 << kShareBits);
+    const Ints before = nearest(across.before);
+    const Ints second = nearest(across.second);
+    const Ints after = nearest(across.after);
+    const Ints first =
+        hn::Sub(hn::Set(kI32, 1 << kShareBits), hn::Add(hn::Add(before, second), after));
+    const Ints left = pair_up(before, first);
+    const Ints right = pair_up(second, after);
+    const CubicWeights down(hn::LoadU(kF32, row.down + i), 1.0F / (1 << kShareBits));
+
+    const auto pixel = [&]<int kLane>() HWY_ATTR __attribute__((always_inline)) {
+      const uint8_t* const own = corner + row.offsets[i + kLane];
+      const uint8_t* const other = corner + row.offsets[i + kLane + 4 * (kBlocks - 1)];
+      const Ints left_weights = hn::Broadcast<kLane>(left);
+      const Ints right_weights = hn::Broadcast<kLane>(right);
+      const auto add_row = [&](int y, Floats weights, Floats sum) HWY_ATTR
+          __attribute__((always_inline)) {
+        const Bytes bytes = load_blocks(own + y * stride, other + y * stride);
+        const Ints line = hn::Add(weigh_pair(bytes, left_pair, left_weights),
+                                  weigh_pair(bytes, right_pair, right_weights));
+        return hn::MulAdd(hn::ConvertTo(kF32, line), hn::Broadcast<kLane>(weights), sum);
+      };
+      // The small first term sends ties upwards.
+      const Floats sum = add_row(1, down.first, add_row(0, down.before, hn::Set(kF32, 0x1p-15F)));
+      return nearest(add_row(3, down.after, add_row(2, down.second, sum)));
     };
-    const auto pixels =
-        hn::Or3(level(red), hn::ShiftLeft<8>(level(green)), hn::ShiftLeft<16>(level(blue)));
-    store_blocks<uint8_t>(hn::TableLookupBytes(hn::BitCast(kU8, pixels), compact), result + 3 * i,
-                          result + 3 * i + 12);
-  });
+    store_rgb(pixel.template operator()<0>(), pixel.template operator()<1>(),
+              pixel.template operator()<2>(), pixel.template operator()<3>(), compact,
+              result + 3 * i);
+  }
 }
 
 void sample(Interpolation interpolation, DType dtype, const WarpSource& source, const WarpRow& row,
@@ -373,9 +461,7 @@ void sample(Interpolation interpolation, DType dtype, const WarpSource& source, 
   } else if (cubic || source.channels != 3) {
     (cubic ? sample_channels<uint8_t, true> : sample_channels<uint8_t, false>)(source, row, result);
   } else {
-    interpolate_rgb(source, row, [result](int i, Floats red, Floats green, Floats blue) HWY_ATTR {
-      hn::StoreInterleaved3(red, green, blue, kF32, result + 3 * i);
-    });
+    sample_rgb_to_floats(source, row, result);
   }
 }
 
@@ -385,4 +471,4 @@ void sample(Interpolation interpolation, DType dtype, const WarpSource& source, 
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-STOKER_EXPORT_KERNELS(WarpKernels, warp_kernels, locate, sample, sample_rgb)
+STOKER_EXPORT_KERNELS(WarpKernels, warp_kernels, locate, sample, sample_rgb, sample_rgb_cubic)

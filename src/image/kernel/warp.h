@@ -38,8 +38,9 @@ struct WarpKernels {
   void (*sample)(Interpolation interpolation, DType dtype, const WarpSource& source,
                  const WarpRow& row, float* result);
 
-  // Bilinear from 8-bit RGB to the same. The result has 64 bytes to spare.
+  // Bilinear and bicubic from 8-bit RGB to the same. The result has 64 bytes to spare.
   void (*sample_rgb)(const WarpSource& source, const WarpRow& row, uint8_t* result);
+  void (*sample_rgb_cubic)(const WarpSource& source, const WarpRow& row, uint8_t* result);
 };
 
 // Null on a CPU without vectors.

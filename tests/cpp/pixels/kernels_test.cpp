@@ -2,6 +2,7 @@
 #include <set>
 
 #include "image/kernel/resample.h"
+#include "image/program/planner.h"
 #include "pixels/rendering.h"
 
 namespace stoker {
@@ -118,6 +119,24 @@ TEST(Kernels, ResampleIntoABatchPastTheCache) {
   });
 }
 
+TEST(Kernels, NearestRowsOfAnyWidthGoIntoABatchPastTheCache) {
+  for (int seed = 0; seed < 24; ++seed) {
+    Rng rng(make_key(seed));
+    const int width = seed % 4 == 0 ? rng.integer(1, 20) : rng.integer(21, 200);
+    const int channels = rng.chance(0.7) ? 3 : 1;
+    const Size size{rng.integer(1, 3 * width), 50};
+    const TestImage input = random_image(rng, ImageType::of(size, channels, DType::uint8));
+    Program program(input.type);
+    program.resize({width, 70000 / (width * channels) % 65000 + 1}, Filter::nearest, false);
+    program.orient({.flip_x = rng.chance(0.5), .flip_y = rng.chance(0.3)});
+    program.convert({.scale = {{0.5F, 2, 4}}, .offset = {{1, 2, 3}}});
+    const TestImage expected = by_reference(program, input);
+    on_every_target([&] {
+      EXPECT_EQ(difference(by_renderer(fuse(program), input, rng), expected).largest, 0) << seed;
+    });
+  }
+}
+
 TEST(Kernels, EachTargetHasItsOwn) {
   std::set<const void*> tables;
   size_t targets = 0;
@@ -142,6 +161,27 @@ TEST(Kernels, Warp) {
                         static_cast<Interpolation>(rng.below(3)),
                         random_border(rng, 8),
                         rng.chance(0.3)});
+  });
+}
+
+TEST(Kernels, BicubicWarpOfRgbBytes) {
+  expect_like_definition({1, 0, 0.01}, [](Rng& rng, Program& program) {
+    if (is_floating(program.output().dtype))
+      program.convert({DType::uint8, 255, PerChannel::all(255)});
+    program.append(Warp{random_matrix(rng, program.size()),
+                        {rng.integer(1, 40), rng.integer(1, 20)},
+                        Interpolation::bicubic,
+                        random_border(rng, 8)});
+  });
+}
+
+TEST(Kernels, WarpOfAResizeThatIsMadeInsideItsBorder) {
+  expect_like_definition({1, 1e-4, 0.01}, [](Rng& rng, Program& program) {
+    program.resize({rng.integer(1, 40), rng.integer(1, 20)}, Filter::nearest, false);
+    program.append(Warp{random_matrix(rng, program.size()),
+                        {rng.integer(1, 40), rng.integer(1, 20)},
+                        static_cast<Interpolation>(rng.below(3)),
+                        random_border(rng, 8)});
   });
 }
 
