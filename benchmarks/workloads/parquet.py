@@ -41,6 +41,7 @@ WRITERS: dict[str, dict[str, Any]] = {
 }
 LARGE_BYTES = 10 * 10**9
 BATCHES_DECODED = 20
+ROWS_READ = 10_000  # enough to fill the page cache, and to reach every row group
 SMALL_ROWS = 50_000
 SMALL_FILE_BYTES = 1000
 
@@ -109,16 +110,16 @@ def link_copies(shard: Path, folder: Path, count: int) -> None:
         os.link(shard, folder / f"train-{number:05}-of-{count:05}.parquet")
 
 
-def read_epoch(folder: Path, threads: int) -> int:
-    """Reads every field of a shuffled epoch, and returns the peak memory. It decodes no image."""
+def read_shuffled(job: Job) -> int:
+    """Reads rows from all over the data set, and returns the peak memory. It decodes no image."""
     import psutil
 
     import stoker
     from benchmarks.harness.process import peak_resident_bytes
 
-    pipe = stoker.huggingface(folder, kinds={"image": "bytes"}, columns=["text"])
-    with pipe.shuffle().batch(64).loader(threads=threads) as loader:
-        assert sum(len(batch[0]) for batch in loader) == len(pipe)
+    pipe = stoker.huggingface(job.folder, kinds={"image": "bytes"}, columns=["text"])
+    with pipe.shuffle().take(ROWS_READ).batch(64).loader(threads=job.threads) as loader:
+        assert sum(len(batch[0]) for batch in loader) == ROWS_READ
     return peak_resident_bytes(psutil.Process())
 
 
@@ -132,7 +133,7 @@ def start_large(job: Job) -> tuple[float, float]:
         seconds = time.perf_counter() - start
         for _ in itertools.islice(batches, BATCHES_DECODED):
             pass
-    return seconds, read_epoch(job.folder, job.threads)
+    return seconds, read_shuffled(job)
 
 
 def on_copies(job: Job, count: int, measure: Callable[[Job], Any]) -> Any:
@@ -144,10 +145,6 @@ def on_copies(job: Job, count: int, measure: Callable[[Job], Any]) -> Any:
             return process.submit(measure, dataclasses.replace(job, folder=Path(folder))).result()
 
 
-def peak_of_epoch(job: Job) -> int:
-    return read_epoch(job.folder, job.threads)
-
-
 def large(jobs: dict[str, Job], small: Job) -> dict[str, float]:
     figures = {}
     for name, job in jobs.items():
@@ -155,9 +152,9 @@ def large(jobs: dict[str, Job], small: Job) -> dict[str, float]:
         seconds, peak = on_copies(job, count, start_large)
         figures[f"Seconds from the call to the first batch, {name}"] = seconds
         figures[f"Peak MB of the process, Python and all batches included, {name}"] = peak / 1e6
-    few, many = (on_copies(small, count, peak_of_epoch) for count in (2, 20))
-    figures["Bytes of memory for each row, from 100,000 rows to a million"] = (many - few) / (
-        18 * SMALL_ROWS
+    few, many = (on_copies(small, count, read_shuffled) for count in (8, 80))
+    figures["Bytes of memory for each row, from 400,000 rows to 4 million"] = (many - few) / (
+        72 * SMALL_ROWS
     )
     return figures
 
@@ -188,7 +185,7 @@ def workloads(setting: Setting) -> list[Benchmark | Probe]:
         Probe(
             "parquet-start",
             "10 GB of Parquet, as links to one shard in the page cache, with an empty disk cache: "
-            f"{BATCHES_DECODED} batches of imagenet-train, then a shuffled epoch, undecoded.",
+            f"{BATCHES_DECODED} batches of imagenet-train, then {ROWS_READ:,} undecoded rows.",
             prepare,
         ),
     ]

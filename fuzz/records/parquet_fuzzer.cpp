@@ -5,13 +5,11 @@
 #include "../require.h"
 #include "base/fail.h"
 #include "record/columnar/parquet_chunk.h"
-#include "record/columnar/snappy_blocks.h"
 
 namespace stoker {
 namespace {
 
 constexpr int64_t kMostRows = 2000;
-constexpr int64_t kLargestPage = 1 << 20;
 
 class BytesStorage final : public Storage {
  public:
@@ -44,20 +42,16 @@ class BytesStorage final : public Storage {
   bool is_remote_;
 };
 
-// It takes the place of pyarrow, for Snappy alone.
-Tensor decompress_whole(ParquetCodec /*codec*/, const Tensor& stored, int64_t size) {
-  ByteWindow stream(Chunk{0, stored});
-  const auto blocks =
-      size <= kLargestPage ? find_snappy_blocks(stream, size) : std::vector<uint32_t>();
-  if (blocks.empty()) fail(ErrorKind::decode, "damaged");
-  return decompress_snappy_part(stored.bytes().subspan(blocks.front()), 0, size, nullptr);
+// pyarrow would take every page that is not in Snappy's blocks.
+Tensor refuse_to_decompress(ParquetCodec /*codec*/, const Tensor& /*stored*/, int64_t /*size*/) {
+  fail(ErrorKind::decode, "damaged");
 }
 
 // Empty for an error. A null is "null", and any other value follows a colon.
 std::vector<std::string> values_in(std::span<const uint8_t> content, const ChunkPlace& place,
                                    bool is_remote) {
   static BufferPool buffers;
-  ColumnContext context{std::make_shared<BytesStorage>(content, is_remote), &decompress_whole,
+  ColumnContext context{std::make_shared<BytesStorage>(content, is_remote), &refuse_to_decompress,
                         DiskCache("")};
   const FileEntry file{"file", std::ssize(content), ""};
   ParquetChunk chunk(context, file, place, 1);

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/system/system.h"
+#include "base/system/thread_context.h"
 
 namespace stoker {
 
@@ -20,23 +21,28 @@ SpillSpace::Place SpillSpace::write(const Tensor& bytes) try {
   return {};
 }
 
-std::optional<LoadedColumn::Spilled> LoadedColumn::find_spilled(int64_t part) {
+std::optional<LoadedColumn::Spilled> LoadedColumn::find_spilled(int64_t part, int64_t row) {
   const std::lock_guard lock(mutex_);
-  if (spilled_.empty() || !spilled_[part].content.file) return std::nullopt;
-  return spilled_[part];
+  if (spilled_.empty() || spilled_[part].empty()) return std::nullopt;
+  return std::ranges::upper_bound(spilled_[part], row, {}, &Spilled::first_row)[-1];
 }
 
-Page LoadedColumn::load_and_spill(int64_t part) {
-  Page page = load_(part);
-  if (is_bulky_) return page;
-  const bool has_head = page.head.size_in_bytes() > 0;
-  const Spilled spilled{has_head ? spill_.write(page.head) : SpillSpace::Place(),
-                        spill_.write(page.content)};
-  if (has_head && !spilled.head.file) return page;
+bool LoadedColumn::spill(int64_t part, int64_t first_row) {
+  const std::function<Slice()> next = load_(part, false);
+  std::vector<Spilled> slices;
+  for (int64_t row = first_row; row < part_ends_[part];) {
+    check_interrupt();
+    const auto [rows, page] = next();
+    const bool has_head = page.head.size_in_bytes() > 0;
+    slices.push_back({row, has_head ? spill_.write(page.head) : SpillSpace::Place(),
+                      spill_.write(page.content)});
+    if (!slices.back().content.file || (has_head && !slices.back().head.file)) return false;
+    row += rows;
+  }
   const std::lock_guard lock(mutex_);
   spilled_.resize(part_ends_.size());
-  spilled_[part] = spilled;
-  return page;
+  spilled_[part] = std::move(slices);
+  return true;
 }
 
 std::optional<Tensor> LoadedColumn::read_cell(int64_t row, const ReadBytes& head,
@@ -64,17 +70,26 @@ std::optional<Tensor> LoadedColumn::read_cell(int64_t row, const ReadBytes& head
 std::optional<Tensor> LoadedColumn::read(int64_t row) {
   const int64_t part = std::ranges::upper_bound(part_ends_, row) - part_ends_.begin();
   const int64_t first = part > 0 ? part_ends_[part - 1] : 0;
-  if (const std::optional<Spilled> spilled = find_spilled(part)) {
+  std::optional<Spilled> spilled = find_spilled(part, row);
+  Page page;
+  if (!spilled) {
+    // The cache also makes the other threads wait while one of them spills the part.
+    page = context_.pages.get({this, part}, [&] {
+      const bool is_spilled = !is_bulky_ && (find_spilled(part, row) || spill(part, first));
+      return is_spilled ? Page() : load_(part, true)().page;
+    });
+    spilled = find_spilled(part, row);
+    context_.pages.count_row({this, part}, spilled ? 1 : part_ends_[part] - first);
+  }
+  if (spilled) {
     const auto from = [](const SpillSpace::Place& place) -> ReadBytes {
       if (!place.file) return nullptr;
       return [&place](int64_t offset, std::span<uint8_t> bytes) {
         place.file->read(place.offset + offset, bytes);
       };
     };
-    return read_cell(row - first, from(spilled->head), from(spilled->content));
+    return read_cell(row - spilled->first_row, from(spilled->head), from(spilled->content));
   }
-  const Page page = context_.pages.get({this, part}, [&] { return load_and_spill(part); });
-  context_.pages.count_row({this, part}, find_spilled(part) ? 1 : part_ends_[part] - first);
   const auto from = [](const Tensor& held) -> ReadBytes {
     return [&held](int64_t offset, std::span<uint8_t> bytes) {
       std::ranges::copy(held.bytes().subspan(offset, bytes.size()), bytes.begin());

@@ -1,8 +1,8 @@
 // A column that the host decodes, one part of its rows at a time, when one of them is first read.
 //
-// A shuffled epoch needs every part all the time. So a decoded part goes to a temporary file, from
-// which single rows are read, and memory does not grow with the labels and captions. The parts of
-// a bulky column, which would fill the disk, go to the page cache instead.
+// A shuffled epoch needs every part all the time. So a part is decoded in slices into a temporary
+// file, from which single rows are read, and memory does not grow with the labels and captions. The
+// parts of a bulky column, which would fill the disk, go whole into the page cache instead.
 #pragma once
 
 #include "record/columnar/cells.h"
@@ -29,11 +29,17 @@ class SpillSpace {
 
 class LoadedColumn {
  public:
-  // A part's content is its rows' values, end to end. Its head is empty if each has the `shape`.
+  // The content is the rows' values, end to end. The head is empty if each has the column's shape.
   // Otherwise it has these int64 for each row: a RowState, the begin and the end in the content,
   // and the extents.
-  using Load = std::function<Page(int64_t part)>;
+  struct Slice {
+    int64_t rows = 0;
+    Page page;
+  };
   enum RowState : uint8_t { kPresent, kNull, kBad };  // A bad row's value is the cause, as text.
+
+  // Returns a function that gives the part's slices in turn. With `is_whole`, there is only one.
+  using Load = std::function<std::function<Slice()>(int64_t part, bool is_whole)>;
 
   // `part_ends` are cumulative row counts.
   LoadedColumn(ColumnContext& context, SpillSpace& spill, const std::vector<int64_t>& part_ends,
@@ -51,13 +57,14 @@ class LoadedColumn {
 
  private:
   struct Spilled {
+    int64_t first_row = 0;
     SpillSpace::Place head;
     SpillSpace::Place content;
   };
   using ReadBytes = std::function<void(int64_t offset, std::span<uint8_t> bytes)>;
 
-  std::optional<Spilled> find_spilled(int64_t part);
-  Page load_and_spill(int64_t part);
+  std::optional<Spilled> find_spilled(int64_t part, int64_t row);
+  bool spill(int64_t part, int64_t first_row);
   std::optional<Tensor> read_cell(int64_t row, const ReadBytes& head,
                                   const ReadBytes& content) const;
 
@@ -70,7 +77,7 @@ class LoadedColumn {
   const Load load_;
 
   std::mutex mutex_;
-  std::vector<Spilled> spilled_;  // by part
+  std::vector<std::vector<Spilled>> spilled_;  // by part
 };
 
 }  // namespace stoker

@@ -19,6 +19,18 @@ constexpr int64_t kUsualHeaderBytes = 512;
 constexpr int64_t kLargestHeader = 64 << 20;  // Its statistics may hold two whole values.
 constexpr int64_t kLongestWindow = 256 << 10;
 constexpr int64_t kLengthBytes = 4;
+constexpr int64_t kLongestRequest = 4 << 20;
+
+// Memory that goes back to the system at once. Dozens of threads fetch remote pages, and malloc
+// would keep the freed ones for each of them.
+BufferPool& unpooled_memory() {
+  static BufferPool& pool = []() -> BufferPool& {
+    auto* closed = new BufferPool();
+    closed->close();
+    return *closed;
+  }();
+  return pool;
+}
 
 [[noreturn]] void refuse_page(std::string_view cause) { fail(ErrorKind::decode, "{}", cause); }
 
@@ -156,9 +168,29 @@ PageHeader ParquetChunk::header_at(int64_t offset) const {
   return header_in(read_bytes(offset, most).bytes());
 }
 
+Tensor ParquetChunk::fetch_page(const PagePlace& page) const {
+  if (!context_.storage->is_remote() || page.offset + page.size > file_.size) {
+    return read_bytes(page.offset, page.size);
+  }
+  Tensor whole = unpooled_memory().lease_bytes(page.size);
+  for (int64_t done = 0; done < page.size; done += kLongestRequest) {
+    const int64_t count = std::min(kLongestRequest, page.size - done);
+    std::memcpy(whole.data + done, read_bytes(page.offset + done, count).data, count);
+  }
+  return whole;
+}
+
+Tensor ParquetChunk::decompress(const Tensor& stored, int64_t size) const {
+  ByteWindow stream(Chunk{0, stored});
+  const std::vector<uint32_t> blocks =
+      codec() == ParquetCodec::snappy ? find_snappy_blocks(stream, size) : std::vector<uint32_t>();
+  if (blocks.empty()) return context_.decompress(codec(), stored, size);
+  return decompress_snappy_part(stored.bytes().subspan(blocks[0]), 0, size, &unpooled_memory());
+}
+
 Page ParquetChunk::cached_page(const PagePlace& page) {
   return context_.pages.get({this, page.offset}, [&] {
-    const Chunk stored{0, read_bytes(page.offset, page.size)};
+    const Chunk stored{0, fetch_page(page)};
     const PageHeader header = header_in(stored.bytes.bytes());
     if (header.size + header.stored_size != page.size ||
         header.uncompressed_size > std::max(place_.uncompressed_size, header.stored_size)) {
@@ -167,8 +199,7 @@ Page ParquetChunk::cached_page(const PagePlace& page) {
     const int64_t start = header.size + header.levels_size;
     Tensor content = stored.part(start, page.size).bytes;
     if (codec() != ParquetCodec::none && header.is_compressed && start < page.size) {
-      content =
-          context_.decompress(codec(), content, header.uncompressed_size - header.levels_size);
+      content = decompress(content, header.uncompressed_size - header.levels_size);
     }
     return Page{Tensor::copy_of(DType::uint8, {start}, stored.bytes.data), content};
   });

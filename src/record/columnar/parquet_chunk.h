@@ -64,6 +64,8 @@ class ParquetChunk final : public Cells {
   std::optional<CacheKey> cache_key() const;
   Tensor read_bytes(int64_t offset, int64_t count, BufferPool* buffers = nullptr) const;
   PageHeader header_at(int64_t offset) const;
+  Tensor fetch_page(const PagePlace& page) const;
+  Tensor decompress(const Tensor& stored, int64_t size) const;
   Page cached_page(const PagePlace& page);
 
   ColumnContext& context_;

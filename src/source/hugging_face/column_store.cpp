@@ -89,9 +89,11 @@ void ColumnStore::add_column(const Value& described) {
   column.loaded_page_bytes = *described["page_bytes"].integer();
   column.loaded = std::make_unique<LoadedColumn>(
       context_, spill_, part_ends_, dtype, shape_in(described["shape"]),
-      column.loaded_page_bytes > 0, [this, number](int64_t part) {
-        const Value both = host_->call({"load", number, part});
-        return Page{*both.list()->front().tensor(), *both.list()->back().tensor()};
+      column.loaded_page_bytes > 0, [this, number](int64_t part, bool is_whole) {
+        return [slices = host_->call({"load", number, part, is_whole})] {
+          const List slice = *(*slices.handle())->call({}).list();
+          return LoadedColumn::Slice{*slice[0].integer(), {*slice[1].tensor(), *slice[2].tensor()}};
+        };
       });
 }
 

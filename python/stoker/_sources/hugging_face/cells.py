@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from stoker._io.tables import arrow
 from stoker._sources.hugging_face.leaves import UNKNOWN
-from stoker._sources.hugging_face.shard import Piece
+from stoker._sources.hugging_face.shard import MEMORY_POOL, Piece
 from stoker._values import composed
 
 UNLABELLED = -1
@@ -60,9 +60,12 @@ def flatten(piece: Piece) -> tuple[pa.Array, list[Integers]]:
             is_view = pa.types.is_string_view(entries.type)
             values = (entries.cast(pa.large_string()) if is_view else entries).take(values.indices)
         elif pa.types.is_struct(values.type):
-            values, members = pc.struct_field(values, [members[0]]), members[1:]
+            values, members = (
+                pc.struct_field(values, [members[0]], memory_pool=MEMORY_POOL),
+                members[1:],
+            )
         elif arrow.is_list(values.type):
-            lengths = pc.list_value_length(values)
+            lengths = pc.list_value_length(values, memory_pool=MEMORY_POOL)
             levels.append(np.where(_nulls(lengths), 0, arrow.to_numpy(lengths)).astype(np.int64))
             values = values.flatten()
         else:
@@ -118,14 +121,14 @@ def strings(piece: Piece) -> Cells:
     """Text or bytes. Lists of text become JSON, and dates become text."""
     values, levels = flatten(piece)
     if "binary" not in str(values.type):
-        values = values.cast(pa.large_string())
+        values = pc.cast(values, pa.large_string(), memory_pool=MEMORY_POOL)
     if levels:
         items = values.to_pylist()
         for lengths in reversed(levels):
             ends = np.cumsum(lengths).tolist()
             items = [items[start:end] for start, end in zip([0, *ends], ends, strict=False)]
         values = arrow.from_texts([json.dumps(row, ensure_ascii=False) for row in items])
-    values = values.cast(pa.large_binary())
+    values = pc.cast(values, pa.large_binary(), memory_pool=MEMORY_POOL)
     _, offsets, content = values.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(values) + 1, 8 * values.offset)
     counts = np.diff(bounds)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from stoker._sources.hugging_face.card import ColumnPath
 from stoker._sources.hugging_face.leaves import leaves_of
 from stoker._sources.hugging_face.shard import (
     LARGEST_METADATA,
+    MEMORY_POOL,
     Piece,
     Shard,
     StoredFile,
@@ -24,6 +26,8 @@ from stoker._sources.hugging_face.shard import (
     refusing_damage,
 )
 
+_ROWS_IN_PIECE = 4096  # A row group may have millions.
+_READ_BYTES = 1 << 20
 _MOST_ROWS = 1 << 40
 
 
@@ -79,28 +83,34 @@ class ParquetShard(Shard):
         )
         return chunks
 
-    def read(self, part: int, path: ColumnPath) -> list[Piece]:
+    def read(self, part: int, path: ColumnPath) -> Iterator[Piece]:
         if path not in self._numbers:
-            return [Piece(self.part_rows[part], "this file has no such column")]
-        reader = pq.ParquetFile(
+            yield Piece(self.part_rows[part], "this file has no such column")
+            return
+        reader = pq.ParquetReader(MEMORY_POOL)
+        reader.open(
             pa.PythonFile(StoredFile(self._file.storage, self._file.entry), "r"),
             metadata=_recent_metadata(self),
+            buffer_size=_READ_BYTES,
             pre_buffer=False,
             page_checksum_verification=True,
-        ).reader
-        pieces = []
+        )
         for group in self._parts[part]:
-            rows = int(self._group_rows[group])
+            left = int(self._group_rows[group])
             try:
                 with refusing_damage(f"row group {group}"):
-                    column = reader.read_row_group(group, [self._numbers[path]], False).column(0)
-                    column.validate(full=True)
-                    if len(column) != rows:
-                        raise ValueError(f"it has {len(column):,} of its {rows:,} rows")
-                pieces += [Piece(len(chunk), chunk, path[1:]) for chunk in column.chunks]
+                    batches = reader.iter_batches(
+                        _ROWS_IN_PIECE, [group], [self._numbers[path]], False
+                    )
+                    while left:
+                        batch = next(batches, ())
+                        if not 0 < len(batch) <= left:
+                            raise ValueError("its count of rows is wrong")
+                        batch.validate(full=True)
+                        left -= len(batch)
+                        yield Piece(len(batch), batch.column(0), path[1:])
             except DecodeError as error:
-                pieces.append(Piece(rows, str(error)))
-        return pieces
+                yield Piece(left, str(error))
 
     def places(self, path: ColumnPath) -> NDArray[np.int64] | None:
         if path not in self._levels:

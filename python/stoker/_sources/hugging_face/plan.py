@@ -36,7 +36,7 @@ from stoker._sources.hugging_face.layout import (
 )
 from stoker._sources.hugging_face.leaves import Features, Leaf, features_in, features_of, leaves_of
 from stoker._sources.hugging_face.parquet_shard import ParquetShard
-from stoker._sources.hugging_face.shard import Piece, Shard
+from stoker._sources.hugging_face.shard import ROWS_IN_PART, Piece, Shard
 from stoker._sources.hugging_face.shards import open_shard
 
 _T = TypeVar("_T")
@@ -234,10 +234,24 @@ class Host:
     def __call__(self, method: str, *arguments: Any) -> Any:
         return getattr(self, method)(*arguments)
 
-    def load(self, number: int, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def load(self, number: int, part: int, is_whole: bool) -> Callable[[], Any]:
+        """Returns a function that gives the next slice: its rows, its head and its content."""
         column, (shard, own_part) = self.columns[number], self.parts[part]
         convert = column.convert or (lambda piece: cells.strings(self.whole_paths(shard, piece)))
-        return cells.pack(shard.read(own_part, column.path), convert, column.shape)
+        pieces = iter(shard.read(own_part, column.path))
+
+        def next_slice() -> tuple[Any, ...]:
+            taken, rows = [], 0
+            for piece in pieces:
+                taken.append(piece)
+                rows += piece.rows
+                if rows >= ROWS_IN_PART and not is_whole:
+                    break
+            packed = cells.pack(taken, convert, column.shape)
+            pa.default_memory_pool().release_unused()
+            return rows, *packed
+
+        return next_slice
 
     def decompress(self, codec: int, stored: NDArray[np.uint8], size: int) -> bytes:
         try:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._errors import DecodeError, Error
 from stoker._sources.hugging_face.card import ColumnPath
+
+# pyarrow's usual allocator keeps tens of megabytes for each thread that has called it.
+MEMORY_POOL = pa.system_memory_pool()
 
 ROWS_IN_PART = 1024  # at most, where row groups are smaller
 _BYTES_IN_PART = 128 << 20  # of all columns
@@ -40,7 +44,7 @@ class Shard:
     def __init__(self, title: str, damage: str = "") -> None:
         self.title, self.damage = title, damage
 
-    def read(self, part: int, path: ColumnPath) -> list[Piece]:
+    def read(self, part: int, path: ColumnPath) -> Iterable[Piece]:
         return [Piece(1, self.damage)]
 
     def places(self, path: ColumnPath) -> NDArray[np.int64] | None:
@@ -58,7 +62,11 @@ class Shard:
         """Whether the first rows of a column of files have none. Large columns are not read."""
         if self.stored_bytes(path)[:1].sum() > _LARGEST_EMPTY_CHUNK:
             return False
-        pieces = [each for each in self.read(0, path) if not isinstance(each.values, str)]
+        pieces = [
+            each
+            for each in itertools.islice(self.read(0, path), 1)
+            if not isinstance(each.values, str)
+        ]
         leaves = [arrays_down_to(each.values, each.members)[-1] for each in pieces]
         return bool(leaves) and all(leaf.null_count == len(leaf) for leaf in leaves)
 
