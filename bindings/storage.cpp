@@ -1,5 +1,6 @@
 // The engine's storage for Python, and fsspec for the engine, through stoker._io.remote.
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/vector.h>
 
 #include "base/system/thread_context.h"
 #include "calling.h"
@@ -79,12 +80,23 @@ FileEntry entry_of(const Storage& storage, const nb::str& path) {
   return result_without_gil([&] { return require_files(storage, {name}).front(); });
 }
 
+// Remote storage looks up many files at once.
+std::vector<FileEntry> entries_of(const Storage& storage, const Texts& paths) {
+  std::vector<std::string> names;
+  for (const nb::handle path : paths) names.push_back(text_of(path));
+  return result_without_gil([&] { return require_files(storage, names); });
+}
+
 Value read_range(const Storage& storage, const FileEntry& file, int64_t offset, int64_t count) {
   return result_without_gil([&] { return storage.read_range(file, offset, count, nullptr); });
 }
 
 STOKER_BINDINGS(storage) {
-  nb::class_<FileEntry>(module, "FileEntry").def_ro("size", &FileEntry::size);
+  nb::class_<FileEntry>(module, "FileEntry")
+      .def_prop_ro("path", [](const FileEntry& file) { return to_python_text(file.path); })
+      .def_ro("size", &FileEntry::size)
+      .def_prop_ro("version", [](const FileEntry& file) { return to_python_text(file.version); })
+      .def_ro("modified_nanoseconds", &FileEntry::modified_nanoseconds);
   nb::class_<Storage>(module, "Storage")
       .def("is_file", &is_file)
       .def("find", &find)
@@ -93,6 +105,7 @@ STOKER_BINDINGS(storage) {
       .def("walk", &walk)
       .def("read", &read_whole)
       .def("entry", &entry_of)
+      .def("entries", &entries_of)
       .def("read_range", &read_range)
       .def("read_start", &read_start);
   module.def("open_storage", [](const nb::str& path, const Value& arguments) {

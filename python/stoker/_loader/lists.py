@@ -62,19 +62,23 @@ def unpadded(rows: Any, shapes: list[list[int]]) -> list[Any]:
 class _ZeroLabelCheck:
     """Refuses objects with the label 0, which torchvision's detectors take for background."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, has_contiguous: bool) -> None:
         self._name = name
+        self._remedy = (
+            "Open the source with contiguous=True, or start" if has_contiguous else "Start"
+        )
 
     @classmethod
     def of(cls, pipeline: PipelineBase) -> _ZeroLabelCheck | None:
         """Raises if the source has such objects. Returns a check if only batches can show it."""
         info, labels = pipeline._info, pipeline._field("labels")
-        names = labels.classes if labels and "iscrowd" in pipeline.fields else []
+        is_from_hub = info.source == "huggingface" and "boxes" in pipeline.fields
+        names = labels.classes if labels and ("iscrowd" in pipeline.fields or is_from_hub) else []
         if not names or _BACKGROUND.search(names[0]):
             return None
         if info.source in _OBJECT_SOURCES and info.source_argument("labels") is not None:
             return None  # the user chose each label
-        check = cls(names[0])
+        check = cls(names[0], has_contiguous=not is_from_hub)
         if info.calls_user_code:  # which may well add 1 to the labels
             return check
         counts = _core.object_counts(pipeline._core)
@@ -89,7 +93,7 @@ class _ZeroLabelCheck:
     def _error(self) -> ArgumentError:
         return ArgumentError(
             f"loader: the class {self._name!r} has the label 0, which torchvision's detectors take "
-            "for the background. Open the source with contiguous=True, or start classes= "
+            f"for the background. {self._remedy} classes= "
             'with "background". If your model has no background class, pass '
             "zero_is_background=False beside as_lists=True."
         )

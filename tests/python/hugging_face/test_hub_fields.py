@@ -196,3 +196,18 @@ def test_objects_in_a_metadata_file(tmp_path):
     assert (pipe.classes, first.boxes.tolist()) == (["cat"], [[4, 3, 24, 13]])
     assert first.keypoints.tolist() == [[[23, 4, 2], [0, 0, 0]]]
     assert second.boxes.shape == (0, 4)
+
+
+def test_without_images_a_batch_has_every_column(tmp_path):
+    pipe = opened(tmp_path, {"labels": [3], "text": ["a"], "pixels": [[[1, 2], [3, 4]]]})
+    assert next(iter(pipe))._fields[:2] == ("text", "pixels")
+    assert next(iter(pipe))._fields[-1] == "label"
+
+
+def test_the_label_0_is_not_taken_for_background(tmp_path):
+    objects = [{"bbox": [[2, 3, 20, 30]], "category": ["cat"]}]
+    columns = {"image": embedded([noise(0, SIDE)]), "objects": objects}
+    with pytest.raises(stoker.ArgumentError, match='Start classes= with "background"'):
+        opened(tmp_path, columns, box_format="xywh").batch(1).loader(as_lists=True)
+    pipe = opened(tmp_path, columns, box_format="xywh", classes=["background", "cat"])
+    assert next(iter(pipe.batch(1).loader(as_lists=True)))[1][0]["labels"].tolist() == [1]

@@ -205,3 +205,19 @@ def test_changed_bytes_give_errors_and_no_crash(tmp_path, name):
         except stoker.Error:
             refused += 1
     assert 0 < refused < 100
+
+
+def test_a_large_row_group_is_read_in_slices(tmp_path):
+    rows = 10_000
+    table = pa.table({"text": [str(n) for n in range(rows)], "label": np.arange(rows) % 7})
+    pipe = stoker.huggingface(save(table, tmp_path / "a.parquet")).shuffle(0)
+    index, text, label = next(iter(pipe.select("index", "text", "label").batch(rows)))
+    assert text == list(map(str, index))
+    np.testing.assert_array_equal(label, index % 7)
+
+
+def test_columns_are_read_with_no_room_for_a_temporary_file(tmp_path, monkeypatch):
+    path = save(labelled_table(range(6)), tmp_path / "a.parquet", row_group_size=2)
+    for name in "STOKER_CACHE_DIR", "TMPDIR":
+        monkeypatch.setenv(name, str(path / "below a file"))
+    assert_holds(stoker.huggingface(path), range(6))

@@ -309,3 +309,22 @@ def test_table_leaves_the_images_in_their_files(tmp_path):
     loader = pipe.shuffle(1).batch(2).loader()
     loader.load_state_dict(held.state_dict())
     assert (next(iter(loader)).image == next(batches).image).all()
+
+
+def test_one_metadata_file_above_the_splits_is_divided(tmp_path):
+    for split in "train", "val":
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "a.png").write_bytes(noise(0))
+    (tmp_path / "metadata.csv").write_text("file_name,text\ntrain/a.png,t\nval/a.png,v\n")
+    assert column(stoker.open(tmp_path), "text") == ["t"]
+    assert column(stoker.open(tmp_path, split="val"), "text") == ["v"]
+
+
+def test_a_zipped_repository_with_a_damaged_first_file(tmp_path, capsys):
+    save_shards(tmp_path / "set/data", "train", range(6))
+    (tmp_path / "set/data/train-00000-of-00002.parquet").write_bytes(b"PAR1")
+    save(labelled_table([9]), tmp_path / "set/.cache/data/train-00000-of-00001.parquet")
+    archive = shutil.make_archive(tmp_path / "set", "zip", tmp_path, "set")
+    for path in tmp_path / "set", archive:
+        assert_holds(stoker.open(path).listed([1, 2, 3]), [3, 4, 5])
+        assert "train-00000-of-00002.parquet, row 0" in run_command(capsys, "check", path)

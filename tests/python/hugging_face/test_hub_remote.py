@@ -90,3 +90,14 @@ def test_a_failed_request_is_not_remembered_as_damage(tmp_path, web):
     web.override = lambda request: None
     assert_holds(pipe, range(3))
     assert "secret" not in f"{raised.value} {column(pipe, 'path')} {pipe}"
+
+
+def test_the_hubs_converted_branch(tmp_path, web):
+    save(labelled_table([0, 1]), tmp_path / "set/default/train/0000.parquet")
+    save(labelled_table([2]), tmp_path / "set/default/test/0000.parquet")
+    upload(web, tmp_path / "set")
+    _, storage = web.play("hf")
+    web.service = lambda path, query: web.as_hub(path.replace("refs/convert/parquet", "v2"), query)
+    root = "hf://datasets/me/set@refs/convert/parquet"
+    assert_holds(stoker.open(root, storage_options=storage), [0, 1])
+    assert_holds(stoker.huggingface(root, "test", storage_options=storage), [2])

@@ -79,7 +79,7 @@ class ArrowShard(Shard):
     form = "arrow"
 
     def __init__(self, file: StoredFile, start: int, is_remote: bool) -> None:
-        super().__init__(file.entry[0])
+        super().__init__(file.entry.path)
         self._file, self.entry = file, file.entry
         self._preamble = b""  # the schema and the dictionaries
         self._batches: list[_Batch] = []

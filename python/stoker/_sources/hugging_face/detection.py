@@ -7,7 +7,6 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stoker import _core
 from stoker._errors import ReadError, StorageTimeoutError
 from stoker._io.files import Files, without_query
 from stoker._sources.hugging_face.layout import DATA_ENDING, METADATA_NAME, is_split_name
@@ -15,7 +14,7 @@ from stoker._sources.hugging_face.source import huggingface
 from stoker._sources.images import IMAGE_EXTENSIONS, SourceOptions
 
 _OPTIONS = {*inspect.signature(huggingface).parameters, *SourceOptions.__annotations__}
-_MOST_FOLDERS_TRIED = 4
+_MOST_TRIED = 4
 _DEEPEST_FOLDER = 4  # as in the cache's NAME/SUBSET/VERSION/HASH
 _HEADER_BYTES = 64 << 10
 
@@ -26,15 +25,20 @@ def is_data_set_file(files: Files, path: str, options: Mapping[str, Any]) -> boo
         return False
     if not without_query(path).lower().endswith(".parquet"):
         return True
+    found = files.storage.find(path) if files.is_pattern(path) else [path]
+    return _has_image_column(files, found)
+
+
+def _has_image_column(files: Files, paths: Sequence[str]) -> bool:
+    """If none of the first files opens, `huggingface` will say why."""
     from stoker._sources.hugging_face.leaves import leaves_of  # These import pyarrow.
     from stoker._sources.hugging_face.shards import open_shard
 
-    found = files.storage.find(path) if files.is_pattern(path) else [path]
-    for entry in _core.find_file_entries(files.storage, found[:_MOST_FOLDERS_TRIED]):
-        schema = open_shard(files.storage, entry, False).schema
+    for path in paths[:_MOST_TRIED]:
+        schema = open_shard(files.storage, files.storage.entry(path), False).schema
         if schema is not None:
             return any(leaf.is_image for leaf in leaves_of(schema, {}).values())
-    return False
+    return True
 
 
 def is_data_set_folder(
@@ -48,23 +52,27 @@ def is_data_set_folder(
     folders = [name for name in names if name.endswith("/")]
     splits = [name for name in folders if is_split_name(name[:-1])]
     if len(folders) - len(splits) < 2:
-        places = (folder + name for name in splits[:_MOST_FOLDERS_TRIED])
+        places = (folder + name for name in splits[:_MOST_TRIED])
         if _has_metadata(files, folder, names) or any(
             _has_metadata(files, place, _children(files, place)) for place in places
         ):
             return True
     if folders == ["data/"]:
         below = folder + "data/"
-        return is_data_set_folder(files, below, _children(files, below), options)
+        if is_data_set_folder(files, below, _children(files, below), options):
+            return True
     # A repository may have pictures for its README beside its folders of tables.
     may_have_pictures = "README.md" in names
-    for _ in range(_DEEPEST_FOLDER + 1):
+    for depth in range(_DEEPEST_FOLDER + 1):
         if _has_images(names) and not may_have_pictures:
             break
         folders = sorted(name for name in names if name.endswith("/"))
         tables = sorted(name for name in names if DATA_ENDING.search(name))
         if tables and not METADATA_NAME.search(tables[0]):
-            return is_data_set_file(files, folder + tables[0], options)
+            # `table` reads neither Arrow nor numbered shards in sub-folders.
+            if not tables[0].lower().endswith(".parquet") or (depth and "-of-" in tables[0]):
+                return True
+            return _has_image_column(files, [folder + name for name in tables])
         if not folders:
             break
         folder += "data/" if "data/" in folders else folders[0]

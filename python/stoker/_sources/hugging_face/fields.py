@@ -26,6 +26,7 @@ _OBJECT_LABEL_NAMES = (
     *("category", "categories", "category_id", "category_ids", "label", "labels"),
     *("class", "classes", "class_id", "class_ids", "class_labels"),
 )
+_COCO_NAMES = ("area", "iscrowd", "keypoints")  # These are named as `coco` names them.
 _MOST_AXES = 7  # A batch adds one.
 
 
@@ -65,13 +66,16 @@ class FieldChooser:
         images = self._images()
         objects = self._objects(has_image=bool(images))
         fields = [*images, *self._label(has_classes=len(objects) > 1), *objects]
-        has_target = len(fields) > len(images) or any(map(self._is_target, images[1:]))
+        has_target = 0 < len(images) < len(fields) or any(map(self._is_target, images[1:]))
         taken = {each.name for each in fields}
         for title, leaf in self._left.items():
             if title not in taken and not leaf.is_image:
                 is_mask = bool(images) and len(leaf.shape) > 1 and _core.is_named_mask(title)
                 selected = not has_target or (is_mask and UNKNOWN not in leaf.shape)
-                fields.append(replace(_plain(leaf), selected=selected))
+                is_label = any(each.path == leaf.path for each in fields)
+                fields.append(replace(_plain(leaf), selected=selected and not is_label))
+        if not images:  # Inputs come before their label.
+            fields.sort(key=lambda each: each.name == "label")
         if not fields:
             raise ArgumentError("there is no column that stoker can read.")
         return self._with_asked_columns(fields)
@@ -243,7 +247,10 @@ class FieldChooser:
             fields.append(replace(label, name="labels", kind="array", per_object=True))
         for each in beside if len(leaf.path) > 1 else ():
             if each.is_number and self._left.pop(each.title, None):
-                fields.append(replace(_object_member(each), per_object=True))
+                member = replace(_object_member(each), per_object=True)
+                if each.path[-1] in _COCO_NAMES and each.path[-1] not in self._left:
+                    member.name = each.path[-1]
+                fields.append(member)
         return fields
 
 
@@ -251,7 +258,7 @@ def _object_member(leaf: Leaf) -> Field:
     member = _plain(leaf)
     if leaf.path[-1] != "keypoints" or len(leaf.shape) not in (2, 3):
         return member
-    member = replace(member, name="keypoints", kind="keypoints")
+    member = replace(member, kind="keypoints")
     if len(leaf.shape) == 3:
         return member
     return replace(member, convert=cells.keypoints, dtype="float32", shape=(UNKNOWN, UNKNOWN, 3))

@@ -25,6 +25,7 @@ _SPLIT_WORDS = {
     "validation": ("validation", "valid", "dev", "val"),
     "test": ("test", "testing", "eval", "evaluation"),
 }
+_HIDDEN = re.compile(r"(^|/)(\.|__[^/]*/)")
 _NUMBERED = re.compile(r"(.*)-(\d{5})-of-(\d{5})[^/]*")
 _UPLOADED = re.compile(r"data/([^/]+)-\d{5}-of-\d{5}[^/]*")
 # The Hub converts every data set to this form, on its branch refs/convert/parquet.
@@ -46,6 +47,7 @@ class Layout:
     card: Card = field(default_factory=lambda: Card([], []))
     subset: str | None = None
     is_folder: bool = True  # and not files that the user chose
+    shares_metadata: bool = False  # One file lists the images in every split's folder.
     features: Any = None  # from dataset_info.json
     image_folders: dict[str, str] = field(default_factory=dict)  # of the splits with no table
 
@@ -121,6 +123,11 @@ def _is_table(name: str) -> bool:
     return bool(DATA_ENDING.search(name) or METADATA_NAME.search(name))
 
 
+def splits_named_in(name: str) -> list[str]:
+    words = re.split(r"[-._ /\d]", name)
+    return [split for split, own in _SPLIT_WORDS.items() if any(word in own for word in words)]
+
+
 def _by_split(names: list[str]) -> Splits:
     """By the first rule that fits: the Hub's names, then words in folders' and in files' names."""
     splits: Splits = {}
@@ -131,10 +138,8 @@ def _by_split(names: list[str]) -> Splits:
         if splits:
             break
         for name in names:
-            words = re.split(r"[-._ /\d]", part(name))
-            for split, own in _SPLIT_WORDS.items():
-                if any(word in own for word in words):
-                    splits.setdefault(split, []).append(name)
+            for split in splits_named_in(part(name)):
+                splits.setdefault(split, []).append(name)
     return splits or {"train": names}
 
 
@@ -180,9 +185,10 @@ class _Folder:
     def _list(self, folder: str = "") -> list[str]:
         if folder not in self._listings:
             try:
-                names = _core.list_files_below(self._files.storage, self._path(folder))
+                names = self._files.storage.walk(self._path(folder))
             except NotFoundError:  # A split may not have been downloaded.
                 names = []
+            names = [name for name in names if not _HIDDEN.search(name)]
             self._listings[folder] = sorted(posixpath.join(folder, name) for name in names)
         return self._listings[folder]
 
@@ -325,6 +331,12 @@ class _Folder:
                 "tar files use stoker.tar_shards."
             )
         start = len(folder) + 1 if folder else 0
+        if names == tables and not splits_named_in("/".join(name[start:] for name in tables)):
+            folders = {posixpath.dirname(name[start:]) for name in images}
+            if folders - {""} and all(map(splits_named_in, folders - {""})):
+                named = splits_named_in("/".join(folders))
+                splits = {split: list(map(self._path, tables)) for split in named}
+                return Layout(self._root, splits, shares_metadata=True)
         splits = _by_split([name[start:] for name in names])
         return self._from_names(
             {split: [posixpath.join(folder, name) for name in own] for split, own in splits.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,11 +20,13 @@ from stoker._io.tables.reading import read_table
 from stoker._io.tables.table import Column
 from stoker._io.tables.text_format import TextFormat
 from stoker._sources.hugging_face.arrow_shard import MemoryShard
+from stoker._sources.hugging_face.layout import splits_named_in
 from stoker._sources.table.values import numbers_in, parsed_lists
 
 
 class MetadataShard(MemoryShard):
-    def __init__(self, path: str, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, path: str, arguments: Mapping[str, Any], split: str | None) -> None:
+        """With a `split`, it keeps the images in that split's folders."""
         content = read_file(path, arguments)
         self.image_columns: list[str] = []
         columns = {}
@@ -44,7 +47,12 @@ class MetadataShard(MemoryShard):
                     columns.setdefault(name, _typed(column, is_label, arguments["kinds"] or {}))
             if not self.image_columns:
                 raise DecodeError(f"there is no column 'file_name'; {table.show_names()}.")
-        super().__init__(path, pa.table(columns), hashlib.sha256(content).hexdigest())
+        rows = pa.table(columns)
+        if split is not None:
+            folders = map(posixpath.dirname, rows[self.image_columns[0]].to_pylist())
+            kept = np.flatnonzero([split in splits_named_in(folder) for folder in folders])
+            rows = rows.take(arrow.from_numpy(kept))
+        super().__init__(path, rows, hashlib.sha256(content).hexdigest())
 
 
 def _image_named_by(name: str) -> str | None:

@@ -35,7 +35,7 @@ class ParquetShard(Shard):
     form = "parquet"
 
     def __init__(self, file: StoredFile, tail: bytes, is_remote: bool) -> None:
-        super().__init__(file.entry[0])
+        super().__init__(file.entry.path)
         self._file, self.entry = file, file.entry
         self._footer_size = int.from_bytes(tail[-8:-4], "little") + 8
         if self._footer_size > min(file.size - 4, LARGEST_METADATA):

@@ -100,8 +100,9 @@ def open_files(
         if METADATA_NAME.search(without_query(paths[0])):
             from stoker._sources.hugging_face.metadata import MetadataShard
 
-            return _in_parallel(lambda each: MetadataShard(each, arguments), paths, is_remote)
-        entries = _core.find_file_entries(storage, paths)
+            only = name if layout.shares_metadata else None
+            return _in_parallel(lambda each: MetadataShard(each, arguments, only), paths, is_remote)
+        entries = storage.entries(paths)
         return _in_parallel(lambda entry: open_shard(storage, entry, is_remote), entries, is_remote)
 
     if layout.is_folder:
@@ -307,23 +308,24 @@ class _Planner:
         image_path = self._first_image_path(fields[0])
         names = [posixpath.basename(without_query(shard.title)) for shard in split.shards]
         kept = None if split.rows is None else hashlib.sha256(split.rows.tobytes()).hexdigest()
-        is_versioned = len(self._files) == len(names) and all(file[2] for file in self._files)
+        files = [(f.path, f.size, f.version, f.modified_nanoseconds) for f in self._files]
+        is_versioned = len(self._files) == len(names) and all(file.version for file in self._files)
         plan = {
             "host": self._host,
-            "files": self._files,
+            "files": files,
             "columns": self._columns,
             "fields": described,
             "rows": split.rows,
             "part_ends": np.cumsum([shard.part_rows[part] for shard, part in self._host.parts]),
             "titles": [shard.title for shard in split.shards],
             "file_ends": np.cumsum(self._shard_rows),
-            "sample_bytes": sum(file[1] for file in self._files) // rows + 1,
+            "sample_bytes": sum(file.size for file in self._files) // rows + 1,
             "is_remote": _core.is_url(split.title) or _core.is_url(image_path or ""),
             "is_sharded": bool(self._files) and image_path is None,
             "is_named_by_path": image_path is not None,
             "identity": repr((names, self._shard_rows, kept)),
             "content": repr([shard.digest for shard in split.shards]),
-            "version": repr(self._files) if is_versioned else None,
+            "version": repr(files) if is_versioned else None,
         }
         for shard in split.shards:
             if isinstance(shard, ParquetShard):

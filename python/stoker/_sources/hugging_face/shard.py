@@ -36,7 +36,7 @@ class Shard:
     """The base class stands for a file that cannot be opened, as one bad row."""
 
     form = ""  # of the rows of places()
-    entry: list[Any] | None = None  # for the engine's storage
+    entry: _core.FileEntry | None = None  # for the engine's storage
     schema: pa.Schema | None = None
     part_rows: Sequence[int] = (1,)
     digest = ""  # changes with the content
@@ -76,15 +76,15 @@ class StoredFile:
 
     closed = False
 
-    def __init__(self, storage: _core.Storage, entry: list[Any]) -> None:
+    def __init__(self, storage: _core.Storage, entry: _core.FileEntry) -> None:
         self.storage, self.entry, self._position = storage, entry, 0
-        self.size: int = entry[1]
+        self.size: int = entry.size
 
     def buffer(self, offset: int, count: int) -> Any:
         count = min(count, self.size - offset)
         if count <= 0 or offset < 0:
             return b""
-        return _core.read_file_range(self.storage, self.entry, offset, count)
+        return self.storage.read_range(self.entry, offset, count)
 
     def range(self, offset: int, count: int) -> bytes:
         return bytes(self.buffer(offset, count))

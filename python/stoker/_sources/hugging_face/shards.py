@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from stoker import _core
 from stoker._errors import DecodeError
 from stoker._sources.hugging_face.arrow_shard import ArrowShard
@@ -16,11 +14,11 @@ from stoker._sources.hugging_face.shard import (
 _USUAL_FOOTER_BYTES = 64 << 10
 
 
-def open_shard(storage: _core.Storage, entry: list[Any], is_remote: bool) -> Shard:
+def open_shard(storage: _core.Storage, entry: _core.FileEntry, is_remote: bool) -> Shard:
     try:
         file = StoredFile(storage, entry)
-        if not entry[0].partition("?")[0].lower().endswith((".arrow", ".feather")):
-            tail = file.range(max(entry[1] - _USUAL_FOOTER_BYTES, 0), _USUAL_FOOTER_BYTES)
+        if not entry.path.partition("?")[0].lower().endswith((".arrow", ".feather")):
+            tail = file.range(max(entry.size - _USUAL_FOOTER_BYTES, 0), _USUAL_FOOTER_BYTES)
             if tail.endswith(b"PAR1"):
                 return ParquetShard(file, tail, is_remote)
         start = file.range(0, 64)
@@ -32,4 +30,4 @@ def open_shard(storage: _core.Storage, entry: list[Any], is_remote: bool) -> Sha
             raise DecodeError("the Parquet file is cut short")
         raise DecodeError("this is neither a Parquet nor an Arrow file")
     except DecodeError as error:
-        return Shard(entry[0], str(error).rstrip("."))
+        return Shard(entry.path, str(error).rstrip("."))

@@ -42,7 +42,7 @@ def huggingface(
     """A Hugging Face data set, read in place from Parquet or Arrow files.
 
     Every column is a field, and is read only if the pipeline uses it. A batch holds the images and
-    their label, masks or boxes; if there are none of those three, it holds every column.
+    their label, masks or boxes. With no images, or none of those three, it holds every column.
 
     Args:
         path_or_dataset: A downloaded repository, a folder from `save_to_disk`, a folder of images

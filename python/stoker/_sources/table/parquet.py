@@ -33,8 +33,8 @@ def tables_with_images(
         return None
     storage = Files(files[0], options).storage
     tables, title = [], ""
-    for entry in _core.find_file_entries(storage, files):
-        shard = open_shard(storage, entry, _core.is_url(entry[0]))
+    for entry in storage.entries(files):
+        shard = open_shard(storage, entry, _core.is_url(entry.path))
         if not isinstance(shard, ParquetShard):
             raise DecodeError(f"{shard.title}: {shard.damage or 'this is not a Parquet file'}.")
         with naming_errors(shard.title):
