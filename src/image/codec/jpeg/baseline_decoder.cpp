@@ -25,7 +25,10 @@ std::optional<IndexedFile> BaselineDecoder::index(FileBytes file) {
   const std::optional<Header> header = parse_header(file);
   if (!header) return std::nullopt;
   Entry entry = look_up(file, *header);
-  if (!entry.index) build(entry, file, *header, workspace().tables.tables_for(*header));
+  if (!entry.index) {
+    build(entry, file, *header, workspace().tables.tables_for(*header));
+    workspace().indexer.release_if_large();
+  }
   if (!entry.index) return std::nullopt;
   return IndexedFile{*header, std::move(entry.index)};
 }
@@ -43,13 +46,19 @@ bool BaselineDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
   if (!header || header->size != job.info.size) return false;
   Entry entry = look_up(job.file, *header);
   HuffmanTables& tables = workspace().tables.tables_for(*header);
-  if (!entry.index) build(entry, job.file, *header, tables);
-  if (!entry.index) return false;
-
-  const SeekableFile file{job.file, *header, *entry.index, tables};
-  workspace().reader.start(file);
-  const CropPlan plan = plan_crop(*header, job.request.crop, job.request.reduction);
-  return workspace().crops.decode(*header, plan, workspace().reader, job, scratch);
+  Workspace& space = workspace();
+  const bool skims = !entry.index;
+  if (skims) build(entry, job.file, *header, tables);
+  bool is_decoded = false;
+  if (entry.index) {
+    const SeekableFile file{job.file, *header, *entry.index, tables,
+                            skims && header->restart_interval == 0 ? &space.indexer : nullptr};
+    space.reader.start(file);
+    const CropPlan plan = plan_crop(*header, job.request.crop, job.request.reduction);
+    is_decoded = space.crops.decode(*header, plan, space.reader, job, scratch);
+  }
+  space.indexer.release_if_large();
+  return is_decoded;
 }
 
 BaselineDecoder::Entry BaselineDecoder::look_up(FileBytes file, const Header& header) {
@@ -61,10 +70,7 @@ BaselineDecoder::Entry BaselineDecoder::look_up(FileBytes file, const Header& he
 
 void BaselineDecoder::build(Entry& entry, FileBytes file, const Header& header,
                             HuffmanTables& tables) {
-  Indexer& indexer = workspace().indexer;
-  std::optional<SeekIndex> built = indexer.build(file, header, tables);
-  // One huge image must not leave every thread holding its size.
-  if (indexer.held_bytes() > size_t{32} << 20) indexer = {};
+  std::optional<SeekIndex> built = workspace().indexer.build(file, header, tables);
   if (!built) return;
   entry.index = std::make_shared<const SeekIndex>(std::move(*built));
   if (entry.key) store_->insert(*entry.key, entry.index);

@@ -14,7 +14,11 @@ bool BlockReader::read(Band& band) {
     // Long runs interrupt the streams less often. Shorter runs at the end let them finish together.
     const int mcus_left = (mcus.bottom() - 1 - row) * (mcus.right() - first_column);
     const int run_segments = mcus_left / int{kDecodingStreams - 1} / segment_mcus;
-    add_runs(row, first_column, mcus.right(), std::max(1, run_segments));
+    if (file_->skimmed != nullptr) {
+      add_skimmed_runs(row, mcus.x, mcus.right(), std::max(1, run_segments) * segment_mcus);
+    } else {
+      add_runs(row, first_column, mcus.right(), std::max(1, run_segments));
+    }
   }
   if (decode_runs(band)) return true;
   streams_ = {};  // clears the windows
@@ -55,6 +59,14 @@ void BlockReader::add_runs(int row, int first_column, int end_column, int run_se
   }
 }
 
+void BlockReader::add_skimmed_runs(int row, int first_column, int end_column, int run_mcus) {
+  for (int column = first_column; column < end_column; column += run_mcus) {
+    const SeekPoint point = file_->skimmed->point_at(file_->index, row, column);
+    const Rect mcus{column, row, std::min(run_mcus, end_column - column), 1};
+    runs_.push_back({point.bit_offset(), 8 * file_->index.scan_end, mcus, point});
+  }
+}
+
 bool BlockReader::decode_runs(const Band& band) {
   const Header& header = file_->header;
   const int window_mcus = kWindowBlocks / header.mcu_blocks();
@@ -78,7 +90,7 @@ bool BlockReader::decode_runs(const Band& band) {
     stream.place = first_place(run.mcus.width);
     return run.mcus.width == 0 ? Progress::finished : Progress::running;
   };
-  streams_.data = data_.data();
+  streams_.data = file_->skimmed != nullptr ? file_->skimmed->data() : data_.data();
   for (uint32_t i = 0; i < kDecodingStreams; ++i) streams_.streams[i].window = i;
   return run_tasks(static_cast<int>(runs_.size()), std::span<Stream>(streams_.streams), start,
                    advance, resume);

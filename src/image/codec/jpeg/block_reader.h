@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/image.h"
-#include "image/codec/jpeg/seek_index.h"
+#include "image/codec/jpeg/indexer.h"
 #include "image/codec/jpeg/streams.h"
 
 namespace stoker::jpeg {
@@ -16,6 +16,9 @@ struct SeekableFile {
   const Header& header;
   const SeekIndex& index;
   const HuffmanTables& tables;
+
+  // If the file has just been skimmed, decoding can start at any MCU, on data without stuffing.
+  const Indexer* skimmed = nullptr;
 };
 
 // Huffman-decodes a baseline file's bands, interleaving several segments of its seek index.
@@ -36,6 +39,7 @@ class BlockReader final : public BandReader {
   };
 
   void add_runs(int row, int first_column, int end_column, int run_segments);
+  void add_skimmed_runs(int row, int first_column, int end_column, int run_mcus);
   bool decode_runs(const Band& band);
 
   const SeekableFile* file_ = nullptr;

@@ -30,7 +30,7 @@ class CanonicalCode {
   void build(const HuffmanSpec& spec, bool is_ac);
 
   // The code starts at the top of `bits`.
-  Code find(uint64_t bits) const {
+  [[gnu::always_inline]] Code find(uint64_t bits) const {
     const auto top = static_cast<uint16_t>(bits >> 48);
     const int shorter = limits_up_to(top);
     if (shorter == kMaxCodeLength) return {};
@@ -39,7 +39,7 @@ class CanonicalCode {
     return {code, shorter + 1, symbol.run, symbol.size};
   }
 
-  Symbol decode(uint64_t bits) const {
+  [[gnu::always_inline]] Symbol decode(uint64_t bits) const {
     const Code code = find(bits);
     const uint64_t rest = bits << code.length;
     const int magnitude = static_cast<int>(rest >> 1 >> (63 - code.size));
@@ -66,7 +66,7 @@ class CanonicalCode {
   };
 
   // Wider vectors would cost the streams, which inline this, a register for aligning the stack.
-  int limits_up_to(uint16_t top) const {
+  [[gnu::always_inline]] int limits_up_to(uint16_t top) const {
     using Words = uint16_t __attribute__((vector_size(16)));
     const auto halves = std::bit_cast<std::array<Words, 2>>(limits_);
     const auto counts =

@@ -53,32 +53,28 @@ void upsample_row(const Upsampling& up, int y, const uint8_t* near, const uint8_
   }
 }
 
-// The coefficients exceed 16 bits, so 1.0 is subtracted from each and added back separately.
-// Halving the red and blue remainders changes no rounded result for any of the 256 inputs.
+// The coefficients exceed 16 bits. Those of red and blue are rounded to quarters, and those of
+// green are split at bit 9. Neither changes the result for any input.
 template <bool kUpper>
 STOKER_JPEG_INLINE void convert_half(V8 y8, V8 cb8, V8 cr8, V16& red, V16& green, V16& blue) {
-  constexpr int kOne = 1 << 16;
-  const D16 d;
-  const V8 zero = hn::Zero(D8());
-  const V16 y = interleave<uint8_t, kUpper>(y8, zero);
-  const V16 cb = hn::Sub(interleave<uint8_t, kUpper>(cb8, zero), hn::Set(d, 128));
-  const V16 cr = hn::Sub(interleave<uint8_t, kUpper>(cr8, zero), hn::Set(d, 128));
-  red = hn::Add(hn::Add(y, cr), hn::MulFixedPoint15(cr, hn::Set(d, (kRedFromCr - kOne) / 2)));
-  blue = hn::Add(hn::Add(y, cb), hn::MulFixedPoint15(cb, hn::Set(d, (kBlueFromCb - kOne) / 2)));
-
-  const V16 even_pairs = hn::OddEven(hn::BitCast(d, hn::ShiftLeft<16>(hn::BitCast(D32(), cr))), cb);
-  const V16 odd_pairs = hn::OddEven(cr, hn::BitCast(d, hn::ShiftRight<16>(hn::BitCast(D32(), cb))));
-  const V32 half = hn::Set(D32(), kOne / 2);
-  const V32 even = hn::Add(weigh_pairs(even_pairs, kGreenFromCb, kGreenFromCr + kOne), half);
-  const V32 odd = hn::Add(weigh_pairs(odd_pairs, kGreenFromCb, kGreenFromCr + kOne), half);
-  green = hn::Add(hn::Sub(y, cr), shift_into_pairs<16>(even, odd));
+  const auto times = [](V16 value, int16_t factor)
+                         HWY_ATTR { return hn::MulFixedPoint15(value, hn::Set(D16(), factor)); };
+  const V16 y = interleave<uint8_t, kUpper>(y8, hn::Zero(D8()));
+  const V16 chroma = interleave<uint8_t, kUpper>(cb8, cr8);
+  red = hn::Add(y, times(weigh_bytes<0, 2>(chroma), (kRedFromCr + 2) / 4));
+  blue = hn::Add(y, times(weigh_bytes<2, 0>(chroma), (kBlueFromCb + 2) / 4));
+  const V16 high = weigh_bytes<-kGreenFromCb / 512, -kGreenFromCr / 512>(chroma);
+  const V16 low = weigh_bytes<-kGreenFromCb % 512, -kGreenFromCr % 512>(chroma);
+  green = hn::Sub(y, times(hn::Add(high, hn::ShiftRight<9>(low)), 256));
 }
 
 void ycbcr_to_rgb_row(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, size_t count,
                       uint8_t* rgb) {
   const D8 d;
   for (size_t i = 0; i < count; i += 2 * kWords) {
-    const V8 y8 = hn::LoadU(d, y + i), cb8 = hn::LoadU(d, cb + i), cr8 = hn::LoadU(d, cr + i);
+    const V8 y8 = hn::LoadU(d, y + i);
+    const V8 cb8 = hn::Xor(hn::LoadU(d, cb + i), hn::Set(d, 128));  // now signed
+    const V8 cr8 = hn::Xor(hn::LoadU(d, cr + i), hn::Set(d, 128));
     V16 red, green, blue, upper_red, upper_green, upper_blue;
     convert_half<false>(y8, cb8, cr8, red, green, blue);
     convert_half<true>(y8, cb8, cr8, upper_red, upper_green, upper_blue);

@@ -55,12 +55,14 @@ void CropDecoder::deliver(const CropPlan& plan, int components, int channels, in
   const size_t skipped = plan.crop.x - plan.mcus.x * plan.mcu_pixels.width;
   const size_t stride = (width * channels + 63) / 64 * 64;
   uint8_t* const strip = aligned_scratch(strip_, kStripRows * stride + kRowOverreach);
+  const bool is_upsampled = plan.upsampling.shift_x + plan.upsampling.shift_y > 0;
   for (int y = first_row; y < end_row; ++y) {
     const uint8_t* const luma = planes_[0].row(y) + skipped;
     uint8_t* const pixels = strip + (y - first_row) * stride;
     if (components > 1) {
-      ycbcr_to_rgb_row(luma, chroma_row(plan, 1, y) + skipped, chroma_row(plan, 2, y) + skipped,
-                       width, pixels);
+      const uint8_t* const blue = is_upsampled ? upsampled_row(plan, 1, y) : planes_[1].row(y);
+      const uint8_t* const red = is_upsampled ? upsampled_row(plan, 2, y) : planes_[2].row(y);
+      ycbcr_to_rgb_row(luma, blue + skipped, red + skipped, width, pixels);
     } else if (channels > 1) {
       gray_to_rgb_row(luma, width, pixels);
     } else {
@@ -71,7 +73,7 @@ void CropDecoder::deliver(const CropPlan& plan, int components, int channels, in
 }
 
 // The chroma of row `y` of the image, from the crop's first MCU on.
-const uint8_t* CropDecoder::chroma_row(const CropPlan& plan, int component, int y) {
+const uint8_t* CropDecoder::upsampled_row(const CropPlan& plan, int component, int y) {
   const Upsampling& up = plan.upsampling;
   const Plane& plane = planes_[component];
   const uint8_t* const near = plane.row(y >> up.shift_y);

@@ -21,7 +21,7 @@ class CropDecoder {
  private:
   void deliver(const CropPlan& plan, int components, int channels, int first_row, int end_row,
                RowWriter& writer);
-  const uint8_t* chroma_row(const CropPlan& plan, int component, int y);
+  const uint8_t* upsampled_row(const CropPlan& plan, int component, int y);
 
   Band band_;
   Plane planes_[kMaxComponents];

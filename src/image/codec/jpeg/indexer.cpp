@@ -37,8 +37,21 @@ std::optional<SeekIndex> Indexer::build(std::span<const uint8_t> file, const Hea
   return collect_points(file.size());
 }
 
-size_t Indexer::held_bytes() const {
-  return data_.size() + (pieces_.empty() ? 0 : pieces_[0].boundaries.capacity() * sizeof(uint32_t));
+SeekPoint Indexer::point_at(const SeekIndex& index, int row, int column) const {
+  const Header& header = *header_;
+  const int lead_in = column % index.segment_mcus;
+  SeekPoint point =
+      index
+          .points[row * segments_per_row(header, index.segment_mcus) + column / index.segment_mcus];
+  const size_t first_mcu = row * header.mcu_columns + column - lead_in;
+  const uint32_t* const starts = &pieces_[0].boundaries[first_mcu * header.mcu_blocks()];
+  point.set_bit_offset(*add_dc_differences(header, *tables_, data(), starts, lead_in, point));
+  return point;
+}
+
+void Indexer::release_if_large() {
+  const size_t boundaries = pieces_.empty() ? 0 : pieces_[0].boundaries.capacity();
+  if (data_.size() + boundaries * sizeof(uint32_t) > size_t{32} << 20) *this = {};
 }
 
 bool Indexer::copy_scan(std::span<const uint8_t> file) {

@@ -22,7 +22,15 @@ class Indexer {
   std::optional<SeekIndex> build(std::span<const uint8_t> file, const Header& header,
                                  HuffmanTables& tables);
 
-  size_t held_bytes() const;
+  // These two describe the file of the last successful build(), whose header and tables must still
+  // be there. The data has no stuffing.
+  const uint8_t* data() const { return data_.data(); }
+
+  // Returns the point in data() of any MCU, in a file with no restart markers.
+  SeekPoint point_at(const SeekIndex& index, int row, int column) const;
+
+  // One huge image must not leave every thread holding its size.
+  void release_if_large();
 
  private:
   struct Piece {

@@ -62,6 +62,25 @@ STOKER_JPEG_INLINE V32 weigh_pairs(V16 pairs, int first_weight, int second_weigh
   return hn::RearrangeToOddPlusEven(first_sum, second_sum);
 }
 
+// Each lane of `pairs` holds two signed bytes. Returns their weighted sum, which must fit.
+template <uint8_t kFirstWeight, uint8_t kSecondWeight>
+STOKER_JPEG_INLINE V16 weigh_bytes(V16 pairs) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  const V16 weights = hn::Set(D16(), static_cast<int16_t>(kSecondWeight << 8 | kFirstWeight));
+#if HWY_TARGET <= HWY_AVX3
+  return V16{_mm512_maddubs_epi16(weights.raw, pairs.raw)};
+#else
+  return V16{_mm256_maddubs_epi16(weights.raw, pairs.raw)};
+#endif
+#else
+  const V16 first = hn::ShiftRight<8>(hn::ShiftLeft<8>(pairs)), second = hn::ShiftRight<8>(pairs);
+  if constexpr (kSecondWeight == 0) return hn::Mul(first, hn::Set(D16(), kFirstWeight));
+  if constexpr (kFirstWeight == 0) return hn::Mul(second, hn::Set(D16(), kSecondWeight));
+  return hn::Add(hn::Mul(first, hn::Set(D16(), kFirstWeight)),
+                 hn::Mul(second, hn::Set(D16(), kSecondWeight)));
+#endif
+}
+
 // Pairs `first` >> kShift with `second` >> kShift. Both results must fit in 16 bits.
 template <int kShift>
 STOKER_JPEG_INLINE V16 shift_into_pairs(V32 first, V32 second) {
