@@ -197,7 +197,7 @@ def relative_paths(folder: Folder, paths: list[str]) -> tuple[str, list[str]]:
 
 
 def _key(name: str) -> str:
-    return composed(name).lower()
+    return (name if name.isascii() else composed(name)).lower()
 
 
 def _unquoted(line: str) -> str:
