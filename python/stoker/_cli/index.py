@@ -13,6 +13,7 @@ from stoker._tools.ray.cluster import Cluster, connect
 def command(
     source: options.Source = None,
     pipeline: options.PipelineFile = None,
+    split: options.Split = None,
     threads: options.Threads = None,
     ray: options.RayAddress = None,
     as_json: options.AsJson = False,
@@ -21,7 +22,7 @@ def command(
 
     The index goes in the cache folder; the files themselves are only read.
     """
-    pipe = options.open_pipeline(source, pipeline)
+    pipe = options.open_pipeline(source, pipeline, split)
     start = time.monotonic()
     with connect(ray) as cluster:
         figures = _index_on(cluster, pipe) if cluster else _core.index_source(pipe._core, threads)

@@ -153,7 +153,9 @@ class Voc final : public ObjectSource {
       LabelFile labels = labels_of_stem(stem, xml, xml_by_stem, arguments);
       auto image = images.find(stem);
       if (image == images.end()) image = images.find(to_nfc(stem_key(stem)));  // photo.jpg.xml
-      if (image == images.end()) image = images.find(stem_key(labels.image_name));
+      // A copied XML file may still name an image that has its own.
+      const std::string named = stem_key(labels.image_name);
+      if (image == images.end() && !xml_by_stem.contains(named)) image = images.find(named);
       if (image != images.end()) used.insert(image->second);
       const std::string name = image != images.end() ? image->second : stem + ".jpg";
       add_labelled_image(join_path(arguments.images, name), labels, file_);

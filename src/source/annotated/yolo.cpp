@@ -41,11 +41,11 @@ class YoloPairing {
     for (size_t i = 0; i < images.size(); ++i) {
       by_folder[std::string(folder_part(images[i]))].push_back(i);
     }
-    for (const auto& [folder, members] : by_folder) {
+    for (const auto& entry : by_folder) {
       std::exception_ptr refusal;
-      const bool is_paired = std::ranges::any_of(label_folders_of(folder), [&](const auto& each) {
-        return pair_with(each, images, members, refusal);
-      });
+      const bool is_paired = std::ranges::any_of(
+          label_folders_of(entry.first),
+          [&](const auto& each) { return pair_with(each, images, entry.second, refusal); });
       // Labels that cannot be listed must not turn their images into backgrounds.
       if (!is_paired && refusal) std::rethrow_exception(refusal);
     }

@@ -228,3 +228,6 @@ def test_pairing(tmp_path, caplog):
     assert "left out 1 image(s) with no XML file" in caplog.text
     with pytest.raises(stoker.ArgumentError, match="no split 'val'"):
         stoker.voc(tmp_path, "val")
+    write(tmp_path, {"annotations/x.xml": xml(thing(), more="<filename>a.PNG</filename>")})
+    with pytest.raises(stoker.NotFoundError, match=r"x\.jpg"):
+        list(stoker.voc(tmp_path))

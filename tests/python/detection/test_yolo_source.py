@@ -118,6 +118,25 @@ def test_a_split_never_stands_in_for_another(tmp_path):
         stoker.yolo(tmp_path / "b", "val")
 
 
+def test_a_missing_split_is_not_replaced_by_all_images(tmp_path):
+    config = f"train: images/train\nheld: images/val\ntest: ../test/images\n{NAMES}"
+    write(tmp_path, {**BY_KIND, "data.yaml": config})
+    assert names(stoker.yolo(tmp_path, "held")) == ["v.jpg"]
+    with pytest.raises(stoker.NotFoundError, match=r"test is '\.\./test/images'"):
+        stoker.yolo(tmp_path, "test")
+
+
+def test_roboflows_paths_do_not_reach_another_export(tmp_path):
+    write(tmp_path, split_folders(val="test"))
+    write_layout(tmp_path / "inner", "roboflow")
+    write(
+        tmp_path / "inner", {"data.yaml": f"train: ../train/images\ntest: ../test/images\n{NAMES}"}
+    )
+    assert "inner" in next(iter(stoker.yolo(tmp_path / "inner").select("path"))).path
+    with pytest.raises(stoker.NotFoundError, match="test is"):
+        stoker.yolo(tmp_path / "inner", "test")
+
+
 def test_a_splits_own_list_of_classes_takes_the_training_numbers(tmp_path):
     write(write_layout(tmp_path, "labelImg"), {"valid/classes.txt": "fox\ncat\n"})
     pipe = stoker.yolo(tmp_path, "val")
@@ -130,6 +149,8 @@ def test_a_config_elsewhere_with_several_folders(tmp_path):
     for base in ("../data", tmp_path / "data"):
         write(tmp_path, {"cfg/x.yaml": f"path: {base}\ntrain: [images/train, images/val]\n{NAMES}"})
         assert names(stoker.open(tmp_path / "cfg/x.yaml")) == ["t.jpg", "v.jpg"]
+    write(tmp_path, {"data/cfg/x.yaml": f"train: images/train\n{NAMES}"})
+    assert names(stoker.open(tmp_path / "data/cfg/x.yaml")) == ["t.jpg"]
 
 
 def test_public_exports(data):

@@ -52,7 +52,8 @@ def _source_of(folder: Folder, depth: int, holds_labels: bool) -> Source | None:
         return voc
     if any(map(_YOLO_LINE.match, _starts(folder, ".txt", holds_labels))):
         return yolo
-    for inner in _parts_of(folder) if depth > 0 else []:
+    parts = folder.subfolders()[:_FILES_TRIED] if holds_labels else _parts_of(folder)
+    for inner in parts if depth > 0 else []:
         is_for_labels = holds_labels or inner.is_named(*LABEL_FOLDERS)
         if source := _source_of(inner, depth - 1, is_for_labels):
             return source

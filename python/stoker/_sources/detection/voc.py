@@ -203,7 +203,7 @@ def _read_ids(top: Folder, path: str) -> list[str]:
     """A list for one class, such as cat_train.txt, marks the images without it with -1."""
     lines = [line.replace("\\", "/") for line in top.read_lines(path)]
     flagged = [_FLAGGED_ID.fullmatch(line) for line in lines]
-    if "_" in _stem(path) and all(flagged):
+    if all(flagged) and ("_" in _stem(path) or any(line.endswith("-1") for line in lines)):
         return [each[1] for each in flagged if each and each[2] != "-1"]
     return lines
 

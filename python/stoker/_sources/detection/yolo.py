@@ -73,7 +73,7 @@ def yolo(
     """
     folder, given_file = _folder_and_file(path_text(path), options, encoding)
     is_list = given_file is not None and not given_file.lower().endswith(CONFIG_ENDINGS)
-    home, config = _describe(folder, None if is_list else given_file)
+    home, config = _describe(folder, None if is_list else given_file, split)
     if given_file and is_list:
         own = given_file.rpartition("/")[2][: -len(".txt")]
         name, places = choose_split({own: (own, [given_file])}, split, given_file)
@@ -129,11 +129,13 @@ def _is_top(folder: Folder, only: Folder) -> bool:
     )
 
 
-def _describe(folder: Folder, config_file: str | None) -> tuple[Folder, YoloConfig]:
+def _describe(
+    folder: Folder, config_file: str | None, split: str | None
+) -> tuple[Folder, YoloConfig]:
     """The config, which for one split's folder lies further up, and the folder that holds it."""
     for each in folder.with_data_set_above():
         if found := config_file or find_config(each):
-            return each, read_config(each, found)
+            return each, read_config(each, found, split)
     return folder, YoloConfig()
 
 
@@ -169,7 +171,8 @@ def _splits_by_name(folder: Folder, wanted: str | None) -> dict[str, str]:
     images = folder.folder(*IMAGE_FOLDERS)
     for above in filter(None, (folder, images)):
         named = above.splits()
-        if wanted and isinstance(wanted, str) and (other := above.folder(wanted)):
+        other = above.folder(wanted) if isinstance(wanted, str) else None
+        if other and not other.is_named(*IMAGE_FOLDERS, *LABEL_FOLDERS):
             named[other.name] = other
         for name, each in named.items():
             found = {key: found[key] for key in found if not _is_list_of(found[key], key, name)}
@@ -204,6 +207,7 @@ def _names_file(home: Folder, config: YoloConfig, entry: str) -> str | None:
     near = [*home.with_data_set_above(), *images.with_data_set_above()]
     near += [labels for each in near if (labels := each.folder(*LABEL_FOLDERS))]
     near += [inner for each in near if (inner := each.folder(images.name))]
+    near += filter(None, [home.folder("train")])
     for each in near:
         own = each.files_ending(".names")
         if found := each.file(*_NAMES_FILES) or (own[0] if len(own) == 1 else None):

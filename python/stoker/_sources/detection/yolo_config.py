@@ -57,7 +57,8 @@ def find_config(folder: Folder) -> str | None:
     return found[0] if found else None
 
 
-def read_config(folder: Folder, path: str) -> YoloConfig:
+def read_config(folder: Folder, path: str, split: str | None) -> YoloConfig:
+    """Any key may be a split's, so one with an unusual name counts only if it is `split`."""
     text = folder.read_text(path, _LARGEST_CONFIG)
     with naming_errors(_core.printable_address(path)):
         is_darknet = path.lower().endswith(".data")
@@ -65,7 +66,7 @@ def read_config(folder: Folder, path: str) -> YoloConfig:
         entries = {key.lower(): value for key, value in given.items() if not _is_nothing(value)}
         config = YoloConfig(path, base=_text(entries.get("path", ""), "path"))
         for key, value in entries.items():
-            if split_named(key) or key == "minival":
+            if split_named(key) or (split is not None and key == str(split).lower()):
                 paths = value if isinstance(value, list) else [value]
                 config.splits[key] = [_text(each, key) for each in paths]
         _read_classes(entries, config)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from stoker import _core
 from stoker._errors import NotFoundError
-from stoker._sources.detection.folders import IMAGE_FOLDERS, Folder
+from stoker._sources.detection.folders import IMAGE_FOLDERS, Folder, split_named
 from stoker._sources.detection.yolo_config import YoloConfig
 
 _FILES_TRIED = 16
@@ -19,24 +19,42 @@ def locate(folder: Folder, config: YoloConfig, written: str) -> str | None:
     whole = written if _is_absolute(written) else f"{config.base or '.'}/{written}"
     parts = _parts(whole)
     is_local = not folder.is_remote
-    if is_local and os.path.isabs(whole) and os.path.exists(whole):
-        return os.path.join(whole, "") if os.path.isdir(whole) else whole
+    if is_local and os.path.isabs(whole) and (found := _as_found(whole)):
+        return found
 
-    # Roboflow writes ../train/images for what lies beside data.yaml.
-    attempts = [_parts(written)[1:]] if parts[:1] == [".."] and not config.base else []
-    attempts += [] if _is_absolute(whole) else [parts]
-    # An ending that another split's path has too would give both the same images.
+    # Roboflow writes ../train/images for what lies beside data.yaml. Further up is another export.
+    climbs = parts[:1] == [".."]
+    is_inside = (
+        climbs
+        and not config.base
+        and any(
+            _walk(folder, _parts(each)[1:]) for each in (written, *others) if each.startswith("..")
+        )
+    )
+    attempts = [] if is_inside or _is_absolute(whole) else [parts]
+    # A shorter ending, without the split's name or shared with another split, is not this split.
+    shortest = 2 if len(parts) > 1 and split_named(parts[-2]) else 1
     attempts += (
         ending
-        for ending in _endings(parts)
-        if not any(_parts(other)[-len(ending) :] == ending for other in others)
+        for ending in _endings(parts[climbs:])
+        if len(ending) >= shortest
+        and not any(_parts(other)[-len(ending) :] == ending for other in others)
     )
     for attempt in [*attempts, *([[]] if not _parts(written) else [])]:
         if found := _walk(folder, attempt):
             return found
-    if is_local and config.base and os.path.exists(whole):  # from the working directory
-        return os.path.join(whole, "") if os.path.isdir(whole) else whole
-    return None
+    if _is_absolute(whole) or is_inside:
+        return None
+    # The config may lie one folder below its data set or above it, or expect a working directory.
+    inner = folder.subfolders()
+    for near in (folder.parent, *(inner if len(inner) == 1 else ())):
+        if found := _walk(near, parts):
+            return found
+    return _as_found(whole) if is_local else None
+
+
+def _as_found(path: str) -> str | None:
+    return os.path.join(path, "") if os.path.isdir(path) else path if os.path.isfile(path) else None
 
 
 def listed_images(folder: Folder, list_file: str) -> list[str]:
