@@ -6,6 +6,7 @@ namespace stoker {
 
 // Says whether reader threads are worth having just now. Where files come from the page cache there
 // is no waiting to hide, and a worker that reads for itself finds the bytes in its core's cache.
+// So they start only when a read has waited.
 class ReadAheadSwitch {
  public:
   bool is_on() const { return prompt_groups_ < wanted_groups_; }
@@ -19,8 +20,8 @@ class ReadAheadSwitch {
  private:
   static constexpr int kMostGroups = 4096;
 
-  int prompt_groups_ = 0;  // consecutive groups that did not wait for storage
-  int wanted_groups_ = 16;
+  int prompt_groups_ = kMostGroups;  // consecutive groups that did not wait for storage
+  int wanted_groups_ = 8;            // doubled each time that the readers start
 };
 
 }  // namespace stoker

@@ -33,7 +33,8 @@ size_t working_depth(const ExecutionPlan& plan) {
 
 size_t extra_reading_depth(const ExecutionPlan& plan) {
   if (plan.readers == 0) return 0;
-  const int rows = plan.reading == Reading::ahead ? 4096 : 4 * kGroupRows;
+  // With two groups for each reader, one slow file does not leave the others idle.
+  const int rows = plan.reading == Reading::ahead ? 4096 : 2 * kGroupRows * plan.readers;
   return static_cast<size_t>(std::clamp(rows / plan.schedule.batch_size, 1, 256));
 }
 

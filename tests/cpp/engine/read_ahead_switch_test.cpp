@@ -13,6 +13,7 @@ int prompt_groups_until_off(ReadAheadSwitch& read_ahead) {
 
 TEST(ReadAheadSwitch, ComesBackAtOnceAndStaysLongerEachTime) {
   ReadAheadSwitch read_ahead;
+  EXPECT_FALSE(read_ahead.is_on());
   for (int i = 0; i < 100; ++i) read_ahead.note_group(i % 10 == 9);
   const int first = prompt_groups_until_off(read_ahead);
   EXPECT_GE(first, 10);
