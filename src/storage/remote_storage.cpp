@@ -76,7 +76,7 @@ class RemoteStorage final : public Storage {
   Handle client_;
 
   // Most callers bring no pool, and with malloc each reader thread's arena would keep its peak.
-  mutable BufferPool ranges_{{&map_pages, &unmap_pages, 4 << 20}};
+  mutable BufferPool ranges_{{&map_pages, &unmap_pages, 16 << 20}};
 };
 
 }  // namespace

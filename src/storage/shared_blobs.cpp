@@ -27,7 +27,10 @@ constexpr int64_t kSlotBytes = 64;  // The header takes as many.
 // A huge source with a small budget needs few slots. Numbers then share them, first come.
 constexpr int64_t kBudgetForSlot = 1024;
 
-constexpr std::chrono::milliseconds kPatienceForLock{1000};
+// A writer may wait for a busy disk while it has the lock, or may have been stopped, as by Ctrl-Z.
+constexpr std::chrono::milliseconds kPatienceForLock{3000};
+constexpr std::chrono::milliseconds kPatienceAfterTimeout{20};
+
 constexpr int64_t kRestNanoseconds = 5'000'000'000;
 constexpr int64_t kLargestGrowth = 16 << 20;
 
@@ -145,8 +148,10 @@ SharedBlobs::Outcome SharedBlobs::keep(int64_t number, BlobOrigin origin, const 
   {
     const std::lock_guard lock(mutex_);
     if (is_resting()) return Outcome::unavailable;
-    const SizeLedger ledger(cache_.folder(), kPatienceForLock);
-    if (ledger.has_timed_out()) {
+    const SizeLedger ledger(cache_.folder(),
+                            was_locked_out_ ? kPatienceAfterTimeout : kPatienceForLock);
+    was_locked_out_ = ledger.has_timed_out();
+    if (was_locked_out_) {
       fail(ErrorKind::read, "{}: another process keeps the cache locked.", cache_.folder());
     }
     slot = take_space(ledger, number, blob.shape[0]);
@@ -176,6 +181,9 @@ int64_t SharedBlobs::current_file_size() {
   if (fstat(descriptor_, &status) != 0 || status.st_nlink == 0) {
     open_file();
     fstat(descriptor_, &status);
+  }
+  if ((fcntl(descriptor_, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    fail(ErrorKind::read, "{}: the file is read-only.", path_);
   }
   return status.st_size;
 }
@@ -215,9 +223,6 @@ std::optional<SharedBlobs::Slot> SharedBlobs::take_space(const SizeLedger& ledge
 }
 
 void SharedBlobs::grow(const SizeLedger& ledger, int64_t size, int64_t needed) const {
-  if ((fcntl(descriptor_, F_GETFL) & O_ACCMODE) == O_RDONLY) {
-    fail(ErrorKind::read, "{}: the file is read-only.", path_);
-  }
   mark_as_in_use(descriptor_);
   const int64_t wanted = needed + std::min(needed / 64, kLargestGrowth);
   if (!cache_.reserve(ledger, size, wanted)) {

@@ -85,6 +85,7 @@ class SharedBlobs {
   std::atomic<int> descriptor_ = -1;
   std::atomic<int64_t> resting_until_ = 0;  // Nothing is written for a while after a failure.
   std::mutex mutex_;  // spares this process's threads from polling the lock between processes
+  bool was_locked_out_ = false;
 };
 
 }  // namespace stoker
