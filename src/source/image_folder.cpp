@@ -4,6 +4,7 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "source/captions.h"
 #include "source/class_folders.h"
 #include "source/source.h"
 #include "storage/file_tree.h"
@@ -18,6 +19,7 @@ class ImageFolder final : public SimpleSource {
     ClassChoice choice;
     bool labels = true;
     std::optional<std::vector<std::string>> extensions;
+    CaptionChoice captions;
     StorageOptions storage;
     DecodeOptions decode;
 
@@ -26,6 +28,7 @@ class ImageFolder final : public SimpleSource {
       choice.declare(parameters);
       parameters.optional("labels", labels, "False reads every image, with no label.");
       parameters.optional("extensions", extensions, "The file name endings that count as images.");
+      captions.declare(parameters);
       storage.declare(parameters);
       decode.declare(parameters);
     }
@@ -33,7 +36,7 @@ class ImageFolder final : public SimpleSource {
 
   explicit ImageFolder(const Arguments& arguments) : files_(arguments.path, arguments.storage) {
     const std::vector<std::string> extensions = arguments.extensions.value_or(image_extensions());
-    std::vector<ListedFolder> folders = files_.list({has_extension(extensions)});
+    std::vector<ListedFolder> folders = list_images(extensions, arguments.captions);
     const bool is_nested = has_class_folders(folders, FolderOf::images);
     if (!is_nested && folders.front().files.size() == 0) {
       fail(ErrorKind::not_found, "{}: no images here or below; looked for names ending in {}.",
@@ -46,6 +49,10 @@ class ImageFolder final : public SimpleSource {
       for (ListedFolder& folder : folders) files_.add(std::move(folder));
       // Predictions can then still be named.
       if (arguments.choice.classes) schema_.fields[kImage].classes = *arguments.choice.classes;
+    }
+    if (captions_) {
+      captions_->check(files_);
+      schema_.fields.push_back({.name = "caption", .kind = FieldKind::text});
     }
   }
 
@@ -65,10 +72,13 @@ class ImageFolder final : public SimpleSource {
       sample.fields[kImage].add_file(files_.read(sample.index, context.buffers));
     }
     if (!folder_labels_.empty()) sample.fields[kLabel].set_integer(label(sample.index));
+    if (const size_t caption = schema_.fields.size() - 1; captions_ && context.wanted[caption]) {
+      sample.fields[caption].set_text(captions_->read(files_, sample.index, context.buffers));
+    }
   }
 
   std::optional<Tensor> column(size_t field) const override {
-    if (field != kLabel) return std::nullopt;
+    if (field != kLabel || folder_labels_.empty()) return std::nullopt;
     return int64_column(size(), [&](int64_t index) { return label(index); });
   }
 
@@ -77,6 +87,22 @@ class ImageFolder final : public SimpleSource {
   static constexpr size_t kLabel = 1;
 
   int64_t label(int64_t index) const { return folder_labels_[files_.folder_of(index)]; }
+
+  std::vector<ListedFolder> list_images(const std::vector<std::string>& extensions,
+                                        const CaptionChoice& choice) {
+    const auto is_image = has_extension(extensions);
+    if (!choice.ending) {
+      if (choice.missing || choice.encoding) {
+        fail(ErrorKind::argument, "image_folder: missing_caption= and encoding= need captions=.");
+      }
+      return files_.list({is_image});
+    }
+    const Captions& captions = captions_.emplace(choice);
+    std::vector<ListedFolder> listing = files_.list(
+        {[&](std::string_view name) { return is_image(name) || captions.is_caption(name); }});
+    captions_->take_from(listing);
+    return listing;
+  }
 
   void add_labelled(std::vector<ListedFolder> listing, const ClassChoice& choice) {
     ClassFolders found = ClassFolders::find(files_, std::move(listing), FolderOf::images, choice);
@@ -89,6 +115,7 @@ class ImageFolder final : public SimpleSource {
   }
 
   FileTree files_;
+  std::optional<Captions> captions_;
   std::vector<int64_t> folder_labels_;
 };
 

@@ -9,6 +9,7 @@
 #include <new>
 #include <numeric>
 
+#include "base/encodings.h"
 #include "base/fail.h"
 #include "base/system/thread_context.h"
 #include "base/text.h"
@@ -114,16 +115,6 @@ DirectoryPlace find_directory(ByteWindow& file) {
   return place;
 }
 
-bool is_utf8_name(std::string_view name) {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(name.data());
-  for (utf8proc_ssize_t at = 0, length = 0; at < std::ssize(name); at += length) {
-    utf8proc_int32_t letter = 0;
-    length = bytes[at] < 0x80 ? 1 : utf8proc_iterate(bytes + at, std::ssize(name) - at, &letter);
-    if (length <= 0) return false;
-  }
-  return true;
-}
-
 // The format's own encoding is code page 437, but macOS and Linux write UTF-8 and do not say so.
 // Windows' tools may write backslashes between the parts.
 std::string decoded_member_name(std::string_view name) {
@@ -132,7 +123,7 @@ std::string decoded_member_name(std::string_view name) {
       u"└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0";
   static_assert(kUpperHalf.size() == 128);
   std::string text;
-  const bool is_utf8 = is_utf8_name(name);
+  const bool is_utf8 = valid_utf8_size(name) == name.size();
   for (const uint8_t byte : is_utf8 ? "" : name) {
     std::array<uint8_t, 4> letter{};
     const auto length =

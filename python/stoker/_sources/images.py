@@ -42,9 +42,12 @@ def image_folder(
     *,
     labels: bool = True,
     extensions: Sequence[str] | None = None,
+    captions: str | None = None,
+    missing_caption: str | None = None,
+    encoding: str | None = None,
     **options: Unpack[SourceOptions],
 ) -> Pipeline:
-    """The images in a folder, labelled by its sub-folders if it has any.
+    """The images in a folder or a zip file, labelled by its sub-folders if it has any.
 
     Args:
         classes: The sub-folders to read, in the labels' order. By default all are read and sorted,
@@ -52,8 +55,16 @@ def image_folder(
         labels: False reads every image below the folder, with no label.
         extensions: The endings of the names to read, in any letter case. A file's format is
             detected from its content.
+        captions: The ending of the text file beside each image, such as ".txt". Its text is the
+            field `caption`, which follows the image and any label.
+        missing_caption: The caption of an image that has no such file. By default that image is a
+            bad sample.
+        encoding: That of captions with no byte order mark. By default it is UTF-8.
         options: Those of `read_image`, and reduced_decoding=2. A folder at gs://, s3:// or
             https:// also takes storage_options and timeout=60.
+
+    Example:
+        stoker.image_folder("photos.zip/train", captions=".txt")
     """
     return Pipeline._open(
         "image_folder",
@@ -61,6 +72,9 @@ def image_folder(
         classes=classes,
         labels=labels,
         extensions=extensions,
+        captions=captions,
+        missing_caption=missing_caption,
+        encoding=encoding,
         **options,
     )
 

@@ -48,6 +48,7 @@ Source = Callable[..., Pipeline]
 
 _START_BYTES = 4096
 _MOST_FILES_TRIED = 8
+_DEEPEST_CAPTIONS = 2
 _SHARD_NAME = re.compile(r"\.(tar|tgz|tfrec|record)|-\d+-of-\d+", re.IGNORECASE)
 _FILE_NAME = re.compile(r'"file_name"\s*:\s*("(?:[^"\\]|\\.)*")')
 # The names that Keras, MedMNIST and numpy.savez give to images and their labels in an .npz file.
@@ -149,7 +150,29 @@ def _open_folder(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
             return table(folder, **options)
         if arrays_found := [name for name in names if name.lower().endswith((".npy", ".npz"))]:
             raise _unknown_format(path, arrays_found[0])
+    if "captions" not in options and _has_captions(files, folder, names):
+        options["captions"] = ".txt"
     return image_folder(path, **options)
+
+
+def _has_captions(files: Files, folder: str, names: list[str]) -> bool:
+    """Whether most images here, or else in the first sub-folder, have a .txt file of their name."""
+    for _ in range(_DEEPEST_CAPTIONS):
+        inner = min((name for name in names if name.endswith("/")), default=None)
+        if inner is None or len(_images_among(names)) > 1:
+            break
+        folder += inner
+        try:
+            names = files.storage.children(folder)
+        except StorageTimeoutError:
+            raise
+        except ReadError:  # image_folder reports it.
+            return False
+    stems = {name[:-4] for name in names if name.lower().endswith(".txt")}
+    images = _images_among(names) if stems else []
+    return 2 * sum(name in stems or name.rpartition(".")[0] in stems for name in images) > len(
+        images
+    )
 
 
 def _images_among(paths: Iterable[str]) -> list[str]:

@@ -1,0 +1,48 @@
+// Text files that lie beside images, as cat.txt or cat.jpg.txt does beside cat.jpg.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/params/parameters.h"
+#include "storage/file_tree.h"
+
+namespace stoker {
+
+struct CaptionChoice {
+  std::optional<std::string> ending;
+  std::optional<std::string> missing;
+  std::optional<std::string> encoding;
+
+  void declare(Parameters& parameters);
+};
+
+class Captions {
+ public:
+  // `choice.ending` is set.
+  explicit Captions(CaptionChoice choice);
+
+  bool is_caption(std::string_view name) const { return is_caption_(name); }
+
+  // Moves the captions out of the listing, which then holds only images.
+  void take_from(std::vector<ListedFolder>& listing);
+
+  // Throws if no image has a caption, and warns of those that will be bad samples.
+  void check(const FileTree& images) const;
+
+  // The path of an image's caption, for the images' storage.
+  std::optional<std::string> path_of(const FileTree& images, int64_t index) const;
+
+  // Without a byte order mark or white space at its ends, and with "\n" between its lines.
+  std::string read(const FileTree& images, int64_t index, BufferPool& buffers) const;
+
+ private:
+  CaptionChoice choice_;
+  std::vector<std::string> endings_;  // in the letter cases that the listing has
+  std::function<bool(std::string_view)> is_caption_;
+  std::map<std::string, NameList, std::less<>> by_folder_;  // Each key is empty or ends in "/".
+};
+
+}  // namespace stoker
