@@ -23,14 +23,20 @@ def batches(job: Job, pillow: bool) -> Iterator[int]:
     def prepare(image: Any) -> torch.Tensor:
         if pillow:
             return v2.functional.pil_to_tensor(geometry(image.convert("RGB")))
-        content = torch.frombuffer(bytearray(image["bytes"]), dtype=torch.uint8)
+        if image["bytes"] is None:
+            content = io.read_file(image["path"])
+        else:
+            content = torch.frombuffer(bytearray(image["bytes"]), dtype=torch.uint8)
         return geometry(io.decode_image(content, mode=io.ImageReadMode.RGB))
 
     def transform(rows: dict[str, Any]) -> dict[str, Any]:
         return {"image": list(map(prepare, rows["image"])), "label": rows["label"]}
 
     with tempfile.TemporaryDirectory() as cache:
-        dataset = datasets.load_dataset(str(job.folder), split="train", cache_dir=cache)
+        source = {"path": str(job.folder)}
+        if job.folder.suffix == ".zip":
+            source = {"path": "imagefolder", "data_files": str(job.folder)}
+        dataset = datasets.load_dataset(**source, split="train", cache_dir=cache)
         dataset = dataset.cast_column("image", datasets.Image(decode=pillow))
         dataset = dataset.with_transform(transform)
         order = torch.utils.data.RandomSampler(dataset, num_samples=2**40)
