@@ -30,20 +30,25 @@ TiffStack ome_stack(std::string_view pixels) {
 }
 
 // The description is JSON such as {"shape": [6, 64, 64], "axes": "CYX"}, whose axes are optional.
-TiffStack array_stack(std::string_view description, uint32_t page_width) {
+TiffStack array_stack(std::string_view description, uint32_t page_width, uint32_t page_height) {
   const std::string_view shape = description.substr(0, description.find(']'));
   if (std::ranges::count(shape, ',') != 2) return {};
   const uint32_t pages = count_after(shape, "[");
   const std::string_view axes = text_after(description, R"("axes": ")");
   if (!axes.empty() && !axes.starts_with('C') && !axes.starts_with('Y')) return {};
-  return {.pages = pages, .pages_are_rows = axes.empty() ? page_width < pages : axes[0] == 'Y'};
+  if (!axes.empty()) return {.pages = pages, .pages_are_rows = axes[0] == 'Y'};
+  // Two equal extents are a square image, however many bands it has. Otherwise bands are fewer.
+  const bool pages_are_rows =
+      page_height != page_width && (pages == page_height || page_width < pages);
+  return {.pages = pages, .pages_are_rows = pages_are_rows};
 }
 
 TiffStack described_stack(const TiffFile& tiff) {
   const std::string_view description = tiff.description();
   if (description.starts_with("ImageJ=")) return {count_after(description, "\nchannels=")};
   if (description.starts_with(R"({"shape": [)")) {
-    return array_stack(description, tiff.tag<uint32_t>(TIFFTAG_IMAGEWIDTH));
+    return array_stack(description, tiff.tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
+                       tiff.tag<uint32_t>(TIFFTAG_IMAGELENGTH));
   }
   const std::string_view pixels = text_after(description, "<Pixels");
   return ome_stack(pixels.substr(0, pixels.find('>')));
