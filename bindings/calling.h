@@ -21,6 +21,9 @@ class HeldGil {
   PyGILState_STATE earlier_ = PyGILState_LOCKED;
 };
 
+// Whether Python knows this thread, as it does not know the engine's own.
+bool is_python_thread();
+
 nb::object import_name(const char* module, const char* name);
 nb::object call_with(nb::handle function, const nb::tuple& arguments);
 

@@ -10,6 +10,7 @@
 #include "base/system/thread_context.h"
 #include "calling.h"
 #include "host.h"
+#include "pillow.h"
 #include "stoker/warning.h"
 
 namespace stoker::python {
@@ -87,6 +88,7 @@ class ReleasedGil final : public ThreadContext {
     next_check_ = now + kSignalPeriod;
     const HeldGil gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    start_pillow_threads();
   }
 
   void progress(std::string_view task, int64_t done, int64_t total) override {
@@ -119,6 +121,8 @@ HeldGil::HeldGil() : resumed_(state_set_aside != nullptr) {
 }
 
 HeldGil::~HeldGil() { resumed_ ? release_gil() : PyGILState_Release(earlier_); }
+
+bool is_python_thread() { return state_set_aside != nullptr || PyGILState_Check() != 0; }
 
 nb::object import_name(const char* module, const char* name) {
   return new_reference_from([&] { return PyImport_ImportModule(module); }).attr(name);

@@ -7,6 +7,7 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/lists.h"
+#include "image/codec/formats.h"
 
 namespace stoker {
 namespace {
@@ -202,14 +203,21 @@ void rule_out_per_object(std::span<const FieldExample> examples, std::span<Field
 }  // namespace
 
 FieldExample FieldExample::of_bytes(std::string name, std::span<const uint8_t> bytes) {
+  if (!has_image_signature(bytes)) return {std::move(name), Content::bytes};
   try {
     const ImageInfo info = probe(bytes);
     return {.name = std::move(name),
             .content = Content::image_file,
             .type = {.shape = Shape{info.size.height, info.size.width}},
             .is_lossy = info.is_lossy};
-  } catch (const Error&) {
-    return {std::move(name), Content::bytes};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::decode) throw;
+    // Reading the field then names the plug-in that is missing. Two bytes are too weak a sign.
+    const bool is_bare_jpeg_xl = holds_at(bytes, 0, "\xFF\x0A");
+    const bool may_lack_plug_in =
+        identify(bytes) == Format::other &&
+        (!is_bare_jpeg_xl || name.find("image") != std::string::npos || name.ends_with("jxl"));
+    return {std::move(name), may_lack_plug_in ? Content::image_file : Content::bytes};
   }
 }
 

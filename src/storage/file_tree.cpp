@@ -13,10 +13,12 @@ const std::vector<std::string>& image_extensions() {
   static const std::vector<std::string> extensions = {
       "jpg", "jpeg", "jpe", "jfif", "png", "webp", "tif", "tiff", "bmp", "gif", "ppm", "pgm", "pbm",
       "pnm", "jif", "jfi", "pjp", "pjpeg", "mpo", "jps", "apng", "dib", "btf",
-      // stoker cannot decode these. They are listed so that they are reported, and not skipped.
-      "heic", "heif", "hif", "avif", "jxl", "jp2", "j2k", "j2c", "jpc", "jpf", "jpx", "jls", "jxr",
-      "qoi", "tga", "pcx", "dds", "pam", "pfm", "exr", "psd", "svg", "dcm", "dng", "cr2", "cr3",
-      "nef", "arw", "orf", "rw2", "raf"};
+      // Pillow and its plug-ins decode these.
+      "heic", "heif", "hif", "heics", "heifs", "avif", "avifs", "jxl", "jp2", "j2k", "j2c", "jpc",
+      "jpf", "jpx", "jls", "qoi", "tga", "pcx", "dcx", "dds", "pfm", "psd", "ico", "icns", "sgi",
+      "ras", "xbm", "xpm", "blp", "msp", "fits",
+      // These are listed so that they are reported, and not skipped.
+      "jxr", "pam", "exr", "svg", "dcm", "dng", "cr2", "cr3", "nef", "arw", "orf", "rw2", "raf"};
   return extensions;
 }
 

@@ -17,8 +17,8 @@ from stoker._sources.opening import refuse_image_options
 from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
 
 SOURCES = (
-    "A folder of images, a Hugging Face data set, a table, TFRecord or tar shards, .npy or .npz, "
-    "COCO's JSON, or a YOLO or VOC data set."
+    "A folder or zip file of images, a Hugging Face data set, a table, TFRecord or tar shards, "
+    ".npy or .npz, COCO's JSON, or a YOLO or VOC data set."
 )
 
 Source = Annotated[str | None, typer.Argument(metavar="SOURCE", help=SOURCES, show_default=False)]

@@ -28,7 +28,15 @@ Entry = dict[str, Any]
 _EXTENSIONS = {b"\xff\xd8": "jpg", b"\x89P": "png", b"RI": "webp", b"GI": "gif", b"BM": "bmp"}
 _EXTENSIONS |= {b"II": "tif", b"MM": "tif", b"\x93N": "npy", b"\x1f\x8b": "npy.gz"}
 _OTHER_EXTENSION = "ppm"
-_IMAGE_MEMBERS = [*dict.fromkeys(_EXTENSIONS.values()), _OTHER_EXTENSION]
+# The formats whose signature has a place of its own, or more than two bytes.
+_SIGNATURES = {(4, b"ftypavi"): "avif", (4, b"ftyp"): "heic", (0, b"qoif"): "qoi"}
+_SIGNATURES |= {
+    (4, b"JXL "): "jxl",
+    (0, b"\xff\x0a"): "jxl",
+    (4, b"jP  "): "jp2",
+    (0, b"\xff\x4f"): "j2k",
+}
+_IMAGE_MEMBERS = [*dict.fromkeys([*_EXTENSIONS.values(), _OTHER_EXTENSION, *_SIGNATURES.values()])]
 _COLOR_OF_CHANNELS = {1: "gray", 3: "rgb", 4: "rgba"}
 _DEPTH_OF_DTYPE = {"uint8": 8, "uint16": 16}
 _MOST_AXES_OF_A_LIST = 6
@@ -154,7 +162,7 @@ def _members(entry: Entry, value: Any) -> list[tuple[str, bytes]]:
         is_numbered = entry["kind"] == "clip" or len(files) > 1
         numbers = [f"{i:04}." if is_numbered else "" for i in range(len(files))]
         return [
-            (start + number + _EXTENSIONS.get(file[:2], _OTHER_EXTENSION), file)
+            (start + number + _extension(file), file)
             for number, file in zip(numbers, files, strict=True)
         ]
     if entry["kind"] in ("text", "bytes"):
@@ -163,6 +171,14 @@ def _members(entry: Entry, value: Any) -> list[tuple[str, bytes]]:
     if key == "cls" and _has_form(array, entry) and int(array) < 2**63:
         return [(key, b"%d" % int(array))]
     return [(entry["key"][-1], _npy(array))]
+
+
+def _extension(file: bytes) -> str:
+    """It is for other readers. stoker detects a format from the content."""
+    found = (
+        name for (at, signature), name in _SIGNATURES.items() if file.startswith(signature, at)
+    )
+    return _EXTENSIONS.get(file[:2]) or next(found, _OTHER_EXTENSION)
 
 
 def _has_form(array: NDArray[Any], entry: Entry) -> bool:

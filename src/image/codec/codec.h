@@ -12,8 +12,9 @@
 
 namespace stoker {
 
-enum class Format : uint8_t { jpeg, png, webp, tiff, bmp, gif, pnm };
-STOKER_NAMES(Format, "jpeg", "png", "webp", "tiff", "bmp", "gif", "pnm")
+// The host decodes any `other` format; see host_codec.h.
+enum class Format : uint8_t { jpeg, png, webp, tiff, bmp, gif, pnm, other };
+STOKER_NAMES(Format, "jpeg", "png", "webp", "tiff", "bmp", "gif", "pnm", "other")
 
 enum class Color : uint8_t {
   rgb,  // these three as Pillow's convert() gives them

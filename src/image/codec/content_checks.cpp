@@ -107,9 +107,10 @@ class CheckedDecoding {
   }
 
  private:
-  // Lossy WebP moves a flat colour by a few levels.
+  // Lossy compression moves a flat colour by a few levels.
   bool has_detail(const Levels& levels) const {
-    return levels.contrast() > (job_.info.format == Format::webp ? 3 * kOneOf8Bits : 0);
+    const bool may_be_lossy = job_.info.format == Format::webp || job_.info.format == Format::other;
+    return levels.contrast() > (may_be_lossy ? 3 * kOneOf8Bits : 0);
   }
 
   Levels measure_whole(const std::function<bool(const Levels&)>& is_enough,

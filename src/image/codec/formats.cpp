@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "image/codec/content_checks.h"
+#include "image/codec/host_codec.h"
 
 namespace stoker {
 namespace {
@@ -26,8 +27,14 @@ struct FormatCodec {
   DecodeFunction decode;
 };
 
+ImageInfo probe_other(FileBytes file) {
+  const std::optional<ImageInfo> info = probe_on_host(file, other_format_of(file));
+  if (!info) fail_as_unreadable(file);
+  return *info;
+}
+
 const FormatCodec& codec_of(Format format) {
-  static constexpr std::array<FormatCodec, 7> kCodecs = {{
+  static constexpr std::array<FormatCodec, 8> kCodecs = {{
       {"JPEG", probe_jpeg, decode_with_libjpeg},
       {"PNG", probe_png, decode_png},
       {"WebP", probe_webp, decode_webp},
@@ -35,8 +42,21 @@ const FormatCodec& codec_of(Format format) {
       {"BMP", probe_bmp, decode_bmp},
       {"GIF", probe_gif, decode_gif},
       {"PNM", probe_pnm, decode_pnm},
+      {"image", probe_other, decode_on_host},
   }};
   return kCodecs[static_cast<size_t>(format)];
+}
+
+// Pillow's libjpeg reads lossless JPEG, and a plug-in reads JPEG-LS.
+ImageInfo probe_any(FileBytes file) {
+  const Format format = identify(file);
+  try {
+    return codec_of(format).probe(file);
+  } catch (const UnsupportedImage&) {
+    const auto info = format == Format::jpeg ? probe_on_host(file, "JPEG") : std::nullopt;
+    if (!info) throw;
+    return *info;
+  }
 }
 
 std::string in_row(int64_t row, int height) {
@@ -49,7 +69,7 @@ std::string in_row(int64_t row, int height) {
 std::string_view title_of(Format format) { return codec_of(format).title; }
 
 ImageInfo probe(std::span<const uint8_t> file, int64_t max_pixels) {
-  ImageInfo info = codec_of(identify(file)).probe(file);
+  ImageInfo info = probe_any(file);
   info.is_lossy |= info.format == Format::jpeg;
   if (info.size.area() > max_pixels) {
     fail(ErrorKind::decode,
@@ -132,8 +152,9 @@ void fail_damaged_in_row(Format format, std::string_view fault, int64_t row, int
 }
 
 void fail_unsupported(Format format, std::string_view trait) {
-  fail(ErrorKind::decode, "the {} {}, which stoker cannot read. Convert it to PNG.",
-       title_of(format), trait);
+  throw UnsupportedImage(ErrorKind::decode,
+                         fmt::format("the {} {}, which stoker cannot read. Convert it to PNG.",
+                                     title_of(format), trait));
 }
 
 }  // namespace stoker

@@ -7,6 +7,7 @@
 #include "image/codec/bytes.h"
 #include "image/codec/codec.h"
 #include "image/codec/scratch.h"
+#include "stoker/error.h"
 
 namespace stoker {
 
@@ -39,8 +40,18 @@ void decode_file(const DecodeJob& job, CodecScratch& scratch);
 // Throws if the request does not fit the image.
 void check_request(const DecodeJob& job);
 
-// Detects the format from the first bytes. For any other file, the error says what it seems to be.
+// Detects the format from the first bytes. A file that is no image is an `other` one too.
 Format identify(FileBytes file);
+
+// The name of an `other` format whose signature the file has, such as "AVIF". It may be empty.
+std::string_view other_format_of(FileBytes file);
+
+// Whether the signature shows a format that stoker or Pillow reads, with a plug-in if need be.
+// Arbitrary bytes can pass for the formats with no signature, such as TGA, so those give false.
+bool has_image_signature(FileBytes file);
+
+// Says what a file that no decoder takes seems to be.
+[[noreturn]] void fail_as_unreadable(FileBytes file);
 
 // A header's width and height. Throws if no image can have them.
 Size checked_size(Format format, int64_t width, int64_t height);
@@ -56,5 +67,10 @@ Size checked_size(Format format, int64_t width, int64_t height);
                                       int height);
 // "the JPEG has 12 bits a sample, which stoker cannot read. ..."
 [[noreturn]] void fail_unsupported(Format format, std::string_view trait);
+
+// What fail_unsupported() throws.
+struct UnsupportedImage : Error {
+  using Error::Error;
+};
 
 }  // namespace stoker

@@ -22,31 +22,33 @@ struct Signature {
   std::string_view meaning;
 };
 
+// Pillow or one of its plug-ins reads these. The host knows them by these names.
+constexpr auto kPillowImages = std::to_array<Signature>({
+    {4, "ftypavi", "AVIF"},
+    {4, "ftyphe", "HEIC"},
+    {4, "ftypmif1", "HEIF"},
+    {4, "ftypmsf1", "HEIF"},
+    {0, "\xFF\x0A", "JPEG XL"},
+    {4, "JXL ", "JPEG XL"},
+    {4, "jP  ", "JPEG 2000"},
+    {0, "\xFF\x4F\xFF\x51", "JPEG 2000"},
+    {0, "DDS |", "DirectDraw"},
+    {0, "8BPS", "Photoshop"},
+    {0, "qoif", "QOI"},
+});
+
 constexpr auto kOtherImages = std::to_array<Signature>({
-    {4, "ftypavi", "an AVIF"},
-    {4, "ftyphe", "a HEIC"},
-    {4, "ftypmif1", "a HEIF"},
-    {4, "ftypmsf1", "a HEIF"},
     {4, "ftypcrx", "a camera's raw"},
     {8, "CR\2", "a camera's raw"},
     {0, "IIRO", "a camera's raw"},
     {0, "IIU\0"sv, "a camera's raw"},
     {0, "FUJIFILMCCD-RAW", "a camera's raw"},
     {0, "II\xBC", "a JPEG XR"},
-    {0, "DDS |", "a DirectDraw"},
-    {0, "\xFF\x0A", "a JPEG XL"},
-    {4, "JXL ", "a JPEG XL"},
-    {4, "jP  ", "a JPEG 2000"},
-    {0, "\xFF\x4F\xFF\x51", "a JPEG 2000"},
-    {0, "8BPS", "a Photoshop"},
     {0, "\x76\x2F\x31\x01", "an OpenEXR"},
     {0, "#?RADIANCE", "a Radiance HDR"},
-    {0, "qoif", "a QOI"},
     {0, "P7\n", "a PAM"},
-    {0, "PF\n", "a PFM"},
-    {0, "Pf\n", "a PFM"},
+    {0, "PF\n", "a colour PFM"},
     {128, "DICM", "a DICOM"},
-    {0, "\0\0\1\0"sv, "a Windows icon"},
 });
 
 constexpr auto kOtherFiles = std::to_array<Signature>({
@@ -122,6 +124,9 @@ std::string describe(FileBytes file) {
     return fmt::format("is {} bytes of zeros, as after an interrupted copy",
                        with_commas(std::ssize(file)));
   }
+  if (const Signature* image = find_signature(file, kPillowImages)) {
+    return fmt::format("is in the {} format, which stoker reads from Python only", image->meaning);
+  }
   if (const Signature* image = find_signature(file, kOtherImages)) {
     return other_image(image->meaning);
   }
@@ -134,16 +139,23 @@ std::string describe(FileBytes file) {
     return fmt::format("ends after {} byte{}, too few for an image", file.size(),
                        file.size() == 1 ? "" : "s");
   }
-  return fmt::format(
-      "is not a JPEG, PNG, WebP, TIFF, BMP, GIF or PNM image: it starts with the bytes {:08x}",
-      big32(file.data()));
+  return fmt::format("is not an image in any known format: it starts with the bytes {:08x}",
+                     big32(file.data()));
 }
 
 }  // namespace
 
-Format identify(FileBytes file) {
-  if (const std::optional<Format> format = announced_format(file)) return *format;
-  fail(ErrorKind::decode, "the file {}.", describe(file));
+Format identify(FileBytes file) { return announced_format(file).value_or(Format::other); }
+
+std::string_view other_format_of(FileBytes file) {
+  const Signature* image = find_signature(file, kPillowImages);
+  return image != nullptr ? image->meaning : "";
 }
+
+bool has_image_signature(FileBytes file) {
+  return announced_format(file) || !other_format_of(file).empty();
+}
+
+void fail_as_unreadable(FileBytes file) { fail(ErrorKind::decode, "the file {}.", describe(file)); }
 
 }  // namespace stoker

@@ -87,10 +87,13 @@ def test_the_option_that_the_error_names_reads_the_file(tmp_path, source, named)
         ("jp2", b"\0\0\0\x0cjP  \r\n\x87\n" + bytes(20), "JPEG 2000 image"),
         ("jxl", b"\xff\x0a" + bytes(20), "JPEG XL image"),
         ("qoi", b"qoif" + bytes(20), "QOI image"),
+        ("exr", b"\x76\x2f\x31\x01" + bytes(20), "OpenEXR image"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_format_that_is_not_read_is_a_bad_sample(tmp_path, source, ending, file, cause):
+def test_a_file_that_pillow_cannot_read_either_is_a_bad_sample(
+    tmp_path, source, ending, file, cause
+):
     pipe = SOURCES[source](write(tmp_path, ending, file))
     assert len(pipe) == 1
     with pytest.raises(stoker.DecodeError, match=cause):
