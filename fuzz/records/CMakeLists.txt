@@ -13,7 +13,7 @@ set_target_properties(fuzzed_records PROPERTIES UNITY_BUILD ${STOKER_UNITY} UNIT
 target_compile_options(fuzzed_records PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
 target_link_libraries(fuzzed_records PUBLIC fuzzed_code)
 
-foreach(name tfrecord example tar npy)
+foreach(name tfrecord example tar npy zip)
   add_executable(${name}_fuzzer ${name}_fuzzer.cpp)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
   target_link_libraries(${name}_fuzzer PRIVATE fuzzed_records)

@@ -13,12 +13,12 @@ DEFAULT_RECIPE = "imagenet-train"
 
 
 def _imagenet_train(source: Loadable, batch_size: int | None) -> Loadable:
-    work = (ops.RandomResizedCrop(224), ops.HorizontalFlip(), ops.Normalize.imagenet())
+    work = (ops.RandomResizedCrop(224), ops.HorizontalFlip(), _normalize(source))
     return source.shuffle(seed=0).map(*work).batch(batch_size or 64)
 
 
 def _imagenet_eval(source: Loadable, batch_size: int | None) -> Loadable:
-    work = (ops.Resize(256), ops.CenterCrop(224), ops.Normalize.imagenet())
+    work = (ops.Resize(256), ops.CenterCrop(224), _normalize(source))
     return source.map(*work).batch(batch_size or 64)
 
 
@@ -41,7 +41,7 @@ def _timm_recipe(source: Loadable, batch_size: int | None) -> Loadable:
         ops.RandomResizedCrop(224, interpolation="random"),
         ops.HorizontalFlip(),
         ops.TimmAugment("rand-m9-mstd0.5-inc1", fill=(124, 116, 104)),
-        ops.Normalize.imagenet(),
+        _normalize(source),
         ops.RandomErasing(p=0.25, scale=(0.02, 1 / 3), ratio=(0.3, 1 / 0.3), value="random"),
     )
     mixing = [ops.CutMixOrMixUp(smoothing=0.1)] if source.classes else []
@@ -61,7 +61,7 @@ def _diffusion(source: Loadable, batch_size: int | None) -> Loadable:
 
 
 def _multi_crop(source: Loadable, batch_size: int | None) -> Loadable:
-    work = (ops.MultiCrop(), ops.Normalize.imagenet())
+    work = (ops.MultiCrop(), _normalize(source))
     return source.shuffle(seed=0).map(*work).batch(batch_size or 64)
 
 
@@ -70,6 +70,15 @@ def _in_color(source: Loadable) -> Loadable:
     image = source._field("image") if source._info.source == "arrays" else None
     is_gray = image and image.shape and image.shape[2:] in ([], [1])
     return source.map(ops.Grayscale(3)) if is_gray else source
+
+
+def _normalize(source: Loadable) -> ops.Normalize | ops.Cast:
+    """ImageNet's figures are for RGB. Other bands only become floats."""
+    images = (source._field(name) for name, kind in source.fields.items() if kind == "image")
+    shape = next((image.shape for image in images if image), None)
+    is_stored = source._core.description()["source"].get("color") == "stored"
+    is_other = shape is not None and len(shape) == 3 and shape[2] in (1, 2, 4)
+    return ops.Cast("float32") if is_stored or is_other else ops.Normalize.imagenet()
 
 
 def _one_hot(source: Loadable) -> list[ops.OneHot]:

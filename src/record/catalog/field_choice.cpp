@@ -112,7 +112,8 @@ class FieldChooser {
       const bool is_other =
           known != nullptr && (known->kind == FieldKind::mask || known->arrays.is_sequence);
       if (values.strings.size() == 1 && !values.is_sequence && !is_other &&
-          FieldExample::of_bytes(key, values.strings.front()).type.shape) {
+          FieldExample::of_bytes(key, values.strings.front()).content ==
+              FieldExample::Content::image_file) {
         found.push_back(key);
       }
     }

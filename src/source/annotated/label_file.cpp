@@ -1,11 +1,8 @@
 #include "source/annotated/label_file.h"
 
-#include <iconv.h>
-
-#include <algorithm>
 #include <charconv>
-#include <cstdint>
 
+#include "base/encodings.h"
 #include "base/fail.h"
 #include "base/text.h"
 
@@ -17,27 +14,7 @@ std::optional<std::string> label_text(std::string_view bytes,
     fail(ErrorKind::decode, "the file has {} bytes; the limit for a label file is {}.",
          with_commas(std::ssize(bytes)), with_commas(kLargestLabelFile));
   }
-  const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  if (bytes.starts_with("\xEF\xBB\xBF") || (!is_utf16 && !encoding)) return std::nullopt;
-  const std::string name = is_utf16 ? "UTF-16" : *encoding;
-  iconv_t converter = iconv_open("UTF-8", name.c_str());
-  if (reinterpret_cast<intptr_t>(converter) == -1) {
-    fail(ErrorKind::decode, "line 1: the encoding '{:.40}' is not known. Pass encoding=.", name);
-  }
-  std::string text(4 * bytes.size(), '\0');
-  char* in = const_cast<char*>(bytes.data());
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  if (in_left > 0) {
-    fail(ErrorKind::decode,
-         "line {}: this is not {} text. Pass the encoding= that the file was saved in.",
-         std::ranges::count(text, '\n') + 1, name);
-  }
-  return text;
+  return converted_to_utf8(bytes, encoding);
 }
 
 std::optional<double> label_number(std::string_view word) {

@@ -23,6 +23,8 @@ from PIL import Image
 
 import stoker
 from stoker import ops
+from stoker._tools.preview.rgb import as_rgb_bytes
+from stoker._tools.recipes import apply_recipe
 
 
 def data_of(bits, *channels):
@@ -261,6 +263,24 @@ def test_stored_bands_go_through_ops_and_batches(tmp_path, dtype):
     pipe = folder_of(tmp_path, bands_file(values), color="stored")
     pipe = pipe.map(ops.CenterCrop(5), ops.HorizontalFlip(1.0)).batch(1)
     np.testing.assert_array_equal(first_image(pipe)[0], values[15:20, 20:25][:, ::-1])
+
+
+@pytest.mark.parametrize("bands", [5, 20])
+def test_a_square_stack_keeps_its_axes_however_many_bands_it_has(bands):
+    values = np.arange(12 * 12 * bands, dtype=np.int16).reshape(12, 12, bands)
+    for stored in values, values.transpose(2, 0, 1):
+        assert_reads_as(tiff(stored), values, "stored")
+
+
+@pytest.mark.parametrize("dtype", ["int16", "int32", "uint32", "float64"])
+def test_signed_and_wide_bands_are_normalised_and_previewed(tmp_path, dtype):
+    values = (noise(5, top=3000, dtype=np.int64) - (dtype != "uint32") * 500).astype(dtype)
+    source = folder_of(tmp_path, bands_file(values), color="stored")
+    mean, std = values.mean((0, 1)), values.std((0, 1))
+    pipe = source.map(ops.HorizontalFlip(1.0), ops.Normalize(mean.tolist(), std.tolist()))
+    np.testing.assert_allclose(first_image(pipe), (values[:, ::-1] - mean) / std, atol=1e-5)
+    (batch,) = next(iter(apply_recipe(source, "imagenet-eval")))
+    assert as_rgb_bytes(batch[0], "image", []).max() > 200
 
 
 def test_the_options_are_saved_with_a_pipeline(tmp_path):

@@ -146,10 +146,9 @@ def test_pack_copies_the_files(tmp_path, capsys, format):
 
 
 def test_only_a_signature_makes_a_feature_an_image(tmp_path):
-    record = encode_record({"photo": file_of("AVIF"), "blob": file_of("TGA")})
-    (tmp_path / "a.tfrecord").write_bytes(record)
-    fields = stoker.tfrecords(tmp_path / "a.tfrecord", features={"x": "photo", "y": "blob"}).fields
-    assert (fields["x"], fields["y"]) == ("image", "bytes")
+    for kind, expected in ("AVIF", "image"), ("TGA", "bytes"):
+        (tmp_path / kind).write_bytes(encode_record({"content": file_of(kind)}))
+        assert list(stoker.tfrecords(tmp_path / kind).fields.values()) == [expected]
 
 
 def test_threads_change_nothing_and_only_pythons_own_run_pillow(tmp_path, monkeypatch):

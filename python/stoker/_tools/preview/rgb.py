@@ -44,6 +44,8 @@ def _levels(image: NDArray[Any], work: Sequence[dict[str, Any]]) -> NDArray[Any]
         elif op["op"] == "Rescale" and op["scale"] != 0:
             values = (values - op["offset"]) / op["scale"]
     white = next((white for white in (1, 255) if values.max() <= 2 * white), 65535)
+    if white == 65535 and values.max() < white / 4:  # as satellites' bands and heights are
+        white = values.max()
     values = values / white
     # A user's own function may have moved them anywhere.
     if values.min() < -0.5:
