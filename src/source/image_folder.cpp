@@ -3,6 +3,7 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "source/captions.h"
 #include "source/class_folders.h"
@@ -64,7 +65,11 @@ class ImageFolder final : public SimpleSource {
   uint64_t fingerprint() const override { return files_.fingerprint(); }
 
   std::optional<uint64_t> sample_version(int64_t index) const override {
-    return files_.version(index);
+    const std::optional<uint64_t> image = files_.version(index);
+    const auto path = captions_ ? captions_->path_of(files_, index) : std::nullopt;
+    if (!image || !path) return image;
+    const std::optional<uint64_t> caption = files_.storage().version_of(*path);
+    return caption ? std::optional(make_key(*image, *caption)) : std::nullopt;
   }
 
   void read(Sample& sample, const ReadContext& context) const override {

@@ -1,5 +1,6 @@
 """Text beside each image."""
 
+import time
 import zipfile
 
 import pytest
@@ -84,6 +85,15 @@ def test_a_missing_caption_is_a_bad_sample_unless_one_is_given(tmp_path, caplog)
     assert batch["valid"].tolist() == [True] * 4 + [False]
     source = stoker.image_folder(tmp_path, captions=".txt", missing_caption="a photo")
     assert column(source, "caption") == [*CAPTIONS, "a photo"]
+
+
+def test_the_cache_sees_an_edited_caption(tmp_path):
+    write(tmp_path / "set", SET)
+    for text in "before", "after":
+        (tmp_path / "set/a.txt").write_text(text)
+        time.sleep(0.05)  # A file that has only just changed has no version.
+        source = stoker.image_folder(tmp_path / "set", captions=".txt").cache()
+        assert column(source, "caption")[0] == text
 
 
 def test_mistakes(tmp_path):
