@@ -129,7 +129,7 @@ class CachingReader final : public Reader {
     if (!growth || (is_remote_ && decoded_bytes > cache_.budget.total() / cache_.samples)) {
       store.keep(sample, origin);
     } else if (store.wants(sample.index, decoded_bytes)) {
-      decode_once(sample, cache_.field_count,
+      decode_once(sample, cache_.field_count, buffers_,
                   [&store, origin](const Sample& decoded) { store.keep(decoded, origin); });
     }
   }

@@ -17,6 +17,7 @@ bool is_worth_decoding(const Field& field) {
 // One worker at a time has the sample, so this needs no lock.
 struct AwaitedSample {
   Sample sample;
+  BufferPool& buffers;
   std::function<void(const Sample&)> keep;
 
   void decode_and_keep(Decoder& decoder) {
@@ -26,8 +27,8 @@ struct AwaitedSample {
       for (size_t i = 0; i < sample.fields.size(); ++i) {
         Field& field = sample.fields[i];
         if (!is_worth_decoding(field)) continue;
-        field.deferred = std::make_shared<DecodedImages>(*field.deferred,
-                                                         sample.schema->fields[i].decode, decoder);
+        field.deferred = std::make_shared<DecodedImages>(
+            *field.deferred, sample.schema->fields[i].decode, decoder, buffers);
       }
     } catch (const Error&) {
       return;  // Decoding the crop reports it, unless the damage lies outside.
@@ -83,8 +84,10 @@ std::optional<int64_t> growth_by_decoding(Sample& sample, size_t field_count) tr
   return std::nullopt;
 }
 
-void decode_once(Sample& sample, size_t field_count, std::function<void(const Sample&)> keep) {
-  const auto awaited = std::make_shared<AwaitedSample>(AwaitedSample{sample, std::move(keep)});
+void decode_once(Sample& sample, size_t field_count, BufferPool& buffers,
+                 std::function<void(const Sample&)> keep) {
+  const auto awaited =
+      std::make_shared<AwaitedSample>(AwaitedSample{sample, buffers, std::move(keep)});
   awaited->sample.fields.resize(field_count);
   for (size_t i = 0; i < field_count; ++i) {
     Field& field = sample.fields[i];

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/memory/buffer_pool.h"
 #include "sample/sample.h"
 
 namespace stoker {
@@ -13,6 +14,7 @@ std::optional<int64_t> growth_by_decoding(Sample& sample, size_t field_count);
 // Arranges that when a worker first needs pixels of those files, it decodes them whole and calls
 // `keep` with a copy of the sample as it is now, but decoded. Decoding here and now would put that
 // work on the reader threads, which outnumber the cores that the loader may use.
-void decode_once(Sample& sample, size_t field_count, std::function<void(const Sample&)> keep);
+void decode_once(Sample& sample, size_t field_count, BufferPool& buffers,
+                 std::function<void(const Sample&)> keep);
 
 }  // namespace stoker

@@ -68,13 +68,14 @@ void SampleStore::keep(const Sample& sample, BlobOrigin origin) {
   if (!fits_in_blob(sample, field_count_)) return;
   const int64_t bytes = blob_size(sample, field_count_);
   if (!wants(sample.index, bytes)) return;
-  const Tensor blob = to_blob(sample, field_count_);
-  const Outcome outcome =
-      shared_ ? shared_->keep(sample.index, origin, blob) : Outcome::unavailable;
+  Outcome outcome = Outcome::unavailable;
+  if (shared_ && shared_->forecast(0) != Outcome::unavailable) {
+    outcome = shared_->keep(sample.index, origin, to_blob(sample, field_count_, &scratch_));
+  }
   if (outcome == Outcome::over_budget) return;
   if (outcome == Outcome::unavailable) {
     if (!own_->has_room_for(bytes)) return;
-    own_->keep(own_number(sample.index, origin), blob);
+    own_->keep(own_number(sample.index, origin), to_blob(sample, field_count_, nullptr));
   }
   note_checked(sample.index, origin);
 }

@@ -10,6 +10,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "base/system/system.h"
 #include "sample/sample.h"
 #include "storage/blob_cache.h"
 #include "storage/shared_blobs.h"
@@ -66,6 +67,7 @@ class SampleStore {
   const size_t field_count_;
   std::optional<SharedBlobs> shared_;
   std::optional<BlobCache> own_;
+  BufferPool scratch_{{&map_pages, &unmap_pages, 4 << 20}};  // for blobs on their way to the file
   std::atomic<int64_t> smallest_ = 0;
 
   std::mutex mutex_;

@@ -145,8 +145,10 @@ int64_t blob_size(const Sample& sample, size_t field_count) {
   return static_cast<int64_t>(size);
 }
 
-Tensor to_blob(const Sample& sample, size_t field_count) {
-  const Tensor blob = Tensor::allocate(DType::uint8, {blob_size(sample, field_count)});
+Tensor to_blob(const Sample& sample, size_t field_count, BufferPool* buffers) {
+  const int64_t size = blob_size(sample, field_count);
+  Tensor blob =
+      buffers != nullptr ? buffers->lease_bytes(size) : Tensor::allocate(DType::uint8, {size});
   std::byte* next = blob.data;
   for_each_part(sample, field_count, [&](const auto& part) {
     const std::string_view bytes = bytes_in_blob(part);

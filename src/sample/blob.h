@@ -2,6 +2,7 @@
 // they lie in memory, so only the same build may read it, and only after checking that it is whole.
 #pragma once
 
+#include "base/memory/buffer_pool.h"
 #include "sample/sample.h"
 
 namespace stoker {
@@ -12,7 +13,7 @@ bool fits_in_blob(const Sample& sample, size_t field_count);
 
 // These three need fields that fit.
 int64_t blob_size(const Sample& sample, size_t field_count);
-Tensor to_blob(const Sample& sample, size_t field_count);
+Tensor to_blob(const Sample& sample, size_t field_count, BufferPool* buffers);  // may be null
 uint64_t hash_of_fields(const Sample& sample, size_t field_count);
 
 // Replaces the fields, which then share the blob's memory.

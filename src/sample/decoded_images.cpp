@@ -2,11 +2,12 @@
 
 namespace stoker {
 
-DecodedImages::DecodedImages(Deferred& encoded, const DecodeOptions& options, Decoder& decoder) {
+DecodedImages::DecodedImages(Deferred& encoded, const DecodeOptions& options, Decoder& decoder,
+                             BufferPool& buffers) {
   const ImageType type = encoded.open(options).input();
   for (int64_t i = 0; i < encoded.frames(); ++i) {
     const Tensor pixels =
-        Tensor::allocate(type.dtype, {type.size.height, type.size.width, type.channels});
+        buffers.lease(type.dtype, {type.size.height, type.size.width, type.channels});
     CopyingSink sink(type.view(pixels.data));
     encoded.decode(i, encoded.plan(i, Program(type), options, 0).decode, decoder, sink);
     frames_.push_back({encoded.files()[i].info, pixels});

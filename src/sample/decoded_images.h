@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/memory/buffer_pool.h"
 #include "sample/deferred.h"
 
 namespace stoker {
@@ -24,7 +25,8 @@ class DecodedImages final : public Deferred {
   explicit DecodedImages(std::vector<Frame> frames) : frames_(std::move(frames)) {}
 
   // Decodes the files of `encoded`.
-  DecodedImages(Deferred& encoded, const DecodeOptions& options, Decoder& decoder);
+  DecodedImages(Deferred& encoded, const DecodeOptions& options, Decoder& decoder,
+                BufferPool& buffers);
 
   std::span<const Frame> decoded() const { return frames_; }
 
