@@ -116,6 +116,7 @@ void AxisWeights::make_pairs() {
   const auto room = static_cast<size_t>(taps);
   pair_blocks.assign(firsts.size() / 2 * (room / 2 + 1) * PairFilter::kBlock, 0);
   uint8_t* block = pair_blocks.data();
+  int widest = 0;
   for (size_t i = 0; i < firsts.size(); i += 2) {
     const auto distance = static_cast<size_t>(firsts[i + 1] - firsts[i] + PairFilter::kMaxDistance);
     uint8_t* const shuffle = block;
@@ -136,8 +137,12 @@ void AxisWeights::make_pairs() {
         for (size_t c = 0; c < 3; ++c) std::memcpy(block + 6 * pixel + 2 * c, pair.data(), 2);
       }
     }
-    firsts[i / 2] = std::min(firsts[i], firsts[i + 1]);
+    const int first = std::min(firsts[i], firsts[i + 1]);
+    widest =
+        std::max(widest, std::max(firsts[i] + counts[i], firsts[i + 1] + counts[i + 1]) - first);
+    firsts[i / 2] = first;
   }
+  has_compact_pairs = taps == 4 && 3 * widest <= int{PairFilter::kBlock};
 }
 
 void AxisWeights::make_picks(int length, int pixel_bytes, int input_bytes) {

@@ -16,6 +16,7 @@ struct AxisWeights {
   std::vector<float> real;
   std::vector<int16_t> fixed;
   std::vector<uint8_t> pair_blocks;
+  bool has_compact_pairs = false;
   std::vector<PickedBlock> picks;
 
   // Fills in `firsts`, `counts`, `taps` and `real`.

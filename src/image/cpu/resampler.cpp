@@ -10,6 +10,7 @@ namespace {
 
 // Each tap down a column adds a rounding error of its own in fixed point.
 constexpr int kMaxFixedTaps = 128;
+constexpr int kRowsToWrite = 4;
 constexpr int64_t kMaxRowBytes = int64_t{1} << 30;
 
 }  // namespace
@@ -89,7 +90,7 @@ void Resampler::list_needed_rows() {
   }
 }
 
-void Resampler::rewind() { filtered_ = emitted_ = 0; }
+void Resampler::rewind() { filtered_ = emitted_ = written_ = 0; }
 
 void Resampler::accept(const ImageView& strip, int first_row) {
   if (method_ == Method::nearest) {
@@ -120,22 +121,21 @@ void Resampler::accept_nearest(const ImageView& strip, int first_row) {
   }
 }
 
-// The kernels read a little past a row's end, so one too near the strip's end is copied.
-const std::byte* Resampler::readable(const ImageView& strip, int y, size_t which) {
-  const ptrdiff_t bytes_left =
-      (strip.size.height - 1 - y) * strip.stride + static_cast<ptrdiff_t>(strip.row_bytes());
-  if (bytes_left >= static_cast<ptrdiff_t>(line_length_)) return strip.row(y);
-  std::byte* copy = line_memory_.reserve(FixedRows::kMost * line_length_) + which * line_length_;
-  std::memcpy(copy, strip.row(y), strip.row_bytes());
-  return copy;
-}
-
 void Resampler::filter_fixed(const ImageView& strip, int first_row) {
+  // The kernels read a little past a row's end, so one too near the strip's end is copied.
+  const size_t row_bytes = strip.row_bytes();
+  const auto readable = [&](int y, size_t which) -> const std::byte* {
+    const ptrdiff_t bytes_left =
+        (strip.size.height - 1 - y) * strip.stride + static_cast<ptrdiff_t>(row_bytes);
+    if (bytes_left >= static_cast<ptrdiff_t>(line_length_)) return strip.row(y);
+    std::byte* copy = line_memory_.reserve(FixedRows::kMost * line_length_) + which * line_length_;
+    return static_cast<std::byte*>(std::memcpy(copy, strip.row(y), row_bytes));
+  };
   FixedRows rows{.count = 0, .fraction_bits = fraction_bits_, .rounds = rounds_};
   for (size_t i = 0; i < FixedRows::kMost; ++i) {
     if (filtered_ < needed_.size() && needed_[filtered_] < first_row + strip.size.height) {
       rows.sources[i] =
-          reinterpret_cast<const uint8_t*>(readable(strip, needed_[filtered_] - first_row, i));
+          reinterpret_cast<const uint8_t*>(readable(needed_[filtered_] - first_row, i));
       rows.results[i] = slot<int16_t>(filtered_++);
       ++rows.count;
     } else {
@@ -148,8 +148,9 @@ void Resampler::filter_fixed(const ImageView& strip, int first_row) {
       columns_.firsts.data(), columns_.counts.data(), columns_.fixed.data(), columns_.taps, width,
       input_.channels};
   if (method_ == Method::pairs) {
-    kernels_->filter_pairs(
-        {columns_.firsts.data(), columns_.pair_blocks.data(), columns_.taps, width}, rows);
+    kernels_->filter_pairs({columns_.firsts.data(), columns_.pair_blocks.data(), columns_.taps,
+                            width, columns_.has_compact_pairs},
+                           rows);
   } else if (method_ == Method::fixed_point) {
     kernels_->filter_fixed(filter, rows);
   } else if (!copies_columns_) {
@@ -178,12 +179,19 @@ void Resampler::filter_floats(const std::byte* row) {
 }
 
 std::byte* Resampler::next_row() const {
-  return result_.row(writer_ != nullptr ? 0 : order_.at(static_cast<int>(emitted_)));
+  return result_.row(writer_ != nullptr ? static_cast<int>(emitted_ - written_)
+                                        : order_.at(static_cast<int>(emitted_)));
 }
 
+// Rows go to the writer a few at a time, unless they come in reverse order.
 void Resampler::finish_row() {
-  const int row = order_.at(static_cast<int>(emitted_++));
-  if (writer_ != nullptr) writer_->write(result_.crop({0, 0, result_.size.width, 1}), row);
+  const auto rows = static_cast<int>(++emitted_ - written_);
+  if (writer_ == nullptr) return;
+  const bool is_last = emitted_ == static_cast<size_t>(result_.size.height);
+  if (rows < kRowsToWrite && order_.direction > 0 && !is_last) return;
+  writer_->write(result_.crop({0, 0, result_.size.width, rows}),
+                 order_.at(static_cast<int>(written_)));
+  written_ = emitted_;
 }
 
 void Resampler::emit_ready_rows() {

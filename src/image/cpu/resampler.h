@@ -15,7 +15,7 @@ namespace stoker {
 // the order of weights and rows. 8-bit images use fixed point, and all others floats.
 class Resampler {
  public:
-  // Returns false if no kernel fits this image. With a `writer`, each finished row is passed to it,
+  // Returns false if no kernel fits this image. With a `writer`, finished rows are passed to it,
   // and `result` is only scratch space.
   bool start(const Resample& resample, const ImageType& input, const ImageView& result,
              Writer* writer);
@@ -30,7 +30,6 @@ class Resampler {
 
   void choose_method(const Resample& resample);
   void list_needed_rows();
-  const std::byte* readable(const ImageView& strip, int y, size_t which);
   void accept_nearest(const ImageView& strip, int first_row);
   void filter_fixed(const ImageView& strip, int first_row);
   void filter_floats(const std::byte* row);
@@ -58,6 +57,7 @@ class Resampler {
   std::vector<int32_t> needed_;  // the rows of the input that are used; rows_.firsts index it
   size_t filtered_ = 0;          // how many of needed_ are done
   size_t emitted_ = 0;           // how many output rows are done
+  size_t written_ = 0;           // how many of those the writer has got
 
   Scratch ring_memory_;
   std::byte* ring_ = nullptr;

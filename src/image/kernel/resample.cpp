@@ -123,7 +123,7 @@ HWY_INLINE Shorts multiply_byte_pairs(Bytes weights, Bytes values) {
 }
 
 // Filters kVectors * kBlocks rows from `first` on.
-template <size_t kPairs, size_t kVectors>
+template <size_t kPairs, size_t kVectors, bool kCompact = false>
 void filter_two_pixels(const PairFilter filter, const FixedRows rows, size_t first) {
   const uint8_t* sources[kVectors * kBlocks];
   int16_t* results[kVectors * kBlocks];
@@ -140,6 +140,9 @@ void filter_two_pixels(const PairFilter filter, const FixedRows rows, size_t fir
   for (ptrdiff_t done = 0; done < 3 * filter.width; done += 6) {
     const ptrdiff_t offset = *offsets++;
     const Bytes shuffle = hn::LoadDup128(kU8, block);
+    // An index beyond the block belongs to a weight of 0.
+    const Bytes next_shuffle =
+        hn::Min(hn::Add(shuffle, hn::Set(kU8, 6)), hn::Set(kU8, kBlockBytes - 1));
     Bytes weights[kPairs];
 #pragma GCC unroll 3
     for (size_t pair = 0; pair < kPairs; ++pair) {
@@ -152,9 +155,11 @@ void filter_two_pixels(const PairFilter filter, const FixedRows rows, size_t fir
       Shorts sum = half;
 #pragma GCC unroll 3
       for (size_t pair = 0; pair < kPairs; ++pair) {
+        const ptrdiff_t at = offset + (kCompact ? 0 : 6 * pair);
         const Bytes bytes =
-            load_blocks(sources[upper] + offset + 6 * pair, sources[lower] + offset + 6 * pair);
-        const Bytes values = hn::TableLookupBytes(hn::Xor(bytes, to_signed), shuffle);
+            hn::Xor(load_blocks(sources[upper] + at, sources[lower] + at), to_signed);
+        const Bytes values =
+            hn::TableLookupBytes(bytes, kCompact && pair > 0 ? next_shuffle : shuffle);
         sum = hn::Add(sum, multiply_byte_pairs(weights[pair], values));
       }
       store_blocks<int16_t>(hn::And(sum, kept_bits), results[upper] + done, results[lower] + done);
@@ -168,6 +173,10 @@ void filter_pairs(const PairFilter& filter, const FixedRows& rows) {
   constexpr std::array kDouble = {filter_two_pixels<1, 2>, filter_two_pixels<2, 2>,
                                   filter_two_pixels<3, 2>};
   for (size_t row = 0; row < rows.count; row += 2 * kBlocks) {
+    if (filter.is_compact && rows.count - row > kBlocks) {
+      filter_two_pixels<2, 2, true>(filter, rows, row);
+      continue;
+    }
     const auto& by_pairs = rows.count - row > kBlocks ? kDouble : kSingle;
     by_pairs[static_cast<size_t>(filter.taps / 2 - 1)](filter, rows, row);
   }

@@ -35,6 +35,9 @@ struct PairFilter {
   const uint8_t* blocks;   // for each two pixels, the shuffle and then the weights of each pair
   int taps;                // even
   int width;               // even
+
+  // If all four taps of every two pixels lie within one load, the second pair needs no other.
+  bool is_compact;
 };
 
 // Makes 16 bytes of a nearest-neighbour row from 32 bytes of the input, with a shuffle of each
