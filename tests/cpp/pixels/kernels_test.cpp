@@ -100,6 +100,13 @@ TEST(Kernels, Resample) {
   });
 }
 
+TEST(Kernels, BilinearResizeAtTheScalesWherePairsOfTapsMoveApart) {
+  expect_like_definition({2, 1e-5, 0.05}, [](Rng& rng, Program& program) {
+    const auto width = static_cast<int>(program.size().width / rng.uniform(1, 2.1));
+    program.resize({width + 1, rng.integer(1, 16)}, Filter::bilinear, true);
+  });
+}
+
 TEST(Kernels, ResampleIntoABatchPastTheCache) {
   Rng rng(4);
   const TestImage input = random_image(rng, ImageType::of({170, 140}, 3, DType::uint8));
