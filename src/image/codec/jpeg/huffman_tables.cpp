@@ -112,7 +112,7 @@ void HuffmanTables::map_window() {
     std::fill_n(places, kBlockSize, first_of(kAc));
     std::fill(places + kBlockSize - DecodeEntry::kLeadPlaces, places + kBlockSize,
               first_of(kLastAc));
-    places[0] = first_of(kDc);
+    places[0] = first_of(kDc) + kDcSpareBits;
   }
 }
 

@@ -26,12 +26,12 @@ struct DecodeMap {
   // that of place kWindowEnd, and leads to the slow path.
   alignas(64) DecodeEntry entries[(kTableCount + 1) * kLookupSize];
 
-  // Each place's first entry, plus kShift. The shift of a look-up takes its count from the low bits
-  // of this, which saves a register.
+  // Each place's first entry, plus kShift. The low six bits of that are the shift for a look-up in
+  // its table, which saves a load and a register.
   uint16_t tables[kWindowEnd + 1];
 
   const DecodeEntry& entry(size_t place, uint64_t bits) const {
-    return entries[tables[place] - kShift + (bits >> kShift)];
+    return entries[tables[place] - kShift + (bits >> (tables[place] & 63))];
   }
 };
 

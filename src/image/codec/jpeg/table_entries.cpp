@@ -106,7 +106,8 @@ class DecodeTableBuilder {
 void build_decode_entries(const CanonicalCode& dc, const CanonicalCode& ac, DecodeEntry* tables) {
   DecodeTableBuilder builder(ac);
   auto* const numbers = reinterpret_cast<uint64_t*>(tables);
-  builder.write(numbers + kDc * kLookupSize, dc, kLookupBits, DecodeEntry::kLeadPlaces);
+  builder.write(numbers + kDc * kLookupSize + kDcSpareBits, dc, kLookupBits - kDcSpareBits,
+                DecodeEntry::kLeadPlaces);
   builder.write(numbers + kAc * kLookupSize, ac, kLookupBits, DecodeEntry::kLeadPlaces);
   builder.write(numbers + kLastAc * kLookupSize, ac, kLookupBits, 0);
 }

@@ -10,6 +10,10 @@ namespace stoker::jpeg {
 inline constexpr int kLookupBits = 11;
 inline constexpr int kLookupSize = 1 << kLookupBits;
 
+// A DC table is used once a block, so a full-sized one would only push the AC tables out of the
+// cache. It starts kDcSpareBits entries into its place; see DecodeMap.
+inline constexpr int kDcSpareBits = 2;
+
 inline constexpr int kSkimBits = 12;
 inline constexpr int kSkimSize = 1 << kSkimBits;
 
