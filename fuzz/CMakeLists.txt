@@ -1,7 +1,7 @@
 # Each *_fuzzer.cpp is a libFuzzer target. fuzz/run.sh builds and runs them.
 
 # They need only the codecs, and the whole engine is slow to build with instrumentation.
-set(storage cache_files cache_folder disk_cache file)
+set(storage cache_files cache_folder disk_cache file size_ledger)
 list(TRANSFORM storage REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/storage/\\1.cpp")
 add_library(fuzzed_code STATIC ${storage})
 stoker_add_sources(fuzzed_code ${PROJECT_SOURCE_DIR}/src/base)
