@@ -148,8 +148,8 @@ def encode(image: Image.Image, sampling: str, quality: int, optimize: bool) -> b
     return file.getvalue()
 
 
-def store(folder: Path, number: int, content: bytes) -> None:
-    path = folder / f"class{number % CLASSES}" / f"{number:05}.jpg"
+def store(folder: Path, number: int, content: bytes, suffix: str = ".jpg") -> None:
+    path = folder / f"class{number % CLASSES}" / f"{number:05}{suffix}"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
 
@@ -244,9 +244,10 @@ def multiplied(folder: Path, files: int) -> Path:
     """A longer data set. Each copy has bytes of its own after its end, and so its own index."""
 
     def write(copies: Path) -> None:
-        paths = sorted(folder.glob("*/*.jpg"))
+        paths = sorted(folder.glob("*/*"))
         for number in range(max(files, len(paths))):
-            store(copies, number, paths[number % len(paths)].read_bytes() + str(number).encode())
+            path = paths[number % len(paths)]
+            store(copies, number, path.read_bytes() + str(number).encode(), path.suffix)
 
     return made_once(folder.with_name(f"{folder.name}-{files}"), write)
 

@@ -34,10 +34,25 @@ def window(shape: tf.Tensor, training: bool) -> tf.Tensor:
 
 
 def batches(job: Job, antialias: bool) -> Iterator[int]:
+    paths, labels = zip(*job.files(), strict=True)
+    all_jpeg = all(path.endswith(".jpg") for path in paths)
+
+    def crop_jpeg(content: tf.Tensor) -> tf.Tensor:
+        crop = window(tf.io.extract_jpeg_shape(content), job.training)
+        return tf.io.decode_and_crop_jpeg(content, crop, 3, dct_method="INTEGER_ACCURATE")
+
+    def crop_other(content: tf.Tensor) -> tf.Tensor:
+        image = tf.io.decode_image(content, 3, expand_animations=False)
+        top, left, height, width = tf.unstack(window(tf.shape(image), job.training), 4)
+        return image[top : top + height, left : left + width]
+
     def load(path: tf.Tensor, label: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         content = tf.io.read_file(path)
-        crop = window(tf.io.extract_jpeg_shape(content), job.training)
-        image = tf.io.decode_and_crop_jpeg(content, crop, 3, dct_method="INTEGER_ACCURATE")
+        if all_jpeg:
+            image = crop_jpeg(content)
+        else:
+            is_jpeg = tf.io.is_jpeg(content)
+            image = tf.cond(is_jpeg, lambda: crop_jpeg(content), lambda: crop_other(content))
         image = tf.image.resize(image, (SIDE, SIDE), antialias=antialias)
         if job.training:
             image = tf.image.random_flip_left_right(image)
@@ -49,7 +64,6 @@ def batches(job: Job, antialias: bool) -> Iterator[int]:
     options = tf.data.Options()
     options.threading.private_threadpool_size = job.threads
     options.threading.max_intra_op_parallelism = 1
-    paths, labels = zip(*job.files(), strict=True)
     dataset = tf.data.Dataset.from_tensor_slices((list(paths), list(labels)))
     if job.training:
         dataset = dataset.shuffle(len(paths))
