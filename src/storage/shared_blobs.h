@@ -15,6 +15,7 @@
 #include <string>
 
 #include "base/memory/buffer_pool.h"
+#include "stoker/error.h"
 #include "storage/disk_cache.h"
 
 namespace stoker {

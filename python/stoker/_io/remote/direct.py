@@ -99,7 +99,7 @@ class DirectConnections:
                 if transfer.progress:  # Otherwise the server had closed it while it was idle.
                     raise
         connection = self._new_connection(min(_LONGEST_CONNECT, transfer.patience))
-        return connection and self._ask(connection, transfer, target, headers, room)
+        return self._ask(connection, transfer, target, headers, room) if connection else None
 
     def _idle_connection(self) -> http.client.HTTPConnection | None:
         while True:
