@@ -19,7 +19,7 @@ foreach(name tfrecord example tar npy zip)
   target_link_libraries(${name}_fuzzer PRIVATE fuzzed_records)
 endforeach()
 
-set(columnar page_cache parquet_chunk parquet_format snappy_blocks)
+set(columnar page_cache parquet_chunk parquet_format snappy_blocks spill_space)
 list(TRANSFORM columnar REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/record/columnar/\\1.cpp")
 add_executable(parquet_fuzzer parquet_fuzzer.cpp ${columnar})
 target_compile_options(parquet_fuzzer PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)

@@ -3,6 +3,7 @@
 
 #include "order/block_shuffle.h"
 #include "pipeline/pipeline_spec.h"
+#include "stoker/warning.h"
 
 namespace stoker {
 namespace {
@@ -11,6 +12,7 @@ constexpr int kDefaultLanes = 64;
 constexpr int64_t kBlockBytes = 2 << 20;
 constexpr int64_t kFewestBlocksInLane = 8;  // so that a small data set still mixes
 constexpr int64_t kSmallestBlockBytes = 64 << 10;
+constexpr size_t kFewestLanes = 8;    // that mix a batch well enough
 constexpr int64_t kPagesInBlock = 8;  // The pages at a block's ends are read for two blocks.
 
 struct ShuffleStep {
@@ -48,6 +50,12 @@ struct ShuffleStep {
     // Each lane holds a page, and the next one may arrive before that is finished.
     const size_t pages = std::clamp<size_t>(
         kPageCacheBytes * 3 / 4 / std::max<int64_t>(layout.page_bytes, 1), 1, kDefaultLanes);
+    if (!lanes && pages < kFewestLanes) {
+      warn(fmt::format(
+          "shuffle: the data is stored in pages of {} MB, so each batch comes from only {} "
+          "place(s). If it is sorted, as by class, rewrite it with stoker pack.",
+          layout.page_bytes / 1'000'000, std::bit_floor(pages)));
+    }
     if (!lanes) lanes = std::bit_floor(by_shard() ? std::min(shards, pages) : pages);
     if (!block.is_null()) return;
     const int64_t in_a_lane = samples / *lanes;

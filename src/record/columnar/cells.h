@@ -6,6 +6,7 @@
 
 #include "record/columnar/page_cache.h"
 #include "record/columnar/parquet_format.h"
+#include "record/columnar/spill_space.h"
 #include "record/shard/shard_layout.h"
 #include "storage/chunk.h"
 #include "storage/disk_cache.h"
@@ -19,6 +20,8 @@ struct ColumnContext {
   std::function<Tensor(ParquetCodec, const Tensor& stored, int64_t size)> decompress;
   DiskCache disk_cache = DiskCache();
   PageCache pages{kPageCacheBytes};
+  SpillSpace spill = {};
+  std::timed_mutex spilling = {};  // so that one large page is in memory at a time
 };
 
 // One column's values in some consecutive rows. Any number of threads may read them.
@@ -31,6 +34,10 @@ class Cells {
 
   // The bytes that are held in memory to read one row, or 0 if a row is read by itself.
   virtual int64_t page_bytes() = 0;
+
+  // Asks that each page be copied to the temporary file, and its rows read from there. Call it
+  // before the first read.
+  virtual void spill_pages() {}
 };
 
 // A sample gets a copy, so that it does not keep its whole page in memory while it waits.

@@ -3,23 +3,9 @@
 #include <array>
 
 #include "base/fail.h"
-#include "base/system/system.h"
 #include "base/system/thread_context.h"
 
 namespace stoker {
-
-SpillSpace::Place SpillSpace::write(const Tensor& bytes) try {
-  std::unique_lock lock(mutex_);
-  if (!file_ || process_ != process_generation()) {
-    file_ = std::make_shared<NamelessFile>(cache_folder());
-    process_ = process_generation();
-  }
-  const std::shared_ptr<NamelessFile> file = file_;
-  lock.unlock();
-  return {file, file->append(bytes.bytes())};
-} catch (const Error&) {
-  return {};
-}
 
 std::optional<LoadedColumn::Spilled> LoadedColumn::find_spilled(int64_t part, int64_t row) {
   const std::lock_guard lock(mutex_);
@@ -34,8 +20,8 @@ bool LoadedColumn::spill(int64_t part, int64_t first_row) {
     check_interrupt();
     const auto [rows, page] = next();
     const bool has_head = page.head.size_in_bytes() > 0;
-    slices.push_back({row, has_head ? spill_.write(page.head) : SpillSpace::Place(),
-                      spill_.write(page.content)});
+    slices.push_back({row, has_head ? context_.spill.write(page.head) : SpillSpace::Place(),
+                      context_.spill.write(page.content)});
     if (!slices.back().content.file || (has_head && !slices.back().head.file)) return false;
     row += rows;
   }

@@ -6,26 +6,8 @@
 #pragma once
 
 #include "record/columnar/cells.h"
-#include "storage/nameless_file.h"
 
 namespace stoker {
-
-// The temporary file of one source's columns. A forked child starts one of its own.
-class SpillSpace {
- public:
-  struct Place {
-    std::shared_ptr<NamelessFile> file;
-    int64_t offset = 0;
-  };
-
-  // Has no file if the disk refuses.
-  Place write(const Tensor& bytes);
-
- private:
-  std::mutex mutex_;
-  std::shared_ptr<NamelessFile> file_;
-  uint64_t process_ = 0;
-};
 
 class LoadedColumn {
  public:
@@ -42,10 +24,9 @@ class LoadedColumn {
   using Load = std::function<std::function<Slice()>(int64_t part, bool is_whole)>;
 
   // `part_ends` are cumulative row counts.
-  LoadedColumn(ColumnContext& context, SpillSpace& spill, const std::vector<int64_t>& part_ends,
-               DType dtype, const Shape& shape, bool is_bulky, Load load)
+  LoadedColumn(ColumnContext& context, const std::vector<int64_t>& part_ends, DType dtype,
+               const Shape& shape, bool is_bulky, Load load)
       : context_(context),
-        spill_(spill),
         part_ends_(part_ends),
         dtype_(dtype),
         shape_(shape),
@@ -69,7 +50,6 @@ class LoadedColumn {
                                   const ReadBytes& content) const;
 
   ColumnContext& context_;
-  SpillSpace& spill_;
   const std::vector<int64_t>& part_ends_;
   const DType dtype_;
   const Shape shape_;

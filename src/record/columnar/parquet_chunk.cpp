@@ -205,6 +205,28 @@ Page ParquetChunk::cached_page(const PagePlace& page) {
   });
 }
 
+std::optional<SpillSpace::Place> ParquetChunk::spilled(const PagePlace& page) {
+  const auto find = [&]() -> std::optional<SpillSpace::Place> {
+    const auto lock = lock_interruptibly(mutex_);
+    const auto found = spilled_.find(page.offset);
+    return found != spilled_.end() ? std::optional(found->second) : std::nullopt;
+  };
+  std::optional<SpillSpace::Place> place = find();
+  if (!place) {
+    const auto turn = lock_interruptibly(context_.spilling);
+    place = find();
+    if (!place) place = spill(page);
+  }
+  return place->file ? place : std::nullopt;
+}
+
+SpillSpace::Place ParquetChunk::spill(const PagePlace& page) {
+  SpillSpace::Place place = context_.spill.write(cached_page(page).content);
+  if (place.file) context_.pages.count_row({this, page.offset}, 1);
+  const auto lock = lock_interruptibly(mutex_);
+  return spilled_[page.offset] = place;
+}
+
 void ParquetChunk::read_offset_index() {
   std::vector<PageLocation> listed;
   try {
@@ -316,8 +338,11 @@ void ParquetChunk::index_page(size_t number) {
     refuse_page("the page's header does not fit the file's index");
   }
   std::vector<ValuePlace> values = find_values(page);
-  if (!is_dictionary && page.header.holds_indices)
+  if (!is_dictionary && page.header.holds_indices) {
     context_.pages.count_row({this, listed.offset}, 1);
+  } else if (spills_) {
+    spill(listed);
+  }
 
   lock = lock_interruptibly(mutex_);
   if (pages_[number].route != Route::unindexed) return;
@@ -386,6 +411,11 @@ Tensor ParquetChunk::read_value(size_t number, ValuePlace value, BufferPool& buf
   }
   lock.unlock();
   if (page.route == Route::in_place) return read_bytes(content + begin, value.size, &buffers);
+  if (const std::optional<SpillSpace::Place> place = spills_ ? spilled(page) : std::nullopt) {
+    Tensor bytes = buffers.lease_bytes(value.size);
+    place->file->read(place->offset + begin, {bytes.as<uint8_t>(), value.size});
+    return bytes;
+  }
   const Tensor whole = cached_page(page).content;
   context_.pages.count_row({this, page.offset}, page.values);
   if (end > whole.shape[0]) refuse_page("a value runs past the end of its page");
@@ -398,6 +428,8 @@ std::optional<Tensor> ParquetChunk::read(int64_t row, BufferPool& buffers) {
   const PagePlace page = pages_[number];
   if (page.route == Route::unindexed) {
     lock.unlock();
+    const auto turn =
+        spills_ ? lock_interruptibly(context_.spilling) : std::unique_lock<std::timed_mutex>();
     naming_page(page.offset, [&] { index_page(number); });
     lock = lock_interruptibly(mutex_);
   }

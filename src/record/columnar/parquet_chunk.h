@@ -5,7 +5,7 @@
 // rows is first read, and the disk cache keeps the index once every page has one.
 //
 // Local pages that are uncompressed or Snappy are then read in place, a value at a time. Any other
-// page is fetched and decompressed whole, into the page cache.
+// page is fetched and decompressed whole, into the page cache or a temporary file.
 #pragma once
 
 #include <array>
@@ -23,6 +23,7 @@ class ParquetChunk final : public Cells {
 
   std::optional<Tensor> read(int64_t row, BufferPool& buffers) override;
   int64_t page_bytes() override;
+  void spill_pages() override { spills_ = true; }
 
  private:
   enum class Route : uint8_t { unindexed, in_place, snappy_blocks, cached };
@@ -67,18 +68,22 @@ class ParquetChunk final : public Cells {
   Tensor fetch_page(const PagePlace& page) const;
   Tensor decompress(const Tensor& stored, int64_t size) const;
   Page cached_page(const PagePlace& page);
+  SpillSpace::Place spill(const PagePlace& page);  // with the context's turn to spill
+  std::optional<SpillSpace::Place> spilled(const PagePlace& page);  // empty if the disk refuses
 
   ColumnContext& context_;
   const FileEntry& file_;
   const ChunkPlace place_;
   const int levels_;
+  bool spills_ = false;
 
   std::timed_mutex mutex_;
   std::vector<PagePlace> pages_;  // The first is the dictionary's.
   std::vector<ValuePlace> values_;
   std::vector<uint32_t> blocks_;        // where each Snappy block starts in its page's content
   std::vector<ValuePlace> dictionary_;  // until every page is indexed
-  int64_t next_page_ = 0;               // the offset after the pages found so far
+  std::map<int64_t, SpillSpace::Place> spilled_;  // by the page's offset
+  int64_t next_page_ = 0;                         // the offset after the pages found so far
   int64_t found_rows_ = 0;
   int64_t indexed_rows_ = 0;
 };

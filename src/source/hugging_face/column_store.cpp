@@ -87,9 +87,10 @@ void ColumnStore::add_column(const Value& described) {
   DType dtype{};
   Argument<DType>::parse(described["dtype"], dtype);
   column.loaded_page_bytes = *described["page_bytes"].integer();
+  column.fits_on_disk = *described["fits_on_disk"].flag();
   column.loaded = std::make_unique<LoadedColumn>(
-      context_, spill_, part_ends_, dtype, shape_in(described["shape"]),
-      column.loaded_page_bytes > 0, [this, number](int64_t part, bool is_whole) {
+      context_, part_ends_, dtype, shape_in(described["shape"]), column.loaded_page_bytes > 0,
+      [this, number](int64_t part, bool is_whole) {
         return [slices = host_->call({"load", number, part, is_whole})] {
           const List slice = *(*slices.handle())->call({}).list();
           return LoadedColumn::Slice{*slice[0].integer(), {*slice[1].tensor(), *slice[2].tensor()}};
@@ -106,12 +107,17 @@ std::optional<Tensor> ColumnStore::read(size_t column, int64_t row, BufferPool& 
   return columns_[column].loaded->read(row);
 }
 
-int64_t ColumnStore::page_bytes(size_t column) const {
+int64_t ColumnStore::plan_pages(size_t column) {
   constexpr size_t kMostTries = 8;
   const Column& own = columns_[column];
   for (size_t i = 0; i < std::min(own.stretches.size(), kMostTries); ++i) {
     try {
-      return std::max(own.stretches[i].cells->page_bytes(), own.loaded_page_bytes);
+      const int64_t bytes = own.stretches[i].cells->page_bytes();
+      // The cache holds too few such pages to mix a batch. Remote ones are slower to spill.
+      const int64_t largest = kPageCacheBytes / (context_.storage->is_remote() ? 5 : 10);
+      if (bytes <= largest || !own.fits_on_disk) return std::max(bytes, own.loaded_page_bytes);
+      for (const Stretch& stretch : own.stretches) stretch.cells->spill_pages();
+      break;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::decode) throw;  // Its rows report the damage.
     }

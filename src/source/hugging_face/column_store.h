@@ -28,8 +28,8 @@ class ColumnStore {
   // Empty for a null. An error gives the cause; the caller adds the file, the row and the column.
   std::optional<Tensor> read(size_t column, int64_t row, BufferPool& buffers) const;
 
-  // As Cells::page_bytes().
-  int64_t page_bytes(size_t column) const;
+  // Chooses where the column's pages are kept, and returns as Cells::page_bytes() does.
+  int64_t plan_pages(size_t column);
 
  private:
   struct Stretch {
@@ -42,13 +42,13 @@ class ColumnStore {
     std::vector<Stretch> stretches;  // in order; `loaded` has the rows that they leave out
     std::unique_ptr<LoadedColumn> loaded;
     int64_t loaded_page_bytes = 0;
+    bool fits_on_disk = false;
   };
 
   void add_column(const Value& described);
 
   Handle host_;
   ColumnContext context_;
-  SpillSpace spill_;
   std::vector<FileEntry> files_;
   std::vector<int64_t> part_ends_;
   std::vector<Column> columns_;

@@ -83,7 +83,7 @@ class HuggingFace final : public SimpleSource {
     add_fields(*plan["fields"].list(), arguments);
     for (size_t field = 0; field < fields_.size(); ++field) {
       if (schema_.fields[field].selected) {
-        layout_.page_bytes += store_->page_bytes(fields_[field].column);
+        layout_.page_bytes += store_->plan_pages(fields_[field].column);
       }
     }
     if (boxes_) box_format_ = arguments.box_format ? *arguments.box_format : find_box_format();

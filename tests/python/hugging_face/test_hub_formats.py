@@ -221,3 +221,15 @@ def test_columns_are_read_with_no_room_for_a_temporary_file(tmp_path, monkeypatc
     for name in "STOKER_CACHE_DIR", "TMPDIR":
         monkeypatch.setenv(name, str(path / "below a file"))
     assert_holds(stoker.huggingface(path), range(6))
+
+
+@pytest.mark.parametrize("use_dictionary", [False, True])
+def test_pages_too_large_for_the_block_shuffle_get_the_full_one(tmp_path, use_dictionary):
+    padded = embedded(noise(number) + bytes(1 << 20) for number in range(60))
+    table = labelled_table(range(60)).set_column(0, "image", padded)
+    options = {"compression": "zstd", "use_dictionary": use_dictionary, "row_group_size": 30}
+    path = save(table, tmp_path / "a.parquet", **options)
+    for _ in "with an empty cache", "with the stored index":
+        pipe = stoker.huggingface(path).shuffle(0)
+        assert "block=" not in repr(pipe)
+        assert_holds(pipe, list(map(int, column(pipe, "index"))))

@@ -328,3 +328,12 @@ def test_a_zipped_repository_with_a_damaged_first_file(tmp_path, capsys):
     for path in tmp_path / "set", archive:
         assert_holds(stoker.open(path).listed([1, 2, 3]), [3, 4, 5])
         assert "train-00000-of-00002.parquet, row 0" in run_command(capsys, "check", path)
+
+
+def test_metadata_as_people_save_it(tmp_path, caplog):
+    (tmp_path / "\xe9.png").write_bytes(noise(0))
+    text = "File Name;label\r\ne\u0301.png;cat\r\n;Cat\r\n"
+    (tmp_path / "metadata.csv").write_bytes(text.encode("utf-16"))
+    pipe = stoker.open(tmp_path)
+    assert "'Cat' and 'cat' count as two classes" in caplog.text
+    assert next(iter(pipe.batch(2).loader(on_error="mask"))).valid.tolist() == [True, False]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -100,6 +101,6 @@ def _has_metadata(files: Files, folder: str, names: Sequence[str]) -> bool:
         for name in filter(METADATA_NAME.search, names)
     )
     return any(
-        start.startswith(b"PAR1") or b"file_name" in start.replace(b"\0", b"")
+        start.startswith(b"PAR1") or re.search(b"(?i)file[_ ]name", start.replace(b"\0", b""))
         for start in from_start
     )

@@ -37,7 +37,6 @@ class MetadataShard(MemoryShard):
                     continue
                 column = table.column(position)
                 if image := _image_named_by(name):
-                    column.require_values()
                     self.image_columns.append(image)
                     columns[image] = arrow.from_texts(
                         [t.replace("\\", "/") for t in column.texts()]

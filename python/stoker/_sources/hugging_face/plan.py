@@ -11,6 +11,7 @@ import hashlib
 import itertools
 import os
 import posixpath
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -38,6 +39,7 @@ from stoker._sources.hugging_face.leaves import Features, Leaf, features_in, fea
 from stoker._sources.hugging_face.parquet_shard import ParquetShard
 from stoker._sources.hugging_face.shard import ROWS_IN_PART, Piece, Shard
 from stoker._sources.hugging_face.shards import open_shard
+from stoker._sources.table.labels import warn_of_look_alikes
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -207,7 +209,9 @@ def _names_in(split: Split, leaf: Leaf) -> list[str]:
         return sorted({name for name in map(cells.class_name, set(found)) if name is not None})
 
     own, trained = sorted_names(split.shards), sorted_names(split.training_shards())
-    return own if set(trained).isdisjoint(own) else list(dict.fromkeys([*trained, *own]))
+    names = own if set(trained).isdisjoint(own) else list(dict.fromkeys([*trained, *own]))
+    warn_of_look_alikes(f"column {leaf.title!r}", names)
+    return names
 
 
 def _parts_of(shards: Iterable[Shard]) -> list[tuple[Shard, int]]:
@@ -291,7 +295,15 @@ class Host:
             posixpath.join(root, path.removeprefix("./")) if relative else path
             for path, relative in zip(paths, is_relative, strict=True)
         ]
-        return Piece(piece.rows, arrow.from_texts(whole))
+        return Piece(
+            piece.rows, arrow.from_texts([p if p.isascii() else _as_stored(p) for p in whole])
+        )
+
+
+def _as_stored(path: str) -> str:
+    """macOS writes an accented letter as two characters, in the table or in the file's name."""
+    forms = (path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD")))
+    return path if _core.is_url(path) else next(filter(os.path.exists, forms), path)
 
 
 class _Planner:
@@ -366,8 +378,13 @@ class _Planner:
         example = max(shards[:8], key=lambda shard: sum(shard.part_rows))
         sizes = example.stored_bytes(column.path)
         row_bytes = int(sizes.sum()) // max(sum(example.part_rows), 1)
-        is_bulky = row_bytes > _LARGEST_SPILLED_ROW or row_bytes * rows > _LARGEST_SPILLED_COLUMN
-        described: dict[str, Any] = {"dtype": dtype, "shape": column.shape}
+        fits_on_disk = row_bytes * rows <= _LARGEST_SPILLED_COLUMN
+        is_bulky = row_bytes > _LARGEST_SPILLED_ROW or not fits_on_disk
+        described: dict[str, Any] = {
+            "dtype": dtype,
+            "shape": column.shape,
+            "fits_on_disk": fits_on_disk,
+        }
         # For small images, decompressing each page once is quicker than finding them in it.
         is_better_spilled = (
             not is_bulky

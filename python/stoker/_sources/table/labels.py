@@ -184,7 +184,7 @@ def _class_numbers(
         names = [composed(declared[i]) if i >= 0 else str(UNLABELLED) for i in positions]
     if classes is None:
         classes = sorted({name for name in names if name not in ("-1", "-1.0")})
-        _warn_of_look_alikes(column, classes)
+        warn_of_look_alikes(column.title, classes)
     return np.array(_look_up(distinct, names, classes, decimal), np.int64)[codes], classes
 
 
@@ -229,10 +229,10 @@ def _look_up(
     return numbers
 
 
-def _warn_of_look_alikes(column: Column, names: list[str]) -> None:
+def warn_of_look_alikes(title: str, names: list[str]) -> None:
     spellings: dict[str, str] = {}
     for name in names:
         plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
         if (other := spellings.setdefault(plain, name)) != name:
-            log_warning(f"{column.title}: {other!r} and {name!r} count as two classes.")
+            log_warning(f"{title}: {other!r} and {name!r} count as two classes.")
             return
