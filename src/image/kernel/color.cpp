@@ -33,10 +33,12 @@ HWY_INLINE Rgb<Bytes> load_rgb(const uint8_t* in) {
 
 template <class Change>
 HWY_INLINE void map_rgb(const uint8_t* in, uint8_t* out, size_t pixels, Change change) {
-  map_items<kVectorBytes, 3, 3>(in, out, pixels, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
-    const Rgb<Bytes> result = change(load_rgb(from));
-    hn::StoreInterleaved3(result.red, result.green, result.blue, kU8, to);
-  });
+  map_items<kVectorBytes, 3, 3>(
+      in, out,
+      pixels, [&](const uint8_t* from, uint8_t* to) HWY_ATTR __attribute__((always_inline)) {
+        const Rgb<Bytes> result = change(load_rgb(from));
+        hn::StoreInterleaved3(result.red, result.green, result.blue, kU8, to);
+      });
 }
 
 HWY_INLINE Rgb<Shorts> even_pixels(const Rgb<Bytes>& pixels) {
@@ -49,12 +51,13 @@ HWY_INLINE Rgb<Shorts> odd_pixels(const Rgb<Bytes>& pixels) {
 // The same with 16 bits to work in. The results must lie from 0 to 255.
 template <class Change>
 HWY_INLINE void map_rgb_widened(const uint8_t* in, uint8_t* out, size_t pixels, Change change) {
-  map_rgb(in, out, pixels, [&](const Rgb<Bytes>& bytes) HWY_ATTR {
-    const Rgb<Shorts> even = change(even_pixels(bytes));
-    const Rgb<Shorts> odd = change(odd_pixels(bytes));
-    return Rgb<Bytes>{join_bytes(even.red, odd.red), join_bytes(even.green, odd.green),
-                      join_bytes(even.blue, odd.blue)};
-  });
+  map_rgb(
+      in, out, pixels, [&](const Rgb<Bytes>& bytes) HWY_ATTR __attribute__((always_inline)) {
+        const Rgb<Shorts> even = change(even_pixels(bytes));
+        const Rgb<Shorts> odd = change(odd_pixels(bytes));
+        return Rgb<Bytes>{join_bytes(even.red, odd.red), join_bytes(even.green, odd.green),
+                          join_bytes(even.blue, odd.blue)};
+      });
 }
 
 // A 256-entry look-up by byte shuffles. One shuffle looks up 16 entries and gives zero for a
@@ -227,7 +230,7 @@ HWY_INLINE Shorts spread_gain(Shorts high, Shorts spread, Floats saturation, Flo
 
 // Levels have 5 bits of fraction here. Unless a factor is above 1, no pixel can reach a limit.
 template <bool kMayReachLimits>
-HWY_FLATTEN void scale_hsv_as(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
+void scale_hsv_as(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
   const auto fixed = [](float factor) HWY_ATTR {
     return hn::Set(kI16, static_cast<int16_t>(std::lround(factor * kUnitGain)));
   };
@@ -236,20 +239,26 @@ HWY_FLATTEN void scale_hsv_as(const Hsv& hsv, const uint8_t* in, uint8_t* out, s
   const Floats value = hn::Set(kF32, hsv.value * kUnitGain);
   const Shorts fixed_value = fixed(hsv.value);
   const Shorts full_gain = fixed(hsv.saturation * hsv.value);
-  map_rgb_widened(in, out, pixels, [=](const Rgb<Shorts>& rgb) HWY_ATTR {
-    const Shorts high = highest(rgb);
-    const Shorts spread = hn::Sub(high, lowest(rgb));
-    const Shorts gain = kMayReachLimits ? spread_gain(high, spread, saturation, value) : full_gain;
-    const Rgb<Shorts> depths = depths_after_turn<4>(rgb, high, spread, sixths);
-    const Shorts new_high =
-        hn::Min(hn::MulFixedPoint15(hn::ShiftLeft<7>(high), fixed_value), hn::Set(kI16, 255 << 5));
-    const Shorts rounding_high = hn::Add(new_high, hn::Set(kI16, 16));
-    const auto channel = [&](Shorts depth) HWY_ATTR {
-      const Shorts new_depth = hn::MulFixedPoint15(hn::ShiftLeft<3>(depth), gain);
-      return hn::ShiftRight<5>(hn::Sub(rounding_high, new_depth));
-    };
-    return Rgb<Shorts>{channel(depths.red), channel(depths.green), channel(depths.blue)};
-  });
+  map_rgb_widened(
+      in, out, pixels, [=](const Rgb<Shorts>& rgb) HWY_ATTR __attribute__((always_inline)) {
+        const Shorts high = highest(rgb);
+        const Shorts spread = hn::Sub(high, lowest(rgb));
+        const Shorts new_high = hn::Min(hn::MulFixedPoint15(hn::ShiftLeft<7>(high), fixed_value),
+                                        hn::Set(kI16, 255 << 5));
+        const Shorts rounding_high = hn::Add(new_high, hn::Set(kI16, 16));
+        if (hn::AllTrue(kI16, hn::Eq(spread, hn::Zero(kI16)))) {  // as in a detector's grey padding
+          const Shorts gray = hn::ShiftRight<5>(rounding_high);
+          return Rgb<Shorts>{gray, gray, gray};
+        }
+        const Shorts gain =
+            kMayReachLimits ? spread_gain(high, spread, saturation, value) : full_gain;
+        const Rgb<Shorts> depths = depths_after_turn<4>(rgb, high, spread, sixths);
+        const auto channel = [&](Shorts depth) HWY_ATTR {
+          const Shorts new_depth = hn::MulFixedPoint15(hn::ShiftLeft<3>(depth), gain);
+          return hn::ShiftRight<5>(hn::Sub(rounding_high, new_depth));
+        };
+        return Rgb<Shorts>{channel(depths.red), channel(depths.green), channel(depths.blue)};
+      });
 }
 
 void scale_hsv(const Hsv& hsv, const uint8_t* in, uint8_t* out, size_t pixels) {
