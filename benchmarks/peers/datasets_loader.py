@@ -33,10 +33,7 @@ def batches(job: Job, pillow: bool) -> Iterator[int]:
         return {"image": list(map(prepare, rows["image"])), "label": rows["label"]}
 
     with tempfile.TemporaryDirectory() as cache:
-        source = {"path": str(job.folder)}
-        if job.folder.suffix == ".zip":
-            source = {"path": "imagefolder", "data_files": str(job.folder)}
-        dataset = datasets.load_dataset(**source, split="train", cache_dir=cache)
+        dataset = datasets.load_dataset(str(job.folder), split="train", cache_dir=cache)
         dataset = dataset.cast_column("image", datasets.Image(decode=pillow))
         dataset = dataset.with_transform(transform)
         order = torch.utils.data.RandomSampler(dataset, num_samples=2**40)

@@ -28,15 +28,15 @@ def zipped(job: Job, method: str) -> Job:
 
 def contenders(job: Job) -> list[Contender]:
     library = partial(peer, environment="datasets", module="datasets_loader")
-    stored, note = zipped(job, "stored"), "unpacked first"
+    note = "from the unpacked folder"
     return [
         *(
             Contender(f"stoker, {name}", partial(later_epochs, zipped(job, name)), subject=True)
             for name in METHODS
         ),
         Contender("stoker, the folder", partial(later_epochs, job)),
-        library("datasets with Pillow", job=stored, note=note, pillow=True),
-        library("datasets with torchvision's decoder", job=stored, note=note, pillow=False),
+        library("datasets with Pillow", job=job, note=note, pillow=True),
+        library("datasets with torchvision's decoder", job=job, note=note, pillow=False),
     ]
 
 

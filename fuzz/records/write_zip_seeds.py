@@ -22,7 +22,7 @@ def main(folder: Path) -> None:
         ):
             archive.comment = prefix
             for count, name in enumerate(NAMES):
-                archive.writestr(name, name * count)
+                archive.writestr(name, name * (count + 1))
         (folder / f"seed-{number}").write_bytes(prefix + file.getvalue())
 
 
