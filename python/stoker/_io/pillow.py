@@ -47,7 +47,7 @@ def open_image(content: NDArray[np.uint8], format: str | None) -> dict[str, Any]
     """Returns the header, or None for a file that is no image in any format that Pillow knows."""
     from PIL import Image
 
-    file = io.BytesIO(content)
+    file = io.BytesIO(content.data)
     name, package = _PLUG_INS.get(format or "", ("JPEG-LS" if format == "JPEG" else "", ""))
     with _loading_plug_ins:
         Image.init()
@@ -119,14 +119,14 @@ def _module(name: str) -> Any:
 @contextlib.contextmanager
 def _as_decode_errors(format: str | None) -> Iterator[None]:
     """Plug-ins report damage with any type of exception."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     subject = f"the {format} image" if format else "the image"
     try:
         yield
     except (Error, MemoryError):
         raise
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise DecodeError(f"{subject} is damaged or cut short: Pillow cannot open it.") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise DecodeError(
@@ -148,14 +148,14 @@ class _PillowImage:
         image, mode = self._image, self._image.mode
         dtype = {"I": "int32", "F": "float32"}.get(mode, "uint16" if "I;16" in mode else "uint8")
         alpha = _ALPHA_IN_PALETTE if mode == "P" else _ALPHA_IN_PIXELS
-        orientation = None
+        orientation = 1
         with contextlib.suppress(Exception):  # Damaged metadata counts as absent.
-            orientation = image.getexif().get(_ORIENTATION_TAG)
+            orientation = int(image.getexif()[_ORIENTATION_TAG])
         return {
             "image": self,
             "width": image.width,
             "height": image.height,
-            "orientation": int(orientation) if orientation in range(1, 9) else 1,
+            "orientation": orientation if 1 <= orientation <= 8 else 1,
             "channels": len(image.getbands()),
             "dtype": dtype,
             "word_bits": 16 if dtype in ("uint16", "int32") else 0,
@@ -205,4 +205,4 @@ class _PillowImage:
                 f"{'' if is_scaled else 'whole numbers '}within 0 to {white:,}. Keep them with "
                 'color="stored".'
             )
-        return np.rint(values.clip(0, white) * (65535 / white)).astype(np.uint16)
+        return np.asarray(np.rint(values.clip(0, white) * (65535 / white)), np.uint16)

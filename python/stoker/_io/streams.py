@@ -23,7 +23,7 @@ def open_stream(path: str, options: Mapping[str, Any] | None = None) -> io.Buffe
 
 def size_of(stream: io.BufferedReader) -> int:
     raw = stream.raw
-    return raw.size if isinstance(raw, _Ranges) else os.fstat(raw.fileno()).st_size
+    return raw.size if isinstance(raw, _Ranges) else os.fstat(stream.fileno()).st_size
 
 
 class _Ranges(io.RawIOBase):

@@ -20,7 +20,7 @@ _NOT_IN_TEXT = re.compile(rb"[\x00-\x08]")
 
 # llm.c starts its shards with 256 int32: a number that gives the type, a version and the count.
 _LLM_C_HEADER_BYTES = 1024
-_LLM_C_TYPES = {20240520: np.dtype("<u2"), 20240801: np.dtype("<u4")}
+_LLM_C_TYPES: dict[int, np.dtype[Any]] = {20240520: np.dtype("<u2"), 20240801: np.dtype("<u4")}
 
 
 def looks_raw(start: bytes) -> bool:
@@ -38,7 +38,7 @@ def number_type(dtype: Any) -> str:
         found = np.dtype(object)
     if found.kind not in "biufc" and found.name != "bfloat16":
         raise ArgumentTypeError(f"dtype must be a type of number, such as 'uint16'; got {dtype!r}.")
-    return found.name if found.isnative else found.str
+    return str(found.name if found.isnative else found.str)
 
 
 def find_numbers(
