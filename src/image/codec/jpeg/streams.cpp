@@ -133,7 +133,7 @@ HWY_NOINLINE size_t run_streams(const HuffmanTables& tables, Streams& all,
     (refill(all.data, streams[kStream], cursors[kStream],
             position_of(streams[kStream], cursors[kStream])),
      ...);
-  } while (decode_each() && decode_each() && decode_each());
+  } while (decode_each() && decode_each() && decode_each());  // NOLINT(misc-redundant-expression)
   ((streams[kStream].position = position_of(streams[kStream], cursors[kStream])), ...);
   ((streams[kStream].place = static_cast<uint32_t>(cursors[kStream].place())), ...);
   return stopped;
