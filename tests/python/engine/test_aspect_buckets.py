@@ -187,3 +187,10 @@ def test_a_centre_crop_may_be_cached_and_keeps_its_position(folder):
 def test_mistakes_are_explained(folder, make, reason):
     with pytest.raises(stoker.ArgumentError, match=reason):
         make(stoker.image_folder(folder))
+
+
+def test_a_tensorflow_dataset_takes_every_size(folder):
+    pipe = bucketed(folder, size=1).select("image")
+    with pipe.loader(framework="tensorflow") as loader:
+        shapes = {tuple(batch[0].shape) for batch in loader.as_dataset()}
+    assert shapes == {(1, *size, 3) for size in SIZES}
