@@ -40,8 +40,8 @@ WRITERS: dict[str, dict[str, Any]] = {
     },
 }
 LARGE_BYTES = 10 * 10**9
-BATCHES_DECODED = 20
-ROWS_READ = 10_000  # enough to fill the page cache, and to reach every row group
+BATCHES_DECODED = 100  # enough to fill the page cache
+ROWS_READ = 10_000  # enough to reach every row group
 SMALL_ROWS = 50_000
 SMALL_FILE_BYTES = 1000
 
@@ -123,17 +123,21 @@ def read_shuffled(job: Job) -> int:
     return peak_resident_bytes(psutil.Process())
 
 
-def start_large(job: Job) -> tuple[float, float]:
-    import stoker  # noqa: F401
+def start_large(job: Job) -> tuple[float, float, int]:
+    """Returns the seconds and the CPU-seconds until the first batch, and the peak memory."""
+    import psutil
 
-    start = time.perf_counter()
+    import stoker  # noqa: F401
+    from benchmarks.harness.process import peak_resident_bytes
+
+    start, cpu_start = time.perf_counter(), time.process_time()
     with open_loader(job) as loader:
         batches = iter(loader)
         next(batches)
-        seconds = time.perf_counter() - start
+        seconds = time.perf_counter() - start, time.process_time() - cpu_start
         for _ in itertools.islice(batches, BATCHES_DECODED):
             pass
-    return seconds, read_shuffled(job)
+    return *seconds, peak_resident_bytes(psutil.Process())
 
 
 def on_copies(job: Job, count: int, measure: Callable[[Job], Any]) -> Any:
@@ -149,8 +153,9 @@ def large(jobs: dict[str, Job], small: Job) -> dict[str, float]:
     figures = {}
     for name, job in jobs.items():
         count = -(-LARGE_BYTES // (job.folder / "train.parquet").stat().st_size)
-        seconds, peak = on_copies(job, count, start_large)
+        seconds, cpu_seconds, peak = on_copies(job, count, start_large)
         figures[f"Seconds from the call to the first batch, {name}"] = seconds
+        figures[f"CPU-seconds until then, {name}"] = cpu_seconds
         figures[f"Peak MB of the process, Python and all batches included, {name}"] = peak / 1e6
     few, many = (on_copies(small, count, read_shuffled) for count in (8, 80))
     figures["Bytes of memory for each row, from 400,000 rows to 4 million"] = (many - few) / (
@@ -185,7 +190,8 @@ def workloads(setting: Setting) -> list[Benchmark | Probe]:
         Probe(
             "parquet-start",
             "10 GB of Parquet, as links to one shard in the page cache, with an empty disk cache: "
-            f"{BATCHES_DECODED} batches of imagenet-train, then {ROWS_READ:,} undecoded rows.",
+            f"{BATCHES_DECODED} batches of imagenet-train. The bytes a row are for small rows with "
+            "captions, left undecoded.",
             prepare,
         ),
     ]

@@ -12,6 +12,7 @@ Page PageCache::get(Key key, const std::function<Page()>& load) {
     listed->in_order = by_use_.insert(by_use_.end(), key);
   }
   const std::shared_ptr<Entry> entry = listed;
+  entry->last_use = ++uses_;
   by_use_.splice(by_use_.end(), by_use_, entry->in_order);
   lock.unlock();
 
@@ -25,9 +26,16 @@ Page PageCache::get(Key key, const std::function<Page()>& load) {
     entry->bytes = std::ssize(entry->page.head.bytes()) + std::ssize(entry->page.content.bytes());
     held_ += entry->bytes;
     by_use_.splice(by_use_.end(), by_use_, entry->in_order);
-    while (held_ > capacity_ && by_use_.size() > 1) remove(by_use_.front());
+    while (should_drop_oldest()) remove(by_use_.front());
   }
   return entry->page;
+}
+
+// A page at the end of a block is left partly read, so those that lie unused get less room.
+bool PageCache::should_drop_oldest() const {
+  constexpr int64_t kUsesUntilStale = 2048;
+  const bool is_stale = uses_ - entries_.at(by_use_.front())->last_use > kUsesUntilStale;
+  return by_use_.size() > 1 && held_ > (is_stale ? capacity_ / 4 : capacity_);
 }
 
 void PageCache::count_row(Key key, int64_t rows) {

@@ -40,8 +40,10 @@ class PageCache {
     std::list<Key>::iterator in_order;
     int64_t bytes = 0;
     int64_t rows_read = 0;
+    int64_t last_use = 0;
   };
 
+  bool should_drop_oldest() const;
   void remove(Key key);
 
   const int64_t capacity_;
@@ -49,6 +51,7 @@ class PageCache {
   std::map<Key, std::shared_ptr<Entry>> entries_;
   std::list<Key> by_use_;  // with the least recent first
   int64_t held_ = 0;
+  int64_t uses_ = 0;
 };
 
 }  // namespace stoker

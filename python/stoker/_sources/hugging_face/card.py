@@ -70,7 +70,7 @@ def _dicts(value: Any) -> list[dict[str, Any]]:
 def _subset(entry: dict[str, Any]) -> Subset:
     name, folder = entry.get("config_name", "default"), entry.get("data_dir", "")
     patterns: dict[str, list[str]] = {}
-    pairs = [
+    pairs: list[tuple[Any, list[Any]]] = [
         (item.get("split"), _listed(item.get("path")))
         if isinstance(item, dict)
         else ("train", [item])

@@ -246,7 +246,8 @@ class FieldChooser:
             label = self._labels(labels[0], self.arguments["classes"])
             fields.append(replace(label, name="labels", kind="array", per_object=True))
         for each in beside if len(leaf.path) > 1 else ():
-            if each.is_number and self._left.pop(each.title, None):
+            if each.is_number and each.title in self._left:
+                del self._left[each.title]
                 member = replace(_object_member(each), per_object=True)
                 if each.path[-1] in _COCO_NAMES and each.path[-1] not in self._left:
                     member.name = each.path[-1]

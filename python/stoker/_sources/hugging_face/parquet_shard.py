@@ -103,7 +103,7 @@ class ParquetShard(Shard):
                         _ROWS_IN_PIECE, [group], [self._numbers[path]], False
                     )
                     while left:
-                        batch = next(batches, ())
+                        batch: Any = next(batches, ())
                         if not 0 < len(batch) <= left:
                             raise ValueError("its count of rows is wrong")
                         batch.validate(full=True)
@@ -118,7 +118,7 @@ class ParquetShard(Shard):
         chunks = self._chunks(path)
         firsts = np.cumsum(self._group_rows) - self._group_rows
         table = np.column_stack([firsts, chunks, np.full(len(chunks), self._levels[path])])
-        return table[chunks[:, 7] != 0]
+        return np.asarray(table[chunks[:, 7] != 0], np.int64)  # those that are supported
 
     def stored_bytes(self, path: ColumnPath) -> NDArray[np.int64]:
         return self._chunks(path)[:, 3]

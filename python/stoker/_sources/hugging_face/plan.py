@@ -151,7 +151,7 @@ def _open_dataset(dataset: Any, arguments: Mapping[str, Any]) -> Split:
 def shared_leaves(split: Split) -> dict[ColumnPath, Leaf]:
     """The columns of the first file that has rows, whose classes every other file must share."""
     damaged = [shard for shard in split.shards if shard.damage]
-    opened = [shard for shard in split.shards if shard.schema is not None and sum(shard.part_rows)]
+    opened = [shard for shard in split.shards if shard.schema is not None and any(shard.part_rows)]
     if not opened or (split.rows is not None and not len(split.rows)):
         first = damaged[0] if damaged else Shard(split.title, "there are no rows")
         raise DecodeError(f"{first.title}: {first.damage}.")
