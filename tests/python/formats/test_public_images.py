@@ -23,10 +23,10 @@ FOLDERS = {
     "segmentation": 18,
 }
 REFUSALS = {
-    r"^pngsuite/x": "damaged|not a JPEG, PNG",
+    r"^pngsuite/x": "damaged|not an image in any known format",
     r"^jpegsuite/.*x12_": "12 bits a sample",
     r"^jpegsuite/.*_dnl": "DNL marker",
-    r"^jpegsuite/lossless": "lossless",
+    r"^jpegsuite/lossless(?!_huffman/32x32x8_)": "lossless",  # Pillow reads those of 8 bits.
     r"^jpegsuite/ls/": "JPEG-LS",
 }
 
