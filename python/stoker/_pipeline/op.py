@@ -40,6 +40,8 @@ class Op:
         if twice := given.keys() & named.keys():
             raise ArgumentTypeError(f"{name} got the argument {min(twice)} twice.")
         given.update(named)
+        if name == "RandAugment" and isinstance(given.get("n"), str):
+            raise ArgumentTypeError(f"a policy string goes to ops.TimmAugment({given['n']!r}).")
         for parameter in self._declaration["parameters"]:  # torchvision writes None for "no change"
             if parameter["default"] is not None and given.get(parameter["name"], 0) is None:
                 del given[parameter["name"]]

@@ -99,8 +99,13 @@ class HuggingFace final : public SimpleSource {
   uint64_t annotation_fingerprint() const override { return annotation_fingerprint_; }
 
   // Images in files of their own may change without the table.
-  std::optional<uint64_t> sample_version(int64_t /*index*/) const override {
-    return is_named_by_path_ ? std::nullopt : version_;
+  std::optional<uint64_t> sample_version(int64_t index) const override {
+    const auto may_be_apart = [&](const FieldSource& field) {
+      const std::optional<std::string> path = stored_path(field, index);
+      return path && (is_url(*path) || local_->look_up({*path}).front());
+    };
+    return is_named_by_path_ || std::ranges::any_of(fields_, may_be_apart) ? std::nullopt
+                                                                           : version_;
   }
 
   std::optional<ShardLayout> shard_layout() const override {
@@ -195,9 +200,13 @@ class HuggingFace final : public SimpleSource {
   }
 
   std::optional<std::string> image_path(int64_t index) const {
-    if (!is_named_by_path_ || !image_ || !fields_[*image_].paths) return std::nullopt;
+    return is_named_by_path_ && image_ ? stored_path(fields_[*image_], index) : std::nullopt;
+  }
+
+  std::optional<std::string> stored_path(const FieldSource& field, int64_t index) const {
+    if (!field.paths) return std::nullopt;
     try {
-      const auto path = store_->read(*fields_[*image_].paths, row_of(index), own_buffers_);
+      const auto path = store_->read(*field.paths, row_of(index), own_buffers_);
       if (path && path->size_in_bytes() > 0) return std::string(path->text());
     } catch (const Error& error) {
       if (!is_about_sample(error)) throw;

@@ -19,6 +19,7 @@ from hugging_face.hub_files import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import stoker
 
@@ -124,6 +125,15 @@ def test_the_offset_index_is_kept_until_the_file_changes(tmp_path, cache):
     assert_holds(stoker.huggingface(path), range(6))
     save(labelled_table(range(6), 13), path, row_group_size=3)
     assert_holds(stoker.huggingface(path), range(6), 13)
+
+
+def test_cache_notices_an_edit_to_the_one_image_that_is_stored_by_path(tmp_path, cache):
+    apart = tmp_path / "apart.png"
+    rows = [*embedded([noise(0)]).to_pylist(), {"bytes": None, "path": str(apart)}]
+    path = save(pa.table({"image": rows}), tmp_path / "a.parquet")
+    for level in (10, 20):
+        Image.new("RGB", (4, 4), (level,) * 3).save(apart)
+        assert list(stoker.huggingface(path).cache())[1].image.max() == level
 
 
 def test_files_may_differ_in_their_columns_order_and_types(tmp_path):
