@@ -352,3 +352,21 @@ def test_other_folders_are_not_taken_for_yolo(tmp_path):
     assert "boxes" not in stoker.open(write(tmp_path / "captions", captions)).fields
     classes = {f"{name}/a.{end}": LINES for name in ("bus", "train") for end in ("jpg", "txt")}
     assert stoker.open(write(tmp_path / "classes", classes)).classes == ["bus", "train"]
+
+
+@pytest.mark.parametrize("source", [stoker.yolo, stoker.voc])
+@pytest.mark.parametrize("above", ["", "images/"])
+def test_oddly_named_splits_are_never_read_as_one(tmp_path, source, above):
+    for name in ("pets_train", "pets_val"):
+        files = {"a.jpg": jpeg(), "a.txt": "0 .5 .5 .2 .2", "a.xml": "<annotation/>"}
+        write(tmp_path / f"{above}{name}", files)
+    with pytest.raises(
+        stoker.ArgumentError, match=r"pets_train and .*pets_val look like two splits"
+    ):
+        source(tmp_path)
+    assert source(tmp_path / f"{above}pets_val").num_samples == 1
+
+
+def test_a_folder_of_several_exports_is_refused(data):
+    with pytest.raises(stoker.ArgumentError, match="look like two splits"):
+        stoker.yolo(data / "yolo/yolo_dataset")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -30,6 +31,9 @@ _SPLIT = re.compile(
     r"(?:obj_)?(trainval|train|val|test)(?:ing|id|idation)?[-_ ]?(?:\d{4}|data|set|images)?",
     re.IGNORECASE,
 )
+_TRAINING_WORD = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
+_HELD_OUT_WORD = re.compile(r"(?<![a-z])(val(id|idation)?|test(ing)?)(?![a-z])", re.IGNORECASE)
+_MOST_FOLDERS_SEARCHED = 32
 
 
 def split_named(name: str) -> str | None:
@@ -184,6 +188,22 @@ def open_folder(path: str, options: Mapping[str, Any], encoding: str | None) -> 
     if not folder.names:
         raise NotFoundError(f"{folder}: the folder is empty, or is not there.")
     return folder
+
+
+def refuse_inner_splits(folder: Folder) -> None:
+    """For a folder that is read whole as one split, which must not mix held-out images in."""
+    pending = [folder]
+    for above in itertools.islice(pending, _MOST_FOLDERS_SEARCHED):
+        inner = above.subfolders()
+        training = next((each for each in inner if _TRAINING_WORD.search(each.name)), None)
+        others = (each for each in inner if each is not training)
+        held_out = next((each for each in others if _HELD_OUT_WORD.search(each.name)), None)
+        if training and held_out:
+            raise ArgumentError(
+                f"{folder}: {training} and {held_out} look like two splits, which would be read as "
+                "one. Open one of them, or name them train and val in the data set's own folder."
+            )
+        pending += inner
 
 
 def relative_paths(folder: Folder, paths: list[str]) -> tuple[str, list[str]]:

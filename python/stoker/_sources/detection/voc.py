@@ -19,6 +19,7 @@ from stoker._sources.detection.folders import (
     choose_split,
     class_choice,
     open_folder,
+    refuse_inner_splits,
     relative_paths,
     split_named,
 )
@@ -78,6 +79,7 @@ def voc(
         ids = _read_ids(top, choose_split(lists, split, str(top)))
     else:
         chosen, ids = choose_split(parts, split, str(top)), None
+        refuse_inner_splits(chosen.images)
     folders = {
         "images": chosen.images,
         "annotations": chosen.annotations,

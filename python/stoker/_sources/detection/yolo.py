@@ -19,6 +19,7 @@ from stoker._sources.detection.folders import (
     choose_split,
     class_choice,
     open_folder,
+    refuse_inner_splits,
     relative_paths,
     split_named,
 )
@@ -145,7 +146,9 @@ def _find_split(folder: Folder, config: YoloConfig, split: str | None) -> tuple[
     described = {split_named(name) for name in config.splits}
     names = [*config.splits, *(name for name in found if split_named(name) not in described)]
     if not names:
-        found = {folder.own_split(): (folder.folder(*IMAGE_FOLDERS) or folder).join("")}
+        images = folder.folder(*IMAGE_FOLDERS) or folder
+        refuse_inner_splits(images)
+        found = {folder.own_split(): images.join("")}
     name = choose_split({name: name for name in names or found}, split, str(folder))
     if name not in config.splits:
         return name, [found[name]]
