@@ -160,6 +160,20 @@ class Folder:
                 return
             folder = folder.parent
 
+    def in_each_split(self) -> list[Folder]:
+        """This folder and its like in the other splits, the training split's first.
+
+        For val/labels they are train/labels and so on, and for pets_val they include pets_train.
+        """
+        is_inner = self.is_named(*IMAGE_FOLDERS, *LABEL_FOLDERS)
+        split = self.parent if is_inner else self
+        if not (pattern := _split_pattern(split.name)):
+            return [self]
+        alike = [each for each in split.parent.subfolders() if _split_pattern(each.name) == pattern]
+        alike.sort(key=lambda each: not _is_for_training(each.name))
+        found = (each.folder(self.name) if is_inner else each for each in alike)
+        return list(filter(None, found)) or [self]
+
     def read_text(self, path: str, limit: int = _LARGEST_TEXT) -> str:
         from stoker._io.tables.text import decode_text  # This is slow to import.
 
@@ -214,6 +228,18 @@ def relative_paths(folder: Folder, paths: list[str]) -> tuple[str, list[str]]:
             paths = [os.path.abspath(path) + "/" * path.endswith("/") for path in paths]
         root = os.path.commonprefix(paths).rpartition("/")[0] + "/"  # noqa: RUF071, as URLs need
     return root.rstrip("/") or "/", [path[len(root) :] for path in paths]
+
+
+def _split_pattern(name: str) -> str | None:
+    """What the names of one data set's splits share: "pets_*" for pets_train and pets_val."""
+    if split_named(name):
+        return "*"
+    pattern = _HELD_OUT_WORD.sub("*", _TRAINING_WORD.sub("*", name))
+    return pattern.lower() if pattern != name else None
+
+
+def _is_for_training(name: str) -> bool:
+    return split_named(name) in ("train", "trainval") or bool(_TRAINING_WORD.search(name))
 
 
 def _key(name: str) -> str:

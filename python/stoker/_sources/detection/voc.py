@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -80,6 +81,8 @@ def voc(
     else:
         chosen, ids = choose_split(parts, split, str(top)), None
         refuse_inner_splits(chosen.images)
+        if split is None:
+            _refuse_held_out_default(top, chosen)
     folders = {
         "images": chosen.images,
         "annotations": chosen.annotations,
@@ -90,7 +93,7 @@ def voc(
     others = [
         each.annotations.join("")
         for each in _parts_of_data_set(top, parts)
-        if each.annotations and each.annotations.name + each.top.name != chosen.key
+        if each.annotations and each.key != chosen.key
     ]
     root, paths = relative_paths(top, [*present.values(), *others])
     return Pipeline._open(
@@ -99,7 +102,7 @@ def voc(
         **dict(zip(present, paths, strict=False)),
         other_annotations=paths[len(present) :],
         ids=ids,
-        **_class_list(chosen),
+        **_class_list(top, chosen, classes),
         encoding=encoding and codec_named(encoding).name,
         one_based=one_based,
         **class_choice(classes),
@@ -120,7 +123,10 @@ class _Part:
 
     @property
     def key(self) -> str:
-        return self.annotations.name + self.top.name if self.annotations else ""
+        if not self.annotations:
+            return ""
+        path = self.annotations.path
+        return path if self.annotations.is_remote else os.path.abspath(path)
 
 
 def _top_of(folder: Folder) -> Folder:
@@ -181,9 +187,20 @@ def _parts_by_split(top: Folder) -> dict[str, _Part]:
 
 def _parts_of_data_set(top: Folder, parts: Mapping[str, _Part]) -> list[_Part]:
     """If one split's folder was named, these are the splits beside it too."""
-    if split_named(top.name):
-        return [_part_in(each) for each in top.parent.splits().values()]
-    return list(parts.values())
+    found = [*parts.values(), *map(_part_in, top.in_each_split())]
+    return list({each.key: each for each in found}.values())
+
+
+def _refuse_held_out_default(top: Folder, chosen: _Part) -> None:
+    """The only split is not the whole data set if other XML files lie outside it."""
+    inner = chosen.images if chosen.top is top else chosen.top
+    rest = _part_in(top).annotations
+    is_held_out = inner is not top and split_named(inner.name) in ("val", "test")
+    if is_held_out and rest and rest.files_ending(".xml"):
+        raise ArgumentError(
+            f"{top}: its only split is {inner.name}, and the XML files in {rest} belong to none. "
+            f'Move them and their images to a folder train, or pass split="{inner.name}".'
+        )
 
 
 def _lists_of_ids(top: Folder, for_masks: bool) -> dict[str, str]:
@@ -210,14 +227,29 @@ def _read_ids(top: Folder, path: str) -> list[str]:
     return lines
 
 
-def _class_list(part: _Part) -> dict[str, Any]:
-    """The names of the classes 1, 2, ... and, from CVAT's labelmap.txt, the colours of 0, 1, ..."""
+def _class_list(top: Folder, part: _Part, classes: Any) -> dict[str, Any]:
+    """Where splits have lists of their own, all take the training split's, to number alike."""
     near = [*part.top.with_data_set_above(), *filter(None, [part.annotations])]
+    own = _read_class_list(top, near)
+    shared = _read_class_list(top, [each for folder in near for each in folder.in_each_split()])
+    if not own or not part.top.folder("SegmentationClass"):
+        return shared
+    # The values and colours of a split's masks follow its own list.
+    if classes is None and own["names"] != shared["names"]:
+        raise ArgumentError(
+            f"{part.top}: its list of classes differs from the training split's, so their masks "
+            "number the classes differently. Open each split with the same classes=[...]."
+        )
+    return own
+
+
+def _read_class_list(top: Folder, near: list[Folder]) -> dict[str, Any]:
+    """The names of the classes 1, 2, ... and, from CVAT's labelmap.txt, the colours of 0, 1, ..."""
     path = next(filter(None, (each.file(*_NAMES_FILES) for each in near)), None)
     if path is None:
         return {}
     colors: dict[str, str] = {}
-    for line in part.top.read_lines(path):
+    for line in top.read_lines(path):
         name, *rest = line.split(":") if _stem(path).lower() == "labelmap" else [line]
         if name != "__ignore__":
             colors[name.strip()] = rest[0] if rest else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -79,7 +80,13 @@ def yolo(
         own = given_file.rpartition("/")[2][: -len(".txt")]
         name, places = choose_split({own: (own, [given_file])}, split, given_file)
     else:
-        name, places = _find_split(folder, config if home is folder else YoloConfig(), split)
+        own_config = config if home is folder else YoloConfig()
+        name, places = _find_split(folder, own_config, split)
+        if split_named(name) == "train":
+            held_out = [each for each in _held_out_places(folder, own_config) if not _is_list(each)]
+            places = [each for place in places for each in _without(folder, place, held_out)]
+            if not places:
+                raise NotFoundError(f"{folder}: all images of {name} belong to held-out splits.")
     entries = [
         entry
         for place in places
@@ -144,6 +151,9 @@ def _find_split(folder: Folder, config: YoloConfig, split: str | None) -> tuple[
     """The split's name, and its folders, lists or images."""
     found = _splits_by_name(folder, split)
     described = {split_named(name) for name in config.splits}
+    kinds = described | {split_named(name) for name in found}
+    if kinds and kinds <= {"val", "test"} and (rest := _images_in_no_split(folder, config)):
+        found["train"] = rest.join("")
     names = [*config.splits, *(name for name in found if split_named(name) not in described)]
     if not names:
         images = folder.folder(*IMAGE_FOLDERS) or folder
@@ -162,6 +172,56 @@ def _find_split(folder: Folder, config: YoloConfig, split: str | None) -> tuple[
         f"{_core.printable_address(config.file)}: {name} is "
         f"{config.splits[name][places.index(None)]!r}, which is not there, nor in {folder}."
     )
+
+
+def _images_in_no_split(folder: Folder, config: YoloConfig) -> Folder | None:
+    """People often hold some images out in a folder, and leave the rest where they were."""
+    images = folder.folder(*IMAGE_FOLDERS)
+    rest = images or folder
+    loose = rest.files_ending(*IMAGE_EXTENSIONS)
+    stems = (path.rpartition("/")[2].rpartition(".")[0] for path in loose)
+    has_samples = loose and (images or folder.file(*(f"{stem}.txt" for stem in stems)))
+    held_out = _held_out_places(folder, config)
+    is_apart = all(each.endswith("/") and each != rest.join("") for each in held_out)
+    return rest if has_samples and is_apart else None
+
+
+def _held_out_places(folder: Folder, config: YoloConfig) -> list[str]:
+    places = [
+        locate(folder, config, written)
+        for name, paths in config.splits.items()
+        for written in paths
+        if split_named(name) in ("val", "test")
+    ]
+    by_name = _splits_by_name(folder, None)
+    places += (by_name[name] for name in by_name if split_named(name) in ("val", "test"))
+    return list(filter(None, places))
+
+
+def _without(folder: Folder, place: str, held_out: list[str]) -> list[str]:
+    """`place`, or its parts if a held-out split lies inside it."""
+    own = _comparable(folder, place)
+    inside = [each for each in held_out if _comparable(folder, each).startswith(f"{own}/")]
+    if not inside:
+        return [place]
+    skipped = {_comparable(folder, each) for each in inside}
+    whole = folder.at(place)
+    kept = [each for each in whole.subfolders() if _comparable(folder, each.path) not in skipped]
+    parts = [part for each in kept for part in _without(folder, each.join(""), inside)]
+    with_images = (part for part in parts if _is_image(part) or _holds_images(folder.at(part)))
+    return [*whole.files_ending(*IMAGE_EXTENSIONS), *with_images]
+
+
+def _holds_images(folder: Folder) -> bool:
+    return any(map(_is_image, folder.names)) or any(map(_holds_images, folder.subfolders()))
+
+
+def _is_image(path: str) -> bool:
+    return path.lower().endswith(IMAGE_EXTENSIONS)
+
+
+def _comparable(folder: Folder, place: str) -> str:
+    return place.rstrip("/") if folder.is_remote else os.path.abspath(place)
 
 
 def _splits_by_name(folder: Folder, wanted: str | None) -> dict[str, str]:
@@ -226,9 +286,6 @@ def _read_names(home: Folder, path: str) -> list[str]:
 
 def _names_for_training(home: Folder, path: str) -> list[str]:
     """labelImg writes a list into each split's folder, in the order in which it met the classes."""
-    parts = path.split("/")
-    for at in range(max(len(parts) - 3, 0), len(parts) - 1):
-        other = "/".join([*parts[:at], "train", *parts[at + 1 :]])
-        if split_named(parts[at]) in ("val", "test") and home.files.is_file(other):
-            return _read_names(home, other)
-    return []
+    above, _, name = path.rpartition("/")
+    lists = (each.file(name) for each in home.at(above).in_each_split())
+    return _read_names(home, next(filter(None, lists), path))
