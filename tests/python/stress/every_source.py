@@ -7,6 +7,7 @@ import io
 import json
 import os
 import shutil
+import zipfile
 from functools import partial
 
 import numpy as np
@@ -109,6 +110,53 @@ def make_coco(folder, groups, each):
             file.write("]")
         file.write("}")
     return partial(stoker.coco, folder / "instances.json", root, masks=True)
+
+
+def labelled(folder, groups, each, kind, ending, text):
+    """Folders of images and of label files, with the same names."""
+    link(write_pictures(folder / "one", each), folder / "set" / "images", groups)
+    (folder / "text").mkdir()
+    for number in range(each):
+        (folder / "text" / f"{number:05}.{ending}").write_text(text(number))
+    link(folder / "text", folder / "set" / kind, groups)
+    return folder / "set"
+
+
+def make_yolo(folder, groups, each):
+    root = labelled(folder, groups, each, "labels", "txt", lambda n: f"{n % 80} .5 .5 .6 .7\n" * 7)
+    return partial(stoker.yolo, root)
+
+
+def make_voc(folder, groups, each):
+    box = "<bndbox><xmin>2</xmin><ymin>3</ymin><xmax>22</xmax><ymax>25</ymax></bndbox>"
+
+    def text(number):
+        objects = f"<object><name>thing {number % 20}</name>{box}</object>" * 3
+        return (
+            f"<annotation><size><width>32</width><height>32</height></size>{objects}</annotation>"
+        )
+
+    return partial(stoker.voc, labelled(folder, groups, each, "annotations", "xml", text))
+
+
+def make_zip(folder, groups, each):
+    """A zip file has no links, so every member is a real one."""
+    files = [encoded(number) for number in range(each)]
+    with zipfile.ZipFile(folder / "train.zip", "w") as archive:
+        for group in range(groups):
+            for number, file in enumerate(files):
+                archive.writestr(f"{group:05}/{number:05}.jpg", file)
+    return partial(stoker.image_folder, folder / "train.zip")
+
+
+def make_huggingface(folder, groups, each):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    images = [{"bytes": encoded(number), "path": f"{number}.jpg"} for number in range(each)]
+    rows = pa.table({"image": images, "label": list(range(each))})
+    pq.write_table(rows, shard := folder / "one.parquet", compression="none", use_dictionary=False)
+    return partial(stoker.huggingface, link(shard, folder / "shards", groups))
 
 
 def make_clips(folder, groups, each):

@@ -8,6 +8,9 @@ from stress.scenario import CTRL_C_SECONDS, IS_FULL, output_of
 TEN_TIMES = {
     "coco": (1000, 1183),  # COCO's training set
     "image_pairs": (1000, 1183),
+    "yolo": (1000, 1183),
+    "voc": (100, 1154),  # VOC 2012's trainval
+    "zip": (1000, 1281),  # ImageNet itself, as its members take real space
     "clips": (1010, 132),  # UCF101's videos, of about 200 frames
     "windows": (8400, 4300),  # Human3.6M's takes
 }
