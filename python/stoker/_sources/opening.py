@@ -150,6 +150,8 @@ def _open_folder(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
             return table(folder, **options)
         if arrays_found := [name for name in names if name.lower().endswith((".npy", ".npz"))]:
             raise _unknown_format(path, arrays_found[0])
+    if "split" in options:  # image_folder has none.
+        return huggingface(path, **options)
     if "captions" not in options and _has_captions(files, folder, names):
         options["captions"] = ".txt"
     return image_folder(path, **options)

@@ -10,8 +10,9 @@ from typing import Any
 
 from stoker._errors import ReadError, StorageTimeoutError
 from stoker._io.files import Files, without_query
-from stoker._sources.hugging_face.layout import DATA_ENDING, METADATA_NAME, is_split_name
+from stoker._sources.hugging_face.layout import DATA_ENDING, METADATA_NAME
 from stoker._sources.hugging_face.source import huggingface
+from stoker._sources.hugging_face.splits import is_split_name
 from stoker._sources.images import IMAGE_EXTENSIONS, SourceOptions
 
 _OPTIONS = {*inspect.signature(huggingface).parameters, *SourceOptions.__annotations__}

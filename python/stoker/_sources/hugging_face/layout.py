@@ -12,26 +12,33 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stoker import _core
-from stoker._errors import ArgumentError, DecodeError, NotFoundError, naming_errors
+from stoker._errors import (
+    ArgumentError,
+    DecodeError,
+    NotFoundError,
+    ReadError,
+    StorageTimeoutError,
+    naming_errors,
+)
 from stoker._io.files import Files, read_file, without_query
 from stoker._sources.hugging_face.card import Card, Subset, read_card
+from stoker._sources.hugging_face.splits import (
+    Splits,
+    by_split,
+    choose_split,
+    is_split_name,
+    split_folders,
+    split_named_by,
+)
 from stoker._sources.images import IMAGE_EXTENSIONS
 
 DATA_ENDING = re.compile(r"\.(parquet|parq|arrow|feather)$", re.IGNORECASE)
 METADATA_NAME = re.compile(r"(^|/)metadata\.(csv|jsonl|parquet)$")
 
-_SPLIT_WORDS = {
-    "train": ("train", "training"),
-    "validation": ("validation", "valid", "dev", "val"),
-    "test": ("test", "testing", "eval", "evaluation"),
-}
 _HIDDEN = re.compile(r"(^|/)(\.|__[^/]*/)")
 _NUMBERED = re.compile(r"(.*)-(\d{5})-of-(\d{5})[^/]*")
-_UPLOADED = re.compile(r"data/([^/]+)-\d{5}-of-\d{5}[^/]*")
 # The Hub converts every data set to this form, on its branch refs/convert/parquet.
 _CONVERTED = re.compile(r"(?:([^/]+)/)?(?:partial-)?([^/]+?)(?:-part\d+)?/\d{4}\.parquet")
-
-Splits = dict[str, list[str]]
 
 
 class OnlyImagesError(ArgumentError):
@@ -47,11 +54,19 @@ class Layout:
     card: Card = field(default_factory=lambda: Card([], []))
     subset: str | None = None
     is_folder: bool = True  # and not files that the user chose
-    shares_metadata: bool = False  # One file lists the images in every split's folder.
+    # Each split's folders, if one metadata file lists the images of all splits.
+    listed_folders: Splits = field(default_factory=dict)
     features: Any = None  # from dataset_info.json
     image_folders: dict[str, str] = field(default_factory=dict)  # of the splits with no table
+    mixed_folders: dict[str, str] = field(default_factory=dict)  # those that hold other splits too
 
     def files_of(self, split: str) -> list[str]:
+        if split in self.mixed_folders:
+            raise ArgumentError(
+                f"{self.mixed_folders[split]} holds the images of {split!r} among those of other "
+                "splits. Open one split's folder with stoker.image_folder, or a pattern of its "
+                "files with stoker.image_files."
+            )
         if split in self.image_folders:
             error = OnlyImagesError(
                 f"{self.image_folders[split]} has images, but no Parquet, Arrow or metadata file "
@@ -65,19 +80,6 @@ class Layout:
                 "is in tar files, open those with stoker.tar_shards."
             )
         return self.splits[split]
-
-
-def choose_split(splits: Collection[str], split: str | None, owner: str) -> str:
-    if split is None and len(splits) == 1:
-        return next(iter(splits))
-    wanted = "train" if split is None else split
-    others = next((words for words in _SPLIT_WORDS.values() if wanted in words), ())
-    for name in (wanted, *others):
-        if name in splits:
-            return name
-    raise ArgumentError(
-        f"{owner} has no split {wanted!r}; choose one with split=, of {', '.join(splits):.300}."
-    )
 
 
 def find_layout(
@@ -109,7 +111,7 @@ def find_layout(
     shared = posixpath.dirname(posixpath.commonprefix([root + "/", *found]))
     start = len(posixpath.dirname(shared)) + 1 if "/" in shared else 0
     by_name = {without_query(file)[start:]: file for file in found}
-    splits = {key: [by_name[name] for name in own] for key, own in _by_split(list(by_name)).items()}
+    splits = {key: [by_name[name] for name in own] for key, own in by_split(list(by_name)).items()}
     return Layout(root, splits, is_folder=False)
 
 
@@ -121,26 +123,6 @@ def _names_files(files: Files, path: str) -> bool:
 
 def _is_table(name: str) -> bool:
     return bool(DATA_ENDING.search(name) or METADATA_NAME.search(name))
-
-
-def splits_named_in(name: str) -> list[str]:
-    words = re.split(r"[-._ /\d]", name)
-    return [split for split, own in _SPLIT_WORDS.items() if any(word in own for word in words)]
-
-
-def _by_split(names: list[str]) -> Splits:
-    """By the first rule that fits: the Hub's names, then words in folders' and in files' names."""
-    splits: Splits = {}
-    for name in names:
-        if uploaded := _UPLOADED.fullmatch(name):
-            splits.setdefault(uploaded[1], []).append(name)
-    for part in posixpath.dirname, posixpath.basename:
-        if splits:
-            break
-        for name in names:
-            for split in splits_named_in(part(name)):
-                splits.setdefault(split, []).append(name)
-    return splits or {"train": names}
 
 
 def _matches(parts: list[str], pattern: list[str]) -> bool:
@@ -241,7 +223,7 @@ class _Folder:
         """From `save_to_disk`."""
         self._choose_subset(["default", str(self._json("dataset_info.json", "config_name"))])
         folder = posixpath.basename(self._root)
-        named = folder if any(folder in words for words in _SPLIT_WORDS.values()) else "train"
+        named = folder.lower() if is_split_name(folder) else "train"
         split = str(self._json("state.json", "_split") or named)
         features = self._json("dataset_info.json", "features")
         return Layout(self._root, {split: self._saved_files()}, features=features)
@@ -270,7 +252,7 @@ class _Folder:
         subsets = {subset.name: subset for subset in card.subsets}
         default = next((each.name for each in card.subsets if each.is_default), "default")
         subset = subsets[self._choose_subset(subsets, default)]
-        splits = {split: self._matching(subset, split) for split in subset.patterns}
+        splits = {each: self._unzipped(self._matching(subset, each)) for each in subset.patterns}
         layout = (
             self._from_names(splits) if splits else self._from_listing(subset.folder.strip("./"))
         )
@@ -318,11 +300,20 @@ class _Folder:
         layout.subset = subset
         return layout
 
+    def _unzipped(self, names: list[str]) -> list[str]:
+        """What the zip files hold, unless the data set lies beside them."""
+        archives = [name for name in names if name.lower().endswith(".zip")]
+        if not archives or any(map(_is_table, names)):
+            return names
+        inner = [name for archive in archives for name in self._list(archive)]
+        has_more = len(_images_in(inner)) > len(_images_in(names))
+        return inner if has_more or any(map(_is_table, inner)) else names
+
     def _from_listing(self, folder: str) -> Layout:
-        names = self._list(folder)
+        names = self._unzipped(self._list(folder))
         # Pictures for the README may lie beside the tables, and small tables beside the images.
         tables = [name for name in names if METADATA_NAME.search(name)]
-        images = [name for name in names if name.lower().endswith(IMAGE_EXTENSIONS)]
+        images = _images_in(names)
         data = [name for name in names if DATA_ENDING.search(name) and name not in tables]
         names = (tables if images else []) or data or tables or images
         if not names:
@@ -331,13 +322,20 @@ class _Folder:
                 "tar files use stoker.tar_shards."
             )
         start = len(folder) + 1 if folder else 0
-        if names == tables and not splits_named_in("/".join(name[start:] for name in tables)):
+        parts = (part for name in tables for part in name[start:].split("/"))
+        if names == tables and not any(map(split_named_by, parts)):
             folders = {posixpath.dirname(name[start:]) for name in images}
-            if folders - {""} and all(map(splits_named_in, folders - {""})):
-                named = splits_named_in("/".join(folders))
-                splits = {split: list(map(self._path, tables)) for split in named}
-                return Layout(self._root, splits, shares_metadata=True)
-        splits = _by_split([name[start:] for name in names])
+            # With the top among them, a single split's folder is seen too.
+            tops = split_folders(folders, True) or split_folders({"", *folders}, True)
+            if tops and tops.keys() >= folders - {""}:
+                layout = Layout(self._root, {})
+                for top in sorted(set(tops.values())):
+                    split = str(split_named_by(posixpath.basename(top)))
+                    layout.splits[split] = list(map(self._path, tables))
+                    own = self._path(posixpath.join(folder, top))
+                    layout.listed_folders.setdefault(split, []).append(own)
+                return layout
+        splits = by_split([name[start:] for name in names], are_images=names == images)
         return self._from_names(
             {split: [posixpath.join(folder, name) for name in own] for split, own in splits.items()}
         )
@@ -345,26 +343,56 @@ class _Folder:
     def _from_names(self, splits: Mapping[str, list[str]]) -> Layout:
         layout = Layout(self._root, {})
         for split, names in splits.items():
-            images = [name for name in names if name.lower().endswith(IMAGE_EXTENSIONS)]
+            images = _images_in(names)
             tables = [name for name in names if METADATA_NAME.search(name)]
             data = [name for name in names if DATA_ENDING.search(name) and name not in tables]
             tables = (tables if images else []) or data or tables
             layout.splits[split] = [self._path(name) for name in tables]
             if images and not tables:
                 folder = posixpath.commonpath([posixpath.dirname(name) for name in images])
-                # A split with one class is still the folder that is named after it.
-                top = next((each for each in _parents(folder) if is_split_name(each)), folder)
-                layout.image_folders[split] = self._path(top)
+                others = [name for each in splits if each != split for name in splits[each]]
+                if any(name.startswith(posixpath.join(folder, "")) for name in _images_in(others)):
+                    layout.mixed_folders[split] = self._path(folder)
+                layout.image_folders[split] = self._path(self._top_of(folder, others))
         return layout
 
+    def _top_of(self, folder: str, others: list[str]) -> str:
+        """A split with one class is still the folder that is named after it."""
+        parts = folder.split("/")
+        for count in range(1, len(parts) + 1):
+            top = "/".join(parts[:count])
+            is_own = not any(name.startswith(top + "/") for name in others)
+            if is_own and count >= len(parts) - 1 and split_named_by(parts[count - 1]):
+                return top
+        return "" if len(parts) == 1 and not others and is_split_name(self._root) else folder
 
-def _parents(folder: str) -> list[str]:
-    parts = folder.split("/")
-    return ["/".join(parts[:count]) for count in range(len(parts), 0, -1)]
+
+def _images_in(names: list[str]) -> list[str]:
+    return [name for name in names if name.lower().endswith(IMAGE_EXTENSIONS)]
 
 
-def is_split_name(folder: str) -> bool:
-    return any(posixpath.basename(folder) in words for words in _SPLIT_WORDS.values())
+def training_files_beside(
+    files: Files, layout: Layout, paths: list[str], options: Any
+) -> list[str]:
+    """The training split of a split that was opened by its own files or folder."""
+    folder, name = posixpath.split(paths[0])
+    is_by_folder = split_named_by(posixpath.basename(folder)) in ("validation", "test")
+    if layout.is_folder and layout.root != folder:
+        return []
+    try:
+        if split_named_by(name) in ("validation", "test"):
+            names = [each for each in files.storage.children(folder or ".") if _is_table(each)]
+            found = by_split(sorted(names)).get("train", [])
+            return [posixpath.join(folder, each) for each in found if split_named_by(each)]
+        above = posixpath.dirname(folder)
+        for each in files.storage.children(above or ".") if is_by_folder else ():
+            if is_split_name(each.rstrip("/")) and split_named_by(each.rstrip("/")) == "train":
+                beside = _Folder(files, posixpath.join(above, each), None, options)
+                return beside.layout(None).splits.get("train", [])
+    except (ReadError, NotFoundError, ArgumentError) as error:
+        if isinstance(error, StorageTimeoutError):
+            raise
+    return []  # There is none, or it may not be listed.
 
 
 def refuse_missing_shards(files: list[str]) -> None:

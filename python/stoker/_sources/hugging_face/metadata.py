@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,13 +20,15 @@ from stoker._io.tables.reading import read_table
 from stoker._io.tables.table import Column
 from stoker._io.tables.text_format import TextFormat
 from stoker._sources.hugging_face.arrow_shard import MemoryShard
-from stoker._sources.hugging_face.layout import splits_named_in
 from stoker._sources.table.values import numbers_in, parsed_lists
+from stoker._values import composed
 
 
 class MetadataShard(MemoryShard):
-    def __init__(self, path: str, arguments: Mapping[str, Any], split: str | None) -> None:
-        """With a `split`, it keeps the images in that split's folders."""
+    def __init__(
+        self, path: str, arguments: Mapping[str, Any], folders: Collection[str] | None
+    ) -> None:
+        """With `folders`, it keeps the images in those."""
         content = read_file(path, arguments)
         self.image_columns: list[str] = []
         columns = {}
@@ -47,11 +49,16 @@ class MetadataShard(MemoryShard):
             if not self.image_columns:
                 raise DecodeError(f"there is no column 'file_name'; {table.show_names()}.")
         rows = pa.table(columns)
-        if split is not None:
-            folders = map(posixpath.dirname, rows[self.image_columns[0]].to_pylist())
-            kept = np.flatnonzero([split in splits_named_in(folder) for folder in folders])
+        if folders is not None:
+            beside, tops = posixpath.dirname(path), tuple(_plain(each) + "/" for each in folders)
+            own = (posixpath.join(beside, each) for each in rows[self.image_columns[0]].to_pylist())
+            kept = np.flatnonzero([_plain(each).startswith(tops) for each in own])
             rows = rows.take(arrow.from_numpy(kept))
         super().__init__(path, rows, hashlib.sha256(content).hexdigest())
+
+
+def _plain(path: str) -> str:
+    return composed(posixpath.normpath(path)).lower()
 
 
 def _image_named_by(name: str) -> str | None:

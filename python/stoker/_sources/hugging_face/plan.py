@@ -31,14 +31,15 @@ from stoker._sources.hugging_face.card import ColumnPath
 from stoker._sources.hugging_face.fields import Field, FieldChooser
 from stoker._sources.hugging_face.layout import (
     METADATA_NAME,
-    choose_split,
     find_layout,
     refuse_missing_shards,
+    training_files_beside,
 )
 from stoker._sources.hugging_face.leaves import Features, Leaf, features_in, features_of, leaves_of
 from stoker._sources.hugging_face.parquet_shard import ParquetShard
 from stoker._sources.hugging_face.shard import ROWS_IN_PART, Piece, Shard
 from stoker._sources.hugging_face.shards import open_shard
+from stoker._sources.hugging_face.splits import choose_split
 from stoker._sources.table.labels import warn_of_look_alikes
 
 _T = TypeVar("_T")
@@ -97,12 +98,11 @@ def open_files(
     layout = find_layout(files, path, arguments["split"], arguments["config"], arguments)
     name = choose_split(layout.splits, arguments["split"], first)
 
-    def open_split(name: str) -> list[Shard]:
-        paths = layout.files_of(name)
-        if METADATA_NAME.search(without_query(paths[0])):
+    def open_split(name: str, paths: list[str]) -> list[Shard]:
+        if paths and METADATA_NAME.search(without_query(paths[0])):
             from stoker._sources.hugging_face.metadata import MetadataShard
 
-            only = name if layout.shares_metadata else None
+            only = layout.listed_folders.get(name)
             return _in_parallel(lambda each: MetadataShard(each, arguments, only), paths, is_remote)
         entries = storage.entries(paths)
         return _in_parallel(lambda entry: open_shard(storage, entry, is_remote), entries, is_remote)
@@ -111,9 +111,13 @@ def open_files(
         refuse_missing_shards(layout.files_of(name))
     with naming_errors(posixpath.join(layout.root, "README.md")):
         features = layout.card.features(layout.subset) | features_in(layout.features)
-    split = Split(first, open_split(name), features, layout.root)
+    split = Split(first, open_split(name, layout.files_of(name)), features, layout.root)
     if name != "train" and layout.splits.get("train"):
-        split.training_shards = lambda: open_split("train")
+        split.training_shards = lambda: open_split("train", layout.files_of("train"))
+    elif len(layout.splits) == 1:
+        split.training_shards = lambda: open_split(
+            "train", training_files_beside(files, layout, layout.files_of(name), arguments)
+        )
     return split
 
 
