@@ -20,6 +20,10 @@ def save_images(folder, names):
     [
         ["Train/a", "Test/a"],
         ["TRAIN", "TEST"],
+        ["TrainSet/a", "testset/a"],
+        ["split=train/part-0", "split=test/part-0"],
+        ["data/train", "data/test-00000-of-00001"],
+        ["train", "test/a"],
         ["train_test_split/train/a", "train_test_split/test/a"],
         ["training/train", "training/test"],
         ["eval_set/train", "eval_set/test"],
@@ -61,6 +65,13 @@ def test_shared_metadata_keeps_the_rows_of_a_lost_folder(tmp_path):
     rows = "file_name\ntrain/a/0.png\ntrain/b/0.png\ntest/a/0.png\n"
     (tmp_path / "metadata.csv").write_text(rows)
     assert len(stoker.huggingface(tmp_path)) == 2
+
+
+def test_a_split_with_no_metadata_file_is_not_replaced_by_another(tmp_path):
+    save_images(tmp_path, ["train/a/0.png", "train/b/0.png", "test/0.png"])
+    (tmp_path / "test/metadata.csv").write_text("file_name,text\n0.png,x\n")
+    assert_holds(stoker.huggingface(tmp_path), [0, 1])
+    assert column(stoker.huggingface(tmp_path, "test"), "text") == ["x"]
 
 
 def test_splits_in_the_names_of_images(tmp_path):

@@ -336,6 +336,13 @@ class _Folder:
                     layout.listed_folders.setdefault(split, []).append(own)
                 return layout
         splits = by_split([name[start:] for name in names], are_images=names == images)
+        if names == tables and all(posixpath.dirname(name[start:]) for name in tables):
+            # A split with images but no metadata file is a split all the same.
+            covered = tuple(posixpath.dirname(name) + "/" for name in tables)
+            bare = [name[start:] for name in images if not name.startswith(covered)]
+            tops = split_folders({"", *map(posixpath.dirname, bare)})
+            named = [name for name in bare if posixpath.dirname(name) in tops]
+            splits = (by_split(named, are_images=True) if named else {}) | splits
         return self._from_names(
             {split: [posixpath.join(folder, name) for name in own] for split, own in splits.items()}
         )

@@ -14,6 +14,7 @@ SPLIT_WORDS = {
     "test": ("test", "testing", "eval", "evaluation"),
 }
 _SPLIT_OF = {word: split for split, words in SPLIT_WORDS.items() for word in words}
+_WORD_ENDING = re.compile(r"(set|data|dataset|images)$")  # as in TestSet
 _UPLOADED = re.compile(r"data/([^/]+)-\d{5}-of-\d{5}[^/]*")
 _NUMBERED = re.compile(r"([^/]+)-\d{5}-of-\d{5}[^/]*")
 
@@ -39,7 +40,8 @@ def is_split_name(folder: str) -> bool:
 
 def split_named_by(name: str) -> str | None:
     """A name such as train_val is a split of its own, so that no file is in two."""
-    named = {_SPLIT_OF[word] for word in re.split(r"[-._ \d]", name.lower()) if word in _SPLIT_OF}
+    words = (_WORD_ENDING.sub("", word) for word in re.split(r"[\W\d_]", name.lower()))
+    named = {_SPLIT_OF[word] for word in words if word in _SPLIT_OF}
     return re.split(r"\.|-\d", name)[0] if len(named) > 1 else next(iter(named), None)
 
 
@@ -79,12 +81,19 @@ def by_split(names: list[str], are_images: bool = False) -> Splits:
         found = list(map(named.get, folders))
     if not any(found):
         found = _splits_of_files(list(map(posixpath.basename, names)), are_images)
+    shared = posixpath.commonprefix([folder.split("/") for folder in set(folders)])
     if not any(found):
-        shared = posixpath.commonprefix([folder.split("/") for folder in set(folders)])
         return {next(filter(None, map(split_named_by, reversed(shared))), "train"): names}
     splits: Splits = {}
     for name, split in zip(names, found, strict=True):
         if split:
+            splits.setdefault(split, []).append(name)
+    # Another split may be named in another way. Without it, test could be the only split.
+    rest = [name for name, split in zip(names, found, strict=True) if not split]
+    taken = set(map(split_named_by, splits))
+    for name in () if are_images else rest:
+        split = next(filter(None, map(split_named_by, name.split("/")[len(shared) :])), None)
+        if split and split not in taken:
             splits.setdefault(split, []).append(name)
     return splits
 
