@@ -138,7 +138,11 @@ class HuggingFace final : public SimpleSource {
       }
     }
     if (!wants_boxes) return;
-    naming_errors([&] { return locate(sample.index); }, [&] { convert_boxes(sample); });
+    naming_errors([&] { return locate(sample.index); },
+                  [&] {
+                    check_labels_of_boxes(sample, context);
+                    convert_boxes(sample);
+                  });
   }
 
   // The first call decodes the column; after that the disk cache has the answer.
@@ -336,6 +340,19 @@ class HuggingFace final : public SimpleSource {
   Size image_size(Sample& sample) const {
     if (!image_) fail(ErrorKind::argument, "boxes in a 'rel_' format need an image");
     return sample.program(*image_).size();
+  }
+
+  // A batch would pad the shorter list, and so hide that they differ.
+  void check_labels_of_boxes(const Sample& sample, const ReadContext& context) const {
+    const int64_t boxes = sample.fields[*boxes_].tensor.shape[0];
+    for (size_t field = 0; field < fields_.size(); ++field) {
+      const FieldSpec& spec = schema_.fields[field];
+      if (!context.wanted[field] || spec.per_object != true || spec.name != "labels") continue;
+      const int64_t labels = sample.fields[field].tensor.shape[0];
+      if (labels == boxes) continue;
+      fail(ErrorKind::decode, "there are {} box(es), but '{}' has {} label(s)", boxes,
+           fields_[field].title, labels);
+    }
   }
 
   void convert_boxes(Sample& sample) const {

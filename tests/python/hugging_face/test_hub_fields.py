@@ -186,6 +186,16 @@ def test_an_ambiguous_box_format_is_an_error(tmp_path):
         opened(tmp_path, columns)
 
 
+def test_boxes_that_outnumber_their_labels_are_a_bad_sample(tmp_path):
+    objects = [{"bbox": [[0, 0, 2, 2], [1, 1, 3, 3]], "category": own} for own in ([4], [5, 6])]
+    columns = {"image": embedded([noise(0), noise(1)]), "objects": objects}
+    pipe = opened(tmp_path, columns, box_format="xyxy")
+    with pytest.raises(stoker.DecodeError, match=r"row 0.*2 box.*'objects\.category' has 1"):
+        list(pipe.batch(2))
+    with pipe.loader(on_error="replace") as loader:
+        assert [sample.labels.tolist() for sample in loader] == [[5, 6], [5, 6]]
+
+
 def test_objects_in_a_metadata_file(tmp_path):
     (tmp_path / "a.png").write_bytes(noise(0, SIDE))
     objects = {"bbox": [[40, 3, 20, 10]], "categories": ["cat"], "keypoints": [[41, 4, 2, 0, 0, 0]]}
