@@ -93,6 +93,8 @@ std::optional<uint64_t> cache_identity(const PipelineSpec& spec) {
                                     std::min(spec.order->size(), source.size()))};
   hasher.add(spec.step_descriptions);
   if (hasher.has_met_object) return std::nullopt;
+  // An earlier cache() is among these. Ops are not fused across it, which may change the pixels.
+  for (const BoundOp& op : spec.sample_ops) hasher.add(std::string(op.name()));
   // An object here only supplies samples, and the cache compares those.
   hasher.add(spec.source_description);
   hasher.add(source.cache_name());

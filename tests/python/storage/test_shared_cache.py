@@ -19,6 +19,7 @@ from storage.mock_services import labelled_tar, run_command
 
 import stoker
 from stoker import ops
+from stoker._io.shards import write_manifest
 
 COUNT, SIDE = 24, 32
 PIXEL_BYTES = COUNT * SIDE * SIDE * 3
@@ -243,6 +244,16 @@ def test_labels_that_a_sibling_folder_renumbers_are_noticed(photos):
     assert epoch(small(photos.parent / "val").cache())[0][1] == 2
 
 
+def test_a_joined_parts_corrected_class_names_are_noticed(photos, tmp_path):
+    (tmp_path / "shards").mkdir()
+    (tmp_path / "shards/x.tar").write_bytes(labelled_tar([0, 1]))
+    settle()
+    for classes, labels in ((["a", "b"], [0, 1]), (["b", "a"], [1, 0])):
+        write_manifest(tmp_path / "shards", ["x.tar"], "tar", classes)
+        pipe = stoker.concat([stoker.image_folder(photos), stoker.tar_shards(tmp_path / "shards")])
+        assert [label for _, label in epoch(pipe.cache())[COUNT:]] == labels
+
+
 def test_changed_boxes_are_noticed(photos, tmp_path):
     for left in (1, 2):
         annotations = {
@@ -274,6 +285,16 @@ def test_other_ops_and_options_have_other_entries(photos):
     ]
     for pipe in pipes:
         assert epoch(pipe.cache()) == epoch(pipe)
+
+
+def test_an_earlier_cache_between_the_ops_has_other_entries(tmp_path, cache):
+    save(tmp_path / "large/a/0.jpg", noise(0, (200, 200, 3)))
+    settle()
+    cropped = stoker.image_folder(tmp_path / "large").map(ops.CenterCrop(180))
+    pipes = [start.map(ops.Resize(16)) for start in (cropped, cropped.cache())]
+    expected = [epoch(pipe) for pipe in pipes]
+    assert expected[0] != expected[1]  # Only the first is decoded at a reduced size.
+    assert [epoch(pipe.cache()) for pipe in pipes] == expected
 
 
 def test_the_order_and_the_later_ops_do_not_matter(photos):
