@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib
 import io
+import os
 import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -40,7 +41,13 @@ _ORIENTATION_TAG = 0x0112
 _NO_ALPHA, _ALPHA_IN_PALETTE, _ALPHA_IN_PIXELS = range(3)
 _FLOAT_TOLERANCE = 0.002
 
-_loading_plug_ins = threading.Lock()
+_loading_plug_ins = threading.RLock()
+# A child that was forked in the middle would wait for a thread that it does not have.
+os.register_at_fork(
+    before=_loading_plug_ins.acquire,
+    after_in_parent=_loading_plug_ins.release,
+    after_in_child=_loading_plug_ins.release,
+)
 
 
 def open_image(content: NDArray[np.uint8], format: str | None) -> dict[str, Any] | None:

@@ -196,6 +196,32 @@ def test_plug_ins_need_no_registering_and_missing_ones_are_named(tmp_path):
     assert lines[1].endswith("`pip install pillow-jxl-plugin`.")
 
 
+FORK_WHILE_LOADING = """
+import os, signal, sys, threading, time
+from PIL import Image
+import stoker
+loading, real_init = threading.Event(), Image.init
+def slow_init():
+    Image.init = real_init
+    loading.set()
+    time.sleep(0.5)
+    return real_init()
+Image.init = slow_init
+threading.Thread(target=stoker.read_image, args=[sys.argv[1]]).start()
+loading.wait()
+if os.fork() == 0:
+    signal.alarm(10)
+    print(stoker.read_image(sys.argv[1]).shape, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_child_forked_while_plug_ins_load_can_decode(tmp_path):
+    (tmp_path / "a.tga").write_bytes(file_of("TGA"))
+    assert in_new_python(FORK_WHILE_LOADING, tmp_path / "a.tga").stdout == f"{noise(3).shape}\n"
+
+
 def test_postscript_is_never_run():
     with pytest.raises(stoker.DecodeError, match="is text"):
         stoker.read_image(file_of("EPS"))
