@@ -55,6 +55,14 @@ def test_other_options_and_logins_go_through_aiohttp(web, address):
     ]
 
 
+@pytest.mark.parametrize("name", ["Zoe", "Zoë", "佐藤"])
+def test_headers_are_sent_as_aiohttp_sends_them(web, address, name):
+    client = Client(address, {"headers": {"X-User": name}})
+    assert read_range(client, address) == client.read(address)[1000:90_000]
+    ranged, whole = [(headers["X-User"], headers["Accept"]) for *_, headers in web.requests]
+    assert ranged == whole
+
+
 def test_a_server_that_redirects_is_tried_directly_only_once(web, address):
     moved = (302, {"Location": address}, b"")
     web.override = lambda request: moved if "old" in request.path else None

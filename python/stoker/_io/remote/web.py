@@ -205,7 +205,9 @@ def _direct_headers(filesystem: Any) -> dict[str, str] | None:
         return None
     if not all(isinstance(headers, dict) for headers in given):
         return None
-    merged = [("User-Agent", "stoker"), *given[0].items(), *given[1].items()]
+    merged = [("User-Agent", "stoker"), ("Accept", "*/*"), *given[0].items(), *given[1].items()]
+    if not all(str(value).isascii() for _, value in merged):  # http.client cannot send UTF-8.
+        return None
     return {name.title(): value for name, value in merged} | {"Accept-Encoding": "identity"}
 
 
