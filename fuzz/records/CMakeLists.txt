@@ -4,14 +4,18 @@ set(parsers record/fields/decode_choices record/fields/field_arrays record/field
   record/format/npy record/format/record record/format/tar_format record/format/tar_keys
   record/format/tar_member record/format/tfrecord_format record/shard/form_census
   record/shard/shard_index
-  sample/class_names sample/decode_options sample/inference sample/schema
+  sample/class_names sample/decode_options sample/deferred sample/inference sample/sample sample/schema
   storage/file_tree storage/listing storage/open_files storage/remote_storage storage/storage
   storage/nameless_file storage/patterns storage/zip_archive storage/zip_directory storage/zip_storage)
 list(TRANSFORM parsers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1.cpp")
 add_library(fuzzed_records STATIC ${parsers})
 set_target_properties(fuzzed_records PROPERTIES UNITY_BUILD ${STOKER_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(fuzzed_records PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
-target_link_libraries(fuzzed_records PUBLIC fuzzed_code)
+# Fields refer to this code, which no parser runs.
+add_library(unfuzzed_code STATIC ${PROJECT_SOURCE_DIR}/src/sample/annotations.cpp)
+stoker_add_sources(unfuzzed_code ${PROJECT_SOURCE_DIR}/src/image/program)
+target_link_libraries(unfuzzed_code PUBLIC fuzzed_code)
+target_link_libraries(fuzzed_records PUBLIC unfuzzed_code)
 
 foreach(name tfrecord example tar npy zip)
   add_executable(${name}_fuzzer ${name}_fuzzer.cpp)
