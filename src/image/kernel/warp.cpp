@@ -267,8 +267,88 @@ void sample_channels(const WarpSource source, const WarpRow row, float* result) 
   }
 }
 
-// The kernels for 8-bit RGB make one pixel at a time in each block of a vector, with a channel in
-// each lane. The first block has four pixels of the row, and the second the next four.
+// The 8 bytes at each of a vector's offsets, which hold two RGB pixels. Each block of `low` gets
+// those of its first two lanes, and `high` those of the others.
+struct PixelPairs {
+  Bytes low;
+  Bytes high;
+
+  HWY_INLINE PixelPairs(const std::byte* origin, const int32_t* offsets)
+      : low(gather(origin, offsets)), high(gather(origin, offsets + 2)) {}
+
+  static HWY_INLINE Bytes gather(const std::byte* origin, const int32_t* offsets) {
+    const auto two = [origin](const int32_t* at) HWY_ATTR {
+      const auto* bytes = reinterpret_cast<const uint8_t*>(origin);
+      const hn::Full64<uint8_t> half;
+      return hn::Combine(BlockTag<uint8_t>(), hn::LoadU(half, bytes + at[1]),
+                         hn::LoadU(half, bytes + at[0]));
+    };
+#if HWY_MAX_BYTES > 16
+    return hn::Combine(kU8, two(offsets + 4), two(offsets));
+#else
+    return two(offsets);
+#endif
+  }
+};
+
+// Interpolates between the pixels of each pair, giving a vector for each channel.
+class AcrossPairs {
+ public:
+  AcrossPairs()
+      : red_green_(shuffle_from([](int i) { return i % 2 != 0 ? kZeroByte : place(i, i / 8); })),
+        blue_(shuffle_from([](int i) { return i % 2 != 0 ? kZeroByte : place(i, 2); })) {}
+
+  // `weights` holds the two weights of each lane.
+  HWY_INLINE void operator()(const PixelPairs& pairs, Shorts weights, Ints* rgb) const {
+    const Tag<uint64_t> halves;
+    const auto pick = [halves](Bytes bytes, Bytes shuffle) HWY_ATTR {
+      return hn::BitCast(halves, hn::TableLookupBytesOr0(bytes, shuffle));
+    };
+    const auto low = pick(pairs.low, red_green_);
+    const auto high = pick(pairs.high, red_green_);
+    const auto blue = hn::OddEven(pick(pairs.high, blue_), pick(pairs.low, blue_));
+    rgb[0] = multiply_pairs(hn::BitCast(kI16, hn::InterleaveLower(halves, low, high)), weights);
+    rgb[1] = multiply_pairs(hn::BitCast(kI16, hn::InterleaveUpper(halves, low, high)), weights);
+    rgb[2] = multiply_pairs(hn::BitCast(kI16, blue), weights);
+  }
+
+ private:
+  static constexpr int place(int i, int channel) { return i / 4 % 2 * 8 + i / 2 % 2 * 3 + channel; }
+
+  Bytes red_green_;
+  Bytes blue_;
+};
+
+// A float result would show the rounding of the byte kernel's weights, so this one takes the sum of
+// the two rows in floats.
+void sample_rgb_to_floats(const WarpSource source, const WarpRow row, float* result) {
+  constexpr int kShareBits = 14;
+  const AcrossPairs across;
+  const Floats unit = hn::Set(kF32, 1 << kShareBits);
+  const Floats to_levels = hn::Set(kF32, 1.0F / (1 << kShareBits));
+  for (int i = 0; i < row.width; i += static_cast<int>(kFloats)) {
+    // Adding 2^23 leaves the rounded value in the lowest bits.
+    const Floats shifted =
+        hn::MulAdd(hn::LoadU(kF32, row.across + i), unit, hn::Set(kF32, 0x1p23F));
+    const Ints share = hn::And(hn::BitCast(kI32, shifted), hn::Set(kI32, 0xffff));
+    const Shorts weights = hn::BitCast(
+        kI16, hn::Or(hn::ShiftLeft<16>(share), hn::Sub(hn::Set(kI32, 1 << kShareBits), share)));
+    Ints upper[3];
+    Ints lower[3];
+    across(PixelPairs(source.origin, row.offsets + i), weights, upper);
+    across(PixelPairs(source.origin + source.stride, row.offsets + i), weights, lower);
+    const Floats down = hn::Mul(hn::LoadU(kF32, row.down + i), to_levels);
+    const Floats up = hn::Sub(to_levels, down);
+    const auto channel = [&](int c) HWY_ATTR {
+      return hn::MulAdd(hn::ConvertTo(kF32, lower[c]), down,
+                        hn::Mul(hn::ConvertTo(kF32, upper[c]), up));
+    };
+    hn::StoreInterleaved3(channel(0), channel(1), channel(2), kF32, result + 3 * i);
+  }
+}
+
+// The kernels that give 8-bit RGB make one pixel at a time in each block of a vector, with a
+// channel in each lane. The first block has four pixels of the row, and the second the next four.
 
 // Widens this pixel of a block and the next, so that each channel's two values lie side by side.
 HWY_INLINE Bytes pair_shuffle(int pixel) {
@@ -287,15 +367,6 @@ HWY_INLINE Ints weigh_pair(Bytes pixels, Bytes shuffle, Ints weights) {
 HWY_INLINE Ints nearest(Floats values) {
   const Floats shifter = hn::Set(kF32, 0x1.8p23F);
   return hn::Sub(hn::BitCast(kI32, hn::Add(values, shifter)), hn::BitCast(kI32, shifter));
-}
-
-template <int kBlock>
-HWY_INLINE Channels block_of(Floats values) {
-#if HWY_MAX_BYTES > 16
-  return kBlock == 0 ? hn::LowerHalf(kFour, values) : hn::UpperHalf(kFour, values);
-#else
-  return values;
-#endif
 }
 
 // Two 16-bit numbers in each lane.
@@ -367,25 +438,6 @@ void sample_rgb(const WarpSource& source, const WarpRow& row, uint8_t* result) {
                     store_rgb(level(first), level(second), level(third), level(fourth), compact,
                               result + 3 * i);
                   });
-}
-
-void sample_rgb_to_floats(const WarpSource& source, const WarpRow& row, float* result) {
-  // Adding zero turns a negative zero into a plain one.
-  const auto value = [](Ints sum) HWY_ATTR {
-    return hn::MulAdd(hn::ConvertTo(kF32, sum), hn::Set(kF32, 1.0F / kBilinearTotal),
-                      hn::Zero(kF32));
-  };
-  interpolate_rgb(
-      source, row, [=](int i, Ints first, Ints second, Ints third, Ints fourth) HWY_ATTR {
-        const Floats pixels[] = {value(first), value(second), value(third), value(fourth)};
-        // Each store has a lane too many, which the next one overwrites.
-        float* const out = result + 3 * i;
-#pragma GCC unroll 4
-        for (size_t k = 0; k < 4; ++k) hn::StoreU(block_of<0>(pixels[k]), kFour, out + 3 * k);
-#pragma GCC unroll 4
-        for (size_t k = 0; k < 4 * (kBlocks - 1); ++k)
-          hn::StoreU(block_of<1>(pixels[k]), kFour, out + 12 + 3 * k);
-      });
 }
 
 // The weights of the four pixels around each of a vector's positions.
