@@ -18,6 +18,7 @@ from stoker._errors import (
     StorageTimeoutError,
     UsageError,
 )
+from stoker._io.files import list_zip
 from stoker._loader import Loader
 from stoker._loader.frameworks.keras_protocol import KerasDataset
 from stoker._pipeline.op import transform
@@ -70,6 +71,7 @@ __all__ = [
     "image_files",
     "image_folder",
     "image_pairs",
+    "list_zip",
     "mix",
     "ops",
     "read_image",

@@ -32,6 +32,28 @@ def read_file(path: str, options: Mapping[str, Any] | None = None) -> bytes:
         raise unreadable(path, error) from None
 
 
+def list_zip(path: str) -> list[str] | None:
+    """Lists a zip file, or a folder in one, as the sources see it.
+
+    Args:
+        path: Such as "photos.zip" or "photos.zip/train".
+
+    Returns:
+        The relative paths of all files below it, and its own sub-folders, which end in "/". It is
+        empty if the zip file has no such folder, and None if the path leads into no zip file.
+
+    Example:
+        files = [name for name in stoker.list_zip("photos.zip/train") if not name.endswith("/")]
+    """
+    if not _core.names_zip_file(path) or os.path.isdir(path):
+        return None
+    files = Files(path)
+    if not files.is_folder(path):
+        return []
+    folders = [name for name in files.storage.children(path) if name.endswith("/")]
+    return sorted([*folders, *files.storage.walk(path)])
+
+
 def _for_storage(options: Mapping[str, Any] | None) -> dict[str, Any]:
     return {name: value for name, value in (options or {}).items() if name in STORAGE_OPTIONS}
 

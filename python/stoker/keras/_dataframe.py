@@ -13,9 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker import IMAGE_EXTENSIONS, ArgumentError, ArgumentTypeError
-from stoker._core import names_zip_file
-from stoker._io.files import Files
+from stoker import IMAGE_EXTENSIONS, ArgumentError, ArgumentTypeError, list_zip
 from stoker.keras import _files, _settings
 from stoker.keras._flows import FileIterator, subset_of
 from stoker.keras._settings import AnyPath, Background, path_text
@@ -114,10 +112,11 @@ class DataFrameIterator(FileIterator):
     def _rows_with_files(self, root: str, names: list[str]) -> list[int]:
         # This also keeps the formats that Keras does not list, such as WebP.
         endings = (*self.white_list_formats, *IMAGE_EXTENSIONS)
-        storage = Files(root)
+        zipped = functools.cache(lambda folder: frozenset(list_zip(folder) or ()))
 
         def is_file(path: str) -> bool:
-            return storage.is_file(path) if names_zip_file(path) else os.path.isfile(path)
+            folder, name = os.path.split(path)
+            return os.path.isfile(path) or name in zipped(folder)
 
         def check(rows: range) -> list[int]:
             images = (row for row in rows if names[row].lower().endswith(endings))

@@ -13,23 +13,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from stoker import IMAGE_EXTENSIONS, NotFoundError, Pipeline, ReadError, image_files
-from stoker._core import names_zip_file
-from stoker._io.files import Files
+from stoker import IMAGE_EXTENSIONS, NotFoundError, Pipeline, ReadError, image_files, list_zip
 from stoker.keras._settings import one_of
 
 CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
 LISTING_THREADS = 16  # on a network file system, listing is mostly waiting
 
 
-def zip_files(directory: str) -> Files | None:
-    """Returns the storage to use if the path leads into a zip file, which `os` cannot list."""
-    return Files(directory) if names_zip_file(directory) and not os.path.isdir(directory) else None
-
-
 def subfolders(directory: str) -> list[str]:
-    if zipped := zip_files(directory):
-        return sorted(name[:-1] for name in zipped.storage.children(directory) if name[-1] == "/")
+    if zipped := list_zip(directory):
+        return sorted(name[:-1] for name in zipped if name.endswith("/"))
     try:
         with os.scandir(directory) as entries:
             return sorted(entry.name for entry in entries if entry.is_dir())
@@ -43,15 +36,14 @@ def files_below(
 ) -> list[list[str]]:
     """Returns each folder's images at any depth, sorted, as paths relative to `directory`."""
     every_ending = endings + IMAGE_EXTENSIONS
-    zipped = zip_files(directory)
 
     def walk(top: str) -> Iterator[tuple[str, str]]:
-        if zipped is None:
+        if (zipped := list_zip(top)) is None:
             for root, _, names in os.walk(top, followlinks=follow_links):
                 below = root[len(top) :].lstrip(os.sep)
                 yield from ((below, name) for name in names)
-        elif zipped.is_folder(top):
-            yield from map(os.path.split, zipped.storage.walk(top))
+        else:
+            yield from map(os.path.split, zipped)
 
     def list_one(folder: str) -> list[str]:
         prefix = functools.cache(lambda below: os.path.join(folder, below, ""))
