@@ -110,7 +110,8 @@ class Worker:
 
     def memory_bytes(self) -> int:
         """Its own peak, and what its children hold now that they do not share with it."""
-        children = self._process.children(recursive=True)
+        family = self._process.children(recursive=True)
+        children = [child for child in family if child.status() != psutil.STATUS_ZOMBIE]
         private = sum(child.memory_full_info().uss for child in children)
         in_transit = unmapped_shared_bytes([self._process, *children])
         return peak_resident_bytes(self._process) + private + in_transit
