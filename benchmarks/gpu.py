@@ -105,9 +105,9 @@ def from_nvjpeg(folder: Path) -> Iterator[Any]:
         yield (decode_jpeg(files[first : first + BATCH], ImageReadMode.RGB, "cuda"),)
 
 
-def first_epoch(folder: Path) -> Batches:
+def first_epoch(folder: Path, placement: str) -> Batches:
     with empty_cache():
-        yield from from_stoker(folder)
+        yield from from_stoker(folder, placement=placement)
 
 
 def compare(
@@ -144,7 +144,10 @@ def feeding(folder: Path, rounds: int) -> None:
         for cores in sorted({1, 2, min(4, every), every})
     }
     contenders |= {
-        "stoker, 4 cores, first epoch": timed(4, 4, epoch - 8, first_epoch, folder),
+        "stoker, 4 cores, first epoch": timed(4, 4, epoch - 8, first_epoch, folder, "auto"),
+        "stoker, 4 cores, first epoch, placement gpu": timed(
+            4, 4, epoch - 8, first_epoch, folder, "gpu"
+        ),
         "stoker, 4 cores, timm-recipe": timed(
             4, epoch, 240, from_stoker, folder, "cuda", "timm-recipe"
         ),
