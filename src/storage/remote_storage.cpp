@@ -76,7 +76,9 @@ class RemoteStorage final : public Storage {
   Handle client_;
 
   // Most callers bring no pool, and with malloc each reader thread's arena would keep its peak.
-  mutable BufferPool ranges_{{&map_pages, &unmap_pages, 16 << 20}};
+  // Ranges vary in size and come in waves, so new buffers are often mapped. Huge pages make that
+  // cheap.
+  mutable BufferPool ranges_{shared_huge_pages()};
 };
 
 }  // namespace
