@@ -7,8 +7,10 @@ and ends when its standard input does.
 from __future__ import annotations
 
 import contextlib
-import itertools
+import functools
+import os
 import re
+import socket
 import socketserver
 import subprocess
 import sys
@@ -16,6 +18,9 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+RANGE = re.compile(rb"Range: bytes=(\d+)-(\d+)")
+MORE = getattr(socket, "MSG_MORE", 0)  # The headers then travel with the body.
 
 
 @contextlib.contextmanager
@@ -27,36 +32,51 @@ def serving(folder: Path, delay: float) -> Iterator[str]:
         yield server.stdout.readline().decode().strip()
 
 
-class Handler(socketserver.StreamRequestHandler):
+@functools.cache
+def opened(name: bytes) -> tuple[int, int]:
+    """Returns a file's descriptor and size. The size of a missing one is 0."""
+    path = Path(sys.argv[1], Path(name.decode()).name)
+    return (os.open(path, os.O_RDONLY), path.stat().st_size) if path.is_file() else (-1, 0)
+
+
+class Handler(socketserver.BaseRequestHandler):
     """Parses no more than it must: http.server would take the loader's CPU time."""
 
-    disable_nagle_algorithm = True
-
     def handle(self) -> None:
+        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        delay, request = float(sys.argv[2]), b""
         with contextlib.suppress(ConnectionError):
-            while request := b"".join(itertools.takewhile(bytes.strip, self.rfile)).decode():
-                time.sleep(float(sys.argv[2]))
-                self.answer(request)
+            while part := self.request.recv(4096):
+                request += part
+                if request.endswith(b"\r\n\r\n"):
+                    time.sleep(delay)
+                    self.answer(request)
+                    request = b""
 
-    def answer(self, request: str) -> None:
+    def answer(self, request: bytes) -> None:
         method, name, _ = request.split(maxsplit=2)
-        path = Path(sys.argv[1], Path(name).name)
-        size = path.stat().st_size if path.is_file() else 0
-        wanted = re.search(r"Range: bytes=(\d+)-(\d+)", request)
+        descriptor, size = opened(name)
+        wanted = RANGE.search(request)
         first, end = (int(wanted[1]), min(int(wanted[2]) + 1, size)) if wanted else (0, size)
-        status = "404 Not Found" if not size else "206 Partial Content" if wanted else "200 OK"
-        headers = f'Content-Length: {end - first}\r\nETag: "{name}-{size}"\r\n'
+        status = b"404 Not Found" if not size else b"206 Partial Content" if wanted else b"200 OK"
+        headers = b'Content-Length: %d\r\nETag: "%s-%d"\r\n' % (end - first, name, size)
         if wanted:
-            headers += f"Content-Range: bytes {first}-{end - 1}/{size}\r\n"
-        self.wfile.write(f"HTTP/1.1 {status}\r\n{headers}\r\n".encode())
-        if size and method == "GET":
-            with path.open("rb", buffering=0) as file:
-                self.connection.sendfile(file, first, end - first)
+            headers += b"Content-Range: bytes %d-%d/%d\r\n" % (first, end - 1, size)
+        has_body = method == b"GET" and first < end
+        self.request.sendall(b"HTTP/1.1 %s\r\n%s\r\n" % (status, headers), MORE if has_body else 0)
+        while has_body and first < end:
+            first += os.sendfile(self.request.fileno(), descriptor, first, end - first)
 
 
 class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
+
+    def server_bind(self) -> None:
+        # BBR, the default of some systems, paces even loopback with a timer for each packet.
+        if hasattr(socket, "TCP_CONGESTION"):
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+        super().server_bind()
 
 
 def main() -> None:
