@@ -43,27 +43,31 @@ std::span<const int64_t> Collator::look_up(int first_row, int count) {
 
 std::byte* Collator::place(size_t field, int row, int64_t index, const RowType& type,
                            Layout layout) {
-  const FieldSpec& spec = plan_.spec->schema.fields[field];
   Slot& slot = slots_[field];
-  const std::lock_guard lock(mutex_);
-  if (!slot.first) {
-    if (spec.ragged || spec.is_string()) {
-      slot.pieces.resize(indices_.size());
-    } else if (plan_.is_on_gpu(field)) {
-      slot.rows =
-          resources_.device->batches->lease(type.dtype, type.shape.with_leading(slice_.rows));
-    } else {
-      slot.rows = resources_.batch_buffers.lease(type.dtype, type.shape.with_leading(slice_.rows));
-    }
-    slot.first = type;
-    slot.first_index = index;
-    slot.layout = layout;
-  }
+  if (!slot.is_open) open_slot(field, index, type, layout);
   check_fits(field, type);
   if (slot.pieces.empty()) {
     return slot.rows.data + row * type.shape.elements() * size_of(type.dtype);
   }
   return (slot.pieces[row] = resources_.file_buffers.lease(type.dtype, type.shape)).data;
+}
+
+void Collator::open_slot(size_t field, int64_t index, const RowType& type, Layout layout) {
+  const FieldSpec& spec = plan_.spec->schema.fields[field];
+  Slot& slot = slots_[field];
+  const std::lock_guard lock(mutex_);
+  if (slot.is_open) return;
+  if (spec.ragged || spec.is_string()) {
+    slot.pieces.resize(indices_.size());
+  } else if (plan_.is_on_gpu(field)) {
+    slot.rows = resources_.device->batches->lease(type.dtype, type.shape.with_leading(slice_.rows));
+  } else {
+    slot.rows = resources_.batch_buffers.lease(type.dtype, type.shape.with_leading(slice_.rows));
+  }
+  slot.first = type;
+  slot.first_index = index;
+  slot.layout = layout;
+  slot.is_open = true;
 }
 
 void Collator::check_fits(size_t field, const RowType& type) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -62,8 +63,10 @@ class Collator {
     std::optional<RowType> first;
     int64_t first_index = 0;
     Layout layout = Layout::unset;
+    std::atomic<bool> is_open = false;  // from then on, placing a row needs no lock
   };
 
+  void open_slot(size_t field, int64_t index, const RowType& type, Layout layout);
   void check_fits(size_t field, const RowType& type) const;
   void blank_masked_rows(size_t field);
   void run_batch_ops();

@@ -136,6 +136,8 @@ void ExecutionPlan::choose_threads() {
   const std::optional<ShardLayout> layout = source.shard_layout();
   has_tiny_records = spec->sample_ops.empty() && access == Access::local && layout &&
                      layout->sample_bytes <= kLargestTinyRecord;
+  has_light_samples = access == Access::memory && !spec->calls_host() &&
+                      std::ranges::none_of(spec->schema.fields, &FieldSpec::is_raster);
   const bool is_trivial =
       gathers && !options.cuda && spec->batch_ops.empty() && access == Access::memory &&
       (gathered_row_bytes + kIndexBytes) * schedule.batch_size <= kInlineBatchBytes;

@@ -45,6 +45,7 @@ struct ExecutionPlan {
 
   bool gathers = false;            // every field is gathered
   int64_t gathered_row_bytes = 0;  // of all those fields
+  bool has_light_samples = false;  // arrays in memory, which no op takes long over
   bool has_tiny_records = false;   // local ones and no ops, so large groups are worth having
 
   int workers = 0;  // 0 when the caller does the work itself

@@ -221,8 +221,9 @@ Group Scheduler::cut_group(Job& job) {
   if (plan_.has_tiny_records) {
     rows = kTinyRecordGroupRows;
   } else if (mean_sample_bytes_ > 0) {
+    const int least = plan_.has_light_samples ? kSmallGroupRows : kGroupRows;
     const int64_t small =
-        std::clamp<int64_t>(kSmallGroupBytes / mean_sample_bytes_, kGroupRows, kSmallGroupRows);
+        std::clamp<int64_t>(kSmallGroupBytes / mean_sample_bytes_, least, kSmallGroupRows);
     rows = std::min(kGroupBytes / mean_sample_bytes_, plan_.gathers ? batch_rows : small);
   }
   if (plan_.workers > 0) {

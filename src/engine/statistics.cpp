@@ -1,14 +1,30 @@
 #include "engine/statistics.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/system/system.h"
 
 namespace stoker {
 
+namespace {
+
+// Reading a thread's CPU clock is a system call, which costs as much as a small sample's work. So
+// for this long after one, the thread is taken to have kept running.
+constexpr int64_t kAssumedBusyNanoseconds = 50'000;
+
+Elapsed thread_clocks() {
+  thread_local Elapsed measured;
+  const int64_t wall = wall_nanoseconds();
+  if (wall - measured.wall > kAssumedBusyNanoseconds) measured = {wall, thread_cpu_nanoseconds()};
+  return {wall, measured.cpu + wall - measured.wall};
+}
+
+}  // namespace
+
 Elapsed Stopwatch::lap() {
-  const Elapsed before = std::exchange(last_, {wall_nanoseconds(), thread_cpu_nanoseconds()});
-  return {last_.wall - before.wall, last_.cpu - before.cpu};
+  const Elapsed before = std::exchange(last_, thread_clocks());
+  return {last_.wall - before.wall, std::max<int64_t>(last_.cpu - before.cpu, 0)};
 }
 
 void LoaderStatistics::add(Stage stage, Elapsed elapsed, int64_t bytes) {

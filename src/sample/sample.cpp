@@ -108,8 +108,9 @@ void Sample::start(const Schema& own_schema, int64_t own_index) {
 
 void Sample::release_values() {
   if (std::exchange(schema, nullptr) == nullptr) return;
+  static const Tensor kEmpty;  // Copying it is several times as quick as clearing one.
   for (Field& field : fields) {
-    field.tensor = {};
+    field.tensor = kEmpty;
     field.deferred.reset();
     field.program.reset();
     field.history.reset();

@@ -14,11 +14,15 @@ constexpr int64_t kColumnBlockBytes = 64 << 10;
 // Batches of samples this large leave the cache before they are used.
 constexpr size_t kStreamedSampleBytes = 16 << 10;
 
-// A picker for each group. They suit one width and type, which only a sample shows.
+// A picker for each group. They suit one width and type.
 struct ColumnPickers {
   int64_t width;
   DType dtype;
   std::vector<ColumnPicker> by_group;
+
+  bool suit(int64_t own_width, DType own_dtype) const {
+    return width == own_width && dtype == own_dtype;
+  }
 };
 
 struct LatestColumnPickers {
@@ -39,6 +43,7 @@ struct GatherColumns {
   };
   size_t field = 0;
   std::vector<Group> bound;
+  std::optional<ColumnPickers> declared;  // from the schema's type; these need no lock
   std::shared_ptr<LatestColumnPickers> latest;
 
   void declare(Parameters& parameters) {
@@ -93,16 +98,25 @@ struct GatherColumns {
       group.field = binding.add(spec);
     }
     schema.fields[field].selected = false;
+    const FieldType& type = schema.fields[field].type;
+    if (type.dtype &&
+        std::ranges::max(bound, {}, &Group::last_column).last_column < type.extent(-1)) {
+      declared = make_pickers(type.extent(-1), *type.dtype);
+    }
+  }
+
+  ColumnPickers make_pickers(int64_t width, DType dtype) const {
+    ColumnPickers made{width, dtype, {}};
+    for (const Group& group : bound)
+      made.by_group.emplace_back(group.columns, width, size_of(dtype));
+    return made;
   }
 
   std::shared_ptr<const ColumnPickers> pickers_for(int64_t width, DType dtype) const {
     const std::lock_guard lock(latest->mutex);
     std::shared_ptr<const ColumnPickers>& kept = latest->pickers;
-    if (kept && kept->width == width && kept->dtype == dtype) return kept;
-    ColumnPickers made{width, dtype, {}};
-    for (const Group& group : bound)
-      made.by_group.emplace_back(group.columns, width, size_of(dtype));
-    return kept = std::make_shared<ColumnPickers>(std::move(made));
+    if (kept && kept->suit(width, dtype)) return kept;
+    return kept = std::make_shared<ColumnPickers>(make_pickers(width, dtype));
   }
 
   void apply(Sample& sample) const {
@@ -122,14 +136,16 @@ struct GatherColumns {
       if (!out.owner) bytes_into_batch += out.size_in_bytes();
     }
     const bool bypass_cache = bytes_into_batch >= kStreamedSampleBytes;
-    const std::shared_ptr<const ColumnPickers> pickers = pickers_for(width, in.dtype);
+    const bool is_declared = declared && declared->suit(width, in.dtype);
+    const auto own = is_declared ? nullptr : pickers_for(width, in.dtype);
+    const ColumnPickers& pickers = is_declared ? *declared : *own;
     const int64_t rows = in.shape.elements() / width;
     const int64_t row_bytes = width * static_cast<int64_t>(size_of(in.dtype));
     const int64_t block = std::max<int64_t>(kColumnBlockBytes / row_bytes, 1);
     for (int64_t first = 0; first < rows; first += block) {
       std::array<ColumnPicker::Output, ColumnPicker::kMostOutputs> outputs;
       for (size_t i = 0, count = 0; i < bound.size(); ++i) {
-        outputs[count++] = {&pickers->by_group[i], sample.fields[bound[i].field].tensor.data};
+        outputs[count++] = {&pickers.by_group[i], sample.fields[bound[i].field].tensor.data};
         if (count < outputs.size() && i + 1 < bound.size()) continue;
         ColumnPicker::pick({in.data, rows, bypass_cache}, std::span(outputs).first(count), first,
                            std::min(first + block, rows));
