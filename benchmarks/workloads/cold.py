@@ -49,14 +49,18 @@ def read_all(paths: list[str], threads: int) -> int:
     return len(paths)
 
 
-def disk_rate(job: Job) -> float:
-    """The same whole files in a random order, at the best of several queue depths."""
+def only_reading(job: Job) -> tuple[float, float, float]:
+    """Reads the same whole files in a random order, at the best of several queue depths.
+
+    Returns files a second, and CPU microseconds a file from the disk and from the page cache.
+    """
     paths = random.sample([path for path, _ in job.files()], FILES)
-    rates = []
+    runs = []
     for threads in DISK_THREADS:
         evict(job)
-        rates.append(timed(partial(read_all, paths, threads))[0])
-    return max(rates)
+        runs.append(timed(partial(read_all, paths, threads)))
+    rates, costs = zip(*runs, strict=True)
+    return max(rates), min(costs), timed(partial(read_all, paths, 1))[1]
 
 
 def torchvision_rate(job: Job) -> float:
@@ -82,9 +86,11 @@ def figures(job: Job, peer: Path) -> dict[str, float]:
         warm, warm_cpu = timed(epoch)
         evict(job)
         before = process.io_counters().read_bytes
+        psutil.cpu_times_percent()  # The next call counts from this one.
         cold, cold_cpu = timed(epoch)
+        cores = psutil.cpu_times_percent()
         from_disk = process.io_counters().read_bytes - before
-    disk = disk_rate(job)
+    disk, disk_cpu, cached_cpu = only_reading(job)
     evict(job)
     command = [str(peer), "-m", __name__, str(job.folder), str(job.threads)]
     return {
@@ -95,6 +101,10 @@ def figures(job: Job, peer: Path) -> dict[str, float]:
         "stoker's percentage of the lower limit": 100 * cold / min(disk, warm),
         "CPU microseconds an image, from the disk": cold_cpu,
         "CPU microseconds an image, from the page cache": warm_cpu,
+        "Percentage of the cores' time that was idle": cores.idle + cores.iowait,
+        "Percentage that the hypervisor took": cores.steal,
+        "CPU microseconds a file, only read, from the disk": disk_cpu,
+        "CPU microseconds a file, only read, from the page cache": cached_cpu,
         "Kilobytes an image that came from the disk": from_disk / FILES / 1e3,
     }
 
