@@ -14,6 +14,7 @@ set(STOKER_BUNDLE "" CACHE PATH "Where the libraries of a self-contained wheel a
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(StokerFlags)
 include(StokerDependencies)
+include(StokerModules)
 include(StokerSources)
 include(StokerVectorTargets)
 
@@ -70,6 +71,14 @@ if(STOKER_CUDA)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
   enable_language(CUDA)
   add_subdirectory(cuda)
+endif()
+
+pkg_check_modules(ffmpeg QUIET IMPORTED_TARGET libavformat>=59 libavcodec>=59 libavutil>=57)
+option(STOKER_VIDEO "Build the FFmpeg module, where FFmpeg 5 or later is found" ON)
+if(STOKER_VIDEO AND ffmpeg_FOUND)
+  add_subdirectory(ffmpeg)
+elseif(STOKER_VIDEO)
+  message(WARNING "FFmpeg's libraries were not found, so this stoker will not read video.")
 endif()
 
 if(STOKER_BUNDLE)

@@ -22,7 +22,7 @@ python_packages := scripts/python_packages.sh "$(VENV)"
 configure := cmake -S . -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON
 test_lists := $(filter-out %/arm %/lint,$(basename $(wildcard requirements/*.apt)))
 pytest := "$(python)" -m pytest -q -n $(JOBS) --maxprocesses 4 --dist loadfile
-cpp_files = $(shell find $(wildcard benchmarks bindings cuda examples fuzz include src tests) \
+cpp_files = $(shell find $(wildcard benchmarks bindings cuda examples ffmpeg fuzz include src tests) \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: help demo test test-all test-oldest test-cpp test-gpu test-arm test-install stress bench \

@@ -23,14 +23,4 @@ set_target_properties(stoker_cuda PROPERTIES
   CUDA_RUNTIME_LIBRARY Static
   CUDA_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-# The engine looks for the module beside itself.
-if(SKBUILD)
-  install(TARGETS stoker_cuda LIBRARY DESTINATION stoker)
-elseif(STOKER_PYTHON)
-  add_custom_command(TARGET stoker_cuda POST_BUILD
-    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:stoker_cuda> ${PROJECT_SOURCE_DIR}/python/stoker)
-endif()
-if(STOKER_LIBRARY AND NOT SKBUILD)
-  install(TARGETS stoker_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+stoker_place_module(stoker_cuda)

@@ -40,6 +40,8 @@ from stoker._sources.joining import concat, mix
 from stoker._sources.opening import open as open
 from stoker._sources.shards import tar_shards, tfrecords
 from stoker._sources.table.source import table
+from stoker._sources.video.reading import VideoInfo, read_video, video_info
+from stoker._sources.video.source import VIDEO_EXTENSIONS, videos
 
 __version__: str = _core.VERSION
 
@@ -48,6 +50,7 @@ _old_pickles.install()
 # `open` is not listed, so that `from stoker import *` leaves the built-in alone.
 __all__ = [
     "IMAGE_EXTENSIONS",
+    "VIDEO_EXTENSIONS",
     "ArgumentError",
     "ArgumentTypeError",
     "DecodeError",
@@ -62,6 +65,7 @@ __all__ = [
     "StateError",
     "StorageTimeoutError",
     "UsageError",
+    "VideoInfo",
     "arrays",
     "clips",
     "coco",
@@ -75,6 +79,7 @@ __all__ = [
     "mix",
     "ops",
     "read_image",
+    "read_video",
     "schedule",
     "synthetic",
     "table",
@@ -82,6 +87,8 @@ __all__ = [
     "tfrecords",
     "to_numpy",
     "transform",
+    "video_info",
+    "videos",
     "voc",
     "windows",
     "yolo",

@@ -229,6 +229,10 @@ Group Scheduler::cut_group(Job& job) {
   if (plan_.workers > 0) {
     rows = std::min(rows, batch_rows * static_cast<int64_t>(working_depth_) / plan_.workers);
   }
+  if (const int run = plan_.source.samples_read_together(); run > 1) {
+    const int64_t end = job.batch.slice().first + job.next_row + std::max<int64_t>(rows, 1);
+    rows = std::max<int64_t>(rows, 1) + (run - end % run) % run;
+  }
   Group group{job.next_row,
               static_cast<int>(std::clamp<int64_t>(rows, 1, batch_rows - job.next_row))};
   job.next_row += group.rows;

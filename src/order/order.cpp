@@ -39,18 +39,28 @@ class Listed final : public Order {
 
 class Shuffled final : public Order {
  public:
-  Shuffled(OrderPointer upstream, int64_t seed) : upstream_(std::move(upstream)), seed_(seed) {}
+  Shuffled(OrderPointer upstream, int64_t seed, int run)
+      : upstream_(std::move(upstream)), seed_(seed), run_(upstream_->size() % run == 0 ? run : 1) {}
 
   int64_t size() const override { return upstream_->size(); }
   void look_up(int64_t epoch, std::span<int64_t> positions) const override {
-    const Permutation permutation(size(), make_key(OrderDraw::shuffle, seed_, epoch));
-    permutation.apply(positions);
+    const Permutation permutation(size() / run_, make_key(OrderDraw::shuffle, seed_, epoch));
+    if (run_ == 1) {
+      permutation.apply(positions);
+    } else {
+      for (int64_t& position : positions) {
+        int64_t number = position / run_;
+        permutation.apply({&number, 1});
+        position = number * run_ + position % run_;
+      }
+    }
     upstream_->look_up(epoch, positions);
   }
 
  private:
   OrderPointer upstream_;
   int64_t seed_;
+  int run_;
 };
 
 class Sliced final : public Order {
@@ -129,8 +139,8 @@ OrderPointer listed_order(std::vector<int64_t> indices) {
   return std::make_shared<Listed>(std::move(indices));
 }
 
-OrderPointer shuffled(OrderPointer upstream, int64_t seed) {
-  return std::make_shared<Shuffled>(std::move(upstream), seed);
+OrderPointer shuffled(OrderPointer upstream, int64_t seed, int run) {
+  return std::make_shared<Shuffled>(std::move(upstream), seed, run);
 }
 
 OrderPointer sliced(OrderPointer upstream, int64_t first, int64_t count) {

@@ -38,8 +38,9 @@ OrderPointer in_sequence(int64_t count);
 // The given samples.
 OrderPointer listed_order(std::vector<int64_t> indices);
 
-// A different permutation of `upstream` in each epoch.
-OrderPointer shuffled(OrderPointer upstream, int64_t seed);
+// A different permutation of `upstream` in each epoch. Each `run` positions stay together, if its
+// size is a multiple of that.
+OrderPointer shuffled(OrderPointer upstream, int64_t seed, int run = 1);
 
 // `count` positions of `upstream` from `first` on, or as many as it has.
 OrderPointer sliced(OrderPointer upstream, int64_t first, int64_t count);

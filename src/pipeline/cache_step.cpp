@@ -154,6 +154,7 @@ class CachedSource final : public Source {
   bool calls_host() const override { return source_->calls_host(); }
   bool calls_user_code() const override { return source_->calls_user_code(); }
   std::optional<ShardLayout> shard_layout() const override { return source_->shard_layout(); }
+  int samples_read_together() const override { return source_->samples_read_together(); }
   std::string name(int64_t index) const override { return source_->name(index); }
   std::string locate(int64_t index) const override { return source_->locate(index); }
   std::string command_line_name() const override { return source_->command_line_name(); }

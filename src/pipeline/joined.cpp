@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <numeric>
 
 #include "base/lists.h"
 
@@ -92,6 +93,12 @@ Access JoinedSource::access() const {
   Access slowest = Access::memory;
   for (const Part& part : parts_) slowest = std::max(slowest, part.source().access());
   return slowest;
+}
+
+int JoinedSource::samples_read_together() const {
+  int run = 0;
+  for (const Part& part : parts_) run = std::gcd(run, part.source().samples_read_together());
+  return run;
 }
 
 bool JoinedSource::any_part(bool (Source::*has)() const) const {

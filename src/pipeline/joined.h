@@ -39,6 +39,7 @@ class JoinedSource final : public Source {
   bool calls_user_code() const override { return any_part(&Source::calls_user_code); }
   bool is_random() const override { return any_part(&Source::is_random); }
   std::optional<ShardLayout> shard_layout() const override;
+  int samples_read_together() const override;
   std::unique_ptr<Reader> reader(const ReadContext& context) const override;
   std::string name(int64_t index) const override;
   std::string locate(int64_t index) const override;

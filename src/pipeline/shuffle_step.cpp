@@ -73,7 +73,7 @@ struct ShuffleStep {
     const bool needs_blocks =
         layout && (spec.source->access() == Access::remote || layout->page_bytes > 0);
     if (!needs_blocks && !lanes && block.is_null()) {
-      spec.order = shuffled(spec.order, *seed);
+      spec.order = shuffled(spec.order, *seed, spec.source->samples_read_together());
       spec.lanes = 1;
       return;
     }

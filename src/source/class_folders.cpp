@@ -15,11 +15,14 @@ namespace {
 using Names = std::vector<std::string>;
 
 const char* source_of(FolderOf content) {
+  if (content == FolderOf::video_files) return "videos";
   return content == FolderOf::images ? "image_folder" : "clips";
 }
 
+const char* noun_of(FolderOf content) { return content == FolderOf::images ? "image" : "video"; }
+
 // How many levels below the root a folder with files must be to lie in a class.
-int64_t class_depth(FolderOf content) { return content == FolderOf::images ? 1 : 2; }
+int64_t class_depth(FolderOf content) { return content == FolderOf::frame_folders ? 2 : 1; }
 
 int64_t depth_of(const ListedFolder& folder) {
   return folder.path.empty() ? 0 : 1 + std::ranges::count(folder.path, '/');
@@ -27,7 +30,7 @@ int64_t depth_of(const ListedFolder& folder) {
 
 int64_t samples_in(const ListedFolder& folder, FolderOf content) {
   const auto files = static_cast<int64_t>(folder.files.size());
-  return content == FolderOf::images ? files : std::min<int64_t>(files, 1);
+  return content == FolderOf::frame_folders ? std::min<int64_t>(files, 1) : files;
 }
 
 // In torchvision's order. A name that is there in both Unicode forms stays in the composed one.
@@ -59,7 +62,7 @@ struct Survey {
         loose_example = join_path(folder.path, folder.files[0]);
       }
       if (below_class < 0) loose += samples;
-      if (below_class < 0 || (samples == 0 && content == FolderOf::videos)) continue;
+      if (below_class < 0 || (samples == 0 && content == FolderOf::frame_folders)) continue;
       const std::string& top = *tops.emplace(folder.top()).first;
       if (samples == 0) continue;
       if (filled.empty() || filled.back().name != top) {
@@ -91,7 +94,7 @@ Names classes_in(const Storage& storage, const std::string& folder, FolderOf con
     if (!is_folder(child)) continue;
     child.pop_back();
     // Each look costs a request, which is spared for a class that is known to be one.
-    if (content == FolderOf::videos && !(storage.is_remote() && known.find(child))) {
+    if (content == FolderOf::frame_folders && !(storage.is_remote() && known.find(child))) {
       const Names videos = storage.children(folder + child);
       if (std::ranges::none_of(videos, is_folder)) continue;
     }
@@ -138,13 +141,15 @@ void refuse_other_layouts(const FileTree& tree, Survey survey, FolderOf content,
     labelled += folder.samples;
     if (is_aligned) folder.groups.clear();  // a validation split may well have one class
   }
-  const char* unlabelled =
-      content == FolderOf::images ? " To read every image with no label, pass labels=False." : "";
+  const std::string unlabelled =
+      content == FolderOf::frame_folders
+          ? ""
+          : fmt::format(" To read every {} with no label, pass labels=False.", noun_of(content));
   std::string layout = describe_other_layout(tree.root(), survey.filled, source_of(content));
   if (layout.empty() && survey.loose >= labelled) {
-    layout = fmt::format("They hold {} {}, and another {} lie beside them, such as {}.",
-                         with_commas(labelled), content == FolderOf::images ? "images" : "videos",
-                         with_commas(survey.loose), survey.loose_example);
+    layout = fmt::format("They hold {} {}s, and another {} lie beside them, such as {}.",
+                         with_commas(labelled), noun_of(content), with_commas(survey.loose),
+                         survey.loose_example);
   }
   if (layout.empty()) return;
   fail(ErrorKind::argument,
@@ -167,8 +172,8 @@ void check_given_classes(const FileTree& tree, const Survey& survey, FolderOf co
     if (!given.find(folder.name)) left_out.push_back(folder.name);
   }
   if (left_out.size() == survey.filled.size()) {
-    fail(ErrorKind::argument, "{}: none of the classes ({}) has images here; the folders are {}.",
-         tree.root(), join(classes), join(left_out));
+    fail(ErrorKind::argument, "{}: none of the classes ({}) has {}s here; the folders are {}.",
+         tree.root(), join(classes), noun_of(content), join(left_out));
   }
   if (left_out.empty()) return;
   warn(fmt::format("{}: left out {} folder(s) that are not among the classes: {}.", tree.root(),
@@ -195,9 +200,8 @@ ClassFolders ClassFolders::find(const FileTree& tree, std::vector<ListedFolder> 
   }
   if (found.classes.empty()) found.classes = survey.names;
   if (survey.loose > 0) {
-    warn(fmt::format("{}: left out {} {} that lie in no class folder, such as {}.", tree.root(),
-                     survey.loose, content == FolderOf::images ? "image(s)" : "video(s)",
-                     survey.loose_example));
+    warn(fmt::format("{}: left out {} {}(s) that lie in no class folder, such as {}.", tree.root(),
+                     survey.loose, noun_of(content), survey.loose_example));
   }
   const auto labels = match_class_names(survey.names, found.classes, !choice.classes);
   for (ListedFolder& folder : listing) {
@@ -206,6 +210,18 @@ ClassFolders ClassFolders::find(const FileTree& tree, std::vector<ListedFolder> 
     if (label != labels.end()) found.folders.push_back({std::move(folder), label->second});
   }
   return found;
+}
+
+LabelledFiles add_class_folders(FileTree& tree, std::vector<ListedFolder> listing, FolderOf content,
+                                const ClassChoice& choice) {
+  ClassFolders found = ClassFolders::find(tree, std::move(listing), content, choice);
+  if (choice.classes) std::ranges::stable_sort(found.folders, {}, &LabelledFolder::label);
+  LabelledFiles labelled{std::move(found.classes)};
+  for (auto& [folder, label] : found.folders) {
+    labelled.folder_labels.push_back(label);
+    tree.add(std::move(folder));
+  }
+  return labelled;
 }
 
 bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf content) {

@@ -1,4 +1,4 @@
-// Labels from the names of sub-folders, for image_folder and clips.
+// Labels from the names of sub-folders, for image_folder, videos and clips.
 #pragma once
 
 #include <optional>
@@ -11,8 +11,9 @@
 
 namespace stoker {
 
-// What a class folder holds: images at any depth, or videos, which are folders of frames.
-enum class FolderOf : uint8_t { images, videos };
+// What a class folder holds: image or video files at any depth, or a folder of frames for each
+// video.
+enum class FolderOf : uint8_t { images, video_files, frame_folders };
 
 struct ClassChoice {
   std::optional<std::vector<std::string>> classes;
@@ -36,6 +37,15 @@ struct ClassFolders {
   static ClassFolders find(const FileTree& tree, std::vector<ListedFolder> listing,
                            FolderOf content, const ClassChoice& choice);
 };
+
+struct LabelledFiles {
+  std::vector<std::string> classes;
+  std::vector<int64_t> folder_labels;  // by FileTree::folder_of()
+};
+
+// Adds the files that lie in class folders to `tree`, in the order of any given classes.
+LabelledFiles add_class_folders(FileTree& tree, std::vector<ListedFolder> listing, FolderOf content,
+                                const ClassChoice& choice);
 
 // Whether any files of `listing` lie in a class folder.
 bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf content);

@@ -80,9 +80,9 @@ class Clips final : public SimpleSource {
         FieldSpec::of_files("clip", FieldKind::clip, arguments.decode),
         {.name = "video", .type = FieldType::scalar(DType::int64), .selected = false},
         {.name = "start", .type = FieldType::scalar(DType::int64), .selected = false}};
-    if (has_class_folders(folders, FolderOf::videos)) {
+    if (has_class_folders(folders, FolderOf::frame_folders)) {
       ClassFolders found =
-          ClassFolders::find(files_, std::move(folders), FolderOf::videos, arguments.choice);
+          ClassFolders::find(files_, std::move(folders), FolderOf::frame_folders, arguments.choice);
       for (auto& [folder, label] : found.folders) add_video(std::move(folder), label);
       schema_.fields.push_back(FieldSpec::of_labels("label", std::move(found.classes)));
     } else {

@@ -1,6 +1,4 @@
 // A folder with a sub-folder for each class, or a flat folder with no labels.
-#include <algorithm>
-
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/random.h"
@@ -45,7 +43,10 @@ class ImageFolder final : public SimpleSource {
     }
     schema_.fields.push_back(FieldSpec::of_files("image", FieldKind::image, arguments.decode));
     if (arguments.labels && is_nested) {
-      add_labelled(std::move(folders), arguments.choice);
+      LabelledFiles labelled =
+          add_class_folders(files_, std::move(folders), FolderOf::images, arguments.choice);
+      folder_labels_ = std::move(labelled.folder_labels);
+      schema_.fields.push_back(FieldSpec::of_labels("label", std::move(labelled.classes)));
     } else {
       for (ListedFolder& folder : folders) files_.add(std::move(folder));
       // Predictions can then still be named.
@@ -107,16 +108,6 @@ class ImageFolder final : public SimpleSource {
         {[&](std::string_view name) { return is_image(name) || captions.is_caption(name); }});
     captions_->take_from(listing);
     return listing;
-  }
-
-  void add_labelled(std::vector<ListedFolder> listing, const ClassChoice& choice) {
-    ClassFolders found = ClassFolders::find(files_, std::move(listing), FolderOf::images, choice);
-    if (choice.classes) std::ranges::stable_sort(found.folders, {}, &LabelledFolder::label);
-    for (auto& [folder, label] : found.folders) {
-      folder_labels_.push_back(label);
-      files_.add(std::move(folder));
-    }
-    schema_.fields.push_back(FieldSpec::of_labels("label", std::move(found.classes)));
   }
 
   FileTree files_;

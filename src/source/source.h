@@ -20,6 +20,7 @@
 #include "record/shard/record_reader.h"
 #include "record/shard/shard_layout.h"
 #include "sample/sample.h"
+#include "storage/file_range.h"
 
 namespace stoker {
 
@@ -80,6 +81,13 @@ class Source {
 
   // Lets remote samples be shuffled in blocks and fetched together.
   virtual std::optional<ShardLayout> shard_layout() const { return std::nullopt; }
+
+  // Each run of this many samples costs least when it is read at once, as one video's clips do.
+  virtual int samples_read_together() const { return 1; }
+
+  // A field of bytes may lie in a file as it is, so that parts of it can be read by themselves.
+  virtual bool has_ranges(size_t /*field*/) const { return false; }
+  virtual FileRange range_of(int64_t /*index*/, size_t /*field*/) const { return {}; }
 
   // What the context refers to must outlive the reader.
   virtual std::unique_ptr<Reader> reader(const ReadContext& context) const = 0;

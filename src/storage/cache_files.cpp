@@ -25,6 +25,7 @@ constexpr auto kNamespaces = std::to_array<CacheNamespace>({
     {"shard-column", 1, ".column", "Shard label columns"},
     {"inflated-shard", 1, ".inflated", "Inflated shards"},
     {"samples", 1, ".samples", "Samples of cache()"},
+    {"video-index", 1, ".video", "Video indexes"},
 });
 
 // Release 0.1.0 kept all but the seek indexes here, and its columns ended in ".column-1".

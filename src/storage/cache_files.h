@@ -10,7 +10,14 @@
 
 namespace stoker {
 
-enum class CacheKind : uint8_t { seek_index, shard_index, shard_column, inflated_shard, samples };
+enum class CacheKind : uint8_t {
+  seek_index,
+  shard_index,
+  shard_column,
+  inflated_shard,
+  samples,
+  video_index
+};
 
 // The entries of one kind are NAME-vVERSION/HASH.EXTENSION, perhaps with one more folder between.
 struct CacheNamespace {

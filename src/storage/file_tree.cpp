@@ -22,6 +22,15 @@ const std::vector<std::string>& image_extensions() {
   return extensions;
 }
 
+const std::vector<std::string>& video_extensions() {
+  static const std::vector<std::string> extensions = {
+      "mp4", "m4v", "mov", "qt", "3gp", "3g2", "f4v", "mkv", "webm", "avi", "divx",
+      // These are listed so that they are reported, and not skipped.
+      "mpg", "mpeg", "ts", "mts", "m2ts", "vob", "flv", "wmv", "asf", "ogv", "mxf", "y4m", "h264",
+      "hevc"};
+  return extensions;
+}
+
 std::function<bool(std::string_view)> has_extension(const std::vector<std::string>& extensions) {
   auto endings = mapped(extensions, [](const std::string& extension) {
     return (extension.starts_with('.') ? "" : ".") + lower_case(extension);
@@ -73,6 +82,10 @@ std::string FileTree::path(int64_t index) const {
 
 std::optional<uint64_t> FileTree::version(int64_t index) const {
   return storage_->version_of(shown_root_ + "/" + relative_path(index));
+}
+
+FileRange FileTree::range(int64_t index) const {
+  return FileRange::of_whole(storage_, shown_root_ + "/" + relative_path(index));
 }
 
 Tensor FileTree::read(int64_t index, BufferPool& buffers) const {

@@ -5,12 +5,13 @@
 #include <vector>
 
 #include "base/memory/buffer_pool.h"
-#include "storage/storage.h"
+#include "storage/file_range.h"
 
 namespace stoker {
 
-// The extensions of image files, decoded or not, in lower case and without the dot.
+// The extensions of image and video files, decoded or not, in lower case and without the dot.
 const std::vector<std::string>& image_extensions();
+const std::vector<std::string>& video_extensions();
 
 // A test for file names that end in one of `extensions`, in any letter case.
 std::function<bool(std::string_view)> has_extension(const std::vector<std::string>& extensions);
@@ -36,6 +37,7 @@ class FileTree {
   std::string path(int64_t index) const;
 
   Tensor read(int64_t index, BufferPool& buffers) const;
+  FileRange range(int64_t index) const;
   std::optional<uint64_t> version(int64_t index) const;  // as Storage::version_of()
 
   // A hash of the relative paths.

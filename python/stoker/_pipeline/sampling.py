@@ -190,7 +190,8 @@ class SamplingSteps(PipelineBase):
             stratify: True gives each part its share of every label. It may also be each sample's
                 stratum.
             group: Each sample's group, such as its video. A group stays in one part, so the sizes
-                are then met as nearly as whole groups allow.
+                are then met as nearly as whole groups allow. By default the clips of one video are
+                a group; "index" lets them part.
         """
         shares: list[Any] = [share for size in sizes for share in np.ravel(size).tolist()]
         if not shares or not all(isinstance(share, numbers.Real) for share in shares):
@@ -201,6 +202,8 @@ class SamplingSteps(PipelineBase):
             if not 0 <= shares[0] <= whole:
                 raise ArgumentError(f"split: the size must be 0 to {whole:,}; got {shares[0]}.")
             shares.append(round(whole - shares[0], 15))
+        if group is None and "clip" in self.fields.values():
+            group = "path"
         if isinstance(stratify, bool):
             stratify = "label" if stratify else None
         part = functools.partial(

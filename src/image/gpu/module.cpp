@@ -1,15 +1,12 @@
 // Finds and loads the CUDA module.
 #include <dlfcn.h>
 
-#include <filesystem>
-
 #include "base/fail.h"
+#include "base/system/modules.h"
 #include "image/gpu/backend.h"
 
 namespace stoker::device {
 namespace {
-
-constexpr const char* kModuleFile = "libstoker_cuda.so";
 
 std::shared_ptr<Backend> open_cuda_backend(int ordinal) {
   if (dlopen("libcuda.so.1", RTLD_NOW) == nullptr) {
@@ -17,17 +14,13 @@ std::shared_ptr<Backend> open_cuda_backend(int ordinal) {
          "there is no NVIDIA driver here (libcuda.so.1), so no GPU can be used. Pass "
          "device=\"cpu\", install the driver, or start the container with --gpus all.");
   }
-  // Only the module beside this library is known to be of the same release.
-  Dl_info library{};
-  dladdr(&kModuleFile, &library);
-  const auto path = std::filesystem::path(library.dli_fname).replace_filename(kModuleFile);
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = module != nullptr ? dlsym(module, "stoker_cuda_open") : nullptr;
+  std::string cause;
+  void* entry = find_in_module("libstoker_cuda.so", "stoker_cuda_open", cause);
   if (entry == nullptr) {
     fail(ErrorKind::device,
          "this stoker has no CUDA module ({}). Install it again from source with nvcc on the PATH, "
          "or pass device=\"cpu\" and move each batch to the GPU yourself.",
-         dlerror());
+         cause);
   }
   return std::shared_ptr<Backend>(reinterpret_cast<Backend* (*)(int)>(entry)(ordinal));
 }

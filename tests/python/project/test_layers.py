@@ -37,7 +37,11 @@ def cpp_order():
 
 
 def cpp_files(root):
-    files = (file for top in (API, "src", "cuda", "bindings") for file in (root / top).rglob("*"))
+    files = (
+        file
+        for top in (API, "src", "cuda", "ffmpeg", "bindings")
+        for file in (root / top).rglob("*")
+    )
     return sorted(file.relative_to(root) for file in files if file.suffix in (".h", ".cpp", ".cu"))
 
 

@@ -1,0 +1,1 @@
+"""Video files: clips for training, and single frames."""

@@ -1,0 +1,70 @@
+#include "sample/video_clip.h"
+
+#include "base/fail.h"
+#include "video/color.h"
+#include "video/frame_decoder.h"
+
+namespace stoker {
+namespace {
+
+video::FrameDecoder& own_frame_decoder() {
+  thread_local video::FrameDecoder decoder;
+  return decoder;
+}
+
+}  // namespace
+
+void check_video_options(const DecodeOptions& options, std::string_view owner) {
+  options.check(owner);
+  if (options.color == Color::rgba || options.color == Color::index) {
+    fail(ErrorKind::argument, "{}: a video's color is 'rgb', 'gray' or 'stored'; got '{}'.", owner,
+         name_of(options.color));
+  }
+  if (options.bits || options.background) {
+    fail(ErrorKind::argument, "{}: bits= and background= are for images, and not for video.",
+         owner);
+  }
+}
+
+VideoClip::VideoClip(std::shared_ptr<video::Selection> selection, std::vector<int64_t> frames,
+                     int64_t bytes)
+    : selection_(std::move(selection)),
+      frames_(std::move(frames)),
+      bytes_(bytes),
+      type_(index()),
+      orientation_(index().stream.orientation) {}
+
+Program VideoClip::open(const DecodeOptions& options) {
+  if (type_.size.area() > options.max_pixels) {
+    fail(ErrorKind::decode, "its frames have {}x{} pixels, which is more than max_pixels={}.",
+         type_.size.width, type_.size.height, options.max_pixels);
+  }
+  const StoredPixels stored{type_.channels, type_.depth > 8 ? DType::uint16 : DType::uint8};
+  Program program(ImageType::of(type_.size, channels_of(options.color, stored.channels),
+                                options.dtype(stored)));
+  if (options.exif) program.apply_orientation(orientation_);
+  return program;
+}
+
+Plan VideoClip::plan(int64_t /*frame*/, const Program& program, const DecodeOptions& options,
+                     double /*reduction_margin*/) const {
+  return plan_decoding(program, {}, options.color, 0);
+}
+
+void VideoClip::decode(int64_t frame, const DecodeRequest& request, Decoder& /*decoder*/,
+                       RowSink& sink) const {
+  const video::Picture& picture = own_frame_decoder().decode(*selection_, frames_[frame]);
+  if (picture.size != type_.size) {
+    fail(ErrorKind::decode, "frame {} is {}x{} pixels, but the first is {}x{}.", frames_[frame],
+         picture.size.width, picture.size.height, type_.size.width, type_.size.height);
+  }
+  if (request.color == Color::stored &&
+      (picture.depth != type_.depth || picture.channels != type_.channels)) {
+    fail(ErrorKind::decode, "frame {} has another pixel format than the first.", frames_[frame]);
+  }
+  video::convert(picture, request, sink);
+}
+
+void VideoClip::release_decoder() { own_frame_decoder().release(); }
+
+}  // namespace stoker

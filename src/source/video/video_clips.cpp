@@ -1,0 +1,284 @@
+#include "source/video/video_clips.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/elements.h"
+#include "base/lists.h"
+#include "base/system/system.h"
+#include "sample/video_clip.h"
+#include "source/scan.h"
+#include "stoker/warning.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::string_view kOwner = "videos";
+
+template <class T>
+Tensor tensor_of(DType dtype, const std::vector<T>& values) {
+  return Tensor::copy_of(dtype, {std::ssize(values)}, values.data());
+}
+
+}  // namespace
+
+void ClipArguments::declare(Parameters& parameters) {
+  choice.declare(parameters);
+  parameters.optional("start", start, "Seconds before which nothing is used, or a field of them.");
+  parameters.optional("end", end, "Seconds from which nothing is used, or a field of them.");
+  parameters.optional("stream", stream, "Which of a file's video streams is read.", at_least(0));
+  decode.declare(parameters);
+}
+
+struct VideoClips::OpenVideo {
+  video::VideoFile file;
+  video::IndexPointer index;
+  Stretch stretch;
+};
+
+class VideoClips::ClipReader final : public Reader {
+ public:
+  ClipReader(const VideoClips& source, const ReadContext& context)
+      : source_(source), rows_(source.rows_), context_(context) {
+    const std::vector<bool>& wanted = context.wanted;
+    opens_ = wanted[rows_.field] ||
+             std::ranges::any_of(std::array{kStart, kFrameNumbers, kTimestamps, kMask},
+                                 [&](Added field) { return wanted[source.added(field)]; });
+    row_fields_ = opens_ ? source.fields_for_opening() : std::vector<bool>(source.added(kVideo));
+    for (size_t i = 0; i < row_fields_.size(); ++i) {
+      if (wanted[i] && i != rows_.field) row_fields_[i] = true;
+    }
+    row_reader_ = rows_.source->reader({context.buffers, row_fields_, context.is_for_loader});
+  }
+
+  // The samples of one span go to one worker, so those of one video can share their decoding.
+  void expect(const ReadSpan& span) override {
+    forget();
+    is_in_span_ = !span.indices.empty();
+    row_numbers_.clear();
+    for (const int64_t given : span.indices) {
+      const int64_t index = given - span.offset;
+      if (index < 0 || index >= source_.size()) continue;
+      const int64_t row = source_.row_at(index);
+      if (row_numbers_.empty() || row_numbers_.back() != row) row_numbers_.push_back(row);
+    }
+    row_reader_->expect({row_numbers_});
+  }
+
+  void read(Sample& sample) override {
+    const int64_t video = source_.video_at(sample.index);
+    if (video != video_ || !is_in_span_) read_row(video, sample);
+    for (size_t i = 0; i < row_fields_.size(); ++i) {
+      if (i == rows_.field) continue;
+      Field& field = sample.fields[i] = row_.fields[i];
+      if (field.tensor.data == row_.fields[i].scalar.data())
+        field.tensor.data = field.scalar.data();
+    }
+    sample.fields[source_.added(kVideo)].set_integer(video);
+    if (!opens_) return;
+    const int64_t clip = sample.index - source_.first_clip_of(video);
+    try {
+      read_clip(sample, clip);
+    } catch (const Error& error) {
+      // Storage names the file by itself.
+      if (error.kind() != ErrorKind::decode) throw;
+      naming_errors(source_.locate(sample.index), [] { throw; });
+    }
+  }
+
+ private:
+  void forget() {
+    video_ = -1;
+    open_.reset();
+    selection_.reset();
+    row_.release_values();
+  }
+
+  void read_row(int64_t video, const Sample& sample) {
+    forget();
+    row_.start(rows_.source->schema(), rows_.row_of(video));
+    row_.epoch = sample.epoch;
+    row_.position = sample.position;
+    row_.step = sample.step;
+    row_reader_->read(row_);
+    video_ = video;
+  }
+
+  void read_clip(Sample& sample, int64_t clip) {
+    if (!open_) open_.emplace(source_.open_video(row_));
+    const ClipChoice& choice = source_.choice_;
+    const Rng rng(make_key(choice.seed, sample.epoch, sample.position, sample.index));
+    ClipFrames frames = choice.choose(open_->stretch, clip, rng);
+    describe(frames, sample);
+    if (!context_.wanted[rows_.field]) return;
+    if (frames.real < choice.frames) warn_of_repeats(sample.index);
+    if (!selection_) selection_ = std::make_shared<video::Selection>(open_->file, open_->index);
+    selection_->want(frames.numbers);
+    // Tools may only want the index, and the decoder reads for itself what is not there.
+    const int64_t bytes = context_.is_for_loader ? selection_->read_ahead(&context_.buffers) : 0;
+    sample.fields[rows_.field].deferred =
+        std::make_shared<VideoClip>(selection_, std::move(frames.numbers), bytes);
+  }
+
+  void describe(const ClipFrames& frames, Sample& sample) const {
+    const auto field = [&](Added which) -> Field& { return sample.fields[source_.added(which)]; };
+    std::vector<uint8_t> mask(frames.numbers.size());
+    std::fill_n(mask.begin(), frames.real, 1);
+    const auto seconds_at = [&](int64_t frame) { return open_->index->seconds_at(frame); };
+    field(kStart).set_integer(frames.numbers.front());
+    field(kFrameNumbers).tensor = tensor_of(DType::int64, frames.numbers);
+    field(kTimestamps).tensor = tensor_of(DType::float64, mapped(frames.numbers, seconds_at));
+    field(kMask).tensor = tensor_of(DType::boolean, mask);
+  }
+
+  void warn_of_repeats(int64_t index) const {
+    const size_t mask = source_.added(kMask);
+    if (!context_.is_for_loader || context_.wanted[mask]) return;
+    if (source_.has_warned_of_repeats_.exchange(true)) return;
+    warn(
+        fmt::format("{}: it is shorter than a clip, so its last frame is repeated. Others may be "
+                    "too. select() the field '{}' to tell those repeats from real frames.",
+                    source_.locate(index), source_.schema().fields[mask].name));
+  }
+
+  const VideoClips& source_;
+  const VideoRows& rows_;
+  ReadContext context_;
+  bool opens_ = false;
+  std::vector<bool> row_fields_;
+  std::unique_ptr<Reader> row_reader_;
+  std::vector<int64_t> row_numbers_;
+  bool is_in_span_ = false;
+
+  int64_t video_ = -1;  // that the rest is of
+  Sample row_;
+  std::optional<OpenVideo> open_;
+  std::shared_ptr<video::Selection> selection_;
+};
+
+VideoClips::VideoClips(VideoRows rows, ClipArguments arguments)
+    : rows_(std::move(rows)), arguments_(std::move(arguments)) {
+  choice_.check(kOwner);
+  check_video_options(arguments_.decode, kOwner);
+  video::backend();  // Without FFmpeg, one error comes now instead of one for each file.
+  declare_fields();
+  if (choice_.sampling == VideoSampling::windows) count_windows();
+}
+
+void VideoClips::declare_fields() {
+  schema_ = rows_.source->schema();
+  for (const Value* time : {&arguments_.start, &arguments_.end}) {
+    if (time->text() != nullptr) {
+      schema_.fields[schema_.require(*time->text(), kOwner)].selected = false;
+    } else if (!time->is_null() && !(number_in(*time) >= 0)) {
+      fail(ErrorKind::argument, "{}: start and end are seconds, or the names of fields; got {}.",
+           kOwner, time->to_string());
+    }
+  }
+  FieldSpec& clip = schema_.fields[rows_.field];
+  const ClassNames classes = clip.classes;
+  clip.name.clear();
+  const auto free_name = [&](std::string name) {
+    while (schema_.find(name)) name.insert(0, "clip_");
+    return name;
+  };
+  clip = FieldSpec::of_files(free_name("clip"), FieldKind::clip, arguments_.decode);
+  clip.classes = classes;
+  if (clip.type.shape) (*clip.type.shape)[0] = choice_.frames;
+  const auto add = [&](const char* name, DType dtype, const Shape& shape) {
+    schema_.fields.push_back({.name = free_name(name), .type = {dtype, shape}, .selected = false});
+  };
+  add("video", DType::int64, {});
+  add("start", DType::int64, {});
+  add("frame_numbers", DType::int64, {choice_.frames});
+  add("timestamps", DType::float64, {choice_.frames});
+  add("mask", DType::boolean, {choice_.frames});
+}
+
+std::vector<bool> VideoClips::fields_for_opening() const {
+  const Schema& schema = rows_.source->schema();
+  std::vector<bool> wanted(schema.fields.size());
+  wanted[rows_.field] = !rows_.source->has_ranges(rows_.field);
+  for (const Value* time : {&arguments_.start, &arguments_.end}) {
+    if (time->text() != nullptr) wanted[schema.require(*time->text(), kOwner)] = true;
+  }
+  return wanted;
+}
+
+VideoClips::OpenVideo VideoClips::open_video(const Sample& row) const {
+  const Tensor& value = row.fields[rows_.field].tensor;
+  const std::optional<int> stream = arguments_.stream;
+  video::VideoFile file =
+      rows_.source->has_ranges(rows_.field)
+          ? video::VideoFile(rows_.source->range_of(row.index, rows_.field), stream)
+      : rows_.find ? video::VideoFile(rows_.find(value.text()), stream)
+                   : video::VideoFile(value, stream);
+  video::IndexPointer index = video::index_of(file);
+  const Stretch stretch(*index, seconds_in(arguments_.start, row), seconds_in(arguments_.end, row));
+  return {std::move(file), std::move(index), stretch};
+}
+
+std::optional<double> VideoClips::seconds_in(const Value& given, const Sample& row) const {
+  if (given.is_null()) return std::nullopt;
+  if (given.text() == nullptr) return number_in(given);
+  const size_t field = row.schema->require(*given.text(), kOwner);
+  const Tensor& value = row.fields[field].tensor;
+  const bool is_number = !row.schema->fields[field].is_string() && value.shape.elements() == 1;
+  const double seconds = is_number ? number_in(element_at(value, 0)) : -1;
+  if (!(seconds >= 0)) fail(ErrorKind::decode, "its '{}' is no number of seconds.", *given.text());
+  return seconds;
+}
+
+// A video that cannot be opened gets one clip, which reports that when it is read.
+void VideoClips::count_windows() {
+  window_ends_.assign(rows_.size(), 1);
+  const std::vector<int64_t> rows = rows_.kept.value_or(indices_between(0, rows_.size()));
+  const ScanOptions options{"Indexing videos", fields_for_opening(), default_thread_count()};
+  scan(*rows_.source, rows, options, [&](ScanPart& part) {
+    while (part.next()) {
+      try {
+        window_ends_[part.row()] = choice_.windows_in(open_video(part.read()).stretch);
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::decode && error.kind() != ErrorKind::not_found) throw;
+      }
+    }
+  });
+  std::partial_sum(window_ends_.begin(), window_ends_.end(), window_ends_.begin());
+}
+
+int64_t VideoClips::size() const { return first_clip_of(rows_.size()); }
+
+int64_t VideoClips::first_clip_of(int64_t video) const {
+  if (window_ends_.empty()) return video * choice_.clips;
+  return video == 0 ? 0 : window_ends_[video - 1];
+}
+
+int64_t VideoClips::video_at(int64_t index) const {
+  if (window_ends_.empty()) return index / choice_.clips;
+  return std::ranges::upper_bound(window_ends_, index) - window_ends_.begin();
+}
+
+std::unique_ptr<Reader> VideoClips::reader(const ReadContext& context) const {
+  return std::make_unique<ClipReader>(*this, context);
+}
+
+std::optional<uint64_t> VideoClips::sample_version(int64_t index) const {
+  // A row's version does not cover a file that it only names.
+  if (rows_.find) return std::nullopt;
+  return rows_.source->sample_version(row_at(index));
+}
+
+std::optional<Tensor> VideoClips::column(size_t field) const {
+  if (field == added(kVideo)) return int64_column(size(), [&](int64_t i) { return video_at(i); });
+  if (field > added(kVideo) || field == rows_.field) return std::nullopt;
+  const std::optional<Tensor> rows = rows_.source->column(field);
+  if (!rows) return std::nullopt;
+  Tensor clips = Tensor::allocate(rows->dtype, rows->shape.without_leading().with_leading(size()));
+  for (int64_t index = 0; index < size(); ++index) {
+    const Tensor row = rows->row(row_at(index));
+    std::memcpy(clips.row(index).data, row.data, row.size_in_bytes());
+  }
+  return clips;
+}
+
+}  // namespace stoker

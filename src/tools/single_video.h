@@ -1,0 +1,21 @@
+// One video at a time, on the caller's thread. Errors start with `name`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sample/decode_options.h"
+#include "video/video_file.h"
+
+namespace stoker {
+
+// Stacks the frames, or else all of them, along a leading axis. Negative numbers count from the
+// end.
+Tensor decode_video(const video::VideoFile& file, const std::string& name,
+                    std::optional<std::vector<int64_t>> frames, const DecodeOptions& options);
+
+// The members of Python's VideoInfo.
+Dict describe_video(const video::VideoFile& file, const std::string& name);
+
+}  // namespace stoker

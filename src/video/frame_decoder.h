@@ -1,0 +1,51 @@
+// Decodes the wanted frames of a video, and checks each against the index.
+//
+// It starts at a key frame, leaves out the packets that no wanted frame depends on, and drains the
+// decoder after the last that one does. A frame of a regular file must come in its turn, with no
+// complaint from the decoder; otherwise the file is surveyed. A frame of a surveyed file must have
+// its checksum; otherwise decoding starts again from further back.
+#pragma once
+
+#include <map>
+
+#include "video/bitstream.h"
+#include "video/selection.h"
+
+namespace stoker::video {
+
+// One thread's decoder, which serves one selection after another.
+class FrameDecoder {
+ public:
+  // Frames come quickest in rising order. The result is valid until the next call.
+  const Picture& decode(Selection& selection, int64_t frame);
+
+  // Frees the decoder and its frames.
+  void release() { *this = {}; }
+
+ private:
+  bool reach(Selection& selection, int64_t frame);
+  void start(Selection& selection, int64_t frame, int keys_back);
+  void prepare_decoder(Selection& selection);
+  bool send_next(Selection& selection);
+  bool take(Picture picture, const VideoIndex& index);
+  void hold(int64_t frame, Picture picture);
+
+  std::unique_ptr<Decoder> decoder_;
+  std::optional<uint64_t> setup_;  // of the streams that it can decode after a reset
+  int codec_header_ = 0;
+
+  uint64_t serial_ = 0;  // of the selection
+  std::optional<Bitstream> bitstream_;
+  Run run_;
+  int32_t next_packet_ = 0;
+  bool is_drained_ = false;
+  std::vector<int64_t> frames_;   // that the run is to give
+  size_t frames_taken_ = 0;       // of those
+  std::vector<int32_t> packets_;  // their own, sorted
+  std::string scratch_;
+
+  // Views and overlapping clips ask for a frame again.
+  std::map<int64_t, Picture> held_;
+};
+
+}  // namespace stoker::video

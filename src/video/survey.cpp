@@ -1,0 +1,187 @@
+// Indexes a video by decoding all of it, for files whose headers cannot be relied on.
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/system/thread_context.h"
+#include "video/bitstream.h"
+#include "video/indexing.h"
+
+namespace stoker::video {
+namespace {
+
+// Enough for any encoder's B-frames, where the stream does not declare how many it has.
+constexpr int kAssumedReordering = 4;
+
+class Surveyor {
+ public:
+  explicit Surveyor(VideoIndex& index)
+      : index_(index), packets_(index.packets), notes_(packets_.size()) {}
+
+  void run(BlockReader& bytes) {
+    decode(bytes);
+    index_.is_surveyed = true;
+    index_.frames.clear();
+    // The frames' times are those of their packets, which some containers give in decoding order.
+    std::vector<int64_t> times;
+    for (const Output& output : outputs_) {
+      if (packets_[output.packet].is_hidden) continue;
+      index_.frames.push_back({output.packet, 0, 0, output.checksum});
+      times.push_back(packets_[output.packet].time);
+    }
+    has_true_times_ = std::ranges::is_sorted(times);
+    std::ranges::sort(times);
+    for (size_t i = 0; i < times.size(); ++i) index_.frames[i].time = times[i];
+    const std::vector<int32_t> lost = lost_packets();
+    find_starts();
+    keep_places_of(lost);
+    index_.frames.shrink_to_fit();
+  }
+
+ private:
+  struct Output {
+    int32_t packet;
+    uint64_t checksum;
+  };
+
+  struct Note {
+    int32_t output = -1;  // the first that came of it
+    bool gave_key = false;
+    bool is_damaged = false;
+    bool is_reference = true;
+  };
+
+  void decode(BlockReader& bytes) {
+    CodecParameters& parameters = index_.stream.parameters;
+    if (parameters.codec == Codec::h264) {
+      parameters.reordering = std::max(parameters.reordering, kAssumedReordering);
+    }
+    const std::unique_ptr<Decoder> decoder = backend().decoder(index_.stream, Outputs::as_ffmpeg);
+    const Bitstream bitstream(index_.stream);
+    std::string scratch;
+    int header = 0;
+    for (int32_t number = 0; number < std::ssize(packets_); ++number) {
+      check_interrupt();
+      const PacketEntry& packet = packets_[number];
+      const std::string_view data = index_.restore(bytes.view(packet.offset, packet.size), scratch);
+      const PacketFacts facts = bitstream.inspect(data);
+      notes_[number].is_reference =
+          !facts.is_plain || facts.is_reference || facts.temporal_layer < index_.top_layer;
+      const bool changes_header = std::exchange(header, packet.codec_header) != packet.codec_header;
+      decoder->send(data, number, changes_header ? index_.codec_header(header) : "");
+      take_outputs(*decoder, number);
+    }
+    decoder->drain();
+    take_outputs(*decoder, static_cast<int32_t>(packets_.size()) - 1);
+    parameters.reordering = std::max(parameters.reordering, decoder->reordering());
+  }
+
+  void take_outputs(Decoder& decoder, int32_t last_sent) {
+    while (const std::optional<Picture> picture = decoder.receive()) {
+      if (outputs_.empty()) take_type_from(*picture, index_);
+      const bool is_tagged = picture->tag >= 0 && picture->tag <= last_sent;
+      const int32_t packet = is_tagged ? static_cast<int32_t>(picture->tag) : last_sent;
+      Note& note = notes_[packet];
+      if (note.output < 0) {
+        note.output = static_cast<int32_t>(outputs_.size());
+        note.gave_key = picture->is_key;
+      }
+      if (picture->is_damaged) note_damage(packet, "the decoder had to patch it up");
+      outputs_.push_back({packet, checksum_of(*picture)});
+    }
+    const Trouble trouble = decoder.take_trouble();
+    if (trouble.is_failure) note_damage(last_sent, trouble.message);
+  }
+
+  void note_damage(int32_t packet, const std::string& cause) {
+    if (precedes_first_key(packet)) return;
+    notes_[packet].is_damaged = true;
+    if (index_.damage.empty()) index_.damage = cause;
+  }
+
+  // A file that was cut from a longer one may start with frames that lack their references.
+  bool precedes_first_key(int32_t packet) const {
+    return packet < first_key_ || packets_[packet].time < packets_[first_key_].time;
+  }
+
+  // Those that would have given a frame, but for damage.
+  std::vector<int32_t> lost_packets() const {
+    std::vector<int32_t> lost;
+    bool follows_damage = false;
+    for (int32_t number = 0; number < std::ssize(packets_); ++number) {
+      const Note& note = notes_[number];
+      follows_damage = note.is_damaged || (follows_damage && !note.gave_key);
+      if (follows_damage && note.output < 0 && !packets_[number].is_hidden &&
+          !precedes_first_key(number)) {
+        lost.push_back(number);
+      }
+    }
+    return lost;
+  }
+
+  void find_starts() {
+    std::vector<int32_t> starts(packets_.size());
+    int32_t key = 0;
+    int32_t key_before = 0;
+    int32_t damaged_reference = -1;
+    for (int32_t number = 0; number < std::ssize(packets_); ++number) {
+      const Note& note = notes_[number];
+      if (note.gave_key) key_before = std::exchange(key, number);
+      const int32_t start = note.output < notes_[key].output ? key_before : key;
+      starts[number] = note.is_damaged || damaged_reference >= start ? FrameEntry::kDamaged : start;
+      if (note.is_damaged && note.is_reference) damaged_reference = number;
+    }
+    for (size_t i = 0; i < packets_.size(); ++i) packets_[i].is_key = notes_[i].gave_key;
+    for (FrameEntry& frame : index_.frames) frame.start = starts[frame.packet];
+  }
+
+  // A lost frame keeps its number, so that damage moves no other frame.
+  void keep_places_of(const std::vector<int32_t>& lost) {
+    std::vector<FrameEntry>& frames = index_.frames;
+    const auto whole = static_cast<ptrdiff_t>(frames.size());
+    for (const int32_t packet : lost) {
+      frames.push_back({packet, FrameEntry::kDamaged, packets_[packet].time});
+    }
+    std::ranges::sort(frames.begin() + whole, frames.end(), {}, &FrameEntry::time);
+    std::ranges::inplace_merge(frames, frames.begin() + whole, {}, &FrameEntry::time);
+    if (has_true_times_) return;
+    // Its place is then known only to within the frames that are reordered around it.
+    for (ptrdiff_t i = 0; i < std::ssize(frames); ++i) {
+      if (!std::ranges::binary_search(lost, frames[i].packet)) continue;
+      const ptrdiff_t end = std::min<ptrdiff_t>(i + kAssumedReordering + 1, std::ssize(frames));
+      for (ptrdiff_t j = std::max<ptrdiff_t>(i - kAssumedReordering, 0); j < end; ++j) {
+        frames[j].start = FrameEntry::kDamaged;
+      }
+    }
+  }
+
+  int32_t find_first_key() const {
+    const auto key = std::ranges::find_if(packets_, &PacketEntry::is_key);
+    return key != packets_.end() ? static_cast<int32_t>(key - packets_.begin()) : 0;
+  }
+
+  VideoIndex& index_;
+  std::vector<PacketEntry>& packets_;
+  const int32_t first_key_ = find_first_key();
+  std::vector<Note> notes_;  // for each packet
+  std::vector<Output> outputs_;
+  bool has_true_times_ = true;
+};
+
+}  // namespace
+
+void survey(VideoIndex& index, BlockReader& bytes) { Surveyor(index).run(bytes); }
+
+uint64_t checksum_of(const Picture& picture) {
+  uint64_t checksum = 0;
+  const int sample_bytes = picture.depth > 8 ? 2 : 1;
+  for (const Component& component : std::span(picture.components).first(picture.channels)) {
+    const size_t last = static_cast<size_t>((picture.size.width - 1) >> component.shift_x);
+    for (int y = 0; y < picture.size.height; y += 1 << component.shift_y) {
+      const auto* row = reinterpret_cast<const char*>(component.row_of_pixel(y));
+      checksum = hash_text({row, last * component.step + sample_bytes}, checksum);
+    }
+  }
+  return checksum;
+}
+
+}  // namespace stoker::video
