@@ -30,12 +30,6 @@ void ClipArguments::declare(Parameters& parameters) {
   decode.declare(parameters);
 }
 
-struct VideoClips::OpenVideo {
-  video::VideoFile file;
-  video::IndexPointer index;
-  Stretch stretch;
-};
-
 class VideoClips::ClipReader final : public Reader {
  public:
   ClipReader(const VideoClips& source, const ReadContext& context)

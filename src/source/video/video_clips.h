@@ -53,22 +53,33 @@ class VideoClips : public Source {
   std::optional<uint64_t> sample_version(int64_t index) const override;
   std::optional<Tensor> column(size_t field) const override;
 
+  // The rest serves the tools too, which work on whole videos.
+  struct OpenVideo {
+    video::VideoFile file;
+    video::IndexPointer index;
+    Stretch stretch;
+  };
+
+  const VideoRows& rows() const { return rows_; }
+  const ClipArguments& arguments() const { return arguments_; }
+  int64_t video_at(int64_t index) const;
+
+  // `row` has been read with at least these fields. Errors give a cause, and no name.
+  std::vector<bool> fields_for_opening() const;
+  OpenVideo open_video(const Sample& row) const;
+
  private:
   class ClipReader;
-  struct OpenVideo;
 
   // The fields that follow the row's own.
   enum Added : uint8_t { kVideo, kStart, kFrameNumbers, kTimestamps, kMask, kAddedFields };
 
   size_t added(Added field) const { return schema_.fields.size() - kAddedFields + field; }
-  int64_t video_at(int64_t index) const;
   int64_t first_clip_of(int64_t video) const;
   int64_t row_at(int64_t index) const { return rows_.row_of(video_at(index)); }
 
   void declare_fields();
   void count_windows();
-  std::vector<bool> fields_for_opening() const;
-  OpenVideo open_video(const Sample& row) const;
   std::optional<double> seconds_in(const Value& given, const Sample& row) const;
 
   VideoRows rows_;
