@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/hash.h"
 #include "base/lists.h"
 
 namespace stoker {
@@ -81,8 +82,12 @@ void JoinedSource::merge_classes(size_t field) {
   auto specs =
       mapped(parts_, [&](const Part& part) { return &part.schema().fields[part.fields[field]]; });
   std::vector<Relabelling> relabellings = Relabelling::merge(specs, schema_.fields[field]);
-  for (size_t i = 0; i < parts_.size(); ++i)
+  for (size_t i = 0; i < parts_.size(); ++i) {
     parts_[i].relabelled.push_back(std::move(relabellings[i]));
+    uint64_t& key = parts_[i].key_of_classes;
+    key = make_key(key, field);
+    for (const std::string& name : specs[i]->classes.list()) key = hash_text(name, key);
+  }
 }
 
 int64_t JoinedSource::size() const {
@@ -194,7 +199,9 @@ std::string JoinedSource::locate(int64_t index) const {
 }
 
 std::optional<uint64_t> JoinedSource::sample_version(int64_t index) const {
-  return part_of(index).source().sample_version(index - part_of(index).first);
+  const Part& part = part_of(index);
+  const std::optional<uint64_t> version = part.source().sample_version(index - part.first);
+  return version ? std::optional(make_key(*version, part.key_of_classes)) : std::nullopt;
 }
 
 uint64_t JoinedSource::key_of_parts(uint64_t (Source::*key_of)() const) const {

@@ -23,6 +23,7 @@ class JoinedSource final : public Source {
     int64_t first;                        // the number here of its sample 0
     std::vector<size_t> fields;           // its number for each field here
     std::vector<Relabelling> relabelled;  // for each field here
+    uint64_t key_of_classes = 0;          // its own names, which decide what its labels become
 
     const Source& source() const { return *pipeline.spec()->source; }
     const Schema& schema() const { return pipeline.spec()->schema; }

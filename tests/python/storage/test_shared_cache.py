@@ -14,12 +14,12 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image
-from records.shard_files import png
+from records.shard_files import png, write
 from storage.mock_services import labelled_tar, run_command
 
 import stoker
 from stoker import ops
-from stoker._io.shards import write_manifest
+from stoker._io.shards import encode_record, write_manifest
 
 COUNT, SIDE = 24, 32
 PIXEL_BYTES = COUNT * SIDE * SIDE * 3
@@ -252,6 +252,27 @@ def test_a_joined_parts_corrected_class_names_are_noticed(photos, tmp_path):
         write_manifest(tmp_path / "shards", ["x.tar"], "tar", classes)
         pipe = stoker.concat([stoker.image_folder(photos), stoker.tar_shards(tmp_path / "shards")])
         assert [label for _, label in epoch(pipe.cache())[COUNT:]] == labels
+
+
+def test_reordered_names_of_a_joined_parts_second_label_are_noticed(tmp_path, cache):
+    label = {"classLabel": {"numClasses": "2"}}
+    described = {"featuresDict": {"features": {"label": label, "mood": label}}}
+    info = {"name": "pets", "splits": [{"name": "train", "shardLengths": ["2"]}]}
+    parts = [tmp_path / "first", tmp_path / "second"]
+    for part in parts:
+        part.mkdir()
+        (part / "features.json").write_text(json.dumps(described))
+        (part / "dataset_info.json").write_text(json.dumps(info))
+        (part / "label.labels.txt").write_text("cat\ndog\n")
+        (part / "mood.labels.txt").write_text("calm\nwild\n")
+        records = [encode_record({"label": 0, "mood": mood}) for mood in (0, 1)]
+        write(part / "pets-train.tfrecord-00000-of-00001", records)
+    settle()
+    for names, moods in (("calm\nwild\n", [0, 1, 0, 1]), ("wild\ncalm\n", [0, 1, 1, 0])):
+        (parts[1] / "mood.labels.txt").write_text(names)
+        joined = stoker.concat([stoker.tfrecords(part) for part in parts])
+        for pipe in (joined, joined.cache()):
+            assert [sample.mood for sample in pipe.select("label", "mood")] == moods
 
 
 def test_changed_boxes_are_noticed(photos, tmp_path):
