@@ -32,11 +32,12 @@ def read_file(path: str, options: Mapping[str, Any] | None = None) -> bytes:
         raise unreadable(path, error) from None
 
 
-def list_zip(path: str) -> list[str] | None:
+def list_zip(path: str, recursive: bool = True) -> list[str] | None:
     """Lists a zip file, or a folder in one, as the sources see it.
 
     Args:
         path: Such as "photos.zip" or "photos.zip/train".
+        recursive: False leaves out the files in its sub-folders.
 
     Returns:
         The relative paths of all files below it, and its own sub-folders, which end in "/". It is
@@ -50,7 +51,10 @@ def list_zip(path: str) -> list[str] | None:
     files = Files(path)
     if not files.is_folder(path):
         return []
-    folders = [name for name in files.storage.children(path) if name.endswith("/")]
+    children = files.storage.children(path)
+    if not recursive:
+        return sorted(children)
+    folders = [name for name in children if name.endswith("/")]
     return sorted([*folders, *files.storage.walk(path)])
 
 

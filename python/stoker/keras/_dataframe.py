@@ -113,14 +113,16 @@ class DataFrameIterator(FileIterator):
         # This also keeps the formats that Keras does not list, such as WebP.
         endings = (*self.white_list_formats, *IMAGE_EXTENSIONS)
         zipped = functools.cache(lambda folder: frozenset(list_zip(folder) or ()))
+        in_root = zipped(root)  # Each further listing would read the zip file's directory again.
 
-        def is_file(path: str) -> bool:
+        def is_file(given: str) -> bool:
+            path = os.path.join(root, given)
             folder, name = os.path.split(path)
-            return os.path.isfile(path) or name in zipped(folder)
+            return given in in_root or os.path.isfile(path) or name in zipped(folder)
 
         def check(rows: range) -> list[int]:
             images = (row for row in rows if names[row].lower().endswith(endings))
-            return [row for row in images if is_file(os.path.join(root, names[row]))]
+            return [row for row in images if is_file(names[row])]
 
         every = range(len(names))
         with ThreadPoolExecutor(_files.LISTING_THREADS) as pool:

@@ -21,7 +21,7 @@ LISTING_THREADS = 16  # on a network file system, listing is mostly waiting
 
 
 def subfolders(directory: str) -> list[str]:
-    if zipped := list_zip(directory):
+    if zipped := list_zip(directory, recursive=False):
         return sorted(name[:-1] for name in zipped if name.endswith("/"))
     try:
         with os.scandir(directory) as entries:
@@ -36,9 +36,16 @@ def files_below(
 ) -> list[list[str]]:
     """Returns each folder's images at any depth, sorted, as paths relative to `directory`."""
     every_ending = endings + IMAGE_EXTENSIONS
+    # Each listing of a zip file reads its whole directory, so one serves all the folders.
+    in_zip: dict[str, list[str]] = {}
+    for path in list_zip(directory) or ():
+        top, _, rest = path.partition("/")
+        for folder, name in (("", path), (top, rest)):
+            in_zip.setdefault(folder, []).append(name)
 
-    def walk(top: str) -> Iterator[tuple[str, str]]:
-        if (zipped := list_zip(top)) is None:
+    def walk(folder: str) -> Iterator[tuple[str, str]]:
+        top = os.path.join(directory, folder)
+        if (zipped := in_zip.get(folder) or list_zip(top)) is None:
             for root, _, names in os.walk(top, followlinks=follow_links):
                 below = root[len(top) :].lstrip(os.sep)
                 yield from ((below, name) for name in names)
@@ -49,7 +56,7 @@ def files_below(
         prefix = functools.cache(lambda below: os.path.join(folder, below, ""))
         return [
             prefix(below) + name
-            for below, name in sorted(walk(os.path.join(directory, folder)))
+            for below, name in sorted(walk(folder))
             # macOS leaves a ._ file, which is not an image, beside each file that it copies.
             if name.lower().endswith(every_ending) and not name.startswith("._")
         ]

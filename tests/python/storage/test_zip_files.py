@@ -271,6 +271,12 @@ def test_shards_in_a_zip(tmp_path, method):
     assert column(stoker.open(path), "label") == [7, *labels]
 
 
+def test_listing_with_and_without_sub_folders(tmp_path):
+    path = str(write_zip(tmp_path / "a.zip", {"cat/0.png": b"0", "notes.txt": b"1"}))
+    assert stoker.list_zip(path) == ["cat/", "cat/0.png", "notes.txt"]
+    assert stoker.list_zip(path, recursive=False) == ["cat/", "notes.txt"]
+
+
 def test_the_keras_drop_ins(tmp_path):
     pandas = pytest.importorskip("pandas")
     from stoker.keras import ImageDataGenerator, image_dataset_from_directory
