@@ -5,6 +5,7 @@
 #include "base/system/thread_context.h"
 #include "calling.h"
 #include "host.h"
+#include "source/splits.h"
 #include "storage/patterns.h"
 #include "storage/remote_storage.h"
 #include "storage/zip_storage.h"
@@ -113,6 +114,15 @@ STOKER_BINDINGS(storage) {
     assign_arguments(options, "open", *arguments.dict());
     return open_storage(text_of(path), options);
   });
+  nb::class_<SplitName>(module, "SplitName")
+      .def("__init__",
+           [](SplitName* self, const nb::str& name) { new (self) SplitName(text_of(name)); })
+      .def_prop_ro("kind", [](const SplitName& self) { return to_python_text(self.kind); })
+      .def_prop_ro("rest", [](const SplitName& self) { return to_python_text(self.rest); })
+      .def_prop_ro("subject", [](const SplitName& self) { return to_python_text(self.subject); })
+      .def_ro("names_several", &SplitName::names_several)
+      .def_prop_ro("is_training", &SplitName::is_training)
+      .def_prop_ro("is_held_out", &SplitName::is_held_out);
   module.def("stands_for_many", [](const nb::str& path) { return stands_for_many(text_of(path)); });
   module.def("expand_braces", [](const nb::str& pattern) {
     return to_python_texts(expand_braces(text_of(pattern)));

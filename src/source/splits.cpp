@@ -16,17 +16,26 @@ namespace {
 // The split may be named this many parts from the path's end, as in val/annotations/all.json.
 constexpr int kDeepestSplit = 3;
 
-constexpr auto kTrainingWords = std::to_array<std::string_view>(
-    {"train", "training", "trn", "trainval", "trainset", "trainingset", "traindata"});
-constexpr auto kHeldOutWords = std::to_array<std::string_view>(
-    {"val", "vali", "valid", "validate", "validation", "valset", "validationset", "valdata",
-     "minival", "test", "testing", "tst", "testset", "testdata", "eval", "evaluation", "dev",
-     "holdout"});
 constexpr auto kImageWords = std::to_array<std::string_view>(
     {"image", "images", "img", "imgs", "photos", "pictures", "pics", "frames", "rawframes", "jpg",
      "jpeg", "png", "jpegimages", "data", "dataset", "all"});
 constexpr auto kGeneralWords =
     std::to_array<std::string_view>({"set", "split", "json", "obj", "zip"});
+
+// Empty unless the word names a split. It may have an ending, as in "testset".
+std::string_view kind_of_split(std::string_view word) {
+  for (const std::string_view ending : {"dataset", "set", "data", "images"}) {
+    if (!word.ends_with(ending)) continue;
+    word.remove_suffix(ending.size());
+    break;
+  }
+  if (is_among(word, {"train", "training", "trn"})) return "train";
+  if (word == "trainval") return "trainval";
+  if (is_among(word, {"val", "vali", "valid", "validate", "validation", "minival", "dev"})) {
+    return "val";
+  }
+  return is_among(word, {"test", "testing", "tst", "eval", "evaluation", "holdout"}) ? "test" : "";
+}
 
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_lower(char c) { return (c >= 'a' && c <= 'z') || static_cast<uint8_t>(c) >= 0x80; }
@@ -94,8 +103,11 @@ SplitName::SplitName(std::string_view name) : rest(lower_case(name)) {
     while (end < name.size() && is_lower(name[end])) ++end;
     if (end == begin) continue;
     const std::string& word = words.emplace_back(lower_case(name.substr(begin, end - begin)));
-    if (split.empty() && (is_among(word, kTrainingWords) || is_among(word, kHeldOutWords))) {
+    const std::string_view own_kind = kind_of_split(word);
+    names_several |= !kind.empty() && !own_kind.empty() && own_kind != kind;
+    if (split.empty() && !own_kind.empty()) {
       split = word;
+      kind = own_kind;
       rest.erase(begin, word.size());
     } else if (!is_word_for_images(word) && !is_among(word, kGeneralWords)) {
       subject += word;
@@ -103,7 +115,7 @@ SplitName::SplitName(std::string_view name) : rest(lower_case(name)) {
   }
 }
 
-bool SplitName::is_training() const { return is_among(split, kTrainingWords); }
+bool SplitName::is_training() const { return kind.starts_with("train"); }
 
 bool is_word_for_images(std::string_view word) { return is_among(word, kImageWords); }
 

@@ -12,11 +12,14 @@
 namespace stoker {
 
 // A name taken apart into words, so that "seg_train", "Train2017" and "trainSet" are all detected.
+// Every source recognises splits by this rule.
 struct SplitName {
   explicit SplitName(std::string_view name);
 
   std::vector<std::string> words;  // in lower case; digits and punctuation only separate them
   std::string split;               // the first word that names a split, if any does
+  std::string kind;                // what that word means: "train", "trainval", "val" or "test"
+  bool names_several = false;      // kinds, as "train_val" does
   std::string rest;                // the name without that word, in lower case
   std::string subject;             // the other words, less general ones such as "set" and "images"
 

@@ -12,6 +12,8 @@ SPLIT_FOLDERS = [
     ("Training", "Validation"),
     ("train2017", "val2017"),
     ("pets_train", "pets_val"),
+    ("petsTrain", "petsVal"),
+    ("trainset", "holdout"),
     ("train/images", "test/images"),
     ("images/train", "images/val"),
 ]

@@ -21,6 +21,7 @@ def save_images(folder, names):
         ["Train/a", "Test/a"],
         ["TRAIN", "TEST"],
         ["TrainSet/a", "testset/a"],
+        ["petsTrain/a", "petsTest/a"],
         ["split=train/part-0", "split=test/part-0"],
         ["data/train", "data/test-00000-of-00001"],
         ["train", "test/a"],

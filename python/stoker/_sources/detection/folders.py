@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
@@ -27,19 +26,13 @@ IMAGE_FOLDERS = ("images", "JPEGImages", "image", "imgs", "img")
 LABEL_FOLDERS = ("labels", "Annotations", "annotation", "xmls", "xml")
 
 _LARGEST_TEXT = 1 << 30
-_SPLIT = re.compile(
-    r"(?:obj_)?(trainval|train|val|test)(?:ing|id|idation)?[-_ ]?(?:\d{4}|data|set|images)?",
-    re.IGNORECASE,
-)
-_TRAINING_WORD = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
-_HELD_OUT_WORD = re.compile(r"(?<![a-z])(val(id|idation)?|test(ing)?)(?![a-z])", re.IGNORECASE)
 _MOST_FOLDERS_SEARCHED = 32
 
 
 def split_named(name: str) -> str | None:
     """Returns "val" for "valid" or "val2017", and so on; None if the name is not a split's."""
-    found = _SPLIT.fullmatch(name)
-    return found[1].lower() if found else None
+    found = _core.SplitName(name)
+    return found.kind if found.kind and not found.subject else None
 
 
 def choose_split(splits: Mapping[str, T], wanted: str | None, where: str) -> T:
@@ -170,7 +163,7 @@ class Folder:
         if not (pattern := _split_pattern(split.name)):
             return [self]
         alike = [each for each in split.parent.subfolders() if _split_pattern(each.name) == pattern]
-        alike.sort(key=lambda each: not _is_for_training(each.name))
+        alike.sort(key=lambda each: not _core.SplitName(each.name).is_training)
         found = (each.folder(self.name) if is_inner else each for each in alike)
         return list(filter(None, found)) or [self]
 
@@ -209,9 +202,8 @@ def refuse_inner_splits(folder: Folder) -> None:
     pending = [folder]
     for above in itertools.islice(pending, _MOST_FOLDERS_SEARCHED):
         inner = above.subfolders()
-        training = next((each for each in inner if _TRAINING_WORD.search(each.name)), None)
-        others = (each for each in inner if each is not training)
-        held_out = next((each for each in others if _HELD_OUT_WORD.search(each.name)), None)
+        training = next((each for each in inner if _core.SplitName(each.name).is_training), None)
+        held_out = next((each for each in inner if _core.SplitName(each.name).is_held_out), None)
         if training and held_out:
             raise ArgumentError(
                 f"{folder}: {training} and {held_out} look like two splits, which would be read as "
@@ -231,15 +223,11 @@ def relative_paths(folder: Folder, paths: list[str]) -> tuple[str, list[str]]:
 
 
 def _split_pattern(name: str) -> str | None:
-    """What the names of one data set's splits share: "pets_*" for pets_train and pets_val."""
-    if split_named(name):
-        return "*"
-    pattern = _HELD_OUT_WORD.sub("*", _TRAINING_WORD.sub("*", name))
-    return pattern.lower() if pattern != name else None
-
-
-def _is_for_training(name: str) -> bool:
-    return split_named(name) in ("train", "trainval") or bool(_TRAINING_WORD.search(name))
+    """What the names of one data set's splits share: "pets_" for pets_train and pets_val."""
+    found = _core.SplitName(name)
+    if not found.kind:
+        return None
+    return found.rest if found.subject else "*"
 
 
 def _key(name: str) -> str:

@@ -6,15 +6,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 
+from stoker import _core
 from stoker._errors import ArgumentError
 
-SPLIT_WORDS = {
-    "train": ("train", "training"),
-    "validation": ("validation", "valid", "dev", "val"),
-    "test": ("test", "testing", "eval", "evaluation"),
-}
-_SPLIT_OF = {word: split for split, words in SPLIT_WORDS.items() for word in words}
-_WORD_ENDING = re.compile(r"(set|data|dataset|images)$")  # as in TestSet
 _UPLOADED = re.compile(r"data/([^/]+)-\d{5}-of-\d{5}[^/]*")
 _NUMBERED = re.compile(r"([^/]+)-\d{5}-of-\d{5}[^/]*")
 
@@ -25,9 +19,10 @@ def choose_split(splits: Collection[str], split: str | None, owner: str) -> str:
     if split is None and len(splits) == 1:
         return next(iter(splits))
     wanted = "train" if split is None else split
-    others = next((words for words in SPLIT_WORDS.values() if wanted.lower() in words), ())
-    for name in (wanted, *others):
-        if name in splits:
+    if wanted in splits:
+        return wanted
+    for name in filter(is_split_name, splits if is_split_name(wanted) else ()):
+        if split_named_by(name) == split_named_by(wanted):
             return name
     raise ArgumentError(
         f"{owner} has no split {wanted!r}; choose one with split=, of {', '.join(splits):.300}."
@@ -35,14 +30,17 @@ def choose_split(splits: Collection[str], split: str | None, owner: str) -> str:
 
 
 def is_split_name(folder: str) -> bool:
-    return posixpath.basename(folder).lower().removesuffix(".zip") in _SPLIT_OF
+    """Whether its name is a split's word and nothing more."""
+    found = _core.SplitName(posixpath.basename(folder).lower().removesuffix(".zip"))
+    return bool(found.kind) and not found.rest
 
 
 def split_named_by(name: str) -> str | None:
     """A name such as train_val is a split of its own, so that no file is in two."""
-    words = (_WORD_ENDING.sub("", word) for word in re.split(r"[\W\d_]", name.lower()))
-    named = {_SPLIT_OF[word] for word in words if word in _SPLIT_OF}
-    return re.split(r"\.|-\d", name)[0] if len(named) > 1 else next(iter(named), None)
+    found = _core.SplitName(name)
+    if found.names_several:
+        return re.split(r"\.|-\d", name)[0]
+    return "validation" if found.kind == "val" else found.kind or None
 
 
 def split_folders(folders: Iterable[str], of_images: bool = False) -> dict[str, str]:
@@ -104,4 +102,5 @@ def _splits_of_files(names: list[str], are_images: bool) -> list[str | None]:
         return found if all(found) and len(set(found)) > 1 else []
     stems = [match[1] if match else None for match in map(_NUMBERED.fullmatch, names)]
     # As in the Hub's folder data, train_extra beside train is another split.
-    return stems if any(stem in _SPLIT_OF for stem in stems) else list(map(split_named_by, names))
+    is_plain = any(map(is_split_name, filter(None, stems)))
+    return stems if is_plain else list(map(split_named_by, names))
