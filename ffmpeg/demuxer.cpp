@@ -197,10 +197,35 @@ class ContainerReader final : public Demuxer {
 
   bool lacks_its_end() {
     if (listed_ < table_.size()) return true;
+    if (container_ == Container::mp4) {
+      return chosen_->nb_frames < std::ssize(table_) && ends_in_fragment_header();
+    }
     if (container_ != Container::avi || !table_.empty()) return false;
-    uint32_t declared = 0;  // An AVI file's table comes last, and its size first.
-    bytes_.read(4, {reinterpret_cast<char*>(&declared), sizeof(declared)});
-    return declared != UINT32_MAX && declared > bytes_.size();  // A pipe leaves it all ones.
+    // An AVI file's table comes last, and its size first. A pipe leaves that all ones.
+    const uint32_t declared = AV_RL32(start_at(0).data() + 4);
+    return declared != UINT32_MAX && declared > bytes_.size();
+  }
+
+  bool ends_in_fragment_header() {
+    for (int64_t offset = 0; offset < bytes_.size();) {
+      const std::array<char, 16> box = start_at(offset);
+      const uint64_t size = AV_RB32(box.data()) == 1 ? AV_RB64(&box[8]) : AV_RB32(box.data());
+      if (size < 8 || size > static_cast<uint64_t>(bytes_.size() - offset)) {
+        return std::string_view(&box[4], 4) == "moof";
+      }
+      offset += static_cast<int64_t>(size);
+    }
+    return false;
+  }
+
+  // Bytes past the file's end are 0.
+  std::array<char, 16> start_at(int64_t offset) {
+    std::array<char, 16> bytes{};
+    const auto count = std::min<size_t>(bytes.size(), bytes_.size() - offset);
+    for (size_t done = 0; done < count;) {
+      done += bytes_.read(offset + static_cast<int64_t>(done), {&bytes[done], count - done});
+    }
+    return bytes;
   }
 
   static int read(void* opaque, uint8_t* buffer, int size) noexcept {

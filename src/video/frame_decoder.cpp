@@ -66,6 +66,7 @@ void FrameDecoder::start(Selection& selection, int64_t frame, int keys_back) {
   next_packet_ = run_.first;
   frames_taken_ = 0;
   is_drained_ = false;
+  awaited_.clear();
   packets_ = mapped(frames_, [&](int64_t wanted) { return index.frames[wanted].packet; });
   std::ranges::sort(packets_);
   bitstream_.emplace(index.stream);
@@ -129,6 +130,7 @@ bool FrameDecoder::send_next(Selection& selection) {
     // What is shown before the key frame lacks its references, and nothing later depends on it.
     const bool leads = packet.time < key.time && key_before(index, next_packet_, 1) == run_.first;
     if (leads) decoder_->take_trouble();
+    if (!index.is_surveyed && !leads && !packet.is_hidden) awaited_.push_back(packet.time);
     ++next_packet_;
     return true;
   }
@@ -149,7 +151,12 @@ bool FrameDecoder::take(Picture picture, const VideoIndex& index) {
     const bool leads = packet.time < index.packets[run_.first].time;
     if (picture.is_damaged && !leads) return false;
     if (picture.tag == run_.first && !picture.is_key) return false;
-    if (picture.tag != expected.packet) return packet.is_hidden || packet.time < expected.time;
+    if (packet.is_hidden || leads) return true;
+    // A frame that never came may have been a reference of this one.
+    const auto earliest = std::ranges::min_element(awaited_);
+    if (earliest == awaited_.end() || *earliest != packet.time) return false;
+    awaited_.erase(earliest);
+    if (picture.tag != expected.packet) return true;
   }
   ++frames_taken_;
   hold(frame, std::move(picture));

@@ -42,6 +42,7 @@ class FrameDecoder {
   std::vector<int64_t> frames_;   // that the run is to give
   size_t frames_taken_ = 0;       // of those
   std::vector<int32_t> packets_;  // their own, sorted
+  std::vector<int64_t> awaited_;  // the times of the frames that are inside the decoder
   std::string scratch_;
 
   // Views and overlapping clips ask for a frame again.

@@ -38,7 +38,7 @@ class Inspector {
       for (const std::string_view unit : facts.parameter_sets) index_.prelude += unit;
       index_.prelude += facts.encoder_note;
     }
-    if (can_inspect(index_.stream.parameters.codec)) {
+    if (can_inspect(index_.stream.parameters.codec) && facts.is_plain) {
       const bool is_h264 = index_.stream.parameters.codec == Codec::h264;
       const bool is_key =
           facts.is_refresh || facts.is_open_key || (is_h264 && packet.is_key && slice.is_intra_key);

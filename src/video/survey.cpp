@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/system/thread_context.h"
 #include "video/bitstream.h"
 #include "video/indexing.h"
@@ -21,19 +22,20 @@ class Surveyor {
     decode(bytes);
     index_.is_surveyed = true;
     index_.frames.clear();
-    // The frames' times are those of their packets, which some containers give in decoding order.
-    std::vector<int64_t> times;
-    for (const Output& output : outputs_) {
-      if (packets_[output.packet].is_hidden) continue;
-      index_.frames.push_back({output.packet, 0, 0, output.checksum});
-      times.push_back(packets_[output.packet].time);
+    const std::vector<int32_t> lost = lost_packets();
+    const std::vector<int32_t> starts = find_starts();
+    std::vector<int64_t> whole_times;
+    for (const auto [packet, checksum] : outputs_) {
+      if (packets_[packet].is_hidden) continue;
+      index_.frames.push_back({packet, starts[packet], packets_[packet].time, checksum});
+      if (starts[packet] != FrameEntry::kDamaged) whole_times.push_back(packets_[packet].time);
     }
-    has_true_times_ = std::ranges::is_sorted(times);
+    can_count_lost_ &= std::ranges::is_sorted(whole_times);
+    if (!index_.damage.empty()) account_for(lost);
+    // Some containers give the times in decoding order.
+    std::vector<int64_t> times = mapped(index_.frames, &FrameEntry::time);
     std::ranges::sort(times);
     for (size_t i = 0; i < times.size(); ++i) index_.frames[i].time = times[i];
-    const std::vector<int32_t> lost = lost_packets();
-    find_starts();
-    keep_places_of(lost);
     index_.frames.shrink_to_fit();
   }
 
@@ -83,7 +85,7 @@ class Surveyor {
       Note& note = notes_[packet];
       if (note.output < 0) {
         note.output = static_cast<int32_t>(outputs_.size());
-        note.gave_key = picture->is_key;
+        note.gave_key = picture->is_key && packets_[packet].is_key;
       }
       if (picture->is_damaged) note_damage(packet, "the decoder had to patch it up");
       outputs_.push_back({packet, checksum_of(*picture)});
@@ -103,22 +105,27 @@ class Surveyor {
     return packet < first_key_ || packets_[packet].time < packets_[first_key_].time;
   }
 
-  // Those that would have given a frame, but for damage.
-  std::vector<int32_t> lost_packets() const {
+  // The packets that would have given a frame, but for damage. In some codecs a whole packet may
+  // give none, as a second field does, and `can_count_lost_` then turns false.
+  std::vector<int32_t> lost_packets() {
+    const Codec codec = index_.stream.parameters.codec;
+    const bool always_shows = codec == Codec::av1 || codec == Codec::intra_only;
+    can_count_lost_ &= codec != Codec::other;
     std::vector<int32_t> lost;
     bool follows_damage = false;
     for (int32_t number = 0; number < std::ssize(packets_); ++number) {
-      const Note& note = notes_[number];
-      follows_damage = note.is_damaged || (follows_damage && !note.gave_key);
-      if (follows_damage && note.output < 0 && !packets_[number].is_hidden &&
-          !precedes_first_key(number)) {
-        lost.push_back(number);
-      }
+      const bool is_silent =
+          notes_[number].output < 0 && !packets_[number].is_hidden && !precedes_first_key(number);
+      if (is_silent && always_shows) note_damage(number, "its packet gives no picture");
+      follows_damage |= notes_[number].is_damaged;
+      if (is_silent && follows_damage) lost.push_back(number);
+      can_count_lost_ &= !is_silent || follows_damage;
     }
     return lost;
   }
 
-  void find_starts() {
+  // For each packet, as FrameEntry::start.
+  std::vector<int32_t> find_starts() {
     std::vector<int32_t> starts(packets_.size());
     int32_t key = 0;
     int32_t key_before = 0;
@@ -131,26 +138,21 @@ class Surveyor {
       if (note.is_damaged && note.is_reference) damaged_reference = number;
     }
     for (size_t i = 0; i < packets_.size(); ++i) packets_[i].is_key = notes_[i].gave_key;
-    for (FrameEntry& frame : index_.frames) frame.start = starts[frame.packet];
+    return starts;
   }
 
-  // A lost frame keeps its number, so that damage moves no other frame.
-  void keep_places_of(const std::vector<int32_t>& lost) {
+  // Damage must move no other frame. A lost frame keeps its number, or else the index ends there.
+  void account_for(const std::vector<int32_t>& lost) {
     std::vector<FrameEntry>& frames = index_.frames;
-    const auto whole = static_cast<ptrdiff_t>(frames.size());
-    for (const int32_t packet : lost) {
-      frames.push_back({packet, FrameEntry::kDamaged, packets_[packet].time});
-    }
-    std::ranges::sort(frames.begin() + whole, frames.end(), {}, &FrameEntry::time);
-    std::ranges::inplace_merge(frames, frames.begin() + whole, {}, &FrameEntry::time);
-    if (has_true_times_) return;
-    // Its place is then known only to within the frames that are reordered around it.
-    for (ptrdiff_t i = 0; i < std::ssize(frames); ++i) {
-      if (!std::ranges::binary_search(lost, frames[i].packet)) continue;
-      const ptrdiff_t end = std::min<ptrdiff_t>(i + kAssumedReordering + 1, std::ssize(frames));
-      for (ptrdiff_t j = std::max<ptrdiff_t>(i - kAssumedReordering, 0); j < end; ++j) {
-        frames[j].start = FrameEntry::kDamaged;
+    if (can_count_lost_) {
+      for (const int32_t packet : lost) {
+        frames.push_back({packet, FrameEntry::kDamaged, packets_[packet].time});
       }
+      std::ranges::stable_sort(frames, {}, &FrameEntry::time);
+    } else if (!lost.empty()) {
+      const auto follows = [&](const FrameEntry& frame) { return frame.packet > lost.front(); };
+      frames.erase(std::ranges::find_if(frames, follows), frames.end());
+      index_.defect = "the file is damaged (" + index_.damage + ")";
     }
   }
 
@@ -164,7 +166,7 @@ class Surveyor {
   const int32_t first_key_ = find_first_key();
   std::vector<Note> notes_;  // for each packet
   std::vector<Output> outputs_;
-  bool has_true_times_ = true;
+  bool can_count_lost_ = true;
 };
 
 }  // namespace

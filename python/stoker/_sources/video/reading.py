@@ -83,7 +83,7 @@ def read_video(
             numbers = [operator.index(frame) for frame in frames]
     except TypeError:
         raise ArgumentTypeError(
-            f"read_video: frames lists the frames' numbers, as in frames=range(8); got {frames!r:.80}."
+            f"read_video: frames lists frame numbers, as in frames=range(8); got {frames!r:.80}."
         ) from None
     pixels: NDArray[Any] = _core.read_video(
         {"file": _file(path), "frames": numbers, "stream": stream, **options}
