@@ -89,24 +89,18 @@ void GpuImageStage::send_frame(Waiting::Frame frame) {
     return send_indexed(frame, std::nullopt);
   }
   const FileBytes file = files[frame.number].bytes.bytes();
-  const std::optional<jpeg::Header> header =
-      skimming_device_ != nullptr ? jpeg::parse_header(file) : std::nullopt;
-  // Building a missing index takes the CPU less than decoding the crop would.
-  if (!header) return send_indexed(frame, indexer_.index(file));
-
-  std::optional<uint64_t> key;
-  if (seek_indexes_ != nullptr && jpeg::can_afford_index(*header, file.size())) {
-    key = SeekIndexStore::key_of(file);
-    std::shared_ptr<const jpeg::SeekIndex> index = seek_indexes_->find(*key);
-    if (index && jpeg::fits(*index, *header, file.size())) {
-      return send_indexed(frame, jpeg::IndexedFile{*header, std::move(index)});
-    }
+  const std::optional<jpeg::Header> header = jpeg::parse_header(file);
+  if (!header) return send_indexed(frame, std::nullopt);
+  jpeg::BaselineDecoder::Entry entry = indexer_.look_up(file, *header);
+  if (entry.index || skimming_device_ == nullptr) {
+    // Building a missing index takes the CPU less than decoding the crop would.
+    return send_indexed(frame, indexer_.index(file, *header, std::move(entry)));
   }
   if (!waiting_) waiting_ = std::make_unique<Waiting>();
   // The views of one image come one after another.
   if (waiting_->files_.empty() || waiting_->files_.back().bytes.data() != file.data()) {
     waiting_->files_.push_back({file, *header});
-    waiting_->keys_.push_back(key);
+    waiting_->keys_.push_back(entry.key);
   }
   frame.file = waiting_->files_.size() - 1;
   waiting_->frames_.push_back(std::move(frame));
@@ -141,7 +135,7 @@ void GpuImageStage::finish(Waiting& waiting) {
       indexed = {header, std::make_shared<const jpeg::SeekIndex>(std::move(*index))};
       if (const auto& key = waiting.keys_[number]) seek_indexes_->insert(*key, indexed->index);
     } else {
-      indexed = indexer_.index(file);
+      indexed = indexer_.index(file, header, {waiting.keys_[number], nullptr});
     }
     for (; frame != waiting.frames_.end() && frame->file == number; ++frame) {
       try {

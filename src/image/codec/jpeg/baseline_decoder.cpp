@@ -23,14 +23,17 @@ BaselineDecoder::~BaselineDecoder() = default;
 
 std::optional<IndexedFile> BaselineDecoder::index(FileBytes file) {
   const std::optional<Header> header = parse_header(file);
-  if (!header) return std::nullopt;
-  Entry entry = look_up(file, *header);
+  return header ? index(file, *header, look_up(file, *header)) : std::nullopt;
+}
+
+std::optional<IndexedFile> BaselineDecoder::index(FileBytes file, const Header& header,
+                                                  Entry entry) {
   if (!entry.index) {
-    build(entry, file, *header, workspace().tables.tables_for(*header));
+    build(entry, file, header, workspace().tables.tables_for(header));
     workspace().indexer.release_if_large();
   }
   if (!entry.index) return std::nullopt;
-  return IndexedFile{*header, std::move(entry.index)};
+  return IndexedFile{header, std::move(entry.index)};
 }
 
 bool BaselineDecoder::is_worthwhile(FileBytes file) {

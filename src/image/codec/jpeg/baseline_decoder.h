@@ -26,12 +26,21 @@ struct IndexedFile {
 // One thread's decoder. It never reports a bad file: it declines it, and libjpeg gives the error.
 class BaselineDecoder {
  public:
+  struct Entry {
+    std::optional<uint64_t> key;  // empty if the index is not to be stored
+    std::shared_ptr<const SeekIndex> index;
+  };
+
   // `store` may be null, and otherwise outlives the decoder.
   explicit BaselineDecoder(SeekIndexStore* store = nullptr);
   ~BaselineDecoder();
 
   // Returns a file's header and index. A missing index is built and added to the store.
   std::optional<IndexedFile> index(FileBytes file);
+
+  // The same in two steps, for a caller that may build a missing index in another way.
+  Entry look_up(FileBytes file, const Header& header);
+  std::optional<IndexedFile> index(FileBytes file, const Header& header, Entry entry);
 
   // Returns false for a tiny file with Huffman tables not seen before. libjpeg decodes such a file
   // in less time than our look-up tables take to build.
@@ -44,12 +53,6 @@ class BaselineDecoder {
  private:
   struct Workspace;
 
-  struct Entry {
-    std::optional<uint64_t> key;  // empty if the index is not to be stored
-    std::shared_ptr<const SeekIndex> index;
-  };
-
-  Entry look_up(FileBytes file, const Header& header);
   void build(Entry& entry, FileBytes file, const Header& header, HuffmanTables& tables);
   Workspace& workspace();
 
