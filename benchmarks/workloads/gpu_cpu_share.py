@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import subprocess
 import sys
@@ -35,19 +36,24 @@ def figures(program: Path, folder: Path, threads: int) -> dict[str, float]:
     import stoker
     from stoker._tools.recipes import apply_recipe
 
-    def epochs(recipe: str) -> list[float]:
-        pipe = apply_recipe(stoker.image_folder(folder), recipe, BATCH_SIZE)
+    def epochs(source: stoker.Pipeline, recipe: str, **variables: str) -> list[float]:
+        pipe = apply_recipe(source, recipe, BATCH_SIZE)
         with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
             Path(file.name).write_text(pipe.to_json())
             command = [str(program), file.name, str(threads), str(1 + LATER_EPOCHS)]
-            return list(map(float, subprocess.check_output(command).split()))
+            return list(
+                map(float, subprocess.check_output(command, env=os.environ | variables).split())
+            )
 
+    files = stoker.image_folder(folder)
     with empty_cache():
-        first, *later = epochs("imagenet-train")
-        _, *timm = epochs("timm-recipe")
+        first, *later = epochs(files, "imagenet-train")
+        _, *timm = epochs(files, "timm-recipe")
+        _, *cached = epochs(files.cache(), "imagenet-train", STOKER_CACHE_LIMIT="0")
     return {
         "CPU microseconds an image, later epochs": statistics.median(later),
         "The same for timm-recipe": statistics.median(timm),
+        "The same from a cache() in the process's own memory": statistics.median(cached),
         "CPU microseconds an image, first epoch, skimmed by the CPU": first,
     }
 
