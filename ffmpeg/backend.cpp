@@ -24,6 +24,9 @@ class Libraries final : public Backend {
   std::unique_ptr<Decoder> decoder(const Stream& stream, Outputs outputs) const override {
     return open_decoder(stream, outputs);
   }
+
+  std::vector<std::string> encoders() const override { return usable_encoders(); }
+  std::string encode(const Encoding& encoding) const override { return encode_mp4(encoding); }
 };
 
 }  // namespace

@@ -64,5 +64,7 @@ std::unique_ptr<Demuxer> open_demuxer(ByteSource& bytes, std::optional<int> stre
                                       bool skips_data);
 std::unique_ptr<Parser> open_parser(const Stream& stream);
 std::unique_ptr<Decoder> open_decoder(const Stream& stream, Outputs outputs);
+std::vector<std::string> usable_encoders();
+std::string encode_mp4(const Encoding& encoding);
 
 }  // namespace stoker::video::ffmpeg

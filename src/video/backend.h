@@ -2,11 +2,13 @@
 // It is given bytes and never a name, so it cannot open a file or an address.
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "video/picture.h"
 
@@ -118,6 +120,22 @@ class Decoder {
   virtual Trouble take_trouble() = 0;
 };
 
+// A frame to encode: 8-bit Y, U and V of BT.601, in the limited range.
+struct Planes {
+  std::array<ImageView, 3> views;
+  int chroma_shift = 1;  // A sample of U or V covers 2^shift pixels in each direction.
+};
+
+struct Encoding {
+  std::string encoder;  // FFmpeg's name for one of Backend::encoders()
+  Size size;
+  int keyframe_interval = 1;
+  double quantizer = 0;            // on H.264's scale, where 6 more doubles the step
+  double tick = 0;                 // as in Stream
+  std::span<const int64_t> times;  // rising: each frame's start, and then the end of the last
+  std::function<void(int64_t frame, const Planes&)> draw;
+};
+
 class Backend {
  public:
   // Differs between releases of FFmpeg.
@@ -129,6 +147,12 @@ class Backend {
                                            bool skips_data) const = 0;
   virtual std::unique_ptr<Parser> parser(const Stream& stream) const = 0;
   virtual std::unique_ptr<Decoder> decoder(const Stream& stream, Outputs outputs) const = 0;
+
+  // Those that encode() can use in this FFmpeg, with the best first.
+  virtual std::vector<std::string> encoders() const = 0;
+
+  // Returns an MP4 file.
+  virtual std::string encode(const Encoding& encoding) const = 0;
 
  protected:
   ~Backend() = default;

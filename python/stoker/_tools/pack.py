@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import hashlib
 import math
 import os
 import tarfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -25,14 +26,14 @@ from stoker._tools.pack_fields import Entry, Pixels, describe_fields, encode_sam
 from stoker._tools.pack_folder import PLAN_NAME, PackFolder, note_of, writing_shard
 from stoker._tools.ray.cluster import Cluster
 
-_Job = tuple[Path, range]  # a shard, and the positions of its samples
+Job = tuple[Path, range]  # a shard, and the positions of its samples
 
-_SAMPLES_TO_MEASURE = 64
 _QUALITY_OF_RESIZED_JPEGS = 90
 # The arguments that name folders which a source lists, so that anything put there becomes data.
 _LISTED_FOLDERS = {
     "image_folder": ["path"],
     "clips": ["path"],
+    "videos": ["path"],
     "image_pairs": ["images", "masks"],
     "tfrecords": ["pattern"],
     "tar_shards": ["pattern"],
@@ -40,7 +41,7 @@ _LISTED_FOLDERS = {
 
 
 @dataclass
-class _Sample:
+class PackedSample:
     position: int
     digest: int | None = None  # of what the source holds, if that can be read
     values: dict[str, Any] | None = None  # until they are encoded
@@ -49,6 +50,8 @@ class _Sample:
 
 @dataclass
 class Packer:
+    _SAMPLES_TO_MEASURE: ClassVar[int] = 64
+
     pipeline: Loadable
     format: Literal["tfrecord", "tar"]
     shard_bytes: int
@@ -60,9 +63,12 @@ class Packer:
     _stop: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
-        self._shuffled = self.pipeline._then("survey").shuffle(self.seed)
+        self._start(self.pipeline)
+
+    def _start(self, samples: Loadable) -> None:
+        self._shuffled = samples._then("survey").shuffle(self.seed)
         self._source_entries = _core.describe_packed_fields(self._shuffled._core)
-        self._measured: dict[int, _Sample] = {}
+        self._measured: dict[int, PackedSample] = {}
 
     def pack(
         self, out: Path, threads: int | None, overwrite: bool, cluster: Cluster | None = None
@@ -72,19 +78,23 @@ class Packer:
         count = len(self._shuffled)
         if count == 0:
             raise ArgumentError("pack: there are no samples.")
-        sizes = self._measure(range(min(count, _SAMPLES_TO_MEASURE)))
+        sizes = self._measure(range(min(count, self._SAMPLES_TO_MEASURE)))
         shards = min(count, math.ceil(count * np.mean(sizes or [1]) / self.shard_bytes))
         names = [f"shard-{number:05}-of-{shards:05}.{self.format}" for number in range(shards)]
         jobs = [
             (folder.partial / name, range(count * i // shards, count * (i + 1) // shards))
             for i, name in enumerate(names)
         ]
-        options = [self.format, self.shard_bytes, self.seed, self.quality, self.keeps_jpeg]
-        with folder.claimed(names, options):
+        with folder.claimed(names, self._options()):
             if cluster is None:
                 kept = self._write_on_threads(jobs, threads)
             else:
-                write = functools.partial(_write_on_node, (*options, self.skips_bad, self.entries))
+                own = {
+                    each.name: getattr(self, each.name)
+                    for each in dataclasses.fields(self)
+                    if each.name not in ("pipeline", "_stop")
+                }
+                write = functools.partial(_write_on_node, functools.partial(type(self), **own))
                 kept = cluster.map(write, self.pipeline, jobs, "Writing shards")
             write_manifest(folder.partial, names, self.format, self._shuffled.classes, self.entries)
             folder.publish(names)
@@ -92,22 +102,29 @@ class Packer:
         path = os.path.abspath(out)
         return {"folder": path, "shards": shards, "resumed": sum(kept), "bytes": size}
 
+    def _options(self) -> list[Any]:
+        """An unfinished run is resumed only under the same."""
+        return [self.format, self.shard_bytes, self.seed, self.quality, self.keeps_jpeg]
+
+    def _describe(self, values: list[dict[str, Any]]) -> list[Entry]:
+        return describe_fields(self._shuffled, self.format == "tar", values)
+
     def _measure(self, positions: range) -> list[int]:
         """Chooses the manifest's entries from these samples, and returns their encoded sizes."""
         first = [each for each in self._samples(positions, logs=False) if each.values is not None]
         values = [each.values or {} for each in first]
-        self.entries = describe_fields(self._shuffled, self.format == "tar", values)
+        self.entries = self._describe(values)
         self._measured = {each.position: self._encoded(each) for each in first}
         return [len(each.encoded) for each in first]
 
-    def _encoded(self, sample: _Sample) -> _Sample:
+    def _encoded(self, sample: PackedSample) -> PackedSample:
         if sample.values is not None:
             is_tar = self.format == "tar"
             sample.encoded = encode_sample(self.entries, is_tar, sample.position, sample.values)
             sample.values = None
         return sample
 
-    def _write_on_threads(self, jobs: list[_Job], threads: int | None) -> list[bool]:
+    def _write_on_threads(self, jobs: list[Job], threads: int | None) -> list[bool]:
         kept = []
         pool = ThreadPoolExecutor(threads or _core.default_thread_count())
         with progress("Writing shards", len(jobs)) as report, pool:
@@ -116,8 +133,12 @@ class Packer:
                     kept.append(was_current)
                     report(len(kept))
             finally:
-                self._stop.set()
+                self._halt()
         return kept
+
+    def _halt(self) -> None:
+        """Stops the work on the other threads."""
+        self._stop.set()
 
     def _update_shard(self, path: Path, positions: range) -> bool:
         """Writes the shard, unless an earlier run's is up to date. Returns True in that case."""
@@ -160,7 +181,7 @@ class Packer:
             file.write(bytes(2 * tarfile.BLOCKSIZE) if self.format == "tar" else b"")
             note["digest"] = self._digest(digests)
 
-    def _samples(self, positions: range, logs: bool = True) -> Iterator[_Sample]:
+    def _samples(self, positions: range, logs: bool = True) -> Iterator[PackedSample]:
         names = [entry["name"] for entry in self._source_entries]
         copied = self._copied_fields()
         with self._shuffled.select(*names).loader(threads=0, seek_index=False) as loader:
@@ -168,7 +189,7 @@ class Packer:
                 if position in self._measured:
                     yield self._measured.pop(position)
                     continue
-                sample = _Sample(position)
+                sample = PackedSample(position)
                 try:
                     stored = _core.read_as_stored(self._shuffled._core, position)
                     sample.digest = stored["digest"]
@@ -180,12 +201,16 @@ class Packer:
                         values = dict(zip(names, rendered, strict=True)) | values
                     sample.values = self._with_quality(values, stored["values"])
                 except (DecodeError, NotFoundError) as error:
-                    cause = str(error).partition("\n")[0]
-                    if not self.skips_bad:
-                        raise type(error)(f"{cause}\nPass --skip-bad to leave it out.") from None
-                    if logs:
-                        log_warning(f"left out {cause}")
+                    self._leave_out(error, logs)
                 yield sample
+
+    def _leave_out(self, error: Exception, logs: bool) -> None:
+        """Raises unless bad samples may be left out."""
+        cause = str(error).partition("\n")[0]
+        if not self.skips_bad:
+            raise type(error)(f"{cause}\nPass --skip-bad to leave it out.") from None
+        if logs:
+            log_warning(f"left out {cause}")
 
     def _copied_fields(self) -> set[str]:
         """Returns the fields whose files can be copied, because they would decode the same."""
@@ -215,16 +240,16 @@ def _is_jpeg(stored: Any) -> bool:
     return isinstance(stored, list) and stored[0][:2].tobytes() == b"\xff\xd8"
 
 
-def _write_on_node(options: tuple[Any, ...], pipeline: Loadable, job: _Job) -> bool:
+def _write_on_node(packer_of: Callable[[Loadable], Packer], pipeline: Loadable, job: Job) -> bool:
     folder = job[0].parent
     if not (folder / PLAN_NAME).exists():
         raise ReadError(f"a Ray node cannot see {folder}. Pack to a file system that all share.")
-    return Packer(pipeline, *options)._update_shard(*job)
+    return packer_of(pipeline)._update_shard(*job)
 
 
 def _places_of(source: dict[str, Any]) -> list[str]:
     """The folders, files and patterns in which a source finds its samples."""
-    if source["source"] == "joined":
+    if "parts" in source:
         return [place for part in source["parts"] for place in _places_of(part["source"])]
     given = [source[name] or [] for name in _LISTED_FOLDERS.get(source["source"], ())]
     return [place for each in given for place in ([each] if isinstance(each, str) else each)]

@@ -37,6 +37,7 @@ _SIGNATURES |= {
     (0, b"\xff\x4f"): "j2k",
 }
 _IMAGE_MEMBERS = [*dict.fromkeys([*_EXTENSIONS.values(), _OTHER_EXTENSION, *_SIGNATURES.values()])]
+_VIDEO_MEMBERS = ["mp4", "mov", "mkv", "webm", "avi"]
 _COLOR_OF_CHANNELS = {1: "gray", 3: "rgb", 4: "rgba"}
 _DEPTH_OF_DTYPE = {"uint8": 8, "uint16": 16}
 _MOST_AXES_OF_A_LIST = 6
@@ -51,18 +52,24 @@ class Pixels:
 
 
 def describe_fields(
-    pipeline: Loadable, is_tar: bool, samples: Sequence[Mapping[str, Any]]
+    pipeline: Loadable, is_tar: bool, samples: Sequence[Mapping[str, Any]], video: str | None = None
 ) -> list[Entry]:
-    """The manifest's entries, from the pipeline and its first samples."""
+    """The manifest's entries, from the pipeline and its first samples.
+
+    `video` names the field that holds video files, if one does.
+    """
     entries: list[Entry] = _core.describe_packed_fields(pipeline._core)
-    taken = {*_IMAGE_MEMBERS, "cls", "__key__"}
+    taken = {*_IMAGE_MEMBERS, "cls", "__key__", *(_VIDEO_MEMBERS if video else ())}
     for entry in entries:
         values = [sample[entry["name"]] for sample in samples]
         if "decode" in entry:
             entry |= _decoding(entry, values)
         elif entry["kind"] not in ("text", "bytes") and values:
             entry |= _form([np.asarray(value) for value in values], entry["ragged"])
-        entry["key"] = _tar_keys(entry, taken) if is_tar else [entry["name"]]
+        if not is_tar:
+            entry["key"] = [entry["name"]]
+        else:
+            entry["key"] = _VIDEO_MEMBERS if entry["name"] == video else _tar_keys(entry, taken)
     return _in_batch_order(entries, pipeline._info.columns())
 
 
@@ -165,6 +172,8 @@ def _members(entry: Entry, value: Any) -> list[tuple[str, bytes]]:
             (start + number + _extension(file), file)
             for number, file in zip(numbers, files, strict=True)
         ]
+    if entry["key"] == _VIDEO_MEMBERS:
+        return [(_video_extension(file := _string(value)), file)]
     if entry["kind"] in ("text", "bytes"):
         return [(key, _string(value))]
     array = np.asarray(value)
@@ -179,6 +188,14 @@ def _extension(file: bytes) -> str:
         name for (at, signature), name in _SIGNATURES.items() if file.startswith(signature, at)
     )
     return _EXTENSIONS.get(file[:2]) or next(found, _OTHER_EXTENSION)
+
+
+def _video_extension(file: bytes) -> str:
+    if file.startswith(b"RIFF"):
+        return "avi"
+    if file.startswith(b"\x1a\x45\xdf\xa3"):
+        return "webm" if b"webm" in file[:64] else "mkv"
+    return "mp4" if file[4:8] == b"ftyp" and file[8:10] != b"qt" else "mov"
 
 
 def _has_form(array: NDArray[Any], entry: Entry) -> bool:

@@ -1,0 +1,1 @@
+"""What the commands do for video, where they work on whole files and not on clips."""
