@@ -65,7 +65,8 @@ test-gpu: build setup-test
 
 bench: build
 	@$(python_packages) -r requirements/bench.txt
-	@"$(python)" -m benchmarks $(ONLY) $(if $(DATA),--photos "$(DATA)")
+	@"$(python)" -m benchmarks $(ONLY) $(if $(DATA),--photos "$(DATA)") \
+		$(if $(VIDEOS),--videos "$(VIDEOS)")
 	@if [ -z "$(ONLY)" ] && nvidia-smi --list-gpus 2>/dev/null; then \
 		$(python_packages) torch torchvision; "$(python)" -m benchmarks.gpu; fi
 

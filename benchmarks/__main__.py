@@ -27,6 +27,7 @@ def parser() -> argparse.ArgumentParser:
     add("--list", action="store_true", help="list the workloads")
     add("--peer", action="append", help="run stoker and only the peers whose labels hold this")
     add("--photos", type=Path, help="a folder of photographs to cut the image sets from")
+    add("--videos", type=Path, nargs="+", default=(), help="videos to cut from, or their folders")
     add("--threads", type=int, default=min(psutil.cpu_count() or 1, MOST_THREADS))
     add("--rounds", type=int, default=5)
     add("--seconds", type=float, default=1.0, help="the length of a contender's turn")
@@ -70,7 +71,14 @@ def write_report(names: list[str], output: Path) -> None:
 def main() -> None:
     options = parser().parse_args()
     folder = options.folder.resolve()
-    setting = Setting(folder, options.photos, options.threads, options.rounds, options.seconds)
+    setting = Setting(
+        folder,
+        options.photos,
+        options.threads,
+        options.rounds,
+        options.seconds,
+        tuple(options.videos),
+    )
     known = discover(setting)
     if options.list:
         print("\n".join(f"{name}: {workload.job}" for name, workload in known.items()))

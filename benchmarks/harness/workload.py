@@ -24,6 +24,7 @@ class Setting:
     threads: int
     rounds: int
     seconds: float
+    videos: tuple[Path, ...] = ()
 
     @property
     def data(self) -> Path:
