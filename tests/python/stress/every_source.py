@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 from records.shard_files import pixels, tar_bytes
+from video.video_files import encode
 
 import stoker
 from stoker import ops
@@ -166,6 +167,20 @@ def make_clips(folder, groups, each):
         shutil.copytree(frames, folder / "videos" / str(video), copy_function=os.link)
     classes = link(folder / "videos", folder / "train", groups)
     return partial(stoker.clips, classes, 4, sampling="random")
+
+
+def make_videos(folder, groups, each, **options):
+    video = encode(folder / "one.mp4", frames=12, size=f"{SIDE}x{SIDE}")
+    (folder / "videos").mkdir()
+    for number in range(each):
+        shutil.copy(video, folder / "videos" / f"{number:05}.mp4")
+    classes = link(folder / "videos", folder / "train", groups)
+    return partial(stoker.videos, classes, 4, stride=2, **options)
+
+
+def make_video_windows(folder, groups, each):
+    """Counting windows indexes every file while the source opens."""
+    return make_videos(folder, groups, each, sampling="windows")
 
 
 class Dataset:

@@ -12,6 +12,8 @@ TEN_TIMES = {
     "voc": (100, 1154),  # VOC 2012's trainval
     "zip": (1000, 1281),  # ImageNet itself, as its members take real space
     "clips": (1010, 132),  # UCF101's videos, of about 200 frames
+    "videos": (1000, 2400),  # Kinetics-400
+    "video_windows": (1010, 132),  # UCF101
     "windows": (8400, 4300),  # Human3.6M's takes
 }
 
