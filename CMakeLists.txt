@@ -73,12 +73,9 @@ if(STOKER_CUDA)
   add_subdirectory(cuda)
 endif()
 
-pkg_check_modules(ffmpeg QUIET IMPORTED_TARGET libavformat>=59 libavcodec>=59 libavutil>=57)
 option(STOKER_VIDEO "Build the FFmpeg module, where FFmpeg 5 or later is found" ON)
-if(STOKER_VIDEO AND ffmpeg_FOUND)
+if(STOKER_VIDEO)
   add_subdirectory(ffmpeg)
-elseif(STOKER_VIDEO)
-  message(WARNING "FFmpeg's libraries were not found, so this stoker will not read video.")
 endif()
 
 if(STOKER_BUNDLE)

@@ -14,6 +14,8 @@ CXX=$libraries/bin/c++ CUDAHOSTCXX=$libraries/bin/c++ \
   PKG_CONFIG=$libraries/bin/pkg-config CMAKE_PREFIX_PATH=$libraries \
   python -m build --outdir "$unrepaired" -C cmake.define.STOKER_BUNDLE="$libraries"
 # Naming the platform makes this fail if anything in the wheel needs a newer system.
-auditwheel repair --plat "manylinux_2_28_$(uname -m)" --strip -w dist "$unrepaired"/*.whl
+# FFmpeg stays out: the video modules load the one that the user has installed.
+auditwheel repair --plat "manylinux_2_28_$(uname -m)" --strip --exclude 'libav*' \
+  -w dist "$unrepaired"/*.whl
 cp "$unrepaired"/*.tar.gz dist
 ls -l dist

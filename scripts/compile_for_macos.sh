@@ -9,13 +9,14 @@ build=$PWD/build/macos
 libraries=$build/libraries
 
 scripts/wheel_libraries.py "$libraries" gtest
+ffmpegs=("$libraries"/ffmpeg/*/lib/pkgconfig)
 
 compiler=$build/c++
 printf '#!/bin/sh\nexec python -m ziglang c++ -target aarch64-macos.14.0 "$@" -O0 -g0\n' >"$compiler"
 chmod +x "$compiler"
 
 # The system is given as Linux, because for Darwin CMake would look for Apple's tools.
-PKG_CONFIG_LIBDIR=$libraries/lib/pkgconfig:$libraries/share/pkgconfig \
+PKG_CONFIG_LIBDIR=$libraries/lib/pkgconfig:$libraries/share/pkgconfig:${ffmpegs[-1]} \
   cmake -S . -B "$build" -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON -DSTOKER_TESTS=ON \
   -DSTOKER_PYTHON=ON -DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF \
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \

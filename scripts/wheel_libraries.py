@@ -2,7 +2,8 @@
 """Installs what a wheel bundles, from conda-forge: wheel_libraries.py FOLDER [MORE_PACKAGE...]
 
 The libraries' licence texts go into FOLDER/licenses, for the build to put into the wheel. The
-folder is made anew when the list of packages changes.
+FFmpeg releases that the video modules link against, and that no wheel bundles, go into
+FOLDER/ffmpeg. The folder is made anew when the list of packages changes.
 """
 
 from __future__ import annotations
@@ -18,15 +19,18 @@ BUNDLED = (
     "fmt", "lerc", "libdeflate", "libexpat", "libhwy", "libjpeg-turbo", "liblzma", "libtiff",
     "libutf8proc", "libwebp-base", "nlohmann_json", "xxhash", "zlib", "zstd",
 )  # fmt: skip
+# The module for 6 is built against 6.0, since 6.1's headers offer it members that 6.0 lacks.
+FFMPEG_RELEASES = ("5.1", "6.0", "7.1", "8.0", "9.0")
 
 
-def install(folder: Path, packages: list[str]) -> None:
+def install(folder: Path, packages: list[str], *options: str) -> None:
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if conda is None:
         sys.exit("A wheel's libraries come from conda-forge: put micromamba or conda on PATH.")
     print(f"Installing from conda-forge into {folder}: {' '.join(packages)}", flush=True)
     channel = ["--override-channels", "-c", "conda-forge"]
-    subprocess.run([conda, "create", "-y", "-q", "-p", folder, *channel, *packages], check=True)
+    command = [conda, "create", "-y", "-q", "-p", folder, *channel, *options, *packages]
+    subprocess.run(command, check=True)
 
 
 def collect_licences(folder: Path) -> None:
@@ -60,15 +64,19 @@ def main(folder: Path, more: list[str]) -> None:
     lines = REQUIREMENTS.read_text().splitlines()
     packages = [line for line in lines if not line.startswith("#")] + more
     receipt = folder / "stoker-packages"
-    if receipt.exists() and receipt.read_text().split() == packages:
+    ffmpegs = {release: f"ffmpeg={release}.*=lgpl_*" for release in FFMPEG_RELEASES}
+    wanted = [*packages, *ffmpegs.values()]
+    if receipt.exists() and receipt.read_text().split() == wanted:
         return
     if (folder / "conda-meta").exists():
         shutil.rmtree(folder)
     install(folder, packages)
+    for release, package in ffmpegs.items():
+        install(folder / "ffmpeg" / release, [package], "--no-deps")
     collect_licences(folder)
     if sys.platform == "linux":
         relax_highways_libgcc_version(folder)
-    receipt.write_text("\n".join(packages))
+    receipt.write_text("\n".join(wanted))
 
 
 if __name__ == "__main__":
