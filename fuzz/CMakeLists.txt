@@ -36,6 +36,9 @@ target_link_libraries(coco_fuzzer PRIVATE fuzzed_coco)
 target_sources(timm_policy_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/op/image/policy/timm_policy.cpp)
 target_compile_options(timm_policy_fuzzer PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
 
+target_sources(video_bitstream_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/video/bitstream.cpp)
+target_compile_options(video_bitstream_fuzzer PRIVATE -O1 -g1 -fsanitize=fuzzer-no-link)
+
 set(label_parsers label_file voc_labels yolo_labels)
 list(TRANSFORM label_parsers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/source/annotated/\\1.cpp")
 add_library(fuzzed_labels STATIC ${label_parsers})

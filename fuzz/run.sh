@@ -12,7 +12,7 @@ seconds=${1:-1200}
 names=("${@:2}")
 [ ${#names[@]} -gt 0 ] ||
   names=(jpeg_parser jpeg_decoder gpu_skim seek_index png bmp pnm tiff gif coco tfrecord example tar npy
-    timm_policy parquet zip yolo voc)
+    timm_policy parquet zip yolo voc video_bitstream)
 build=build/fuzz
 
 cmake -S . -B $build -G Ninja --log-level=WARNING -DSTOKER_UNITY=ON \
@@ -28,7 +28,7 @@ for name in "${names[@]}"; do
     PYTHONPATH=python "${PYTHON:-.venv/bin/python}" fuzz/write_image_seeds.py $build/corpus
     ;;
   parquet | zip) "${PYTHON:-.venv/bin/python}" "fuzz/records/write_${name}_seeds.py" $build/corpus ;;
-  timm_policy) mkdir -p $build/corpus/timm_policy ;;
+  timm_policy | video_bitstream) mkdir -p "$build/corpus/$name" ;;
   *)
     [ "$(folder_of "$name")" = fuzz ] && writer=write_seeds || writer=write_record_seeds
     cmake --build $build --target $writer

@@ -5,7 +5,11 @@
 namespace stoker {
 
 size_t Binding::single_field(std::string_view name) const {
-  if (!chosen) return schema.require(name, owner);
+  if (!chosen) {
+    // An op that works on "image" by default takes the clip where that is all there is.
+    const std::optional<size_t> clip = schema.first_of(FieldKind::clip);
+    return clip && name == "image" && !schema.find(name) ? *clip : schema.require(name, owner);
+  }
   if (chosen->size() != 1) {
     fail(ErrorKind::argument, "{} works on one field, but fields names {}.", owner, chosen->size());
   }

@@ -1,6 +1,9 @@
 """Runs the Python examples of the README and the docs, and follows their links."""
 
+import itertools
 import re
+import shutil
+import subprocess
 import traceback
 from pathlib import Path
 
@@ -47,9 +50,22 @@ def among_photos(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def add_videos():
+    if shutil.which("ffmpeg") is None:
+        pytest.skip("ffmpeg is not installed")
+    pattern = ["-f", "lavfi", "-i", "testsrc2=size=96x64:rate=24:duration=2"]
+    subprocess.run(["ffmpeg", "-v", "error", *pattern, "pattern.mp4"], check=True)
+    for split, name, number in itertools.product(("train", "test"), ("run", "walk"), range(4)):
+        folder = Path("videos", split, name)
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy("pattern.mp4", folder / f"{number}.mp4")
+
+
 @pytest.mark.usefixtures("among_photos")
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p.read_text())], ids=name_of)
 def test_examples_run(page):
+    if any('"videos/' in example for example in examples(page.read_text())):
+        add_videos()
     run_page(page)
 
 

@@ -87,7 +87,7 @@ void Mixing::bind(Binding& binding) {
   Schema& schema = binding.schema;
   owner_ = binding.owner;
   names_fields_ = binding.chosen.has_value();
-  image_ = binding.chosen ? binding.chosen->front() : schema.require(image_name_, owner_);
+  image_ = binding.chosen ? binding.chosen->front() : binding.single_field(image_name_);
   binding.effects.composes.push_back(image_);
   bool has_mask = false;
   for (size_t field = 0; field < schema.fields.size(); ++field) {

@@ -31,16 +31,18 @@ def whole(request, tmp_path_factory):
 
 def readable_frames(path, expected, order):
     """Checks each frame by itself, and returns the numbers of those that could be read."""
-    good = []
+    good, errors = [], {}
     for frame in order:
         try:
             pixels = stoker.read_video(path, [frame], color="stored")[0]
         except stoker.DecodeError as error:
-            assert str(error).startswith(f"{path}: ")
-            assert re.search(rf"frame ({frame}|0)\b|no frame", str(error)), error
+            errors[frame] = str(error)
         else:
             assert np.array_equal(pixels, expected[frame]), (path.name, frame)
             good.append(frame)
+    for frame, error in errors.items():
+        assert error.startswith(f"{path}: ")
+        assert re.search(rf"frame ({frame}|0)\b|no frame", error), error
     return sorted(good)
 
 
