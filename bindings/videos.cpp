@@ -2,8 +2,10 @@
 #include <nanobind/stl/string.h>
 
 #include "binding.h"
+#include "pipeline/video_field.h"
 #include "sample/video_clip.h"
 #include "storage/file_tree.h"
+#include "storage/video_names.h"
 #include "tools/single_video.h"
 
 namespace stoker::python {
@@ -44,6 +46,16 @@ struct VideoFrames : OneVideo {
 
 STOKER_BINDINGS(videos) {
   module.def("video_extensions", [] { return to_python_texts(video_extensions()); });
+  module.def("names_video", [](const nb::str& path) { return names_video(text_of(path)); });
+  module.def("is_named_video", [](const nb::str& name) { return is_named_video(text_of(name)); });
+  module.def("lists_videos", [](const Pipeline& pipeline) {
+    const Source& source = *pipeline.spec()->source;
+    return result_without_gil([&] { return source.size() > 0 && names_video(source.name(0)); });
+  });
+  module.def("clips_of_pipeline", [](const Pipeline& rows, const nb::dict& arguments) {
+    const Value given = to_value(arguments);
+    return result_without_gil([&] { return clips_of_pipeline(rows, *given.dict()); });
+  });
   module.def("read_video", [](const nb::dict& arguments) -> Value {
     VideoFrames video;
     assign_arguments(video, "read_video", *to_value(arguments).dict());

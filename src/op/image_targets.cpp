@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "sample/annotations.h"
 #include "sample/value_range.h"
+#include "storage/video_names.h"
 
 namespace stoker {
 namespace {
@@ -39,12 +40,21 @@ void declare_form(const ImageForm& form, FieldSpec& image) {
 }
 
 [[noreturn]] void refuse_without_image(const Binding& binding) {
+  for (const FieldSpec& field : binding.schema.fields) {
+    if (!field.is_string() || !is_named_video(field.name)) continue;
+    fail(
+        ErrorKind::argument,
+        "{}: the samples have no image, but '{}' seems to hold videos. Take clips from them first, "
+        "as in stoker.videos(pipeline, frames=8, field='{}').",
+        binding.owner, field.name, field.name);
+  }
   auto kinds = mapped(binding.schema.fields, [](const FieldSpec& field) {
     return fmt::format("'{}' ({})", field.name, name_of(field.kind));
   });
   fail(ErrorKind::argument,
        "{}: the samples have no image; their fields are {}. If one is an image, open the source "
-       "with kinds={{'{}': 'image'}}. An image of more than 16 channels must have them last.",
+       "with kinds={{'{}': 'image'}}. An image of more than 16 channels must have them last. "
+       "If one holds videos, use stoker.videos(pipeline, frames=8).",
        binding.owner, join(kinds), binding.schema.fields.front().name);
 }
 

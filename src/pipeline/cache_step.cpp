@@ -9,7 +9,9 @@
 #include "pipeline/cache_identity.h"
 #include "pipeline/decode_once.h"
 #include "pipeline/sample_store.h"
+#include "pipeline/video_cache.h"
 #include "sample/blob.h"
+#include "source/wrapped_source.h"
 
 namespace stoker {
 namespace {
@@ -143,29 +145,12 @@ class CachingReader final : public Reader {
   std::unique_ptr<Reader> partial_reader_;
 };
 
-class CachedSource final : public Source {
+class CachedSource final : public WrappedSource {
  public:
   CachedSource(std::shared_ptr<const Source> source, std::shared_ptr<SampleCache> cache)
-      : source_(std::move(source)), cache_(std::move(cache)) {}
+      : WrappedSource(std::move(source)), cache_(std::move(cache)) {}
 
-  int64_t size() const override { return source_->size(); }
-  const Schema& schema() const override { return source_->schema(); }
-  Access access() const override { return source_->access(); }
-  bool calls_host() const override { return source_->calls_host(); }
-  bool calls_user_code() const override { return source_->calls_user_code(); }
-  std::optional<ShardLayout> shard_layout() const override { return source_->shard_layout(); }
-  int samples_read_together() const override { return source_->samples_read_together(); }
-  std::string name(int64_t index) const override { return source_->name(index); }
-  std::string locate(int64_t index) const override { return source_->locate(index); }
-  std::string command_line_name() const override { return source_->command_line_name(); }
-  std::string cache_name() const override { return source_->cache_name(); }
-  uint64_t fingerprint() const override { return source_->fingerprint(); }
-  uint64_t annotation_fingerprint() const override { return source_->annotation_fingerprint(); }
-  std::optional<uint64_t> sample_version(int64_t index) const override {
-    return source_->sample_version(index);
-  }
-  const ObjectCounts* object_counts() const override { return source_->object_counts(); }
-  std::optional<Tensor> column(size_t field) const override { return source_->column(field); }
+  bool is_random() const override { return false; }
 
   std::unique_ptr<Reader> reader(const ReadContext& context) const override {
     if (!uses_cache(context)) return source_->reader(context);
@@ -185,7 +170,6 @@ class CachedSource final : public Source {
     return !has_images;
   }
 
-  std::shared_ptr<const Source> source_;
   std::shared_ptr<SampleCache> cache_;
 };
 
@@ -229,6 +213,13 @@ struct CacheStep {
     const auto random = std::ranges::find_if(ops, &OpEffects::is_random, &BoundOp::effects);
     if (!spec.batch_ops.empty()) {
       fail(ErrorKind::argument, "cache keeps samples, so it must come before ops on batches.");
+    }
+    // A clip that is drawn anew, or not yet decoded, can only be kept as its video file.
+    if (spec.source->is_random() ? !freeze : ops.empty()) {
+      if (auto clips = with_videos_kept(spec, {memory, disk})) {
+        spec.source = std::move(clips);
+        return;
+      }
     }
     for (const BoundOp& op : ops) {
       if (!op.effects.is_scheduled && op.effects.partners == 0) continue;

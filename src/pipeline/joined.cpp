@@ -106,6 +106,17 @@ int JoinedSource::samples_read_together() const {
   return run;
 }
 
+bool JoinedSource::has_ranges(size_t field) const {
+  return std::ranges::any_of(
+      parts_, [&](const Part& part) { return part.source().has_ranges(part.fields[field]); });
+}
+
+FileRange JoinedSource::range_of(int64_t index, size_t field) const {
+  const Part& part = part_of(index);
+  if (!part.source().has_ranges(part.fields[field])) return {};
+  return part.source().range_of(index - part.first, part.fields[field]);
+}
+
 bool JoinedSource::any_part(bool (Source::*has)() const) const {
   return std::ranges::any_of(parts_, has, &Part::source);
 }

@@ -41,6 +41,8 @@ class JoinedSource final : public Source {
   bool is_random() const override { return any_part(&Source::is_random); }
   std::optional<ShardLayout> shard_layout() const override;
   int samples_read_together() const override;
+  bool has_ranges(size_t field) const override;
+  FileRange range_of(int64_t index, size_t field) const override;
   std::unique_ptr<Reader> reader(const ReadContext& context) const override;
   std::string name(int64_t index) const override;
   std::string locate(int64_t index) const override;

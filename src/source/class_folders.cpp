@@ -230,4 +230,13 @@ bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf conten
   });
 }
 
+void refuse_video_files(const FileTree& files) {
+  const std::vector<ListedFolder> folders = files.list({has_extension(video_extensions())});
+  if (std::ranges::all_of(folders, [](const auto& each) { return each.files.size() == 0; })) return;
+  fail(ErrorKind::not_found,
+       "{0}: no images here or below, but there are videos. Open them with "
+       "stoker.videos(\"{0}\", frames=8).",
+       files.root());
+}
+
 }  // namespace stoker

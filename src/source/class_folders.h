@@ -50,4 +50,7 @@ LabelledFiles add_class_folders(FileTree& tree, std::vector<ListedFolder> listin
 // Whether any files of `listing` lie in a class folder.
 bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf content);
 
+// For a folder in which no images were found: throws if it has videos, to show how to open them.
+void refuse_video_files(const FileTree& files);
+
 }  // namespace stoker

@@ -73,6 +73,7 @@ class Clips final : public SimpleSource {
     std::vector<ListedFolder> folders = files_.list({has_extension(image_extensions())});
     std::erase_if(folders, [](const ListedFolder& folder) { return folder.files.size() == 0; });
     if (folders.empty()) {
+      refuse_video_files(files_);
       fail(ErrorKind::not_found, "{}: no folders of frames; looked for names ending in {}.",
            files_.root(), join(image_extensions()));
     }

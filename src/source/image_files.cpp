@@ -99,6 +99,13 @@ class ImageFiles final : public SimpleSource {
     return version;
   }
 
+  // The files may turn out to be videos.
+  bool has_ranges(size_t field) const override { return field == 0; }
+  FileRange range_of(int64_t index, size_t /*field*/) const override {
+    const std::string_view path = paths_[index];
+    return FileRange::of_whole(remote_ && is_url(path) ? remote_ : of_root_, full_path(path));
+  }
+
   void read(Sample& sample, const ReadContext& context) const override {
     for (size_t field = 1; field <= columns_.size(); ++field) {
       if (context.wanted[field]) read_cell(sample, field, context);

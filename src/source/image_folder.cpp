@@ -38,6 +38,7 @@ class ImageFolder final : public SimpleSource {
     std::vector<ListedFolder> folders = list_images(extensions, arguments.captions);
     const bool is_nested = has_class_folders(folders, FolderOf::images);
     if (!is_nested && folders.front().files.size() == 0) {
+      refuse_video_files(files_);
       fail(ErrorKind::not_found, "{}: no images here or below; looked for names ending in {}.",
            files_.root(), join(extensions));
     }

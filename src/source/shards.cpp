@@ -12,6 +12,7 @@
 #include "record/fields/field_reader.h"
 #include "record/shard/examples.h"
 #include "source/scan.h"
+#include "storage/video_names.h"
 
 namespace stoker {
 namespace {
@@ -68,7 +69,7 @@ class ShardSource : public Source {
       fail(ErrorKind::argument, "{}: it is in other storage than {}; join them with stoker.concat.",
            pattern, patterns.front());
     }
-    const StoragePointer storage = open_storage(patterns.front(), arguments.storage);
+    const StoragePointer storage = storage_ = open_storage(patterns.front(), arguments.storage);
     if (patterns.size() == 1 && !arguments.split) command_line_name_ = patterns.front();
     cache_name_ = storage->absolute(patterns.front()) + arguments.split.value_or("");
     Catalog catalog = find_shards(format, *storage, patterns, arguments.split);
@@ -78,6 +79,7 @@ class ShardSource : public Source {
     for (size_t i = 0; i < std::min(examples.size(), kRecordsInFingerprint); ++i) {
       // A sum, since protocol buffers are written with their features in any order.
       for (const Feature& feature : examples[i].features) {
+        if (format.is_tar() && names_video(feature.key)) continue;  // which may not be read
         key_of_examples_ += hash_text(as_text(feature.bytes), i);
       }
     }
@@ -115,6 +117,26 @@ class ShardSource : public Source {
     return version ? std::optional(make_key(*version, record, choice_key_)) : std::nullopt;
   }
 
+  bool has_ranges(size_t field) const override {
+    const auto reader = std::ranges::find(readers_, field, &FieldReader::field);
+    return outlines_ && !shards_->shard(0).index().is_compressed && reader != readers_.end() &&
+           std::ranges::all_of(reader->request().keys, names_video);
+  }
+
+  FileRange range_of(int64_t index, size_t field) const override {
+    const Shard& shard = shards_->find(index).first;
+    if (shard.index().is_compressed) return {};
+    const std::shared_ptr<const TarOutline> outline = outlines_->of(index);
+    for (const auto& key :
+         std::ranges::find(readers_, field, &FieldReader::field)->request().keys) {
+      for (const auto& [feature, content] : outline->videos) {
+        if (feature == key)
+          return {storage_, shard.file(), content.begin, content.end - content.begin};
+      }
+    }
+    return {};
+  }
+
   std::unique_ptr<Reader> reader(const ReadContext& context) const override {
     return std::make_unique<ShardReader>(*this, context);
   }
@@ -136,12 +158,22 @@ class ShardSource : public Source {
   class ShardReader final : public Reader {
    public:
     ShardReader(const ShardSource& source, const ReadContext& context)
-        : source_(source), wanted_(context.wanted), records_(*source.shards_, context.buffers) {}
+        : source_(source), wanted_(context.wanted), records_(*source.shards_, context.buffers) {
+      const auto wants_video = [&](const FieldReader& reader) {
+        const auto may_be_video = [](const auto& key) {
+          return names_video(key) || key.ends_with('*');
+        };
+        return reader.is_wanted(wanted_) &&
+               std::ranges::any_of(reader.request().keys, may_be_video);
+      };
+      skips_videos_ = source.outlines_ && std::ranges::none_of(source.readers_, wants_video);
+    }
 
     void expect(const ReadSpan& span) override { records_.expect(span); }
 
     void read(Sample& sample) override {
-      const Record& record = records_.read(sample.index);
+      const auto outline = skips_videos_ ? source_.outlines_->of(sample.index) : nullptr;
+      const Record& record = outline ? outline->record : records_.read(sample.index);
       try {
         for (const FieldReader& reader : source_.readers_) {
           if (!reader.is_wanted(wanted_)) continue;
@@ -164,6 +196,7 @@ class ShardSource : public Source {
     const std::vector<bool>& wanted_;
     RecordReader records_;
     FeatureValues values_;
+    bool skips_videos_ = false;
   };
 
   // Returns the records from which the fields are inferred.
@@ -172,7 +205,8 @@ class ShardSource : public Source {
     shards_.emplace(format, storage, catalog.shards, arguments.raw);
     if (size() == 0)
       fail(ErrorKind::not_found, "{}: there are no records.", arguments.pattern.front());
-    if (!format.is_tar() || !catalog.packed_fields.empty()) return read_examples(*shards_);
+    if (!format.is_tar()) return read_examples(*shards_);
+    if (!catalog.packed_fields.empty()) return read_tar_examples(TarKeys::first_dot);
     // With the wrong keys, cat.0.jpg, cat.1.jpg and so on form one huge sample. So records are
     // read only after the keys are chosen, unless there is no other way to learn their names.
     const bool is_streamed = shards_->shard_layout().is_streamed;
@@ -183,7 +217,12 @@ class ShardSource : public Source {
       examples.clear();
       shards_.emplace(tar_format_with(keys), storage, catalog.shards, arguments.raw);
     }
-    return examples.empty() ? read_examples(*shards_) : std::move(examples);
+    return examples.empty() ? read_tar_examples(keys) : std::move(examples);
+  }
+
+  std::vector<Record> read_tar_examples(TarKeys keys) {
+    if (!outlines_.emplace(*shards_, keys).are_worth_using()) outlines_.reset();
+    return read_examples(*shards_, outlines_ ? &*outlines_ : nullptr);
   }
 
   void add_fields(std::vector<FieldRequest> requests, std::span<const Record> records,
@@ -234,7 +273,9 @@ class ShardSource : public Source {
     });
   }
 
+  StoragePointer storage_;
   std::optional<ShardSet> shards_;
+  std::optional<TarOutlines> outlines_;  // if the samples have videos
   std::vector<FieldReader> readers_;
   std::string command_line_name_;
   std::string cache_name_;

@@ -160,6 +160,45 @@ Tensor ZipArchive::read(size_t member, BufferPool* buffers) const {
                        [&] { return entry.extract(record, buffers); });
 }
 
+// The parts of one member tend to be read in a burst.
+Tensor ZipArchive::recently_inflated(size_t member) const {
+  constexpr size_t kMostRecent = 64;
+  const auto turn = lock_interruptibly(inflating_[member % inflating_.size()]);
+  auto lock = lock_interruptibly(parts_mutex_);
+  const auto found = std::ranges::find(recent_, member, &std::pair<size_t, Tensor>::first);
+  if (found != recent_.end()) return found->second;
+  lock.unlock();
+  Tensor content = read(member, nullptr);
+  lock = lock_interruptibly(parts_mutex_);
+  if (recent_.size() == kMostRecent) recent_.pop_front();
+  recent_.emplace_back(member, content);
+  return content;
+}
+
+int64_t ZipArchive::content_offset(size_t member) const {
+  const ZipMember& entry = directory_->member(member);
+  const auto turn = lock_interruptibly(inflating_[member % inflating_.size()]);
+  auto lock = lock_interruptibly(parts_mutex_);
+  if (const auto found = content_offsets_.find(member); found != content_offsets_.end()) {
+    return found->second;
+  }
+  if (!entry.is_stored() && !inflated_) inflated_.emplace(cache_folder());
+  lock.unlock();
+  int64_t start = 0;
+  if (entry.is_stored()) {
+    check(member, false);
+    const Tensor header =
+        storage_->read_range(file_, entry.offset, ZipMember::kHeaderBytes, nullptr);
+    start = naming_errors(shown(directory_->name(member)),
+                          [&] { return entry.data_offset(header.bytes()); });
+  } else {
+    // Deflated data can be read only from its start, so it is inflated once, to the disk.
+    start = inflated_->append(read(member, nullptr).bytes());
+  }
+  lock = lock_interruptibly(parts_mutex_);
+  return content_offsets_[member] = start;
+}
+
 Tensor ZipArchive::read_range(size_t member, int64_t offset, int64_t count,
                               BufferPool* buffers) const {
   constexpr int64_t kSmallMember = 1 << 20;
@@ -168,25 +207,11 @@ Tensor ZipArchive::read_range(size_t member, int64_t offset, int64_t count,
     fail(ErrorKind::read, "{}: the file ends before byte {}.", shown(directory_->name(member)),
          offset + count);
   }
-  if (count == entry.size || (!entry.is_stored() && entry.size <= kSmallMember)) {
-    return Chunk{0, read(member, buffers)}.part(offset, offset + count).bytes;
+  if (!entry.is_stored() && entry.size <= kSmallMember) {
+    return Chunk{0, recently_inflated(member)}.part(offset, offset + count).bytes;
   }
-  auto lock = lock_interruptibly(parts_mutex_);
-  if (!content_offsets_.contains(member) && entry.is_stored()) {
-    check(member, false);
-    const Tensor header =
-        storage_->read_range(file_, entry.offset, ZipMember::kHeaderBytes, nullptr);
-    const int64_t start = naming_errors(shown(directory_->name(member)),
-                                        [&] { return entry.data_offset(header.bytes()); });
-    content_offsets_[member] = start;
-  } else if (!content_offsets_.contains(member)) {
-    // Deflated data can be read only from its start, so it is inflated once, to the disk.
-    if (!inflated_) inflated_.emplace(cache_folder());
-    const int64_t start = inflated_->append(read(member, nullptr).bytes());
-    content_offsets_[member] = start;
-  }
-  offset += content_offsets_[member];
-  lock.unlock();
+  if (count == entry.size) return read(member, buffers);
+  offset += content_offset(member);
   if (entry.is_stored()) return storage_->read_range(file_, offset, count, buffers);
   Tensor bytes =
       buffers != nullptr ? buffers->lease_bytes(count) : Tensor::allocate(DType::uint8, {count});

@@ -17,6 +17,10 @@ def show_pipeline(description: dict[str, Any]) -> str:
         parts = [show_pipeline(part) for part in source["parts"]]
         listed = textwrap.indent(",\n".join([*parts, *_arguments("step", steps[0], False)]), "  ")
         first, steps = f"{steps[0]['step']}(\n{listed},\n)", steps[1:]
+    elif source["source"] == "video_field":
+        own = {name: value for name, value in source.items() if name != "parts"}
+        given = [show_pipeline(source["parts"][0]), *_arguments("source", own, False)]
+        first = "videos(\n" + textwrap.indent(",\n".join(given), "  ") + ",\n)"
     else:
         first = _call("source", source)
     return "\n  .".join([first, *map(_show_step, steps)])

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from typing_extensions import Self
 
+from stoker import _core
 from stoker._errors import ArgumentError, ArgumentTypeError
 from stoker._pipeline import metadata
 from stoker._pipeline.base import PipelineBase
@@ -202,7 +203,7 @@ class SamplingSteps(PipelineBase):
             if not 0 <= shares[0] <= whole:
                 raise ArgumentError(f"split: the size must be 0 to {whole:,}; got {shares[0]}.")
             shares.append(round(whole - shares[0], 15))
-        if group is None and "clip" in self.fields.values():
+        if group is None and ("clip" in self.fields.values() or _core.lists_videos(self._core)):
             group = "path"
         if isinstance(stratify, bool):
             stratify = "label" if stratify else None

@@ -1,8 +1,8 @@
 """`stoker.open`, which detects what a path holds and calls the source for it.
 
-Tables, arrays and JSON are detected by the path's ending. Shards often have no ending, so they are
-detected by their first bytes, and their folders by the manifests beside them. Any other folder
-goes to `image_folder`, whose errors name the right function for layouts that it does not read.
+Tables, arrays and JSON are detected by the path's ending, and shards as shard_detection.py says.
+Any other folder goes to `image_folder` or `videos`, whose errors name the right function for
+layouts that they do not read.
 """
 
 from __future__ import annotations
@@ -12,26 +12,20 @@ import itertools
 import json
 import os
 import re
-import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stoker import _core
 from stoker._api import Pipeline
-from stoker._errors import (
-    ArgumentError,
-    NotFoundError,
-    ReadError,
-    StorageTimeoutError,
-    naming_errors,
-)
+from stoker._errors import ArgumentError, NotFoundError, naming_errors
 from stoker._io.files import Files, read_file, without_query
-from stoker._io.shards import MANIFEST_NAME
+from stoker._sources import shard_detection
 from stoker._sources.annotated import coco
 from stoker._sources.arrays import arrays
 from stoker._sources.arrays.files import members_of
 from stoker._sources.detection import detection_source, is_yolo_config, yolo
 from stoker._sources.hugging_face.detection import is_data_set_file, is_data_set_folder
+from stoker._sources.hugging_face.layout import media_in
 from stoker._sources.hugging_face.source import huggingface
 from stoker._sources.images import (
     IMAGE_EXTENSIONS,
@@ -40,16 +34,29 @@ from stoker._sources.images import (
     image_folder,
     synthetic,
 )
-from stoker._sources.shards import tar_shards, tfrecords
+from stoker._sources.shard_detection import Shards, children_if_listed, start_of
 from stoker._sources.table.source import TABLE_ENDING, table
+from stoker._sources.video.recognition import holds_videos, is_shard_of_videos, is_table_of_videos
+from stoker._sources.video.rows import LIST_ENDING
+from stoker._sources.video.source import VIDEO_EXTENSIONS, videos
 from stoker._values import AnyPath, path_text
 
-Source = Callable[..., Pipeline]
+DEFAULT_FRAMES = 8
 
-_START_BYTES = 4096
-_MOST_FILES_TRIED = 8
-_DEEPEST_CAPTIONS = 2
-_SHARD_NAME = re.compile(r"\.(tar|tgz|tfrec|record)|-\d+-of-\d+", re.IGNORECASE)
+_CLIP_OPTIONS = {
+    "frames",
+    "stride",
+    "fps",
+    "seconds",
+    "sampling",
+    "clips",
+    "step",
+    "start",
+    "end",
+    "field",
+}
+_NOT_FOR_VIDEOS = {"image", "raw"}  # These ask for the files as they are.
+_DEEPEST_EXAMPLES = 2
 _FILE_NAME = re.compile(r'"file_name"\s*:\s*("(?:[^"\\]|\\.)*")')
 # The names that Keras, MedMNIST and numpy.savez give to images and their labels in an .npz file.
 _USUAL_ARRAYS = (
@@ -67,6 +74,7 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
             or tar shards, a TensorFlow Datasets folder, an .npy or .npz file, a COCO file, a YOLO
             or VOC data set or a saved pipeline. A zip file counts as a folder. Several files are
             named by a pattern. It may also name a Hugging Face data set. "synthetic" gives noise.
+            Videos, in any of these forms, give clips of 8 frames unless `frames=` says otherwise.
         options: The arguments of that source, such as `color="gray"` or `split="test"`.
 
     Example:
@@ -76,6 +84,28 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
     if path == "synthetic" and not os.path.exists(path):
         refuse_image_options(options, "synthetic has no image files")
         return synthetic(**options)
+    is_saved = without_query(path).lower().endswith((".json", ".npy", ".npz"))
+    if options.keys() & _CLIP_OPTIONS and not is_saved:
+        return _open_videos(path, options)
+    rows = _open_by_format(path, options)
+    if is_saved or options.keys() & _NOT_FOR_VIDEOS or not holds_videos(rows):
+        return rows
+    return _open_videos(
+        rows, {k: v for k, v in options.items() if k in DecodeOptions.__annotations__}
+    )
+
+
+def _open_videos(given: str | Pipeline, options: dict[str, Any]) -> Pipeline:
+    return videos(given, **{"frames": DEFAULT_FRAMES} | options)
+
+
+def _open_shards(shards: Shards, options: dict[str, Any]) -> Pipeline:
+    if is_shard_of_videos(shards.start) and not options.keys() & _NOT_FOR_VIDEOS:
+        return _open_videos(shards.path, options)
+    return shards.source(shards.path, **options)
+
+
+def _open_by_format(path: str, options: dict[str, Any]) -> Pipeline:
     files = Files(path, options)
     is_folder = os.path.isdir(path) or ("*" not in path and files.is_folder(path))
     name = "" if is_folder else os.path.basename(without_query(path)).lower()
@@ -87,12 +117,19 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
         return yolo(path, **options)
     if name and is_data_set_file(files, path, options):
         return huggingface(path, **options)
+    if _is_list_of_videos(files, path, name) and not options.keys() & _NOT_FOR_VIDEOS:
+        return _open_videos(path, options)
     if TABLE_ENDING.search(name):
         return table(path, **options)
     is_pattern = bool(name) and files.is_pattern(path)
     if is_pattern or (name and files.is_file(path)):
         return _open_files(files, path, is_pattern, options)
     return _open_folder(files, path, options)
+
+
+def _is_list_of_videos(files: Files, path: str, name: str) -> bool:
+    is_text = (TABLE_ENDING.search(name) and ".parquet" not in name) or LIST_ENDING.search(name)
+    return bool(is_text) and files.is_file(path) and is_table_of_videos(start_of(files, path))
 
 
 def refuse_image_options(options: Mapping[str, Any], reason: str) -> None:
@@ -103,18 +140,19 @@ def refuse_image_options(options: Mapping[str, Any], reason: str) -> None:
 def _open_files(files: Files, path: str, is_pattern: bool, options: dict[str, Any]) -> Pipeline:
     # Braces may name thousands of remote shards, and the first one shows the format.
     first = files.storage.find(_core.expand_braces(path)[0]) if is_pattern else [path]
-    if source := _shard_source(files, first):
-        return source(path, **options)
+    if shards := shard_detection.shards_by_content(files, path, first):
+        return _open_shards(shards, options)
     found = files.storage.find(path) if is_pattern and "{" in path else first
+    if _are_mostly_videos(found):
+        return _open_videos(path, options)
     if images := _images_among(found):
         return image_files(images, **options)
     if is_data_set_file(files, found[0], options):
         return huggingface(path, **options)
     if all(TABLE_ENDING.search(without_query(file)) for file in found):
         return table(path, **options)
-    if shard := _SHARD_NAME.search(os.path.basename(without_query(found[0]))):
-        is_tar = shard[0].lower() in (".tar", ".tgz")  # The source then reports the damage.
-        return (tar_shards if is_tar else tfrecords)(path, **options)
+    if shards := shard_detection.shards_by_name(path, found[0]):
+        return _open_shards(shards, options)
     if _core.is_url(path) and not is_pattern and "." not in os.path.basename(without_query(path)):
         return _open_folder(files, path, options)  # Some servers send its index page as a file.
     raise _unknown_format(path, found[0])
@@ -122,54 +160,54 @@ def _open_files(files: Files, path: str, is_pattern: bool, options: dict[str, An
 
 def _open_folder(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
     folder = path.rstrip("/") + "/"
-    if files.is_file(folder + MANIFEST_NAME):
-        manifest = read_file(folder + MANIFEST_NAME, options)
-        is_tar = re.search(rb'"shard_format"\s*:\s*"tar"', manifest)
-        return (tar_shards if is_tar else tfrecords)(path, **options)
-    try:
-        names = files.storage.children(path)
-    except StorageTimeoutError:
-        raise
-    except ReadError:  # A TFDS folder needs no listing, and image_folder reports any other.
-        names = []
+    if shards := shard_detection.packed_shards(files, path, options):
+        return _open_shards(shards, options)
+    names = children_if_listed(files, path)
     if is_data_set_folder(files, folder, names, options):
         return huggingface(path, **options)
-    versions = [name for name in names if re.fullmatch(r"\d+\.\w+\.\w+/", name)]
-    if any(files.is_file(f"{folder}{name}dataset_info.json") for name in ["", *versions]):
-        return tfrecords(path, **options)
+    if shards := shard_detection.prepared_shards(files, path, names):
+        return _open_shards(shards, options)
+    if _are_mostly_videos(names):
+        return _open_videos(path, options)
     if source := detection_source(files, path, names, options):
         return source(path, **options)
-    is_flat = not any(name.endswith("/") for name in names)
-    # Archives that were unpacked into class folders are often left beside them, but not uploaded.
-    if is_flat or (_core.is_url(path) and not files.is_folder(path)):
-        shards = (folder + name for name in names if _SHARD_NAME.search(name) and name[-1] != "/")
-        if source := _shard_source(files, shards):
-            return source(folder if _core.is_url(path) else path, **options)
-    if is_flat and not _images_among(names):
+    if shards := shard_detection.shards_among(files, path, names):
+        return _open_shards(shards, options)
+    if not any(name.endswith("/") for name in names) and not _images_among(names):
         if any(map(TABLE_ENDING.search, names)):
             return table(folder, **options)
         if arrays_found := [name for name in names if name.lower().endswith((".npy", ".npz"))]:
             raise _unknown_format(path, arrays_found[0])
+    examples = _example_names(files, folder, names)
+    if _are_mostly_videos(examples):
+        return _open_videos(path, options)
     if "split" in options:  # image_folder has none.
         return huggingface(path, **options)
-    if "captions" not in options and _has_captions(files, folder, names):
+    if "captions" not in options and _has_captions(examples):
         options["captions"] = ".txt"
     return image_folder(path, **options)
 
 
-def _has_captions(files: Files, folder: str, names: list[str]) -> bool:
-    """Whether most images here, or else in the first sub-folder, have a .txt file of their name."""
-    for _ in range(_DEEPEST_CAPTIONS):
+def _example_names(files: Files, folder: str, names: list[str]) -> list[str]:
+    """The names here if several are images or videos, or else those in the first sub-folder."""
+    for _ in range(_DEEPEST_EXAMPLES):
         inner = min((name for name in names if name.endswith("/")), default=None)
-        if inner is None or len(_images_among(names)) > 1:
+        if inner is None or len(media_in(names)) > 1:
             break
         folder += inner
-        try:
-            names = files.storage.children(folder)
-        except StorageTimeoutError:
-            raise
-        except ReadError:  # image_folder reports it.
-            return False
+        names = children_if_listed(files, folder)
+    return names
+
+
+def _are_mostly_videos(paths: list[str]) -> bool:
+    """Each video may have a thumbnail, and a folder of class folders may have a stray video."""
+    found = sum(without_query(path).lower().endswith(VIDEO_EXTENSIONS) for path in paths)
+    folders = sum(path.endswith("/") for path in paths)
+    return found > folders and found >= len(_images_among(paths))
+
+
+def _has_captions(names: list[str]) -> bool:
+    """Whether most images have a .txt file of their name."""
     stems = {name[:-4] for name in names if name.lower().endswith(".txt")}
     images = _images_among(names) if stems else []
     return 2 * sum(name in stems or name.rpartition(".")[0] in stems for name in images) > len(
@@ -181,19 +219,6 @@ def _images_among(paths: Iterable[str]) -> list[str]:
     return [path for path in paths if without_query(path).lower().endswith(IMAGE_EXTENSIONS)]
 
 
-def _shard_source(files: Files, paths: Iterable[str]) -> Source | None:
-    """Returns the source for the first few files' format, if they are shards."""
-    for path in sorted(paths)[:_MOST_FILES_TRIED]:
-        start = bytes(files.storage.read_start(path, _START_BYTES))
-        try:
-            inflated = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(start, _START_BYTES)
-        except zlib.error:
-            inflated = b""
-        if format := _core.shard_format(start) or _core.shard_format(inflated):
-            return tar_shards if format == "tar" else tfrecords
-    return None
-
-
 def _unknown_format(path: str, example: str) -> ArgumentError:
     if without_query(example).lower().endswith((".npy", ".npz")):
         return ArgumentError(
@@ -201,7 +226,7 @@ def _unknown_format(path: str, example: str) -> ArgumentError:
             f"file for each field, or stoker.windows for files of sequences. {_IN_A_COMMAND}"
         )
     return ArgumentError(
-        f"{path}: this is no image, table, shard, array or JSON file. Use stoker.table or "
+        f"{path}: this is no image, video, table, shard, array or JSON file. Use stoker.table or "
         "stoker.windows for delimited text, or stoker.from_dataset for your own reader."
     )
 
@@ -210,6 +235,8 @@ def _open_json(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
     content = read_file(path, options)
     text = content.decode(json.detect_encoding(content), errors="replace")
     if re.match(r"\s*\[\s*\{", text):
+        if options.keys() & _CLIP_OPTIONS or is_table_of_videos(content[:4096]):
+            return _open_videos(path, options)
         return table(path, **options)
     if '"images"' not in text or '"stoker-pipeline"' in text:
         refuse_image_options(options, f"{path} has its own image options")

@@ -51,6 +51,10 @@ constexpr auto kOtherImages = std::to_array<Signature>({
     {128, "DICM", "a DICOM"},
 });
 
+constexpr const char* kVideoFile =
+    "a video, not an image. Open such data with stoker.videos(source, frames=8), and one file with "
+    "stoker.read_video(path, frames=[0])";
+
 constexpr auto kOtherFiles = std::to_array<Signature>({
     {0, "version https://git-lfs",
      "a Git LFS pointer, not the image. Fetch it with `git lfs pull`"},
@@ -61,9 +65,12 @@ constexpr auto kOtherFiles = std::to_array<Signature>({
     {257, "ustar", "a tar archive, not an image"},
     {0, "\x93NUMPY", "a NumPy array, not an image file"},
     {0, "\0\5\x16\7"sv, "macOS metadata (AppleDouble), not an image"},
-    {4, "ftyp", "a video, not an image"},
-    {0, "\x1A\x45\xDF\xA3", "a video, not an image"},
-    {8, "AVI ", "a video, not an image"},
+    {4, "ftyp", kVideoFile},
+    {4, "moov", kVideoFile},
+    {4, "mdat", kVideoFile},
+    {4, "wide", kVideoFile},
+    {0, "\x1A\x45\xDF\xA3", kVideoFile},
+    {8, "AVI ", kVideoFile},
     {1, "PNG", "a PNG with a damaged signature, as after a transfer in text mode"},
     {0, "\xEF\xBF\xBD", "binary data that was saved as UTF-8 text, which destroyed it"},
     {0, "data:image/", "a data URL, not an image. Decode its base64 first"},

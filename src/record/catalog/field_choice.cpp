@@ -10,6 +10,7 @@
 #include "record/fields/packed_fields.h"
 #include "record/format/example.h"
 #include "storage/file_tree.h"
+#include "storage/video_names.h"
 
 namespace stoker {
 namespace {
@@ -58,8 +59,12 @@ class FieldChooser {
         packed_(packed_requests(catalog.packed_fields)) {}
 
   std::vector<FieldRequest> choose() {
-    const std::vector<std::string> image = keys_for("image", choice_.image, usual_image_keys());
+    const std::vector<std::string> video = video_keys();
+    const std::vector<std::string> image =
+        keys_for("image", choice_.image,
+                 choice_.video.is_null() ? usual_image_keys() : std::vector<std::string>());
     const std::vector<std::string> label = keys_for("label", choice_.label, usual_label_keys());
+    if (!video.empty()) add("video", video).kind = FieldKind::bytes;
     if (!image.empty()) add("image", image).kind = FieldKind::image;
     if (!label.empty()) add("label", label);
     add_packed();
@@ -68,7 +73,12 @@ class FieldChooser {
     } else if (!choice_.features.is_null()) {
       for (const Value& key : items_of(choice_.features)) add_listed(key);
     } else if (image.empty() && packed_.empty()) {
+      const size_t chosen = requests_.size();
       add_all_others();
+      // As beside an image, the label alone is in the default batch.
+      for (size_t i = chosen; !video.empty() && !label.empty() && i < requests_.size(); ++i) {
+        requests_[i].selected = false;
+      }
     }
     if (is_tar_ && find("key") == nullptr) {
       FieldRequest& key = add("key", {std::string(kTarKeyFeature)});
@@ -123,6 +133,25 @@ class FieldChooser {
     // A first image that is damaged must not turn the field into bytes.
     if (found.empty() && has(kUsualImageKeys[0])) return {std::string(kUsualImageKeys[0])};
     return found.size() == 1 ? found : std::vector<std::string>();
+  }
+
+  // A manifest names the videos itself. Later samples of a tar may have any ending.
+  std::vector<std::string> video_keys() const {
+    if (choice_.video.is_null() || !packed_.empty()) return {};
+    if (const std::string* key = choice_.video.text()) return split_keys(*key);
+    std::vector<std::string> found;
+    std::ranges::copy_if(keys_, std::back_inserter(found), [&](const std::string& key) {
+      return is_named_video(key) && example_of(key).strings.size() == 1;
+    });
+    const auto has_several = [&](const Record& record) {
+      return std::ranges::count_if(found, [&](const auto& key) { return record.find(key); }) > 1;
+    };
+    if (std::ranges::any_of(examples_, has_several)) {
+      fail(ErrorKind::argument, "the records have several videos; choose one with field=, of {}.",
+           join(found));
+    }
+    if (is_tar_ && !found.empty()) std::ranges::copy(video_extensions(), std::back_inserter(found));
+    return found;
   }
 
   std::vector<std::string> usual_label_keys() const {
@@ -297,6 +326,7 @@ class FieldChooser {
 void FieldChoice::declare(Parameters& parameters) {
   parameters.optional("image", image, "The key of the image file.");
   parameters.optional("label", label, "The key of the label.");
+  parameters.optional("video", video, "The key of the video file, or True for the usual ones.");
   parameters.optional("features", features, "More features to read.");
   parameters.optional("defaults", defaults, "Values for records that lack a feature.");
   parameters.optional("classes", classes, "The classes' names, or their number.");
@@ -306,7 +336,7 @@ void FieldChoice::declare(Parameters& parameters) {
 }
 
 std::vector<std::string> FieldChoice::tar_features() const {
-  List named = {image, label};
+  List named = {image, label, video};
   if (const Dict* forms = features.dict()) {
     for (const auto& [name, form] : *forms) {
       const Value& key = form.dict() != nullptr ? form["key"] : form;

@@ -12,6 +12,7 @@ namespace stoker {
 struct FieldChoice {
   Value image;  // a key; None looks for the usual ones, and False for none
   Value label;
+  Value video;  // a key, or True for the usual ones. It takes the place of the image.
   Value features;
   Value defaults;
   Value classes;  // their names, or how many there are

@@ -9,9 +9,11 @@ constexpr int64_t kRemoteArrowPage = 1 << 20;
 
 }  // namespace
 
-int64_t ArrowCells::page_bytes() {
-  return file_ != nullptr && context_.storage->is_remote() ? kRemoteArrowPage : 0;
+bool ArrowCells::is_paged() const {
+  return file_ != nullptr && context_.storage->is_remote() && !fetches_singly_;
 }
+
+int64_t ArrowCells::page_bytes() { return is_paged() ? kRemoteArrowPage : 0; }
 
 Tensor ArrowCells::read_bytes(int64_t at, int64_t count, BufferPool* buffers) const {
   if (count == 0) return Tensor::allocate(DType::uint8, {0});
@@ -22,7 +24,7 @@ Tensor ArrowCells::read_bytes(int64_t at, int64_t count, BufferPool* buffers) co
   return copy;
 }
 
-Page ArrowCells::read_rows(int64_t first, int64_t count, BufferPool* buffers) const {
+std::pair<Tensor, Extent> ArrowCells::find_rows(int64_t first, int64_t count) const {
   const int64_t width = place_.offset_size;
   const Tensor stored = read_bytes(place_.offsets + first * width, (count + 1) * width, nullptr);
   const auto offset = [&](int64_t i) {
@@ -47,7 +49,19 @@ Page ArrowCells::read_rows(int64_t first, int64_t count, BufferPool* buffers) co
       if ((bits.bytes()[bit / 8] >> (bit % 8) & 1) == 0) bounds[2 * (bit - skipped)] = -1;
     }
   }
-  return {head, read_bytes(place_.data + offset(0), offset(count) - offset(0), buffers)};
+  return {head, {place_.data + offset(0), place_.data + offset(count)}};
+}
+
+Page ArrowCells::read_rows(int64_t first, int64_t count, BufferPool* buffers) const {
+  const auto [head, content] = find_rows(first, count);
+  return {head, read_bytes(content.begin, content.end - content.begin, buffers)};
+}
+
+FileRange ArrowCells::range_of(int64_t row) {
+  if (!has_ranges()) return {};
+  const auto [head, content] = find_rows(row, 1);
+  if (*head.as<int64_t>() < 0) return {};
+  return {context_.storage, *file_, content.begin, content.end - content.begin};
 }
 
 std::optional<Tensor> ArrowCells::read(int64_t row, BufferPool& buffers) {

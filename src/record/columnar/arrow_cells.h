@@ -1,6 +1,7 @@
 #pragma once
 
 #include "record/columnar/cells.h"
+#include "record/shard/shard_index.h"
 
 namespace stoker {
 
@@ -25,17 +26,23 @@ class ArrowCells final : public Cells {
       : context_(context), file_(file), place_(place) {}
 
   std::optional<Tensor> read(int64_t row, BufferPool& buffers) override;
+  bool has_ranges() const override { return file_ != nullptr && !is_paged(); }
+  FileRange range_of(int64_t row) override;
+  void fetch_singly() override { fetches_singly_ = true; }
   int64_t page_bytes() override;
 
  private:
+  bool is_paged() const;
   Tensor read_bytes(int64_t at, int64_t count, BufferPool* buffers) const;
 
   // The head has a begin and an end in the content for each row, or -1 for a null.
+  std::pair<Tensor, Extent> find_rows(int64_t first, int64_t count) const;
   Page read_rows(int64_t first, int64_t count, BufferPool* buffers) const;
 
   ColumnContext& context_;
   const FileEntry* file_;
   const ArrowPlace place_;
+  bool fetches_singly_ = false;
 };
 
 }  // namespace stoker

@@ -10,7 +10,7 @@
 #include "record/shard/shard_layout.h"
 #include "storage/chunk.h"
 #include "storage/disk_cache.h"
-#include "storage/storage.h"
+#include "storage/file_range.h"
 
 namespace stoker {
 
@@ -31,6 +31,15 @@ class Cells {
 
   // Empty for a null. An error gives the cause; the caller adds the file, the row and the column.
   virtual std::optional<Tensor> read(int64_t row, BufferPool& buffers) = 0;
+
+  // Whether values lie in the file as they are. If one does not after all, its range has no
+  // storage.
+  virtual bool has_ranges() const { return false; }
+  virtual FileRange range_of(int64_t /*row*/) { return {}; }
+
+  // Asks that remote values be found one by one, as local ones are, which suits large values. Call
+  // it before the first read.
+  virtual void fetch_singly() {}
 
   // The bytes that are held in memory to read one row, or 0 if a row is read by itself.
   virtual int64_t page_bytes() = 0;

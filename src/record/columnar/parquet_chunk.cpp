@@ -148,7 +148,7 @@ class ParquetChunk::OpenPage {
 };
 
 bool ParquetChunk::may_read_in_place() const {
-  return !context_.storage->is_remote() && codec() <= ParquetCodec::snappy;
+  return context_.storage->is_remote() ? fetches_singly_ : codec() <= ParquetCodec::snappy;
 }
 
 Tensor ParquetChunk::read_bytes(int64_t offset, int64_t count, BufferPool* buffers) const {
@@ -161,7 +161,8 @@ PageHeader ParquetChunk::header_at(int64_t offset) const {
   const int64_t most = std::min(place_.offset + place_.size - offset, kLargestHeader);
   if (most <= 0) refuse_page("the column ends before its last row");
   // A request costs more than its bytes do.
-  int64_t count = kUsualHeaderBytes * (context_.storage->is_remote() ? 32 : 1);
+  int64_t count =
+      kUsualHeaderBytes * (may_read_in_place() || !context_.storage->is_remote() ? 1 : 32);
   for (; count < most; count *= 32) {
     if (auto header = parse_page_header(read_bytes(offset, count).bytes())) return *header;
   }
@@ -362,8 +363,9 @@ void ParquetChunk::index_page(size_t number) {
 
 std::optional<CacheKey> ParquetChunk::cache_key() const {
   if (file_.version.empty()) return std::nullopt;
-  return CacheKey{CacheKind::shard_index,
-                  hash_text(context_.storage->absolute(file_.path), place_.offset),
+  // The index says by which route each page is read.
+  const int64_t seed = fetches_singly_ ? -place_.offset : place_.offset;
+  return CacheKey{CacheKind::shard_index, hash_text(context_.storage->absolute(file_.path), seed),
                   hash_text(file_.version, make_key(file_.size, place_.size))};
 }
 
@@ -422,18 +424,36 @@ Tensor ParquetChunk::read_value(size_t number, ValuePlace value, BufferPool& buf
   return copy_of_part(whole, begin, value.size, buffers);
 }
 
-std::optional<Tensor> ParquetChunk::read(int64_t row, BufferPool& buffers) {
+std::pair<size_t, ParquetChunk::ValuePlace> ParquetChunk::find_value(int64_t row) {
   auto lock = lock_interruptibly(mutex_);
   const size_t number = page_of(row);
   const PagePlace page = pages_[number];
   if (page.route == Route::unindexed) {
     lock.unlock();
-    const auto turn =
-        spills_ ? lock_interruptibly(context_.spilling) : std::unique_lock<std::timed_mutex>();
+    const auto turn = spills_           ? lock_interruptibly(context_.spilling)
+                      : fetches_singly_ ? lock_interruptibly(walking_)
+                                        : std::unique_lock<std::timed_mutex>();
     naming_page(page.offset, [&] { index_page(number); });
     lock = lock_interruptibly(mutex_);
   }
-  const ValuePlace value = values_[row];
+  return {number, values_[row]};
+}
+
+FileRange ParquetChunk::range_of(int64_t row) {
+  if (!has_ranges()) return {};
+  const auto [number, value] = find_value(row);
+  const auto lock = lock_interruptibly(mutex_);
+  const PagePlace& page = pages_[value.is_in_dictionary != 0 ? kDictionaryPage : number];
+  if (value.is_present == 0 || page.route != Route::in_place) return {};
+  return {context_.storage, file_, page.offset + page.content_start + value.offset, value.size};
+}
+
+std::optional<Tensor> ParquetChunk::read(int64_t row, BufferPool& buffers) {
+  const std::pair<size_t, ValuePlace> found = find_value(row);
+  const size_t number = found.first;
+  const ValuePlace value = found.second;
+  auto lock = lock_interruptibly(mutex_);
+  const PagePlace page = pages_[number];
   lock.unlock();
   if (value.is_present == 0) {
     context_.pages.count_row({this, page.offset}, page.values);

@@ -5,7 +5,8 @@
 // rows is first read, and the disk cache keeps the index once every page has one.
 //
 // Local pages that are uncompressed or Snappy are then read in place, a value at a time. Any other
-// page is fetched and decompressed whole, into the page cache or a temporary file.
+// page is fetched and decompressed whole, into the page cache or a temporary file, except that
+// uncompressed videos are read in place wherever they are.
 #pragma once
 
 #include <array>
@@ -22,6 +23,9 @@ class ParquetChunk final : public Cells {
       : context_(context), file_(file), place_(place), levels_(levels) {}
 
   std::optional<Tensor> read(int64_t row, BufferPool& buffers) override;
+  bool has_ranges() const override { return codec() == ParquetCodec::none && may_read_in_place(); }
+  FileRange range_of(int64_t row) override;
+  void fetch_singly() override { fetches_singly_ = codec() == ParquetCodec::none; }
   int64_t page_bytes() override;
   void spill_pages() override { spills_ = true; }
 
@@ -56,6 +60,7 @@ class ParquetChunk final : public Cells {
   bool load_index();
   void save_index();
 
+  std::pair<size_t, ValuePlace> find_value(int64_t row);  // with the number of the row's page
   void index_page(size_t number);
   std::vector<ValuePlace> find_values(OpenPage& page);
   Tensor read_value(size_t number, ValuePlace value, BufferPool& buffers);
@@ -76,6 +81,8 @@ class ParquetChunk final : public Cells {
   const ChunkPlace place_;
   const int levels_;
   bool spills_ = false;
+  bool fetches_singly_ = false;
+  std::timed_mutex walking_;  // so that one thread makes the requests that index a remote page
 
   std::timed_mutex mutex_;
   std::vector<PagePlace> pages_;  // The first is the dictionary's.

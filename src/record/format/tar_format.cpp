@@ -10,14 +10,7 @@
 #include "storage/storage.h"
 
 namespace stoker {
-namespace {
 
-struct MemberName {
-  std::string key;
-  std::string feature;
-};
-
-// Empty for a member that belongs to no sample.
 std::optional<MemberName> name_in_sample(const TarMember& member, TarKeys keys) {
   const std::string_view path = member.path;
   const std::string_view name = name_part(path);
@@ -32,6 +25,8 @@ std::optional<MemberName> name_in_sample(const TarMember& member, TarKeys keys) 
   return MemberName{std::string(path.substr(0, path.size() - name.size() + dot)),
                     lower_case(name.substr(dot + 1))};
 }
+
+namespace {
 
 bool starts_as_tar(FileBytes start) { return is_tar_header(start); }
 

@@ -36,7 +36,7 @@ std::vector<int64_t> unusual_records(const ShardSet& shards) {
 
 }  // namespace
 
-std::vector<Record> read_examples(const ShardSet& shards) {
+std::vector<Record> read_examples(const ShardSet& shards, const TarOutlines* outlines) {
   const int64_t sample_bytes = shards.shard_layout().sample_bytes;
   const int64_t bytes = std::clamp(shards.size() * sample_bytes / kExampleShareOfData,
                                    kFewestExampleBytes, kExampleBytes);
@@ -47,6 +47,7 @@ std::vector<Record> read_examples(const ShardSet& shards) {
   std::exception_ptr first_error;
   const auto try_to_read = [&](int64_t index) {
     try {
+      if (outlines != nullptr) return examples.push_back(outlines->read(index).record);
       Record& record = reader.read(index);
       for (const Feature& feature : record.features) values_of(feature);
       examples.push_back(std::move(record));

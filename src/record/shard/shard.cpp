@@ -5,9 +5,24 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "record/format/tar_member.h"
 #include "record/format/wire.h"
+#include "storage/video_names.h"
 
 namespace stoker {
+namespace {
+
+// A request for each header is slower than reading on, unless it skips as much as a video.
+bool starts_with_large_video(const ShardFormat& format, ByteWindow& file) {
+  constexpr int64_t kSmallestSkippedSample = 64 << 10;
+  if (!format.is_tar() || file.size() < 2 * kSmallestSkippedSample) return false;
+  if (!format.recognises(file.at(0, format.header_size))) return false;
+  const std::optional<Piece> first = format.piece_at(file, 0);
+  return first && first->end >= kSmallestSkippedSample &&
+         std::ranges::any_of(first->members, names_video);
+}
+
+}  // namespace
 
 std::optional<CacheKey> Shard::cache_key(CacheKind kind) const {
   if (file_.version.empty()) return std::nullopt;
@@ -63,11 +78,15 @@ bool Shard::is_compressed() const {
 
 void Shard::scan() {
   const ShardFormat& format = context_.format;
-  const auto window_on = [](int64_t size, PrefetchBuffer::Fetch fetch, bool is_remote) {
-    return is_remote ? ByteWindow(size, std::move(fetch), kLargestRequest, kLargestRequest)
-                     : ByteWindow(size, std::move(fetch), 2 << 10, 256 << 10);
+  const auto window_on = [](int64_t size, PrefetchBuffer::Fetch fetch, bool is_far) {
+    return is_far ? ByteWindow(size, std::move(fetch), kLargestRequest, kLargestRequest)
+                  : ByteWindow(size, std::move(fetch), 2 << 10, 256 << 10);
   };
-  ByteWindow file = window_on(file_.size, fetcher(), context_.storage->is_remote());
+  const bool is_remote = context_.storage->is_remote();
+  ByteWindow file(file_.size, fetcher(), kBytesAroundTarHeader, kLargestRequest);
+  if (!is_remote || !starts_with_large_video(format, file)) {
+    file = window_on(file_.size, fetcher(), is_remote);
+  }
   std::string fault;
   if (!format.recognises(file.at(0, format.header_size))) {
     const FileBytes start = file.at(0, format.header_size);

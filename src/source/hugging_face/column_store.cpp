@@ -83,6 +83,9 @@ void ColumnStore::add_column(const Value& described) {
     return std::make_unique<ArrowCells>(context_, file, place_in<ArrowPlace>(row));
   });
   std::ranges::sort(column.stretches, {}, &Stretch::first_row);
+  if (*described["fetches_singly"].flag()) {
+    for (const Stretch& stretch : column.stretches) stretch.cells->fetch_singly();
+  }
 
   DType dtype{};
   Argument<DType>::parse(described["dtype"], dtype);
@@ -98,13 +101,27 @@ void ColumnStore::add_column(const Value& described) {
       });
 }
 
-std::optional<Tensor> ColumnStore::read(size_t column, int64_t row, BufferPool& buffers) const {
+const ColumnStore::Stretch* ColumnStore::stretch_with(size_t column, int64_t row) const {
   const std::vector<Stretch>& stretches = columns_[column].stretches;
   const auto after = std::ranges::upper_bound(stretches, row, {}, &Stretch::first_row);
-  if (after != stretches.begin() && row - after[-1].first_row < after[-1].rows) {
-    return after[-1].cells->read(row - after[-1].first_row, buffers);
-  }
-  return columns_[column].loaded->read(row);
+  const bool has_row = after != stretches.begin() && row - after[-1].first_row < after[-1].rows;
+  return has_row ? &after[-1] : nullptr;
+}
+
+std::optional<Tensor> ColumnStore::read(size_t column, int64_t row, BufferPool& buffers) const {
+  const Stretch* stretch = stretch_with(column, row);
+  if (stretch == nullptr) return columns_[column].loaded->read(row);
+  return stretch->cells->read(row - stretch->first_row, buffers);
+}
+
+bool ColumnStore::has_ranges(size_t column) const {
+  const std::vector<Stretch>& stretches = columns_[column].stretches;
+  return !stretches.empty() && stretches.front().cells->has_ranges();
+}
+
+FileRange ColumnStore::range_of(size_t column, int64_t row) const {
+  const Stretch* stretch = stretch_with(column, row);
+  return stretch != nullptr ? stretch->cells->range_of(row - stretch->first_row) : FileRange();
 }
 
 int64_t ColumnStore::plan_pages(size_t column) {

@@ -28,6 +28,10 @@ class ColumnStore {
   // Empty for a null. An error gives the cause; the caller adds the file, the row and the column.
   std::optional<Tensor> read(size_t column, int64_t row, BufferPool& buffers) const;
 
+  // As those of Cells.
+  bool has_ranges(size_t column) const;
+  FileRange range_of(size_t column, int64_t row) const;
+
   // Chooses where the column's pages are kept, and returns as Cells::page_bytes() does.
   int64_t plan_pages(size_t column);
 
@@ -45,6 +49,7 @@ class ColumnStore {
     bool fits_on_disk = false;
   };
 
+  const Stretch* stretch_with(size_t column, int64_t row) const;
   void add_column(const Value& described);
 
   Handle host_;

@@ -39,6 +39,7 @@ class HuggingFace final : public SimpleSource {
     std::optional<std::string> config;
     Value image;
     Value label;
+    Value video;
     Value boxes;
     std::optional<BoxFormat> box_format;
     std::vector<std::string> columns;
@@ -54,6 +55,7 @@ class HuggingFace final : public SimpleSource {
       parameters.optional("config", config, "The subset, where there are several.");
       parameters.optional("image", image, "The columns of images, or False for none.");
       parameters.optional("label", label, "The column of labels, or False for none.");
+      parameters.optional("video", video, "The column of videos, or True for the evident one.");
       parameters.optional("boxes", boxes, "The column of boxes, or False for none.");
       parameters.optional("box_format", box_format, "What a stored box's numbers mean.");
       parameters.optional("columns", columns, "More fields for the default batch.");
@@ -71,6 +73,8 @@ class HuggingFace final : public SimpleSource {
                             : arguments.path;
     const std::string address = first.text() != nullptr ? *first.text() : "";
     const StoragePointer storage = open_storage(address, arguments.storage);
+    storage_options_ = arguments.storage;
+    if (storage->is_remote()) remote_ = storage;
     const Value plan = plan_data_set(arguments_of(arguments), storage);
     store_.emplace(plan, storage);
     take_plan(plan);
@@ -119,8 +123,23 @@ class HuggingFace final : public SimpleSource {
   }
 
   std::string locate(int64_t index) const override {
-    const std::optional<std::string> path = image_path(index);
+    const bool is_video = schema_.fields[named_].kind == FieldKind::bytes;
+    const auto path = is_video ? stored_path(fields_[named_], index) : image_path(index);
     return place_in_words(index) + (path ? fmt::format(" ({})", printable_address(*path)) : "");
+  }
+
+  bool has_ranges(size_t field) const override {
+    return (is_named_by_path_ && field == named_) || store_->has_ranges(fields_[field].column);
+  }
+
+  FileRange range_of(int64_t index, size_t field) const override {
+    const FieldSource& own = fields_[field];
+    FileRange range = store_->range_of(own.column, row_of(index));
+    if (range.storage || !is_named_by_path_) return range;
+    // A row that has its bytes may still have the name that its file once had.
+    if (store_->read(own.column, row_of(index), own_buffers_)) return {};
+    const std::optional<std::string> path = stored_path(own, index);
+    return path ? FileRange::of_whole(storage_for(*path), *path) : FileRange();
   }
 
   void read(Sample& sample, const ReadContext& context) const override {
@@ -185,6 +204,7 @@ class HuggingFace final : public SimpleSource {
     is_remote_ = *plan["is_remote"].flag();
     is_sharded_ = *plan["is_sharded"].flag();
     is_named_by_path_ = *plan["is_named_by_path"].flag();
+    named_ = *plan["named_field"].integer();
     fingerprint_ = hash_text(*plan["identity"].text());
     annotation_fingerprint_ = hash_text(*plan["content"].text());
     if (const std::string* version = plan["version"].text()) version_ = hash_text(*version);
@@ -204,7 +224,17 @@ class HuggingFace final : public SimpleSource {
   }
 
   std::optional<std::string> image_path(int64_t index) const {
-    return is_named_by_path_ && image_ ? stored_path(fields_[*image_], index) : std::nullopt;
+    const FieldSpec& spec = schema_.fields[named_];
+    const bool is_file = spec.kind == FieldKind::image || spec.kind == FieldKind::bytes;
+    return is_named_by_path_ && is_file ? stored_path(fields_[named_], index) : std::nullopt;
+  }
+
+  // The options are for the data set's own storage, or else for that of the first address.
+  StoragePointer storage_for(const std::string& path) const {
+    if (!is_url(path)) return local_;
+    const auto lock = lock_interruptibly(connecting_);
+    if (!remote_) remote_ = open_storage(path, storage_options_);
+    return remote_;
   }
 
   std::optional<std::string> stored_path(const FieldSource& field, int64_t index) const {
@@ -413,8 +443,12 @@ class HuggingFace final : public SimpleSource {
   Handle host_;
   std::optional<ColumnStore> store_;
   StoragePointer local_ = open_storage("");
+  StorageOptions storage_options_;
+  mutable std::timed_mutex connecting_;
+  mutable StoragePointer remote_;
   mutable BufferPool own_buffers_;  // for reads outside a loader
   std::vector<FieldSource> fields_;
+  size_t named_ = 0;  // the image or video whose path, if it has one, names the sample
   std::optional<size_t> image_;
   std::optional<size_t> boxes_;
   BoxFormat box_format_ = BoxFormat::xyxy;

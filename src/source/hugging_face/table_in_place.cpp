@@ -39,6 +39,10 @@ class TableInPlace final : public SimpleSource {
   uint64_t fingerprint() const override { return cells_->fingerprint(); }
   uint64_t annotation_fingerprint() const override { return images_->annotation_fingerprint(); }
   std::optional<Tensor> column(size_t field) const override { return cells_->column(field); }
+  bool has_ranges(size_t field) const override { return field == 0 && images_->has_ranges(0); }
+  FileRange range_of(int64_t index, size_t field) const override {
+    return images_->range_of(index, field);
+  }
 
   void read(Sample& sample, const ReadContext& context) const override {
     std::vector<bool> wanted = context.wanted;

@@ -1,19 +1,43 @@
 #include "source/video/video_clips.h"
 
 #include <algorithm>
+#include <charconv>
 #include <numeric>
 
 #include "base/elements.h"
 #include "base/lists.h"
 #include "base/system/system.h"
+#include "sample/blob.h"
 #include "sample/video_clip.h"
 #include "source/scan.h"
+#include "source/video/field_choice.h"
 #include "stoker/warning.h"
+#include "storage/video_names.h"
 
 namespace stoker {
 namespace {
 
 constexpr std::string_view kOwner = "videos";
+constexpr size_t kClip = 0;
+constexpr int kRemoteIndexingThreads = 32;  // They mostly wait for storage.
+
+// Of "75.5", "1:15.5" or "00:01:15.5". It is negative for any other text.
+double seconds_in_text(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  const char* end = text.data() + text.size();
+  double seconds = 0;
+  const char* next = text.data();
+  for (int parts = 0; parts < 3; ++parts, ++next) {
+    double part = 0;
+    const std::from_chars_result read = std::from_chars(next, end, part);
+    if (read.ec != std::errc() || part < 0) break;
+    seconds = 60 * seconds + part;
+    next = read.ptr;
+    if (next == end) return seconds;
+    if (*next != ':') break;
+  }
+  return -1;
+}
 
 template <class T>
 Tensor tensor_of(DType dtype, const std::vector<T>& values) {
@@ -35,13 +59,17 @@ class VideoClips::ClipReader final : public Reader {
   ClipReader(const VideoClips& source, const ReadContext& context)
       : source_(source), rows_(source.rows_), context_(context) {
     const std::vector<bool>& wanted = context.wanted;
-    opens_ = wanted[rows_.field] ||
+    opens_ = wanted[kClip] ||
              std::ranges::any_of(std::array{kStart, kFrameNumbers, kTimestamps, kMask},
                                  [&](Added field) { return wanted[source.added(field)]; });
     row_fields_ = opens_ ? source.fields_for_opening() : std::vector<bool>(source.added(kVideo));
     for (size_t i = 0; i < row_fields_.size(); ++i) {
-      if (wanted[i] && i != rows_.field) row_fields_[i] = true;
+      if (i != rows_.field && wanted[source.own_field(i)]) row_fields_[i] = true;
     }
+    // A block shuffle deals one video's clips to different batches.
+    shares_rows_ =
+        row_fields_[rows_.field] && source.size() > rows_.size() && source.shard_layout();
+    if (shares_rows_) row_fields_.assign(row_fields_.size(), true);
     row_reader_ = rows_.source->reader({context.buffers, row_fields_, context.is_for_loader});
   }
 
@@ -64,19 +92,24 @@ class VideoClips::ClipReader final : public Reader {
     if (video != video_ || !is_in_span_) read_row(video, sample);
     for (size_t i = 0; i < row_fields_.size(); ++i) {
       if (i == rows_.field) continue;
-      Field& field = sample.fields[i] = row_.fields[i];
+      Field& field = sample.fields[source_.own_field(i)] = row_.fields[i];
       if (field.tensor.data == row_.fields[i].scalar.data())
         field.tensor.data = field.scalar.data();
     }
     sample.fields[source_.added(kVideo)].set_integer(video);
+    if (shares_rows_) source_.shared_rows_.count_row({&source_, video}, source_.clips_of(video));
     if (!opens_) return;
     const int64_t clip = sample.index - source_.first_clip_of(video);
     try {
       read_clip(sample, clip);
     } catch (const Error& error) {
-      // Storage names the file by itself.
-      if (error.kind() != ErrorKind::decode) throw;
-      naming_errors(source_.locate(sample.index), [] { throw; });
+      // Storage names the file by itself, but not the row.
+      const std::string place = source_.locate(sample.index);
+      const std::string name = rows_.source->name(row_.index);
+      const bool is_named = std::string_view(error.what()).starts_with(name + ": ");
+      if (error.kind() != ErrorKind::decode && !is_named) throw;
+      const std::string cause = error.what() + (is_named ? name.size() + 2 : 0);
+      naming_errors(place, [&] { throw Error(error.kind(), cause); });
     }
   }
 
@@ -94,8 +127,26 @@ class VideoClips::ClipReader final : public Reader {
     row_.epoch = sample.epoch;
     row_.position = sample.position;
     row_.step = sample.step;
-    row_reader_->read(row_);
+    if (shares_rows_) {
+      read_shared_row(video);
+    } else {
+      row_reader_->read(row_);
+    }
     video_ = video;
+  }
+
+  void read_shared_row(int64_t video) {
+    bool is_read = false;
+    const size_t fields = row_fields_.size();
+    const Page page = source_.shared_rows_.get({&source_, video}, [&] {
+      row_reader_->read(row_);
+      is_read = true;
+      const Tensor nothing{DType::uint8, {0}};
+      return Page{nothing, fits_in_blob(row_, fields) ? to_blob(row_, fields, nullptr) : nothing};
+    });
+    if (is_read) return;
+    if (page.content.size_in_bytes() == 0) return row_reader_->read(row_);
+    from_blob(page.content, row_, fields);
   }
 
   void read_clip(Sample& sample, int64_t clip) {
@@ -104,13 +155,13 @@ class VideoClips::ClipReader final : public Reader {
     const Rng rng(make_key(choice.seed, sample.epoch, sample.position, sample.index));
     ClipFrames frames = choice.choose(open_->stretch, clip, rng);
     describe(frames, sample);
-    if (!context_.wanted[rows_.field]) return;
+    if (!context_.wanted[kClip]) return;
     if (frames.real < choice.frames) warn_of_repeats(sample.index);
     if (!selection_) selection_ = std::make_shared<video::Selection>(open_->file, open_->index);
     selection_->want(frames.numbers);
     // Tools may only want the index, and the decoder reads for itself what is not there.
     const int64_t bytes = context_.is_for_loader ? selection_->read_ahead(&context_.buffers) : 0;
-    sample.fields[rows_.field].deferred =
+    sample.fields[kClip].deferred =
         std::make_shared<VideoClip>(selection_, std::move(frames.numbers), bytes);
   }
 
@@ -139,6 +190,7 @@ class VideoClips::ClipReader final : public Reader {
   const VideoRows& rows_;
   ReadContext context_;
   bool opens_ = false;
+  bool shares_rows_ = false;
   std::vector<bool> row_fields_;
   std::unique_ptr<Reader> row_reader_;
   std::vector<int64_t> row_numbers_;
@@ -153,10 +205,29 @@ class VideoClips::ClipReader final : public Reader {
 VideoClips::VideoClips(VideoRows rows, ClipArguments arguments)
     : rows_(std::move(rows)), arguments_(std::move(arguments)) {
   choice_.check(kOwner);
+  // A table takes its files for images, and may have been told their colour.
+  const FieldSpec& files = rows_.source->schema().fields[rows_.field];
+  if (files.is_raster() && arguments_.decode == DecodeOptions()) arguments_.decode = files.decode;
+  arguments_.decode.check(kOwner);
   check_video_options(arguments_.decode, kOwner);
   video::backend();  // Without FFmpeg, one error comes now instead of one for each file.
   declare_fields();
   if (choice_.sampling == VideoSampling::windows) count_windows();
+}
+
+VideoClips::VideoClips(const VideoClips& other, std::shared_ptr<const Source> rows)
+    : rows_{std::move(rows), other.rows_.field, other.rows_.kept},
+      arguments_(other.arguments_),
+      window_ends_(other.window_ends_) {
+  schema_ = other.schema_;
+}
+
+std::shared_ptr<const Source> VideoClips::over(std::shared_ptr<const Source> rows) const {
+  return std::shared_ptr<const Source>(new VideoClips(*this, std::move(rows)));
+}
+
+size_t VideoClips::own_field(size_t row_field) const {
+  return row_field == rows_.field ? kClip : row_field + (row_field < rows_.field ? 1 : 0);
 }
 
 void VideoClips::declare_fields() {
@@ -169,7 +240,9 @@ void VideoClips::declare_fields() {
            kOwner, time->to_string());
     }
   }
-  FieldSpec& clip = schema_.fields[rows_.field];
+  const auto files = schema_.fields.begin() + static_cast<ptrdiff_t>(rows_.field);
+  std::rotate(schema_.fields.begin(), files, files + 1);
+  FieldSpec& clip = schema_.fields[kClip];
   const ClassNames classes = clip.classes;
   clip.name.clear();
   const auto free_name = [&](std::string name) {
@@ -199,14 +272,28 @@ std::vector<bool> VideoClips::fields_for_opening() const {
   return wanted;
 }
 
-VideoClips::OpenVideo VideoClips::open_video(const Sample& row) const {
-  const Tensor& value = row.fields[rows_.field].tensor;
+Tensor VideoClips::read_field(int64_t row, size_t field) const {
+  const Schema& schema = rows_.source->schema();
+  std::vector<bool> wanted(schema.fields.size());
+  wanted[field] = true;
+  Sample sample;
+  sample.start(schema, row);
+  rows_.source->reader({own_buffers_, wanted})->read(sample);
+  return file_in(sample.fields[field]);
+}
+
+video::VideoFile VideoClips::file_of(const Sample& row) const {
   const std::optional<int> stream = arguments_.stream;
-  video::VideoFile file =
-      rows_.source->has_ranges(rows_.field)
-          ? video::VideoFile(rows_.source->range_of(row.index, rows_.field), stream)
-      : rows_.find ? video::VideoFile(rows_.find(value.text()), stream)
-                   : video::VideoFile(value, stream);
+  if (!rows_.source->has_ranges(rows_.field)) {
+    return video::VideoFile(file_in(row.fields[rows_.field]), stream);
+  }
+  FileRange range = rows_.source->range_of(row.index, rows_.field);
+  if (range.storage) return video::VideoFile(std::move(range), stream);
+  return video::VideoFile(read_field(row.index, rows_.field), stream);
+}
+
+VideoClips::OpenVideo VideoClips::open_video(const Sample& row) const {
+  video::VideoFile file = file_of(row);
   video::IndexPointer index = video::index_of(file);
   const Stretch stretch(*index, seconds_in(arguments_.start, row), seconds_in(arguments_.end, row));
   return {std::move(file), std::move(index), stretch};
@@ -217,8 +304,9 @@ std::optional<double> VideoClips::seconds_in(const Value& given, const Sample& r
   if (given.text() == nullptr) return number_in(given);
   const size_t field = row.schema->require(*given.text(), kOwner);
   const Tensor& value = row.fields[field].tensor;
-  const bool is_number = !row.schema->fields[field].is_string() && value.shape.elements() == 1;
-  const double seconds = is_number ? number_in(element_at(value, 0)) : -1;
+  const double seconds = row.schema->fields[field].is_string() ? seconds_in_text(value.text())
+                         : value.shape.elements() == 1         ? number_in(element_at(value, 0))
+                                                               : -1;
   if (!(seconds >= 0)) fail(ErrorKind::decode, "its '{}' is no number of seconds.", *given.text());
   return seconds;
 }
@@ -227,7 +315,9 @@ std::optional<double> VideoClips::seconds_in(const Value& given, const Sample& r
 void VideoClips::count_windows() {
   window_ends_.assign(rows_.size(), 1);
   const std::vector<int64_t> rows = rows_.kept.value_or(indices_between(0, rows_.size()));
-  const ScanOptions options{"Indexing videos", fields_for_opening(), default_thread_count()};
+  const int least = access() == Access::remote ? kRemoteIndexingThreads : 1;
+  const ScanOptions options{"Indexing videos", fields_for_opening(),
+                            std::max(default_thread_count(), least)};
   scan(*rows_.source, rows, options, [&](ScanPart& part) {
     while (part.next()) {
       try {
@@ -252,20 +342,73 @@ int64_t VideoClips::video_at(int64_t index) const {
   return std::ranges::upper_bound(window_ends_, index) - window_ends_.begin();
 }
 
+// Ranges are fetched one by one, so only rows that are read whole gain from staying in blocks.
+std::optional<ShardLayout> VideoClips::shard_layout() const {
+  std::optional<ShardLayout> layout = rows_.source->shard_layout();
+  if (!layout || (layout->page_bytes == 0 &&
+                  (access() != Access::remote || rows_.source->has_ranges(rows_.field)))) {
+    return std::nullopt;
+  }
+  if (rows_.kept && !std::ranges::is_sorted(*rows_.kept))
+    layout->shard_ends = {rows_.source->size()};
+  for (int64_t& end : layout->shard_ends) {
+    end = first_clip_of(
+        rows_.kept ? std::ranges::lower_bound(*rows_.kept, end) - rows_.kept->begin() : end);
+  }
+  layout->shard_ends.erase(std::ranges::unique(layout->shard_ends).begin(),
+                           layout->shard_ends.end());
+  std::erase(layout->shard_ends, 0);
+  const int64_t clips = size() / std::max<int64_t>(rows_.size(), 1);
+  if (clips > 1) {
+    layout->page_bytes = std::max(layout->page_bytes, layout->sample_bytes);
+    layout->sample_bytes = layout->sample_bytes / clips + 1;
+  }
+  return layout;
+}
+
+// Rows that spell one file's path in different ways must still be grouped by it.
+std::string VideoClips::name(int64_t index) const {
+  std::string name = rows_.source->name(row_at(index));
+  for (size_t at = 0; rows_.kept && (at = name.find("/./")) != std::string::npos;)
+    name.erase(at, 2);
+  return rows_.kept && name.starts_with("./") ? name.substr(2) : name;
+}
+
+std::string VideoClips::locate(int64_t index) const {
+  const int64_t row = row_at(index);
+  std::string place = rows_.source->locate(row);
+  if (!rows_.kept) return place;  // A folder has no rows.
+  if (place == rows_.source->name(row)) {
+    return rows_.source->size() > 1 && names_video(place)
+               ? fmt::format("{} (row {})", place, with_commas(row))
+               : place;
+  }
+  const Schema& schema = rows_.source->schema();
+  const std::optional<size_t> key = schema.find("key");
+  if (!key || schema.fields[*key].kind != FieldKind::text) return place;
+  try {
+    return fmt::format("{} ({})", place, read_field(row, *key).text());
+  } catch (const Error&) {
+    return place;
+  }
+}
+
+std::string VideoClips::command_line_name() const {
+  return rows_.size() == rows_.source->size() ? rows_.source->command_line_name() : "";
+}
+
 std::unique_ptr<Reader> VideoClips::reader(const ReadContext& context) const {
   return std::make_unique<ClipReader>(*this, context);
 }
 
 std::optional<uint64_t> VideoClips::sample_version(int64_t index) const {
-  // A row's version does not cover a file that it only names.
-  if (rows_.find) return std::nullopt;
   return rows_.source->sample_version(row_at(index));
 }
 
 std::optional<Tensor> VideoClips::column(size_t field) const {
   if (field == added(kVideo)) return int64_column(size(), [&](int64_t i) { return video_at(i); });
-  if (field > added(kVideo) || field == rows_.field) return std::nullopt;
-  const std::optional<Tensor> rows = rows_.source->column(field);
+  if (field > added(kVideo) || field == kClip) return std::nullopt;
+  const std::optional<Tensor> rows = rows_.source->column(field <= rows_.field ? field - 1 : field);
   if (!rows) return std::nullopt;
   Tensor clips = Tensor::allocate(rows->dtype, rows->shape.without_leading().with_leading(size()));
   for (int64_t index = 0; index < size(); ++index) {

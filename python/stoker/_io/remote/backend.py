@@ -57,6 +57,10 @@ class Backend(abc.ABC):
         """Returns `info` from the server itself, and not from an earlier listing."""
         return self.info(path)
 
+    def listed_info(self, path: str) -> FileInfo | None:
+        """Returns a video's info if `walk` has seen it, and makes no request."""
+        return None
+
     def infos_in(self, folder: str) -> Mapping[str, FileInfo]:
         """Returns the files of a folder by name, if one listing can describe them."""
         return {}

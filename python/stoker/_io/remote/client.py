@@ -32,8 +32,8 @@ from stoker._io.remote.changes import ChangeDetector
 from stoker._io.remote.failures import FailureReader
 from stoker._io.remote.filesystem import FileSystem, origin_of
 from stoker._io.remote.hub import HuggingFaceHub
+from stoker._io.remote.listings import Listings
 from stoker._io.remote.retries import Retrier, Transfer
-from stoker._io.remote.versions import Versions
 from stoker._io.remote.web import WebServer
 from stoker._progress import log_warning
 
@@ -69,6 +69,7 @@ class Client:
         self._options = dict(storage_options or {})
         self._retrier = Retrier(timeout, FailureReader(self._options))
         self._detectors: dict[str, ChangeDetector] = {}
+        self._entries: dict[str, Entry] = {}
         self._ignores_ranges = False
         self._forget_connections()
         self._backend(url)
@@ -96,10 +97,18 @@ class Client:
 
     def version(self, path: str) -> str:
         """Returns a text that changes with a file's content, or "" if the server gives none."""
-        return self._versions.of(path, self._info, self._infos_in)
+        try:
+            info = self._listings.find(path, self._infos_in) or self._info(path)
+        except StorageTimeoutError:
+            raise
+        except ReadError:  # Reading the file will report it.
+            return ""
+        return f"{info.size} {info.version}" if info and info.version else ""
 
     def look_up(self, paths: Sequence[str]) -> Sequence[Entry | None]:
         """Returns each path's entry, or None where it is not a file."""
+        if len(paths) == 1:
+            return [self._look_up_one(paths[0])]
         found: dict[str, FileInfo | None] = {}
         for folder, count in Counter(path.rpartition("/")[0] for path in paths).items():
             if count > CONNECTIONS:
@@ -171,7 +180,18 @@ class Client:
 
     def _entry(self, path: str, info: FileInfo) -> Entry:
         self._detectors[path] = ChangeDetector(info)
-        return path, info.size, info.version
+        entry = self._entries[path] = path, info.size, info.version
+        return entry
+
+    def _look_up_one(self, path: str) -> Entry | None:
+        """A video is looked up for each of its clips. Reading it notices a later change."""
+        if known := self._entries.get(path):
+            return known
+        info = self._backend(path).listed_info(path)
+        if info is None and _core.names_video(path):
+            info = self._listings.find(path, self._infos_in)
+        info = info or self._info(path)
+        return self._entry(path, info) if info else None
 
     def _info(self, path: str) -> FileInfo | None:
         try:
@@ -191,7 +211,7 @@ class Client:
     def _forget_connections(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._connecting = threading.Lock()
-        self._versions = Versions()
+        self._listings = Listings()
         self._process = os.getpid()
 
     def _backend(self, path: str) -> Backend:

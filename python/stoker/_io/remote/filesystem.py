@@ -62,6 +62,7 @@ class FileSystem(Backend):
         self._turn = threading.RLock() if self._is_serial else contextlib.nullcontext()
         self._is_broken = False
         self._next_check = 0.0
+        self._walked: dict[str, FileInfo] = {}
         self._connect()
 
     def read(self, transfer: Transfer, path: str, span: range | None) -> Reply:
@@ -106,10 +107,16 @@ class FileSystem(Backend):
             found = {info["name"]: info for info in self._ask("ls", root, detail=True)}
         self._filesystem.dircache.clear()  # It would hold a dict for each of millions of files.
         start = f"{self._inner(root).strip('/')}/".lstrip("/")
+        for name, info in found.items():
+            if _core.names_video(name) and (listed := self._listed_info(info)):
+                self._walked[name.strip("/")] = listed
         paths = (
             name.strip("/") + "/" * (info["type"] == "directory") for name, info in found.items()
         )
         return [path[len(start) :] for path in paths if path.startswith(start) and path != start]
+
+    def listed_info(self, path: str) -> FileInfo | None:
+        return self._walked.pop(self._inner(path).strip("/"), None) if self._walked else None
 
     def infos_in(self, folder: str) -> Mapping[str, FileInfo]:
         return {

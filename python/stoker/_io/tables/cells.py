@@ -18,7 +18,9 @@ _WITH_THOUSANDS = {
 }
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[+-]\d+$)")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?]|##+)")
-_IMAGE_NAME = re.compile(rf"\w\)?\.({'|'.join(_core.image_extensions())})(\?\S*)?$", re.I)
+# A column may be called "event.ts".
+_FILE_ENDINGS = sorted({*_core.image_extensions(), *_core.video_extensions()} - {"ts"})
+_IMAGE_NAME = re.compile(rf"\w\)?\.({'|'.join(_FILE_ENDINGS)})(\?\S*)?$", re.I)
 
 
 def clean(cell: str) -> str:
@@ -58,6 +60,7 @@ def is_spreadsheet_error(cell: str) -> bool:
 
 
 def is_image_name(cell: str) -> bool:
+    """A video's name counts too."""
     return _IMAGE_NAME.search(cell) is not None
 
 

@@ -25,11 +25,7 @@ def read_table(
     content: bytes, format: TextFormat, names: Collection[str] = (), is_series: bool = False
 ) -> Table:
     """Delimited text, JSON Lines or Parquet. `read_delimited` explains the last two arguments."""
-    if content.startswith(b"\x1f\x8b"):
-        try:
-            content = gzip.decompress(content)
-        except (OSError, EOFError, zlib.error) as error:
-            raise DecodeError(f"the gzip file is cut short or damaged ({error}).") from None
+    content = unzipped(content)
     if content.startswith(b"PAR1\x15") or (
         content.startswith(b"PAR1") and content.endswith(b"PAR1")
     ):
@@ -40,6 +36,13 @@ def read_table(
     if format.delimiter is None and _JSON_START.match(text):
         return frames.from_json(text, format.skip_rows or 0)
     return read_delimited(text, format, names, is_series)
+
+
+def unzipped(content: bytes) -> bytes:
+    try:
+        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    except (OSError, EOFError, zlib.error) as error:
+        raise DecodeError(f"the gzip file is cut short or damaged ({error}).") from None
 
 
 def from_parquet(source: pa.NativeFile) -> Table:

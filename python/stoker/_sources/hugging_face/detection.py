@@ -10,10 +10,10 @@ from typing import Any
 
 from stoker._errors import ReadError, StorageTimeoutError
 from stoker._io.files import Files, without_query
-from stoker._sources.hugging_face.layout import DATA_ENDING, METADATA_NAME
+from stoker._sources.hugging_face.layout import DATA_ENDING, METADATA_NAME, media_in
 from stoker._sources.hugging_face.source import huggingface
 from stoker._sources.hugging_face.splits import is_split_name
-from stoker._sources.images import IMAGE_EXTENSIONS, SourceOptions
+from stoker._sources.images import SourceOptions
 
 _OPTIONS = {*inspect.signature(huggingface).parameters, *SourceOptions.__annotations__}
 _MOST_TRIED = 4
@@ -33,13 +33,11 @@ def is_data_set_file(files: Files, path: str, options: Mapping[str, Any]) -> boo
 
 def _has_image_column(files: Files, paths: Sequence[str]) -> bool:
     """If none of the first files opens, `huggingface` will say why."""
-    from stoker._sources.hugging_face.leaves import leaves_of  # These import pyarrow.
-    from stoker._sources.hugging_face.shards import open_shard
+    from stoker._sources.hugging_face.shards import leaves_in_file  # This imports pyarrow.
 
     for path in paths[:_MOST_TRIED]:
-        schema = open_shard(files.storage, files.storage.entry(path), False).schema
-        if schema is not None:
-            return any(leaf.is_image for leaf in leaves_of(schema, {}).values())
+        if (leaves := leaves_in_file(files.storage, path)) is not None:
+            return any(leaf.is_image or leaf.is_video for leaf in leaves)
     return True
 
 
@@ -83,7 +81,7 @@ def is_data_set_folder(
 
 
 def _has_images(names: Sequence[str]) -> bool:
-    return any(name.lower().endswith(IMAGE_EXTENSIONS) for name in names)
+    return bool(media_in(names))
 
 
 def _children(files: Files, folder: str) -> list[str]:

@@ -46,6 +46,7 @@ class Field:
     selected: bool = False
     paths: ColumnPath | None = None  # of the images whose bytes are null
     holds_bytes: bool = False  # which the engine can read by itself
+    is_video: bool = False
 
 
 @dataclass
@@ -57,16 +58,21 @@ class FieldChooser:
     _left: dict[str, Leaf] = field(default_factory=dict)  # by title
 
     def choose(self) -> list[Field]:
-        of_images = {(*leaf.path[:-1], "path") for leaf in self.leaves.values() if leaf.is_image}
+        of_images = {(*leaf.path[:-1], "path") for leaf in self.leaves.values() if leaf.is_file}
         self._left = {
             leaf.title: leaf
             for leaf in self.leaves.values()
             if leaf.path not in of_images and _is_readable(leaf)
         }
-        images = self._images()
+        videos = self._asked_video()
+        images = [] if videos and self.arguments["image"] is None else self._images()
+        videos = videos or [self._video(leaf) for leaf in [*self._left.values()] if leaf.is_video]
+        if len(videos) == 1 and "video" not in (*self._left, *(each.name for each in images)):
+            videos[0].name = "video"
         objects = self._objects(has_image=bool(images))
-        fields = [*images, *self._label(has_classes=len(objects) > 1), *objects]
-        has_target = 0 < len(images) < len(fields) or any(map(self._is_target, images[1:]))
+        media = [*videos, *images] if self.arguments["video"] else [*images, *videos]
+        fields = [*media, *self._label(has_classes=len(objects) > 1), *objects]
+        has_target = 0 < len(media) < len(fields) or any(map(self._is_target, images[1:]))
         taken = {each.name for each in fields}
         for title, leaf in self._left.items():
             if title not in taken and not leaf.is_image:
@@ -74,7 +80,7 @@ class FieldChooser:
                 selected = not has_target or (is_mask and UNKNOWN not in leaf.shape)
                 is_label = any(each.path == leaf.path for each in fields)
                 fields.append(replace(_plain(leaf), selected=selected and not is_label))
-        if not images:  # Inputs come before their label.
+        if not media:  # Inputs come before their label.
             fields.sort(key=lambda each: each.name == "label")
         if not fields:
             raise ArgumentError("there is no column that stoker can read.")
@@ -107,6 +113,36 @@ class FieldChooser:
         if name not in self._left or not fits(self._left[name]):
             raise self._no_column(name, argument)
         return self._left[name]
+
+    def _asked_video(self) -> list[Field]:
+        """`stoker.videos` asks for a column by its name, or with True for the evident one."""
+        asked = self.arguments["video"]
+        if asked is None:
+            return []
+        listed = [self._left[title] for title in self.path_columns]
+        if listed and asked in ("file_name", "video") and asked not in self._left:
+            asked = listed[0].title
+        if asked is not True:
+            return [self._video(self._named(asked, "field", _may_be_file))]
+        files = [leaf for leaf in self._left.values() if _may_be_file(leaf)]
+        found = (
+            [leaf for leaf in files if leaf.is_video]
+            or [leaf for leaf in listed if leaf.names_videos]
+            or listed[:1]
+            or [leaf for leaf in files if leaf.is_string and leaf.names_videos]
+            or [leaf for leaf in files if leaf.is_bytes and not leaf.is_image]
+        )
+        if len(found) != 1:
+            titles = ", ".join(leaf.title for leaf in found or files)
+            problem = "several columns may hold" if found else "no column seems to hold"
+            raise ArgumentError(f"{problem} videos; choose one with field=, of {titles:.400}.")
+        return [self._video(found[0])]
+
+    def _video(self, leaf: Leaf) -> Field:
+        """It stays bytes, from which `stoker.videos` takes clips."""
+        return replace(
+            self._image(self._left.pop(leaf.title)), content="bytes", kind="bytes", is_video=True
+        )
 
     def _images(self) -> list[Field]:
         asked, kinds = self.arguments["image"], self.arguments["kinds"] or {}
@@ -148,10 +184,11 @@ class FieldChooser:
 
     def _image(self, leaf: Leaf) -> Field:
         image = Field(leaf.title, leaf.title, leaf.path, content="image", selected=True)
+        image.is_video = leaf.is_video
         if leaf.is_string:
             return replace(image, convert=cells.nulls, paths=leaf.path)
         beside = (*leaf.path[:-1], "path")
-        paths = beside if leaf.is_image and beside in self.leaves else None
+        paths = beside if leaf.is_file and beside in self.leaves else None
         return replace(image, paths=paths, holds_bytes=True)
 
     def _label(self, has_classes: bool) -> list[Field]:
@@ -281,14 +318,14 @@ def _plain(leaf: Leaf) -> Field:
 
 
 def _is_readable(leaf: Leaf) -> bool:
-    if leaf.is_bytes or leaf.is_image:
+    if leaf.is_bytes or leaf.is_file:
         return not leaf.shape
     is_time = pa.types.is_temporal(leaf.type) and not pa.types.is_interval(leaf.type)
     return len(leaf.shape) <= _MOST_AXES and (leaf.is_number or leaf.is_string or is_time)
 
 
 def _may_be_file(leaf: Leaf) -> bool:
-    return not leaf.shape and (leaf.is_image or leaf.is_bytes or leaf.is_string)
+    return not leaf.shape and (leaf.is_file or leaf.is_bytes or leaf.is_string)
 
 
 def _may_be_label(leaf: Leaf) -> bool:

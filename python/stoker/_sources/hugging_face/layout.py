@@ -7,7 +7,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +35,7 @@ from stoker._sources.images import IMAGE_EXTENSIONS
 DATA_ENDING = re.compile(r"\.(parquet|parq|arrow|feather)$", re.IGNORECASE)
 METADATA_NAME = re.compile(r"(^|/)metadata\.(csv|jsonl|parquet)$")
 
+_MEDIA_ENDINGS = (*IMAGE_EXTENSIONS, *(f".{name}" for name in _core.video_extensions()))
 _HIDDEN = re.compile(r"(^|/)(\.|__[^/]*/)")
 _NUMBERED = re.compile(r"(.*)-(\d{5})-of-(\d{5})[^/]*")
 # The Hub converts every data set to this form, on its branch refs/convert/parquet.
@@ -306,14 +307,14 @@ class _Folder:
         if not archives or any(map(_is_table, names)):
             return names
         inner = [name for archive in archives for name in self._list(archive)]
-        has_more = len(_images_in(inner)) > len(_images_in(names))
+        has_more = len(media_in(inner)) > len(media_in(names))
         return inner if has_more or any(map(_is_table, inner)) else names
 
     def _from_listing(self, folder: str) -> Layout:
         names = self._unzipped(self._list(folder))
         # Pictures for the README may lie beside the tables, and small tables beside the images.
         tables = [name for name in names if METADATA_NAME.search(name)]
-        images = _images_in(names)
+        images = media_in(names)
         data = [name for name in names if DATA_ENDING.search(name) and name not in tables]
         names = (tables if images else []) or data or tables or images
         if not names:
@@ -350,7 +351,7 @@ class _Folder:
     def _from_names(self, splits: Mapping[str, list[str]]) -> Layout:
         layout = Layout(self._root, {})
         for split, names in splits.items():
-            images = _images_in(names)
+            images = media_in(names)
             tables = [name for name in names if METADATA_NAME.search(name)]
             data = [name for name in names if DATA_ENDING.search(name) and name not in tables]
             tables = (tables if images else []) or data or tables
@@ -358,7 +359,7 @@ class _Folder:
             if images and not tables:
                 folder = posixpath.commonpath([posixpath.dirname(name) for name in images])
                 others = [name for each in splits if each != split for name in splits[each]]
-                if any(name.startswith(posixpath.join(folder, "")) for name in _images_in(others)):
+                if any(name.startswith(posixpath.join(folder, "")) for name in media_in(others)):
                     layout.mixed_folders[split] = self._path(folder)
                 layout.image_folders[split] = self._path(self._top_of(folder, others))
         return layout
@@ -374,8 +375,9 @@ class _Folder:
         return "" if len(parts) == 1 and not others and is_split_name(self._root) else folder
 
 
-def _images_in(names: list[str]) -> list[str]:
-    return [name for name in names if name.lower().endswith(IMAGE_EXTENSIONS)]
+def media_in(names: Iterable[str]) -> list[str]:
+    """The images and the videos."""
+    return [name for name in names if name.lower().endswith(_MEDIA_ENDINGS)]
 
 
 def training_files_beside(

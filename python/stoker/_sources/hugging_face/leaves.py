@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import collections
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
+from stoker import _core
 from stoker._io.tables import arrow
 from stoker._sources.hugging_face.card import ColumnPath
 
@@ -27,10 +29,26 @@ class Leaf:
     shape: tuple[int, ...]  # of the lists around it
     classes: tuple[str, ...] = ()
     is_image: bool = False  # It is the member `bytes` of an image, beside `path`.
+    is_video_file: bool = False  # It is that of a video.
+
+    @property
+    def is_file(self) -> bool:
+        return self.is_image or self.is_video_file
 
     @property
     def title(self) -> str:
-        return ".".join(self.path[:-1] if self.is_image else self.path)
+        return ".".join(self.path[:-1] if self.is_file else self.path)
+
+    @property
+    def is_video(self) -> bool:
+        return self.is_video_file or (self.is_bytes and _core.is_named_video(self.title))
+
+    @property
+    def names_videos(self) -> bool:
+        """Whether a column of text with this name would hold the paths of videos."""
+        return bool(
+            re.fullmatch(r"(video|clip)([_ ]?(path|file|url|file_?name))?", self.title, re.I)
+        )
 
     @property
     def is_number(self) -> bool:
@@ -81,9 +99,12 @@ def leaves_of(schema: pa.Schema, features: Features) -> dict[ColumnPath, Leaf]:
             shape = (*shape[: -len(declared)], *extents)
         has_names = isinstance(names, list) and pa.types.is_integer(type)
         # Other writers keep the struct of an image, and drop the features.
-        is_image = is_file and features.get(path[:-1], {}).get("_type", "Image") == "Image"
+        usual = "Video" if _core.is_named_video(".".join(path[:-1])) else "Image"
+        medium = features.get(path[:-1], {}).get("_type", usual) if is_file else None
         classes = tuple(map(str, names or ())) if has_names else ()
-        leaves[path] = Leaf(path, number, type, shape, classes, is_image)
+        leaves[path] = Leaf(
+            path, number, type, shape, classes, medium == "Image", medium == "Video"
+        )
     return leaves
 
 

@@ -51,6 +51,7 @@ _REMOTE_THREADS = 32
 _LARGEST_SPILLED_ROW = 16 << 10
 _LARGEST_SPILLED_COLUMN = 4 << 30
 _LARGEST_SPILLED_CHUNK = 16 << 20  # of bytes that the engine could read by itself
+_SMALLEST_VIDEO_IN_RANGES = 32 << 10
 
 
 @dataclass
@@ -321,7 +322,8 @@ class _Planner:
     def plan(self, fields: list[Field]) -> dict[str, Any]:
         split, rows = self._split, sum(self._shard_rows)
         described = [self._describe(each) for each in fields]
-        image_path = self._first_image_path(fields[0])
+        named = next((number for number, each in enumerate(fields) if each.is_video), 0)
+        image_path = self._first_image_path(fields[named])
         names = [posixpath.basename(without_query(shard.title)) for shard in split.shards]
         kept = None if split.rows is None else hashlib.sha256(split.rows.tobytes()).hexdigest()
         files = [(f.path, f.size, f.version, f.modified_nanoseconds) for f in self._files]
@@ -339,6 +341,7 @@ class _Planner:
             "is_remote": _core.is_url(split.title) or _core.is_url(image_path or ""),
             "is_sharded": bool(self._files) and image_path is None,
             "is_named_by_path": image_path is not None,
+            "named_field": named,
             "identity": repr((names, self._shard_rows, kept)),
             "content": repr([shard.digest for shard in split.shards]),
             "version": repr(files) if is_versioned else None,
@@ -370,13 +373,15 @@ class _Planner:
                 *("per_object", "padding", "selected"),
             )
         }
-        described["column"] = self._add_column(column, own.dtype, own.holds_bytes)
+        described["column"] = self._add_column(column, own.dtype, own.holds_bytes, own.is_video)
         if own.paths is not None:
             paths = _Column(own.paths, None, own.shape)
             described["paths"] = self._add_column(paths, own.dtype, False)
         return described
 
-    def _add_column(self, column: _Column, dtype: str, holds_bytes: bool) -> int:
+    def _add_column(
+        self, column: _Column, dtype: str, holds_bytes: bool, is_video: bool = False
+    ) -> int:
         shards, rows = self._split.shards, sum(self._shard_rows)
         # One file stands for all, since there may be thousands, with hundreds of columns.
         example = max(shards[:8], key=lambda shard: sum(shard.part_rows))
@@ -388,6 +393,7 @@ class _Planner:
             "dtype": dtype,
             "shape": column.shape,
             "fits_on_disk": fits_on_disk,
+            "fetches_singly": is_video and row_bytes >= _SMALLEST_VIDEO_IN_RANGES,
         }
         # For small images, decompressing each page once is quicker than finding them in it.
         is_better_spilled = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from stoker import _core
 from stoker._errors import DecodeError
 from stoker._sources.hugging_face.arrow_shard import ArrowShard
+from stoker._sources.hugging_face.leaves import Leaf, features_of, leaves_of
 from stoker._sources.hugging_face.parquet_shard import ParquetShard
 from stoker._sources.hugging_face.shard import (
     Shard,
@@ -31,3 +32,9 @@ def open_shard(storage: _core.Storage, entry: _core.FileEntry, is_remote: bool) 
         raise DecodeError("this is neither a Parquet nor an Arrow file")
     except DecodeError as error:
         return Shard(entry.path, str(error).rstrip("."))
+
+
+def leaves_in_file(storage: _core.Storage, path: str) -> list[Leaf] | None:
+    """None if the Parquet or Arrow file does not open."""
+    schema = open_shard(storage, storage.entry(path), False).schema
+    return None if schema is None else list(leaves_of(schema, features_of(schema)).values())

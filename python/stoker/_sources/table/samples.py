@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +25,8 @@ from stoker._sources.table.labels import Labels, read_label_vectors, read_labels
 from stoker._sources.table.parquet import open_in_place, tables_with_images
 from stoker._sources.table.values import Values, compact_files_in, field_values, files_in
 
-_IMAGE_NAMES = ("image", "image_path", "path", "filename", "file_name", "file_path", "file", "img")
+IMAGE_NAMES = ("image", "image_path", "path", "filename", "file_name", "file_path", "file", "img")
+VIDEO_NAMES = ("video", "video_path", "video_file", "video_url", "clip", "clip_path", "mp4")
 _LABEL_NAMES = ("label", "labels", "class", "target", "category")
 # Lists have a JSON form, which arrays lack, but they take several times the memory.
 _MOST_NUMBERS_IN_LISTS = 10_000_000
@@ -50,12 +51,12 @@ class Request:
     def image_names(self) -> Sequence[str | int]:
         if self.image is not None:
             return [self.image]
-        return _IMAGE_NAMES if self.format.header else [0]
+        return (*IMAGE_NAMES, *VIDEO_NAMES) if self.format.header is not False else [0]
 
     @property
     def label_names(self) -> Sequence[str | int]:
         if self.label is None:
-            return _LABEL_NAMES if self.format.header else [1]
+            return _LABEL_NAMES if self.format.header is not False else [1]
         if self.label is False:
             return []
         return self.label if isinstance(self.label, (list, tuple)) else [self.label]
@@ -64,9 +65,17 @@ class Request:
 def open_table(frame: Any, files: list[str], request: Request) -> Pipeline:
     """Reads the `files` or, if there are none, the data frame."""
     in_place = tables_with_images(files, request.image_names, request.options) if files else None
-    table, lengths = (
-        _joined_tables(in_place[0], files) if in_place else _read(frame, files, request)
-    )
+    if in_place:
+        return open_columns(_joined_tables(in_place[0], files), files, request, in_place[1])
+    return open_columns(read_tables(frame, files, request), files, request)
+
+
+def open_columns(
+    read: tuple[Table, list[int]], files: list[str], request: Request, in_place: str = ""
+) -> Pipeline:
+    """`read` is what `read_tables` gives. `in_place` is a column that stays in Parquet files."""
+    table, lengths = read
+    del read
     with naming_errors(files[0] if len(files) == 1 else "table"):
         column = _require(table, request.image_names, "image")
         if not len(column.values):
@@ -89,7 +98,7 @@ def open_table(frame: Any, files: list[str], request: Request) -> Pipeline:
     if isinstance(images[0], bytes):
         cells = _lent(fields, labels, request, len(images))
         if in_place:
-            return open_in_place(files, in_place[1], cells, request.options)
+            return open_in_place(files, in_place, cells, request.options)
         cells["fields"] = {"image": Lender(images, "table: 'image'"), **cells["fields"]}
         return Pipeline._open("arrays", **cells)
 
@@ -109,7 +118,12 @@ def open_table(frame: Any, files: list[str], request: Request) -> Pipeline:
     )
 
 
-def _read(frame: Any, files: list[str], request: Request) -> tuple[Table, list[int]]:
+def read_tables(
+    frame: Any,
+    files: list[str],
+    request: Request,
+    read: Callable[[bytes, TextFormat, Collection[str]], Table] = read_table,
+) -> tuple[Table, list[int]]:
     """The table, and if it has several files the number of rows in each."""
     if not files:
         with naming_errors("table"):
@@ -120,7 +134,7 @@ def _read(frame: Any, files: list[str], request: Request) -> tuple[Table, list[i
     for file in files:
         content = read_file(file, request.options)
         with naming_errors(file):
-            tables.append(read_table(content, request.format, names))
+            tables.append(read(content, request.format, names))
     return _joined_tables(tables, files)
 
 
@@ -152,6 +166,8 @@ def _require(table: Table, names: Sequence[str | int], argument: str) -> Column:
     advice = (
         " If the header was mistaken, pass skip_rows= or delimiter=." if table.delimiter else ""
     )
+    if argument == "image" and len(names) > 1:
+        advice += " For videos, use stoker.videos(table, frames=8)."
     raise ArgumentError(
         f"there is no {wanted}; {table.show_names()}. Name one with {argument}=.{advice}"
     )

@@ -3,7 +3,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from typing_extensions import Unpack
 
@@ -13,6 +13,9 @@ from stoker._io.files import Files, without_query
 from stoker._io.tables.text_format import TextFormat
 from stoker._sources.images import SourceOptions
 from stoker._values import AnyPath, path_text
+
+if TYPE_CHECKING:
+    from stoker._sources.table.samples import Request
 
 TABLE_ENDING = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet)(\.gz)?$", re.IGNORECASE)
 
@@ -60,13 +63,48 @@ def table(
         encoding: That of a text file with no byte order mark; by default UTF-8.
         options: As for `image_folder`.
     """
-    from stoker._sources.table.samples import Request, open_table  # which imports pyarrow
+    from stoker._sources.table.samples import open_table  # which imports pyarrow
 
+    request = request_of(
+        image=image,
+        label=label,
+        root=root,
+        columns=columns,
+        classes=classes,
+        kinds=kinds,
+        separator=separator,
+        suffix=suffix,
+        header=header is not None and header,
+        skip_rows=skip_rows,
+        delimiter=delimiter,
+        quoting=quoting,
+        decimal=decimal,
+        encoding=encoding,
+        **options,
+    )
+    return open_table(*tables_at(csv_or_frame, options), request)
+
+
+def request_of(
+    *,
+    image: str | int | None,
+    label: Any = None,
+    root: AnyPath | None = None,
+    columns: Sequence[str | int] = (),
+    classes: Sequence[str] | None = None,
+    kinds: Mapping[str, str] | None = None,
+    separator: str | None = None,
+    suffix: str = "",
+    **options: Any,
+) -> Request:
+    from stoker._sources.table.samples import Request
+
+    of_text = ("encoding", "delimiter", "decimal", "quoting", "header", "skip_rows")
     if isinstance(classes, (str, set, frozenset)):
         raise ArgumentTypeError(f"table: classes must be a list of names; got {classes!r:.80}.")
     if not isinstance(kinds or {}, Mapping):
         raise ArgumentTypeError(f"table: kinds must be a dict by field; got {kinds!r:.80}.")
-    request = Request(
+    return Request(
         image=image,
         label=label,
         root=None if root is None else path_text(root),
@@ -75,16 +113,17 @@ def table(
         kinds=kinds or {},
         separator=separator,
         suffix=suffix,
-        format=TextFormat(
-            encoding, delimiter, decimal, quoting, header is not None and header, skip_rows
-        ),
+        format=TextFormat(**{name: options.pop(name, None) for name in of_text}),
         options=options,
     )
+
+
+def tables_at(csv_or_frame: Any, options: Mapping[str, Any]) -> tuple[Any, list[str]]:
+    """A data frame and no files, or None and the files."""
     paths = csv_or_frame if isinstance(csv_or_frame, (list, tuple)) else [csv_or_frame]
     if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
-        return open_table(csv_or_frame, [], request)
-    files = [file for path in paths for file in _files_at(path_text(path), options)]
-    return open_table(None, files, request)
+        return csv_or_frame, []
+    return None, [file for path in paths for file in _files_at(path_text(path), options)]
 
 
 def _files_at(path: str, options: Mapping[str, Any]) -> list[str]:

@@ -1,0 +1,165 @@
+"""Opens tables of videos, and the lists with no header that video data sets come with."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from stoker import _core
+from stoker._api import Pipeline
+from stoker._errors import ArgumentError, naming_errors
+from stoker._io.files import Files, read_file, without_query
+from stoker._io.tables import arrow
+from stoker._io.tables.layout import COMMENT_MARKS
+from stoker._io.tables.reading import read_table, unzipped
+from stoker._io.tables.table import Table
+from stoker._io.tables.text import decode_text
+from stoker._io.tables.text_format import TextFormat
+from stoker._sources.table.samples import (
+    IMAGE_NAMES,
+    VIDEO_NAMES,
+    Request,
+    open_columns,
+    read_tables,
+)
+from stoker._sources.video.recognition import VIDEO_IN_TEXT
+
+_CLASS_LIST = "classInd.txt"  # UCF101's
+_ROWS_JUDGED = 8
+
+
+def open_video_table(frame: Any, files: list[str], request: Request) -> Pipeline:
+    """`request.image` is the column of videos, if the user named it."""
+    table, lengths = read_tables(frame, files, request, _read_list_or_table)
+    with naming_errors(files[0] if len(files) == 1 else "table"):
+        request = replace(request, image=_video_column(table, request.image))
+        if not any(table.names):
+            table, request = _without_header(table, files, request)
+    return open_columns((table, lengths), files, request)
+
+
+def _read_list_or_table(content: bytes, format: TextFormat, names: Collection[str]) -> Table:
+    """A list has a video in its first row, and its paths may have spaces but no quotes."""
+    content = unzipped(content)
+    if format.header or content.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_table(content, replace(format, header=True), names)
+    lines = decode_text(content, format.encoding).split("\n")
+    rows = [
+        line.strip()
+        for line in lines[format.skip_rows or 0 :]
+        if line.strip(" \t,;") and (not line.lstrip().startswith(COMMENT_MARKS) or _is_entry(line))
+    ]
+    is_json = bool(rows) and bool(re.match(r"\{|\[\s*(\{|$)", rows[0]))
+    has_header = format.header is None and (
+        is_json or not rows or not VIDEO_IN_TEXT.search(rows[0])
+    )
+    if has_header:
+        return read_table(content, replace(format, header=True), names)
+    format = replace(format, header=False)
+    if format.delimiter in (None, " ") and rows and _spaced_cells(rows[0]):
+        tabbed = ("\t".join(_spaced_cells(line.strip()) or [line.strip()]) for line in lines)
+        content = "\n".join(tabbed).encode()
+        format = replace(format, encoding=None, delimiter="\t", quoting=False)
+    return read_table(content, format, names)
+
+
+def _is_entry(line: str) -> bool:
+    return bool(re.match(r"\s*[#%]\S", line) and VIDEO_IN_TEXT.search(line))
+
+
+def _spaced_cells(line: str) -> list[str] | None:
+    """The path and the rest, if the line starts with a path and goes on after a space."""
+    found = VIDEO_IN_TEXT.search(line)
+    if found is None or "\t" in line[: found.end()] or line.startswith('"'):
+        return None
+    path, rest = line[: found.end()], line[found.end() :]
+    if query := re.match(r"\?\S*", rest):
+        path, rest = path + query[0], rest[query.end() :]
+    if rest.lstrip()[:1] in tuple(",;|") or (rest and not rest[0].isspace()):
+        return None
+    if not rest and re.match(r"[^/\\]*[,;|]|\d+ +\S+/", path):  # The label comes first.
+        return None
+    if "\t" in rest:
+        return [path, *rest.strip().split("\t")]
+    words = rest.split()
+    return [path, *words] if not words or re.match(r"-?\d", words[0]) else [path, rest.strip()]
+
+
+def _names_videos(table: Table, position: int) -> bool:
+    column = table.column(position)
+    if not column.is_string:
+        return False
+    texts = column.with_values(column.values[:_ROWS_JUDGED]).texts()
+    return any("." in text and _core.names_video(text) for text in texts)
+
+
+def _video_column(table: Table, asked: str | int | None) -> str | int:
+    if asked is not None:
+        if table.find(asked) is None:
+            raise ArgumentError(f"there is no column {asked!r} for field=; {table.show_names()}.")
+        return asked
+    usual = [
+        found for name in (*VIDEO_NAMES, *IMAGE_NAMES) if (found := table.find(name)) is not None
+    ]
+    if (first := next((each for each in usual if _names_videos(table, each)), None)) is not None:
+        return first
+    found = [each for each in range(len(table.names)) if _names_videos(table, each)]
+    if len(found) > 1 and any(table.names):
+        titles = ", ".join(table.names[each] for each in found)
+        raise ArgumentError(f"several columns name videos; choose one with field=, of {titles}.")
+    if found or usual or not any(table.names):
+        return (found or usual or [0])[0]
+    raise ArgumentError(f"no column names video files; {table.show_names()}. Name one with field=.")
+
+
+def _without_header(table: Table, files: list[str], request: Request) -> tuple[Table, Request]:
+    """Columns go by number, or by names such as "column_2"."""
+    columns = [_position_in(name) for name in request.columns]
+    request = replace(request, columns=columns)
+    if request.label is not None:
+        return table, replace(request, label=_position_in(request.label))
+    assert request.image is not None
+    video = table.find(request.image)
+    assert video is not None
+    taken = {video, *map(table.find, columns)}
+    others = [each for each in range(len(table.names)) if each not in taken]
+    if len(others) > 1:
+        raise ArgumentError(
+            f"the list has no header and {len(table.names)} columns, so its label is not evident. "
+            f"Pass label={others[-1]} for the column with that number, or label=False for none."
+        )
+    if request.classes is None and (named := _by_class_list(table, video, others, files, request)):
+        return named
+    return table, replace(request, label=others[0] if others else False)
+
+
+def _position_in(name: Any) -> Any:
+    found = isinstance(name, str) and re.fullmatch(r"column_(\d+)", name)
+    return int(found[1]) if found else name
+
+
+def _by_class_list(
+    table: Table, video: int, labels: Sequence[int], files: list[str], request: Request
+) -> tuple[Table, Request] | None:
+    """UCF101 numbers its classes from 1, and its test lists have only the class folders."""
+    path = posixpath.join(posixpath.dirname(without_query(files[0])), _CLASS_LIST) if files else ""
+    if not path or not Files(path, request.options).is_file(path):
+        return None
+    with naming_errors(path):
+        text = decode_text(read_file(path, request.options), request.format.encoding)
+    numbers = {name: number for number, name in re.findall(r"^ *(\d+)\s+(.*\S)", text, re.M)}
+    paths = (each.replace("\\", "/") for each in table.column(video).texts())
+    folders = [posixpath.basename(posixpath.dirname(each)) for each in paths]
+    listed = [numbers.get(folder) for folder in folders]
+    if None in listed or any(table.column(each).texts() != listed for each in labels):
+        return None
+    added, load = len(table.names), table.load
+    table = replace(
+        table,
+        names=[*table.names, ""],
+        load=lambda position: arrow.from_texts(folders) if position == added else load(position),
+    )
+    return table, replace(request, image=video, label=added, classes=list(numbers))
