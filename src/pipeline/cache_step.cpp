@@ -215,7 +215,7 @@ struct CacheStep {
       fail(ErrorKind::argument, "cache keeps samples, so it must come before ops on batches.");
     }
     // A clip that is drawn anew, or not yet decoded, can only be kept as its video file.
-    if (spec.source->is_random() ? !freeze : ops.empty()) {
+    if (ops.empty() || (spec.source->is_random() && !freeze)) {
       if (auto clips = with_videos_kept(spec, {memory, disk})) {
         spec.source = std::move(clips);
         return;

@@ -24,7 +24,7 @@ NamedFiles::NamedFiles(std::shared_ptr<const Source> source, size_t field,
                        std::span<const int64_t> rows, const std::vector<PathRoot>& roots)
     : WrappedSource(std::move(source)), field_(field), files_(source_->size()) {
   ScanOptions options{"Reading the videos' paths", std::vector<bool>(schema().fields.size()),
-                      kScanningThreads};
+                      source_->calls_user_code() ? 1 : kScanningThreads};
   options.wanted[field] = true;
   scan(*source_, rows, options, [&](ScanPart& part) {
     while (part.next()) {

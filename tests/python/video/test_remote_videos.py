@@ -1,12 +1,14 @@
 """Counts what is fetched of remote videos."""
 
+import re
 import shutil
 import threading
 
 import pytest
 from records import file_server
 from records.conftest import offline, server  # noqa: F401
-from video_data import FORMS, IN_RANGES, WHOLE, checked_epoch, four_videos, values  # noqa: F401
+from storage.mock_services import MockServer, run_command
+from video_data import CLASSES, FORMS, IN_RANGES, WHOLE, checked_epoch, four_videos, values  # noqa: F401
 from video_files import ffmpeg
 
 import stoker
@@ -82,6 +84,15 @@ def test_cache_keeps_the_files_and_still_draws_new_clips(form, videos, web):
     assert share_fetched(web, videos) < 0.03
 
 
+def test_packed_videos_are_fetched_in_ranges(videos, web, tmp_path, capsys):
+    FORMS["folder"](videos, tmp_path / "videos")
+    run_command(capsys, "pack", tmp_path / "videos", web.folder / "packed")
+    clips = stoker.open(f"{web.url}/packed", frames=4)
+    assert clips.classes == CLASSES
+    assert len(values(clips, "clip")) == 4
+    assert share_fetched(web, videos) < 0.3
+
+
 def test_cache_after_ops_and_concat_and_beyond_its_budget(videos, web):
     clips = stoker.videos(served("folder", videos, web), 2)
     joined = stoker.concat(clips, clips).map(ops.CenterCrop(8))
@@ -136,3 +147,25 @@ def test_secrets_are_hidden_and_taken_again(videos, web):
         clips.to_json(), addresses=[url.rpartition("/")[0]], storage_options={}
     )
     assert checked_epoch(copy, videos) == checked_epoch(clips, videos)
+
+
+@pytest.mark.parametrize("protocol", ["s3", "gs"])
+def test_a_buckets_listing_spares_a_look_up_for_each_video(protocol, videos, offline):  # noqa: F811
+    bucket = MockServer()
+    root, options = bucket.play(protocol)
+    names = [f"flat/{number:02}.mp4" for number in range(40)]
+    bucket.files = dict.fromkeys(names, videos[0].read_bytes())
+    bucket.files["list.txt"] = "\n".join(names).encode()
+    try:
+        for path, most in (
+            ("flat", 0),
+            ("list.txt", 15),
+        ):  # A table's folder is listed later.
+            bucket.requests.clear()
+            clips = stoker.videos(f"{root}/{path}", 1, storage_options=options)
+            assert len(values(clips, "clip") + values(clips, "clip", epoch=1)) == 80
+            look_ups = (target for _, target, headers in bucket.requests if "Range" not in headers)
+            assert len(set(re.findall(r"\d\d\.mp4", " ".join(look_ups)))) <= most
+    finally:
+        bucket.shutdown()
+        bucket.server_close()

@@ -74,6 +74,12 @@ def test_a_data_frame_of_paths_or_of_bytes(videos, folder):
     assert len(checked_epoch(stoker.videos(contents, 2), videos)) == 4
 
 
+def test_a_list_of_pairs_or_of_dicts(videos):
+    pairs = list(zip(videos, LABELS, strict=True))
+    for rows in pairs, [{"label": label, "file": str(path)} for path, label in pairs]:
+        assert len(checked_epoch(stoker.videos(rows, 2), videos)) == 4
+
+
 def test_ucf101s_lists_are_numbered_from_0_by_its_class_list(videos, folder, tmp_path):
     (tmp_path / "classInd.txt").write_text(f"1 {CLASSES[0]}\r\n2 {CLASSES[1]}\r\n3 other\r\n")
     rows = [f"{name} {label + 1}\r\n" for name, label in zip(NAMES, LABELS, strict=True)]
@@ -83,6 +89,27 @@ def test_ucf101s_lists_are_numbered_from_0_by_its_class_list(videos, folder, tmp
         clips = stoker.videos(tmp_path / name, 2, root=folder)
         assert clips.classes == [*CLASSES, "other"]
         assert len(checked_epoch(clips, videos)) == 4
+
+
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("Training videos, 2024\n\n", "{name}  {label} "),
+        ("# Each video has a label.\n", "{name}\t{label}"),
+        ("path label\n", "{name} {label}"),
+        ("\ufeffTraining videos;\n", "{name};{label}"),
+        ("", "{label},{name}"),
+        ("", '"{name}" {label}'),
+        ("sep=;\nlabel;where\n", "{label};{name}"),
+        ("caption,label,where\n", "and/or,{label},{name}"),
+    ],
+)
+def test_lists_as_people_write_them(top, row, folder):
+    rows = (row.format(name=name, label=n) for name, n in zip(NAMES, LABELS, strict=True))
+    (folder / "list.txt").write_text(top + "\n".join(rows))
+    clips = stoker.videos(folder / "list.txt", 2)
+    assert values(clips, "path") == [str(folder / name) for name in NAMES]
+    assert values(clips, "label") == LABELS
 
 
 def test_a_list_with_more_columns_asks_which_is_the_label(folder):

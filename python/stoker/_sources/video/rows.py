@@ -59,7 +59,7 @@ class RowOpener:
         if not items:
             raise NotFoundError("videos: the list of files is empty.")
         if not all(isinstance(item, (str, os.PathLike)) for item in items):
-            return self._table(items)
+            return self._table(_columns_of(items))
         paths = [path_text(item) for item in items]
         if any(map(self._is_video, paths)) or ("root" in self.options and not _is_table(paths[0])):
             return self._files(paths)
@@ -165,7 +165,9 @@ class RowOpener:
         columns = [columns] if isinstance(columns, (str, int)) else list(columns)
         options["columns"] = [*columns, *(name for name in self.times if name not in columns)]
         request = request_of(image=self.field, **options)
-        return Rows(open_video_table(*tables_at(given, request.options), request), "image")
+        return Rows(
+            open_video_table(*tables_at(given, request.options), request, self.times), "image"
+        )
 
     def _shards(self, shards: Shards, given: Any = None) -> Rows:
         rows = shards.source(given or shards.path, video=self.field or True, **self._labelled())
@@ -179,6 +181,17 @@ class RowOpener:
             options["split"] = str(options["split"])  # It may be a datasets.Split.
         rows = Pipeline._open("huggingface", path=path, video=self.field or True, **options)
         return Rows(rows, next(iter(rows.fields)))
+
+
+def _columns_of(rows: list[Any]) -> dict[str, list[Any]]:
+    """Of dicts, or of pairs of a path and a label."""
+    if all(isinstance(row, (tuple, list)) and len(row) == 2 for row in rows):
+        rows = [{"video": video, "label": label} for video, label in rows]
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise ArgumentTypeError(
+            f"videos: a list holds paths, pairs of a path and a label, or dicts; got {rows!r:.80}."
+        )
+    return {name: [row.get(name) for row in rows] for name in rows[0]}
 
 
 def _is_table(path: str) -> bool:

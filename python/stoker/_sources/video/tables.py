@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +13,8 @@ from stoker._api import Pipeline
 from stoker._errors import ArgumentError, naming_errors
 from stoker._io.files import Files, read_file, without_query
 from stoker._io.tables import arrow
-from stoker._io.tables.layout import COMMENT_MARKS
-from stoker._io.tables.reading import read_table, unzipped
 from stoker._io.tables.table import Table
 from stoker._io.tables.text import decode_text
-from stoker._io.tables.text_format import TextFormat
 from stoker._sources.table.samples import (
     IMAGE_NAMES,
     VIDEO_NAMES,
@@ -25,67 +22,35 @@ from stoker._sources.table.samples import (
     open_columns,
     read_tables,
 )
-from stoker._sources.video.recognition import VIDEO_IN_TEXT
+from stoker._sources.video.lists import read_list_or_table
 
 _CLASS_LIST = "classInd.txt"  # UCF101's
 _ROWS_JUDGED = 8
 
 
-def open_video_table(frame: Any, files: list[str], request: Request) -> Pipeline:
-    """`request.image` is the column of videos, if the user named it."""
-    table, lengths = read_tables(frame, files, request, _read_list_or_table)
+def open_video_table(
+    frame: Any, files: list[str], request: Request, times: Sequence[str]
+) -> Pipeline:
+    """`request.image` is the column of videos, if the user named it. `times` are columns too."""
+    table, lengths = read_tables(frame, files, request, read_list_or_table)
     with naming_errors(files[0] if len(files) == 1 else "table"):
         request = replace(request, image=_video_column(table, request.image))
         if not any(table.names):
             table, request = _without_header(table, files, request)
+        kinds = {name: "text" for name in times if _has_clock_times(table, name)}
+    request = replace(request, kinds={**kinds, **request.kinds})
     return open_columns((table, lengths), files, request)
 
 
-def _read_list_or_table(content: bytes, format: TextFormat, names: Collection[str]) -> Table:
-    """A list has a video in its first row, and its paths may have spaces but no quotes."""
-    content = unzipped(content)
-    if format.header or content.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_table(content, replace(format, header=True), names)
-    lines = decode_text(content, format.encoding).split("\n")
-    rows = [
-        line.strip()
-        for line in lines[format.skip_rows or 0 :]
-        if line.strip(" \t,;") and (not line.lstrip().startswith(COMMENT_MARKS) or _is_entry(line))
-    ]
-    is_json = bool(rows) and bool(re.match(r"\{|\[\s*(\{|$)", rows[0]))
-    has_header = format.header is None and (
-        is_json or not rows or not VIDEO_IN_TEXT.search(rows[0])
-    )
-    if has_header:
-        return read_table(content, replace(format, header=True), names)
-    format = replace(format, header=False)
-    if format.delimiter in (None, " ") and rows and _spaced_cells(rows[0]):
-        tabbed = ("\t".join(_spaced_cells(line.strip()) or [line.strip()]) for line in lines)
-        content = "\n".join(tabbed).encode()
-        format = replace(format, encoding=None, delimiter="\t", quoting=False)
-    return read_table(content, format, names)
-
-
-def _is_entry(line: str) -> bool:
-    return bool(re.match(r"\s*[#%]\S", line) and VIDEO_IN_TEXT.search(line))
-
-
-def _spaced_cells(line: str) -> list[str] | None:
-    """The path and the rest, if the line starts with a path and goes on after a space."""
-    found = VIDEO_IN_TEXT.search(line)
-    if found is None or "\t" in line[: found.end()] or line.startswith('"'):
-        return None
-    path, rest = line[: found.end()], line[found.end() :]
-    if query := re.match(r"\?\S*", rest):
-        path, rest = path + query[0], rest[query.end() :]
-    if rest.lstrip()[:1] in tuple(",;|") or (rest and not rest[0].isspace()):
-        return None
-    if not rest and re.match(r"[^/\\]*[,;|]|\d+ +\S+/", path):  # The label comes first.
-        return None
-    if "\t" in rest:
-        return [path, *rest.strip().split("\t")]
-    words = rest.split()
-    return [path, *words] if not words or re.match(r"-?\d", words[0]) else [path, rest.strip()]
+def _has_clock_times(table: Table, name: str) -> bool:
+    """Such as 1:15.5, which the engine reads, also beside plain seconds."""
+    position = table.find(name if any(table.names) else _position_in(name))
+    if position is None:
+        raise ArgumentError(
+            f"there is no column {name!r} for start= or end=; {table.show_names()}."
+        )
+    column = table.column(position)
+    return column.is_string and bool(arrow.matches(column.values, ":").any())
 
 
 def _names_videos(table: Table, position: int) -> bool:
