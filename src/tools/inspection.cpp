@@ -101,15 +101,17 @@ void inspect_sample(const Source& source, const Sample& sample, std::optional<si
 
 }  // namespace
 
-Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int threads) {
+Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int threads,
+                     std::optional<size_t> unread) {
   const int64_t count = std::ssize(indices);
   std::vector<Findings> all(indices.size());
   const std::optional<size_t> labels = label_field(source.schema());
   const std::optional<size_t> object_labels = object_label_field(source.schema());
   std::vector<std::atomic<int64_t>> objects(
       object_labels && !labels ? source.schema().fields[*object_labels].classes.size() : 0);
-  const std::vector<bool> all_fields(source.schema().fields.size(), true);
-  scan(source, indices, {"Checking samples", all_fields, threads}, [&](ScanPart& part) {
+  std::vector<bool> wanted(source.schema().fields.size(), true);
+  if (unread) wanted[*unread] = false;
+  scan(source, indices, {"Checking samples", wanted, threads}, [&](ScanPart& part) {
     while (part.next()) {
       try {
         const Sample& sample = part.read();

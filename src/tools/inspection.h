@@ -11,7 +11,9 @@ namespace stoker {
 // each an int64 tensor with a row a sample; "classes", which the labels stand for; and "errors", a
 // list of [row, message]. The digest is of the pixels, or of all but the label where there are
 // none. The label is -1 unless it is one whole number, and a negative one marks no class.
-Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int threads);
+// The field `unread`, if there is one, is left to the caller.
+Dict inspect_samples(const Source& source, std::span<const int64_t> indices, int threads,
+                     std::optional<size_t> unread = {});
 
 // Gives {"values", "digest"}, and decodes nothing. The values are the source's fields by name, each
 // a text, a tensor or a list of encoded files, without any that has first to be turned or resized.

@@ -80,26 +80,29 @@ Tensor decode_video(const video::VideoFile& file, const std::string& name,
   });
 }
 
-Dict describe_video(const video::VideoFile& file, const std::string& name) {
-  const video::IndexPointer index = naming_video(name, [&] { return video::index_of(file); });
+Dict describe_index(const video::VideoIndex& index) {
   constexpr uint8_t kFirstTransposing = 5;
-  Size size = index->size;
-  if (index->stream.orientation >= kFirstTransposing) std::swap(size.width, size.height);
-  Tensor timestamps = Tensor::allocate(DType::float64, {index->length()});
+  Size size = index.size;
+  if (index.stream.orientation >= kFirstTransposing) std::swap(size.width, size.height);
+  Tensor timestamps = Tensor::allocate(DType::float64, {index.length()});
   std::vector<int64_t> keys;
-  for (int64_t frame = 0; frame < index->length(); ++frame) {
-    timestamps.as<double>()[frame] = index->seconds_at(frame);
-    if (index->packets[index->frames[frame].packet].is_key) keys.push_back(frame);
+  for (int64_t frame = 0; frame < index.length(); ++frame) {
+    timestamps.as<double>()[frame] = index.seconds_at(frame);
+    if (index.packets[index.frames[frame].packet].is_key) keys.push_back(frame);
   }
-  return {{"codec", index->stream.codec_name},
+  return {{"codec", index.stream.codec_name},
           {"width", size.width},
           {"height", size.height},
-          {"bits", index->depth},
-          {"seconds", index->duration()},
+          {"bits", index.depth},
+          {"seconds", index.duration()},
           {"timestamps", timestamps},
           {"keyframes", int64_column(std::ssize(keys), [&](int64_t i) { return keys[i]; })},
-          {"surveyed", index->is_surveyed},
-          {"defect", index->defect.empty() ? Value() : Value(index->defect)}};
+          {"surveyed", index.is_surveyed},
+          {"defect", index.defect.empty() ? Value() : Value(index.defect)}};
+}
+
+Dict describe_video(const video::VideoFile& file, const std::string& name) {
+  return describe_index(*naming_video(name, [&] { return video::index_of(file); }));
 }
 
 }  // namespace stoker

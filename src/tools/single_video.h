@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sample/decode_options.h"
-#include "video/video_file.h"
+#include "video/index.h"
 
 namespace stoker {
 
@@ -16,6 +16,7 @@ Tensor decode_video(const video::VideoFile& file, const std::string& name,
                     std::optional<std::vector<int64_t>> frames, const DecodeOptions& options);
 
 // The members of Python's VideoInfo.
+Dict describe_index(const video::VideoIndex& index);
 Dict describe_video(const video::VideoFile& file, const std::string& name);
 
 }  // namespace stoker

@@ -11,14 +11,15 @@ import typer
 import stoker
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, StateError
-from stoker._io.files import Files, read_file
+from stoker._io.files import Files, read_file, without_query
 from stoker._loader import Loadable
 from stoker._sources.opening import refuse_image_options
-from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, apply_recipe
+from stoker._tools.recipes import DEFAULT_RECIPE, RECIPES, VIDEO_RECIPE, VIDEO_STRIDE, apply_recipe
+from stoker._tools.video.files import has_videos
 
 SOURCES = (
-    "A folder or zip file of images, a Hugging Face data set, a table, TFRecord or tar shards, "
-    ".npy or .npz, COCO's JSON, or a YOLO or VOC data set."
+    "A folder or zip file of images or videos, a Hugging Face data set, a table, TFRecord or tar "
+    "shards, .npy or .npz, COCO's JSON, or a YOLO or VOC data set."
 )
 
 Source = Annotated[str | None, typer.Argument(metavar="SOURCE", help=SOURCES, show_default=False)]
@@ -28,7 +29,7 @@ Recipe = Annotated[
         "--recipe",
         metavar="NAME",
         help=f"One of {', '.join(RECIPES)}.",
-        show_default=DEFAULT_RECIPE,
+        show_default=f"{DEFAULT_RECIPE}, or {VIDEO_RECIPE} for videos",
     ),
 ]
 PipelineFile = Annotated[
@@ -76,6 +77,43 @@ Background = Annotated[
     str | None,
     typer.Option("--background", help="Behind transparent pixels: white, black, 128 or 9,80,200."),
 ]
+Frames = Annotated[
+    int | None, typer.Option("--frames", min=1, help="In a clip of a video.", show_default="8")
+]
+Stride = Annotated[
+    int | None,
+    typer.Option(
+        "--stride",
+        min=1,
+        help="From one frame of a clip to the next.",
+        show_default=f"1, or {VIDEO_STRIDE} for {VIDEO_RECIPE}",
+    ),
+]
+Fps = Annotated[
+    float | None, typer.Option("--fps", help="Choose a clip's frames by time, this many a second.")
+]
+Sampling = Annotated[
+    str | None,
+    typer.Option(
+        "--sampling", help="random, uniform, spread, segments or windows.", show_default="random"
+    ),
+]
+Clips = Annotated[
+    int | None, typer.Option("--clips", min=1, help="From each video.", show_default="1")
+]
+
+_CLIP_OPTIONS = ("frames", "stride", "fps", "sampling", "clips")
+# What another SOURCE takes over from a saved source of videos.
+_SAVED_CHOICES = (
+    *(*_CLIP_OPTIONS, "seconds", "step", "start", "end", "seed", "stream", "classes", "labels"),
+    *("extensions", "color", "depth", "exif", "max_pixels"),
+)
+
+
+def clip_options(*values: float | str | None) -> dict[str, Any]:
+    """Returns those that were given, from the values in the order of _CLIP_OPTIONS."""
+    named = zip(_CLIP_OPTIONS, values, strict=False)
+    return {name: value for name, value in named if value is not None}
 
 
 def image_options(
@@ -103,6 +141,8 @@ def open_pipeline(
     if split is not None:
         raise ArgumentError("--pipeline has its own split; drop --split.")
     refuse_image_options(decode, "--pipeline has its own image options")
+    if given := decode.keys() & _CLIP_OPTIONS:
+        raise ArgumentError(f"--pipeline has its own choice of clips; drop --{min(given)}.")
     if source is None:
         return Pipeline.from_json(pipeline_file)
     return _over_another_source(pipeline_file, source)
@@ -127,7 +167,16 @@ def build_pipeline(
         raise ArgumentError(f"{source} holds the whole job; drop --recipe and --batch-size.")
     if has_work or pipeline_file is not None:
         return pipe
-    return apply_recipe(pipe, recipe or DEFAULT_RECIPE, batch_size)
+    recipe = recipe or (VIDEO_RECIPE if has_videos(pipe) else DEFAULT_RECIPE)
+    if recipe == VIDEO_RECIPE and has_videos(pipe) and _leaves_stride_open(source, decode):
+        pipe = open_pipeline(source, None, split, stride=VIDEO_STRIDE, **decode)
+    return apply_recipe(pipe, recipe, batch_size)
+
+
+def _leaves_stride_open(source: str | None, given: dict[str, Any]) -> bool:
+    is_saved = without_query(source or "").lower().endswith(".json")
+    is_spaced = given.keys() & {"stride", "fps"} or given.get("sampling") in ("spread", "segments")
+    return not is_saved and not is_spaced
 
 
 def _over_another_source(path: Path, source: str) -> Pipeline:
@@ -146,6 +195,9 @@ def _over_another_source(path: Path, source: str) -> Pipeline:
     if kind == "image_folder" and Files(source).is_folder(source):
         saved["path"] = source  # keeps its other options, such as the classes and the colours
         saved["storage_options"] = None
+    elif kind in ("videos", "video_field"):
+        kept = {name: saved[name] for name in _SAVED_CHOICES if name in saved}
+        description["source"] = stoker.videos(source, **kept)._core.description()["source"]
     else:
         description["source"] = stoker.open(source)._core.description()["source"]
     return Pipeline.from_json(description, allow_changed_data=True)

@@ -27,9 +27,15 @@ def command(
     depth: options.Depth = None,
     bits: options.Bits = None,
     background: options.Background = None,
+    frames: options.Frames = None,
+    stride: options.Stride = None,
+    fps: options.Fps = None,
+    sampling: options.Sampling = None,
+    clips: options.Clips = None,
 ) -> None:
     """Measure how fast a pipeline runs, and where its time goes."""
     decode = options.image_options(color, depth, bits, background)
+    decode |= options.clip_options(frames, stride, fps, sampling, clips)
     pipe = options.build_pipeline(source, recipe, pipeline, batch_size, split=split, **decode)
     measure = functools.partial(bench, pipe, seconds, threads=threads, on_error=on_error)
     if device == "cpu":

@@ -9,6 +9,7 @@ from stoker._cli import _options as options
 from stoker._errors import ArgumentError
 from stoker._tools.check import check
 from stoker._tools.ray.cluster import connect
+from stoker._tools.video.examination import describe_videos
 
 
 def command(
@@ -29,13 +30,18 @@ def command(
     depth: options.Depth = None,
     bits: options.Bits = None,
     background: options.Background = None,
+    frames: options.Frames = None,
+    stride: options.Stride = None,
+    fps: options.Fps = None,
 ) -> None:
     """Decode everything, and report bad files, duplicates, class balance and sizes.
 
     With two sources it also reports leaks and label mismatches. It exits with 1 on a fault:
-    one of those, a bad file, or copies with different labels.
+    one of those, a bad file, or copies with different labels. Every frame of a video is decoded,
+    and --frames, --stride and --fps say which clip it must be long enough for.
     """
     decode = options.image_options(color, depth, bits, background)
+    decode |= options.clip_options(frames, stride, fps)
     names = [source] if other is None else [source, other]
     if len(names) * len(split or ()) > 2:
         raise ArgumentError("check compares at most two sources or splits.")
@@ -59,7 +65,8 @@ def command(
 
 
 def _describe(summary: dict[str, Any]) -> list[str]:
-    lines = [f"{summary['source']}: {summary['samples']:,} samples"]
+    noun = "videos" if "videos" in summary else "samples"
+    lines = [f"{summary['source']}: {summary['samples']:,} {noun}"]
     if counts := summary["classes"]:
         fewest, most = (choose(counts, key=counts.get) for choose in (min, max))
         span = f"from {counts[fewest]:,} samples ({fewest}) to {counts[most]:,} ({most})"
@@ -76,6 +83,9 @@ def _describe(summary: dict[str, Any]) -> list[str]:
     for side, spread in summary["sizes"].items():
         if spread:
             lines.append(f"  {side} {spread['min']} to {spread['max']}, median {spread['median']}")
+    if videos := summary.get("videos"):
+        lines += [f"  {line}" for line in describe_videos(videos)]
+        lines += _listed("Too short for a clip, so the last frame repeats", videos["too_short"])
     if dropped := summary.get("dropped_objects"):
         lines.append(f"  {dropped:,} object(s) dropped: the box is empty, missing or not finite")
     lines += _listed("Bad samples", [bad["error"] for bad in summary["bad"]])

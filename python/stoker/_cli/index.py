@@ -8,6 +8,8 @@ from stoker import _core, _progress
 from stoker._cli import _options as options
 from stoker._loader import Loadable
 from stoker._tools.ray.cluster import Cluster, connect
+from stoker._tools.video.examination import describe_videos, index_videos
+from stoker._tools.video.files import has_videos
 
 
 def command(
@@ -18,14 +20,19 @@ def command(
     ray: options.RayAddress = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Build the JPEG seek index ahead of training, so that the first epoch is as fast as the rest.
+    """Index JPEGs or videos ahead of training, so that the first epoch is as fast as the rest.
 
     The index goes in the cache folder; the files themselves are only read.
     """
     pipe = options.open_pipeline(source, pipeline, split)
     start = time.monotonic()
     with connect(ray) as cluster:
-        figures = _index_on(cluster, pipe) if cluster else _core.index_source(pipe._core, threads)
+        if has_videos(pipe):
+            figures = index_videos(pipe, threads, cluster)
+        elif cluster:
+            figures = _index_on(cluster, pipe)
+        else:
+            figures = _core.index_source(pipe._core, threads)
     figures["seconds"] = round(time.monotonic() - start, 3)
     print(json.dumps(figures, indent=2) if as_json else _describe(figures))
     if figures["unreadable"]:
@@ -58,18 +65,21 @@ def _count(number: int, noun: str) -> str:
 
 def _describe(figures: dict[str, Any]) -> str:
     indexed, built = figures["indexed"], figures["built"]
-    lines = ["Found no JPEG to index."]
+    noun = "video" if "videos" in figures else "JPEG"
+    lines = [f"Found no {noun} to index."]
     if indexed:
         known = f" ({indexed - built:,} had an index already)" if built < indexed else ""
         size, share = figures["index_bytes"], figures["index_bytes"] / figures["file_bytes"]
         shown = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.1f} KB"
         lines = [
-            f"Indexed {_count(indexed, 'JPEG')} in {figures['seconds']:.1f} s{known}.",
+            f"Indexed {_count(indexed, noun)} in {figures['seconds']:.1f} s{known}.",
             f"The index takes {shown}, {share:.1%} of their size, in {figures['folder']}",
         ]
-    if figures["too_small"]:
+    if figures.get("videos"):
+        lines += [f"  {line}" for line in describe_videos(figures["videos"])]
+    if figures.get("too_small"):
         lines.append(f"Too small to need one: {_count(figures['too_small'], 'JPEG')}.")
-    if figures["other"]:
+    if figures.get("other"):
         lines.append(
             f"Not indexed: {_count(figures['other'], 'image')} (CMYK, arithmetic or damaged JPEGs,"
             " or other formats). `stoker check` lists the damaged ones."

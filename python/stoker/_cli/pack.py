@@ -12,7 +12,8 @@ from stoker._errors import ArgumentError
 from stoker._tools.pack import Packer
 from stoker._tools.ray.cluster import connect
 from stoker._tools.video.files import has_videos
-from stoker._tools.video.pack import KEYFRAME_INTERVAL, QUALITY, VideoPacker
+from stoker._tools.video.groups import PACKED_GROUP
+from stoker._tools.video.pack import QUALITY, VideoPacker
 from stoker._values import byte_count
 
 
@@ -44,7 +45,7 @@ def command(
             min=1,
             max=10_000,
             help="Re-encode videos with a keyframe every so many frames.",
-            show_default=f"no loss, but {KEYFRAME_INTERVAL} under --resize or --quality",
+            show_default=f"no loss, but {PACKED_GROUP} under --resize or --quality",
         ),
     ] = None,
     seed: Annotated[int, typer.Option(help="The seed of the shuffle.")] = 0,

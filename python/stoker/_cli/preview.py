@@ -33,10 +33,16 @@ def command(
     depth: options.Depth = None,
     bits: options.Bits = None,
     background: options.Background = None,
+    frames: options.Frames = None,
+    stride: options.Stride = None,
+    fps: options.Fps = None,
+    sampling: options.Sampling = None,
+    clips: options.Clips = None,
 ) -> None:
     """Draw samples as the model will see them, with their labels."""
     output = _checked_output(output, source)
     decode = options.image_options(color, depth, bits, background)
+    decode |= options.clip_options(frames, stride, fps, sampling, clips)
     pipe = options.build_pipeline(source, recipe, pipeline, split=split, **decode)
     grid = preview(pipe, count, columns=columns, epoch=epoch, on_error=on_error)
     grid.save(output)

@@ -19,6 +19,8 @@ import numpy as np
 from stoker._errors import ArgumentError
 from stoker._loader import Loadable
 from stoker._progress import progress
+from stoker._tools.video.files import has_videos
+from stoker._tools.video.groups import PACKED_GROUP, ClipCost, clip_cost
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,10 @@ class Rate:
     def images_per_cpu_second(self) -> float:
         return self.images / max(self.cpu_seconds, 1e-9)
 
-    def line(self, name: str) -> str:
+    def line(self, name: str, unit: str) -> str:
         return (
-            f"{name:<14}{self.images_per_second:,.0f} images a second, "
-            f"{self.images_per_cpu_second:,.0f} a CPU-second ({self.images:,} images)"
+            f"{name:<14}{self.images_per_second:,.0f} {unit} a second, "
+            f"{self.images_per_cpu_second:,.0f} a CPU-second ({self.images:,} {unit})"
         )
 
     def to_dict(self) -> dict[str, float]:
@@ -61,6 +63,8 @@ class Speed:
     stage_shares: dict[str, float]  # of the stages' CPU time, in the steady part of the run
     peak_memory_bytes: int  # of the whole process, since it started
     bad_samples: int
+    unit: str = "images"  # what a sample is, and so what the rates count
+    video: ClipCost | None = None
 
     @property
     def images_per_second(self) -> float:
@@ -84,7 +88,7 @@ class Speed:
 
     def __repr__(self) -> str:
         rates = {"First epoch": self.first_epoch, "Later epochs": self.later_epochs}
-        lines = [rate.line(name) for name, rate in rates.items() if rate]
+        lines = [rate.line(name, self.unit) for name, rate in rates.items() if rate]
         if self.later_epochs is None:
             lines.append(f"{'Later epochs':<14}not reached in the time; they are usually faster")
         shares = sorted(self.stage_shares.items(), key=lambda stage: -stage[1])
@@ -96,6 +100,16 @@ class Speed:
             f"{'First batch':<14}after {1000 * self.first_batch_seconds:,.0f} ms",
             f"{'Peak memory':<14}{self.peak_memory_bytes / 1e6:,.0f} MB",
         ]
+        if video := self.video:
+            lines.append(
+                f"{'Video':<14}{video.decoded_per_frame:,.1f} frames decoded for each that is "
+                f"used; keyframes {video.keyframe_distance:,.0f} frames apart"
+            )
+            if video.has_long_groups:
+                lines.append(
+                    f"{'':<14}`stoker pack --keyframe-interval {PACKED_GROUP}` would leave "
+                    f"{1 / video.packed_gain:.0%} of that decoding"
+                )
         if self.bad_samples:
             lines.append(f"{'Bad samples':<14}{self.bad_samples:,}")
         return "\n".join(lines)
@@ -163,6 +177,8 @@ def bench(pipe: Loadable, seconds: float = 5.0, **options: Any) -> Speed:
         stage_shares=end.shares_since(middle if later else start),
         peak_memory_bytes=_peak_memory_bytes(),
         bad_samples=end.stats["bad_samples"],
+        unit="clips" if has_videos(pipe) else "images",
+        video=clip_cost(pipe),
     )
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from stoker import _core
 from stoker._loader import Loadable
 from stoker._tools.ray.cluster import Cluster
+from stoker._tools.video.examination import inspect_videos, summarise
+from stoker._tools.video.files import has_videos, whole_videos
 from stoker._values import composed
 
 
@@ -21,11 +23,14 @@ class Inspection:
         self, name: str, pipeline: Loadable, threads: int | None, cluster: Cluster | None
     ) -> None:
         self.name = _core.hide_secrets(_core.printable_address(name))
+        if has_videos(pipeline):
+            pipeline = whole_videos(pipeline)
         self._core = pipeline._then("survey")._core
         if cluster is None:
-            found = _core.inspect_samples(self._core, threads or _core.default_thread_count())
+            found = _inspect(pipeline, threads or _core.default_thread_count())
         else:
-            parts = cluster.ranges(pipeline._info.source_size)
+            size = len(pipeline) if has_videos(pipeline) else pipeline._info.source_size
+            parts = cluster.ranges(size)
             found = _joined(cluster.map(_inspect_part, pipeline, parts, "Checking parts"))
         self.classes: list[str] = found["classes"]
         self.errors: dict[int, str] = dict(found["errors"])
@@ -72,12 +77,24 @@ class Inspection:
             **({"objects": by_class} if (by_class := self._objects_by_class()) else {}),
             **({"dropped_objects": len(objects["dropped"])} if objects else {}),
             "sizes": {side: _spread(self._found[side][good]) for side in ("width", "height")},
+            **({"videos": self._videos(sorted(good))} if good and "videos" in self._found else {}),
         }
+
+    def _videos(self, rows: list[int]) -> dict[str, Any]:
+        facts = self._found["videos"]
+        short = [self.path(row) for row in rows if facts[row]["is_short"]]
+        return summarise([facts[row] for row in rows]) | {"too_short": short}
+
+
+def _inspect(pipeline: Loadable, threads: int) -> Any:
+    surveyed = pipeline._then("survey")
+    if has_videos(pipeline):
+        return inspect_videos(surveyed, threads)
+    return _core.inspect_samples(surveyed._core, threads)
 
 
 def _inspect_part(pipeline: Loadable, numbers: range) -> Any:
-    part = pipeline.filter(np.arange(numbers.start, numbers.stop))
-    return _core.inspect_samples(part._then("survey")._core, 1)
+    return _inspect(pipeline.filter(np.arange(numbers.start, numbers.stop)), 1)
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -10,6 +10,8 @@ from stoker._loader import Loadable
 from stoker._tools import detection_recipes
 
 DEFAULT_RECIPE = "imagenet-train"
+VIDEO_RECIPE = "video-clips"
+VIDEO_STRIDE = 4
 
 
 def _imagenet_train(source: Loadable, batch_size: int | None) -> Loadable:
@@ -20,6 +22,10 @@ def _imagenet_train(source: Loadable, batch_size: int | None) -> Loadable:
 def _imagenet_eval(source: Loadable, batch_size: int | None) -> Loadable:
     work = (ops.Resize(256), ops.CenterCrop(224), _normalize(source))
     return source.map(*work).batch(batch_size or 64)
+
+
+def _video_clips(source: Loadable, batch_size: int | None) -> Loadable:
+    return _imagenet_train(source, batch_size or 8)
 
 
 def _keras_affine(source: Loadable, batch_size: int | None) -> Loadable:
@@ -74,8 +80,8 @@ def _in_color(source: Loadable) -> Loadable:
 
 def _normalize(source: Loadable) -> ops.Normalize | ops.Cast:
     """ImageNet's figures are for RGB. Other bands only become floats."""
-    images = (source._field(name) for name, kind in source.fields.items() if kind == "image")
-    shape = next((image.shape for image in images if image), None)
+    images = (field for field in source._info.fields if field.kind in ("image", "clip"))
+    shape = next((each.shape and each.shape[each.kind == "clip" :] for each in images), None)
     is_stored = source._core.description()["source"].get("color") == "stored"
     is_other = shape is not None and len(shape) == 3 and shape[2] in (1, 2, 4)
     return ops.Cast("float32") if is_stored or is_other else ops.Normalize.imagenet()
@@ -93,6 +99,7 @@ RECIPES: dict[str, Callable[[Loadable, int | None], Loadable]] = {
     "timm-recipe": _timm_recipe,
     "diffusion": _diffusion,
     "multi-crop": _multi_crop,
+    VIDEO_RECIPE: _video_clips,
     "detection-mosaic": detection_recipes.mosaic,
     "detection-copy-paste": detection_recipes.copy_paste,
     "detection-eval": detection_recipes.letterbox,

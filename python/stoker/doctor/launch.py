@@ -15,6 +15,7 @@ import psutil
 
 from stoker._run.commands import INTERRUPTS, shell_status, signals_passed_to, start_command
 from stoker.doctor.assemble import assemble
+from stoker.doctor.assemble.videos import with_videos
 from stoker.doctor.live import no_step_notice
 from stoker.doctor.monitor import Monitor
 from stoker.doctor.probe.clocks import now
@@ -71,4 +72,4 @@ def launch(
             if received or -status in INTERRUPTS:
                 ending = "interrupted"
             run = assemble(Path(folder), command, span, ending, *monitor.stop())
-    return run, shell_status(status)
+    return with_videos(run, monitor.videos.paths), shell_status(status)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from stoker.doctor.open_videos import OpenVideos
 from stoker.doctor.probe.clocks import TIME_PER_COST, now, read_numbers
 from stoker.doctor.probe.quota import allowed_cpus, find_quota
 from stoker.doctor.record import Machine, Reading
@@ -91,6 +92,7 @@ class Monitor:
     """Takes readings of a process and its descendants, on a thread, until `stop`."""
 
     def __init__(self, pid: int, origin: float) -> None:
+        self.videos = OpenVideos()
         self._origin = origin
         self._cpus, self._quota, self._gpus = allowed_cpus(), find_quota(), Gpus()
         self._pid, self._is_inside = pid, pid == os.getpid()
@@ -130,6 +132,7 @@ class Monitor:
                 slowing = 1 + len(self._readings) / _READINGS_TO_DOUBLE_INTERVAL
                 cost = time.thread_time() - started
                 interval = max(_SHORTEST_INTERVAL * slowing, self._time_per_cost * cost)
+                self.videos.look((each.pid for each in self._processes), self._time_per_cost)
             if self._is_inside and now() - before.time > _SHORTEST_INTERVAL:
                 self._readings.append(self._reading(before, self._count()))
 

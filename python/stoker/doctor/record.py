@@ -20,6 +20,8 @@ class Frame:
     line: int
     calls: tuple[str, ...] = ()  # the names that this line calls
     call: str = ""  # the call in progress as it is written, such as `tf.convert_to_tensor`
+    video: str = ""  # the library with which this line decodes video
+    never_seeks: bool = False  # If it reads a video, it does so from the first frame.
 
     @property
     def where(self) -> str:
@@ -268,6 +270,19 @@ class Node:
 
 
 @dataclass(frozen=True)
+class Videos:
+    """What a few of the job's videos say. The last three are known only for stoker's own loader.
+
+    The gains are how many times fewer frames would be decoded after packing, and with more clips.
+    """
+
+    keyframe_distance: float
+    decoded_per_frame: float = 0.0
+    packed_gain: float = 1.0
+    clips_gain: float = 1.0
+
+
+@dataclass(frozen=True)
 class Run:
     """The ending is `finished`, `stopped` (by a step limit), `full`, `interrupted`, `failed` or
     `attached` (it was sampled from outside, and may still be running).
@@ -285,3 +300,4 @@ class Run:
     problems: tuple[str, ...] = ()
     proofs: tuple[Proof, ...] = ()
     nodes: tuple[Node, ...] = ()
+    videos: Videos | None = None

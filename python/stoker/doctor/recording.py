@@ -15,6 +15,7 @@ from typing import ClassVar
 from stoker._errors import ArgumentError
 from stoker._values import AnyPath
 from stoker.doctor.assemble import assemble
+from stoker.doctor.assemble.videos import with_videos
 from stoker.doctor.dashboards import Dashboards
 from stoker.doctor.monitor import Monitor
 from stoker.doctor.probe import session, startup
@@ -85,7 +86,7 @@ class Recorder:
             finished.finish(experiment=error is None)
             self._logging.close()
             run = assemble(Path(folder), sys.argv, span, ending if error else "finished", *machine)
-        self.report = Report(run)
+        self.report = Report(with_videos(run, self._monitor.videos.paths))
         if not self.quiet:
             print(self.report, file=sys.stderr)
         self.report.save(json=self.json, html=self.html, trace=self.trace)

@@ -129,9 +129,8 @@ void Reencoding::declare(Parameters& parameters) {
 Tensor reencode(const video::VideoFile& file, DecodeOptions options, const Reencoding& settings) {
   options.color = Color::rgb;
   Tensor mp4;
-  with_all_frames(
-      file, std::make_shared<video::VideoIndex>(video::build_index(file, false)),
-      [&](const SelectionPointer& all) { mp4 = encode_frames(all, options, settings); });
+  with_frames(file, std::make_shared<video::VideoIndex>(video::build_index(file, false)), {},
+              [&](const SelectionPointer& all) { mp4 = encode_frames(all, options, settings); });
   VideoClip::release_decoder();
   return mp4;
 }

@@ -61,12 +61,16 @@ std::unique_ptr<Reader> WholeVideos::reader(const ReadContext& context) const {
   return std::make_unique<FileReader>(*this, context);
 }
 
-void with_all_frames(const video::VideoFile& file, video::IndexPointer index,
-                     const std::function<void(const SelectionPointer&)>& work) {
+std::vector<int64_t> FrameRange::in(const video::VideoIndex& index) const {
+  return indices_between(first, std::max(first + 1, end.value_or(index.length())));
+}
+
+void with_frames(const video::VideoFile& file, video::IndexPointer index, FrameRange range,
+                 const std::function<void(const SelectionPointer&)>& work) {
   for (;;) {
     const auto selection = std::make_shared<video::Selection>(file, index);
     try {
-      selection->want(indices_between(0, index->length()));
+      selection->want(range.in(*index));
       work(selection);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::decode || selection->shared_index() == index) throw;
@@ -74,7 +78,7 @@ void with_all_frames(const video::VideoFile& file, video::IndexPointer index,
     if (selection->shared_index() == index) break;
     index = selection->shared_index();
   }
-  if (!index->defect.empty()) index->require(index->length());
+  if (!range.end && !index->defect.empty()) index->require(index->length());
 }
 
 namespace {

@@ -43,9 +43,17 @@ class WholeVideos final : public Source {
 
 using SelectionPointer = std::shared_ptr<video::Selection>;
 
-// Calls `work` with a selection of all the frames, and throws for one that is missing or damaged.
-// If decoding them shows that the index was wrong, `work` is called again with the right one.
-void with_all_frames(const video::VideoFile& file, video::IndexPointer index,
-                     const std::function<void(const SelectionPointer&)>& work);
+// Frames from `first` up to `end`, or else to the end of the video.
+struct FrameRange {
+  int64_t first = 0;
+  std::optional<int64_t> end = {};
+
+  std::vector<int64_t> in(const video::VideoIndex& index) const;
+};
+
+// Calls `work` with a selection of those frames, and throws for one that is missing or damaged. If
+// decoding them shows that the index was wrong, `work` is called again with the right one.
+void with_frames(const video::VideoFile& file, video::IndexPointer index, FrameRange range,
+                 const std::function<void(const SelectionPointer&)>& work);
 
 }  // namespace stoker

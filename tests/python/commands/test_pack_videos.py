@@ -204,3 +204,24 @@ def test_what_cannot_be_kept_is_refused(command, actions, pets, tmp_path):
     for cause, (pipe, options) in cases.items():
         with pytest.raises(SystemExit, match=cause):
             command("pack", save(pipe, tmp_path / "job.json"), tmp_path / "out", *options)
+
+
+@pytest.mark.parametrize("form", ["tar", "tfrecord"])
+def test_a_packed_table_gives_the_same_clips_and_fields(command, actions, tmp_path, form):
+    rows = [f"{path},{path.parent.name},0.5,clip {path.stem}" for path in actions.glob("*/*")]
+    (tmp_path / "rows.csv").write_text("\n".join(["path,label,begin,caption", *rows]))
+    choice = {"frames": 4, "stride": 3, "sampling": "uniform", "start": "begin"}
+    source = stoker.videos(tmp_path / "rows.csv", columns=["caption"], **choice)
+    said = command("pack", save(source, tmp_path / "job.json"), tmp_path / "out", "--format", form)
+    assert "start='begin'" in said
+    packed = stoker.videos(tmp_path / "out", **choice)
+    assert packed.classes == source.classes
+    before, after = (
+        {
+            caption: [each.tolist() for each in rest]
+            for caption, *rest in pipe.select("caption", "clip", "label", "timestamps")
+        }
+        for pipe in (source, packed)
+    )
+    assert len(before) == 5
+    assert after == before

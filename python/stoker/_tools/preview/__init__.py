@@ -18,8 +18,9 @@ from stoker import ops
 from stoker._errors import ArgumentError, ReadError
 from stoker._loader import Loadable
 from stoker._pipeline.fields import CHANNEL_COUNTS
-from stoker._tools.preview import drawing
+from stoker._tools.preview import clips, drawing
 from stoker._tools.preview.rgb import Pixels, as_rgb_bytes
+from stoker._tools.video.files import has_videos
 from stoker._values import whole_number
 
 Sample = dict[str, NDArray[Any]]
@@ -82,6 +83,9 @@ def preview(
     label = "label" if "label" in pipe.fields else "index"
     work = pipe._info.ops
     fields = [*kinds, label, *(pipe.fields.keys() & {"labels"})]
+    frame_numbers = clips.frame_numbers_field(pipe) if has_videos(pipe) else None
+    if frame_numbers:
+        fields = list(dict.fromkeys([*fields, "index", frame_numbers]))
 
     tiles, captions, panels = [], [], 1
     classes = pipe.classes
@@ -90,8 +94,15 @@ def preview(
         numbers = np.ravel(sample.get("labels", ()))
         names = [_name(k, classes) for k in numbers if numbers.dtype.kind in "iu"]
         parts = _panels(sample, kinds, work, names)
+        if frame_numbers and work:
+            parts[:0] = filter(
+                None, [clips.originals(pipe, int(sample["index"]), sample[frame_numbers])]
+            )
+        if "clip" not in kinds.values():
+            parts = [[panel for part in parts for panel in part]]
+        panels = max(map(len, parts))
         caption, drawn = _caption(sample[label], classes if label == "label" else [])
-        tiles.append((drawing.grid(parts, panels := len(parts), gap=1), drawn))
+        tiles.append((clips.strips(parts), drawn))
         captions.append(caption)
     if not tiles:
         raise ArgumentError("preview: the pipeline has no batch; it has too few samples.")
@@ -136,8 +147,8 @@ def _first_samples(
 
 def _panels(
     sample: Sample, kinds: dict[str, str], work: Work, names: list[str]
-) -> list[Image.Image]:
-    """Views and (H, W) masks stand side by side, and objects are drawn over the first of them."""
+) -> list[list[Image.Image]]:
+    """The frames of each view and (H, W) mask. Objects are drawn over the very first."""
     has_image = any(kind in _IMAGES for kind in kinds.values())
 
     def is_object(kind: str, shape: tuple[int, ...]) -> bool:
@@ -147,14 +158,16 @@ def _panels(
 
     objects = {name: kind for name, kind in kinds.items() if is_object(kind, sample[name].shape)}
     pixels = [
-        as_rgb_bytes(
-            sample[name], kind, [op for op in work if name in (op.get("fields") or [name])]
-        )
+        [
+            as_rgb_bytes(frame, kind, [op for op in work if name in (op.get("fields") or [name])])
+            for frame in (clips.shown(sample[name]) if kind == "clip" else [sample[name]])
+        ]
         for name, kind in kinds.items()
         if name not in objects
     ]
-    panels = list(map(drawing.resized, pixels))
-    drawing.draw_objects(panels[0], pixels[0].shape[:2], sample, objects, names)
+    side = clips.FRAME_SIDE if "clip" in kinds.values() else drawing.MOST_SIDE
+    panels = [[drawing.resized(frame, side) for frame in frames] for frames in pixels]
+    drawing.draw_objects(panels[0][0], pixels[0][0].shape[:2], sample, objects, names)
     return panels
 
 

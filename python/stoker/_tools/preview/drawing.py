@@ -44,10 +44,10 @@ def _width(text: str, size: int) -> float:
     return _font(size).getlength(text)
 
 
-def resized(pixels: NDArray[np.uint8]) -> Image.Image:
+def resized(pixels: NDArray[np.uint8], most_side: int = MOST_SIDE) -> Image.Image:
     image = Image.fromarray(pixels)
-    if max(image.size) > MOST_SIDE:
-        image.thumbnail((MOST_SIDE, MOST_SIDE), Image.Resampling.BILINEAR)
+    if max(image.size) > most_side:
+        image.thumbnail((most_side, most_side), Image.Resampling.BILINEAR)
     zoom = math.ceil(LEAST_SIDE / max(image.size))
     return image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
 
@@ -90,6 +90,14 @@ def _draw_box(draw: ImageDraw.ImageDraw, corners: NDArray[Any], color: str, name
         end = left + _LINE_WIDTH + _width(name, _SMALL_TEXT)
         draw.rectangle((left, top, end, top + _SMALL_TEXT + _LINE_WIDTH), color)
         draw.text((left + _LINE_WIDTH, top), name, "black", _font(_SMALL_TEXT))
+
+
+def mark(image: Image.Image, text: str) -> None:
+    """Writes in the top left corner."""
+    draw = ImageDraw.Draw(image)
+    end = 2 * _LINE_WIDTH + _width(text, _SMALL_TEXT)
+    draw.rectangle((0, 0, end, _SMALL_TEXT + _LINE_WIDTH), "white")
+    draw.text((_LINE_WIDTH, 0), text, "black", _font(_SMALL_TEXT))
 
 
 def captioned(image: Image.Image, text: str, width: int) -> Image.Image:

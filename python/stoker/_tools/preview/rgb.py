@@ -1,4 +1,4 @@
-"""Converts any image, clip or mask to RGB bytes."""
+"""Converts any image, frame or mask to RGB bytes."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ Pixels = NDArray[np.uint8]
 
 def as_rgb_bytes(image: NDArray[Any], kind: str, work: Sequence[dict[str, Any]]) -> Pixels:
     """Undoes what the ops in `work` did to the field's layout, type and scale."""
-    if kind == "clip":
-        image = image[0]
     layouts = [op["op"] for op in work if op["op"] in ("ChannelsFirst", "ChannelsLast")]
     if image.ndim == 2:
         image = image[..., None]

@@ -16,8 +16,8 @@ from stoker._tools.pack import Job, PackedSample, Packer
 from stoker._tools.pack_fields import Entry, describe_fields
 from stoker._tools.ray.cluster import Cluster
 from stoker._tools.video.files import whole_videos
+from stoker._tools.video.groups import PACKED_GROUP
 
-KEYFRAME_INTERVAL = 16
 QUALITY = 75
 
 _BEST_ENCODER = "libx264"
@@ -66,7 +66,7 @@ class VideoPacker(Packer):
             )
         return {
             "shorter_side": self.resize,
-            "keyframe_interval": self.keyframe_interval or KEYFRAME_INTERVAL,
+            "keyframe_interval": self.keyframe_interval or PACKED_GROUP,
             "quantizer": 16 + 0.35 * (100 - (self.quality or QUALITY)),
             "encoder": self.encoder or encoders[0],
         }

@@ -27,6 +27,7 @@ from stoker.doctor.record import (
     Site,
     Stage,
     ThreadTrial,
+    Videos,
 )
 
 # Where loaders are nested, the one that the user chose and can change comes first.
@@ -80,6 +81,7 @@ def build_run(
         ranks=tuple(sorted(ranks, key=lambda rank: rank.number)),
         readings=readings,
         problems=tuple(dict.fromkeys(map(text_without_secrets, problems))),
+        videos=Videos(**lead.facts["videos"]) if "videos" in lead.facts else None,
     )
 
 

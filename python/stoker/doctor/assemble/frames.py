@@ -13,6 +13,7 @@ import re
 import warnings
 from collections.abc import Sequence
 
+from stoker.doctor.assemble.videos import video_work
 from stoker.doctor.record import Frame
 
 _CALL = re.compile(r"([A-Za-z_][\w.]*)\(")
@@ -74,4 +75,5 @@ def build_frame(
     package: str, file: str, path: str, function: str, line: int, span: Sequence[int | None] = ()
 ) -> Frame:
     """`span` is the running instruction's last line and both columns, from Python 3.11."""
-    return Frame(package, file, function, line, *_calls(path, line, tuple(span)))
+    calls = _calls(path, line, tuple(span))
+    return Frame(package, file, function, line, *calls, *video_work(package, file, path, line))

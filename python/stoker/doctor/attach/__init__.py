@@ -16,6 +16,7 @@ import psutil
 from stoker._errors import UsageError
 from stoker.doctor.assemble.outside import rank_from_samples
 from stoker.doctor.assemble.secrets import command_without_secrets
+from stoker.doctor.assemble.videos import with_videos
 from stoker.doctor.attach import spy
 from stoker.doctor.attach.access import find_process
 from stoker.doctor.attach.jobs import backward_period, is_loader_worker, samples_of, trainers
@@ -93,7 +94,7 @@ def attach(pid: int, seconds: float) -> Run:
         notes.append(
             "The model can compute while Python moves on, so the gains above are upper limits."
         )
-    return Run(
+    run = Run(
         command=command_without_secrets(command),
         date=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         seconds=seconds,
@@ -103,3 +104,4 @@ def attach(pid: int, seconds: float) -> Run:
         readings=readings,
         problems=tuple(notes),
     )
+    return with_videos(run, monitor.videos.paths)

@@ -15,6 +15,7 @@ from stoker.doctor.verdict.findings import MIN_SHARE, MIN_SIGHTINGS, Finding
 from stoker.doctor.verdict.input_case import Cause, InputCase
 from stoker.doctor.verdict.input_samples import one_by_one, sampled
 from stoker.doctor.verdict.input_stages import staged
+from stoker.doctor.verdict.input_video import refined
 from stoker.doctor.verdict.input_workers import handover, reopening, restart
 from stoker.doctor.verdict.loader_work import elapsed, slowest_stage
 from stoker.doctor.verdict.measures import Measures
@@ -27,11 +28,11 @@ def _finding(case: InputCase) -> Finding:
     if found := reopening(case) or restart(case) or handover(case):
         cause, remedies = found
     elif stage and not is_python_inline and elapsed(stage) > case.wait / 10:
-        cause, remedies = staged(case, stage)
+        cause, remedies = refined(case, *staged(case, stage))
     elif case.indexing:
         cause, remedies = one_by_one(case)
     elif case.work.seconds > case.wait / 10:
-        cause, remedies = sampled(case)
+        cause, remedies = refined(case, *sampled(case))
     else:
         explanation = f"the {case.loader.kind} loader works where its stacks cannot be seen"
         cause, remedies = Cause("unknown", case.loader.kind, explanation, 1.0), []

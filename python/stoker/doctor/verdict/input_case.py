@@ -83,6 +83,10 @@ class InputCase:
     def on_pools(self) -> float:
         """The time for which a library computes on threads of its own, and its caller waits."""
         computing = total(item for item in self.work.samples if stacks.only_computes(item.stack))
+        # A video decoder also reads its files, so only the CPU time of the job shows which it was.
+        video = sum(item.blocked for item in self.work.samples if stacks.video_frame(item.stack))
+        elsewhere = (self.measures.cpu - self.work.running) * self.measures.contention
+        computing += min(video, max(0.0, elsewhere))
         return min(self.work.blocked, computing)
 
     @property

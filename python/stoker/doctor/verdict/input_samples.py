@@ -29,9 +29,9 @@ def one_by_one(case: InputCase) -> tuple[Cause, list[Remedy]]:
     return cause, [case.remedy("fix", advice, case.step - case.indexing)]
 
 
-def sampled(case: InputCase) -> tuple[Cause, list[Remedy]]:
+def loading_span(case: InputCase) -> float:
+    """The time that a step would save if the loader's sampled work took none."""
     work = case.work
-    cause = sampled_cause(case)
     span = work.seconds
     if not work.is_inline:  # workers share it, and a batch comes once a step
         span = min(case.step, span / max(1, case.loader.workers))
@@ -39,6 +39,11 @@ def sampled(case: InputCase) -> tuple[Cause, list[Remedy]]:
         span = max(span, case.step - case.best)
     if work.is_inline and not case.measures.is_on_gpu:  # with the CPU that it takes meanwhile
         span = max(span, (case.step - case.best) * min(1.0, span / case.wait))
+    return span
+
+
+def sampled(case: InputCase) -> tuple[Cause, list[Remedy]]:
+    work, cause, span = case.work, sampled_cause(case), loading_span(case)
     after = case.step - (cause.share + cause.share_also_saved) * span
     fix = case.remedy("fix", cause.fix.text, after, caveat=cause.fix.caveat)
     remedies = [fix]

@@ -151,11 +151,17 @@ def loader_activity(stack: Stack, collate: str) -> str:
         return "collation"
     if any(not frame.is_users and _DECODERS.match(frame.file) for frame in stack):
         return "decoding"
-    if any(_DECODING_CALLS.fullmatch(name) for name in stack[-1].calls):
+    if video_frame(stack) or any(_DECODING_CALLS.fullmatch(name) for name in stack[-1].calls):
         return "decoding"
     if any(short_name(frame) in ("device_put", "pin_memory") for frame in stack):
         return "copy"
     return "function"
+
+
+def video_frame(stack: Stack) -> Frame | None:
+    """The frame that has called a video decoder, unless the user's code runs under it."""
+    own = len(stack) - len(below_users_code(stack))
+    return next((frame for frame in stack[max(0, own - 1) :] if frame.video), None)
 
 
 def is_tokenizing(stack: Stack) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -33,8 +34,20 @@ def _describe(loader: Any) -> dict[str, Any]:
 
 
 def hook_stoker(session: Session, module: Any) -> None:
+    def describe(loader: Any) -> dict[str, Any]:
+        pipeline = loader.pipeline
+        if pipeline._info.source in ("videos", "video_field"):  # The first is the one that trains.
+            session.experiments.setdefault("the videos", lambda: measure_videos(pipeline))
+        return _describe(loader)
+
+    def measure_videos(pipeline: Any) -> None:
+        from stoker._tools.video.groups import clip_cost
+
+        if cost := clip_cost(pipeline):
+            session.fact("videos", dataclasses.asdict(cost))
+
     def fetch(loader: Any, produce: Callable[[Any], Any], owner: Any) -> Any:
-        source = session.timeline.source_of(loader, "stoker", _describe)
+        source = session.timeline.source_of(loader, "stoker", describe)
         return session.timeline.fetch(source, "batch", produce, owner)
 
     def next_batch(original: Any, loader: Any, *args: Any, **kwargs: Any) -> Any:
