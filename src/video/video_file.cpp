@@ -1,6 +1,7 @@
 #include "video/video_file.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/hash.h"
 #include "base/random.h"
@@ -40,22 +41,33 @@ Tensor VideoFile::read(int64_t offset, int64_t count, BufferPool* buffers) const
 }
 
 size_t BlockReader::read(int64_t offset, std::span<char> bytes) {
-  view(offset, 1);
-  return block_.text().substr(offset - start_).copy(bytes.data(), bytes.size());
+  return bytes_from(offset, 1).copy(bytes.data(), bytes.size());
 }
 
 std::string_view BlockReader::view(int64_t offset, int64_t count) {
-  if (offset < start_ || offset + count > end_) {
-    check_interrupt();
-    const bool goes_on = offset >= start_ && offset <= end_ + kFirstBlockBytes;
-    const int64_t largest = file_.is_remote() ? kLargestRemoteBlock : kLargestLocalBlock;
-    const int64_t block = std::clamp(goes_on ? 2 * (end_ - start_) : 0, kFirstBlockBytes, largest);
-    const int64_t length = std::min(std::max(count, block), size() - offset);
-    block_ = file_.read(offset, length);
-    start_ = offset;
-    end_ = offset + length;
+  count = std::min(count, size() - offset);
+  const std::string_view start = bytes_from(offset, count).substr(0, count);
+  if (std::ssize(start) >= count) return start;
+  joined_ = start;
+  for (int64_t done; (done = std::ssize(joined_)) < count;) {
+    joined_ += bytes_from(offset + done, count - done).substr(0, count - done);
   }
-  return block_.text().substr(offset - start_, count);
+  return joined_;
+}
+
+std::string_view BlockReader::bytes_from(int64_t offset, int64_t wanted) {
+  if (offset >= size()) return {};
+  for (const Chunk* block : {&latest_, &previous_, &first_}) {
+    if (block->holds(offset, offset + 1)) return block->bytes.text().substr(offset - block->offset);
+  }
+  check_interrupt();
+  const bool goes_on = offset >= latest_.offset && offset <= latest_.end() + kFirstBlockBytes;
+  const int64_t largest = file_.is_remote() ? kLargestRemoteBlock : kLargestLocalBlock;
+  const int64_t length = std::clamp(goes_on ? 2 * latest_.size() : 0, kFirstBlockBytes, largest);
+  Chunk block{offset, file_.read(offset, std::min(std::max(wanted, length), size() - offset))};
+  previous_ = std::exchange(latest_, std::move(block));
+  if (offset == 0) first_ = latest_;
+  return latest_.bytes.text();
 }
 
 }  // namespace stoker::video

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "storage/chunk.h"
 #include "storage/disk_cache.h"
 #include "storage/file_range.h"
 #include "video/backend.h"
@@ -44,10 +45,15 @@ class BlockReader final : public ByteSource {
   std::string_view view(int64_t offset, int64_t count);
 
  private:
+  // From `offset` to the end of a block. A block that is new has at least `wanted` bytes.
+  std::string_view bytes_from(int64_t offset, int64_t wanted);
+
   const VideoFile& file_;
-  Tensor block_;
-  int64_t start_ = 0;
-  int64_t end_ = 0;
+  // Indexing steps back to the packets that the demuxer has passed, and to the file's start.
+  Chunk latest_;
+  Chunk previous_;
+  Chunk first_;
+  std::string joined_;
 };
 
 }  // namespace stoker::video

@@ -226,7 +226,7 @@ def _unknown_format(path: str, example: str) -> ArgumentError:
             f"file for each field, or stoker.windows for files of sequences. {_IN_A_COMMAND}"
         )
     return ArgumentError(
-        f"{path}: this is no image, video, table, shard, array or JSON file. Use stoker.table or "
+        f"{path}: this is no image, table, shard, array, video or JSON file. Use stoker.table or "
         "stoker.windows for delimited text, or stoker.from_dataset for your own reader."
     )
 

@@ -113,12 +113,11 @@ def test_cache_notices_a_replaced_file(videos, tmp_path):
         assert values(clips, "clip") == [stoker.read_video(video, frames=[119]).tolist()]
 
 
-@pytest.mark.xfail(reason="the indexer fetches some blocks again")
 def test_another_container_is_read_once_for_its_index(videos, web):
     ffmpeg("-i {} -c copy {}", videos[0], web.folder / "v.mkv")
     clips = stoker.videos(f"{web.url}/v.mkv", 4)
     values(clips, "clip")
-    assert 0.9 < share_fetched(web, videos[:1]) < 1.3
+    assert 0.9 < share_fetched(web, videos[:1]) < 1.1
     values(clips, "clip", epoch=1)
     assert share_fetched(web, videos[:1]) < 0.06
 
