@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from stoker._tools.ray.cluster import Cluster
 
 Job = tuple[Path, range]  # a shard, and the positions of its samples
 
+_SAMPLES_TO_MEASURE = 64
 _QUALITY_OF_RESIZED_JPEGS = 90
 # The arguments that name folders which a source lists, so that anything put there becomes data.
 _LISTED_FOLDERS = {
@@ -50,8 +51,6 @@ class PackedSample:
 
 @dataclass
 class Packer:
-    _SAMPLES_TO_MEASURE: ClassVar[int] = 64
-
     pipeline: Loadable
     format: Literal["tfrecord", "tar"]
     shard_bytes: int
@@ -78,7 +77,7 @@ class Packer:
         count = len(self._shuffled)
         if count == 0:
             raise ArgumentError("pack: there are no samples.")
-        sizes = self._measure(range(min(count, self._SAMPLES_TO_MEASURE)))
+        sizes = self._measure(range(min(count, _SAMPLES_TO_MEASURE)))
         shards = min(count, math.ceil(count * np.mean(sizes or [1]) / self.shard_bytes))
         names = [f"shard-{number:05}-of-{shards:05}.{self.format}" for number in range(shards)]
         jobs = [
@@ -109,9 +108,12 @@ class Packer:
     def _describe(self, values: list[dict[str, Any]]) -> list[Entry]:
         return describe_fields(self._shuffled, self.format == "tar", values)
 
+    def _first_samples(self, positions: range) -> Iterator[PackedSample]:
+        return (each for each in self._samples(positions, logs=False) if each.values is not None)
+
     def _measure(self, positions: range) -> list[int]:
         """Chooses the manifest's entries from these samples, and returns their encoded sizes."""
-        first = [each for each in self._samples(positions, logs=False) if each.values is not None]
+        first = list(self._first_samples(positions))
         values = [each.values or {} for each in first]
         self.entries = self._describe(values)
         self._measured = {each.position: self._encoded(each) for each in first}

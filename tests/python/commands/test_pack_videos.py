@@ -225,3 +225,28 @@ def test_a_packed_table_gives_the_same_clips_and_fields(command, actions, tmp_pa
     )
     assert len(before) == 5
     assert after == before
+
+
+def test_rows_that_share_a_file_are_pointed_out(command, caplog, actions, tmp_path):
+    rows = "".join(f"{actions}/run/a.mp4,{begin},run\n" for begin in (0, 1))
+    (tmp_path / "rows.csv").write_text(f"path,begin,label\n{rows}")
+    source = stoker.videos(tmp_path / "rows.csv", 2, start="begin")
+    command("pack", save(source, tmp_path / "job.json"), tmp_path / "out")
+    assert "2 rows take their stretches from 1 file" in caplog.text
+
+
+def test_a_stopped_run_keeps_its_finished_shards(actions, tmp_path, monkeypatch):
+    def pack(name, quality=75):
+        packer = VideoPacker(stoker.videos(actions, 2), "tar", 1, quality=quality)
+        return packer.pack(tmp_path / name, 2, False)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("stoker._tools.pack.write_manifest", interrupt)
+        pack("out")
+    with pytest.raises(stoker.ReadError, match="other data or options"):
+        pack("out", quality=50)
+    assert (pack("out")["resumed"], pack("fresh")["resumed"]) == (5, 0)
+    assert members(tmp_path / "out") == members(tmp_path / "fresh")

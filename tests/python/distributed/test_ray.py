@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from launching import SAMPLES, TIMEOUT, photos
 from PIL import Image
+from video.video_files import encode
 
 import stoker
 from stoker._tools.ray.serialization import SerializedPipeline
@@ -160,3 +161,20 @@ def test_a_node_that_finds_other_files_says_so(pictures):
     message = r"on the Ray node .* had 20 samples, and now has 19\.\nEvery node must see"
     with pytest.raises(stoker.StateError, match=message), serialized.opened():
         pass
+
+
+def test_videos_give_the_same_as_on_one_machine(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for i in range(3):
+        encode(Path("videos", "ab"[i % 2], f"{i}.mp4"), frames=20 + i)
+    assert figures("check", "videos", "--ray", address) == figures("check", "videos")
+    assert figures("index", "videos", "--ray", address)["indexed"] == 3
+    options = ["--resize", "32", "--shard-size", "1KB"]
+    figures("pack", "videos", "here", *options)
+    figures("pack", "videos", "spread", *options, "--ray", address)
+    here, spread = (
+        {path.name: path.read_bytes() for path in Path(name).glob("*.tar")}
+        for name in ("here", "spread")
+    )
+    assert len(here) == 3
+    assert spread == here

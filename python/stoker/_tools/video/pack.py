@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from stoker import _core
 from stoker._errors import ArgumentError, DecodeError
@@ -21,14 +21,13 @@ from stoker._tools.video.groups import PACKED_GROUP
 QUALITY = 75
 
 _BEST_ENCODER = "libx264"
+_VIDEOS_TO_MEASURE, _BYTES_TO_MEASURE = 16, 256 << 20  # They wait in memory.
 _SHARDS_AT_ONCE = 2  # The encoders have the next shard's videos while the last of one are done.
 
 
 @dataclass
 class VideoPacker(Packer):
     """Any of `resize`, `quality` and `keyframe_interval` makes it re-encode."""
-
-    _SAMPLES_TO_MEASURE: ClassVar[int] = 16
 
     resize: int | None = None
     keyframe_interval: int | None = None
@@ -79,6 +78,7 @@ class VideoPacker(Packer):
                 "this FFmpeg has no x264, so the videos become MPEG-4 part 2, which is larger and "
                 "slower to read. Debian's FFmpeg has x264, and so has conda-forge's GPL build."
             )
+        self._warn_of_shared_files()
         self._threads = threads or _core.default_thread_count()
         with ThreadPoolExecutor(self._threads) as self._encoders:
             try:
@@ -86,6 +86,19 @@ class VideoPacker(Packer):
             finally:
                 self._halt()
         return figures | {"reencoded": self._settings}
+
+    def _warn_of_shared_files(self) -> None:
+        if not any(
+            isinstance(self.pipeline._info.source_argument(n), str) for n in ("start", "end")
+        ):
+            return
+        rows = len(self._shuffled)
+        files = len({_core.sample_name(self._shuffled._core, row) for row in range(rows)})
+        if files < rows:
+            log_warning(
+                f"the {rows:,} rows take their stretches from {files:,} file(s), and each row gets "
+                "its own copy of the whole file."
+            )
 
     def account(self, out: Path) -> str:
         """Says what became of the videos, and how to get the same clips from them."""
@@ -113,6 +126,14 @@ class VideoPacker(Packer):
 
     def _describe(self, values: list[dict[str, Any]]) -> list[Entry]:
         return describe_fields(self._shuffled, self.format == "tar", values, self._video)
+
+    def _first_samples(self, positions: range) -> Iterator[PackedSample]:
+        size = 0
+        for sample in super()._first_samples(positions[:_VIDEOS_TO_MEASURE]):
+            yield sample
+            size += len((sample.values or {})[self._video])
+            if size > _BYTES_TO_MEASURE:
+                return
 
     def _halt(self) -> None:
         super()._halt()
