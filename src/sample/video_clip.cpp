@@ -2,17 +2,9 @@
 
 #include "base/fail.h"
 #include "video/color.h"
-#include "video/frame_decoder.h"
+#include "video/decoder_pool.h"
 
 namespace stoker {
-namespace {
-
-video::FrameDecoder& own_frame_decoder() {
-  thread_local video::FrameDecoder decoder;
-  return decoder;
-}
-
-}  // namespace
 
 void check_video_options(const DecodeOptions& options, std::string_view owner) {
   options.check(owner);
@@ -53,7 +45,7 @@ Plan VideoClip::plan(int64_t /*frame*/, const Program& program, const DecodeOpti
 
 void VideoClip::decode(int64_t frame, const DecodeRequest& request, Decoder& /*decoder*/,
                        RowSink& sink) const {
-  const video::Picture& picture = own_frame_decoder().decode(*selection_, frames_[frame]);
+  const video::Picture picture = video::decode_frame(*selection_, frames_[frame]);
   if (picture.size != type_.size) {
     fail(ErrorKind::decode, "frame {} is {}x{} pixels, but the first is {}x{}.", frames_[frame],
          picture.size.width, picture.size.height, type_.size.width, type_.size.height);
@@ -64,7 +56,5 @@ void VideoClip::decode(int64_t frame, const DecodeRequest& request, Decoder& /*d
   }
   video::convert(picture, request, sink);
 }
-
-void VideoClip::release_decoder() { own_frame_decoder().release(); }
 
 }  // namespace stoker

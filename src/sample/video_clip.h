@@ -26,9 +26,6 @@ class VideoClip final : public Deferred {
   const video::VideoFile& file() const { return selection_->file(); }
   const video::VideoIndex& index() const { return selection_->index(); }
 
-  // Frees the calling thread's decoder, which otherwise waits for the next clip.
-  static void release_decoder();
-
  private:
   std::shared_ptr<video::Selection> selection_;
   std::vector<int64_t> frames_;

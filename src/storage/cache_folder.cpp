@@ -23,8 +23,10 @@ std::string cache_folder() {
   return {};
 }
 
-std::optional<int64_t> given_cache_limit() {
-  const char* text = std::getenv("STOKER_CACHE_LIMIT");
+std::optional<int64_t> given_cache_limit() { return size_in_environment("STOKER_CACHE_LIMIT"); }
+
+std::optional<int64_t> size_in_environment(const char* variable) {
+  const char* text = std::getenv(variable);
   if (text == nullptr || *text == '\0') return std::nullopt;
   std::string size = lower_case(text);
   std::erase(size, ' ');
@@ -36,8 +38,8 @@ std::optional<int64_t> given_cache_limit() {
   double bytes = 0;
   const bool is_binary = unit.size() == 2 && unit[1] == 'i';
   if (!(digits >> bytes) || !digits.eof() || bytes < 0 || (unit.size() > 1 && !is_binary)) {
-    fail(ErrorKind::argument,
-         "STOKER_CACHE_LIMIT must be a number of bytes, or like '20GB'; got '{}'.", text);
+    fail(ErrorKind::argument, "{} must be a number of bytes, or like '20GB'; got '{}'.", variable,
+         text);
   }
   if (!unit.empty()) {
     bytes *= std::pow(is_binary ? 1024 : 1000, std::string_view(" kmgt").find(unit[0]));

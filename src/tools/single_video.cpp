@@ -8,6 +8,7 @@
 #include "engine/cpu_image_stage.h"
 #include "sample/video_clip.h"
 #include "source/scan.h"
+#include "video/decoder_pool.h"
 
 namespace stoker {
 namespace {
@@ -65,7 +66,7 @@ Tensor render_frames(const std::shared_ptr<video::Selection>& selection,
     stage.add(field, spec, pixels.row(rows[i]).data, error);
     stage.run(unread);
   }
-  VideoClip::release_decoder();
+  video::release_own_decoders();
   if (error) std::rethrow_exception(error);
   return pixels;
 }

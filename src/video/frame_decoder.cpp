@@ -12,8 +12,6 @@
 namespace stoker::video {
 namespace {
 
-constexpr int64_t kMostHeldBytes = 96 << 20;
-
 // Streams that agree in this can share a decoder, and with it the memory of its frames.
 uint64_t setup_of(const VideoIndex& index) {
   const CodecParameters& parameters = index.stream.parameters;
@@ -37,7 +35,7 @@ const Picture& FrameDecoder::decode(Selection& selection, int64_t frame) try {
     frames_.clear();
     frames_taken_ = 0;
   }
-  if (const auto found = held_.find(frame); found != held_.end()) return found->second;
+  if (const auto found = held_.find(frame); found != held_.end()) return found->second.use();
   if (!std::ranges::binary_search(std::span(frames_).subspan(frames_taken_), frame)) {
     start(selection, frame, 0);
   }
@@ -53,9 +51,9 @@ const Picture& FrameDecoder::decode(Selection& selection, int64_t frame) try {
     }
     setup_.reset();
   }
-  return held_.at(frame);
+  return held_.at(frame).use();
 } catch (...) {
-  release();
+  *this = {};
   throw;
 }
 
@@ -166,9 +164,10 @@ bool FrameDecoder::take(Picture picture, const VideoIndex& index) {
 void FrameDecoder::hold(int64_t frame, Picture picture) {
   const int64_t bytes = picture.size.area() * (picture.depth > 8 ? 4 : 2);  // roughly
   while (!held_.empty() && (std::ssize(held_) + 1) * bytes > kMostHeldBytes) {
-    held_.erase(held_.begin());
+    const auto used = std::ranges::find_if(held_, [](auto& each) { return each.second.was_used; });
+    held_.erase(used != held_.end() ? used : held_.begin());
   }
-  held_.insert_or_assign(frame, std::move(picture));
+  held_.insert_or_assign(frame, HeldFrame{std::move(picture)});
 }
 
 }  // namespace stoker::video

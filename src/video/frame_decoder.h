@@ -13,16 +13,25 @@
 
 namespace stoker::video {
 
-// One thread's decoder, which serves one selection after another.
+// Serves one selection after another. decoder_pool.h lends them to threads.
 class FrameDecoder {
  public:
+  static constexpr int64_t kMostHeldBytes = 64 << 20;
+
   // Frames come quickest in rising order. The result is valid until the next call.
   const Picture& decode(Selection& selection, int64_t frame);
 
-  // Frees the decoder and its frames.
-  void release() { *this = {}; }
-
  private:
+  struct HeldFrame {
+    Picture picture;
+    bool was_used = false;
+
+    const Picture& use() {
+      was_used = true;
+      return picture;
+    }
+  };
+
   bool reach(Selection& selection, int64_t frame);
   void start(Selection& selection, int64_t frame, int keys_back);
   void prepare_decoder(Selection& selection);
@@ -45,8 +54,8 @@ class FrameDecoder {
   std::vector<int64_t> awaited_;  // the times of the frames that are inside the decoder
   std::string scratch_;
 
-  // Views and overlapping clips ask for a frame again.
-  std::map<int64_t, Picture> held_;
+  // Overlapping clips ask for a frame that has passed, and views ask for each again.
+  std::map<int64_t, HeldFrame> held_;
 };
 
 }  // namespace stoker::video

@@ -7,6 +7,7 @@
 #include "base/system/thread_context.h"
 #include "base/text.h"
 #include "video/bitstream.h"
+#include "video/decoder_pool.h"
 
 namespace stoker::video {
 namespace {
@@ -221,6 +222,7 @@ class Indexer {
 
   // Containers often misstate the size, and leave out the depth.
   bool decode_first_packet() {
+    const DecoderRoom room(index_.stream.parameters.size, 2);
     const std::unique_ptr<Decoder> decoder = backend().decoder(index_.stream, Outputs::as_ffmpeg);
     decoder->send(data_of(index_.packets.front()), 0, {});
     std::optional<Picture> first = decoder->receive();

@@ -29,6 +29,8 @@ class Selection {
   // Adds frames, in rising order. Throws for one that is missing or known to be damaged.
   void want(std::span<const int64_t> frames);
 
+  const std::vector<int64_t>& wanted() const { return wanted_; }
+
   // Reads their packets now, up to a limit, and returns the number of bytes that were new.
   int64_t read_ahead(BufferPool* buffers);
 

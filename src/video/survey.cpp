@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/system/thread_context.h"
 #include "video/bitstream.h"
+#include "video/decoder_pool.h"
 #include "video/indexing.h"
 
 namespace stoker::video {
@@ -57,6 +58,7 @@ class Surveyor {
     if (parameters.codec == Codec::h264) {
       parameters.reordering = std::max(parameters.reordering, kAssumedReordering);
     }
+    const DecoderRoom room(parameters.size, kUsualDecoderFrames);
     const std::unique_ptr<Decoder> decoder = backend().decoder(index_.stream, Outputs::as_ffmpeg);
     const Bitstream bitstream(index_.stream);
     std::string scratch;

@@ -134,9 +134,11 @@ ClipFrames ClipChoice::choose(const Stretch& stretch, int64_t clip, Rng rng) con
   }
   if (sampling == VideoSampling::random || sampling == VideoSampling::uniform) {
     const int64_t last = last_start(stretch);
-    const int64_t start = sampling == VideoSampling::random ? rng.below(last + 1)
-                          : clips == 1                      ? last / 2
-                                                            : last * clip / (clips - 1);
+    // Each random clip starts in its own share of the range, so that one pass decodes them all.
+    const int64_t start = sampling == VideoSampling::random
+                              ? (clip * (last + 1) + rng.below(last + 1)) / clips
+                          : clips == 1 ? last / 2
+                                       : last * clip / (clips - 1);
     return from_start(stretch, start, stretch.seconds_at(start));
   }
   if (length < frames) return from_start(stretch, 0, 0);

@@ -9,6 +9,7 @@
 #include "engine/cpu_image_stage.h"
 #include "sample/video_clip.h"
 #include "tools/video/whole_videos.h"
+#include "video/decoder_pool.h"
 #include "video/indexing.h"
 
 namespace stoker {
@@ -131,7 +132,7 @@ Tensor reencode(const video::VideoFile& file, DecodeOptions options, const Reenc
   Tensor mp4;
   with_frames(file, std::make_shared<video::VideoIndex>(video::build_index(file, false)), {},
               [&](const SelectionPointer& all) { mp4 = encode_frames(all, options, settings); });
-  VideoClip::release_decoder();
+  video::release_own_decoders();
   return mp4;
 }
 
