@@ -22,10 +22,18 @@ constexpr int kFirstGroupRows = 2;  // until the samples' size is known
 
 constexpr std::chrono::milliseconds kPatienceAtStop{700};
 
+// A clip is as much work and memory as several images. In the source's order a few still go
+// together, since neighbouring windows of a video share their decoding.
+std::optional<int> rows_in_group_of_clips(const ExecutionPlan& plan) {
+  constexpr int kClipsInOrder = 4;
+  if (plan.gathers || !plan.spec->schema.first_of(FieldKind::clip)) return std::nullopt;
+  return std::max(plan.source.samples_read_together(), plan.spec->is_shuffled ? 1 : kClipsInOrder);
+}
+
 // Enough batches that each worker has a group at hand while the oldest batch is being finished.
 size_t working_depth(const ExecutionPlan& plan) {
   if (plan.options.prefetch) return static_cast<size_t>(*plan.options.prefetch);
-  const int rows = 2 * kGroupRows * plan.workers;
+  const int rows = 2 * rows_in_group_of_clips(plan).value_or(kGroupRows) * plan.workers;
   // On a GPU one more batch is at work there.
   return static_cast<size_t>(
       std::max(plan.options.cuda ? 3 : 2, (rows - 1) / plan.schedule.batch_size + 2));
@@ -220,6 +228,8 @@ Group Scheduler::cut_group(Job& job) {
   int64_t rows = kFirstGroupRows;
   if (plan_.has_tiny_records) {
     rows = kTinyRecordGroupRows;
+  } else if (const std::optional<int> clips = rows_in_group_of_clips(plan_)) {
+    rows = *clips;
   } else if (mean_sample_bytes_ > 0) {
     const int least = plan_.has_light_samples ? kSmallGroupRows : kGroupRows;
     const int64_t small =
