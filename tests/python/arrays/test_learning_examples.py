@@ -35,3 +35,9 @@ def test_the_detector_learns_from_mosaics(data):
     before, after = before_and_after("train_mosaic_detector.py", data / "voc")
     assert before < 0.05
     assert after > 0.5
+
+
+def test_the_order_of_frames_is_learnt_from_video_files(data):
+    before, after = before_and_after("learn_frame_order.py", data / "video" / "signs")
+    assert before < 0.65
+    assert after > 0.85
