@@ -6,6 +6,8 @@ import ctypes
 import dataclasses
 import itertools
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -13,8 +15,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchmarks.harness.workload import Benchmark, Contender, Probe, Setting, batch_sizes
-from benchmarks.peers.job import run_peer
+from benchmarks.harness.workload import (
+    Benchmark,
+    Contender,
+    Probe,
+    Setting,
+    batch_sizes,
+    empty_cache,
+)
+from benchmarks.peers.job import SHORTER_SIDE, run_peer
 from benchmarks.peers.video_job import FRAMES, STRIDE, Clip, VideoJob
 
 if TYPE_CHECKING:
@@ -36,9 +45,7 @@ def source(folder: Path) -> Any:
 def loader(job: VideoJob, folder: Path) -> Any:
     from stoker._tools.recipes import apply_recipe
 
-    # That recipe's ops and shuffling apply to clips as they do to images.
-    pipe = apply_recipe(source(folder), "imagenet-train", job.batch_size)
-    return pipe.loader(threads=job.threads)
+    return apply_recipe(source(folder), "video-clips", job.batch_size).loader(threads=job.threads)
 
 
 def first_epoch(job: VideoJob) -> Iterator[int]:
@@ -56,6 +63,38 @@ def later_epochs(job: VideoJob) -> Iterator[int]:
     for path, _ in job.files():
         stoker.video_info(path)  # leaves the index that a first epoch would
     return batch_sizes(loader(job, job.folder))
+
+
+def packed_epochs(job: VideoJob) -> Iterator[int]:
+    list(source(job.folder).select("frame_numbers"))  # indexes each video
+    return batch_sizes(loader(job, job.folder))
+
+
+def packed(videos: VideoSet, job: VideoJob, label: str, *options: str) -> Contender:
+    """Packs the distinct files once, and links to their shards for a set of the usual length."""
+    from benchmarks.harness.images import made_once
+    from benchmarks.harness.videos import FILES
+
+    originals = list(videos.folder.glob("*/*"))
+
+    def pack(folder: Path) -> None:
+        command = [sys.executable, "-m", "stoker", "pack", videos.folder, folder, *options]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+
+    def link(folder: Path) -> None:
+        for copy, shard in itertools.product(range(FILES // len(originals)), shards):
+            (folder / f"{copy:03}-{shard.name}").symlink_to(shard)
+
+    folder = made_once(Path(f"{videos.folder}-packed{''.join(options)}"), pack)
+    shards = list(folder.glob("*.tar"))
+    growth = total_bytes(shards) / total_bytes(originals)
+    job = dataclasses.replace(job, folder=made_once(Path(f"{folder}-links"), link))
+    note = f"re-encoded with loss by `stoker pack {' '.join(options)}`, {growth:.1f}x the bytes"
+    return Contender(label, partial(packed_epochs, job), note=note, subject=True)
+
+
+def total_bytes(paths: list[Path]) -> int:
+    return sum(path.stat().st_size for path in paths)
 
 
 def clips_of(job: VideoJob) -> tuple[Clip, ...]:
@@ -84,7 +123,7 @@ def described(videos: VideoSet) -> str:
 
     paths = list(videos.folder.glob("*/*"))
     infos = [stoker.video_info(path) for path in paths]
-    kilobits = sum(path.stat().st_size for path in paths) / 125 / sum(i.seconds for i in infos)
+    kilobits = total_bytes(paths) / 125 / sum(i.seconds for i in infos)
     group = sum(info.frames for info in infos) / sum(len(info.keyframes) for info in infos)
     return (
         f"{len(paths)} distinct files, {videos.origin}; {kilobits:,.0f} kbit/s, "
@@ -93,12 +132,13 @@ def described(videos: VideoSet) -> str:
 
 
 def contenders(make: Callable[[], VideoSet], batch_size: int, setting: Setting) -> list[Contender]:
-    from benchmarks.harness.workload import empty_cache
-
     with empty_cache():
         videos = make()
         job, note = job_on(videos, batch_size, setting), described(videos)
         job = dataclasses.replace(job, clips=clips_of(job))
+        packs = [packed(videos, job, "stoker, packed", "--keyframe-interval", "16")]
+        if max(min(clip.width, clip.height) for clip in job.clips) > SHORTER_SIDE:
+            packs += [packed(videos, job, "stoker, packed smaller", "--resize", str(SHORTER_SIDE))]
 
     def peer(label: str, library: str, note: str = "", **options: Any) -> Contender:
         run = partial(run_peer, "video_clips", job, library=library, **options)
@@ -107,6 +147,7 @@ def contenders(make: Callable[[], VideoSet], batch_size: int, setting: Setting) 
     return [
         Contender("stoker, first epoch", partial(first_epoch, job), note=note, subject=True),
         Contender("stoker, later epochs", partial(later_epochs, job), subject=True),
+        *packs,
         peer("torchcodec, exact", "torchcodec", seek_mode="exact"),
         peer("torchcodec, approximate", "torchcodec", seek_mode="approximate"),
         peer(
@@ -165,7 +206,8 @@ def workloads(setting: Setting) -> list[Benchmark | Probe]:
         *(
             Benchmark(
                 name,
-                f"{files}: {JOB} All get the same clips, from the page cache, in batches of "
+                f"{files}: {JOB} On the original files all get the same clips, from the page "
+                "cache, in batches of "
                 f"{batch}. The peers run on one thread.",
                 partial(contenders, make, batch, setting),
                 unit="clips",
