@@ -25,7 +25,10 @@ function(add_wheel_module folder)
   if(APPLE)
     set_target_properties(${name} PROPERTIES INSTALL_RPATH @loader_path/../../..)
   else()
-    set_target_properties(${name} PROPERTIES INSTALL_RPATH $ORIGIN/../../..)
+    # patchelf also drops the build machine's path, which conda-forge's compiler adds.
+    set_target_properties(${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+    add_custom_command(TARGET ${name} POST_BUILD VERBATIM
+      COMMAND patchelf --force-rpath --set-rpath $ORIGIN/../../.. $<TARGET_FILE:${name}>)
     target_link_options(${name} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL,--gc-sections)
   endif()
 endfunction()
