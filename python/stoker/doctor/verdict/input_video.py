@@ -20,12 +20,13 @@ _LOSS = "the videos are compressed once more"
 _PACK = f"`stoker pack VIDEOS OUT --keyframe-interval {PACKED_GROUP}`"
 _RESIZE = "if the frames are larger than the model needs, `stoker pack VIDEOS OUT --resize N`"
 # How many times less time the decoding takes, after the benchmark video-clips.
-_GAIN_OF_STOKER, _GAIN_OF_PACKING, _GAIN_OF_RESIZING = 2.0, 6.0, 2.0
+_GAIN_OF_STOKER, _GAIN_OF_PACKING, _GAIN_OF_RESIZING = 1.8, 6.0, 2.0
 
 
 def refined(case: InputCase, cause: Cause, remedies: list[Remedy]) -> Diagnosed:
     """Replaces a general cause and its fixes, where the time goes to video."""
     videos = case.measures.run.videos
+    found: Diagnosed | None
     if videos and videos.decoded_per_frame and cause.kind == "decoding":
         found = _in_pipeline(case, cause, videos)
     elif cause.kind == "storage" or not (found := _in_library(case, videos)):
