@@ -20,6 +20,11 @@ struct PacketFacts {
   // x264's release, by which a decoder works around its faults.
   std::vector<std::string_view> parameter_sets = {};
   std::string_view encoder_note = {};
+
+  // Whether a decode that does not want its picture can leave it out. `top_layer` is the stream's.
+  bool can_be_skipped(int top_layer) const {
+    return !is_reference && temporal_layer == top_layer && parameter_sets.empty();
+  }
 };
 
 // Whether inspect() reads this codec's packets. Those of others count as plain references.

@@ -114,8 +114,7 @@ bool FrameDecoder::send_next(Selection& selection) {
     }
     if (!index.is_surveyed) {
       if (!facts.is_plain || facts.temporal_layer > index.top_layer) return false;
-      const bool is_unused = !facts.is_reference && facts.temporal_layer == index.top_layer &&
-                             facts.parameter_sets.empty() && !is_first;
+      const bool is_unused = facts.can_be_skipped(index.top_layer) && !is_first;
       if (is_unused && !std::ranges::binary_search(packets_, next_packet_)) continue;
     }
     const bool changes_header =

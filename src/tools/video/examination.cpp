@@ -6,7 +6,8 @@
 #include "sample/video_clip.h"
 #include "source/scan.h"
 #include "tools/single_video.h"
-#include "video/frame_decoder.h"
+#include "video/bitstream.h"
+#include "video/decoder_pool.h"
 #include "video/indexing.h"
 
 namespace stoker {
@@ -15,12 +16,11 @@ namespace {
 bool is_videos_fault(const Error& error) { return error.kind() < ErrorKind::usage; }
 
 // Of the frames as they are stored, so a copy in another container has the same.
-uint64_t digest_of_frames(video::Selection& selection, const std::vector<int64_t>& frames,
-                          video::FrameDecoder& decoder) {
+uint64_t digest_of_frames(video::Selection& selection, const std::vector<int64_t>& frames) {
   const Size size = selection.index().size;
   uint64_t digest = 0;
   for (const int64_t frame : frames) {
-    const video::Picture& picture = decoder.decode(selection, frame);
+    const video::Picture picture = video::decode_frame(selection, frame);
     if (picture.size != size) {
       fail(ErrorKind::decode, "frame {} is {}x{} pixels, but the first is {}x{}.", frame,
            picture.size.width, picture.size.height, size.width, size.height);
@@ -30,18 +30,18 @@ uint64_t digest_of_frames(video::Selection& selection, const std::vector<int64_t
   return digest;
 }
 
-Dict examine(const VideoClips& clips, const Sample& row, video::FrameDecoder* decoder) {
+Dict examine(const VideoClips& clips, const Sample& row, bool decodes) {
   const VideoClips::OpenVideo open = clips.open_video(row);
   const ClipChoice& choice = clips.arguments().choice;
   video::IndexPointer index = open.index;
   uint64_t digest = 0;
-  if (decoder != nullptr) {
+  if (decodes) {
     FrameRange range{open.stretch.first(), open.stretch.first() + open.stretch.length()};
     if (range.end == index->length() && index->defect.empty()) range.end.reset();
     with_frames(open.file, index, range, [&](const SelectionPointer& selection) {
       index = selection->shared_index();
       VideoClip(selection, {range.first}, 0).open(clips.arguments().decode);  // for max_pixels
-      digest = digest_of_frames(*selection, range.in(*index), *decoder);
+      digest = digest_of_frames(*selection, range.in(*index));
     });
   }
   const std::optional<Tensor> cached =
@@ -56,7 +56,6 @@ Dict examine(const VideoClips& clips, const Sample& row, video::FrameDecoder* de
   return facts;
 }
 
-// FrameDecoder leaves out the same packets.
 int64_t frames_decoded_for(const VideoClips::OpenVideo& open, const std::vector<int64_t>& wanted) {
   const video::VideoIndex& index = *open.index;
   const video::Bitstream bitstream(index.stream);
@@ -69,11 +68,10 @@ int64_t frames_decoded_for(const VideoClips::OpenVideo& open, const std::vector<
   for (size_t i = 0; i < wanted.size(); i += frames.size()) {
     const video::Run run = selection.run_from(wanted[i], frames);
     for (int32_t packet = run.first; packet <= run.last; ++packet) {
-      if (!index.is_surveyed && !is_wanted[packet]) {
-        const video::PacketFacts facts = bitstream.inspect(selection.packet(packet));
-        if (!facts.is_reference && facts.temporal_layer == index.top_layer) continue;
-      }
-      ++decoded;
+      const bool is_skipped =
+          !index.is_surveyed && !is_wanted[packet] &&
+          bitstream.inspect(selection.packet(packet)).can_be_skipped(index.top_layer);
+      decoded += is_skipped ? 0 : 1;
     }
   }
   return decoded;
@@ -92,7 +90,7 @@ Dict cost_of(const VideoClips& clips, int64_t video, int draw, int factor) {
     wanted.insert(wanted.end(), frames.numbers.begin(), frames.numbers.end());
   }
   std::ranges::sort(wanted);
-  wanted.erase(std::ranges::unique(wanted).begin(), wanted.end());
+  wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
   return {{"frames", int64_column(std::ssize(wanted), [&](int64_t i) { return wanted[i]; })},
           {"clips", count},
           {"decoded", frames_decoded_for(open, wanted)},
@@ -120,19 +118,18 @@ List examine_videos(const WholeVideos& videos, std::span<const int64_t> indices,
   const ScanOptions options{decodes ? "Decoding videos" : "Indexing videos",
                             videos.clips().fields_for_opening(), threads};
   scan(videos.rows(), rows, options, [&](ScanPart& part) {
-    video::FrameDecoder decoder;
     while (part.next()) {
       try {
         const Sample& row = part.read();
-        found[part.row()] = videos.naming(indices[part.row()], [&] {
-          return examine(videos.clips(), row, decodes ? &decoder : nullptr);
-        });
+        found[part.row()] = videos.naming(indices[part.row()],
+                                          [&] { return examine(videos.clips(), row, decodes); });
       } catch (const Error& error) {
         if (!is_videos_fault(error)) throw;
         found[part.row()] = Dict{{"error", error.what()}};
       }
     }
   });
+  video::release_own_decoders();
   return found;
 }
 

@@ -99,7 +99,7 @@ struct WholeVideosStep {
     std::vector<int64_t> videos =
         mapped(members_of(*spec.order), [&](int64_t clip) { return clips->video_at(clip); });
     std::ranges::sort(videos);
-    videos.erase(std::ranges::unique(videos).begin(), videos.end());
+    videos.erase(std::unique(videos.begin(), videos.end()), videos.end());
     PipelineSpec whole = PipelineSpec::over(std::make_shared<WholeVideos>(clips, spec.schema),
                                             spec.source_description);
     whole.step_descriptions = spec.step_descriptions;
