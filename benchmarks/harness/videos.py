@@ -35,7 +35,8 @@ class Shot:
     is_still: bool = False
 
     def inputs(self) -> list[str]:
-        return ["-ss", str(self.start), "-t", str(self.seconds), "-i", str(self.path)]
+        stretch = [] if self.is_still else ["-ss", str(self.start), "-t", str(self.seconds)]
+        return [*stretch, "-i", str(self.path)]
 
     def filters(self, width: int, height: int) -> str:
         def cover(factor: int) -> str:
@@ -47,7 +48,7 @@ class Shot:
         frames = round(self.seconds * RATE)
         pan = f"crop={width}:{height}:(iw-ow)*n/{frames}:(ih-oh)*n/{frames}"
         return (
-            f"{cover(2)},format=yuv420p,loop={frames - 1}:1,setpts=N/{RATE}/TB,"
+            f"{cover(2)},format=yuv420p,loop={frames - 1}:1,settb=1/{RATE},setpts=N,"
             f"{pan},noise=alls=3:allf=t,setsar=1"
         )
 
