@@ -101,7 +101,7 @@ test-arm:
 	@$(system_packages) requirements/build requirements/arm
 	@scripts/arm_sysroot.sh
 	$(configure) -B build/arm --toolchain cmake/aarch64-linux-gnu.cmake -DSTOKER_TESTS=ON \
-		-DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF
+		-DSTOKER_LIBRARY=OFF -DSTOKER_CUDA=OFF -DSTOKER_VIDEO=OFF
 	cmake --build build/arm -j $(JOBS)
 	scripts/run_sharded.sh $(JOBS) qemu-aarch64 -cpu neoverse-n1 -L build/arm-sysroot \
 		build/arm/stoker_tests

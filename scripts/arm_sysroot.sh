@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 sysroot=$PWD/build/arm-sysroot
 state=$PWD/build/arm-apt
-mapfile -t packages < <(grep -e '-dev$' requirements/build.apt | grep -v python)
+# FFmpeg would bring hundreds of packages, and the module that calls it has no code for one CPU.
+mapfile -t packages < <(grep -e '-dev$' requirements/build.apt | grep -v 'python\|^libav')
 if [ "$(cat "$sysroot/packages" 2>/dev/null)" = "${packages[*]}" ]; then exit 0; fi
 
 echo "Unpacking for arm64 into $sysroot: ${packages[*]}"

@@ -50,6 +50,12 @@ def test_the_example_gets_the_same_batches_as_python(example, tmp_path):
         assert float(mean) == pytest.approx(image.mean(dtype=np.float64), rel=1e-4)
 
 
+def test_the_optional_modules_are_installed_beside_the_library(example):
+    library = next((example.parents[1] / "moved").rglob("libstoker.*"))
+    installed = {path.name for path in library.parent.glob("libstoker_*.so")}
+    assert installed == {path.name for path in BUILD.glob("libstoker_*.so")}
+
+
 def test_errors_cross_the_library_s_boundary(example, tmp_path):
     result = subprocess.run([example, tmp_path / "absent"], capture_output=True, text=True)
     assert result.returncode == 1
