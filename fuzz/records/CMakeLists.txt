@@ -6,7 +6,8 @@ set(parsers record/fields/decode_choices record/fields/field_arrays record/field
   record/shard/shard_index
   sample/class_names sample/decode_options sample/deferred sample/inference sample/sample sample/schema
   storage/file_tree storage/listing storage/open_files storage/remote_storage storage/storage
-  storage/nameless_file storage/patterns storage/zip_archive storage/zip_directory storage/zip_storage)
+  storage/nameless_file storage/patterns storage/video_names
+  storage/zip_archive storage/zip_directory storage/zip_storage)
 list(TRANSFORM parsers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1.cpp")
 add_library(fuzzed_records STATIC ${parsers})
 set_target_properties(fuzzed_records PROPERTIES UNITY_BUILD ${STOKER_UNITY} UNITY_BUILD_BATCH_SIZE 0)

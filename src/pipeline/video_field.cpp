@@ -64,7 +64,8 @@ void add_roots(const Value& source, const PipelineSpec* spec, const VideoFieldAr
   if (!source["images"].is_null()) {
     return add_roots(source["images"], nullptr, arguments, first_row, roots);
   }
-  PathRoot& root = roots.emplace_back(first_row, arguments.root.value_or(""), arguments.storage);
+  PathRoot& root =
+      roots.emplace_back(PathRoot{first_row, arguments.root.value_or(""), arguments.storage});
   if (root.storage.storage_options.is_null()) {
     root.storage.storage_options = source["storage_options"];
   }
@@ -90,7 +91,7 @@ VideoRows rows_of(const Pipeline& pipeline, const VideoFieldArguments& arguments
     add_roots(spec.source_description, &spec, arguments, 0, roots);
     std::vector<int64_t> distinct = kept;
     std::ranges::sort(distinct);
-    distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+    distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
     rows.source = std::make_shared<NamedFiles>(spec.source, rows.field, distinct, roots);
   } else if (arguments.root) {
     fail(ErrorKind::argument,

@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/system/thread_context.h"
 #include "storage/cache_folder.h"
+#include "storage/video_names.h"
 
 namespace stoker {
 namespace {
@@ -160,9 +161,23 @@ Tensor ZipArchive::read(size_t member, BufferPool* buffers) const {
                        [&] { return entry.extract(record, buffers); });
 }
 
+// A whole data set of videos must not end up on the disk a second time.
+bool ZipArchive::is_inflated_in_memory(size_t member) const {
+  constexpr int64_t kSmallMember = 1 << 20;
+  constexpr int64_t kSmallVideo = 32 << 20;
+  constexpr int64_t kMostVideoBytesOnDisk = int64_t{4} << 30;
+  const ZipMember& entry = directory_->member(member);
+  if (entry.is_stored() || entry.size > kSmallVideo) return false;
+  if (entry.size <= kSmallMember) return true;
+  const auto lock = lock_interruptibly(parts_mutex_);
+  return inflated_bytes_ >= kMostVideoBytesOnDisk && !content_offsets_.contains(member) &&
+         names_video(directory_->name(member));
+}
+
 // The parts of one member tend to be read in a burst.
 Tensor ZipArchive::recently_inflated(size_t member) const {
   constexpr size_t kMostRecent = 64;
+  constexpr int64_t kMostRecentBytes = 256 << 20;
   const auto turn = lock_interruptibly(inflating_[member % inflating_.size()]);
   auto lock = lock_interruptibly(parts_mutex_);
   const auto found = std::ranges::find(recent_, member, &std::pair<size_t, Tensor>::first);
@@ -170,8 +185,12 @@ Tensor ZipArchive::recently_inflated(size_t member) const {
   lock.unlock();
   Tensor content = read(member, nullptr);
   lock = lock_interruptibly(parts_mutex_);
-  if (recent_.size() == kMostRecent) recent_.pop_front();
   recent_.emplace_back(member, content);
+  int64_t bytes = 0;
+  for (const auto& each : recent_) bytes += each.second.shape[0];
+  for (; recent_.size() > kMostRecent || bytes > kMostRecentBytes; recent_.pop_front()) {
+    bytes -= recent_.front().second.shape[0];
+  }
   return content;
 }
 
@@ -196,18 +215,18 @@ int64_t ZipArchive::content_offset(size_t member) const {
     start = inflated_->append(read(member, nullptr).bytes());
   }
   lock = lock_interruptibly(parts_mutex_);
+  if (!entry.is_stored()) inflated_bytes_ += entry.size;
   return content_offsets_[member] = start;
 }
 
 Tensor ZipArchive::read_range(size_t member, int64_t offset, int64_t count,
                               BufferPool* buffers) const {
-  constexpr int64_t kSmallMember = 1 << 20;
   const ZipMember& entry = directory_->member(member);
   if (offset < 0 || count < 0 || offset + count > entry.size) {
     fail(ErrorKind::read, "{}: the file ends before byte {}.", shown(directory_->name(member)),
          offset + count);
   }
-  if (!entry.is_stored() && entry.size <= kSmallMember) {
+  if (is_inflated_in_memory(member)) {
     return Chunk{0, recently_inflated(member)}.part(offset, offset + count).bytes;
   }
   if (count == entry.size) return read(member, buffers);

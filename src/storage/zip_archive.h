@@ -44,6 +44,7 @@ class ZipArchive {
  private:
   void find_wrapping_folders();
   void check(size_t member, bool is_read_whole) const;
+  bool is_inflated_in_memory(size_t member) const;
   Tensor recently_inflated(size_t member) const;
   int64_t content_offset(size_t member) const;
 
@@ -58,7 +59,8 @@ class ZipArchive {
   mutable std::timed_mutex parts_mutex_;
   mutable std::map<size_t, int64_t> content_offsets_;
   mutable std::optional<NamelessFile> inflated_;
-  mutable std::deque<std::pair<size_t, Tensor>> recent_;  // small members, which are not put there
+  mutable int64_t inflated_bytes_ = 0;
+  mutable std::deque<std::pair<size_t, Tensor>> recent_;  // members that are not put there
   mutable std::array<std::timed_mutex, 64> inflating_;    // so that threads do not repeat the work
 };
 

@@ -96,7 +96,8 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
 
 
 def _open_videos(given: str | Pipeline, options: dict[str, Any]) -> Pipeline:
-    return videos(given, **{"frames": DEFAULT_FRAMES} | options)
+    options.setdefault("frames", DEFAULT_FRAMES)
+    return videos(given, **options)
 
 
 def _open_shards(shards: Shards, options: dict[str, Any]) -> Pipeline:

@@ -22,7 +22,8 @@ void add_member(ByteWindow& file, const TarMember& member, MemberName name, TarO
     record.features.push_back(
         {kTarKeyFeature, Feature::Encoding::file, as_file_bytes(keep(name.key))});
   }
-  Feature& feature = record.features.emplace_back(keep(name.feature), Feature::Encoding::file);
+  Feature& feature =
+      record.features.emplace_back(Feature{keep(name.feature), Feature::Encoding::file, {}});
   if (names_video(feature.key)) {
     outline.videos.push_back({feature.key, {member.data, member.data + member.size}});
   } else {

@@ -355,9 +355,9 @@ std::optional<ShardLayout> VideoClips::shard_layout() const {
     end = first_clip_of(
         rows_.kept ? std::ranges::lower_bound(*rows_.kept, end) - rows_.kept->begin() : end);
   }
-  layout->shard_ends.erase(std::ranges::unique(layout->shard_ends).begin(),
-                           layout->shard_ends.end());
-  std::erase(layout->shard_ends, 0);
+  std::vector<int64_t>& ends = layout->shard_ends;
+  ends.erase(std::unique(ends.begin(), ends.end()), ends.end());
+  std::erase(ends, 0);
   const int64_t clips = size() / std::max<int64_t>(rows_.size(), 1);
   if (clips > 1) {
     layout->page_bytes = std::max(layout->page_bytes, layout->sample_bytes);

@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import zipfile
 
 import numpy as np
 import pytest
@@ -229,6 +230,23 @@ def test_errors_name_the_video_and_the_row(videos, tmp_path):
     (tmp_path / "bad.tar").write_bytes(tar_bytes(members))
     with pytest.raises(stoker.DecodeError, match=r"bad\.tar, record 1 at offset [\d,]+ \(b\)"):
         values(stoker.videos(tmp_path / "bad.tar", 2), "clip")
+
+
+@pytest.mark.parametrize("form", ["tar", "tfrecord"])
+def test_a_cut_shard_loses_only_its_last_video(form, videos, tmp_path):
+    path = tmp_path / FORMS[form](videos, tmp_path)
+    path.write_bytes(path.read_bytes()[:-100_000])
+    clips = stoker.videos(path, 2)
+    assert len(checked_epoch(clips.take(3), videos)) == 3
+    with pytest.raises(stoker.DecodeError, match=rf"{path.name}, record 3"):
+        values(clips, "clip")
+
+
+def test_a_large_deflated_member_gives_its_frames(videos, tmp_path):
+    with zipfile.ZipFile(tmp_path / "large.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("v.mp4", videos[0].read_bytes() + b"\0\x10\0\x08free" + bytes(1 << 20))
+    clips = stoker.videos(tmp_path / "large.zip", 1, sampling="uniform")
+    assert values(clips, "clip") == [stoker.read_video(videos[0], frames=[119]).tolist()]
 
 
 def test_a_saved_pipeline_notices_a_changed_table(videos, tmp_path):

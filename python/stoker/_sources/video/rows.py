@@ -160,7 +160,7 @@ class RowOpener:
     def _table(self, given: Any) -> Rows:
         from stoker._sources.video.tables import open_video_table  # This imports pyarrow.
 
-        options = {"header": None, **self._labelled()}
+        options: dict[str, Any] = {"header": None, **self._labelled()}
         columns = options.get("columns", ())
         columns = [columns] if isinstance(columns, (str, int)) else list(columns)
         options["columns"] = [*columns, *(name for name in self.times if name not in columns)]

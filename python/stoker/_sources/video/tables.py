@@ -66,9 +66,7 @@ def _video_column(table: Table, asked: str | int | None) -> str | int:
         if table.find(asked) is None:
             raise ArgumentError(f"there is no column {asked!r} for field=; {table.show_names()}.")
         return asked
-    usual = [
-        found for name in (*VIDEO_NAMES, *IMAGE_NAMES) if (found := table.find(name)) is not None
-    ]
+    usual = [each for each in map(table.find, (*VIDEO_NAMES, *IMAGE_NAMES)) if each is not None]
     if (first := next((each for each in usual if _names_videos(table, each)), None)) is not None:
         return first
     found = [each for each in range(len(table.names)) if _names_videos(table, each)]
