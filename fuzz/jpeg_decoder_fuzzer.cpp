@@ -25,8 +25,9 @@ void compare_crops(FileBytes file, Size size, OurDecoder& decoder, Rng& rng) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const FileBytes file(data, size);
   Rng rng(SeekIndexStore::key_of(file));
-  // The sanitizers cannot see into assembly code, so some inputs run the portable code.
-  hwy::DisableTargets(rng.chance(0.3) ? ~HWY_STATIC_TARGET : 0);
+  // Some inputs run the code for processors without AVX2.
+  hwy::DisableTargets(rng.chance(0.3) ? ~(HWY_STATIC_TARGET | (rng.chance(0.5) ? HWY_SSE4 : 0))
+                                      : 0);
 
   // The decoders are new, so that the sanitizer sees their true bounds.
   SeekIndexStore store("", "");

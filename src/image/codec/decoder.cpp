@@ -1,6 +1,7 @@
 #include "image/codec/codec.h"
 #include "image/codec/formats.h"
 #include "image/codec/jpeg/baseline_decoder.h"
+#include "image/codec/jpeg/crop_decoder.h"
 #include "image/codec/jpeg/progressive/progressive_decoder.h"
 
 namespace stoker {
@@ -10,11 +11,12 @@ struct Decoder::State {
       : baseline(seek_indexes), progressive(seek_indexes) {}
 
   bool decode_jpeg(const DecodeJob& job) {
-    return (baseline.is_worthwhile(job.file) && baseline.decode(job, scratch)) ||
-           progressive.decode(job, scratch);
+    return (baseline.is_worthwhile(job.file) && baseline.decode(job, crops, scratch)) ||
+           progressive.decode(job, crops, scratch);
   }
 
   CodecScratch scratch;
+  jpeg::CropDecoder crops;
   jpeg::BaselineDecoder baseline;
   jpeg::ProgressiveDecoder progressive;
 };

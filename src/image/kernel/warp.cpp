@@ -399,9 +399,9 @@ HWY_INLINE Bytes compacting_shuffle() {
 constexpr int kBilinearBits = 15;
 constexpr int kBilinearTotal = -(1 << kBilinearBits);
 
-// Calls `store(i, first, second, third, fourth)` with the weighted sums from pixel i on.
-template <class Store>
-HWY_INLINE void interpolate_rgb(const WarpSource source, const WarpRow row, Store store) {
+void sample_rgb(const WarpSource& source, const WarpRow& given_row, uint8_t* result) {
+  const WarpRow row = given_row;
+  const Bytes compact = compacting_shuffle();
   const Bytes pair = pair_shuffle(0);
   const auto* const upper = reinterpret_cast<const uint8_t*>(source.origin);
   const uint8_t* const lower = upper + source.stride;
@@ -418,26 +418,16 @@ HWY_INLINE void interpolate_rgb(const WarpSource source, const WarpRow row, Stor
     const auto pixel = [&](int lane, Ints own_above, Ints own_below) HWY_ATTR {
       const ptrdiff_t own = row.offsets[i + lane];
       const ptrdiff_t other = row.offsets[i + lane + 4 * (kBlocks - 1)];
-      return hn::Add(weigh_pair(load_blocks(upper + own, upper + other), pair, own_above),
-                     weigh_pair(load_blocks(lower + own, lower + other), pair, own_below));
+      const Ints sum =
+          hn::Add(weigh_pair(load_blocks(upper + own, upper + other), pair, own_above),
+                  weigh_pair(load_blocks(lower + own, lower + other), pair, own_below));
+      return hn::ShiftRight<kBilinearBits>(hn::Sub(hn::Set(kI32, -kBilinearTotal / 2), sum));
     };
-    store(i, pixel(0, hn::Broadcast<0>(above), hn::Broadcast<0>(below)),
-          pixel(1, hn::Broadcast<1>(above), hn::Broadcast<1>(below)),
-          pixel(2, hn::Broadcast<2>(above), hn::Broadcast<2>(below)),
-          pixel(3, hn::Broadcast<3>(above), hn::Broadcast<3>(below)));
+    store_rgb(pixel(0, hn::Broadcast<0>(above), hn::Broadcast<0>(below)),
+              pixel(1, hn::Broadcast<1>(above), hn::Broadcast<1>(below)),
+              pixel(2, hn::Broadcast<2>(above), hn::Broadcast<2>(below)),
+              pixel(3, hn::Broadcast<3>(above), hn::Broadcast<3>(below)), compact, result + 3 * i);
   }
-}
-
-void sample_rgb(const WarpSource& source, const WarpRow& row, uint8_t* result) {
-  const Bytes compact = compacting_shuffle();
-  const auto level = [](Ints sum) HWY_ATTR {
-    return hn::ShiftRight<kBilinearBits>(hn::Sub(hn::Set(kI32, -kBilinearTotal / 2), sum));
-  };
-  interpolate_rgb(source, row,
-                  [=](int i, Ints first, Ints second, Ints third, Ints fourth) HWY_ATTR {
-                    store_rgb(level(first), level(second), level(third), level(fourth), compact,
-                              result + 3 * i);
-                  });
 }
 
 // The weights of the four pixels around each of a vector's positions.

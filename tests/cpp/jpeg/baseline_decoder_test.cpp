@@ -53,15 +53,50 @@ TEST(BaselineDecoder, EqualsLibjpegAcrossBandsAndPieces) {
   EXPECT_GT(store.counters().hits, 10);
 }
 
-TEST(BaselineDecoder, EqualsLibjpegWithRestartIntervalsAroundAWindowsLength) {
+TEST(BaselineDecoder, EqualsLibjpegWithRestartIntervalsThatAboutFillAStream) {
   BaselineDecoder decoder;
-  const Size size{200, 160};
+  const Size size{400, 320};
   for (const int extra : {-1, 0, 1, 200}) {
-    const int interval = static_cast<int>(kLongestSkimWindow) + extra;
+    const int interval = static_cast<int>(SkimStreams::kFull) + extra;
     const Bytes file =
         make_jpeg({.size = size, .channels = 1, .options = {.restart_interval = interval}});
     expect_exact(file, {Rect::whole(size)}, decoder);
   }
+}
+
+TEST(BaselineDecoder, EqualsLibjpegWithAllStreamsBusyOnEveryTarget) {
+  for (const int interval : {0, 1, 5}) {
+    for (const int sampling : {1, 2}) {
+      const Size size{600, 400};
+      const JpegOptions options{.horizontal_sampling = sampling,
+                                .vertical_sampling = sampling,
+                                .optimize = interval == 5,
+                                .restart_interval = interval};
+      const Bytes file =
+          make_jpeg({.size = size, .quality = 100, .options = options, .noise = 255});
+      on_every_target([&] {
+        SeekIndexStore store("", "");
+        BaselineDecoder decoder(&store);
+        expect_exact(file, {Rect::whole(size)}, decoder);
+        expect_exact(file, {{37, 11, 560, 380}}, decoder);
+      });
+    }
+  }
+}
+
+TEST(BaselineDecoder, AnAbandonedCropLeavesNoCoefficientsBehind) {
+  struct Refusing final : RowSink {
+    void accept(const ImageView&, int) override { throw std::runtime_error("refused"); }
+  } sink;
+  const Size size{400, 300};
+  const Bytes noisy = make_jpeg({.size = size, .noise = 255});
+  const Bytes smooth = make_jpeg({.size = size, .noise = 0});
+  BaselineDecoder decoder;
+  CropDecoder crops;
+  CodecScratch scratch;
+  EXPECT_THROW(decoder.decode({noisy, probe(noisy), {Rect::whole(size)}, &sink}, crops, scratch),
+               std::runtime_error);
+  expect_exact(smooth, {Rect::whole(size)}, decoder);
 }
 
 TEST(BaselineDecoder, EqualsLibjpegOnTheLongestRowsAndColumns) {

@@ -11,6 +11,7 @@
 #include "image/codec/encode.h"
 #include "image/codec/formats.h"
 #include "image/codec/jpeg/baseline_decoder.h"
+#include "image/codec/jpeg/crop_decoder.h"
 #include "image/codec/jpeg/progressive/progressive_decoder.h"
 #include "stoker/error.h"
 
@@ -116,7 +117,8 @@ template <class OurDecoder>
 Outcome with_ours(FileBytes file, const DecodeRequest& request, OurDecoder& decoder) {
   bool accepted = false;
   const Outcome outcome = outcome_of(file, request, [&](DecodeJob& job, CodecScratch& scratch) {
-    accepted = decoder.decode(job, scratch);
+    CropDecoder crops;
+    accepted = decoder.decode(job, crops, scratch);
   });
   return accepted ? outcome : Outcome{{}, "declined"};
 }

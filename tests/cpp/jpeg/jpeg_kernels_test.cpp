@@ -44,9 +44,13 @@ bool expect_plain_transform(BlockBatch& batch) {
     in_range &= inverse_dct<kSide>(natural, &expected[i * kSide], kStride);
   }
   on_every_target([&] {
-    EXPECT_EQ(inverse_dct_blocks(&batch.blocks[0][0], kIdctBatch, batch.quantizer, kSide,
-                                 samples.data(), kStride),
-              in_range);
+    BlockBatch copy = batch;
+    int16_t* blocks[kIdctBatch];
+    for (size_t i = 0; i < kIdctBatch; ++i) blocks[i] = copy.blocks[i];
+    EXPECT_EQ(
+        inverse_dct_blocks(blocks, kIdctBatch, batch.quantizer, kSide, samples.data(), kStride),
+        in_range);
+    for (const auto& block : copy.blocks) EXPECT_EQ(std::ranges::count(block, 0), kBlockSize);
     EXPECT_TRUE(!in_range || samples == expected) << "side " << kSide;
   });
   return in_range;

@@ -8,37 +8,40 @@
 
 namespace stoker::jpeg {
 
-// The quantised coefficients of a rectangle of MCUs, in zigzag order. Each component's blocks lie
-// together, row by row, with room after them for the inverse DCT to fill up its last vector.
+// Lists the blocks of a rectangle of MCUs, wherever the entropy decoder has put them. A block is 64
+// quantised coefficients in zigzag order, aligned to 64 bytes.
 class Band {
  public:
-  // The coefficients are left as they were.
+  // The lists are left for a BandReader to fill.
   void reshape(const Header& header, Rect mcus);
-  void clear();
 
   Rect mcus() const { return mcus_; }
 
-  // The band's blocks among all those of a component.
+  // The band's blocks among all those of a component. It is empty if there is no such component.
   Rect blocks(int component) const { return blocks_[component]; }
 
-  // Returns the band's first block in a component's `row` of blocks.
-  int16_t* row(int component, int row) const {
-    const Rect blocks = blocks_[component];
-    return first_[component] + size_t{kBlockSize} * (row - blocks.y) * blocks.width;
-  }
+  // Returns a component's list from a `row` of blocks on. After its last row come enough blocks of
+  // zeros for the inverse DCT to fill up its last vector.
+  int16_t** row(int component, int row) { return &lists_[component][place_of(component, row)]; }
+  int16_t* const* list(int component) const { return lists_[component].data(); }
 
  private:
+  size_t place_of(int component, int row) const {
+    return size_t{1} * (row - blocks_[component].y) * blocks_[component].width;
+  }
+
   Rect mcus_;
   Rect blocks_[kMaxComponents];
-  int16_t* first_[kMaxComponents] = {};
-  std::vector<int16_t> storage_;
+  std::vector<int16_t*> lists_[kMaxComponents];
+  alignas(64) int16_t zeros_[kBlockSize] = {};
 };
 
 // The entropy decoder of one file.
 class BandReader {
  public:
-  // Fills a band. A crop's bands come in order from the top. Returns false if the data is invalid
-  // or does not match its index.
+  // Lists a band's blocks, which stay valid until the next call. A crop's bands come in order from
+  // the top, and none is taller than the first. The caller leaves zeros in the blocks. Returns
+  // false if the data is invalid or does not match its index.
   virtual bool read(Band& band) = 0;
 
  protected:

@@ -14,7 +14,6 @@ struct BaselineDecoder::Workspace {
   HuffmanTableCache tables;
   Indexer indexer;
   BlockReader reader;
-  CropDecoder crops;
 };
 
 BaselineDecoder::BaselineDecoder(SeekIndexStore* store) : store_(store) {}
@@ -43,7 +42,7 @@ bool BaselineDecoder::is_worthwhile(FileBytes file) {
   return header && workspace().tables.has_seen(*header);
 }
 
-bool BaselineDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
+bool BaselineDecoder::decode(const DecodeJob& job, CropDecoder& crops, CodecScratch& scratch) {
   check_request(job);
   const std::optional<Header> header = parse_header(job.file);
   if (!header || header->size != job.info.size) return false;
@@ -56,9 +55,10 @@ bool BaselineDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
   if (entry.index) {
     const SeekableFile file{job.file, *header, *entry.index, tables,
                             skims && header->restart_interval == 0 ? &space.indexer : nullptr};
-    space.reader.start(file);
     const CropPlan plan = plan_crop(*header, job.request.crop, job.request.reduction);
-    is_decoded = space.crops.decode(*header, plan, space.reader, job, scratch);
+    space.reader.start(file, plan.mcus);
+    is_decoded = crops.decode(*header, plan, space.reader, job, scratch);
+    space.reader.finish(is_decoded);
   }
   space.indexer.release_if_large();
   return is_decoded;

@@ -16,6 +16,7 @@
 
 namespace stoker::jpeg {
 
+class CropDecoder;
 class HuffmanTables;
 
 struct IndexedFile {
@@ -48,7 +49,7 @@ class BaselineDecoder {
 
   // Returns false to decline the file, possibly after writing some strips. It throws only what the
   // sink throws, or if the request does not fit the image.
-  bool decode(const DecodeJob& job, CodecScratch& scratch);
+  bool decode(const DecodeJob& job, CropDecoder& crops, CodecScratch& scratch);
 
  private:
   struct Workspace;

@@ -59,6 +59,15 @@ class CanonicalCode {
     }
   }
 
+  // The same for the longer codes that start with `ones` ones, which it leaves out of each.
+  template <class Visit>
+  void for_each_long_code(int ones, Visit visit) const {
+    for_each_code(kMaxCodeLength, [&](int code, int length, int run, int size) {
+      const int rest = length - ones;
+      if (rest > 0 && code >> rest == (1 << ones) - 1) visit(code % (1 << rest), rest, run, size);
+    });
+  }
+
  private:
   struct RunSize {
     uint8_t run = 0;

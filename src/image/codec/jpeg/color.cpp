@@ -68,18 +68,30 @@ STOKER_JPEG_INLINE void convert_half(V8 y8, V8 cb8, V8 cr8, V16& red, V16& green
   green = hn::Sub(y, times(hn::Add(high, hn::ShiftRight<9>(low)), 256));
 }
 
+// Two short loops overlap better in the processor than one long one, and keep their constants in
+// registers.
 void ycbcr_to_rgb_row(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, size_t count,
                       uint8_t* rgb) {
+  constexpr size_t kPixelsAtOnce = 512;
   const D8 d;
-  for (size_t i = 0; i < count; i += 2 * kWords) {
-    const V8 y8 = hn::LoadU(d, y + i);
-    const V8 cb8 = hn::Xor(hn::LoadU(d, cb + i), hn::Set(d, 128));  // now signed
-    const V8 cr8 = hn::Xor(hn::LoadU(d, cr + i), hn::Set(d, 128));
-    V16 red, green, blue, upper_red, upper_green, upper_blue;
-    convert_half<false>(y8, cb8, cr8, red, green, blue);
-    convert_half<true>(y8, cb8, cr8, upper_red, upper_green, upper_blue);
-    hn::StoreInterleaved3(narrow_to_bytes(red, upper_red), narrow_to_bytes(green, upper_green),
-                          narrow_to_bytes(blue, upper_blue), d, rgb + 3 * i);
+  HWY_ALIGN uint8_t planes[3][kPixelsAtOnce];
+  for (size_t first = 0; first < count; first += kPixelsAtOnce) {
+    const size_t pixels = std::min(kPixelsAtOnce, count - first);
+    for (size_t i = 0; i < pixels; i += 2 * kWords) {
+      const V8 y8 = hn::LoadU(d, y + first + i);
+      const V8 cb8 = hn::Xor(hn::LoadU(d, cb + first + i), hn::Set(d, 128));  // now signed
+      const V8 cr8 = hn::Xor(hn::LoadU(d, cr + first + i), hn::Set(d, 128));
+      V16 red, green, blue, upper_red, upper_green, upper_blue;
+      convert_half<false>(y8, cb8, cr8, red, green, blue);
+      convert_half<true>(y8, cb8, cr8, upper_red, upper_green, upper_blue);
+      hn::Store(narrow_to_bytes(red, upper_red), d, planes[0] + i);
+      hn::Store(narrow_to_bytes(green, upper_green), d, planes[1] + i);
+      hn::Store(narrow_to_bytes(blue, upper_blue), d, planes[2] + i);
+    }
+    for (size_t i = 0; i < pixels; i += 2 * kWords) {
+      hn::StoreInterleaved3(hn::Load(d, planes[0] + i), hn::Load(d, planes[1] + i),
+                            hn::Load(d, planes[2] + i), d, rgb + 3 * (first + i));
+    }
   }
 }
 

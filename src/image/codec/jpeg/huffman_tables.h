@@ -1,10 +1,10 @@
 // Look-up tables that decode a baseline scan without data-dependent branches.
 //
-// A stream keeps one counter, its `place`: the coefficient it has reached within a window of
-// blocks. The place selects a table (DC or AC, of the right component), and the next bits select an
-// entry, which says how far to advance both. Rare cases fall back to CanonicalCode.
+// A stream's block and coefficient select a table (DC or AC, of the right component), and its next
+// bits select an entry, which says how far to advance. Rare cases fall back to CanonicalCode.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "image/codec/jpeg/canonical_code.h"
@@ -12,42 +12,31 @@
 
 namespace stoker::jpeg {
 
-// A stream is decoded one window of blocks at a time. Every MCU size divides the window, so a place
-// within it identifies the coefficient, the block and the component.
-inline constexpr int kWindowBlocks = 48;
-inline constexpr uint32_t kWindowEnd = kWindowBlocks * kBlockSize;
+inline constexpr int kTableCount = 1 + kTablesPerComponent * kMaxComponents;
 
-inline constexpr int kTableCount = kTablesPerComponent * kMaxComponents;
+// Table 0 has only its first entry, which is empty. It holds the streams that have finished.
+constexpr size_t first_table_of(int component) {
+  return 1 + size_t{kTablesPerComponent} * component;
+}
 
-struct DecodeMap {
-  static constexpr int kShift = 64 - kLookupBits;
+// What streams need to know of the blocks of an MCU, as bytes for a vector to shuffle. The blocks
+// count from 1, so that the upper bytes of a stream's lane stay zero. A stream that has taken the
+// start of a long code has kLongPrefixBits added to its block.
+struct BlockMap {
+  static constexpr uint32_t kFirst = 1;
+  static_assert(kLongPrefixBits >= kMaxMcuBlocks && kFirst + kMaxMcuBlocks + kLongPrefixBits < 16);
 
-  // Only the tables that files use are ever written, so the others cost no memory. The last one is
-  // that of place kWindowEnd, and leads to the slow path.
-  alignas(64) DecodeEntry entries[(kTableCount + 1) * kLookupSize];
-
-  // Each place's first entry, plus kShift. The low six bits of that are the shift for a look-up in
-  // its table, which saves a load and a register.
-  uint16_t tables[kWindowEnd + 1];
-
-  const DecodeEntry& entry(size_t place, uint64_t bits) const {
-    return entries[tables[place] - kShift + (bits >> (tables[place] & 63))];
-  }
-};
-
-// While skimming, a place is kSkimPlaces * (block within the MCU) + coefficient. The upper half of
-// each block's places all mean "start of the next block", so ending a block is just an addition.
-inline constexpr size_t kSkimPlaces = size_t{2} * kBlockSize;
-
-struct SkimMap {
-  const SkimEntry* entries[kMaxMcuBlocks * kSkimPlaces];
-  SkimState jumps[kMaxMcuBlocks * kSkimPlaces];  // from an upper-half place to the next block
+  alignas(16) uint8_t ac_tables[16] = {};
+  uint8_t wrapped[16] = {};  // drops the prefix, and turns the block after the last into the first
 };
 
 // The tables of one file. They are large, so reuse one object for many files.
 class HuffmanTables {
  public:
-  HuffmanTables();
+  HuffmanTables() {
+    decode_entries_[0] = {};
+    skim_entries_[0] = {};
+  }
   HuffmanTables(const HuffmanTables&) = delete;
   HuffmanTables& operator=(const HuffmanTables&) = delete;
 
@@ -55,43 +44,43 @@ class HuffmanTables {
   void prepare(const Header& header);
   bool has_codes_of(const Header& header) const;
 
-  // Builds the skimming tables, which only files without an index need, and points `map` at them.
-  void prepare_skimming(SkimMap& map);
+  // Builds the skimming tables, which only files without an index need.
+  void prepare_skimming();
 
-  const DecodeMap& decode_map() const { return decode_map_; }
-  const CanonicalCode& code(size_t place) const {
-    return codes_[decode_map_.tables[place] / kLookupSize];
+  const BlockMap& blocks() const { return blocks_; }
+
+  // The table for a coefficient of a block, if entries advance by up to `reach` before their last
+  // symbol.
+  size_t table_at(size_t block, size_t coefficient, size_t reach) const {
+    const Table table = coefficient == 0 ? kDc : coefficient + reach >= kBlockSize ? kLastAc : kAc;
+    return blocks_.ac_tables[block] - kAc + table;
   }
 
-  const CanonicalCode& skim_code(const SkimEntry* entries) const {
-    return codes_[(entries - skim_entries_) / kSkimSize];
+  const CanonicalCode& code(size_t table) const { return codes_[table]; }
+
+  // Moves a stream on by some coefficients, and returns whether that ends a block. Like libjpeg, it
+  // cuts an overlong run off at the block's end. The end-of-block symbol is such a run.
+  bool advance(uint32_t& last, uint32_t& block, uint32_t coefficients) const {
+    const uint32_t block_end = (last + 1) | (kBlockSize - 1);
+    last = std::min(last + coefficients, block_end);
+    block = blocks_.wrapped[block + (last == block_end ? 1 : 0)];
+    return last == block_end;
   }
 
-  // The value of the symbol at the top of `bits`, which starts a block of `component`.
-  // It needs prepare_skimming().
-  int dc_difference(int component, uint64_t bits) const {
-    const DcEntry& entry = dc_entries_[component][bits >> (64 - kDcBits)];
-    if (entry.drop == 0) [[unlikely]] {
-      return codes_[kTablesPerComponent * owners_[component] + kDc].decode(bits).value;
-    }
-    return static_cast<int>(bits >> entry.drop) + entry.bias;
-  }
+  // All the tables, one after another.
+  const DecodeEntry* decode_entries() const { return decode_entries_; }
+  const SkimEntry* skim_entries() const { return skim_entries_; }
+  const DcEntry* dc_entries() const { return dc_entries_; }  // a table for each component
 
  private:
-  // Like a DecodeEntry of one symbol, with a table small enough to stay in cache beside the data.
-  static constexpr int kDcBits = 9;
-  struct DcEntry {
-    int32_t drop = 0;  // 0 if the look-up does not cover the code and the sign
-    int32_t bias = 0;
-  };
-
   void build_dc_entries(int component);
-  void map_window();
-  void map_skimming(SkimMap& map) const;
+  void map_blocks();
 
-  DecodeMap decode_map_;
+  // Only the tables that files use are ever written, so the others cost no memory.
+  alignas(64) DecodeEntry decode_entries_[kTableCount * kLookupSize + kTableOverreach];
+  BlockMap blocks_;
   alignas(64) SkimEntry skim_entries_[kTableCount * kSkimSize + kTableOverreach];
-  DcEntry dc_entries_[kMaxComponents][1 << kDcBits];
+  DcEntry dc_entries_[(kMaxComponents << kDcBits) + 1] = {};
   CanonicalCode codes_[kTableCount];
   int owners_[kMaxComponents] = {};  // components with equal codes share the first one's tables
   bool has_skim_entries_ = false;

@@ -24,9 +24,19 @@ constexpr auto kNaturalPositions = [] {
   return positions;
 }();
 
+template <size_t kExtent>
+HWY_INLINE void clear_blocks(Blocks blocks, size_t count) {
+  const hwy::HWY_NAMESPACE::CappedTag<int16_t, 32> d;
+  for (int16_t* const block : std::span(blocks, count)) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kExtent; i += Lanes(d)) Store(Zero(d), d, block + i);
+  }
+}
+
 #if STOKER_JPEG_VECTORS
 
 constexpr size_t kBatch = kWords;
+constexpr int kHalfBlock = kBlockSize / 2;
 
 // One vector's worth of memory. Arrays of vectors themselves do not compile on every target.
 struct alignas(2 * kWords) Slot {
@@ -38,22 +48,23 @@ struct alignas(2 * kWords) Slot {
 
 // Eight coefficients of one block in each 128 bits; those blocks are `spacing` apart.
 template <class D>
-STOKER_JPEG_INLINE hn::Vec<D> load_eights(D d, const int16_t* blocks, size_t spacing) {
+STOKER_JPEG_INLINE hn::Vec<D> load_eights(D d, Blocks blocks, size_t first, size_t spacing) {
   if constexpr (hn::MaxLanes(D()) == 8) {
-    return hn::Load(d, blocks);
+    return hn::Load(d, *blocks + first);
   } else {
     const hn::Half<D> half;
-    const int16_t* const upper = blocks + spacing * hn::MaxLanes(D()) / 16 * kBlockSize;
-    return hn::Combine(d, load_eights(half, upper, spacing), load_eights(half, blocks, spacing));
+    const Blocks upper = blocks + spacing * hn::MaxLanes(D()) / 16;
+    return hn::Combine(d, load_eights(half, upper, first, spacing),
+                       load_eights(half, blocks, first, spacing));
   }
 }
 
 // Blocks are assigned to lanes so that the interleaving in store_row() leaves them in order.
 template <int kSide>
-STOKER_JPEG_INLINE V16 load_lane(const int16_t* blocks, size_t lane) {
+STOKER_JPEG_INLINE V16 load_lane(Blocks blocks, size_t first, size_t lane) {
   constexpr size_t kTogether = 16 / kSide;
-  const size_t first = lane / kTogether * kTogether * (kWords / 8) + lane % kTogether;
-  return load_eights(D16(), blocks + first * kBlockSize, kTogether);
+  const size_t block = lane / kTogether * kTogether * (kWords / 8) + lane % kTogether;
+  return load_eights(D16(), blocks + block, first, kTogether);
 }
 
 // Finishes an 8 x 8 transposition for the four coefficients whose pairs are given.
@@ -69,29 +80,21 @@ STOKER_JPEG_INLINE void store_four(V16 a, V16 b, V16 c, V16 d, const uint8_t* po
   natural[positions[3]].store(interleave<int64_t, true>(second_low, second_high));
 }
 
-// Writes one dequantised vector for each coefficient. Returns the zigzag index, rounded up to a
-// multiple of 8, from which all blocks are zero.
-template <int kSide>
-STOKER_JPEG_INLINE int gather(const int16_t* blocks, const int16_t* quantizer, Slot* natural) {
-  int extent = 0;
-  for (int first = 0; first < kBlockSize; first += 8) {
+// Writes one dequantised vector for each coefficient of one half of the zigzag order.
+template <int kSide, int kFirst>
+STOKER_JPEG_INLINE void gather(Blocks blocks, const int16_t* quantizer, Slot* natural) {
+#pragma GCC unroll 4
+  for (int first = kFirst; first < kFirst + kHalfBlock; first += 8) {
     const uint8_t* const positions = &kNaturalPositions[first];
     const V16 factors = hn::LoadDup128(D16(), quantizer + first);
-    const V16 v0 = load_lane<kSide>(blocks + first, 0);
-    const V16 v1 = load_lane<kSide>(blocks + first, 1);
-    const V16 v2 = load_lane<kSide>(blocks + first, 2);
-    const V16 v3 = load_lane<kSide>(blocks + first, 3);
-    const V16 v4 = load_lane<kSide>(blocks + first, 4);
-    const V16 v5 = load_lane<kSide>(blocks + first, 5);
-    const V16 v6 = load_lane<kSide>(blocks + first, 6);
-    const V16 v7 = load_lane<kSide>(blocks + first, 7);
-    const V16 any = hn::Or3(hn::Or3(v0, v1, v2), hn::Or3(v3, v4, v5), hn::Or(v6, v7));
-    if (hn::AllTrue(D16(), hn::Eq(any, hn::Zero(D16())))) {
-#pragma GCC unroll 8
-      for (int i = 0; i < 8; ++i) natural[positions[i]].store(any);
-      continue;
-    }
-    extent = first + 8;
+    const V16 v0 = load_lane<kSide>(blocks, first, 0);
+    const V16 v1 = load_lane<kSide>(blocks, first, 1);
+    const V16 v2 = load_lane<kSide>(blocks, first, 2);
+    const V16 v3 = load_lane<kSide>(blocks, first, 3);
+    const V16 v4 = load_lane<kSide>(blocks, first, 4);
+    const V16 v5 = load_lane<kSide>(blocks, first, 5);
+    const V16 v6 = load_lane<kSide>(blocks, first, 6);
+    const V16 v7 = load_lane<kSide>(blocks, first, 7);
     const V16 q0 = hn::Mul(v0, factors), q1 = hn::Mul(v1, factors);
     const V16 q2 = hn::Mul(v2, factors), q3 = hn::Mul(v3, factors);
     const V16 q4 = hn::Mul(v4, factors), q5 = hn::Mul(v5, factors);
@@ -103,7 +106,6 @@ STOKER_JPEG_INLINE int gather(const int16_t* blocks, const int16_t* quantizer, S
                interleave<int16_t, true>(q4, q5), interleave<int16_t, true>(q6, q7), positions + 4,
                natural);
   }
-  return extent;
 }
 
 // Frequencies are multiplied two at a time. A sparse block has only the first four, and two pairs.
@@ -253,13 +255,23 @@ HWY_NOINLINE bool transform_gathered(const Slot* HWY_RESTRICT natural, uint8_t* 
   return hn::AllFalse(Magnitudes(), hn::Gt(largest, hn::Set(Magnitudes(), kMaxColumnSum)));
 }
 
-// Whether only the first four rows and columns hold anything.
-STOKER_JPEG_INLINE bool is_sparse(const Slot* natural, int extent) {
-  constexpr int kLastInCorner = 24;  // in zigzag order
-  if (extent > kLastInCorner + 8) return false;
+STOKER_JPEG_INLINE bool has_second_halves(Blocks blocks) {
   V16 any = hn::Zero(D16());
 #pragma GCC unroll 32
-  for (int i = 0; i < kLastInCorner + 8; ++i) {
+  for (size_t block = 0; block < kBatch; ++block) {
+#pragma GCC unroll 4
+    for (size_t i = kHalfBlock; i < kBlockSize; i += kWords)
+      any = hn::Or(any, hn::Load(D16(), blocks[block] + i));
+  }
+  return !hn::AllTrue(D16(), hn::Eq(any, hn::Zero(D16())));
+}
+
+// Whether, in the first half of the zigzag order, only the first four rows and columns hold
+// anything.
+STOKER_JPEG_INLINE bool is_sparse(const Slot* natural) {
+  V16 any = hn::Zero(D16());
+#pragma GCC unroll 32
+  for (int i = 0; i < kHalfBlock; ++i) {
     const int position = kNaturalPositions[i];
     if (position / 8 >= 4 || position % 8 >= 4) any = hn::Or(any, natural[position].load());
   }
@@ -267,12 +279,22 @@ STOKER_JPEG_INLINE bool is_sparse(const Slot* natural, int extent) {
 }
 
 template <int kSide>
-STOKER_JPEG_INLINE bool transform_batch(const int16_t* blocks, const int16_t* quantizer,
-                                        uint8_t* lines, size_t line_stride) {
+STOKER_JPEG_INLINE bool transform_batch(Blocks blocks, const int16_t* quantizer, uint8_t* lines,
+                                        size_t line_stride) {
   Slot natural[kBlockSize];
-  const int extent = gather<kSide>(blocks, quantizer, natural);
-  return is_sparse(natural, extent) ? transform_gathered<kSide, true>(natural, lines, line_stride)
-                                    : transform_gathered<kSide, false>(natural, lines, line_stride);
+  const bool is_dense = has_second_halves(blocks);
+  gather<kSide, 0>(blocks, quantizer, natural);
+  if (is_dense) {
+    gather<kSide, kHalfBlock>(blocks, quantizer, natural);
+    clear_blocks<kBlockSize>(blocks, kBatch);
+  } else {
+    clear_blocks<kHalfBlock>(blocks, kBatch);
+    if (is_sparse(natural)) return transform_gathered<kSide, true>(natural, lines, line_stride);
+#pragma GCC unroll 32
+    for (int i = kHalfBlock; i < kBlockSize; ++i)
+      natural[kNaturalPositions[i]].store(hn::Zero(D16()));
+  }
+  return transform_gathered<kSide, false>(natural, lines, line_stride);
 }
 
 #else
@@ -280,40 +302,40 @@ STOKER_JPEG_INLINE bool transform_batch(const int16_t* blocks, const int16_t* qu
 constexpr size_t kBatch = 1;
 
 template <int kSide>
-bool transform_batch(const int16_t* blocks, const int16_t* quantizer, uint8_t* lines,
-                     size_t line_stride) {
+bool transform_batch(Blocks blocks, const int16_t* quantizer, uint8_t* lines, size_t line_stride) {
   int16_t natural[kBlockSize];
   for (int i = 0; i < kBlockSize; ++i) {
-    natural[kNaturalPositions[i]] = dequantize(blocks[i], quantizer[i]);
+    natural[kNaturalPositions[i]] = dequantize((*blocks)[i], quantizer[i]);
   }
+  clear_blocks<kBlockSize>(blocks, 1);
   return inverse_dct<kSide>(natural, lines, static_cast<ptrdiff_t>(line_stride));
 }
 
 #endif
 
 template <int kSide>
-bool transform_all(int16_t* blocks, size_t count, const int16_t* quantizer, uint8_t* lines,
+bool transform_all(Blocks blocks, size_t count, const int16_t* quantizer, uint8_t* lines,
                    size_t line_stride) {
   HWY_ALIGN_MAX int16_t aligned_quantizer[kBlockSize];
   std::copy_n(quantizer, kBlockSize, aligned_quantizer);
-  std::fill_n(blocks + count * kBlockSize, -count % kBatch * kBlockSize, 0);
   bool in_range = true;
   for (size_t i = 0; i < count; i += kBatch) {
-    in_range &= transform_batch<kSide>(blocks + i * kBlockSize, aligned_quantizer,
-                                       lines + i * kSide, line_stride);
+    in_range &=
+        transform_batch<kSide>(blocks + i, aligned_quantizer, lines + i * kSide, line_stride);
   }
   return in_range;
 }
 
-bool inverse_dct_blocks(int16_t* blocks, size_t count, const int16_t* quantizer, int side,
+bool inverse_dct_blocks(Blocks blocks, size_t count, const int16_t* quantizer, int side,
                         uint8_t* lines, size_t line_stride) {
   if (side == 8) return transform_all<8>(blocks, count, quantizer, lines, line_stride);
   if (side == 4) return transform_all<4>(blocks, count, quantizer, lines, line_stride);
   if (side == 2) return transform_all<2>(blocks, count, quantizer, lines, line_stride);
   bool in_range = true;
   for (size_t i = 0; i < count; ++i) {
-    in_range &= block_mean(blocks[i * kBlockSize], quantizer[0], &lines[i]);
+    in_range &= block_mean(*blocks[i], quantizer[0], &lines[i]);
   }
+  clear_blocks<kBlockSize>(blocks, count);
   return in_range;
 }
 
@@ -326,7 +348,7 @@ namespace stoker::jpeg {
 
 HWY_EXPORT(inverse_dct_blocks);
 
-bool inverse_dct_blocks(int16_t* blocks, size_t count, const int16_t* quantizer, int side,
+bool inverse_dct_blocks(Blocks blocks, size_t count, const int16_t* quantizer, int side,
                         uint8_t* lines, size_t line_stride) {
   return HWY_DYNAMIC_DISPATCH(inverse_dct_blocks)(blocks, count, quantizer, side, lines,
                                                   line_stride);

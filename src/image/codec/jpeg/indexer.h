@@ -39,11 +39,18 @@ class Indexer {
     std::vector<uint32_t> bad_codes;   // the blocks that hold an invalid code
   };
 
+  struct Meeting {
+    size_t ours = 0;  // blocks of the two pieces
+    size_t theirs = 0;
+  };
+
   bool copy_scan(std::span<const uint8_t> file);
   bool skim_intervals();
   bool skim_pieces();
-  bool skim(std::span<Piece> pieces);
-  bool join(Piece& whole, const Piece& next);
+  bool skim(std::span<const size_t> pieces);
+  std::optional<Meeting> meeting(const Piece& piece, const Piece& next) const;
+  bool join(const Piece& next);
+  size_t predict(size_t block, int mcus, SeekPoint& state) const;
   SeekIndex collect_points(size_t file_bytes) const;
 
   const Header* header_ = nullptr;
@@ -56,7 +63,9 @@ class Indexer {
   std::vector<uint32_t> interval_ends_;  // where in data_ each marker was, the last one too
   uint32_t scan_end_ = 0;
   SkimStreams streams_;
-  std::vector<Piece> pieces_;  // after joining, the first one has all the blocks
+  std::vector<Piece> pieces_;            // after joining, the first one has all the blocks
+  std::vector<size_t> unfinished_;       // among the pieces
+  std::vector<int16_t> dc_differences_;  // of each block
 };
 
 }  // namespace stoker::jpeg

@@ -29,8 +29,7 @@ bool Plane::transform(const Band& band) {
     std::copy_n(row(blocks.y * side_ - 1), width_, lines_ + side_ * line_stride_);
   }
   first_row_ = blocks.y * side_;
-  return inverse_dct_blocks(band.row(component_, blocks.y), count, quantizer_, side_, lines_,
-                            line_stride_);
+  return inverse_dct_blocks(band.list(component_), count, quantizer_, side_, lines_, line_stride_);
 }
 
 }  // namespace stoker::jpeg

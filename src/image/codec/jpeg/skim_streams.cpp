@@ -1,142 +1,226 @@
 #include "image/codec/jpeg/skim_streams.h"
 
+#include <algorithm>
 #include <cstddef>
 
-// The streams use no vectors, but gain from the shifts that come with AVX2.
+#include "image/codec/jpeg/entropy_data.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/codec/jpeg/skim_streams.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "image/codec/jpeg/stream_ops-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace stoker::jpeg::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+// Skims one look-up of a stream, or else one symbol that no entry covers. If it is `alone`, it goes
+// on until it has finished or is full. Returns false before an invalid code.
+HWY_INLINE bool skim_one(const HuffmanTables& tables, SkimStreams& streams, size_t stream,
+                         bool is_alone) {
+  uint32_t position = streams.position[stream];
+  uint32_t last = streams.last[stream];
+  uint32_t block = streams.block[stream];
+  SkimEntry entry;
+  do {
+    const size_t table = tables.table_at(block, (last + 1) % kBlockSize, kLongestSkimAdvance);
+    const uint64_t bits = bits_at(streams.data, position);
+    entry = tables.skim_entries()[table * kSkimSize + (bits >> (64 - kSkimBits))];
+    if (HWY_UNLIKELY(entry.advance == 0)) {
+      const CanonicalCode::Symbol symbol = tables.code(table).decode(bits);
+      entry = {static_cast<uint8_t>(symbol.length), static_cast<uint8_t>(symbol.run + 1)};
+      if (entry.length == 0) break;
+    }
+    position += entry.length;
+    if (tables.advance(last, block, entry.advance)) {
+      streams.ends[stream][streams.end_count[stream]++] = position;
+    }
+  } while (is_alone && position < streams.stop[stream] && !streams.is_full(stream));
+  streams.position[stream] = position;
+  streams.last[stream] = last;
+  streams.block[stream] = block;
+  return entry.length > 0;
+}
 
-// The part of a stream that stays in registers.
-struct SkimCursor {
-  uint64_t bits;
-  SkimState state;
+#if STOKER_JPEG_VECTORS
 
-  HWY_INLINE size_t place() const { return static_cast<uint32_t>(state) >> kSkimPlaceShift; }
+constexpr int kSkimsPerRefill = 4;
+
+// The streams' positions after each look-up. Sorting out those that end a block is left for later,
+// since a store to each stream's own list would cost as much as the look-up.
+class SkimLog {
+ public:
+  HWY_INLINE void note(size_t turn, size_t first, Numbers position, Numbers ended) {
+    store(position, positions_ + kRow * turn + first);
+    uint32_t* const bits = ends_[turn / 32] + first;
+    store(hn::Or(load(bits), hn::And(ended, all(uint32_t{1} << turn % 32))), bits);
+  }
+
+  // Adds the ends of blocks to the streams' lists. Returns the streams that are full.
+  HWY_INLINE StreamSet sort(SkimStreams& streams, StreamSet busy) const {
+    static_assert(SkimStreams::kTurns == 64);
+    constexpr uint64_t kLastTurn = uint64_t{1} << 63;
+    StreamSet full = 0;
+    for_each_stream(busy, [&](size_t stream) HWY_ATTR {
+      uint64_t turns = uint64_t{ends_[1][stream]} << 32 | ends_[0][stream];
+      const uint32_t* const positions = positions_ + stream;
+      uint32_t* next = streams.ends[stream] + streams.end_count[stream];
+      streams.end_count[stream] += std::popcount(turns);
+      full |= StreamSet{streams.is_full(stream)} << stream;
+      do {  // in eights, which makes the branch predictable
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; ++i, turns &= turns - 1) {
+          *next++ = positions[kRow * hwy::Num0BitsBelowLS1Bit_Nonzero64(turns | kLastTurn)];
+        }
+      } while (turns != 0);
+    });
+    return full;
+  }
+
+ private:
+  static constexpr size_t kRow = std::bit_ceil(kStreamCount);
+
+  alignas(32) uint32_t positions_[SkimStreams::kTurns * kRow];
+  PerStream ends_[2] = {};  // a bit for each turn
 };
 
-HWY_INLINE uint64_t next_bits(const SkimStream& stream, const SkimCursor& cursor) {
-  return bits_at(stream.start, cursor.state & kSkimPositionMask);
+// Positions may wrap around, but two that are compared lie close together.
+HWY_INLINE Numbers where_before(Numbers position, Numbers other) {
+  return as_numbers(hn::ShiftRight<31>(hn::BitCast(kSignedNumbers, hn::Sub(position, other))));
 }
 
-// To avoid a branch, every look-up writes the block's end. The block's last look-up gets it right.
-HWY_INLINE void advance(SkimStream& stream, SkimCursor& cursor, SkimState step) {
-  cursor.state += step;
-  stream.states[cursor.state >> kSkimCountShift] = static_cast<uint32_t>(cursor.state);
+// A stream at its limit gets the empty entry, and so waits for the next refill.
+HWY_INLINE void aim(const BlockMap& blocks, SkimStreams& streams, size_t first, const Group& group,
+                    Numbers limit) {
+  const Numbers entry = group.entry<kSkimBits, kLongestSkimAdvance>(blocks);
+  store(hn::And(where_before(group.position, limit), entry), streams.next + first);
+  group.store_bits(streams, first);
 }
 
-// A look-up that covers no symbol leaves the stream where it is, and returns false.
-template <size_t kStream>
-HWY_INLINE bool skim_next(SkimStreams& all, SkimCursor& cursor) {
-#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2
-  // The same as below. Compilers need half as many instructions again, and run out of registers.
-  // One count serves all three shifts.
-  static_assert(64 - kSkimBits == kSkimCountShift && kSkimCountShift % 32 == kSkimPlaceShift);
-  uint64_t entry = 0, number = 0;
-  asm volatile(
-      "shrx %k[shift], %k[state], %k[number]\n"
-      "mov %c[entries](%[all],%[number],8), %[entry]\n"
-      "add %c[jumps](%[all],%[number],8), %[state]\n"
-      "shrx %[shift], %[bits], %[number]\n"
-      "mov (%[entry],%[number],4), %k[entry]\n"
-      "add %[entry], %[state]\n"
-      "shrx %[shift], %[state], %[number]\n"
-      "mov %k[state], %c[states](%[all],%[number],4)\n"
-      "shlx %[entry], %[bits], %[bits]"
-      : [entry] "=&r"(entry), [number] "=&r"(number), [state] "+&r"(cursor.state),
-        [bits] "+&r"(cursor.bits)
-      : [all] "r"(&all), [shift] "r"(uint64_t{kSkimCountShift}),
-        [entries] "i"(offsetof(SkimStreams, map.entries)),
-        [jumps] "i"(offsetof(SkimStreams, map.jumps)),
-        [states] "i"(offsetof(SkimStreams, streams) + kStream * sizeof(SkimStream) +
-                     offsetof(SkimStream, states))
-      : "cc", "memory");
-#else
-  const size_t place = cursor.place();
-  const SkimEntry entry = all.map.entries[place][cursor.bits >> (64 - kSkimBits)];
-  advance(all.streams[kStream], cursor, all.map.jumps[place] + entry);
-  cursor.bits <<= entry & 63;
-#endif
-  return entry != 0;
+HWY_INLINE void refill(const BlockMap& blocks, SkimStreams& streams, size_t first) {
+  const Group group = Group::refilled(streams, first);
+  const Numbers beyond = hn::Add(hn::AndNot(all(7), group.position), all(64 - kSkimBits + 1));
+  const Numbers limit = hn::Min(beyond, load(streams.stop + first));
+  store(limit, streams.limit + first);
+  aim(blocks, streams, first, group, limit);
 }
 
-// The last look-up before a refill, which is the only one to branch.
-template <size_t kStream>
-HWY_INLINE bool skim_last(const HuffmanTables& tables, SkimStreams& all, SkimCursor& cursor) {
-  SkimStream& stream = all.streams[kStream];
-  if (HWY_UNLIKELY(!skim_next<kStream>(all, cursor))) {
-    const CanonicalCode& code = tables.skim_code(all.map.entries[cursor.place()]);
-    const CanonicalCode::Symbol symbol = code.decode(next_bits(stream, cursor));
-    if (symbol.length == 0) return false;
-    advance(stream, cursor, symbol.length + ((symbol.run + 1) << kSkimPlaceShift));
+// One look-up for the streams of a vector. Returns those that have finished or need skim_one().
+template <bool kRefillsNext>
+HWY_INLINE StreamSet look_up(const HuffmanTables& tables, SkimStreams& streams, size_t first,
+                             SkimLog& log, size_t turn) {
+  static_assert(offsetof(SkimEntry, length) == 0 && offsetof(SkimEntry, advance) == 1);
+  const Numbers entries =
+      Gathered::from(tables.skim_entries(), streams.next + first).first_halves();
+  const Numbers length = hn::And(entries, all(0xFF));
+  const Numbers limit = load(streams.limit + first);
+  Group group(streams, first);
+  group.take(length);
+  const Numbers ended = group.advance(tables.blocks(), byte_of<1>(entries), length);
+  if constexpr (kRefillsNext) {
+    group.aim_at_data(streams, first);
+  } else {
+    aim(tables.blocks(), streams, first, group, limit);
   }
-  return HWY_LIKELY(cursor.state < stream.end_state);
+  group.store_place(streams, first);
+  log.note(turn, first, group.position, ended);
+  const Numbers is_stuck = hn::And(where_zero(length), where_before(group.position, limit));
+  const Numbers has_finished = hn::Not(where_before(group.position, load(streams.stop + first)));
+  return streams_where(hn::Or(is_stuck, has_finished)) << first;
 }
 
-template <size_t... kStream>
-HWY_NOINLINE size_t run_skim_streams(const HuffmanTables& tables, SkimStreams& all,
-                                     std::index_sequence<kStream...>) {
-  SkimCursor cursors[] = {{0, all.streams[kStream].state}...};
-  size_t stopped = 0;
-  static_assert(kLookupsPerRefill == 3);
-  do {
-    ((cursors[kStream].bits = next_bits(all.streams[kStream], cursors[kStream]),
-      skim_next<kStream>(all, cursors[kStream])),
-     ...);
-    (skim_next<kStream>(all, cursors[kStream]), ...);
-  } while (
-      ((skim_last<kStream>(tables, all, cursors[kStream]) || (stopped = kStream, false)) && ...));
-  ((all.streams[kStream].state = cursors[kStream].state), ...);
+// Runs the streams until some have finished, are full or need skim_one(), and returns those.
+HWY_INLINE StreamSet skim_together(const HuffmanTables& tables, SkimStreams& streams,
+                                   StreamSet busy) {
+  for_each_group(busy,
+                 [&](size_t first) HWY_ATTR { Group(streams, first).aim_at_data(streams, first); });
+  StreamSet stopped = 0;
+  while (stopped == 0) {
+    SkimLog log;
+    for (size_t turn = 0; stopped == 0 && turn < SkimStreams::kTurns; ++turn) {
+      for_each_group(busy, [&](size_t first) HWY_ATTR { refill(tables.blocks(), streams, first); });
+      for (int i = 1; i < kSkimsPerRefill; ++i, ++turn) {
+        for_each_group(busy, [&](size_t first)
+                                 HWY_ATTR { look_up<false>(tables, streams, first, log, turn); });
+      }
+      for_each_group(busy, [&](size_t first) HWY_ATTR {
+        stopped |= busy & look_up<true>(tables, streams, first, log, turn);
+      });
+    }
+    stopped |= log.sort(streams, busy);
+  }
   return stopped;
 }
 
-size_t skim_streams(const HuffmanTables& tables, SkimStreams& all, size_t busy) {
-  for (size_t i = 0; i < busy; ++i) {
-    if (all.streams[i].has_filled_window()) return i;
+#else
+
+StreamSet skim_together(const HuffmanTables&, SkimStreams&, StreamSet busy) { return busy; }
+
+#endif
+
+StreamSet skim_streams(const HuffmanTables& tables, SkimStreams& streams, StreamSet busy) {
+  const bool is_alone = !STOKER_JPEG_VECTORS || std::has_single_bit(busy);
+  StreamSet stopped = 0;
+  while (stopped == 0) {
+    const StreamSet waiting = is_alone ? busy : skim_together(tables, streams, busy);
+    for_each_stream(waiting, [&](size_t stream) HWY_ATTR {
+      streams.return_to_symbol(stream);
+      const auto must_stop = [&] {
+        return streams.has_finished(stream) || streams.is_full(stream);
+      };
+      if (must_stop() || !skim_one(tables, streams, stream, is_alone) || must_stop()) {
+        stopped |= StreamSet{1} << stream;
+      }
+    });
   }
-  return with_stream_count<kSkimmingStreams>(
-      busy, [&](auto numbers) { return run_skim_streams(tables, all, numbers); });
+  return stopped;
 }
 
-void write_block_ends(const SkimStream& stream, uint32_t* ends) {
-  const hn::ScalableTag<uint32_t> d;
-  const size_t count = stream.window_blocks();
-  const auto start = hn::Set(d, stream.start_offset), mask = hn::Set(d, kSkimPositionMask);
-  size_t i = 0;
-  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
-    hn::StoreU(hn::Add(start, hn::And(hn::LoadU(d, stream.states + i), mask)), d, ends + i);
-  }
-  for (; i < count; ++i) ends[i] = stream.block_end(i);
-}
-
-const uint32_t* add_dc_differences(const Header& header, const HuffmanTables& tables,
-                                   const uint8_t* data, const uint32_t* starts, int mcus,
-                                   SeekPoint& state) {
-  const auto next = [&](int component) HWY_ATTR {
-    return static_cast<uint32_t>(tables.dc_difference(component, bits_at(data, *starts++)));
+void read_dc_differences(const Header& header, const HuffmanTables& tables, const uint8_t* data,
+                         std::span<const uint32_t> starts, int16_t* differences) {
+  const size_t blocks = header.mcu_blocks();
+  const auto read_slowly = [&](size_t first, size_t end) HWY_ATTR {
+    for (size_t i = first; i < end; ++i) {
+      const CanonicalCode& code = tables.code(tables.table_at(BlockMap::kFirst + i % blocks, 0, 0));
+      differences[i] = static_cast<int16_t>(code.decode(bits_at(data, starts[i])).value);
+    }
   };
-  const int luma_blocks = header.luma_blocks();
-  const bool has_chroma = header.component_count > 1;
-  uint32_t luma = state.dc[0], blue = state.dc[1], red = state.dc[2];
-  for (int mcu = 0; mcu < mcus; ++mcu) {
-    luma += next(0);
-    for (int block = 1; block < luma_blocks; ++block) luma += next(0);
-    if (has_chroma) {
-      blue += next(1);
-      red += next(2);
+  size_t done = 0;
+#if STOKER_JPEG_VECTORS
+  // Each step is taken for a whole batch, so that its loads do not wait for one another.
+  constexpr size_t kBatch = 48;  // every size of MCU divides it
+  alignas(32) uint32_t first_entries[kBatch], next[kBatch], bits[kBatch];
+  for (size_t i = 0; i < kBatch; ++i) {
+    first_entries[i] = header.component_of(static_cast<int>(i % blocks)) << kDcBits;
+  }
+  for (; done + kBatch <= starts.size(); done += kBatch) {
+    const auto positions = [&](size_t i)
+                               HWY_ATTR { return hn::LoadU(kNumbers, &starts[done + i]); };
+    for (size_t i = 0; i < kBatch; i += kGroupStreams) {
+      store(hn::ShiftRight<3>(positions(i)), next + i);
+    }
+    for (size_t i = 0; i < kBatch; i += kGroupStreams) {
+      const Numbers words = big_endian(Gathered::from(data, next + i).first_halves());
+      const Numbers top = hn::Shl(words, hn::And(positions(i), all(7)));
+      store(top, bits + i);
+      store(hn::Or(hn::ShiftRight<32 - kDcBits>(top), load(first_entries + i)), next + i);
+    }
+    for (size_t i = 0; i < kBatch; i += kGroupStreams) {
+      const Numbers entries = Gathered::from(tables.dc_entries(), next + i).first_halves();
+      const Numbers drop = hn::And(entries, all(0xFFFF));
+      const auto value = hn::BitCast(
+          kSignedNumbers, hn::Add(hn::ShiftLeft<16>(hn::Shr(load(bits + i), drop)), entries));
+      const hn::Rebind<int16_t, GroupTag> words;
+      hn::StoreU(hn::DemoteTo(words, hn::ShiftRight<16>(value)), words, differences + done + i);
+      for_each_stream(streams_where(where_zero(drop)), [&](size_t lane) HWY_ATTR {
+        read_slowly(done + i + lane, done + i + lane + 1);
+      });
     }
   }
-  state.dc[0] = static_cast<int16_t>(luma);
-  state.dc[1] = static_cast<int16_t>(blue);
-  state.dc[2] = static_cast<int16_t>(red);
-  return starts;
+#endif
+  read_slowly(done, starts.size());
 }
 
 }  // namespace
@@ -147,21 +231,15 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::jpeg {
 
 HWY_EXPORT(skim_streams);
-HWY_EXPORT(write_block_ends);
-HWY_EXPORT(add_dc_differences);
+HWY_EXPORT(read_dc_differences);
 
-size_t skim_streams(const HuffmanTables& tables, SkimStreams& all, size_t busy) {
-  return HWY_DYNAMIC_DISPATCH(skim_streams)(tables, all, busy);
+StreamSet skim_streams(const HuffmanTables& tables, SkimStreams& streams, StreamSet busy) {
+  return HWY_DYNAMIC_DISPATCH(skim_streams)(tables, streams, busy);
 }
 
-void write_block_ends(const SkimStream& stream, uint32_t* ends) {
-  HWY_DYNAMIC_DISPATCH(write_block_ends)(stream, ends);
-}
-
-const uint32_t* add_dc_differences(const Header& header, const HuffmanTables& tables,
-                                   const uint8_t* data, const uint32_t* starts, int mcus,
-                                   SeekPoint& state) {
-  return HWY_DYNAMIC_DISPATCH(add_dc_differences)(header, tables, data, starts, mcus, state);
+void read_dc_differences(const Header& header, const HuffmanTables& tables, const uint8_t* data,
+                         std::span<const uint32_t> starts, int16_t* differences) {
+  HWY_DYNAMIC_DISPATCH(read_dc_differences)(header, tables, data, starts, differences);
 }
 
 }  // namespace stoker::jpeg

@@ -1,89 +1,50 @@
-// The inner loop of Huffman decoding.
+// What decoding and skimming have in common.
 //
 // Within one bit stream each look-up depends on the one before, which leaves most of the processor
-// idle. So one thread decodes several independent streams in turn, in scalar code, and their
-// look-ups overlap in its pipeline. The loop returns as soon as any stream needs attention.
+// idle. So one thread advances many independent streams together, each in a lane of a vector.
 #pragma once
 
+#include <bit>
 #include <cstdint>
-#include <span>
-#include <utility>
 
-#include "image/codec/jpeg/band.h"
-#include "image/codec/jpeg/entropy_data.h"
 #include "image/codec/jpeg/huffman_tables.h"
-#include "image/codec/jpeg/seek_index.h"
 
 namespace stoker::jpeg {
 
-// x86-64 has enough registers for this many.
-inline constexpr size_t kDecodingStreams = 4;
+// Enough to work on some while the entries of the others come from the level 2 cache.
+inline constexpr size_t kStreamCount = 24;
 
-// Streams check no bounds within a window, so this much must be readable after their data.
-inline constexpr size_t kStreamOverreach = kWindowBlocks * kMaxBlockBytes + 64;
+// This many bytes must be readable after the streams' data.
+inline constexpr size_t kStreamOverreach = 64;
 
-struct Stream {
-  uint32_t position = 0;  // in bits
-  uint32_t place = 0;     // in the window, in coefficients; the stream runs to kWindowEnd
-  uint32_t window = 0;    // the stream's own number, for as long as all the streams are busy
-  int task = 0;           // identifies the work to the caller
-};
+using StreamSet = uint32_t;  // a bit for each stream
+using PerStream = uint32_t[kStreamCount];
+
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_stream(StreamSet streams, Visit visit) {
+  for (; streams != 0; streams &= streams - 1)
+    visit(static_cast<size_t>(std::countr_zero(streams)));
+}
 
 struct Streams {
+  alignas(32) PerStream position = {};  // in bits
+  PerStream last = {};   // the coefficient that was reached last, counting on from block to block
+  PerStream block = {};  // within the MCU; see BlockMap
+
+  // These mean nothing outside the vector loops.
+  PerStream high = {};  // the next bits
+  PerStream low = {};
+  PerStream next = {};  // the entry or the byte to fetch
+
   const uint8_t* data = nullptr;  // without stuffing
-  Stream streams[kDecodingStreams];
+  uint32_t data_bits = 0;         // a stream that runs past these reads no further
 
-  // Blocks in zigzag order, which must be zero where a stream has yet to write. A look-up may write
-  // a few zeros past the end.
-  alignas(64) int16_t windows[kDecodingStreams][kWindowEnd + 32] = {};
+  // Gives back the start of a long code, so that scalar code can read the whole of it.
+  void return_to_symbol(size_t stream) {
+    if (block[stream] < BlockMap::kFirst + kLongPrefixBits) return;
+    block[stream] -= kLongPrefixBits;
+    position[stream] -= kLongPrefixBits;
+  }
 };
-
-// Advances the first `busy` streams until one stops, and returns its number. It stops at kWindowEnd
-// or before an invalid code. DC coefficients are written as differences.
-size_t decode_streams(const HuffmanTables& tables, Streams& all, size_t busy);
-
-// Moves part of a row of MCUs from a window to `band`, and leaves zeros behind. It adds the DC
-// predictors of `state`, and drops the MCUs that lie left of the band.
-void move_mcus(const Header& header, int16_t* decoded, Rect mcus, SeekPoint& state,
-               const Band& band);
-
-// Calls `run` with an index sequence of length `count`, so that each count gets its own loop.
-template <size_t kMost, class Run>
-decltype(auto) with_stream_count(size_t count, Run run) {
-  if constexpr (kMost > 1) {
-    if (count < kMost) return with_stream_count<kMost - 1>(count, run);
-  }
-  return run(std::make_index_sequence<kMost>());
-}
-
-enum class Progress : uint8_t { running, finished, failed };
-
-// Runs tasks 0 to `task_count` - 1 on the streams, and returns whether all succeeded.
-// `start(stream)` opens the first window of stream.task. `advance(busy)` runs the first `busy`
-// streams and returns the number of one that stopped, and `resume(stream)` says whether its task
-// goes on. Streams change places only when there are too few tasks left for all.
-template <class AnyStream, class Start, class Advance, class Resume>
-bool run_tasks(int task_count, std::span<AnyStream> streams, Start start, Advance advance,
-               Resume resume) {
-  int next_task = 0;
-  size_t busy = 0;
-  for (; busy < streams.size() && next_task < task_count; ++busy) {
-    streams[busy].task = next_task++;
-    start(streams[busy]);
-  }
-  while (busy > 0) {
-    AnyStream& stopped = streams[advance(busy)];
-    const Progress progress = resume(stopped);
-    if (progress == Progress::failed) return false;
-    if (progress == Progress::running) continue;
-    if (next_task == task_count) {
-      stopped = streams[--busy];
-    } else {
-      stopped.task = next_task++;
-      start(stopped);
-    }
-  }
-  return true;
-}
 
 }  // namespace stoker::jpeg

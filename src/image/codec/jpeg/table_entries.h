@@ -10,11 +10,7 @@ namespace stoker::jpeg {
 inline constexpr int kLookupBits = 11;
 inline constexpr int kLookupSize = 1 << kLookupBits;
 
-// A DC table is used once a block, so a full-sized one would only push the AC tables out of the
-// cache. It starts kDcSpareBits entries into its place; see DecodeMap.
-inline constexpr int kDcSpareBits = 2;
-
-inline constexpr int kSkimBits = 12;
+inline constexpr int kSkimBits = 13;
 inline constexpr int kSkimSize = 1 << kSkimBits;
 
 // One refill gives 56 bits.
@@ -23,29 +19,36 @@ inline constexpr int kMaxEntryBits = 56 / kLookupsPerRefill;
 
 // A full block has no end-of-block symbol, and an entry must not run into the next block. So a
 // block's last places use kLastAc, which has one symbol an entry.
-enum Table : uint8_t { kDc, kAc, kLastAc, kTablesPerComponent };
+enum Table : uint8_t { kDc, kLastAc, kAc, kLongAc, kTablesPerComponent };
+
+// Long codes start with many ones. An entry of kAc may drop this many and advance by no
+// coefficient, and the next look-up is then in kLongAc.
+inline constexpr int kLongPrefixBits = 6;
 
 // Some leading symbols and a last one. The looked-up bits include the last symbol's code and sign,
 // but not the rest of its value.
 struct alignas(8) DecodeEntry {
-  static constexpr int kLeadPlaces = 4;
+  static constexpr int kLeadPlaces = 3;
 
-  int8_t lead[kLeadPlaces];  // the next coefficients, with zeros after the leading symbols
-  uint8_t length;            // all the bits it consumes, or 0 if it does not cover a symbol
-  uint8_t run;               // coefficients before the last symbol's; 63 or more ends the block
   uint16_t bias;             // turns the consumed bits, as a number, into the last symbol's value
+  uint8_t advance;           // coefficients up to the last symbol's; 64 or more ends the block
+  uint8_t length;            // all the bits it consumes, or 0 if it does not cover a symbol
+  int8_t lead[kLeadPlaces];  // the next coefficients, with zeros after the leading symbols
 };
 
-// All that changes while skimming is in one number, so that one addition advances it. From the
-// bottom, it has the bits read in this window, the place, and the number of finished blocks.
-using SkimState = uint64_t;
-inline constexpr int kSkimPlaceShift = 20;
-inline constexpr int kSkimCountShift = 52;
-
-// What to add to the state for all the symbols whose codes lie in the looked-up bits, or 0 if there
-// is none. The end of a block advances the place by kBlockSize.
-using SkimEntry = uint32_t;
+// All the symbols whose codes lie in the looked-up bits.
+struct SkimEntry {
+  uint8_t length;   // or 0 if there is none
+  uint8_t advance;  // 64 or more ends the block
+};
 inline constexpr int kLongestSkimAdvance = 8;  // of several symbols together
+
+// A block's first symbol alone, for the predictors of a seek index.
+struct DcEntry {
+  uint16_t drop;  // the bits after it, of 32; 0 if the look-up does not cover its code and sign
+  uint16_t bias;
+};
+inline constexpr int kDcBits = 9;
 
 inline constexpr size_t kTableOverreach = 32;  // in bytes
 

@@ -11,7 +11,6 @@ struct ProgressiveDecoder::Workspace {
   Scans scans;
   ScanIndex index;
   ScanReader reader;
-  CropDecoder crops;
 };
 
 ProgressiveDecoder::ProgressiveDecoder(SeekIndexStore* store)
@@ -52,7 +51,7 @@ ProgressiveDecoder::Indexing ProgressiveDecoder::index(FileBytes file) {
   });
 }
 
-bool ProgressiveDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
+bool ProgressiveDecoder::decode(const DecodeJob& job, CropDecoder& crops, CodecScratch& scratch) {
   check_request(job);
   return Indexing::declined != with_file(job.file, [&](bool has_index, ScanIndex* index) {
            const Scans& scans = workspace_->scans;
@@ -64,7 +63,7 @@ bool ProgressiveDecoder::decode(const DecodeJob& job, CodecScratch& scratch) {
            } else {
              reader.start_indexing(scans, index, plan.mcus.bottom());
            }
-           return workspace_->crops.decode(scans.header(), plan, reader, job, scratch);
+           return crops.decode(scans.header(), plan, reader, job, scratch);
          });
 }
 

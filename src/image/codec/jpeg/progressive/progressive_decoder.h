@@ -12,6 +12,8 @@
 
 namespace stoker::jpeg {
 
+class CropDecoder;
+
 // One thread's decoder. It never reports a bad file: it declines it, and libjpeg gives the error.
 class ProgressiveDecoder {
  public:
@@ -26,7 +28,7 @@ class ProgressiveDecoder {
 
   // Returns false to decline the file, possibly after writing some strips. It throws only what the
   // sink throws, or if the request does not fit the image.
-  bool decode(const DecodeJob& job, CodecScratch& scratch);
+  bool decode(const DecodeJob& job, CropDecoder& crops, CodecScratch& scratch);
 
  private:
   struct Workspace;

@@ -12,6 +12,7 @@ void ScanReader::start_indexing(const Scans& scans, ScanIndex* index, int bottom
   is_seeking_ = false;
   next_row_ = 0;
   bottom_ = bottom;
+  band_.start();
   reached_.resize(scans.all().size());
 }
 
@@ -23,13 +24,13 @@ void ScanReader::start_seeking(const Scans& scans, ScanIndex& index) {
 bool ScanReader::read(Band& band) {
   const Header& header = scans_->header();
   const Rect mcus = band.mcus();
-  band.clear();
+  band_.hold(band);
   if (is_seeking_ && index_->segment_rows() == 1) {
     const int lead_in = mcus.x % index_->segment_mcus();
-    return read_mcus({mcus.x - lead_in, mcus.y, mcus.width + lead_in, mcus.height}, &band);
+    return read_mcus({mcus.x - lead_in, mcus.y, mcus.width + lead_in, mcus.height}, &band_);
   }
   if (is_seeking_) next_row_ = std::max(next_row_, mcus.y - mcus.y % index_->segment_rows());
-  if (!skim_to(mcus.y) || !read_mcus({0, mcus.y, header.mcu_columns, mcus.height}, &band)) {
+  if (!skim_to(mcus.y) || !read_mcus({0, mcus.y, header.mcu_columns, mcus.height}, &band_)) {
     return false;
   }
   // Nobody gets a whole crop from a file that is then declined.
@@ -40,7 +41,7 @@ bool ScanReader::skim_to(int row) {
   return read_mcus({0, next_row_, scans_->header().mcu_columns, row - next_row_}, nullptr);
 }
 
-bool ScanReader::read_mcus(Rect mcus, const Band* band) {
+bool ScanReader::read_mcus(Rect mcus, const DenseBand* band) {
   constexpr int kMaskedBlocks = 4096;
   const int rows = std::max(1, kMaskedBlocks / (mcus.width * scans_->header().mcu_blocks()));
   for (int top = mcus.y; top < mcus.bottom(); top += rows) {
@@ -52,7 +53,7 @@ bool ScanReader::read_mcus(Rect mcus, const Band* band) {
   return true;
 }
 
-bool ScanReader::read_rows(Rect mcus, const Band* band) {
+bool ScanReader::read_rows(Rect mcus, const DenseBand* band) {
   const Header& header = scans_->header();
   masked_ = mcus;
   for (int i = 0; i < header.component_count; ++i) {
@@ -71,7 +72,7 @@ bool ScanReader::read_rows(Rect mcus, const Band* band) {
 }
 
 // Cuts the span at restart markers, at the band's edges and, while indexing, at each point.
-bool ScanReader::read_span(size_t scan_number, Span span, const Band* band) {
+bool ScanReader::read_span(size_t scan_number, Span span, const DenseBand* band) {
   const ScanLayout& scan = scans_->all()[scan_number];
   const auto [across, down] = scan.units_in_mcu;
   const int left = band != nullptr ? band->mcus().x * across : span.end_column;
@@ -117,7 +118,7 @@ bool ScanReader::read_span(size_t scan_number, Span span, const Band* band) {
 }
 
 bool ScanReader::read_dc(const ScanLayout& scan, Span span, uint32_t end, ScanPoint& point,
-                         const Band* band) const {
+                         const DenseBand* band) const {
   struct Block {
     int member;   // of the scan
     int16_t* dc;  // of the first unit

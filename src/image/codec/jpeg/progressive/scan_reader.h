@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "image/codec/jpeg/band.h"
+#include "image/codec/jpeg/progressive/dense_band.h"
 #include "image/codec/jpeg/progressive/scan_index.h"
 
 namespace stoker::jpeg {
@@ -32,11 +32,11 @@ class ScanReader final : public BandReader {
     int end_column = 0;
   };
 
-  bool read_mcus(Rect mcus, const Band* band);
-  bool read_rows(Rect mcus, const Band* band);
-  bool read_span(size_t scan_number, Span span, const Band* band);
+  bool read_mcus(Rect mcus, const DenseBand* band);
+  bool read_rows(Rect mcus, const DenseBand* band);
+  bool read_span(size_t scan_number, Span span, const DenseBand* band);
   bool read_dc(const ScanLayout& scan, Span span, uint32_t end, ScanPoint& point,
-               const Band* band) const;
+               const DenseBand* band) const;
 
   const Scans* scans_ = nullptr;
   ScanIndex* index_ = nullptr;
@@ -44,6 +44,8 @@ class ScanReader final : public BandReader {
   int next_row_ = 0;
   int bottom_ = 0;
   std::vector<ScanPoint> reached_;  // by each scan
+
+  DenseBand band_;
 
   // Each component's masks, for the blocks of `masked_`.
   std::vector<uint64_t> masks_[kMaxComponents];
