@@ -56,7 +56,7 @@ def _timm_recipe(source: Loadable, batch_size: int | None) -> Loadable:
 
 def _diffusion(source: Loadable, batch_size: int | None) -> Loadable:
     kinds = source.fields
-    image = next((name for name, kind in kinds.items() if kind == "image"), "image")
+    image = next((name for name, kind in kinds.items() if kind in ("image", "clip")), "image")
     captions = [name for name, kind in kinds.items() if kind == "text"]
     labels = [name for name, kind in kinds.items() if kind == "label"]
     return (
