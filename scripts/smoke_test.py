@@ -10,6 +10,7 @@ from __future__ import annotations
 import importlib.metadata
 import importlib.util
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -45,8 +46,27 @@ def check_notice() -> None:
         sys.exit(f"NOTICE does not name {', '.join(sorted(unnamed))}.")
 
 
+def check_video() -> None:
+    """Where FFmpeg is installed, one of the video modules must load and give its frames."""
+    if shutil.which("ffmpeg") is None:
+        print("Video was not checked, as FFmpeg is not installed.", flush=True)
+        return
+    import stoker
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "video.mp4")
+        ffmpeg = ["ffmpeg", "-v", "error", "-nostdin"]
+        subprocess.run([*ffmpeg, "-f", "lavfi", "-i", "testsrc2=64x48:d=1", path], check=True)
+        luma = [*ffmpeg, "-i", path, "-vf", "extractplanes=y", "-f", "rawvideo", "-"]
+        frames = stoker.read_video(path, color="stored")
+        if frames[..., 0].tobytes() != subprocess.check_output(luma):
+            sys.exit("A video's frames differ from FFmpeg's.")
+    print("A video's frames equal FFmpeg's.", flush=True)
+
+
 def main() -> None:
     check_notice()
+    check_video()
     present = [name for name in NEIGHBOURS if importlib.util.find_spec(name)]
     noise = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
     with tempfile.TemporaryDirectory() as folder:
