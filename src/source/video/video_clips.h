@@ -77,6 +77,7 @@ class VideoClips : public Source {
 
   VideoClips(const VideoClips& other, std::shared_ptr<const Source> rows);
 
+  static constexpr size_t kClip = 0;
   // The fields that follow the row's own.
   enum Added : uint8_t { kVideo, kStart, kFrameNumbers, kTimestamps, kMask, kAddedFields };
 
