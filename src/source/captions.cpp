@@ -6,6 +6,7 @@
 #include "base/encodings.h"
 #include "base/fail.h"
 #include "base/lists.h"
+#include "base/random.h"
 #include "base/system/thread_context.h"
 #include "base/text.h"
 #include "stoker/warning.h"
@@ -63,18 +64,24 @@ void CaptionChoice::declare(Parameters& parameters) {
   parameters.optional("encoding", encoding, "That of captions with no byte order mark.");
 }
 
-Captions::Captions(CaptionChoice choice) : choice_(std::move(choice)) {
+void CaptionChoice::check(std::string_view owner) const {
+  if (!ending && (missing || encoding)) {
+    fail(ErrorKind::argument, "{}: missing_caption= and encoding= need captions=.", owner);
+  }
+}
+
+Captions::Captions(CaptionChoice choice, std::string_view owner, std::string noun)
+    : choice_(std::move(choice)), noun_(std::move(noun)) {
   std::string& ending = choice_.ending.value();
   if (ending.find('.') == std::string::npos) ending.insert(0, ".");
   if (ending.ends_with('.') || has_extension(image_extensions())(ending)) {
     fail(ErrorKind::argument,
-         "image_folder: captions must be the ending of text files, such as '.txt'; got '{}'.",
-         ending);
+         "{}: captions must be the ending of text files, such as '.txt'; got '{}'.", owner, ending);
   }
   try {
     converted_to_utf8("", choice_.encoding);
   } catch (const Error&) {
-    fail(ErrorKind::argument, "image_folder: there is no encoding='{}'.", choice_.encoding.value());
+    fail(ErrorKind::argument, "{}: there is no encoding='{}'.", owner, choice_.encoding.value());
   }
   is_caption_ = [lower = lower_case(ending)](std::string_view name) {
     return name.size() > lower.size() &&
@@ -83,13 +90,17 @@ Captions::Captions(CaptionChoice choice) : choice_(std::move(choice)) {
   endings_ = {ending};
 }
 
-void Captions::take_from(std::vector<ListedFolder>& listing) {
+std::vector<ListedFolder> Captions::list(const FileTree& files,
+                                         const std::vector<std::string>& extensions) {
+  const auto is_sample = has_extension(extensions);
+  std::vector<ListedFolder> listing =
+      files.list({[&](std::string_view name) { return is_sample(name) || is_caption_(name); }});
   for (ListedFolder& folder : listing) {
     std::vector<std::string_view> images;
     std::vector<std::string_view> captions;
     for (size_t i = 0; i < folder.files.size(); ++i) {
       const std::string_view name = folder.files[i];
-      if (!is_caption(name)) {
+      if (!is_caption_(name)) {
         images.push_back(name);
         continue;
       }
@@ -100,6 +111,7 @@ void Captions::take_from(std::vector<ListedFolder>& listing) {
     by_folder_[join_path(folder.path, "")] = NameList(captions);
     folder.files = NameList(images);
   }
+  return listing;
 }
 
 void Captions::check(const FileTree& images) const {
@@ -111,15 +123,13 @@ void Captions::check(const FileTree& images) const {
   }
   if (choice_.missing || lacking == 0) return;
   if (lacking == images.size()) {
-    fail(ErrorKind::not_found,
-         "{}: no image, such as {}, has a caption of its name that ends in {}.", images.root(),
-         images.relative_path(example), endings_.front());
+    fail(ErrorKind::not_found, "{}: no {}, such as {}, has a caption of its name that ends in {}.",
+         images.root(), noun_, images.relative_path(example), endings_.front());
   }
   warn(
-      fmt::format("{}: {} image(s), such as {}, have no caption, and are bad samples. Pass "
-                  "missing_caption=\"\" "
-                  "to give them an empty one.",
-                  images.root(), with_commas(lacking), images.relative_path(example)));
+      fmt::format("{}: {} {}(s), such as {}, have no caption, and are bad samples. Pass "
+                  "missing_caption=\"\" to give them an empty one.",
+                  images.root(), with_commas(lacking), noun_, images.relative_path(example)));
 }
 
 std::optional<std::string> Captions::path_of(const FileTree& images, int64_t index) const {
@@ -137,6 +147,14 @@ std::optional<std::string> Captions::path_of(const FileTree& images, int64_t ind
   return std::nullopt;
 }
 
+std::optional<uint64_t> Captions::version_with(const FileTree& images, int64_t index) const {
+  const std::optional<uint64_t> image = images.version(index);
+  const std::optional<std::string> path = path_of(images, index);
+  if (!image || !path) return image;
+  const std::optional<uint64_t> caption = images.storage().version_of(*path);
+  return caption ? std::optional(make_key(*image, *caption)) : std::nullopt;
+}
+
 std::string Captions::read(const FileTree& images, int64_t index, BufferPool& buffers) const {
   const std::optional<std::string> path = path_of(images, index);
   if (!path && choice_.missing) return *choice_.missing;
@@ -144,9 +162,9 @@ std::string Captions::read(const FileTree& images, int64_t index, BufferPool& bu
   if (!path) {
     const std::string_view name = name_part(image);
     fail(ErrorKind::not_found,
-         "{}: its caption, {}{}, is missing. Pass missing_caption=\"\" to give such images an "
+         "{}: its caption, {}{}, is missing. Pass missing_caption=\"\" to give such {}s an "
          "empty one.",
-         image, name.substr(0, name.rfind('.')), endings_.front());
+         image, name.substr(0, name.rfind('.')), endings_.front(), noun_);
   }
   const Tensor content = images.storage().read(*path, &buffers);
   return naming_errors([&] { return join_path(folder_part(image), name_part(*path)); },

@@ -35,7 +35,10 @@ class ImageFolder final : public SimpleSource {
 
   explicit ImageFolder(const Arguments& arguments) : files_(arguments.path, arguments.storage) {
     const std::vector<std::string> extensions = arguments.extensions.value_or(image_extensions());
-    std::vector<ListedFolder> folders = list_images(extensions, arguments.captions);
+    arguments.captions.check("image_folder");
+    if (arguments.captions.ending) captions_.emplace(arguments.captions, "image_folder", "image");
+    std::vector<ListedFolder> folders =
+        captions_ ? captions_->list(files_, extensions) : files_.list({has_extension(extensions)});
     const bool is_nested = has_class_folders(folders, FolderOf::images);
     if (!is_nested && folders.front().files.size() == 0) {
       refuse_video_files(files_);
@@ -67,11 +70,7 @@ class ImageFolder final : public SimpleSource {
   uint64_t fingerprint() const override { return files_.fingerprint(); }
 
   std::optional<uint64_t> sample_version(int64_t index) const override {
-    const std::optional<uint64_t> image = files_.version(index);
-    const auto path = captions_ ? captions_->path_of(files_, index) : std::nullopt;
-    if (!image || !path) return image;
-    const std::optional<uint64_t> caption = files_.storage().version_of(*path);
-    return caption ? std::optional(make_key(*image, *caption)) : std::nullopt;
+    return captions_ ? captions_->version_with(files_, index) : files_.version(index);
   }
 
   void read(Sample& sample, const ReadContext& context) const override {
@@ -94,22 +93,6 @@ class ImageFolder final : public SimpleSource {
   static constexpr size_t kLabel = 1;
 
   int64_t label(int64_t index) const { return folder_labels_[files_.folder_of(index)]; }
-
-  std::vector<ListedFolder> list_images(const std::vector<std::string>& extensions,
-                                        const CaptionChoice& choice) {
-    const auto is_image = has_extension(extensions);
-    if (!choice.ending) {
-      if (choice.missing || choice.encoding) {
-        fail(ErrorKind::argument, "image_folder: missing_caption= and encoding= need captions=.");
-      }
-      return files_.list({is_image});
-    }
-    const Captions& captions = captions_.emplace(choice);
-    std::vector<ListedFolder> listing = files_.list(
-        {[&](std::string_view name) { return is_image(name) || captions.is_caption(name); }});
-    captions_->take_from(listing);
-    return listing;
-  }
 
   FileTree files_;
   std::optional<Captions> captions_;

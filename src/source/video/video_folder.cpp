@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "source/captions.h"
 #include "source/class_folders.h"
 #include "source/video/video_clips.h"
 
@@ -14,6 +15,7 @@ struct VideoFolderArguments {
   ClassChoice choice;
   bool labels = true;
   std::optional<std::vector<std::string>> extensions;
+  CaptionChoice captions;
   StorageOptions storage;
 
   void declare(Parameters& parameters) {
@@ -22,6 +24,7 @@ struct VideoFolderArguments {
     choice.declare(parameters);
     parameters.optional("labels", labels, "False reads every video, with no label.");
     parameters.optional("extensions", extensions, "The file name endings that count as videos.");
+    captions.declare(parameters);
     storage.declare(parameters);
   }
 };
@@ -31,7 +34,10 @@ class VideoFiles final : public SimpleSource {
   explicit VideoFiles(const VideoFolderArguments& arguments)
       : files_(arguments.path, arguments.storage) {
     const std::vector<std::string> extensions = arguments.extensions.value_or(video_extensions());
-    std::vector<ListedFolder> folders = files_.list({has_extension(extensions)});
+    arguments.captions.check("videos");
+    if (arguments.captions.ending) captions_.emplace(arguments.captions, "videos", "video");
+    std::vector<ListedFolder> folders =
+        captions_ ? captions_->list(files_, extensions) : files_.list({has_extension(extensions)});
     const bool is_nested = has_class_folders(folders, FolderOf::video_files);
     if (!is_nested && folders.front().files.size() == 0) {
       fail(ErrorKind::not_found,
@@ -49,6 +55,10 @@ class VideoFiles final : public SimpleSource {
       for (ListedFolder& folder : folders) files_.add(std::move(folder));
       if (arguments.choice.classes) schema_.fields[0].classes = *arguments.choice.classes;
     }
+    if (captions_) {
+      captions_->check(files_);
+      schema_.fields.push_back({.name = "caption", .kind = FieldKind::text});
+    }
   }
 
   int64_t size() const override { return files_.size(); }
@@ -58,17 +68,21 @@ class VideoFiles final : public SimpleSource {
   std::string cache_name() const override { return files_.absolute_root(); }
   uint64_t fingerprint() const override { return files_.fingerprint(); }
   std::optional<uint64_t> sample_version(int64_t index) const override {
-    return files_.version(index);
+    return captions_ ? captions_->version_with(files_, index) : files_.version(index);
   }
 
-  bool has_ranges(size_t field) const override { return field != kLabel; }
+  bool has_ranges(size_t field) const override { return field == 0; }
   FileRange range_of(int64_t index, size_t /*field*/) const override { return files_.range(index); }
 
-  void read(Sample& sample, const ReadContext& /*context*/) const override {
+  void read(Sample& sample, const ReadContext& context) const override {
     if (!folder_labels_.empty()) sample.fields[kLabel].set_integer(label(sample.index));
+    if (const size_t caption = schema_.fields.size() - 1; captions_ && context.wanted[caption]) {
+      sample.fields[caption].set_text(captions_->read(files_, sample.index, context.buffers));
+    }
   }
 
-  std::optional<Tensor> column(size_t /*field*/) const override {
+  std::optional<Tensor> column(size_t field) const override {
+    if (field != kLabel || folder_labels_.empty()) return std::nullopt;
     return int64_column(size(), [&](int64_t index) { return label(index); });
   }
 
@@ -78,6 +92,7 @@ class VideoFiles final : public SimpleSource {
   int64_t label(int64_t index) const { return folder_labels_[files_.folder_of(index)]; }
 
   FileTree files_;
+  std::optional<Captions> captions_;
   std::vector<int64_t> folder_labels_;
 };
 
