@@ -123,6 +123,10 @@ STOKER_BINDINGS(storage) {
       .def_ro("names_several", &SplitName::names_several)
       .def_prop_ro("is_training", &SplitName::is_training)
       .def_prop_ro("is_held_out", &SplitName::is_held_out);
+  module.def("training_paths", [](const Storage& storage, const nb::str& path) {
+    const std::string held_out = text_of(path);
+    return to_python_texts(result_without_gil([&] { return training_paths(storage, held_out); }));
+  });
   module.def("stands_for_many", [](const nb::str& path) { return stands_for_many(text_of(path)); });
   module.def("expand_braces", [](const nb::str& pattern) {
     return to_python_texts(expand_braces(text_of(pattern)));

@@ -13,6 +13,9 @@ from stoker._errors import ArgumentTypeError
 from stoker._values import AnyPath, path_text
 
 MANIFEST_NAME = "stoker-shards.json"
+# The fields in which `stoker pack` keeps each row's stretch of its video, and the file it is from.
+PACKED_TIMES = {"start": "packed_start", "end": "packed_end"}
+PACKED_FROM = "packed_from"
 INDEX_NAME = "stoker-shards.index"
 
 

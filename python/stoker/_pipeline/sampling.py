@@ -203,6 +203,8 @@ class SamplingSteps(PipelineBase):
             if not 0 <= shares[0] <= whole:
                 raise ArgumentError(f"split: the size must be 0 to {whole:,}; got {shares[0]}.")
             shares.append(round(whole - shares[0], 15))
+        if group is None and "packed_from" in self.fields:
+            group = "packed_from"  # Each packed row has its own copy of its video.
         if group is None and ("clip" in self.fields.values() or _core.lists_videos(self._core)):
             group = "path"
         if isinstance(stratify, bool):

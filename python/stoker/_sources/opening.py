@@ -19,6 +19,7 @@ from stoker import _core
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, NotFoundError, naming_errors
 from stoker._io.files import Files, read_file, without_query
+from stoker._progress import log_warning
 from stoker._sources import shard_detection
 from stoker._sources.annotated import coco
 from stoker._sources.arrays import arrays
@@ -55,7 +56,6 @@ _CLIP_OPTIONS = {
     "end",
     "field",
 }
-_NOT_FOR_VIDEOS = {"image", "raw"}  # These ask for the files as they are.
 _DEEPEST_EXAMPLES = 2
 _FILE_NAME = re.compile(r'"file_name"\s*:\s*("(?:[^"\\]|\\.)*")')
 # The names that Keras, MedMNIST and numpy.savez give to images and their labels in an .npz file.
@@ -88,7 +88,7 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
     if options.keys() & _CLIP_OPTIONS and not is_saved:
         return _open_videos(path, options)
     rows = _open_by_format(path, options)
-    if is_saved or options.keys() & _NOT_FOR_VIDEOS or not holds_videos(rows):
+    if is_saved or _asks_for_files(options) or not holds_videos(rows):
         return rows
     return _open_videos(
         rows, {k: v for k, v in options.items() if k in DecodeOptions.__annotations__}
@@ -100,10 +100,28 @@ def _open_videos(given: str | Pipeline, options: dict[str, Any]) -> Pipeline:
     return videos(given, **options)
 
 
+def _open_video_folder(path: str, examples: list[str], options: dict[str, Any]) -> Pipeline:
+    if _has_captions(examples, _videos_among(examples)):
+        options.setdefault("captions", ".txt")
+    return _open_videos(path, options)
+
+
 def _open_shards(shards: Shards, options: dict[str, Any]) -> Pipeline:
-    if is_shard_of_videos(shards.start) and not options.keys() & _NOT_FOR_VIDEOS:
-        return _open_videos(shards.path, options)
-    return shards.source(shards.path, **options)
+    if not is_shard_of_videos(shards.start) or _asks_for_files(options):
+        return shards.source(shards.path, **options)
+    clips = _open_videos(shards.path, dict(options))
+    if {"bytes", "image"} & set(clips.fields.values()):  # Images come first, as in a folder.
+        with contextlib.suppress(ArgumentError):
+            rows = shards.source(shards.path, **options)
+            if "image" in rows.fields.values():
+                return rows
+    return clips
+
+
+def _asks_for_files(options: Mapping[str, Any]) -> bool:
+    """Whether the options are for images, or for the files as they are."""
+    has_image_suffix = str(options.get("suffix")).lower().endswith(IMAGE_EXTENSIONS)
+    return has_image_suffix or bool(options.keys() & {"image", "raw", "features"})
 
 
 def _open_by_format(path: str, options: dict[str, Any]) -> Pipeline:
@@ -118,7 +136,7 @@ def _open_by_format(path: str, options: dict[str, Any]) -> Pipeline:
         return yolo(path, **options)
     if name and is_data_set_file(files, path, options):
         return huggingface(path, **options)
-    if _is_list_of_videos(files, path, name) and not options.keys() & _NOT_FOR_VIDEOS:
+    if _is_list_of_videos(files, path, name) and not _asks_for_files(options):
         return _open_videos(path, options)
     if TABLE_ENDING.search(name):
         return table(path, **options)
@@ -144,7 +162,7 @@ def _open_files(files: Files, path: str, is_pattern: bool, options: dict[str, An
     if shards := shard_detection.shards_by_content(files, path, first):
         return _open_shards(shards, options)
     found = files.storage.find(path) if is_pattern and "{" in path else first
-    if _are_mostly_videos(found):
+    if _are_videos(found):
         return _open_videos(path, options)
     if images := _images_among(found):
         return image_files(images, **options)
@@ -168,8 +186,8 @@ def _open_folder(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
         return huggingface(path, **options)
     if shards := shard_detection.prepared_shards(files, path, names):
         return _open_shards(shards, options)
-    if _are_mostly_videos(names):
-        return _open_videos(path, options)
+    if _are_videos(names):
+        return _open_video_folder(path, names, options)
     if source := detection_source(files, path, names, options):
         return source(path, **options)
     if shards := shard_detection.shards_among(files, path, names):
@@ -180,12 +198,14 @@ def _open_folder(files: Files, path: str, options: dict[str, Any]) -> Pipeline:
         if arrays_found := [name for name in names if name.lower().endswith((".npy", ".npz"))]:
             raise _unknown_format(path, arrays_found[0])
     examples = _example_names(files, folder, names)
-    if _are_mostly_videos(examples):
-        return _open_videos(path, options)
+    if _are_videos(examples):
+        return _open_video_folder(path, examples, options)
     if "split" in options:  # image_folder has none.
         return huggingface(path, **options)
-    if "captions" not in options and _has_captions(examples):
+    if "captions" not in options and _has_captions(examples, _images_among(examples)):
         options["captions"] = ".txt"
+    if _videos_among(examples) and _images_among(examples):
+        log_warning(f"{path}: its images are read. For its videos, pass frames= or --frames.")
     return image_folder(path, **options)
 
 
@@ -200,20 +220,21 @@ def _example_names(files: Files, folder: str, names: list[str]) -> list[str]:
     return names
 
 
-def _are_mostly_videos(paths: list[str]) -> bool:
-    """Each video may have a thumbnail, and a folder of class folders may have a stray video."""
-    found = sum(without_query(path).lower().endswith(VIDEO_EXTENSIONS) for path in paths)
-    folders = sum(path.endswith("/") for path in paths)
-    return found > folders and found >= len(_images_among(paths))
+def _are_videos(paths: list[str]) -> bool:
+    """Videos may have one cover image among them, and class folders may have a stray video."""
+    found, images = len(_videos_among(paths)), len(_images_among(paths))
+    return found > sum(path.endswith("/") for path in paths) and images < min(found, 2)
 
 
-def _has_captions(names: list[str]) -> bool:
-    """Whether most images have a .txt file of their name."""
+def _has_captions(names: list[str], samples: list[str]) -> bool:
+    """Whether most of the samples have a .txt file of their name."""
     stems = {name[:-4] for name in names if name.lower().endswith(".txt")}
-    images = _images_among(names) if stems else []
-    return 2 * sum(name in stems or name.rpartition(".")[0] in stems for name in images) > len(
-        images
-    )
+    found = sum(name in stems or name.rpartition(".")[0] in stems for name in samples)
+    return 2 * found > len(samples)
+
+
+def _videos_among(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if without_query(path).lower().endswith(VIDEO_EXTENSIONS)]
 
 
 def _images_among(paths: Iterable[str]) -> list[str]:

@@ -222,7 +222,8 @@ class Packer:
         return {
             entry["name"]
             for entry in self.entries or self._source_entries
-            if entry.get("decode") == options[entry["name"]] and "lacks_channel_axis" not in entry
+            if entry.get("decode") == options.get(entry["name"])
+            and "lacks_channel_axis" not in entry
         }
 
     def _with_quality(self, values: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:

@@ -213,8 +213,8 @@ def test_a_packed_table_gives_the_same_clips_and_fields(command, actions, tmp_pa
     choice = {"frames": 4, "stride": 3, "sampling": "uniform", "start": "begin"}
     source = stoker.videos(tmp_path / "rows.csv", columns=["caption"], **choice)
     said = command("pack", save(source, tmp_path / "job.json"), tmp_path / "out", "--format", form)
-    assert "start='begin'" in said
-    packed = stoker.videos(tmp_path / "out", **choice)
+    assert "start=" not in said
+    packed = stoker.videos(tmp_path / "out", **{**choice, "start": None})
     assert packed.classes == source.classes
     before, after = (
         {
@@ -232,7 +232,29 @@ def test_rows_that_share_a_file_are_pointed_out(command, caplog, actions, tmp_pa
     (tmp_path / "rows.csv").write_text(f"path,begin,label\n{rows}")
     source = stoker.videos(tmp_path / "rows.csv", 2, start="begin")
     command("pack", save(source, tmp_path / "job.json"), tmp_path / "out")
-    assert "2 rows take their stretches from 1 file" in caplog.text
+    assert "2 rows name 1 file" in caplog.text
+
+
+@pytest.mark.parametrize("options", [("--format", "tfrecord"), ("--resize", 16)])
+def test_packed_segments_keep_their_times_and_their_side_of_a_split(
+    command, actions, tmp_path, options
+):
+    paths = sorted(actions.glob("*/*"))[:2]
+    rows = [f"{x},0:00.{t},0.{t + 2},{n}" for n, x in enumerate(paths) for t in (0, 2, 4, 6)]
+    (tmp_path / "rows.csv").write_text("\n".join(["path,start,end,label", *rows]))
+    command("pack", tmp_path / "rows.csv", tmp_path / "out", *options)
+    command("pack", tmp_path / "out", tmp_path / "again")
+
+    def stretches(path):
+        clips = stoker.videos(path, 2, sampling="spread").select("label", "frame_numbers")
+        return sorted((int(label), *numbers.tolist()) for label, numbers in clips)
+
+    assert len(set(stretches(tmp_path / "rows.csv"))) == 8
+    for out in tmp_path / "out", tmp_path / "again":
+        assert stretches(out) == stretches(tmp_path / "rows.csv")
+        for seed in range(3):
+            for part in stoker.open(out).split(0.5, seed=seed):
+                assert len({int(label) for _, label in part}) == 1
 
 
 def test_a_stopped_run_keeps_its_finished_shards(actions, tmp_path, monkeypatch):

@@ -35,6 +35,12 @@ def is_split_name(folder: str) -> bool:
     return bool(found.kind) and not found.rest
 
 
+def mixes_splits(names: Iterable[str]) -> bool:
+    """Whether these name both a training split and one that is held out."""
+    found = list(map(_core.SplitName, names))
+    return any(each.is_training for each in found) and any(each.is_held_out for each in found)
+
+
 def split_named_by(name: str) -> str | None:
     """A name such as train_val is a split of its own, so that no file is in two."""
     found = _core.SplitName(name)

@@ -85,7 +85,7 @@ def open_columns(
         roots = folders if request.root is None else [request.root]
         has_one_root = len(set(roots)) == 1
         images = (compact_files_in if has_one_root else files_in)(column, request.suffix)
-        labels = _labels(table, request)
+        labels = labels_of(table, request)
         fields = {} if labels is None else {"label": labels.values}
         for name in request.columns:
             column = _require(table, [name], "columns")
@@ -173,7 +173,7 @@ def _require(table: Table, names: Sequence[str | int], argument: str) -> Column:
     )
 
 
-def _labels(table: Table, request: Request) -> Labels | None:
+def labels_of(table: Table, request: Request) -> Labels | None:
     names, decimal = request.label_names, request.format.decimal
     if not names or (request.label is None and all(table.find(name) is None for name in names)):
         return None

@@ -12,10 +12,12 @@ from stoker import _core
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, ArgumentTypeError, NotFoundError
 from stoker._io.files import Files, without_query
+from stoker._pipeline.metadata import column
 from stoker._sources import shard_detection
 from stoker._sources.hugging_face.detection import is_data_set_folder
 from stoker._sources.hugging_face.layout import DATA_ENDING, OnlyImagesError
 from stoker._sources.hugging_face.source import HeldDataset
+from stoker._sources.hugging_face.splits import mixes_splits
 from stoker._sources.shard_detection import Shards
 from stoker._sources.table.source import TABLE_ENDING, request_of, tables_at
 from stoker._values import comes_from, path_text
@@ -27,12 +29,13 @@ LIST_ENDING = re.compile(r"\.(txt|lst|list|json)(\.gz)?$", re.IGNORECASE)
 class Rows:
     pipeline: Pipeline
     field: str | None
+    times: Sequence[str] = ()  # the fields of each row's start and end, if it found those
 
 
 @dataclass(frozen=True)
 class RowOpener:
     field: str | int | None
-    times: Sequence[str]  # the columns that start= and end= name
+    times: Sequence[str] | None  # the columns that start= and end= name; None if neither is given
     classes: Sequence[str] | None
     labels: bool
     extensions: Sequence[str] | None
@@ -113,7 +116,7 @@ class RowOpener:
         names = shard_detection.children_if_listed(files, path)
         if is_data_set_folder(files, path.rstrip("/") + "/", names, self.options):
             return self._data_set_or_folder(path)
-        if any(map(self._is_video, names)):
+        if any(map(self._is_video, names)) and "split" not in self.options:
             return path
         shards = shard_detection.prepared_shards(files, path, names)
         if shards := shards or shard_detection.shards_among(files, path, names):
@@ -163,11 +166,13 @@ class RowOpener:
         options: dict[str, Any] = {"header": None, **self._labelled()}
         columns = options.get("columns", ())
         columns = [columns] if isinstance(columns, (str, int)) else list(columns)
-        options["columns"] = [*columns, *(name for name in self.times if name not in columns)]
+        options["columns"] = [*columns, *(x for x in self.times or () if x not in columns)]
+        split = options.pop("split", None)
         request = request_of(image=self.field, **options)
-        return Rows(
-            open_video_table(*tables_at(given, request.options), request, self.times), "image"
+        rows, times = open_video_table(
+            *tables_at(given, request.options), request, self.times, split and str(split)
         )
+        return Rows(rows, "image", times)
 
     def _shards(self, shards: Shards, given: Any = None) -> Rows:
         rows = shards.source(given or shards.path, video=self.field or True, **self._labelled())
@@ -180,6 +185,13 @@ class RowOpener:
         if options.get("split") is not None:
             options["split"] = str(options["split"])  # It may be a datasets.Split.
         rows = Pipeline._open("huggingface", path=path, video=self.field or True, **options)
+        if rows.fields.get("split") == "text" and mixes_splits(
+            set(column(rows, "split", "videos"))
+        ):
+            raise ArgumentError(
+                "videos: the column 'split' has both training rows and others. Choose them first, "
+                'as in stoker.videos(stoker.huggingface(path).filter(split="train"), frames=8).'
+            )
         return Rows(rows, next(iter(rows.fields)))
 
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from stoker import _core
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError
 from stoker._io.files import STORAGE_OPTIONS
+from stoker._io.shards import PACKED_TIMES
 from stoker._sources.images import DecodeOptions
 from stoker._sources.video.rows import RowOpener, Rows
 from stoker._values import path_text
 
 VIDEO_EXTENSIONS = tuple(f".{ending}" for ending in _core.video_extensions())
+
+_NOT_SECONDS = re.compile(r"(?<![a-z])(frames?|ms)(?![a-z])|frame$", re.IGNORECASE)
 
 
 def videos(
@@ -60,12 +64,13 @@ def videos(
         seed: The seed of the random choices.
         stream: Which of a file's video streams to read, from 0. By default it is the largest.
         field: The column, feature or field that holds the videos or their paths, where that is not
-            evident.
+            evident. For a table it may also be a template, such as "{folder}/{id}.mp4".
         classes: The class folders to read, in the labels' order, as for `image_folder`.
         labels: False reads every video at any depth, with no label.
         extensions: The endings of the names that count as videos.
         options: Those of `read_video`, and those of the function that opens such data, such as
-            `root=` and `label=` of `table`, or `split=` of `huggingface`.
+            `root=` and `label=` of `table`, `captions=` of `image_folder`, or `split=` of
+            `huggingface`, which also chooses a table's rows.
 
     Example:
         stoker.videos("ucf101/train", frames=8, stride=4).shuffle().map(ops.RandomResizedCrop(224))
@@ -86,6 +91,9 @@ def videos(
     arguments |= {
         name: options.pop(name) for name in DecodeOptions.__annotations__ & options.keys()
     }
+    times = [time for time in (start, end) if isinstance(time, str)]
+    for name in filter(_NOT_SECONDS.search, times):
+        raise ArgumentError(f"videos: start= and end= take seconds, and {name!r} has another unit.")
     if isinstance(path, Pipeline):
         if classes is not None or not labels or extensions is not None:
             raise ArgumentError(
@@ -95,9 +103,12 @@ def videos(
         if options.get("root") is not None:
             options["root"] = path_text(options["root"])
         return _clips_of(path, {**arguments, "field": field, **options})
-    times = [time for time in (start, end) if isinstance(time, str)]
-    rows = RowOpener(field, times, classes, labels, extensions, options).open(path)
+    is_limited = start is not None or end is not None
+    rows = RowOpener(
+        field, times if is_limited else None, classes, labels, extensions, options
+    ).open(path)
     if isinstance(rows, Rows):
+        arguments |= zip(("start", "end"), rows.times, strict=False)
         storage = {name: options[name] for name in STORAGE_OPTIONS if name in options}
         return _clips_of(rows.pipeline, {**arguments, "field": rows.field, **storage})
     if field is not None:
@@ -114,8 +125,10 @@ def videos(
     )
 
 
-def _clips_of(rows: Pipeline, arguments: Mapping[str, Any]) -> Pipeline:
-    clips = Pipeline(_core.clips_of_pipeline(rows._core, dict(arguments)))
+def _clips_of(rows: Pipeline, arguments: dict[str, Any]) -> Pipeline:
+    if arguments["start"] is None and arguments["end"] is None:
+        arguments |= {key: name for key, name in PACKED_TIMES.items() if name in rows.fields}
+    clips = Pipeline(_core.clips_of_pipeline(rows._core, arguments))
     if rows._info.is_shuffled:
         return clips.shuffle(rows._info.seed)
     return clips.seed(rows._info.seed) if rows._info.seed else clips

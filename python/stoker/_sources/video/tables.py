@@ -2,91 +2,112 @@
 
 from __future__ import annotations
 
-import posixpath
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from stoker import _core
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, naming_errors
-from stoker._io.files import Files, read_file, without_query
 from stoker._io.tables import arrow
 from stoker._io.tables.table import Table
-from stoker._io.tables.text import decode_text
-from stoker._sources.table.samples import (
-    IMAGE_NAMES,
-    VIDEO_NAMES,
-    Request,
-    open_columns,
-    read_tables,
-)
+from stoker._progress import log_warning
+from stoker._sources.table.samples import Request, open_columns, read_tables
+from stoker._sources.video import splits
+from stoker._sources.video.columns import first_texts, path_of, position_of, with_video_column
+from stoker._sources.video.data_sets import as_published, by_ucf101s_classes
 from stoker._sources.video.lists import read_list_or_table
+from stoker._sources.video.segments import segment_columns
 
-_CLASS_LIST = "classInd.txt"  # UCF101's
-_ROWS_JUDGED = 8
+_MORE_LABEL_NAMES = ("tag", "action", "class_name")
 
 
 def open_video_table(
-    frame: Any, files: list[str], request: Request, times: Sequence[str]
-) -> Pipeline:
-    """`request.image` is the column of videos, if the user named it. `times` are columns too."""
+    frame: Any, files: list[str], request: Request, times: Sequence[str] | None, split: str | None
+) -> tuple[Pipeline, list[str]]:
+    """The rows, and the columns of their start and end if `times` is None and it has such.
+
+    `request.image` is what the user gave as `field`, and `times` are columns of the request.
+    """
+    table, lengths, chosen = _read(frame, files, request)
+    with naming_errors(_title(files)):
+        rows, training = splits.rows_of_split(table, chosen, split)
+        whole = table
+        if rows is not None:
+            table = splits.with_rows(whole, rows)
+            lengths = np.diff(np.searchsorted(rows, np.cumsum([0, *lengths]))).tolist()
+        if own := splits.class_names(table, chosen):
+            known = []
+            if training is not None:
+                known = splits.class_names(splits.with_rows(whole, training), chosen)
+            elif files:
+                known = splits.classes_beside(
+                    files[0], chosen, lambda x: _read(None, [x], request)[::2]
+                )
+            chosen = replace(chosen, classes=splits.aligned(own, known))
+
+        assert isinstance(chosen.image, int)
+        found = segment_columns(table, chosen.image, files, chosen) if times is None else []
+        kinds = {name: "text" for name in times or found if _has_clock_times(table, name)}
+        _warn_of_wrong_root(table, chosen.image, files, chosen)
+    chosen = replace(chosen, columns=[*chosen.columns, *found], kinds={**kinds, **chosen.kinds})
+    return open_columns((table, lengths), files, chosen), found
+
+
+def _title(files: list[str]) -> str:
+    return files[0] if len(files) == 1 else "table"
+
+
+def _read(frame: Any, files: list[str], request: Request) -> tuple[Table, list[int], Request]:
+    """The request that it returns has the videos' column by its position."""
     table, lengths = read_tables(frame, files, request, read_list_or_table)
-    with naming_errors(files[0] if len(files) == 1 else "table"):
-        request = replace(request, image=_video_column(table, request.image))
+    with naming_errors(_title(files)):
+        table, request = as_published(table, lengths, files, request)
+        table, video = with_video_column(table, request.image)
+        request = replace(request, image=video)
         if not any(table.names):
-            table, request = _without_header(table, files, request)
-        kinds = {name: "text" for name in times if _has_clock_times(table, name)}
-    request = replace(request, kinds={**kinds, **request.kinds})
-    return open_columns((table, lengths), files, request)
+            table, request = _without_header(table, video, files, request)
+        elif request.label is None:
+            more = (name for name in _MORE_LABEL_NAMES if name not in request.columns)
+            found = (x for x in (*request.label_names, *more) if table.find(x) is not None)
+            request = replace(request, label=next(found, None))
+    return table, lengths, request
 
 
 def _has_clock_times(table: Table, name: str) -> bool:
     """Such as 1:15.5, which the engine reads, also beside plain seconds."""
-    position = table.find(name if any(table.names) else _position_in(name))
-    if position is None:
-        raise ArgumentError(
-            f"there is no column {name!r} for start= or end=; {table.show_names()}."
-        )
-    column = table.column(position)
+    given = name if any(table.names) else _position_in(name)
+    column = table.column(position_of(table, given, "start= or end="))
     return column.is_string and bool(arrow.matches(column.values, ":").any())
 
 
-def _names_videos(table: Table, position: int) -> bool:
-    column = table.column(position)
-    if not column.is_string:
-        return False
-    texts = column.with_values(column.values[:_ROWS_JUDGED]).texts()
-    return any("." in text and _core.names_video(text) for text in texts)
+def _warn_of_wrong_root(table: Table, video: int, files: list[str], request: Request) -> None:
+    if not table.column(video).is_string:
+        return
+    cells = first_texts(table, video)
+    paths = [path_of(cell, files, request) for cell in cells]
+    if not paths or any(
+        _core.is_url(x) or _core.names_zip_file(x) or os.path.exists(x) for x in paths
+    ):
+        return
+    advice = "Pass root= for the folder that their paths start from."
+    if cells[0].startswith("/") and table.names[video]:
+        advice = f'If the paths start at root=, pass field=".{{{table.names[video]}}}".'
+    log_warning(f"{_title(files)}: its first videos are missing, such as {paths[0]}. {advice}")
 
 
-def _video_column(table: Table, asked: str | int | None) -> str | int:
-    if asked is not None:
-        if table.find(asked) is None:
-            raise ArgumentError(f"there is no column {asked!r} for field=; {table.show_names()}.")
-        return asked
-    usual = [each for each in map(table.find, (*VIDEO_NAMES, *IMAGE_NAMES)) if each is not None]
-    if (first := next((each for each in usual if _names_videos(table, each)), None)) is not None:
-        return first
-    found = [each for each in range(len(table.names)) if _names_videos(table, each)]
-    if len(found) > 1 and any(table.names):
-        titles = ", ".join(table.names[each] for each in found)
-        raise ArgumentError(f"several columns name videos; choose one with field=, of {titles}.")
-    if found or usual or not any(table.names):
-        return (found or usual or [0])[0]
-    raise ArgumentError(f"no column names video files; {table.show_names()}. Name one with field=.")
-
-
-def _without_header(table: Table, files: list[str], request: Request) -> tuple[Table, Request]:
+def _without_header(
+    table: Table, video: int, files: list[str], request: Request
+) -> tuple[Table, Request]:
     """Columns go by number, or by names such as "column_2"."""
     columns = [_position_in(name) for name in request.columns]
     request = replace(request, columns=columns)
     if request.label is not None:
         return table, replace(request, label=_position_in(request.label))
-    assert request.image is not None
-    video = table.find(request.image)
-    assert video is not None
     taken = {video, *map(table.find, columns)}
     others = [each for each in range(len(table.names)) if each not in taken]
     if len(others) > 1:
@@ -94,35 +115,10 @@ def _without_header(table: Table, files: list[str], request: Request) -> tuple[T
             f"the list has no header and {len(table.names)} columns, so its label is not evident. "
             f"Pass label={others[-1]} for the column with that number, or label=False for none."
         )
-    if request.classes is None and (named := _by_class_list(table, video, others, files, request)):
-        return named
-    return table, replace(request, label=others[0] if others else False)
+    named = by_ucf101s_classes(table, video, others, files, request)
+    return named or (table, replace(request, label=others[0] if others else False))
 
 
 def _position_in(name: Any) -> Any:
     found = isinstance(name, str) and re.fullmatch(r"column_(\d+)", name)
     return int(found[1]) if found else name
-
-
-def _by_class_list(
-    table: Table, video: int, labels: Sequence[int], files: list[str], request: Request
-) -> tuple[Table, Request] | None:
-    """UCF101 numbers its classes from 1, and its test lists have only the class folders."""
-    path = posixpath.join(posixpath.dirname(without_query(files[0])), _CLASS_LIST) if files else ""
-    if not path or not Files(path, request.options).is_file(path):
-        return None
-    with naming_errors(path):
-        text = decode_text(read_file(path, request.options), request.format.encoding)
-    numbers = {name: number for number, name in re.findall(r"^ *(\d+)\s+(.*\S)", text, re.M)}
-    paths = (each.replace("\\", "/") for each in table.column(video).texts())
-    folders = [posixpath.basename(posixpath.dirname(each)) for each in paths]
-    listed = [numbers.get(folder) for folder in folders]
-    if None in listed or any(table.column(each).texts() != listed for each in labels):
-        return None
-    added, load = len(table.names), table.load
-    table = replace(
-        table,
-        names=[*table.names, ""],
-        load=lambda position: arrow.from_texts(folders) if position == added else load(position),
-    )
-    return table, replace(request, image=video, label=added, classes=list(numbers))

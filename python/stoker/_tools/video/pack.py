@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,8 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from stoker import _core
 from stoker._errors import ArgumentError, DecodeError
+from stoker._io.shards import PACKED_FROM, PACKED_TIMES
 from stoker._progress import log_warning
 from stoker._tools.pack import Job, PackedSample, Packer
 from stoker._tools.pack_fields import Entry, describe_fields
@@ -22,6 +27,7 @@ QUALITY = 75
 
 _BEST_ENCODER = "libx264"
 _VIDEOS_TO_MEASURE, _BYTES_TO_MEASURE = 16, 256 << 20  # They wait in memory.
+_NUMBER = {"kind": "array", "dtype": "int64", "shape": []}
 _SHARDS_AT_ONCE = 2  # The encoders have the next shard's videos while the last of one are done.
 
 
@@ -87,18 +93,31 @@ class VideoPacker(Packer):
                 self._halt()
         return figures | {"reencoded": self._settings}
 
+    @functools.cached_property
+    def _file_count(self) -> int:
+        rows = range(len(self._shuffled))
+        return len({_core.sample_name(self._shuffled._core, row) for row in rows})
+
     def _warn_of_shared_files(self) -> None:
-        if not any(
-            isinstance(self.pipeline._info.source_argument(n), str) for n in ("start", "end")
-        ):
-            return
-        rows = len(self._shuffled)
-        files = len({_core.sample_name(self._shuffled._core, row) for row in range(rows)})
-        if files < rows:
+        if self._file_count < len(self._shuffled):
             log_warning(
-                f"the {rows:,} rows take their stretches from {files:,} file(s), and each row gets "
-                "its own copy of the whole file."
+                f"the {len(self._shuffled):,} rows name {self._file_count:,} file(s), and each row "
+                "gets its own copy of the whole file."
             )
+
+    def _added_values(self, sample: PackedSample) -> dict[str, Any]:
+        """What the shards need so that their clips and splits are those of the source."""
+        assert sample.values is not None
+        added = {name: sample.values[own] for name, own in self._time_fields().items()}
+        if PACKED_FROM not in sample.values and (added or self._file_count < len(self._shuffled)):
+            name = _core.sample_name(self._shuffled._core, sample.position)
+            digest = hashlib.sha256(name.encode(errors="surrogateescape")).digest()
+            added[PACKED_FROM] = np.frombuffer(digest, "<i8")[:1].reshape(())
+        return added
+
+    def _time_fields(self) -> dict[str, str]:
+        given = {name: self.pipeline._info.source_argument(k) for k, name in PACKED_TIMES.items()}
+        return {name: own for name, own in given.items() if isinstance(own, str)}
 
     def account(self, out: Path) -> str:
         """Says what became of the videos, and how to get the same clips from them."""
@@ -116,6 +135,7 @@ class VideoPacker(Packer):
             interval = self._settings["keyframe_interval"]
             done = f"Each video is re-encoded, with a keyframe interval of {interval} and no sound."
         argument = self.pipeline._info.source_argument
+        given |= {key: argument(key) for key in PACKED_TIMES if isinstance(argument(key), str)}
         others = [f", {key}={argument(key)!r}" for key in given if argument(key) != given[key]]
         call = f"stoker.videos({str(out)!r}, frames={argument('frames')}{''.join(others)})"
         return f"{done} Open them with {call}."
@@ -125,7 +145,17 @@ class VideoPacker(Packer):
         return [*super()._options(), self._settings, argument("stream"), argument("exif")]
 
     def _describe(self, values: list[dict[str, Any]]) -> list[Entry]:
-        return describe_fields(self._shuffled, self.format == "tar", values, self._video)
+        is_tar = self.format == "tar"
+        entries = {
+            e["name"]: e for e in describe_fields(self._shuffled, is_tar, values, self._video)
+        }
+        added = {name: entries[own] for name, own in self._time_fields().items()}
+        if values and PACKED_FROM in values[0] and PACKED_FROM not in entries:
+            added[PACKED_FROM] = _NUMBER
+        for name, like in added.items():
+            ending = "" if not is_tar else ".txt" if like["kind"] == "text" else ".npy"
+            entries[name] = like | {"name": name, "selected": False, "key": [name + ending]}
+        return list(entries.values())
 
     def _first_samples(self, positions: range) -> Iterator[PackedSample]:
         size = 0
@@ -145,17 +175,19 @@ class VideoPacker(Packer):
     def _samples(self, positions: range, logs: bool = True) -> Iterator[PackedSample]:
         samples = super()._samples(positions, logs)
         if self._settings is None or self._encoders is None:
-            yield from (self._reencoded(sample, logs) for sample in samples)
+            yield from (self._finished(sample, logs) for sample in samples)
             return
         waiting: deque[Future[PackedSample]] = deque()
         for sample in samples:
-            waiting.append(self._encoders.submit(self._reencoded, sample, logs))
+            waiting.append(self._encoders.submit(self._finished, sample, logs))
             if len(waiting) > self._threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
 
-    def _reencoded(self, sample: PackedSample, logs: bool) -> PackedSample:
+    def _finished(self, sample: PackedSample, logs: bool) -> PackedSample:
+        if sample.values is not None:
+            sample.values |= self._added_values(sample)
         if self._settings is None or sample.values is None:
             return sample
         try:
