@@ -30,6 +30,12 @@ void write_seeds(const std::string& folder) {
     if (i % 2 == 1) file.insert(file.end() - 2, 64, 0x24);
     write("jpeg_decoder", file);
   }
+  // These have enough blocks to keep all streams busy, and to go round the ring that they write to.
+  for (int i = 0; i < 12; ++i) {
+    Recipe recipe = random_recipe(rng, 1);
+    recipe = {{360, 280}, recipe.channels, 12, recipe.options, 40, recipe.seed};
+    write("jpeg_decoder", make_jpeg(recipe));
+  }
   for (int i = 0; i < 200; ++i) {
     Recipe recipe = random_recipe(rng, 36);
     // Only long rows of dense blocks can afford an index in so small a file.
