@@ -67,7 +67,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const std::optional<Header> header = parse_header({data, size})) {
     compare_headers({data, size}, *header);
     tables.prepare(*header);
-    tables.prepare_skimming();
+    tables.prepare_skimming(size);
   }
   return 0;
 }

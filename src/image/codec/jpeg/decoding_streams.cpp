@@ -71,7 +71,8 @@ HWY_INLINE void write_leads(Numbers entries, Numbers values, int16_t* coefficien
 // A stream that has finished gets the empty entry, and so stays where it is.
 HWY_INLINE void aim(const BlockMap& blocks, DecodingStreams& streams, size_t first,
                     const Group& group) {
-  const Numbers entry = group.entry<kLookupBits, DecodeEntry::kLeadPlaces>(blocks);
+  const Numbers entry = hn::Or(group.table<kLookupBits, DecodeEntry::kLeadPlaces>(blocks),
+                               hn::ShiftRight<32 - kLookupBits>(group.high));
   store(hn::AndNot(where_equal(group.last, load(streams.end + first)), entry),
         streams.next + first);
   group.store_bits(streams, first);

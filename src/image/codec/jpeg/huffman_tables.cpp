@@ -1,6 +1,7 @@
 #include "image/codec/jpeg/huffman_tables.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -28,7 +29,7 @@ void HuffmanTables::prepare(const Header& header) {
   for (int i = 0; i < header.component_count && !keeps_entries; ++i) {
     owners_[i] = 0;
     while (!same_codes(header.components[owners_[i]], header.components[i])) ++owners_[i];
-    has_skim_entries_ = false;
+    skim_bits_ = 0;
     if (owners_[i] != i) continue;
     const size_t first = first_table_of(i);
     codes_[first + kDc].build(header.components[i].dc, false);
@@ -41,13 +42,18 @@ void HuffmanTables::prepare(const Header& header) {
   map_blocks();
 }
 
-void HuffmanTables::prepare_skimming() {
-  if (std::exchange(has_skim_entries_, true)) return;
+void HuffmanTables::prepare_skimming(size_t data_bytes) {
+  if (skim_bits_ == kMostSkimBits) return;
+  // Large tables are worth building only for much data, or for codes that a second file has too.
+  const int worthwhile = static_cast<int>(std::bit_width(data_bytes / 16));
+  skim_bits_ =
+      skim_bits_ > 0 ? kMostSkimBits : std::clamp(worthwhile, kFewestSkimBits, kMostSkimBits);
   for (int i = 0; i < prepared_.component_count; ++i) {
     build_dc_entries(i);
     if (owners_[i] != i) continue;
     const size_t first = first_table_of(i);
-    build_skim_entries(codes_[first + kDc], codes_[first + kAc], &skim_entries_[first * kSkimSize]);
+    build_skim_entries(codes_[first + kDc], codes_[first + kAc], skim_bits_,
+                       &skim_entries_[first * kSkimSize]);
   }
 }
 

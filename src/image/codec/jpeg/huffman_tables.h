@@ -45,7 +45,8 @@ class HuffmanTables {
   bool has_codes_of(const Header& header) const;
 
   // Builds the skimming tables, which only files without an index need.
-  void prepare_skimming();
+  void prepare_skimming(size_t data_bytes);
+  int skim_bits() const { return skim_bits_; }
 
   const BlockMap& blocks() const { return blocks_; }
 
@@ -83,7 +84,7 @@ class HuffmanTables {
   DcEntry dc_entries_[(kMaxComponents << kDcBits) + 1] = {};
   CanonicalCode codes_[kTableCount];
   int owners_[kMaxComponents] = {};  // components with equal codes share the first one's tables
-  bool has_skim_entries_ = false;
+  int skim_bits_ = 0;                // or 0 while there are no skimming tables
   Header prepared_;
 };
 

@@ -9,7 +9,7 @@
 namespace stoker::jpeg {
 namespace {
 
-constexpr size_t kShortestPiece = 256;      // bytes
+constexpr size_t kShortestPiece = 512;      // bytes
 constexpr size_t kLongestPiece = 32 << 10;  // more pieces even out the streams' work
 constexpr uint32_t kOverlapBits = 1024;     // usually enough to resynchronise
 
@@ -70,7 +70,7 @@ std::optional<SeekIndex> Indexer::build(std::span<const uint8_t> file, const Hea
   if (!copy_scan(file)) return std::nullopt;
   // A block takes at least two bits. This keeps a false size in the header from costing memory.
   if (block_count_ > size_t{4} * interval_ends_.back()) return std::nullopt;
-  tables.prepare_skimming();
+  tables.prepare_skimming(interval_ends_.back());
   streams_.data = data_.data();
   streams_.data_bits = 8 * interval_ends_.back();
   if (pieces_.empty()) pieces_.resize(1);

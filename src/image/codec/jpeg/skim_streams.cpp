@@ -27,7 +27,7 @@ HWY_INLINE bool skim_one(const HuffmanTables& tables, SkimStreams& streams, size
   do {
     const size_t table = tables.table_at(block, (last + 1) % kBlockSize, kLongestSkimAdvance);
     const uint64_t bits = bits_at(streams.data, position);
-    entry = tables.skim_entries()[table * kSkimSize + (bits >> (64 - kSkimBits))];
+    entry = tables.skim_entries()[table * kSkimSize + (bits >> (64 - tables.skim_bits()))];
     if (HWY_UNLIKELY(entry.advance == 0)) {
       const CanonicalCode::Symbol symbol = tables.code(table).decode(bits);
       entry = {static_cast<uint8_t>(symbol.length), static_cast<uint8_t>(symbol.run + 1)};
@@ -92,19 +92,20 @@ HWY_INLINE Numbers where_before(Numbers position, Numbers other) {
 }
 
 // A stream at its limit gets the empty entry, and so waits for the next refill.
-HWY_INLINE void aim(const BlockMap& blocks, SkimStreams& streams, size_t first, const Group& group,
-                    Numbers limit) {
-  const Numbers entry = group.entry<kSkimBits, kLongestSkimAdvance>(blocks);
+HWY_INLINE void aim(const HuffmanTables& tables, SkimStreams& streams, size_t first,
+                    const Group& group, Numbers limit) {
+  const Numbers entry = hn::Or(group.table<kMostSkimBits, kLongestSkimAdvance>(tables.blocks()),
+                               hn::Shr(group.high, all(32 - tables.skim_bits())));
   store(hn::And(where_before(group.position, limit), entry), streams.next + first);
   group.store_bits(streams, first);
 }
 
-HWY_INLINE void refill(const BlockMap& blocks, SkimStreams& streams, size_t first) {
+HWY_INLINE void refill(const HuffmanTables& tables, SkimStreams& streams, size_t first) {
   const Group group = Group::refilled(streams, first);
-  const Numbers beyond = hn::Add(hn::AndNot(all(7), group.position), all(64 - kSkimBits + 1));
+  const Numbers beyond = hn::Add(hn::AndNot(all(7), group.position), all(64 - kMostSkimBits + 1));
   const Numbers limit = hn::Min(beyond, load(streams.stop + first));
   store(limit, streams.limit + first);
-  aim(blocks, streams, first, group, limit);
+  aim(tables, streams, first, group, limit);
 }
 
 // One look-up for the streams of a vector. Returns those that have finished or need skim_one().
@@ -122,7 +123,7 @@ HWY_INLINE StreamSet look_up(const HuffmanTables& tables, SkimStreams& streams, 
   if constexpr (kRefillsNext) {
     group.aim_at_data(streams, first);
   } else {
-    aim(tables.blocks(), streams, first, group, limit);
+    aim(tables, streams, first, group, limit);
   }
   group.store_place(streams, first);
   log.note(turn, first, group.position, ended);
@@ -140,7 +141,7 @@ HWY_INLINE StreamSet skim_together(const HuffmanTables& tables, SkimStreams& str
   while (stopped == 0) {
     SkimLog log;
     for (size_t turn = 0; stopped == 0 && turn < SkimStreams::kTurns; ++turn) {
-      for_each_group(busy, [&](size_t first) HWY_ATTR { refill(tables.blocks(), streams, first); });
+      for_each_group(busy, [&](size_t first) HWY_ATTR { refill(tables, streams, first); });
       for (int i = 1; i < kSkimsPerRefill; ++i, ++turn) {
         for_each_group(busy, [&](size_t first)
                                  HWY_ATTR { look_up<false>(tables, streams, first, log, turn); });

@@ -175,15 +175,15 @@ struct Group {
     return group;
   }
 
-  // The number of each stream's next entry. This is HuffmanTables::table_at() without branches.
-  template <int kBits, int kReach>
-  HWY_INLINE Numbers entry(const BlockMap& blocks) const {
+  // The first entry of each stream's next table. This is HuffmanTables::table_at() without
+  // branches.
+  template <int kTableBits, int kReach>
+  HWY_INLINE Numbers table(const BlockMap& blocks) const {
     static_assert(kLastAc == kAc - 1 && kDc == kAc - 2);
     const Numbers coefficient = hn::And(last, all(kBlockSize - 1));
     const Numbers kind = hn::Add(where_above(coefficient, all(kBlockSize - 2 - kReach)),
                                  where_equal(coefficient, all(kBlockSize - 1)));
-    const Numbers table = hn::Add(look_up_bytes(blocks.ac_tables, block), kind);
-    return hn::Or(hn::ShiftLeft<kBits>(table), hn::ShiftRight<32 - kBits>(high));
+    return hn::ShiftLeft<kTableBits>(hn::Add(look_up_bytes(blocks.ac_tables, block), kind));
   }
 
   // Drops up to 31 bits, and returns them.

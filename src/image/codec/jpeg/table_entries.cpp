@@ -165,27 +165,29 @@ void write_skim_entries(uint16_t* const table, int room, const CanonicalCode& co
 }
 
 void write_long_skim_entries(uint16_t* const table, uint16_t* const long_table,
-                             const CanonicalCode& ac) {
+                             const CanonicalCode& ac, int room) {
+  const size_t size = size_t{1} << room;
   uint16_t* next = long_table;
-  ac.for_each_long_code(kLongPrefixBits, [&](int bits, int length, int run, int size) HWY_ATTR {
-    next = fill<uint16_t>(next, long_table + (bits << (kSkimBits - length)) - next, 0);
-    next = fill(next, size_t{1} << (kSkimBits - length), skim_entry(length + size, run));
-  });
-  fill<uint16_t>(next, long_table + kSkimSize - next, 0);
-  std::replace(table + kSkimSize - (kSkimSize >> kLongPrefixBits), table + kSkimSize, 0,
-               kLongPrefixBits);
+  ac.for_each_long_code(
+      kLongPrefixBits, [&](int bits, int length, int run, int value_bits) HWY_ATTR {
+        next = fill<uint16_t>(next, long_table + (bits << (room - length)) - next, 0);
+        next = fill(next, size_t{1} << (room - length), skim_entry(length + value_bits, run));
+      });
+  fill<uint16_t>(next, long_table + size - next, 0);
+  std::replace(table + size - (size >> kLongPrefixBits), table + size, 0, kLongPrefixBits);
 }
 
-void build_skim_entries(const CanonicalCode& dc, const CanonicalCode& ac, SkimEntry* entries) {
+void build_skim_entries(const CanonicalCode& dc, const CanonicalCode& ac, int bits,
+                        SkimEntry* entries) {
   auto* const tables = reinterpret_cast<uint16_t*>(entries);
-  uint16_t rests[skim_table_start(kSkimBits)];
-  for (int room = 1; room < kSkimBits; ++room) {
+  uint16_t rests[skim_table_start(kMostSkimBits)];
+  for (int room = 1; room < bits; ++room) {
     write_skim_entries(&rests[skim_table_start(room)], room, ac, rests);
   }
-  write_skim_entries(tables + kDc * kSkimSize, kSkimBits, dc, rests);
-  write_skim_entries(tables + kLastAc * kSkimSize, kSkimBits, ac, nullptr);
-  write_skim_entries(tables + kAc * kSkimSize, kSkimBits, ac, rests);
-  write_long_skim_entries(tables + kAc * kSkimSize, tables + kLongAc * kSkimSize, ac);
+  write_skim_entries(tables + kDc * kSkimSize, bits, dc, rests);
+  write_skim_entries(tables + kLastAc * kSkimSize, bits, ac, nullptr);
+  write_skim_entries(tables + kAc * kSkimSize, bits, ac, rests);
+  write_long_skim_entries(tables + kAc * kSkimSize, tables + kLongAc * kSkimSize, ac, bits);
 }
 
 }  // namespace
@@ -202,8 +204,9 @@ void build_decode_entries(const CanonicalCode& dc, const CanonicalCode& ac, Deco
   HWY_DYNAMIC_DISPATCH(build_decode_entries)(dc, ac, tables);
 }
 
-void build_skim_entries(const CanonicalCode& dc, const CanonicalCode& ac, SkimEntry* tables) {
-  HWY_DYNAMIC_DISPATCH(build_skim_entries)(dc, ac, tables);
+void build_skim_entries(const CanonicalCode& dc, const CanonicalCode& ac, int bits,
+                        SkimEntry* tables) {
+  HWY_DYNAMIC_DISPATCH(build_skim_entries)(dc, ac, bits, tables);
 }
 
 }  // namespace stoker::jpeg

@@ -10,8 +10,10 @@ namespace stoker::jpeg {
 inline constexpr int kLookupBits = 11;
 inline constexpr int kLookupSize = 1 << kLookupBits;
 
-inline constexpr int kSkimBits = 13;
-inline constexpr int kSkimSize = 1 << kSkimBits;
+// Skimming tables may be smaller than the room that they have.
+inline constexpr int kFewestSkimBits = 11;
+inline constexpr int kMostSkimBits = 13;
+inline constexpr int kSkimSize = 1 << kMostSkimBits;
 
 // One refill gives 56 bits.
 inline constexpr int kLookupsPerRefill = 3;
@@ -52,8 +54,9 @@ inline constexpr int kDcBits = 9;
 
 inline constexpr size_t kTableOverreach = 32;  // in bytes
 
-// Each writes one component's three tables, and may write kTableOverreach zeros after them.
+// Each writes one component's tables, and may write kTableOverreach zeros after them.
 void build_decode_entries(const CanonicalCode& dc, const CanonicalCode& ac, DecodeEntry* tables);
-void build_skim_entries(const CanonicalCode& dc, const CanonicalCode& ac, SkimEntry* tables);
+void build_skim_entries(const CanonicalCode& dc, const CanonicalCode& ac, int bits,
+                        SkimEntry* tables);
 
 }  // namespace stoker::jpeg
