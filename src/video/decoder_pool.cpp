@@ -16,7 +16,7 @@ namespace {
 
 constexpr int64_t kDefaultBudget = 600'000'000;
 
-// A clip that has not gone on for this long has probably failed.
+// A clip that has not gone on for this long has probably failed, or was dropped.
 constexpr int64_t kAbandonedAfterNanoseconds = 1'000'000'000;
 
 // What a larger decoder frees would otherwise stay with each thread that it has passed through.
@@ -24,7 +24,7 @@ constexpr int64_t kLargeDecoderBytes = 64'000'000;
 
 // Motion vectors and other tables add about a third to a frame's samples.
 int64_t decoder_bytes(Size size, int depth, int frames) {
-  return size.area() * (depth > 8 ? 4 : 2) * frames;
+  return std::min(size.area(), kMostPixels) * (depth > 8 ? 4 : 2) * frames;
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ class DecoderPool {
     slot.serial = serial;
     slot.kept_until = is_finished ? 0 : wall_nanoseconds() + kAbandonedAfterNanoseconds;
     if (serial == 0) slots_.remove_if([&](const Slot& each) { return &each == &slot; });
-    if (is_finished) changed_.notify_one();
+    if (is_finished) changed_.notify_all();
   }
 
   void release_own() {
@@ -93,10 +93,18 @@ class DecoderPool {
     return bytes <= budget_ || slots_.empty();
   }
 
+  bool drop_free_slot() {
+    const auto unused = std::ranges::find_if(slots_, &Slot::is_free);
+    if (unused == slots_.end()) return false;
+    slots_.erase(unused);
+    return true;
+  }
+
   Slot* choose(uint64_t serial, int64_t bytes) {
     if (serial != 0) {
       Slot* slot = find([&](const Slot& each) { return !each.is_busy && each.serial == serial; });
       if (slot != nullptr) return slot;
+      while (slots_.size() > 1 && !has_room_for(0) && drop_free_slot()) continue;
       // A decoder that is used again has the memory of its frames at hand.
       const bool is_full = !has_room_for(bytes);
       slot = find([&](const Slot& each) {
@@ -106,12 +114,11 @@ class DecoderPool {
       if (slot != nullptr) slot->bytes = bytes;
       if (slot != nullptr) return slot;
     }
-    while (!has_room_for(bytes)) {
-      const auto unused = std::ranges::find_if(slots_, &Slot::is_free);
-      if (unused == slots_.end()) return nullptr;
-      slots_.erase(unused);
-    }
-    return &slots_.emplace_back(Slot{bytes});
+    while (!has_room_for(bytes) && drop_free_slot()) continue;
+    // A mosaic's clips go on together, so threads could all wait for room while they keep some.
+    // The one with the oldest slot may therefore exceed the budget.
+    const bool may_go_on = has_room_for(bytes) || slots_.front().user == std::this_thread::get_id();
+    return may_go_on ? &slots_.emplace_back(Slot{bytes}) : nullptr;
   }
 
   const uint64_t process_ = process_generation();
@@ -150,7 +157,7 @@ class DecoderRoom::Lease {
 
   Picture decode(Selection& selection, int64_t frame) {
     Picture picture = slot_.decoder.decode(selection, frame);
-    is_finished_ = frame == selection.wanted().back();
+    is_finished_ = frame == selection.last_asked();
     return picture;
   }
 

@@ -30,6 +30,7 @@ void Selection::want(std::span<const int64_t> frames) {
   wanted_.insert(wanted_.end(), frames.begin(), frames.end());
   std::ranges::inplace_merge(wanted_, wanted_.end() - std::ssize(frames));
   wanted_.erase(std::ranges::unique(wanted_).begin(), wanted_.end());
+  if (!frames.empty()) last_asked_ = frames.back();
   serial_ = new_serial();
 }
 
@@ -40,8 +41,7 @@ Run Selection::run_from(int64_t frame, std::vector<int64_t>& frames) const {
   const FrameEntry& first = index_->frames[frame];
   Run run{first.start, first.packet};
   frames.assign(1, frame);
-  for (auto next = std::ranges::upper_bound(wanted_, frame);
-       next != wanted_.end() && *next < index_->length(); ++next) {
+  for (auto next = std::ranges::upper_bound(wanted_, frame); next != wanted_.end(); ++next) {
     const FrameEntry& entry = index_->frames[*next];
     if (entry.start < run.first || entry.start > run.last + 1) break;
     run.last = std::max(run.last, entry.packet);
@@ -96,6 +96,9 @@ std::string_view Selection::packet(int32_t number) {
 
 void Selection::survey() {
   index_ = surveyed_index_of(file_);
+  std::erase_if(wanted_, [&](int64_t frame) {
+    return frame >= index_->length() || index_->frames[frame].start == FrameEntry::kDamaged;
+  });
   serial_ = new_serial();
 }
 

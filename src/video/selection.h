@@ -31,6 +31,9 @@ class Selection {
 
   const std::vector<int64_t>& wanted() const { return wanted_; }
 
+  // The frame that was added last. Clips are decoded in their order, so the work ends with it.
+  int64_t last_asked() const { return last_asked_; }
+
   // Reads their packets now, up to a limit, and returns the number of bytes that were new.
   int64_t read_ahead(BufferPool* buffers);
 
@@ -41,7 +44,7 @@ class Selection {
   // Valid until the next call.
   std::string_view packet(int32_t number);
 
-  // For when decoding has not gone as the index says.
+  // For when decoding has not gone as the index says. Frames that prove bad are wanted no more.
   void survey();
 
  private:
@@ -56,6 +59,7 @@ class Selection {
   IndexPointer index_;
   uint64_t serial_;
   std::vector<int64_t> wanted_;  // sorted, and each once
+  int64_t last_asked_ = -1;
   std::vector<Chunk> chunks_;
   int64_t bytes_read_ = 0;
   BlockReader rest_{file_};
