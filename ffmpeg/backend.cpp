@@ -6,8 +6,6 @@ namespace {
 
 class Libraries final : public Backend {
  public:
-  Libraries() { LogCapture::install(); }
-
   uint64_t version() const override {
     return uint64_t{avcodec_version()} << 32 | avformat_version();
   }

@@ -28,9 +28,12 @@ void log_line(void* context, int level, const char* format, va_list arguments) {
 
 }  // namespace
 
-LogCapture::LogCapture(std::string& message) : outer_(std::exchange(captured, &message)) {}
+LogCapture::LogCapture(std::string& message) : outer_(std::exchange(captured, &message)) {
+  // Each time, since another package that uses the same libraries may have set its own.
+  av_log_set_callback(&log_line);
+}
+
 LogCapture::~LogCapture() { captured = outer_; }
-void LogCapture::install() { av_log_set_callback(&log_line); }
 
 std::string error_text(int code) {
   std::array<char, AV_ERROR_MAX_STRING_SIZE> text{};

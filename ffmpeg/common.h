@@ -40,16 +40,13 @@ T* allocated(T* pointer) {
 [[noreturn]] inline void refuse(const std::string& cause) { throw Error(ErrorKind::decode, cause); }
 
 // While it lives, what FFmpeg logs on this thread is not printed, and the first error is kept in
-// `message`. Some damage shows in no other way.
+// `message`. Some damage shows in no other way. Other threads keep FFmpeg's default logging.
 class LogCapture {
  public:
   explicit LogCapture(std::string& message);
   LogCapture(const LogCapture&) = delete;
   LogCapture& operator=(const LogCapture&) = delete;
   ~LogCapture();
-
-  // Other users of the libraries keep FFmpeg's own logging.
-  static void install();
 
  private:
   std::string* outer_;

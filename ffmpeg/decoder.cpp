@@ -76,7 +76,7 @@ Picture picture_of(Owned<AVFrame> frame) {
 #ifdef AV_FRAME_FLAG_KEY
                   .is_key = (frame->flags & AV_FRAME_FLAG_KEY) != 0,
 #else
-                   .is_key = frame->key_frame != 0,
+                  .is_key = frame->key_frame != 0,
 #endif
                   .is_damaged = frame->decode_error_flags != 0};
   picture.is_full_range = frame->color_range == AVCOL_RANGE_JPEG || picture.matrix == Matrix::rgb ||
@@ -104,12 +104,19 @@ class CodecDecoder final : public Decoder {
     }
     // HEVC marks no frame as damaged, and by default passes over a slice that it cannot decode.
     if (!patches_up_) context_->err_recognition |= AV_EF_EXPLODE | AV_EF_CRCCHECK;
+    // Motion JPEG would likewise pass over the rest of a frame.
+    if (context_->codec_id == AV_CODEC_ID_MJPEG) context_->err_recognition |= AV_EF_EXPLODE;
     std::string message;
     const LogCapture capture(message);
     if (const int status = avcodec_open2(context_.get(), nullptr, nullptr); status < 0) {
       refuse("no frame can be decoded, as its " + stream.codec_name + " header is refused (" +
              (message.empty() ? error_text(status) : message) + ")");
     }
+  }
+
+  ~CodecDecoder() override {
+    const LogCapture capture(trouble_.message);
+    context_.reset();
   }
 
   void send(std::string_view data, int64_t tag, std::string_view new_codec_header) override {
@@ -154,6 +161,10 @@ class CodecDecoder final : public Decoder {
 
   Trouble take_trouble() override {
     trouble_.is_failure |= !patches_up_ && !trouble_.message.empty();
+    for (const char* start : {"Could not find ref", "Missing reference picture",
+                              "reference picture missing", "co located POCs unavailable"}) {
+      trouble_.lacks_reference |= trouble_.message.starts_with(start);
+    }
     return std::exchange(trouble_, {});
   }
 

@@ -1,10 +1,30 @@
 #include "sample/video_clip.h"
 
 #include "base/fail.h"
+#include "image/cpu/renderer.h"
 #include "video/color.h"
 #include "video/decoder_pool.h"
 
 namespace stoker {
+namespace {
+
+// Recordings of calls and of screens change their size midway. `request` refers to `size`.
+void convert_resized(const video::Picture& picture, Size size, const DecodeRequest& request,
+                     RowSink& sink) {
+  const int channels = channels_of(request.color, picture.channels);
+  Program program(ImageType::of(picture.size, channels, request.dtype));
+  program.resize(size, Filter::bilinear, true);
+  program.crop(request.crop);
+  const Plan plan = plan_decoding(program, {}, request.color, 0);
+  const ImageType& type = program.output();
+  const Tensor pixels = Tensor::allocate(DType::uint8, {static_cast<int64_t>(type.bytes())});
+  Renderer renderer;
+  renderer.start(plan.program, pixels.data);
+  video::convert(picture, plan.decode, renderer);
+  sink.accept(type.view(pixels.data), 0);
+}
+
+}  // namespace
 
 void check_video_options(const DecodeOptions& options, std::string_view owner) {
   options.check(owner);
@@ -46,14 +66,17 @@ Plan VideoClip::plan(int64_t /*frame*/, const Program& program, const DecodeOpti
 void VideoClip::decode(int64_t frame, const DecodeRequest& request, Decoder& /*decoder*/,
                        RowSink& sink) const {
   const video::Picture picture = video::decode_frame(*selection_, frames_[frame]);
-  if (picture.size != type_.size) {
-    fail(ErrorKind::decode, "frame {} is {}x{} pixels, but the first is {}x{}.", frames_[frame],
-         picture.size.width, picture.size.height, type_.size.width, type_.size.height);
+  if (request.color == Color::stored && picture.size != type_.size) {
+    fail(ErrorKind::decode,
+         "frame {} is {}x{} pixels, but the first is {}x{}, and color='stored' does not resize.",
+         frames_[frame], picture.size.width, picture.size.height, type_.size.width,
+         type_.size.height);
   }
   if (request.color == Color::stored &&
       (picture.depth != type_.depth || picture.channels != type_.channels)) {
     fail(ErrorKind::decode, "frame {} has another pixel format than the first.", frames_[frame]);
   }
+  if (picture.size != type_.size) return convert_resized(picture, type_.size, request, sink);
   video::convert(picture, request, sink);
 }
 

@@ -76,8 +76,17 @@ Tensor render_frames(const std::shared_ptr<video::Selection>& selection,
 Tensor decode_video(const video::VideoFile& file, const std::string& name,
                     std::optional<std::vector<int64_t>> frames, const DecodeOptions& options) {
   return naming_video(name, [&] {
-    const auto selection = std::make_shared<video::Selection>(file, video::index_of(file));
-    return render_frames(selection, frames_in(selection->index(), frames), options);
+    // A survey on the way may change the number of frames, and the work then starts again.
+    for (video::IndexPointer index = video::index_of(file);;) {
+      const auto selection = std::make_shared<video::Selection>(file, index);
+      try {
+        Tensor pixels = render_frames(selection, frames_in(*index, frames), options);
+        if (selection->shared_index() == index) return pixels;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::decode || selection->shared_index() == index) throw;
+      }
+      index = selection->shared_index();
+    }
   });
 }
 

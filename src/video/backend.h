@@ -92,8 +92,9 @@ class Parser {
 };
 
 struct Trouble {
-  std::string message;      // empty if there was none
-  bool is_failure = false;  // Otherwise it is a complaint, which may be harmless.
+  std::string message;           // empty if there was none
+  bool is_failure = false;       // Otherwise it is a complaint, which may be harmless.
+  bool lacks_reference = false;  // A frame that the packet is predicted from was not there.
 };
 
 // After a start that is no IDR picture, H.264 withholds frames until it is sure of them. A drain

@@ -13,8 +13,11 @@ namespace stoker::video {
 namespace {
 
 // Streams that agree in this can share a decoder, and with it the memory of its frames.
-uint64_t setup_of(const VideoIndex& index) {
+uint64_t setup_of(const Selection& selection) {
+  const VideoIndex& index = selection.index();
   const CodecParameters& parameters = index.stream.parameters;
+  // Motion JPEG would use one file's Huffman tables for another that has none.
+  if (parameters.codec == Codec::intra_only) return selection.serial();
   const uint64_t numbers =
       make_key(parameters.id, parameters.fourcc, parameters.size.width, parameters.size.height,
                parameters.pixel_format, parameters.bits_per_pixel, parameters.color_range,
@@ -73,7 +76,7 @@ void FrameDecoder::start(Selection& selection, int64_t frame, int keys_back) {
 
 void FrameDecoder::prepare_decoder(Selection& selection) {
   const VideoIndex& index = selection.index();
-  const uint64_t setup = setup_of(index);
+  const uint64_t setup = setup_of(selection);
   if (setup_ == setup) return decoder_->reset();
   decoder_.reset();
   decoder_ = backend().decoder(index.stream, Outputs::all);
@@ -106,6 +109,7 @@ bool FrameDecoder::send_next(Selection& selection) {
   for (; next_packet_ <= run_.last; ++next_packet_) {
     check_interrupt();
     const PacketEntry& packet = index.packets[next_packet_];
+    if (packet.size == 0) continue;
     const bool is_first = next_packet_ == run_.first;
     std::string_view data = selection.packet(next_packet_);
     const PacketFacts facts = bitstream_->inspect(data);

@@ -21,7 +21,7 @@ inline constexpr int64_t kLargestPacket = 256 << 20;
 struct PacketEntry {
   int64_t offset = 0;
   int64_t time = 0;  // in the stream's ticks
-  int32_t size = 0;  // in the file
+  int32_t size = 0;  // in the file, or 0 for a damaged one that decoding leaves out
   bool is_key = false;
   bool is_hidden = false;
   int16_t codec_header = 0;  // the one in force: 0 for the stream's, or 1 + its place in the index

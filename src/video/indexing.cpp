@@ -89,11 +89,8 @@ class Indexer {
 
   VideoIndex run(bool must_survey) && {
     if (file_.size() == 0) fail(ErrorKind::decode, "the file is empty, and has no frames.");
-    const bool is_regular = list_packets();
-    if (index_.packets.empty()) refuse_for_no_frames();
-    if (must_survey || !is_regular || !order_by_time() || !decode_first_packet()) {
-      survey(index_, bytes_);
-    }
+    const bool is_regular = list_packets() && order_by_time();
+    if (must_survey || !is_regular) survey(index_, bytes_, is_regular);
     // Frames that are missing may belong before the last few that are there.
     const int64_t doubtful = index_.defect.empty() ? 0 : index_.stream.parameters.reordering;
     index_.frames.resize(std::max<int64_t>(index_.length() - doubtful, 0));
@@ -130,14 +127,20 @@ class Indexer {
     }
     index_.defect = demuxer->defect();
     std::vector<PacketEntry>& packets = index_.packets;
+    if (packets.empty()) refuse_for_no_frames();
+    const bool starts_well = decode_first_packet();
+    // Where the stream has B-frames and the table shows none, it may lack their times.
+    const bool doubts_times = index_.stream.parameters.reordering > 0 &&
+                              std::ranges::is_sorted(packets, {}, &PacketEntry::time);
     for (; inspected < packets.size(); ++inspected) {
-      if (inspected >= kFirstPacketsInspected && !inspector.found_false_key()) break;
+      const bool has_doubts = doubts_times || inspector.found_false_key();
+      if (inspected >= kFirstPacketsInspected && !has_doubts) break;
       inspector.add(packets[inspected], data_of(packets[inspected]));
     }
     // Some files end in a packet that has no picture.
     const bool ends_plainly = inspected == packets.size() ||
                               Bitstream(index_.stream).inspect(data_of(packets.back())).is_plain;
-    return has_times && ends_plainly && inspector.is_regular();
+    return has_times && starts_well && ends_plainly && inspector.is_regular();
   }
 
   void check_limits(const Packet& packet) const {
@@ -202,7 +205,7 @@ class Indexer {
     frames.reserve(packets.size());
     int32_t key = 0;
     int32_t key_before = FrameEntry::kDamaged;
-    int& reordering = index_.stream.parameters.reordering;
+    int reordering = index_.stream.parameters.reordering;
     for (int32_t number = 0; number < std::ssize(packets); ++number) {
       const PacketEntry& packet = packets[number];
       if (packet.is_key && number > 0) key_before = std::exchange(key, number);
@@ -217,6 +220,13 @@ class Indexer {
       reordering = std::max(reordering, static_cast<int>(frames.end() - place));
       frames.insert(place, {number, start, packet.time});
     }
+    // Where two edits of an MP4 file meet, hidden frames come between the others.
+    const auto is_between = [&](const PacketEntry& packet) {
+      return packet.is_hidden && packet.time > frames.front().time &&
+             packet.time <= frames.back().time;
+    };
+    if (frames.empty() || std::ranges::any_of(packets, is_between)) return false;
+    index_.stream.parameters.reordering = reordering;
     return true;
   }
 
@@ -230,10 +240,9 @@ class Indexer {
       decoder->drain();
       first = decoder->receive();
     }
+    index_.stream.parameters.reordering = decoder->reordering();
     if (!first || first->is_damaged || !decoder->take_trouble().message.empty()) return false;
     take_type_from(*first, index_);
-    int& reordering = index_.stream.parameters.reordering;
-    reordering = std::max(reordering, decoder->reordering());
     return true;
   }
 

@@ -7,8 +7,9 @@ namespace stoker::video {
 
 VideoIndex build_index(const VideoFile& file, bool must_survey);
 
-// Fills in the frames of an index that has its packets, by decoding them all.
-void survey(VideoIndex& index, BlockReader& bytes);
+// Fills in the frames of an index that has its packets, by decoding them all. `seemed_regular` says
+// that its headers showed nothing wrong.
+void survey(VideoIndex& index, BlockReader& bytes, bool seemed_regular);
 
 // Notes the type of the video's frames from its first.
 void take_type_from(const Picture& first, VideoIndex& index);

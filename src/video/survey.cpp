@@ -14,13 +14,19 @@ namespace {
 // Enough for any encoder's B-frames, where the stream does not declare how many it has.
 constexpr int kAssumedReordering = 4;
 
+constexpr int kMostPasses = 4;  // over a damaged file
+
 class Surveyor {
  public:
-  explicit Surveyor(VideoIndex& index)
-      : index_(index), packets_(index.packets), notes_(packets_.size()) {}
+  explicit Surveyor(VideoIndex& index) : index_(index), packets_(index.packets) {}
 
-  void run(BlockReader& bytes) {
+  void run(BlockReader& bytes, bool seemed_regular) {
     decode(bytes);
+    for (int pass = 1; pass < kMostPasses && seemed_regular && leave_out_damaged_packets();
+         ++pass) {
+      decode(bytes);
+    }
+    blame_for_missing_references();
     index_.is_surveyed = true;
     index_.frames.clear();
     const std::vector<int32_t> lost = lost_packets();
@@ -50,26 +56,34 @@ class Surveyor {
     int32_t output = -1;  // the first that came of it
     bool gave_key = false;
     bool is_damaged = false;
-    bool is_reference = true;
+    bool lacks_reference = false;
+    bool can_be_skipped = false;
   };
 
   void decode(BlockReader& bytes) {
     CodecParameters& parameters = index_.stream.parameters;
-    if (parameters.codec == Codec::h264) {
-      parameters.reordering = std::max(parameters.reordering, kAssumedReordering);
+    if (parameters.codec == Codec::h264 && parameters.reordering == 0) {
+      parameters.reordering = kAssumedReordering;
     }
+    notes_.assign(packets_.size(), {});
+    outputs_.clear();
     const DecoderRoom room(parameters.size, kUsualDecoderFrames);
     const std::unique_ptr<Decoder> decoder = backend().decoder(index_.stream, Outputs::as_ffmpeg);
     const Bitstream bitstream(index_.stream);
     std::string scratch;
     int header = 0;
+    has_refreshed_ = false;
     for (int32_t number = 0; number < std::ssize(packets_); ++number) {
       check_interrupt();
       const PacketEntry& packet = packets_[number];
+      if (packet.size == 0) {
+        notes_[number].is_damaged = true;
+        continue;
+      }
       const std::string_view data = index_.restore(bytes.view(packet.offset, packet.size), scratch);
       const PacketFacts facts = bitstream.inspect(data);
-      notes_[number].is_reference =
-          !facts.is_plain || facts.is_reference || facts.temporal_layer < index_.top_layer;
+      notes_[number].can_be_skipped = facts.is_plain && facts.can_be_skipped(index_.top_layer);
+      has_refreshed_ |= facts.is_refresh;
       const bool changes_header = std::exchange(header, packet.codec_header) != packet.codec_header;
       decoder->send(data, number, changes_header ? index_.codec_header(header) : "");
       take_outputs(*decoder, number);
@@ -77,6 +91,22 @@ class Surveyor {
     decoder->drain();
     take_outputs(*decoder, static_cast<int32_t>(packets_.size()) - 1);
     parameters.reordering = std::max(parameters.reordering, decoder->reordering());
+  }
+
+  // A damaged packet that nothing is predicted from can still make the decoder drop the references
+  // of other frames, which were right while decoding skipped it. Only the first damage in each
+  // group is taken, since the rest may follow from it.
+  bool leave_out_damaged_packets() {
+    bool found_any = false;
+    bool is_first = true;
+    for (size_t i = 0; i < packets_.size(); ++i) {
+      is_first |= packets_[i].is_key;
+      if (!notes_[i].is_damaged || packets_[i].size == 0) continue;
+      if (!std::exchange(is_first, false) || !notes_[i].can_be_skipped) continue;
+      packets_[i].size = 0;
+      found_any = true;
+    }
+    return found_any;
   }
 
   void take_outputs(Decoder& decoder, int32_t last_sent) {
@@ -93,7 +123,23 @@ class Surveyor {
       outputs_.push_back({packet, checksum_of(*picture)});
     }
     const Trouble trouble = decoder.take_trouble();
-    if (trouble.is_failure) note_damage(last_sent, trouble.message);
+    // A stream that starts in the middle of another names frames that it does not really use.
+    const bool lacks_reference = trouble.lacks_reference && !packets_[last_sent].is_hidden &&
+                                 (has_refreshed_ || trouble.is_failure);
+    if (trouble.is_failure || lacks_reference) note_damage(last_sent, trouble.message);
+    notes_[last_sent].lacks_reference |= lacks_reference && notes_[last_sent].is_damaged;
+  }
+
+  // A reference goes missing when damage to its own header passed unnoticed. That may be any packet
+  // since the key frame.
+  void blame_for_missing_references() {
+    bool is_suspect = false;
+    for (size_t i = packets_.size(); i-- > 0;) {
+      Note& note = notes_[i];
+      if (note.is_damaged) is_suspect = note.lacks_reference;
+      is_suspect &= !packets_[i].is_key;
+      note.is_damaged |= is_suspect;
+    }
   }
 
   void note_damage(int32_t packet, const std::string& cause) {
@@ -131,13 +177,13 @@ class Surveyor {
     std::vector<int32_t> starts(packets_.size());
     int32_t key = 0;
     int32_t key_before = 0;
-    int32_t damaged_reference = -1;
+    int32_t last_damaged = -1;  // of those that the decoder is given
     for (int32_t number = 0; number < std::ssize(packets_); ++number) {
       const Note& note = notes_[number];
       if (note.gave_key) key_before = std::exchange(key, number);
       const int32_t start = note.output < notes_[key].output ? key_before : key;
-      starts[number] = note.is_damaged || damaged_reference >= start ? FrameEntry::kDamaged : start;
-      if (note.is_damaged && note.is_reference) damaged_reference = number;
+      starts[number] = note.is_damaged || last_damaged >= start ? FrameEntry::kDamaged : start;
+      if (note.is_damaged && packets_[number].size > 0) last_damaged = number;
     }
     for (size_t i = 0; i < packets_.size(); ++i) packets_[i].is_key = notes_[i].gave_key;
     return starts;
@@ -168,12 +214,15 @@ class Surveyor {
   const int32_t first_key_ = find_first_key();
   std::vector<Note> notes_;  // for each packet
   std::vector<Output> outputs_;
+  bool has_refreshed_ = false;  // The decoder has had a frame that needs none before it.
   bool can_count_lost_ = true;
 };
 
 }  // namespace
 
-void survey(VideoIndex& index, BlockReader& bytes) { Surveyor(index).run(bytes); }
+void survey(VideoIndex& index, BlockReader& bytes, bool seemed_regular) {
+  Surveyor(index).run(bytes, seemed_regular);
+}
 
 uint64_t checksum_of(const Picture& picture) {
   uint64_t checksum = 0;

@@ -1,7 +1,9 @@
 """A bad file gives right frames, or an error that names the file and the frame."""
 
+import ctypes
 import re
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,6 +79,51 @@ def test_a_packet_of_zeros(whole, tmp_path):
         assert (number - 8 if path.suffix == ".avi" else 24) <= len(good) < len(expected), number
 
 
+def with_flipped_bits(path, packet, byte, bits):
+    content = bytearray(path.read_bytes())
+    content[packets(path)[packet][0] + byte] ^= bits
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("options", "packet", "byte", "bits", "least"),
+    [
+        pytest.param(X264, 7, 6, 0x80, 47, id="h264 B-frame that displaces references"),
+        pytest.param(X264, 21, 10, 0x04, 36, id="h264 frame that names a missing reference"),
+        pytest.param(X265, 22, 8, 0xFF, 47, id="hevc B-frame that drops references"),
+        pytest.param(X265, 26, 4, 0x01, 30, id="hevc reference that is passed over"),
+    ],
+)
+def test_a_flipped_bit_in_a_header(options, packet, byte, bits, least, tmp_path):
+    path = encode(tmp_path / "a.mp4", options)
+    expected = Reference(path).yuv
+    with_flipped_bits(path, packet, byte, bits)
+    assert least <= len(readable_frames(path, expected, range(48))) < 48
+
+
+def test_motion_jpeg_that_fails_in_the_middle_of_a_frame(tmp_path):
+    path = encode(tmp_path / "a.avi", "-c:v mjpeg", frames=4)
+    expected, (offset, size) = Reference(path).yuv, packets(path)[2]
+    content = bytearray(path.read_bytes())
+    content[offset + size // 2 : offset + size // 2 + 16] = b"\xff\0" * 8  # no Huffman code
+    path.write_bytes(content)
+    assert readable_frames(path, expected, range(4)) == [0, 1, 3]
+
+
+def test_another_package_that_takes_over_ffmpegs_log(tmp_path):
+    path = encode(tmp_path / "a.mp4", X264)
+    expected = Reference(path).yuv
+    stoker.video_info(path)
+    maps = Path("/proc/self/maps")
+    if not maps.exists():
+        pytest.skip("the loaded libraries cannot be listed")
+    for name in set(re.findall(r"/\S*/libavutil\.so\S*", maps.read_text())):
+        library = ctypes.CDLL(name)
+        library.av_log_set_callback(library.av_log_default_callback)
+    with_flipped_bits(path, 21, 10, 0x04)
+    assert len(readable_frames(path, expected, range(48))) < 48
+
+
 @pytest.mark.parametrize("name", ["h264.mkv", "h264.avi", "mpeg4.avi", "vp9.webm"])
 def test_a_hole_in_the_container_moves_no_frame(name, tmp_path):
     path = encode(tmp_path / name, KINDS[name])
@@ -114,18 +161,6 @@ def test_a_file_that_is_replaced_is_indexed_again(tmp_path):
     assert stoker.video_info(path).frames == 48
     encode(path, X264, frames=24)
     assert np.array_equal(stoker.read_video(path, color="stored"), Reference(path).yuv)
-
-
-def test_frames_of_another_size_are_refused_by_number(tmp_path):
-    encode(tmp_path / "a.mkv", X264)
-    encode(tmp_path / "b.mkv", X264, size="64x48")
-    (tmp_path / "list.txt").write_text("file a.mkv\nfile b.mkv\n")
-    ffmpeg("-f concat -i {} -c copy {}", tmp_path / "list.txt", tmp_path / "both.mkv")
-    assert stoker.read_video(tmp_path / "both.mkv", [47]).shape == (1, 64, 96, 3)
-    with pytest.raises(
-        stoker.DecodeError, match="frame 50 is 64x48 pixels, but the first is 96x64"
-    ):
-        stoker.read_video(tmp_path / "both.mkv", [50])
 
 
 @pytest.mark.parametrize(
