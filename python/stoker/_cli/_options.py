@@ -135,7 +135,7 @@ def open_pipeline(
             raise ArgumentError("name a SOURCE, such as a folder of images, or --pipeline.")
         if split is None:
             return stoker.open(source, **decode)
-        if source == "synthetic" or source.lower().endswith((".npy", ".npz", ".csv", ".tsv")):
+        if source == "synthetic" or source.lower().endswith((".npy", ".npz")):
             raise ArgumentError(f"{source} has no splits; drop --split.")
         return stoker.open(source, split=split, **decode)
     if split is not None:

@@ -90,14 +90,12 @@ def open(path: AnyPath, **options: Any) -> Pipeline:
     rows = _open_by_format(path, options)
     if is_saved or _asks_for_files(options) or not holds_videos(rows):
         return rows
-    return _open_videos(
-        rows, {k: v for k, v in options.items() if k in DecodeOptions.__annotations__}
-    )
+    return _open_videos(path, options)  # anew, since `videos` also reads splits and segments
 
 
-def _open_videos(given: str | Pipeline, options: dict[str, Any]) -> Pipeline:
+def _open_videos(path: str, options: dict[str, Any]) -> Pipeline:
     options.setdefault("frames", DEFAULT_FRAMES)
-    return videos(given, **options)
+    return videos(path, **options)
 
 
 def _open_video_folder(path: str, examples: list[str], options: dict[str, Any]) -> Pipeline:
@@ -139,7 +137,10 @@ def _open_by_format(path: str, options: dict[str, Any]) -> Pipeline:
     if _is_list_of_videos(files, path, name) and not _asks_for_files(options):
         return _open_videos(path, options)
     if TABLE_ENDING.search(name):
-        return table(path, **options)
+        rows = table(path, **{key: value for key, value in options.items() if key != "split"})
+        if "split" in options and (_asks_for_files(options) or not holds_videos(rows)):
+            raise ArgumentError(f"{path} has no splits; drop --split, or split= in Python.")
+        return rows
     is_pattern = bool(name) and files.is_pattern(path)
     if is_pattern or (name and files.is_file(path)):
         return _open_files(files, path, is_pattern, options)
@@ -162,7 +163,8 @@ def _open_files(files: Files, path: str, is_pattern: bool, options: dict[str, An
     if shards := shard_detection.shards_by_content(files, path, first):
         return _open_shards(shards, options)
     found = files.storage.find(path) if is_pattern and "{" in path else first
-    if _are_videos(found):
+    is_list = LIST_ENDING.search(found[0]) and _is_list_of_videos(files, found[0], found[0])
+    if is_list or _are_videos(found):
         return _open_videos(path, options)
     if images := _images_among(found):
         return image_files(images, **options)

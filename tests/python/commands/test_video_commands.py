@@ -152,3 +152,11 @@ def test_statistics_are_those_of_the_clips(actions):
     clips = stoker.videos(actions, 4, sampling="uniform")
     pixels = np.concatenate([clip.reshape(-1, 3) for clip, _ in clips.loader(framework="numpy")])
     assert np.allclose(clips.statistics(), [pixels.mean(0), pixels.std(0)])
+
+
+def test_check_compares_the_splits_of_one_table(command, capsys, actions, tmp_path):
+    rows = "".join(f"{actions}/run/a.mp4,run,{split}\n" for split in ("train", "train", "test"))
+    (tmp_path / "all.csv").write_text(f"video,label,split\n{rows}")
+    splits = ("--split", "train", "--split", "test")
+    report = failing(command, capsys, "check", tmp_path / "all.csv", *splits)
+    assert [source["samples"] for source in report["sources"]] == [2, 1]

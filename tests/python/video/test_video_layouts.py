@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pyarrow.parquet
 import pytest
 from records.shard_files import encode_record, png, tar_bytes
 from video_data import four_videos, values  # noqa: F401
@@ -46,13 +47,33 @@ def test_a_test_table_that_lacks_a_class_has_the_training_tables_labels(put, cap
 def test_a_split_column_chooses_the_rows(put):
     for name in "abcd":
         put(f"{name}.mp4")
-    put("all.csv", "video,label,Split\na.mp4,x,train\nb.mp4,y,val\nc.mp4,y,train\nd.mp4,,test\n")
+    put("all.csv", "video,label,Split\na.mp4,x,train\nb.mp4,y,val\nc.mp4,y,Train\nd.mp4,,test\n")
     assert labelled(stoker.open("all.csv")) == [("a.mp4", "x"), ("c.mp4", "y")]
     assert values(stoker.open("all.csv", split="validation"), "label") == [1]
     assert values(stoker.videos("all.csv", 2, split="test", labels=False), "path") == ["d.mp4"]
     assert len(stoker.videos("all.csv", 2, columns="split", labels=False)) == 4
     with pytest.raises(stoker.ArgumentError, match="of test, train, val"):
         stoker.videos("all.csv", 2, split="extra")
+
+
+def test_open_keeps_the_splits_of_parquet_and_of_a_pattern_apart(put):
+    put("a.mp4")
+    put("part-0.csv", "video,split\na.mp4,train\n")
+    put("part-1.csv", "video,split\na.mp4,test\na.mp4,train\n")
+    rows = {"video": ["a.mp4"] * 3, "split": ["train", "test", "train"]}
+    pyarrow.parquet.write_table(pyarrow.table(rows), "all.parquet")
+    for path in "part-*.csv", "all.parquet":
+        assert len(stoker.open(path)) == 2
+        assert len(stoker.open(path, split="test")) == 1
+
+
+def test_each_tables_videos_are_found_in_the_folder_of_its_name(put):
+    for split in "train", "test":
+        put(f"{split}/0.mp4")
+        put(f"{split}.csv", "video_name,tag\n0.mp4,run\n")
+    put("videos/0.mp4")
+    for split in "train", "test":
+        assert values(stoker.open(f"{split}.csv"), "path") == [f"{split}/0.mp4"]
 
 
 def test_a_split_is_never_ignored(put):
@@ -84,7 +105,7 @@ def test_hmdb51s_numbers_are_splits_and_not_labels(put):
         for i in range(3):
             put(f"hmdb/{name}/#{i}_[{name}].avi")
     train, test = (
-        stoker.videos("splits/*_split1.txt", 2, root="hmdb", split=x) for x in ("train", "test")
+        stoker.open("splits/*_split1.txt", root="hmdb", split=x) for x in ("train", "test")
     )
     assert values(train, "label") == [0, 0, 1]
     assert (labelled(test), values(test, "label")) == ([("#1_[wave].avi", "wave")], [1])
@@ -94,11 +115,17 @@ def test_hmdb51s_numbers_are_splits_and_not_labels(put):
 
 @pytest.mark.parametrize("name", ["007_000003_000013", "air drumming/007_000003_000013", "007"])
 def test_kinetics_files_are_found_and_are_not_cut_again(put, name):
-    put(f"k400/{name}.mp4")
-    put("train.csv", "label,youtube_id,time_start,time_end,split\nair drumming,007,3,13,train\n")
-    clips = stoker.videos("train.csv", 2, root="k400", sampling="windows")
+    put(f"train/{name}.mp4")
+    put(
+        "annotations/train.csv",
+        "label,youtube_id,time_start,time_end,split\nair drumming,007,3,13,train\n",
+    )
+    clips = stoker.videos("annotations/train.csv", 2, sampling="windows")
     assert values(clips, "start")[0] == 0
     assert labelled(clips.take(1)) == [(f"{name.rpartition('/')[2]}.mp4", "air drumming")]
+    if "_" in name:
+        with pytest.raises(stoker.ArgumentError, match="cut to its times already"):
+            stoker.videos("annotations/train.csv", 2, start="time_start", end="time_end")
 
 
 def test_something_somethings_class_is_its_template(put):

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Sequence
 
 from stoker._errors import ArgumentError, DecodeError, NotFoundError
 from stoker._io.files import STORAGE_OPTIONS
 from stoker._io.tables.cells import plain_name
 from stoker._io.tables.table import Table
 from stoker._sources.table.samples import Request
-from stoker._sources.video.columns import first_texts, path_of
+from stoker._sources.video.columns import first_texts, path_of, position_of
 from stoker._sources.video.reading import video_info
 
 _SECONDS = r"(time |t )?({})( ?time| timestamp)?( s| secs?| seconds?)?"
@@ -36,6 +37,15 @@ def segment_columns(table: Table, video: int, files: list[str], request: Request
             "the whole videos."
         )
     return []
+
+
+def refuse_cutting_again(table: Table, video: int, times: Sequence[str]) -> None:
+    """Kinetics' files have their times in their names."""
+    if "time_start" in times and table.column(video).is_string:
+        starts = first_texts(table, position_of(table, "time_start", "start="))
+        for name, start in zip(first_texts(table, video), starts, strict=True):
+            if re.search(rf"_{re.escape(start.zfill(6))}_\d{{6}}\.\w+$", name):
+                raise ArgumentError(f"{name} is cut to its times already; drop start= and end=.")
 
 
 def _pair(table: Table, pattern: str, request: Request) -> list[int]:

@@ -32,10 +32,10 @@ def rows_of_split(
     if position is None or (split is None and position in map(table.find, request.columns)):
         return None, None
     distinct, codes = table.column(position).distinct
-    names = [name.strip() for name in distinct.texts()]
+    names = [name.strip().lower() for name in distinct.texts()]
     if split is None and not mixes_splits(names):
         return None, None
-    chosen = choose_split(sorted(set(names)), split, "the table")
+    chosen = choose_split(sorted(set(names)), split and split.lower(), "the table")
     if split is None:
         log_warning(
             f"videos: only the rows of the split {chosen!r} are read. Choose one with split=, of "

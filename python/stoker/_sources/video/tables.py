@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,18 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from stoker import _core
 from stoker._api import Pipeline
 from stoker._errors import ArgumentError, naming_errors
 from stoker._io.tables import arrow
 from stoker._io.tables.table import Table
-from stoker._progress import log_warning
 from stoker._sources.table.samples import Request, open_columns, read_tables
-from stoker._sources.video import splits
-from stoker._sources.video.columns import first_texts, path_of, position_of, with_video_column
+from stoker._sources.video import roots, splits
+from stoker._sources.video.columns import position_of, with_video_column
 from stoker._sources.video.data_sets import as_published, by_ucf101s_classes
 from stoker._sources.video.lists import read_list_or_table
-from stoker._sources.video.segments import segment_columns
+from stoker._sources.video.segments import refuse_cutting_again, segment_columns
 
 _MORE_LABEL_NAMES = ("tag", "action", "class_name")
 
@@ -53,7 +50,8 @@ def open_video_table(
         assert isinstance(chosen.image, int)
         found = segment_columns(table, chosen.image, files, chosen) if times is None else []
         kinds = {name: "text" for name in times or found if _has_clock_times(table, name)}
-        _warn_of_wrong_root(table, chosen.image, files, chosen)
+        refuse_cutting_again(table, chosen.image, times or ())
+        roots.warn_if_missing(table, chosen.image, files, chosen)
     chosen = replace(chosen, columns=[*chosen.columns, *found], kinds={**kinds, **chosen.kinds})
     return open_columns((table, lengths), files, chosen), found
 
@@ -66,8 +64,7 @@ def _read(frame: Any, files: list[str], request: Request) -> tuple[Table, list[i
     """The request that it returns has the videos' column by its position."""
     table, lengths = read_tables(frame, files, request, read_list_or_table)
     with naming_errors(_title(files)):
-        table, request = as_published(table, lengths, files, request)
-        table, video = with_video_column(table, request.image)
+        table, video, request = _with_videos(table, lengths, files, request)
         request = replace(request, image=video)
         if not any(table.names):
             table, request = _without_header(table, video, files, request)
@@ -78,26 +75,26 @@ def _read(frame: Any, files: list[str], request: Request) -> tuple[Table, list[i
     return table, lengths, request
 
 
+def _with_videos(
+    table: Table, lengths: list[int], files: list[str], request: Request
+) -> tuple[Table, int, Request]:
+    """Under the first root that has the first videos, or else under the usual one."""
+    first = None
+    for root in roots.likely_roots(files, request):
+        published, chosen = as_published(table, lengths, files, replace(request, root=root))
+        published, video = with_video_column(published, chosen.image)
+        if not roots.missing_video(published, video, files, chosen):
+            return published, video, chosen
+        first = first or (published, video, chosen)
+    assert first is not None
+    return first
+
+
 def _has_clock_times(table: Table, name: str) -> bool:
     """Such as 1:15.5, which the engine reads, also beside plain seconds."""
     given = name if any(table.names) else _position_in(name)
     column = table.column(position_of(table, given, "start= or end="))
     return column.is_string and bool(arrow.matches(column.values, ":").any())
-
-
-def _warn_of_wrong_root(table: Table, video: int, files: list[str], request: Request) -> None:
-    if not table.column(video).is_string:
-        return
-    cells = first_texts(table, video)
-    paths = [path_of(cell, files, request) for cell in cells]
-    if not paths or any(
-        _core.is_url(x) or _core.names_zip_file(x) or os.path.exists(x) for x in paths
-    ):
-        return
-    advice = "Pass root= for the folder that their paths start from."
-    if cells[0].startswith("/") and table.names[video]:
-        advice = f'If the paths start at root=, pass field=".{{{table.names[video]}}}".'
-    log_warning(f"{_title(files)}: its first videos are missing, such as {paths[0]}. {advice}")
 
 
 def _without_header(
