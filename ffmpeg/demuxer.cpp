@@ -201,10 +201,19 @@ class ContainerReader final : public Demuxer {
     if (container_ == Container::mp4) {
       return chosen_->nb_frames < std::ssize(table_) && ends_in_fragment_header();
     }
-    if (container_ != Container::avi || !table_.empty()) return false;
-    // An AVI file's table comes last, and its size first. A pipe leaves that all ones.
-    const uint32_t declared = AV_RL32(start_at(0).data() + 4);
-    return declared != UINT32_MAX && declared > bytes_.size();
+    return container_ == Container::avi && ends_in_riff_chunk();
+  }
+
+  // An AVI file is a RIFF chunk for each gigabyte, with its size first and its table last.
+  bool ends_in_riff_chunk() {
+    for (int64_t offset = 0; offset < bytes_.size();) {
+      const std::array<char, 16> chunk = start_at(offset);
+      const uint32_t size = AV_RL32(&chunk[4]);  // A pipe leaves it all ones.
+      if (std::string_view(chunk.data(), 4) != "RIFF" || size == UINT32_MAX) break;
+      if (offset + size > bytes_.size()) return offset > 0 || table_.empty();
+      offset += kAviChunkHeader + size + size % 2;
+    }
+    return false;
   }
 
   bool ends_in_fragment_header() {

@@ -64,6 +64,14 @@ def test_cut_files(whole, tmp_path):
             stoker.read_video(cut)
 
 
+def test_an_avi_file_that_is_cut_after_its_first_riff_chunk(tmp_path):
+    """OpenDML starts another after each gigabyte, and the first one's table is then whole."""
+    path = encode(tmp_path / "a.avi", KINDS["mpeg4.avi"])
+    more = struct.pack("<4sI4s4sI4s", b"RIFF", 90_012, b"AVIX", b"LIST", 90_000, b"movi")
+    path.write_bytes(path.read_bytes() + more)
+    assert stoker.video_info(path).defect == "the file is cut short"
+
+
 def test_a_packet_of_zeros(whole, tmp_path):
     path, expected = whole
     rng = np.random.default_rng(2)

@@ -129,6 +129,15 @@ def test_joined_files_whose_parameter_sets_differ(tmp_path):
     assert_exact(tmp_path / "joined.mp4")
 
 
+def test_motion_jpeg_without_huffman_tables_after_a_file_with_its_own(tmp_path):
+    encode(tmp_path / "a.avi", "-c:v mjpeg -huffman optimal", frames=2)
+    webcam = encode(tmp_path / "b.avi", "-c:v mjpeg -huffman default", frames=2)
+    webcam.write_bytes(webcam.read_bytes().replace(b"\xff\xc4", b"\xff\xfe"))  # now comments
+    clips = stoker.videos(tmp_path, 2, color="stored").select("clip").batch(2)
+    assert np.array_equal(np.squeeze(next(iter(clips.loader())))[1], Reference(webcam).yuv)
+    assert not stoker.video_info(webcam).surveyed
+
+
 def test_sound_between_the_packets(tmp_path):
     silent = encode(tmp_path / "silent.mp4", X264)
     for name in ("sound.mp4", "sound.mkv"):
