@@ -221,7 +221,8 @@ TEST(BaselineDecoder, EqualsLibjpegOnThePublicFiles) {
   const char* const folder = std::getenv("STOKER_TEST_DATA");
   if (folder == nullptr) GTEST_SKIP() << "set STOKER_TEST_DATA to the folder of public test files";
   Rng rng(4);
-  BaselineDecoder decoder;
+  SeekIndexStore store("", "");
+  BaselineDecoder decoder(&store);
   int accepted = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     if (entry.path().extension() != ".jpg") continue;
@@ -231,7 +232,9 @@ TEST(BaselineDecoder, EqualsLibjpegOnThePublicFiles) {
     if (!header) continue;
     const int reduction = 1 << accepted++ % 4;
     expect_exact(file.bytes(), random_request(rng, header->size, reduction), decoder);
+    expect_exact(file.bytes(), random_request(rng, header->size, 1), decoder);
   }
+  EXPECT_GT(store.counters().hits, 100);
   EXPECT_GT(accepted, 400);
 }
 
