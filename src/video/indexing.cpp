@@ -137,10 +137,24 @@ class Indexer {
       if (inspected >= kFirstPacketsInspected && !has_doubts) break;
       inspector.add(packets[inspected], data_of(packets[inspected]));
     }
-    // Some files end in a packet that has no picture.
-    const bool ends_plainly = inspected == packets.size() ||
-                              Bitstream(index_.stream).inspect(data_of(packets.back())).is_plain;
-    return has_times && starts_well && ends_plainly && inspector.is_regular();
+    return has_times && starts_well && inspector.is_regular() && seems_plain_from(inspected);
+  }
+
+  // Reads just the packets where a file that starts regularly may stop being so. Some end in a
+  // packet with no picture. Where HEVC streams were joined at an open group, a unit beside its key
+  // frame makes the decoder drop the frames that lead it.
+  bool seems_plain_from(size_t first) {
+    const std::vector<PacketEntry>& packets = index_.packets;
+    const Bitstream bitstream(index_.stream);
+    const auto opens_group = [&](size_t i) {
+      return index_.stream.parameters.codec == Codec::hevc && i + 1 < packets.size() &&
+             packets[i].is_key && packets[i + 1].time < packets[i].time;
+    };
+    for (size_t i = first; i < packets.size(); ++i) {
+      const bool is_doubtful = i + 1 == packets.size() || opens_group(i) || opens_group(i + 1);
+      if (is_doubtful && !bitstream.inspect(data_of(packets[i])).is_plain) return false;
+    }
+    return true;
   }
 
   void check_limits(const Packet& packet) const {

@@ -29,7 +29,7 @@ void Selection::want(std::span<const int64_t> frames) {
   for (const int64_t frame : frames) index_->require(frame);
   wanted_.insert(wanted_.end(), frames.begin(), frames.end());
   std::ranges::inplace_merge(wanted_, wanted_.end() - std::ssize(frames));
-  wanted_.erase(std::ranges::unique(wanted_).begin(), wanted_.end());
+  wanted_.erase(std::unique(wanted_.begin(), wanted_.end()), wanted_.end());
   if (!frames.empty()) last_asked_ = frames.back();
   serial_ = new_serial();
 }

@@ -42,6 +42,7 @@ class EmulatedBackend final : public Backend {
 
   void launch(Kernel kernel, const Frame* frames, int count, int instruction,
               int /*most_tiles*/) override {
+    ++EmulatedGpu::launches;
     EmulatedGpu::segment_launches += kernel == Kernel::segments ? 1 : 0;
     EmulatedGpu::skimmed_files += kernel == Kernel::skim ? count : 0;
     with_kernel(kernel, [&](auto work) {
@@ -67,7 +68,7 @@ std::shared_ptr<Backend> open_emulated(int /*ordinal*/) {
 
 EmulatedGpu::EmulatedGpu() : real_(std::exchange(open_backend, &open_emulated)) {
   is_consumer_busy = false;
-  waits_for_consumer = segment_launches = skimmed_files = 0;
+  waits_for_consumer = launches = segment_launches = skimmed_files = 0;
 }
 
 EmulatedGpu::~EmulatedGpu() { open_backend = real_; }

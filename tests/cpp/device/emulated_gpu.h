@@ -18,6 +18,7 @@ class EmulatedGpu {
   // Makes it look as if other streams had work queued that ends only when it is waited for.
   static inline std::atomic<bool> is_consumer_busy = false;
   static inline std::atomic<int> waits_for_consumer = 0;
+  static inline std::atomic<int> launches = 0;
   static inline std::atomic<int> segment_launches = 0;
   static inline std::atomic<int> skimmed_files = 0;
   static inline std::atomic<int> live_allocations = 0;

@@ -74,7 +74,7 @@ TEST_F(Videos, TheGpuRunsTheOpsAndGivesTheCpusBatches) {
           .batch(4)
           .map({Op("CutMix")});
   const auto bytes_of = [&](Dict options) {
-    options.emplace_back("threads", 2);
+    options.emplace_back("threads", options.empty() ? 2 : 0);
     Loader loader(pipeline, options);
     std::string bytes;
     for (const Batch& batch : loader) bytes += batch.columns[0].tensor.text();
@@ -82,9 +82,10 @@ TEST_F(Videos, TheGpuRunsTheOpsAndGivesTheCpusBatches) {
   };
   const std::string expected = bytes_of({});
   EXPECT_EQ(expected.size(), 6 * 3 * 21 * 21 * 3);
-  device::EmulatedGpu::segment_launches = 0;
+  EXPECT_EQ(bytes_of({{"cuda", 0}, {"placement", "cpu"}}), expected);
+  const int for_mixing_alone = device::EmulatedGpu::launches.exchange(0);
   EXPECT_EQ(bytes_of({{"cuda", 0}}), expected);
-  EXPECT_GT(device::EmulatedGpu::segment_launches, 0);
+  EXPECT_GT(device::EmulatedGpu::launches, for_mixing_alone);
 }
 
 // The planes have no padding, so that the address sanitizer sees any read beyond them.

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from records.conftest import offline, server  # noqa: F401
-from video_files import Reference, encode, ffmpeg
+from video_files import Reference, encode, ffmpeg, probe
 
 import stoker
 from stoker import ops
@@ -53,6 +53,24 @@ def test_several_edits(options, edits, server):  # noqa: F811
     path = encode(server.folder / "a.mp4", options)
     set_edits(path, edits)
     assert_exact_here_and_remotely(path, server)
+
+
+def test_hevc_streams_joined_at_an_open_group(server, tmp_path):  # noqa: F811
+    """The end of the first sequence makes FFmpeg drop the frames that lead the next key frame."""
+    path = encode(tmp_path / "a.mp4", X265)
+    listed = probe(path, "packet=pos,size,flags")["packets"]
+    last = [number for number, packet in enumerate(listed) if "K" in packet["flags"]][2] - 1
+    content = bytearray(path.read_bytes())
+    end_of_sequence = b"\0\0\0\2\x48\1"
+    # The sizes of that sample and of its box grow. All samples lie in one chunk, before the table.
+    for place in (content.rindex(b"stsz") + 16 + 4 * last, content.index(b"mdat") - 4):
+        (size,) = struct.unpack_from(">I", content, place)
+        struct.pack_into(">I", content, place, size + len(end_of_sequence))
+    end = int(listed[last]["pos"]) + int(listed[last]["size"])
+    content[end:end] = end_of_sequence
+    (server.folder / "a.mp4").write_bytes(content)
+    assert 40 < len(Reference(server.folder / "a.mp4")) < 48
+    assert_exact_here_and_remotely(server.folder / "a.mp4", server)
 
 
 def test_late_b_frames_whose_times_are_missing(server):  # noqa: F811
