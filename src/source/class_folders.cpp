@@ -14,13 +14,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-const char* source_of(FolderOf content) {
-  if (content == FolderOf::video_files) return "videos";
-  return content == FolderOf::images ? "image_folder" : "clips";
-}
-
-const char* noun_of(FolderOf content) { return content == FolderOf::images ? "image" : "video"; }
-
 // How many levels below the root a folder with files must be to lie in a class.
 int64_t class_depth(FolderOf content) { return content == FolderOf::frame_folders ? 2 : 1; }
 
@@ -182,6 +175,13 @@ void check_given_classes(const FileTree& tree, const Survey& survey, FolderOf co
 
 }  // namespace
 
+const char* source_of(FolderOf content) {
+  if (content == FolderOf::video_files) return "videos";
+  return content == FolderOf::images ? "image_folder" : "clips";
+}
+
+const char* noun_of(FolderOf content) { return content == FolderOf::images ? "image" : "video"; }
+
 void ClassChoice::declare(Parameters& parameters) {
   parameters.optional("classes", classes, "The class folders to read, in the labels' order.");
   parameters.optional("as_listed", as_listed, "Ignores other splits, and refuses no layout.");
@@ -210,18 +210,6 @@ ClassFolders ClassFolders::find(const FileTree& tree, std::vector<ListedFolder> 
     if (label != labels.end()) found.folders.push_back({std::move(folder), label->second});
   }
   return found;
-}
-
-LabelledFiles add_class_folders(FileTree& tree, std::vector<ListedFolder> listing, FolderOf content,
-                                const ClassChoice& choice) {
-  ClassFolders found = ClassFolders::find(tree, std::move(listing), content, choice);
-  if (choice.classes) std::ranges::stable_sort(found.folders, {}, &LabelledFolder::label);
-  LabelledFiles labelled{std::move(found.classes)};
-  for (auto& [folder, label] : found.folders) {
-    labelled.folder_labels.push_back(label);
-    tree.add(std::move(folder));
-  }
-  return labelled;
 }
 
 bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf content) {

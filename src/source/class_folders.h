@@ -15,6 +15,10 @@ namespace stoker {
 // video.
 enum class FolderOf : uint8_t { images, video_files, frame_folders };
 
+// For messages: the function that opens such a folder, and what it calls a sample.
+const char* source_of(FolderOf content);
+const char* noun_of(FolderOf content);
+
 struct ClassChoice {
   std::optional<std::vector<std::string>> classes;
   bool as_listed = false;  // numbers any sub-folders by themselves, as saved pipelines of 0.1.0 do
@@ -37,15 +41,6 @@ struct ClassFolders {
   static ClassFolders find(const FileTree& tree, std::vector<ListedFolder> listing,
                            FolderOf content, const ClassChoice& choice);
 };
-
-struct LabelledFiles {
-  std::vector<std::string> classes;
-  std::vector<int64_t> folder_labels;  // by FileTree::folder_of()
-};
-
-// Adds the files that lie in class folders to `tree`, in the order of any given classes.
-LabelledFiles add_class_folders(FileTree& tree, std::vector<ListedFolder> listing, FolderOf content,
-                                const ClassChoice& choice);
 
 // Whether any files of `listing` lie in a class folder.
 bool has_class_folders(const std::vector<ListedFolder>& listing, FolderOf content);
