@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib
 import io
+import logging  # noqa: F401
 import os
 import threading
 from collections.abc import Iterator
@@ -42,7 +43,8 @@ _NO_ALPHA, _ALPHA_IN_PALETTE, _ALPHA_IN_PIXELS = range(3)
 _FLOAT_TOLERANCE = 0.002
 
 _loading_plug_ins = threading.RLock()
-# A child that was forked in the middle would wait for a thread that it does not have.
+# A child that was forked in the middle would wait for a thread that it does not have. Plug-ins
+# need logging's lock to load, so its own handler must be registered first, which makes it run last.
 os.register_at_fork(
     before=_loading_plug_ins.acquire,
     after_in_parent=_loading_plug_ins.release,

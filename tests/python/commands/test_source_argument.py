@@ -75,7 +75,7 @@ def test_an_npy_file_is_pictures_even_if_grey_and_other_names_are_listed(command
 def test_one_picture_or_a_pattern_of_them(command, pets):
     assert first_batch_size(command, pets / "cat" / "0.jpg") == 1
     assert first_batch_size(command, pets / "*" / "[01].jpg") == 6
-    with pytest.raises(SystemExit, match="this is no image, video, table"):
+    with pytest.raises(SystemExit, match="this is no image, table, shard, array, video"):
         command("bench", __file__)
 
 

@@ -44,8 +44,8 @@ def outcomes(folder, modules):
         (folder / "stoker" / f"libstoker_ffmpeg{release}.so").write_bytes(content)
     encode(folder / "videos" / "a.mp4", frames=4)
     done = subprocess.run(
-        [sys.executable, "-c", SCRIPT, folder],
-        env={**os.environ, "PYTHONPATH": str(folder)},
+        [sys.executable, "-S", "-c", SCRIPT, folder],  # An editable install would come first.
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([str(folder), *sys.path])},
         capture_output=True,
         text=True,
     )
