@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/random.h"
+#include "base/system/process_local.h"
 #include "base/system/system.h"
 #include "pipeline/cache_identity.h"
 #include "pipeline/decode_once.h"
@@ -27,37 +28,23 @@ class SampleCache {
         ops_done(spec.sample_ops.empty() ? 0 : spec.sample_ops.size() + 1),
         spec_(spec) {}
 
-  SampleCache(const SampleCache&) = delete;
-  SampleCache& operator=(const SampleCache&) = delete;
-
-  ~SampleCache() {
-    Opened* opened = opened_;
-    if (opened != nullptr && opened->process == process_generation()) delete opened;
-  }
-
   struct Opened {
-    const uint64_t process = process_generation();
     std::once_flag once;
     std::optional<SampleStore> store;
     uint64_t annotations = 0;
   };
 
-  // Nothing is opened before a loader needs it. A forked child opens its own, and abandons the
-  // parent's, whose locks may be held by threads that no longer exist.
+  // Nothing is opened before a loader needs it.
   Opened& open() {
-    Opened* opened = opened_;
-    if (opened == nullptr || opened->process != process_generation()) {
-      auto own = std::make_unique<Opened>();
-      if (opened_.compare_exchange_strong(opened, own.get())) opened = own.release();
-    }
-    std::call_once(opened->once, [&] {
+    Opened& opened = opened_.get();
+    std::call_once(opened.once, [&] {
       // Samples that are in memory already would gain nothing from a copy on disk.
       const bool is_worth_sharing = ops_done > 0 || spec_.source->access() != Access::memory;
-      opened->annotations = spec_.source->annotation_fingerprint();
-      opened->store.emplace(is_worth_sharing ? cache_identity(spec_) : std::nullopt,
-                            spec_.source->size(), field_count, budget);
+      opened.annotations = spec_.source->annotation_fingerprint();
+      opened.store.emplace(is_worth_sharing ? cache_identity(spec_) : std::nullopt,
+                           spec_.source->size(), field_count, budget);
     });
-    return *opened;
+    return opened;
   }
 
   const CacheBudget budget;
@@ -67,7 +54,7 @@ class SampleCache {
 
  private:
   const PipelineSpec spec_;
-  std::atomic<Opened*> opened_ = nullptr;
+  ProcessLocal<Opened> opened_;
 };
 
 class CachingReader final : public Reader {

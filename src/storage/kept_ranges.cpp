@@ -6,7 +6,6 @@
 
 #include "base/hash.h"
 #include "base/random.h"
-#include "base/system/system.h"
 #include "base/system/thread_context.h"
 #include "storage/blob_cache.h"
 #include "storage/chunk.h"
@@ -65,8 +64,6 @@ class KeptRanges::Pieces {
 
   // Threads that want the same bytes take turns, so that only one fetches them.
   std::timed_mutex& turn_for(const PieceKey& key) { return turns_[key.place % turns_.size()]; }
-
-  const uint64_t process = process_generation();
 
  private:
   using Outcome = SharedBlobs::Outcome;
@@ -142,7 +139,7 @@ class KeptRanges::KeptFile final : public Storage {
 
   // Empty if the piece is not kept, and there is no room for it.
   Chunk find_or_fetch(int64_t start) const {
-    Pieces& pieces = owner_->pieces();
+    Pieces& pieces = owner_->pieces_.get(*owner_);
     const PieceKey key = key_at(start);
     if (std::optional<Tensor> piece = pieces.find(key)) return {start, *std::move(piece)};
     const int64_t first = start - start % kKeptFetchBytes;
@@ -169,18 +166,7 @@ KeptRanges::KeptRanges(uint64_t identity, int64_t files, int64_t memory_budget, 
       memory_budget_(memory_budget),
       disk_budget_(disk_budget) {}
 
-KeptRanges::~KeptRanges() {
-  Pieces* pieces = pieces_;
-  if (pieces != nullptr && pieces->process == process_generation()) delete pieces;
-}
-
-// A forked child abandons the parent's, whose locks may be held by threads that no longer exist.
-KeptRanges::Pieces& KeptRanges::pieces() {
-  Pieces* pieces = pieces_;
-  if (pieces != nullptr && pieces->process == process_generation()) return *pieces;
-  auto own = std::make_unique<Pieces>(*this);
-  return pieces_.compare_exchange_strong(pieces, own.get()) ? *own.release() : *pieces;
-}
+KeptRanges::~KeptRanges() = default;
 
 FileRange KeptRanges::keep(FileRange range) {
   if (range.storage) range.storage = std::make_shared<KeptFile>(shared_from_this(), range);

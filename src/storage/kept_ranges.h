@@ -1,8 +1,7 @@
 // Keeps copies of files that are read in parts, as cache() does for videos.
 #pragma once
 
-#include <atomic>
-
+#include "base/system/process_local.h"
 #include "storage/file_range.h"
 
 namespace stoker {
@@ -25,13 +24,11 @@ class KeptRanges : public std::enable_shared_from_this<KeptRanges> {
   class Pieces;
   class KeptFile;
 
-  Pieces& pieces();
-
   const uint64_t identity_;
   const int64_t files_;
   const int64_t memory_budget_;
   const int64_t disk_budget_;
-  std::atomic<Pieces*> pieces_ = nullptr;
+  ProcessLocal<Pieces> pieces_;
 };
 
 }  // namespace stoker

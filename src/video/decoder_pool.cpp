@@ -1,11 +1,11 @@
 #include "video/decoder_pool.h"
 
-#include <atomic>
 #include <condition_variable>
 #include <list>
 #include <thread>
 
 #include "base/memory/free_memory.h"
+#include "base/system/process_local.h"
 #include "base/system/system.h"
 #include "base/system/thread_context.h"
 #include "storage/cache_folder.h"
@@ -42,13 +42,9 @@ struct Slot {
 
 class DecoderPool {
  public:
-  // A forked child abandons its parent's, whose slots and lock belong to threads that are gone.
   static DecoderPool& of_process() {
-    static std::atomic<DecoderPool*> current = nullptr;
-    DecoderPool* pool = current;
-    if (pool != nullptr && pool->process_ == process_generation()) return *pool;
-    auto own = std::make_unique<DecoderPool>();
-    return current.compare_exchange_strong(pool, own.get()) ? *own.release() : *pool;
+    static auto& pool = *new ProcessLocal<DecoderPool>;  // Threads may still use it during exit.
+    return pool.get();
   }
 
   Slot& take(uint64_t serial, int64_t bytes) {
@@ -121,7 +117,6 @@ class DecoderPool {
     return may_go_on ? &slots_.emplace_back(Slot{bytes}) : nullptr;
   }
 
-  const uint64_t process_ = process_generation();
   const int64_t budget_ = size_in_environment("STOKER_VIDEO_MEMORY").value_or(kDefaultBudget);
   std::mutex mutex_;
   std::condition_variable changed_;
