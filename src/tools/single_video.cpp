@@ -73,20 +73,30 @@ Tensor render_frames(const std::shared_ptr<video::Selection>& selection,
 
 }  // namespace
 
+video::IndexPointer with_settled_index(
+    const video::VideoFile& file, video::IndexPointer index,
+    const std::function<void(const std::shared_ptr<video::Selection>&)>& work) {
+  for (;;) {
+    const auto selection = std::make_shared<video::Selection>(file, index);
+    try {
+      work(selection);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::decode || selection->shared_index() == index) throw;
+    }
+    if (selection->shared_index() == index) return index;
+    index = selection->shared_index();
+  }
+}
+
 Tensor decode_video(const video::VideoFile& file, const std::string& name,
                     std::optional<std::vector<int64_t>> frames, const DecodeOptions& options) {
   return naming_video(name, [&] {
-    // A survey on the way may change the number of frames, and the work then starts again.
-    for (video::IndexPointer index = video::index_of(file);;) {
-      const auto selection = std::make_shared<video::Selection>(file, index);
-      try {
-        Tensor pixels = render_frames(selection, frames_in(*index, frames), options);
-        if (selection->shared_index() == index) return pixels;
-      } catch (const Error& error) {
-        if (error.kind() != ErrorKind::decode || selection->shared_index() == index) throw;
-      }
-      index = selection->shared_index();
-    }
+    Tensor pixels;
+    with_settled_index(file, video::index_of(file), [&](const auto& selection) {
+      pixels = {};  // An earlier run's frames would double the memory.
+      pixels = render_frames(selection, frames_in(selection->index(), frames), options);
+    });
+    return pixels;
   });
 }
 

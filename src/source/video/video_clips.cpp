@@ -52,7 +52,6 @@ VideoClips::VideoClips(VideoRows rows, ClipArguments arguments)
   // A table takes its files for images, and may have been told their colour.
   const FieldSpec& files = rows_.source->schema().fields[rows_.field];
   if (files.is_raster() && arguments_.decode == DecodeOptions()) arguments_.decode = files.decode;
-  arguments_.decode.check(kOwner);
   check_video_options(arguments_.decode, kOwner);
   video::backend();  // Without FFmpeg, one error comes now instead of one for each file.
   declare_fields();

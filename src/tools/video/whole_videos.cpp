@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "pipeline/pipeline_spec.h"
 #include "source/scan.h"
+#include "tools/single_video.h"
 
 namespace stoker {
 
@@ -67,17 +68,10 @@ std::vector<int64_t> FrameRange::in(const video::VideoIndex& index) const {
 
 void with_frames(const video::VideoFile& file, video::IndexPointer index, FrameRange range,
                  const std::function<void(const SelectionPointer&)>& work) {
-  for (;;) {
-    const auto selection = std::make_shared<video::Selection>(file, index);
-    try {
-      selection->want(range.in(*index));
-      work(selection);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::decode || selection->shared_index() == index) throw;
-    }
-    if (selection->shared_index() == index) break;
-    index = selection->shared_index();
-  }
+  index = with_settled_index(file, index, [&](const SelectionPointer& selection) {
+    selection->want(range.in(selection->index()));
+    work(selection);
+  });
   if (!range.end && !index->defect.empty()) index->require(index->length());
 }
 
